@@ -1,0 +1,19 @@
+// Package limits states how large an input may be. Each limit is set above real
+// use, and input past one is refused with an error that names it.
+package limits
+
+const (
+	// RecordBytes bounds the key and value of one record that Sluice writes. It
+	// leaves room for framing under Kafka's default limit of 1 MiB a batch.
+	RecordBytes = 1_000_000
+	// StateValueBytes bounds one stored value, such as a group's accumulators.
+	StateValueBytes = 8_000_000
+	// ValueDepth bounds the nesting of types and of decoded values.
+	ValueDepth = 100
+	// GeneratedElements bounds the elements that a function may generate for one row.
+	GeneratedElements = 1 << 20
+	// GeneratedBytes bounds the text or bytes that a function may generate for one row.
+	GeneratedBytes = 16 << 20
+	// DecimalDigits bounds a DECIMAL's precision.
+	DecimalDigits = 1000
+)
