@@ -1,0 +1,55 @@
+package state
+
+import "slices"
+
+// ReadCommitted appends a key's committed value to dst. Any goroutine may call it.
+func (s *Store) ReadCommitted(key, dst []byte) (value []byte, found bool, err error) {
+	t := s.task
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.closed {
+		return dst, false, ErrClosed
+	}
+	if id := s.committed.find(key, hashOf(key)); id != absent {
+		cached := s.committed.value(id)
+		return append(dst, cached...), cached != nil, nil
+	}
+	if s.committed.complete {
+		return dst, false, nil
+	}
+	return readKey(t.db.disk, slices.Concat(s.prefix, key), dst)
+}
+
+func readKey(disk Disk, key, dst []byte) (value []byte, found bool, err error) {
+	err = disk.Get([][]byte{key}, func(_ int, stored []byte) { dst, found = append(dst, stored...), true })
+	return dst, found, err
+}
+
+// ScanCommitted visits a snapshot of the committed keys in [from, to), in order, until
+// visit returns false. A nil to is no bound. The slices last only for the call. Any
+// goroutine may call it, and a slow visitor does not hold the task up.
+func (s *Store) ScanCommitted(from, to []byte, visit func(key, value []byte) bool) error {
+	snapshot, err := s.snapshot(from, to)
+	if err != nil {
+		return err
+	}
+	return snapshot(func(key, value []byte) bool { return visit(key[len(s.prefix):], value) })
+}
+
+// snapshot brings the disk up to date, since only the disk is ordered.
+func (s *Store) snapshot(from, to []byte) (Snapshot, error) {
+	t := s.task
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return nil, ErrClosed
+	}
+	if err := s.writeDirty(len(s.committed.dirty)); err != nil {
+		return nil, err
+	}
+	end := PrefixEnd(s.prefix)
+	if to != nil {
+		end = slices.Concat(s.prefix, to)
+	}
+	return t.db.disk.Scan(slices.Concat(s.prefix, from), end), nil
+}

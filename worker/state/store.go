@@ -1,0 +1,168 @@
+package state
+
+import "slices"
+
+// Store is one keyed store of a task. Keys and values are copied in. A slice that it
+// returns lasts until that key is next written, or the task is next frozen, committed or trimmed.
+type Store struct {
+	task *Task
+	id   uint32
+	// prefix turns a key into its disk key. The part after the task's own turns it into its changelog key.
+	prefix []byte
+
+	open, committing table
+	committed        cache // changed only under task.mu
+	// unsaved counts the entries at the head of committed.dirty that the save in progress has yet to write.
+	unsaved int
+}
+
+// InMemory reports whether no read needs the disk, so that Prefetch has nothing to do.
+func (s *Store) InMemory() bool { return s.committed.complete }
+
+// Get returns a key's value, which the caller must not change.
+func (s *Store) Get(key []byte) ([]byte, bool) {
+	hash := hashOf(key)
+	var value []byte
+	if id := s.open.find(key, hash); id != absent {
+		value = s.open.value(id)
+	} else {
+		value = s.below(key, hash)
+	}
+	return slices.Clip(value), value != nil
+}
+
+// below returns a key's value from before the open transaction, or nil.
+func (s *Store) below(key []byte, hash uint32) []byte {
+	if id := s.committing.find(key, hash); id != absent {
+		return s.committing.value(id)
+	}
+	id := s.committed.find(key, hash)
+	if id == absent && !s.committed.complete {
+		s.fetch([][]byte{key})
+		id = s.committed.find(key, hash)
+	}
+	if id == absent {
+		return nil
+	}
+	s.committed.entries[id].mark = s.task.clock
+	return s.committed.value(id)
+}
+
+// Prefetch reads the keys that are not in memory from the disk, in one call. Keys may repeat.
+func (s *Store) Prefetch(keys [][]byte) {
+	if s.committed.complete {
+		return
+	}
+	missing := s.task.missing[:0]
+	for _, key := range keys {
+		hash := hashOf(key)
+		if s.open.find(key, hash) == absent && s.committed.find(key, hash) == absent && s.committing.find(key, hash) == absent {
+			missing = append(missing, key)
+		}
+	}
+	if s.task.missing = missing; len(missing) > 0 {
+		s.fetch(missing)
+	}
+}
+
+// fetch caches what the disk has for the keys, and that it has nothing for the rest.
+func (s *Store) fetch(keys [][]byte) {
+	t := s.task
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.keyArena.Reset()
+	t.diskKeys = t.diskKeys[:0]
+	for _, key := range keys {
+		t.diskKeys = append(t.diskKeys, s.diskKey(key))
+	}
+	load := func(key, value []byte) {
+		if hash := hashOf(key); s.committed.find(key, hash) == absent {
+			s.committed.load(key, hash, value, t.clock)
+		}
+	}
+	if err := t.db.disk.Get(t.diskKeys, func(i int, value []byte) { load(keys[i], nonNil(value)) }); err != nil {
+		t.fail(err)
+		return
+	}
+	for _, key := range keys {
+		load(key, nil)
+	}
+}
+
+// diskKey builds the key in the task's arena. The caller holds task.mu.
+func (s *Store) diskKey(key []byte) []byte {
+	arena := &s.task.keyArena
+	return arena.Keep(append(append(arena.Tail(len(s.prefix)+len(key)), s.prefix...), key...))
+}
+
+// Put sets a key's value.
+func (s *Store) Put(key, value []byte) { s.write(key, nonNil(value)) }
+
+// Delete removes a key.
+func (s *Store) Delete(key []byte) { s.write(key, nil) }
+
+func (s *Store) write(key, value []byte) {
+	hash := hashOf(key)
+	if id := s.open.find(key, hash); id != absent {
+		s.open.set(id, value)
+	} else {
+		s.open.add(key, hash, value)
+	}
+}
+
+func nonNil(value []byte) []byte {
+	if value == nil {
+		return []byte{}
+	}
+	return value
+}
+
+// Edit returns the key's entry in the open transaction, and whether the key has a value.
+// The entry goes to the changelog whether or not it is then changed.
+func (s *Store) Edit(key []byte) (Slot, bool) {
+	hash := hashOf(key)
+	id := s.open.find(key, hash)
+	if id == absent {
+		id = s.open.add(key, hash, s.below(key, hash))
+	}
+	slot := Slot{&s.open, id}
+	return slot, slot.Exists()
+}
+
+// Slot is a key's entry in the open transaction. It lasts until the task is frozen.
+type Slot struct {
+	table *table
+	id    int
+}
+
+// Key returns the entry's key.
+func (s Slot) Key() []byte { return s.table.key(s.id) }
+
+// Exists reports whether the key has a value.
+func (s Slot) Exists() bool { return s.table.entries[s.id].valueLen != deleted }
+
+// Value returns the value, or nil if there is none. It may be changed in place;
+// after appending to it, pass the result to Set.
+func (s Slot) Value() []byte { return s.table.value(s.id) }
+
+// Set replaces the value.
+func (s Slot) Set(value []byte) { s.table.set(s.id, nonNil(value)) }
+
+// Resize cuts the value to n bytes or pads it with zeros, and returns it.
+func (s Slot) Resize(n int) []byte {
+	old := s.Value()
+	s.table.makeRoom(s.id, n)
+	s.table.entries[s.id].valueLen = int32(n)
+	value := s.Value()
+	clear(value[copy(value, old):])
+	return value
+}
+
+// Delete removes the key.
+func (s Slot) Delete() { s.table.set(s.id, nil) }
+
+// Mark returns the number that SetMark gave the entry in this transaction, or zero.
+func (s Slot) Mark() uint32 { return s.table.entries[s.id].mark }
+
+// SetMark attaches a number to the entry until the task is frozen. It is not stored.
+func (s Slot) SetMark(mark uint32) { s.table.entries[s.id].mark = mark }

@@ -1,0 +1,164 @@
+package state
+
+import (
+	"bytes"
+	"hash/maphash"
+	"unsafe"
+)
+
+const (
+	minChunkBytes = 512
+	maxChunkBytes = 256 << 10
+	minIndexSlots = 8
+
+	absent  = -1 // in place of an entry's number
+	deleted = -1 // in place of a value's length
+
+	entryBytes = int64(unsafe.Sizeof(entry{}))
+)
+
+var hashSeed = maphash.MakeSeed()
+
+func hashOf(key []byte) uint32 { return uint32(maphash.Bytes(hashSeed, key)) }
+
+// table is an open-addressing hash table that holds no pointer for any key, so the
+// garbage collector has nothing to trace. Entries are numbered in order of arrival
+// and never removed: a deleted key stays as a tombstone.
+type table struct {
+	index   []uint64 // hash<<32 | entry number + 1; zero is free
+	entries []entry
+	chunks  [][]byte
+	current int   // the chunk being filled
+	held    int64 // the chunks' capacity
+	handed  int64 // bytes handed out, including those of values that have since moved
+}
+
+// entry locates a key, which is directly followed by room for its value.
+type entry struct {
+	chunk, offset uint32
+	keyLen        uint32
+	valueLen      int32
+	valueCap      uint32
+	mark          uint32
+}
+
+func (t *table) bytes() int64 {
+	return t.held + int64(cap(t.entries))*entryBytes + int64(len(t.index))*8
+}
+
+func (t *table) inUse() int64 { return t.handed + int64(len(t.entries))*(entryBytes+8) }
+
+func (t *table) key(id int) []byte {
+	e := &t.entries[id]
+	return t.chunks[e.chunk][e.offset : e.offset+e.keyLen : e.offset+e.keyLen]
+}
+
+// value returns nil for a tombstone, and never otherwise.
+func (t *table) value(id int) []byte {
+	e := &t.entries[id]
+	if e.valueLen == deleted {
+		return nil
+	}
+	start := e.offset + e.keyLen
+	return t.chunks[e.chunk][start : start+uint32(e.valueLen) : start+e.valueCap]
+}
+
+func (t *table) find(key []byte, hash uint32) int {
+	if len(t.entries) == 0 {
+		return absent
+	}
+	mask := uint32(len(t.index) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		slot := t.index[i]
+		if slot == 0 {
+			return absent
+		}
+		if id := int(uint32(slot)) - 1; uint32(slot>>32) == hash && bytes.Equal(t.key(id), key) {
+			return id
+		}
+	}
+}
+
+// add inserts a key that is not in the table. A nil value makes a tombstone.
+func (t *table) add(key []byte, hash uint32, value []byte) int {
+	id := len(t.entries)
+	if (id+1)*4 > len(t.index)*3 {
+		t.growIndex()
+	}
+	t.place(uint64(hash)<<32 | uint64(id+1))
+	t.entries = append(t.entries, entry{valueLen: deleted})
+	t.allocate(id, key, len(value))
+	t.set(id, value)
+	return id
+}
+
+func (t *table) place(slot uint64) {
+	mask := uint32(len(t.index) - 1)
+	i := uint32(slot>>32) & mask
+	for t.index[i] != 0 {
+		i = (i + 1) & mask
+	}
+	t.index[i] = slot
+}
+
+func (t *table) growIndex() {
+	old := t.index
+	t.index = make([]uint64, max(2*len(old), minIndexSlots))
+	for _, slot := range old {
+		if slot != 0 {
+			t.place(slot)
+		}
+	}
+}
+
+// set replaces an entry's value, which may be a part of its present one. Nil deletes it.
+func (t *table) set(id int, value []byte) {
+	if value == nil {
+		t.entries[id].valueLen = deleted
+		return
+	}
+	t.makeRoom(id, len(value))
+	t.entries[id].valueLen = int32(len(value))
+	if room := t.value(id); len(value) > 0 && &room[0] != &value[0] {
+		copy(room, value)
+	}
+}
+
+// makeRoom moves the entry, without its value, if it cannot hold n bytes.
+// A value that grew once is likely to grow again, so it gets room to spare.
+func (t *table) makeRoom(id, n int) {
+	if had := int(t.entries[id].valueCap); n > had {
+		t.allocate(id, t.key(id), n+had/4)
+	}
+}
+
+func (t *table) allocate(id int, key []byte, valueCap int) {
+	need := len(key) + valueCap
+	for t.current < len(t.chunks) && cap(t.chunks[t.current])-len(t.chunks[t.current]) < need {
+		t.current++
+	}
+	if t.current == len(t.chunks) {
+		size := max(need, int(min(t.held, maxChunkBytes)), minChunkBytes)
+		t.chunks = append(t.chunks, make([]byte, 0, size))
+		t.held += int64(size)
+	}
+	chunk := t.chunks[t.current]
+	e := &t.entries[id]
+	e.chunk, e.offset, e.keyLen, e.valueCap = uint32(t.current), uint32(len(chunk)), uint32(len(key)), uint32(valueCap)
+	t.chunks[t.current] = append(chunk, key...)[:len(chunk)+need]
+	t.handed += int64(need)
+}
+
+// reset empties the table, and keeps its memory unless most of that went unused.
+func (t *table) reset() {
+	const keptAnyway = 4 << 10
+	if t.bytes() > 4*t.inUse()+keptAnyway {
+		*t = table{}
+		return
+	}
+	clear(t.index)
+	for i, chunk := range t.chunks {
+		t.chunks[i] = chunk[:0]
+	}
+	t.entries, t.current, t.handed = t.entries[:0], 0, 0
+}

@@ -1,0 +1,234 @@
+package state
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// A store with no more than this on the disk is read whole when it opens, and then never asks the disk.
+const preloadBytes = 1 << 20
+
+// Task is the state of one task: stores that commit together.
+type Task struct {
+	db     *DB
+	name   string
+	prefix []byte
+	// stores only grows, and is replaced whole, so that it is read without the lock.
+	stores atomic.Pointer[[]*Store]
+	err    atomic.Pointer[error]
+
+	// mu keeps readers of committed state apart from changes to it.
+	mu     sync.RWMutex
+	closed bool
+	// onDisk says that the task had state on the disk when it was opened.
+	onDisk bool
+
+	position Position
+	saves    saveState
+	// clock ticks at each Trim, and dates the use of cached entries.
+	clock uint32
+	// charged is this task's part of db.used.
+	charged int64
+
+	missing  [][]byte
+	keyArena vector.Arena // under mu, as are diskKeys and writes
+	diskKeys [][]byte
+	writes   []Write
+}
+
+// Task opens a task's state, as the disk has it or else empty. A name is open once at a time.
+func (db *DB) Task(name string) (*Task, error) {
+	marker, found, err := readKey(db.disk, markerKey(name), nil)
+	if err != nil {
+		return nil, err
+	}
+	t := &Task{db: db, name: name, prefix: taskPrefix(name)}
+	t.stores.Store(new([]*Store))
+	if position := decodePosition(marker); position.Offset > 0 {
+		t.position, t.saves.saved, t.saves.marked, t.onDisk = position, position, true, true
+	} else if found {
+		// Values without a position are of unknown age: their tombstones may have left the changelog.
+		if err := db.Remove(name); err != nil {
+			return nil, err
+		}
+	}
+	db.tasks.Add(1)
+	return t, nil
+}
+
+// Store returns the store with the given id. Store 0 is for the task's checkpoint.
+func (t *Task) Store(id uint32) *Store {
+	if s := t.findStore(id); s != nil {
+		return s
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if s := t.findStore(id); s != nil {
+		return s
+	}
+	s := &Store{task: t, id: id, prefix: binary.AppendUvarint(slices.Clip(t.prefix), uint64(id))}
+	s.committed.complete = !t.onDisk || t.closed || s.preload()
+	stores := append(slices.Clip(t.allStores()), s)
+	t.stores.Store(&stores)
+	return s
+}
+
+func (t *Task) allStores() []*Store { return *t.stores.Load() }
+
+func (t *Task) findStore(id uint32) *Store {
+	for _, s := range t.allStores() {
+		if s.id == id {
+			return s
+		}
+	}
+	return nil
+}
+
+// preload reports whether all that the disk has fitted.
+func (s *Store) preload() bool {
+	fits := true
+	err := s.task.db.disk.Scan(s.prefix, PrefixEnd(s.prefix))(func(key, value []byte) bool {
+		key = key[len(s.prefix):]
+		s.committed.load(key, hashOf(key), nonNil(value), 0)
+		fits = s.committed.live <= preloadBytes
+		return fits
+	})
+	s.task.fail(err)
+	return fits && err == nil
+}
+
+// Err returns the first error of the disk. Reads since then may have missed values,
+// so the open transaction must not be committed: close the task and open it again.
+func (t *Task) Err() error {
+	if err := t.err.Load(); err != nil {
+		return *err
+	}
+	return nil
+}
+
+func (t *Task) fail(err error) {
+	if err != nil {
+		wrapped := fmt.Errorf("local state: %w", err)
+		t.err.CompareAndSwap(nil, &wrapped)
+	}
+}
+
+// Position returns how far the committed state has got. It is zero for a new task.
+func (t *Task) Position() Position { return t.position }
+
+// DirtyBytes returns the size of the open transaction.
+func (t *Task) DirtyBytes() int64 {
+	var total int64
+	for _, s := range t.allStores() {
+		total += s.open.inUse()
+	}
+	return total
+}
+
+// Bytes returns the memory that the task held when it was last trimmed.
+func (t *Task) Bytes() int64 { return t.charged }
+
+// Freeze closes the open transaction and emits its changelog records; a nil value is a
+// tombstone. The key lasts only for the call, the value until Commit or Abort, one of
+// which must come before the next Freeze. Writes may go on meanwhile.
+func (t *Task) Freeze(emit func(changelogKey, value []byte)) {
+	var changelogKey []byte
+	for _, s := range t.allStores() {
+		s.open, s.committing = s.committing, s.open
+		for id := range s.committing.entries {
+			key, value := s.committing.key(id), s.committing.value(id)
+			if value == nil && s.knownAbsent(key) {
+				continue
+			}
+			changelogKey = append(append(changelogKey[:0], s.prefix[len(t.prefix):]...), key...)
+			emit(changelogKey, slices.Clip(value))
+		}
+	}
+}
+
+func (s *Store) knownAbsent(key []byte) bool {
+	if id := s.committed.find(key, hashOf(key)); id != absent {
+		return s.committed.value(id) == nil
+	}
+	return s.committed.complete
+}
+
+// Commit records that Kafka has the frozen transaction, whose records end before nextOffset.
+func (t *Task) Commit(nextOffset int64, now time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, s := range t.allStores() {
+		for id := range s.committing.entries {
+			s.committed.apply(s.committing.key(id), s.committing.value(id), t.clock)
+		}
+		s.committing.reset()
+	}
+	t.position = Position{nextOffset, now}
+}
+
+// Abort forgets all that is not committed.
+func (t *Task) Abort() {
+	for _, s := range t.allStores() {
+		s.open.reset()
+		s.committing.reset()
+	}
+}
+
+// Restore applies one committed changelog record. Nothing may be uncommitted.
+func (t *Task) Restore(changelogKey, value []byte) {
+	id, width := binary.Uvarint(changelogKey)
+	if width <= 0 {
+		t.fail(errors.New("a changelog record has no store id"))
+		return
+	}
+	s := t.Store(uint32(id))
+	t.mu.Lock()
+	s.committed.apply(changelogKey[width:], value, t.clock)
+	t.mu.Unlock()
+}
+
+// Restored records that the changelog has been applied up to nextOffset, and when the state last had all of it.
+func (t *Task) Restored(nextOffset int64, caughtUp time.Time) {
+	t.position = Position{nextOffset, caughtUp}
+}
+
+// Close saves the committed state to the disk and frees the task's memory.
+func (t *Task) Close() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closed {
+		return nil
+	}
+	if t.Err() == nil {
+		t.fail(t.saveAll())
+	}
+	t.release()
+	return t.Err()
+}
+
+// Drop closes the task and deletes its state.
+func (t *Task) Drop() error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.closed {
+		t.release()
+	}
+	return t.db.Remove(t.name)
+}
+
+func (t *Task) release() {
+	t.closed = true
+	for _, s := range t.allStores() {
+		s.open, s.committing, s.committed = table{}, table{}, cache{complete: true}
+	}
+	t.db.used.Add(-t.charged)
+	t.db.tasks.Add(-1)
+	t.charged = 0
+}
