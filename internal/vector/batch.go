@@ -22,6 +22,8 @@ const (
 type Meta struct {
 	// Time is the record time in epoch milliseconds.
 	Time int64
+	// Headers are those of the record that caused the row. Sinks pass them on.
+	Headers Headers
 	// Scan (a plan node's id), Partition and Offset give the source record that caused the row.
 	Offset    int64
 	Partition int32

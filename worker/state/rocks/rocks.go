@@ -22,9 +22,10 @@ const (
 
 // Disk is an open RocksDB.
 type Disk struct {
-	db    *grocksdb.DB
-	read  *grocksdb.ReadOptions
-	write *grocksdb.WriteOptions
+	db     *grocksdb.DB
+	family *grocksdb.ColumnFamilyHandle
+	read   *grocksdb.ReadOptions
+	write  *grocksdb.WriteOptions
 	// release frees what the database was configured with.
 	release func()
 
@@ -46,7 +47,10 @@ func Open(dir string, memoryBytes int64) (*Disk, error) {
 		return nil, fmt.Errorf("open the local state in %s: %w", dir, err)
 	}
 	// Writes go to the log but are not synced: whatever a crash loses is replayed from Kafka.
-	d := &Disk{db: db, read: grocksdb.NewDefaultReadOptions(), write: grocksdb.NewDefaultWriteOptions(), release: release}
+	d := &Disk{
+		db: db, family: db.GetDefaultColumnFamily(), release: release,
+		read: grocksdb.NewDefaultReadOptions(), write: grocksdb.NewDefaultWriteOptions(),
+	}
 	if err := state.CheckLayout(d); err != nil {
 		d.Close()
 		return nil, fmt.Errorf("%s: %w", dir, err)
@@ -107,6 +111,7 @@ func (d *Disk) Close() {
 		return
 	}
 	d.users.Wait()
+	d.family.Destroy()
 	d.db.Close()
 	d.read.Destroy()
 	d.write.Destroy()
@@ -119,7 +124,7 @@ func (d *Disk) Get(keys [][]byte, found func(int, []byte)) error {
 		return err
 	}
 	defer d.users.Done()
-	values, err := d.db.MultiGet(d.read, keys...)
+	values, err := d.db.BatchedMultiGetCF(d.read, d.family, false, keys...)
 	if err != nil {
 		return err
 	}
@@ -174,7 +179,7 @@ func (d *Disk) Scan(from, to []byte) state.Snapshot {
 		defer options.Destroy()
 		defer iterator.Close()
 		iterator.Seek(from)
-		for iterator.Valid() && visit(iterator.Key().Data(), iterator.Value().Data()) {
+		for iterator.Valid() && visit(iterator.KeySlice().Data(), iterator.ValueSlice().Data()) {
 			iterator.Next()
 		}
 		return iterator.Err()

@@ -1,0 +1,48 @@
+package vector
+
+import (
+	"encoding/binary"
+	"iter"
+	"unsafe"
+)
+
+// Headers is a record's headers, packed, so that a row can carry them for as long as
+// it likes. Empty means none. Each header is uvarint(key length), the key,
+// uvarint(1 + value length, or 0 for null) and the value.
+type Headers string
+
+// AppendHeader packs one header. Convert the result to Headers when all are in.
+func AppendHeader(dst []byte, key string, value []byte) []byte {
+	dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
+	if value == nil {
+		return append(dst, 0)
+	}
+	return append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
+}
+
+// All yields each key and value, which must not be changed. It stops where the packing is corrupt.
+func (h Headers) All() iter.Seq2[string, []byte] {
+	return func(yield func(string, []byte) bool) {
+		packed := unsafe.Slice(unsafe.StringData(string(h)), len(h))
+		for at := 0; at < len(packed); {
+			keyLen, width := binary.Uvarint(packed[at:])
+			if at += width; width <= 0 || keyLen > uint64(len(packed)-at) {
+				return
+			}
+			key := string(h[at : at+int(keyLen)])
+			at += len(key)
+			tag, width := binary.Uvarint(packed[at:])
+			if at += width; width <= 0 || tag > uint64(len(packed)-at)+1 {
+				return
+			}
+			var value []byte
+			if tag > 0 {
+				end := at + int(tag-1)
+				value, at = packed[at:end:end], end
+			}
+			if !yield(key, value) {
+				return
+			}
+		}
+	}
+}
