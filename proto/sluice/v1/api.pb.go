@@ -161,6 +161,7 @@ type ExecuteRequest struct {
 	// Values for each ? in the SQL, in order.
 	Parameters []*Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
 	// Requests with the same key change the catalog once, so a retry is safe.
+	// INSERT ... VALUES is not covered: it writes its record each time.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -288,7 +289,22 @@ type StatementResult struct {
 	QueryId  string   `protobuf:"bytes,3,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
 	Warnings []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What SHOW, DESCRIBE and EXPLAIN found.
-	Tables        []*ResultTable `protobuf:"bytes,5,rep,name=tables,proto3" json:"tables,omitempty"`
+	Tables []*ResultTable `protobuf:"bytes,5,rep,name=tables,proto3" json:"tables,omitempty"`
+	// The same outcome for programs. Unset for SET, UNSET, DEFINE, UNDEFINE and INSERT ... VALUES,
+	// and for a statement that found nothing to do.
+	//
+	// Types that are valid to be assigned to Detail:
+	//
+	//	*StatementResult_Command
+	//	*StatementResult_Sources
+	//	*StatementResult_Queries
+	//	*StatementResult_Topics
+	//	*StatementResult_Properties
+	//	*StatementResult_Variables
+	//	*StatementResult_Types
+	//	*StatementResult_Functions
+	//	*StatementResult_Assertion
+	Detail        isStatementResult_Detail `protobuf_oneof:"detail"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -357,6 +373,152 @@ func (x *StatementResult) GetTables() []*ResultTable {
 	}
 	return nil
 }
+
+func (x *StatementResult) GetDetail() isStatementResult_Detail {
+	if x != nil {
+		return x.Detail
+	}
+	return nil
+}
+
+func (x *StatementResult) GetCommand() *CommandOutcome {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Command); ok {
+			return x.Command
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetSources() *SourceList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Sources); ok {
+			return x.Sources
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetQueries() *QueryList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Queries); ok {
+			return x.Queries
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetTopics() *TopicList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Topics); ok {
+			return x.Topics
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetProperties() *PropertyList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Properties); ok {
+			return x.Properties
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetVariables() *VariableList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Variables); ok {
+			return x.Variables
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetTypes() *TypeList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Types); ok {
+			return x.Types
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetFunctions() *FunctionList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Functions); ok {
+			return x.Functions
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetAssertion() *AssertOutcome {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Assertion); ok {
+			return x.Assertion
+		}
+	}
+	return nil
+}
+
+type isStatementResult_Detail interface {
+	isStatementResult_Detail()
+}
+
+type StatementResult_Command struct {
+	Command *CommandOutcome `protobuf:"bytes,10,opt,name=command,proto3,oneof"`
+}
+
+type StatementResult_Sources struct {
+	Sources *SourceList `protobuf:"bytes,11,opt,name=sources,proto3,oneof"`
+}
+
+type StatementResult_Queries struct {
+	Queries *QueryList `protobuf:"bytes,12,opt,name=queries,proto3,oneof"`
+}
+
+type StatementResult_Topics struct {
+	Topics *TopicList `protobuf:"bytes,13,opt,name=topics,proto3,oneof"`
+}
+
+type StatementResult_Properties struct {
+	Properties *PropertyList `protobuf:"bytes,14,opt,name=properties,proto3,oneof"`
+}
+
+type StatementResult_Variables struct {
+	Variables *VariableList `protobuf:"bytes,15,opt,name=variables,proto3,oneof"`
+}
+
+type StatementResult_Types struct {
+	Types *TypeList `protobuf:"bytes,16,opt,name=types,proto3,oneof"`
+}
+
+type StatementResult_Functions struct {
+	Functions *FunctionList `protobuf:"bytes,17,opt,name=functions,proto3,oneof"`
+}
+
+type StatementResult_Assertion struct {
+	Assertion *AssertOutcome `protobuf:"bytes,18,opt,name=assertion,proto3,oneof"`
+}
+
+func (*StatementResult_Command) isStatementResult_Detail() {}
+
+func (*StatementResult_Sources) isStatementResult_Detail() {}
+
+func (*StatementResult_Queries) isStatementResult_Detail() {}
+
+func (*StatementResult_Topics) isStatementResult_Detail() {}
+
+func (*StatementResult_Properties) isStatementResult_Detail() {}
+
+func (*StatementResult_Variables) isStatementResult_Detail() {}
+
+func (*StatementResult_Types) isStatementResult_Detail() {}
+
+func (*StatementResult_Functions) isStatementResult_Detail() {}
+
+func (*StatementResult_Assertion) isStatementResult_Detail() {}
 
 // ResultTable is a small table for display.
 type ResultTable struct {
@@ -541,7 +703,11 @@ type QueryHeader struct {
 	// The query runs until its LIMIT or until it is cancelled.
 	Push bool `protobuf:"varint,3,opt,name=push,proto3" json:"push,omitempty"`
 	// The columns that are part of the key.
-	KeyColumns    []int32 `protobuf:"varint,4,rep,packed,name=key_columns,json=keyColumns,proto3" json:"key_columns,omitempty"`
+	KeyColumns []int32 `protobuf:"varint,4,rep,packed,name=key_columns,json=keyColumns,proto3" json:"key_columns,omitempty"`
+	// The rows are a table's.
+	Table bool `protobuf:"varint,5,opt,name=table,proto3" json:"table,omitempty"`
+	// The query's LIMIT.
+	Limit         *int64 `protobuf:"varint,6,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -602,6 +768,20 @@ func (x *QueryHeader) GetKeyColumns() []int32 {
 		return x.KeyColumns
 	}
 	return nil
+}
+
+func (x *QueryHeader) GetTable() bool {
+	if x != nil {
+		return x.Table
+	}
+	return false
+}
+
+func (x *QueryHeader) GetLimit() int64 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
 }
 
 type InsertRequest struct {
@@ -772,7 +952,7 @@ var File_sluice_v1_api_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/types.proto\"\x8b\x02\n" +
+	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x17sluice/v1/inspect.proto\x1a\x15sluice/v1/types.proto\"\x8b\x02\n" +
 	"\aSession\x12B\n" +
 	"\n" +
 	"properties\x18\x01 \x03(\v2\".sluice.v1.Session.PropertiesEntryR\n" +
@@ -801,13 +981,26 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
-	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xb0\x01\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\x9a\x05\n" +
 	"\x0fStatementResult\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\tR\tstatement\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\bquery_id\x18\x03 \x01(\tR\aqueryId\x12\x1a\n" +
 	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12.\n" +
-	"\x06tables\x18\x05 \x03(\v2\x16.sluice.v1.ResultTableR\x06tables\"s\n" +
+	"\x06tables\x18\x05 \x03(\v2\x16.sluice.v1.ResultTableR\x06tables\x125\n" +
+	"\acommand\x18\n" +
+	" \x01(\v2\x19.sluice.v1.CommandOutcomeH\x00R\acommand\x121\n" +
+	"\asources\x18\v \x01(\v2\x15.sluice.v1.SourceListH\x00R\asources\x120\n" +
+	"\aqueries\x18\f \x01(\v2\x14.sluice.v1.QueryListH\x00R\aqueries\x12.\n" +
+	"\x06topics\x18\r \x01(\v2\x14.sluice.v1.TopicListH\x00R\x06topics\x129\n" +
+	"\n" +
+	"properties\x18\x0e \x01(\v2\x17.sluice.v1.PropertyListH\x00R\n" +
+	"properties\x127\n" +
+	"\tvariables\x18\x0f \x01(\v2\x17.sluice.v1.VariableListH\x00R\tvariables\x12+\n" +
+	"\x05types\x18\x10 \x01(\v2\x13.sluice.v1.TypeListH\x00R\x05types\x127\n" +
+	"\tfunctions\x18\x11 \x01(\v2\x17.sluice.v1.FunctionListH\x00R\tfunctions\x128\n" +
+	"\tassertion\x18\x12 \x01(\v2\x18.sluice.v1.AssertOutcomeH\x00R\tassertionB\b\n" +
+	"\x06detail\"s\n" +
 	"\vResultTable\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\"\n" +
@@ -820,13 +1013,16 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"parameters\"c\n" +
 	"\rQueryResponse\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.sluice.v1.QueryHeaderR\x06header\x12\"\n" +
-	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\x89\x01\n" +
+	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xc4\x01\n" +
 	"\vQueryHeader\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x12\n" +
 	"\x04push\x18\x03 \x01(\bR\x04push\x12\x1f\n" +
 	"\vkey_columns\x18\x04 \x03(\x05R\n" +
-	"keyColumns\"e\n" +
+	"keyColumns\x12\x14\n" +
+	"\x05table\x18\x05 \x01(\bR\x05table\x12\x19\n" +
+	"\x05limit\x18\x06 \x01(\x03H\x00R\x05limit\x88\x01\x01B\b\n" +
+	"\x06_limit\"e\n" +
 	"\rInsertRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\acolumns\x18\x02 \x03(\tR\acolumns\x12\"\n" +
@@ -870,8 +1066,17 @@ var file_sluice_v1_api_proto_goTypes = []any{
 	nil,                     // 12: sluice.v1.Session.PropertiesEntry
 	nil,                     // 13: sluice.v1.Session.VariablesEntry
 	(*Value)(nil),           // 14: sluice.v1.Value
-	(*Field)(nil),           // 15: sluice.v1.Field
-	(*Row)(nil),             // 16: sluice.v1.Row
+	(*CommandOutcome)(nil),  // 15: sluice.v1.CommandOutcome
+	(*SourceList)(nil),      // 16: sluice.v1.SourceList
+	(*QueryList)(nil),       // 17: sluice.v1.QueryList
+	(*TopicList)(nil),       // 18: sluice.v1.TopicList
+	(*PropertyList)(nil),    // 19: sluice.v1.PropertyList
+	(*VariableList)(nil),    // 20: sluice.v1.VariableList
+	(*TypeList)(nil),        // 21: sluice.v1.TypeList
+	(*FunctionList)(nil),    // 22: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),   // 23: sluice.v1.AssertOutcome
+	(*Field)(nil),           // 24: sluice.v1.Field
+	(*Row)(nil),             // 25: sluice.v1.Row
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	12, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
@@ -881,25 +1086,34 @@ var file_sluice_v1_api_proto_depIdxs = []int32{
 	4,  // 4: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
 	0,  // 5: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
 	5,  // 6: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
-	15, // 7: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	16, // 8: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	0,  // 9: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	14, // 10: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	8,  // 11: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	16, // 12: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	15, // 13: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	16, // 14: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	2,  // 15: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	6,  // 16: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 17: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	3,  // 18: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	7,  // 19: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 20: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	18, // [18:21] is the sub-list for method output_type
-	15, // [15:18] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	15, // 7: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
+	16, // 8: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
+	17, // 9: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
+	18, // 10: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
+	19, // 11: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
+	20, // 12: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
+	21, // 13: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
+	22, // 14: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
+	23, // 15: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
+	24, // 16: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	25, // 17: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	0,  // 18: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	14, // 19: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	8,  // 20: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	25, // 21: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	24, // 22: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	25, // 23: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	2,  // 24: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	6,  // 25: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	9,  // 26: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	3,  // 27: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	7,  // 28: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	10, // 29: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	27, // [27:30] is the sub-list for method output_type
+	24, // [24:27] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -907,7 +1121,20 @@ func file_sluice_v1_api_proto_init() {
 	if File_sluice_v1_api_proto != nil {
 		return
 	}
+	file_sluice_v1_inspect_proto_init()
 	file_sluice_v1_types_proto_init()
+	file_sluice_v1_api_proto_msgTypes[4].OneofWrappers = []any{
+		(*StatementResult_Command)(nil),
+		(*StatementResult_Sources)(nil),
+		(*StatementResult_Queries)(nil),
+		(*StatementResult_Topics)(nil),
+		(*StatementResult_Properties)(nil),
+		(*StatementResult_Variables)(nil),
+		(*StatementResult_Types)(nil),
+		(*StatementResult_Functions)(nil),
+		(*StatementResult_Assertion)(nil),
+	}
+	file_sluice_v1_api_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -30,7 +30,9 @@ const (
 //
 // SluiceService runs SQL. Any coordinator takes any call.
 //
-// A mistake in the SQL is INVALID_ARGUMENT with a SqlError in the status details.
+// A mistake in the SQL is INVALID_ARGUMENT with a SqlError in the status details, and a failed
+// ASSERT is FAILED_PRECONDITION. If Execute fails after some statements have run, the details also
+// hold an ExecuteResponse with their results. UNAVAILABLE means that a retry may succeed.
 type SluiceServiceClient interface {
 	// Execute runs statements that are not queries, in order, and stops at the first that fails.
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (*ExecuteResponse, error)
@@ -96,7 +98,9 @@ type SluiceService_InsertClient = grpc.BidiStreamingClient[InsertRequest, Insert
 //
 // SluiceService runs SQL. Any coordinator takes any call.
 //
-// A mistake in the SQL is INVALID_ARGUMENT with a SqlError in the status details.
+// A mistake in the SQL is INVALID_ARGUMENT with a SqlError in the status details, and a failed
+// ASSERT is FAILED_PRECONDITION. If Execute fails after some statements have run, the details also
+// hold an ExecuteResponse with their results. UNAVAILABLE means that a retry may succeed.
 type SluiceServiceServer interface {
 	// Execute runs statements that are not queries, in order, and stops at the first that fails.
 	Execute(context.Context, *ExecuteRequest) (*ExecuteResponse, error)
