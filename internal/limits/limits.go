@@ -8,6 +8,14 @@ const (
 	RecordBytes = 1_000_000
 	// StateValueBytes bounds one stored value, such as a group's accumulators.
 	StateValueBytes = 8_000_000
+	// SchemaBytes bounds a request to the embedded schema registry.
+	SchemaBytes = 4 << 20
+	// SchemaReferences bounds the schemas that one schema refers to, directly or not.
+	SchemaReferences = 1000
+	// SchemaFields bounds the columns and members that are inferred from one schema.
+	SchemaFields = 100_000
+	// DecodedElements bounds the array elements and map entries of one key or value.
+	DecodedElements = 4 << 20
 	// ValueDepth bounds the nesting of types and of decoded values.
 	ValueDepth = 100
 	// GeneratedElements bounds the elements that a function may generate for one row.

@@ -1,0 +1,72 @@
+// Package codec holds what the formats share: their interfaces, the matching of
+// fields to columns, and the conversion of decoded scalars to a column's type.
+package codec
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Decoder reads keys or values. It is not safe for concurrent use.
+type Decoder interface {
+	// Decode fills a row, which exists and is NULL, from data, which is not nil. Columns parallels
+	// the serde's columns; nil ones are not wanted, and are the same on every call. Text may be
+	// a view of data. After an error the row is undefined.
+	Decode(data []byte, columns []*vector.Vector, row int) error
+}
+
+// Encoder writes keys or values. It is not safe for concurrent use.
+type Encoder interface {
+	// Encode appends a row to dst. It appends nothing to a null record, and returns dst on an error.
+	Encode(dst []byte, columns []*vector.Vector, row int) (out []byte, null bool, err error)
+}
+
+// Writer appends the payload of a row that is not a null record.
+type Writer func(dst []byte, columns []*vector.Vector, row int) ([]byte, error)
+
+var (
+	// ErrNull means that the payload stands for a null record, as JSON's null does.
+	ErrNull = errors.New("the payload is null")
+	// ErrTruncated means that the payload ends inside a value.
+	ErrTruncated = errors.New("the record ends in the middle of a value")
+	// ErrTooDeep means that a value nests past the limit.
+	ErrTooDeep = fmt.Errorf("values nest deeper than the limit of %d levels", limits.ValueDepth)
+)
+
+// Layout is a serde's columns and options in the form that formats use.
+type Layout struct {
+	Columns []types.Field
+	// Unwrapped means that the only column is the payload.
+	Unwrapped bool
+	Delimiter string
+	FullName  string
+	Nulls     sluicev1.ProtobufNulls
+}
+
+// LayoutOf reads a serde.
+func LayoutOf(serde *sluicev1.Serde) Layout {
+	columns := types.FieldsFromProto(serde.GetColumns())
+	return Layout{
+		Columns:   columns,
+		Unwrapped: serde.GetUnwrapped() && len(columns) == 1,
+		Delimiter: serde.GetDelimiter(),
+		FullName:  serde.GetFullName(),
+		Nulls:     serde.GetProtobufNulls(),
+	}
+}
+
+// Type returns the type of the whole payload.
+func (l Layout) Type() *types.Type {
+	if l.Unwrapped {
+		return l.Columns[0].Type
+	}
+	return types.Struct(l.Columns...)
+}
+
+// InField says where an error arose.
+func InField(name string, err error) error { return fmt.Errorf("field %s: %w", name, err) }

@@ -1,0 +1,166 @@
+// Package format turns the keys and values of Kafka records into columns and back.
+//
+// A [sluicev1.Serde] names the format and the columns. [Check], [Infer], [CheckCompatible] and
+// [Register] serve the statement that defines it; [NewDecoder], [NewEncoder] and
+// [NewRecordEncoder] serve the query that runs. Decoders and encoders belong to one goroutine.
+//
+// An error that wraps [registry.ErrUnavailable] says nothing about the record: pause and try again.
+// The registry may be nil as long as no format needs one.
+package format
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/kafkafmt"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+type (
+	// Decoder reads keys or values into columns.
+	Decoder = codec.Decoder
+	// Encoder writes columns as keys or values.
+	Encoder = codec.Encoder
+)
+
+// ErrNull means that the payload stands for a null record, as JSON's null does.
+var ErrNull = codec.ErrNull
+
+// definition is one format. It has either a schema language, or a decoder and a writer.
+type definition struct {
+	wraps, unwraps bool
+	check          func(codec.Layout) error
+	decoder        func(codec.Layout) (Decoder, error)
+	writer         func(codec.Layout) (codec.Writer, error)
+	language       *language
+}
+
+var definitions = map[sluicev1.Format]definition{
+	sluicev1.Format_FORMAT_NONE: {check: checkNone},
+	sluicev1.Format_FORMAT_KAFKA: {
+		unwraps: true, check: kafkafmt.Check,
+		decoder: func(codec.Layout) (Decoder, error) { return kafkafmt.Decoder{}, nil },
+		writer:  func(codec.Layout) (codec.Writer, error) { return kafkafmt.Write, nil },
+	},
+	sluicev1.Format_FORMAT_DELIMITED:     {unwraps: true},
+	sluicev1.Format_FORMAT_JSON:          {wraps: true, unwraps: true},
+	sluicev1.Format_FORMAT_JSON_SR:       {wraps: true, unwraps: true, language: &language{}},
+	sluicev1.Format_FORMAT_AVRO:          {wraps: true, unwraps: true, language: &language{}},
+	sluicev1.Format_FORMAT_PROTOBUF:      {wraps: true, language: &language{}},
+	sluicev1.Format_FORMAT_PROTOBUF_NOSR: {wraps: true},
+}
+
+// Parse returns the format with the name, in any case.
+func Parse(name string) (sluicev1.Format, error) {
+	f := sluicev1.Format(sluicev1.Format_value["FORMAT_"+strings.ToUpper(name)])
+	if _, ok := definitions[f]; !ok {
+		return 0, fmt.Errorf("unknown format %q: use AVRO, DELIMITED, JSON, JSON_SR, KAFKA, NONE, PROTOBUF or PROTOBUF_NOSR", name)
+	}
+	return f, nil
+}
+
+// Name returns the format's name in SQL.
+func Name(f sluicev1.Format) string { return strings.TrimPrefix(f.String(), "FORMAT_") }
+
+// UsesRegistry reports whether the format keeps its schemas in a registry.
+func UsesRegistry(f sluicev1.Format) bool { return definitions[f].language != nil }
+
+// CanWrap reports whether the format can write a single column inside a record.
+func CanWrap(f sluicev1.Format) bool { return definitions[f].wraps }
+
+// CanUnwrap reports whether the format can write a single column bare.
+func CanUnwrap(f sluicev1.Format) bool { return definitions[f].unwraps }
+
+// Check reports whether the serde's format can hold its columns.
+func Check(serde *sluicev1.Serde, isKey bool) error {
+	layout := codec.LayoutOf(serde)
+	if !isKey && serde.GetFormat() == sluicev1.Format_FORMAT_NONE {
+		return errors.New("the NONE format is for keys only")
+	}
+	for _, column := range layout.Columns {
+		if isKey && column.Type.Contains(types.KindMap) {
+			return fmt.Errorf("key column %s holds a MAP, whose entries have no fixed order, so equal keys could differ", column)
+		}
+	}
+	_, _, err := lookUp(serde)
+	return err
+}
+
+// lookUp returns the serde's format and layout, if they fit each other.
+func lookUp(serde *sluicev1.Serde) (definition, codec.Layout, error) {
+	layout := codec.LayoutOf(serde)
+	def, ok := definitions[serde.GetFormat()]
+	if len(layout.Columns) == 0 {
+		return def, layout, nil
+	}
+	if !ok || def.check == nil {
+		return def, layout, fmt.Errorf("unknown format %s", Name(serde.GetFormat()))
+	}
+	layout.Unwrapped = def.unwraps && len(layout.Columns) == 1 && (layout.Unwrapped || !def.wraps)
+	if err := def.check(layout); err != nil {
+		return def, layout, fmt.Errorf("format %s does not fit: %w", Name(serde.GetFormat()), err)
+	}
+	return def, layout, nil
+}
+
+// NewDecoder returns a decoder of the serde. It sends no request to the registry.
+func NewDecoder(serde *sluicev1.Serde, reg registry.Client) (Decoder, error) {
+	def, layout, err := lookUp(serde)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(layout.Columns) == 0:
+		return none{}, nil
+	}
+	return def.decoder(layout)
+}
+
+// NewEncoder returns an encoder of the serde. It reaches the registry when it first encodes.
+func NewEncoder(serde *sluicev1.Serde, reg registry.Client) (Encoder, error) {
+	def, layout, err := lookUp(serde)
+	switch {
+	case err != nil:
+		return nil, err
+	case len(layout.Columns) == 0:
+		return none{}, nil
+	}
+	write, err := def.writer(layout)
+	if err != nil {
+		return nil, err
+	}
+	return &encoder{write, layout.Unwrapped}, nil
+}
+
+type encoder struct {
+	write codec.Writer
+	bare  bool
+}
+
+func (e *encoder) Encode(dst []byte, columns []*vector.Vector, row int) ([]byte, bool, error) {
+	if e.bare && columns[0].IsNull(row) {
+		return dst, true, nil
+	}
+	out, err := e.write(dst, columns, row)
+	if err != nil {
+		return dst, false, err
+	}
+	return out, false, nil
+}
+
+// none is any format with no columns: it ignores what it reads and writes null.
+type none struct{}
+
+func (none) Decode([]byte, []*vector.Vector, int) error { return nil }
+
+func (none) Encode(dst []byte, _ []*vector.Vector, _ int) ([]byte, bool, error) {
+	return dst, true, nil
+}
+
+func checkNone(layout codec.Layout) error {
+	return fmt.Errorf("it holds no columns, but there is %s", layout.Columns[0])
+}

@@ -1,0 +1,90 @@
+// Package registry reaches a Schema Registry: a remote one through [Connect], or
+// one held in memory through [NewMemory], which [Handler] serves over HTTP.
+//
+// Every Client is safe for concurrent use. A Schema is immutable once it is returned.
+package registry
+
+import (
+	"context"
+	"errors"
+)
+
+var (
+	// ErrUnavailable means that the registry gave no answer about the schema: it is down,
+	// slow or refuses the credentials. The caller pauses and tries again.
+	ErrUnavailable = errors.New("the schema registry is unavailable")
+	// ErrNotFound means that the registry has no such subject or schema id.
+	ErrNotFound = errors.New("not found in the schema registry")
+	// ErrIncompatible means that a schema breaks its subject's compatibility rule.
+	ErrIncompatible = errors.New("incompatible with the subject's earlier schema")
+	// ErrInvalid means that a schema does not parse.
+	ErrInvalid = errors.New("invalid schema")
+)
+
+// Type is a schema language, spelled as the registry spells it.
+type Type string
+
+// The schema languages.
+const (
+	Avro     Type = "AVRO"
+	Protobuf Type = "PROTOBUF"
+	JSON     Type = "JSON"
+)
+
+// typeNamed reads the registry's schemaType, which is left out for Avro.
+func typeNamed(name string) Type {
+	if name == "" {
+		return Avro
+	}
+	return Type(name)
+}
+
+// Schema is a schema's text with all that it refers to.
+type Schema struct {
+	// ID is zero until the schema is registered.
+	ID         int
+	Type       Type
+	Text       string
+	References []Reference
+}
+
+// Reference is a schema that another one imports.
+type Reference struct {
+	// Name is an Avro full name, a Protobuf import path or a JSON Schema URL.
+	Name    string  `json:"name"`
+	Subject string  `json:"subject"`
+	Version int     `json:"version"`
+	Schema  *Schema `json:"-"`
+}
+
+// Client is what Sluice needs of a registry.
+type Client interface {
+	// ByID returns the schema with the id. The subject, which may be empty, picks the registry's context.
+	ByID(ctx context.Context, subject string, id int) (*Schema, error)
+	// Latest returns the subject's newest schema.
+	Latest(ctx context.Context, subject string) (*Schema, error)
+	// Register adds the schema to the subject, unless it is there, and returns its id.
+	Register(ctx context.Context, subject string, schema *Schema) (int, error)
+	// Check returns ErrIncompatible if the subject would refuse the schema.
+	Check(ctx context.Context, subject string, schema *Schema) error
+	// Delete removes the subject. Its schemas stay readable by id. A missing subject is no error.
+	Delete(ctx context.Context, subject string) error
+}
+
+// Imports returns all that s refers to, directly or not: each name once, after its own imports.
+func (s *Schema) Imports() []Reference {
+	var ordered []Reference
+	seen := map[string]bool{}
+	var visit func(*Schema)
+	visit = func(s *Schema) {
+		for _, ref := range s.References {
+			if !seen[ref.Name] {
+				seen[ref.Name] = true
+				visit(ref.Schema)
+				ordered = append(ordered, ref)
+			}
+		}
+	}
+	visit(s)
+	return ordered
+}
