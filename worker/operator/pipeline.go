@@ -1,0 +1,135 @@
+// Package operator runs the nodes of a plan fragment over column batches.
+//
+// A Pipeline holds everything between a fragment's leaves (Scan, ShuffleRead) and its
+// ends (Sink, ShuffleWrite, Deliver). It knows nothing of Kafka or the wall clock: rows
+// go in, and rows and changes to state come out. Call Step with each set of decoded
+// batches, Resume while Pending, and Flush before each commit. After an error or an
+// abort, throw the pipeline away and build another over the committed state.
+//
+// A batch belongs to the operator that filled it and lasts until the call that passes
+// it on returns. Nothing here is safe for concurrent use, but a TableReader reads only
+// committed state, so it may run beside the task's pipeline.
+//
+// The layout of each store is described beside its operator. The layouts carry the
+// version of the plan that names the stores.
+package operator
+
+import (
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// Config is what a pipeline needs from its task.
+type Config struct {
+	Settings  *sluicev1.QuerySettings
+	Partition int32
+	// State may be nil if the fragment has only stateless nodes.
+	State *state.Task
+	// Emit takes the input of an end node, and must be done with the batch when it returns.
+	// The batch is never empty. Only a ShuffleWrite gets retractions.
+	Emit func(end *sluicev1.Node, b *vector.Batch) error
+	// Report is told of each row that is dropped and each value that is lost. It may be nil.
+	Report rowerror.Reporter
+}
+
+// NodeStats counts what a node has done since the pipeline was built.
+type NodeStats struct {
+	Node uint32
+	// Rows is the number of rows that the node put out.
+	Rows int64
+	// JoinMisses is the number of rows that were looked up in a table and not found.
+	JoinMisses int64
+}
+
+// phase says why the operators are being run.
+type phase uint8
+
+const (
+	stepping phase = iota
+	resuming
+	flushing
+)
+
+// Pipeline is one fragment's operators on one partition.
+type Pipeline struct {
+	cfg    Config
+	leaves []*sluicev1.Node
+	stats  []NodeStats
+	// ends holds one function for each end node, which runs all that leads to it.
+	ends []func()
+	// unfinished holds one function for each operator that can leave work for Resume.
+	unfinished []func() bool
+
+	phase  phase
+	inputs []*vector.Batch
+	err    error
+}
+
+// New builds a fragment's operators, which carry on from what cfg.State holds.
+func New(fragment *sluicev1.Fragment, cfg Config) (*Pipeline, error) {
+	if cfg.Report == nil {
+		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
+	}
+	p := &Pipeline{cfg: cfg}
+	if err := p.build(fragment); err != nil {
+		return nil, fmt.Errorf("fragment %d: %w", fragment.GetId(), err)
+	}
+	return p, p.failure()
+}
+
+// Leaves returns the Scan and ShuffleRead nodes, in the fragment's order.
+func (p *Pipeline) Leaves() []*sluicev1.Node { return p.leaves }
+
+// Step processes one batch, or nil, for each of Leaves. Meta.Seq orders rows across the
+// batches. A retraction must be in the same step as the row that follows it.
+func (p *Pipeline) Step(inputs []*vector.Batch) error { return p.run(stepping, inputs) }
+
+// Pending reports whether a large fan-out is unfinished. Its cursor is
+// in state, so the task may commit before it calls Resume.
+func (p *Pipeline) Pending() bool {
+	for _, unfinished := range p.unfinished {
+		if unfinished() {
+			return true
+		}
+	}
+	return false
+}
+
+// Resume does a bounded part of the pending work.
+func (p *Pipeline) Resume() error { return p.run(resuming, nil) }
+
+// Flush emits what was held back for merging, removes expired state, and writes all
+// that must survive to the stores. Call it directly before each Freeze of the state.
+func (p *Pipeline) Flush() error { return p.run(flushing, nil) }
+
+// Stats returns each node's counts, in the fragment's order. They change with the next call.
+func (p *Pipeline) Stats() []NodeStats { return p.stats }
+
+func (p *Pipeline) run(phase phase, inputs []*vector.Batch) error {
+	p.phase, p.inputs = phase, inputs
+	for _, end := range p.ends {
+		if p.err == nil {
+			end()
+		}
+	}
+	p.inputs = nil
+	return p.failure()
+}
+
+// fail keeps the first error. The operators run on to the end of the call, but nothing more is emitted.
+func (p *Pipeline) fail(err error) {
+	if p.err == nil {
+		p.err = err
+	}
+}
+
+func (p *Pipeline) failure() error {
+	if p.cfg.State != nil && p.cfg.State.Err() != nil {
+		return p.cfg.State.Err()
+	}
+	return p.err
+}
