@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: build demo test test-kafka lint proto rocksdb
+.PHONY: bench build demo test test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -25,6 +25,9 @@ lint: rocksdb
 	go vet ./...
 	$(DEPS)/bin/golangci-lint run ./...
 	$(DEPS)/bin/buf lint
+
+bench:
+	scripts/bench
 
 proto:
 	scripts/tools proto

@@ -12,3 +12,8 @@ conda_create() {
     die "Installing $* needs micromamba, mamba or conda. See https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
   "$tool" create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
 }
+
+# maven_jars POM DIR copies a pom's dependencies into DIR.
+maven_jars() {
+  mvn -B -q -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2" >&2
+}

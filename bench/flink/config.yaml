@@ -1,0 +1,12 @@
+parallelism.default: 1
+pipeline.object-reuse: true
+restart-strategy.type: none
+state.backend.type: rocksdb
+execution.checkpointing.mode: EXACTLY_ONCE
+execution.checkpointing.interval: 1s
+execution.checkpointing.incremental: true
+taskmanager.memory.managed.size: 512m
+table.exec.mini-batch.enabled: true
+table.exec.mini-batch.allow-latency: 1s
+table.exec.mini-batch.size: 50000
+table.exec.source.idle-timeout: 5s
