@@ -1,0 +1,22 @@
+// Package builtin assembles the table of Sluice's functions.
+package builtin
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/function/lambda"
+	"github.com/sluice-sql/sluice/internal/function/scalar"
+)
+
+var table = sync.OnceValue(func() *function.Table {
+	t, err := function.NewTable(slices.Concat(scalar.Functions(), lambda.Functions()))
+	if err != nil {
+		panic(err) // A malformed entry, which any test finds.
+	}
+	return t
+})
+
+// Table returns all the functions. It is safe to share.
+func Table() *function.Table { return table() }
