@@ -4,6 +4,7 @@ package syntax
 type Statement interface {
 	Node
 	statement()
+	setRange(Range)
 }
 
 // SourceKind is STREAM or TABLE.

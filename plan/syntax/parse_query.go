@@ -1,0 +1,255 @@
+package syntax
+
+import "github.com/sluice-sql/sluice/internal/limits"
+
+func (p *parser) query() *Query {
+	start := p.peek(0)
+	if p.queryDepth++; p.queryDepth > limits.QueryDepth {
+		p.fail(start, "subqueries are nested beyond the limit of %d levels", limits.QueryDepth)
+	}
+	q := &Query{}
+	if p.accept("WITH") {
+		q.With = list(p, p.commonTable)
+	}
+	q.Selects = []*Select{p.selectClauses()}
+	for p.accept("UNION") {
+		if !p.accept("ALL") {
+			p.expected("ALL").Suggest("a stream cannot drop duplicates without bound: write UNION ALL")
+		}
+		q.Selects = append(q.Selects, p.selectClauses())
+	}
+	if p.accept("ORDER", "BY") {
+		q.OrderBy = list(p, p.orderItem)
+	}
+	if emit := p.peek(0); p.accept("EMIT") {
+		final := p.choose("CHANGES", "FINAL") == "FINAL"
+		q.Emit = &Emit{p.since(emit), final}
+	}
+	q.Limit = p.limit()
+	if p.atClause() {
+		p.fail(p.peek(0), "this %s is out of place", p.peek(0).text).
+			Suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, UNION ALL, ORDER BY, EMIT, LIMIT")
+	}
+	p.queryDepth--
+	q.Range = p.since(start)
+	return q
+}
+
+var clauseOpenings = [][]string{
+	{"JOIN"}, {"WINDOW"}, {"WHERE"}, {"GROUP"}, {"PARTITION", "BY"}, {"HAVING"}, {"UNION", "ALL"}, {"UNION", "SELECT"},
+	{"ORDER", "BY"}, {"EMIT", "CHANGES"}, {"EMIT", "FINAL"}, {"LIMIT"}, {"GRACE", "PERIOD"},
+}
+
+// atClause tells the keywords that are not reserved from an alias.
+func (p *parser) atClause() bool {
+	for _, opening := range clauseOpenings {
+		if p.at(opening...) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) atAlias() bool { return p.accept("AS") || p.peek(0).isName() && !p.atClause() }
+
+func (p *parser) subquery() *Query {
+	p.expect("(")
+	q := p.query()
+	p.expect(")")
+	return q
+}
+
+func (p *parser) commonTable() *CommonTable {
+	name := p.sourceName()
+	p.expect("AS")
+	q := p.subquery()
+	return &CommonTable{p.since(name), name, q}
+}
+
+func (p *parser) selectClauses() *Select {
+	start := p.peek(0)
+	p.expect("SELECT")
+	s := &Select{Items: list(p, p.selectItem)}
+	p.expect("FROM")
+	s.From = p.relation()
+	if p.at(",") {
+		p.fail(p.peek(0), "FROM takes one source").Suggest("add others with JOIN ... ON")
+	}
+	for join := p.join(); join != nil; join = p.join() {
+		s.Joins = append(s.Joins, join)
+	}
+	if window := p.peek(0); p.accept("WINDOW") {
+		s.Window = p.window(window)
+	}
+	if p.accept("WHERE") {
+		s.Where = p.expression()
+	}
+	if p.accept("GROUP") {
+		s.GroupBy = p.keyList()
+	}
+	if p.accept("PARTITION") {
+		s.PartitionBy = p.keyList()
+	}
+	if p.accept("HAVING") {
+		s.Having = p.expression()
+	}
+	s.Range = p.since(start)
+	return s
+}
+
+func (p *parser) selectItem() *SelectItem {
+	start := p.peek(0)
+	item := &SelectItem{}
+	switch {
+	case p.accept("*"):
+		item.Star = true
+	case p.peek(1).is(".") && p.peek(2).is("*"):
+		item.Star, item.Source = true, p.sourceName()
+		p.expect(".", "*")
+	default:
+		item.Expr = p.expression()
+		if levelOf(item.Expr) == primaryLevel && p.accept("->", "*") {
+			item.Star = true
+		} else if p.atAlias() {
+			item.Alias = p.name("an alias")
+		}
+	}
+	item.Range = p.since(start)
+	return item
+}
+
+func (p *parser) relation() *Relation {
+	start := p.peek(0)
+	if p.relations++; p.relations > limits.QueryRelations {
+		p.fail(start, "the statement reads more than the limit of %d sources", limits.QueryRelations)
+	}
+	r := &Relation{}
+	if p.at("(") {
+		r.Subquery = p.subquery()
+	} else {
+		r.Name = p.sourceName()
+	}
+	if p.atAlias() {
+		r.Alias = p.sourceName()
+	}
+	r.Range = p.since(start)
+	return r
+}
+
+// join reads a join, or returns nil.
+func (p *parser) join() *Join {
+	start := p.peek(0)
+	j := &Join{Kind: InnerJoin}
+	switch {
+	case p.accept("LEFT"), p.accept("RIGHT"), p.accept("FULL"):
+		j.Kind = JoinKind(start.text)
+		p.accept("OUTER")
+		p.expect("JOIN")
+	case p.accept("INNER"):
+		p.expect("JOIN")
+	case !p.accept("JOIN"):
+		return nil
+	}
+	j.Right = p.relation()
+	if within := p.peek(0); p.accept("WITHIN") {
+		j.Within = p.within(within)
+	} else if p.at("GRACE") {
+		p.fail(within, "GRACE PERIOD needs a WITHIN clause before it")
+	}
+	p.expect("ON")
+	j.On = p.expression()
+	j.Range = p.since(start)
+	return j
+}
+
+func (p *parser) within(start Node) *Within {
+	w := &Within{}
+	if p.accept("(") {
+		w.Before = p.duration()
+		p.expect(",")
+		w.After = p.duration()
+		p.expect(")")
+	} else {
+		w.Before = p.duration()
+		w.After = w.Before
+	}
+	if p.accept("GRACE") {
+		p.expect("PERIOD")
+		w.Grace = p.duration()
+	}
+	w.Range = p.since(start)
+	return w
+}
+
+func (p *parser) window(start Node) *Window {
+	if p.peek(0).isName() && !p.peek(1).is("(") {
+		p.advance() // a window's name means nothing
+	}
+	w := &Window{Kind: WindowKind(p.choose("TUMBLING", "HOPPING", "SESSION"))}
+	p.expect("(")
+	if w.Kind != Session {
+		p.expect("SIZE")
+	}
+	w.Size = p.duration()
+	if w.Kind == Hopping {
+		p.expect(",", "ADVANCE", "BY")
+		w.Advance = p.duration()
+	}
+	if p.accept(",", "RETENTION") {
+		w.Retention = p.duration()
+	}
+	if p.accept(",") {
+		p.expect("GRACE", "PERIOD")
+		w.Grace = p.duration()
+	}
+	if p.at(",", "RETENTION") {
+		p.fail(p.peek(1), "RETENTION must come before GRACE PERIOD")
+	}
+	p.expect(")")
+	w.Range = p.since(start)
+	return w
+}
+
+// keyList reads the rest of GROUP BY or PARTITION BY.
+func (p *parser) keyList() []Expr {
+	p.expect("BY")
+	if p.atParenthesizedList() {
+		return parenthesized(p, p.expression)
+	}
+	return list(p, p.expression)
+}
+
+// atParenthesizedList tells "(a, b)" from "(a + b) * c".
+func (p *parser) atParenthesizedList() bool {
+	if !p.at("(") {
+		return false
+	}
+	for i, depth := 1, 1; depth > 0 && p.peek(i).kind != endToken; i++ {
+		switch t := p.peek(i); {
+		case t.is("(") || t.is("["):
+			depth++
+		case t.is(")") || t.is("]"):
+			depth--
+		case t.is(",") && depth == 1:
+			return true
+		}
+	}
+	return false
+}
+
+func (p *parser) orderItem() *OrderItem {
+	start := p.peek(0)
+	e := p.expression()
+	descending := !p.accept("ASC") && p.accept("DESC")
+	return &OrderItem{p.since(start), e, descending}
+}
+
+// limit reads a LIMIT clause, or returns nil.
+func (p *parser) limit() *Limit {
+	start := p.peek(0)
+	if !p.accept("LIMIT") {
+		return nil
+	}
+	count := p.count("the LIMIT")
+	return &Limit{p.since(start), count.Int}
+}

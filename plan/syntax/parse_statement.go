@@ -1,0 +1,215 @@
+package syntax
+
+import "strings"
+
+func (p *parser) wholeStatement() Statement {
+	s := p.statement()
+	if !p.accept(";") && p.peek(0).kind != endToken {
+		p.expected(`";"`)
+	}
+	if t := p.peek(0); t.kind != endToken {
+		p.fail(t, "only one statement can be given here")
+	}
+	return s
+}
+
+// setRange lets statement fill in the range, so that the rules below need not.
+func (r *Range) setRange(to Range) { *r = to }
+
+func (p *parser) statement() Statement {
+	start := p.peek(0)
+	s := p.statementBody()
+	s.setRange(p.since(start))
+	return s
+}
+
+func (p *parser) statementBody() Statement {
+	start := p.peek(0)
+	switch {
+	case p.at("SELECT"), p.at("WITH"):
+		return p.query()
+	case p.accept("CREATE"):
+		return p.create()
+	case p.accept("INSERT"):
+		return p.insert()
+	case p.accept("DELETE"):
+		return p.delete()
+	case p.accept("ALTER"):
+		return p.alter()
+	case p.accept("DROP"):
+		return p.drop()
+	case p.accept("TERMINATE"), p.accept("PAUSE"), p.accept("RESUME"):
+		if p.accept("ALL") {
+			return &ControlQuery{Verb: ControlVerb(start.text), All: true}
+		}
+		return &ControlQuery{Verb: ControlVerb(start.text), ID: p.name("the id of a query, or ALL")}
+	case p.accept("SHOW"), p.accept("LIST"):
+		return p.show()
+	case p.accept("DESCRIBE"):
+		return p.describe()
+	case p.accept("EXPLAIN"):
+		return p.explain()
+	case p.accept("PRINT"):
+		return p.print()
+	case p.accept("SET"):
+		return p.set()
+	case p.accept("UNSET"):
+		return &Unset{Name: p.propertyName()}
+	case p.accept("DEFINE"):
+		name := p.variableName()
+		p.expect("=")
+		return &Define{Name: name, Value: p.stringLiteral("a value").Text}
+	case p.accept("UNDEFINE"):
+		return &Undefine{Name: p.variableName()}
+	case p.accept("ASSERT"):
+		return p.assert()
+	case p.accept("RUN"):
+		p.expect("SCRIPT")
+		return &RunScript{Path: p.path()}
+	case p.accept("SPOOL"):
+		if p.accept("OFF") {
+			return &Spool{}
+		}
+		return &Spool{Path: p.path()}
+	}
+	p.tried = append(p.tried, "SELECT")
+	p.expected("a statement, such as SELECT, CREATE, INSERT or SHOW")
+	return &Query{}
+}
+
+func (p *parser) path() string {
+	path := p.stringLiteral("the name of a file")
+	if path.Text == "" {
+		p.fail(path, "the name of the file is empty")
+	}
+	return path.Text
+}
+
+func (p *parser) variableName() Name {
+	t := p.peek(0)
+	if t.kind != wordToken {
+		p.expected("the name of a variable")
+	}
+	return Name{p.advance().Range, t.spelling}
+}
+
+func (p *parser) propertyName() Name {
+	name := p.stringLiteral("the name of a property")
+	return Name{name.Range, name.Text}
+}
+
+func (p *parser) set() *Set {
+	name := p.propertyName()
+	p.expect("=")
+	return &Set{Name: name, Value: p.stringLiteral("a value")}
+}
+
+var listings = []Listing{
+	Streams, Tables, Queries, Topics, AllTopics, Functions, Types, Properties, Variables,
+	Connectors, SourceConnectors, SinkConnectors, ConnectorPlugins,
+}
+
+func (p *parser) show() Statement {
+	for _, what := range listings {
+		if p.accept(strings.Fields(string(what))...) {
+			extensible := what == Streams || what == Tables || what == Queries || what == Topics || what == AllTopics
+			return &Show{What: what, Extended: extensible && p.accept("EXTENDED")}
+		}
+	}
+	p.expected("STREAMS, TABLES, QUERIES, TOPICS, FUNCTIONS, TYPES, PROPERTIES, VARIABLES or CONNECTORS")
+	return &Show{}
+}
+
+func (p *parser) describe() Statement {
+	switch {
+	case p.accept("STREAMS"):
+		return &DescribeSources{Kind: Stream, Extended: p.accept("EXTENDED")}
+	case p.accept("TABLES"):
+		return &DescribeSources{Kind: Table, Extended: p.accept("EXTENDED")}
+	case p.peek(1).isName() && p.accept("FUNCTION"):
+		name := p.name("the name of a function")
+		name.Value = strings.ToUpper(name.Value)
+		return &DescribeFunction{Name: name}
+	case p.accept("CONNECTOR"):
+		return &DescribeConnector{Name: p.name("the name of a connector")}
+	case p.at("EXTENDED"), p.at("STREAM"), p.at("TABLE"):
+		p.expected("the name of a stream or table").Suggest("write DESCRIBE name, or DESCRIBE name EXTENDED")
+	}
+	return &DescribeSource{Name: p.sourceName(), Extended: p.accept("EXTENDED")}
+}
+
+func (p *parser) explain() Statement {
+	if next := p.peek(1); next.kind == endToken || next.is(";") {
+		return &Explain{QueryID: p.name("a statement or the id of a query")}
+	}
+	if p.at("EXPLAIN") {
+		p.fail(p.peek(0), "EXPLAIN cannot explain itself")
+	}
+	return &Explain{Statement: p.statement()}
+}
+
+func (p *parser) print() Statement {
+	s := &Print{Topic: p.externalName("the name of a topic"), Interval: 1}
+	if p.accept("FROM") {
+		p.expect("BEGINNING")
+		s.FromBeginning = true
+	}
+	if p.accept("INTERVAL") || p.accept("SAMPLE") {
+		interval := p.count("the interval")
+		if s.Interval = interval.Int; s.Interval == 0 {
+			p.fail(interval, "the interval must be at least 1")
+		}
+	}
+	s.Limit = p.limit()
+	return s
+}
+
+func (p *parser) assert() Statement {
+	if p.accept("NOT") {
+		p.expect("EXISTS")
+		return p.assertExternal(p.choose("TOPIC", "SCHEMA"), true)
+	}
+	switch what := p.choose("TOPIC", "SCHEMA", "VALUES", "NULL", "STREAM", "TABLE"); what {
+	case "VALUES":
+		return p.assertValues("VALUES")
+	case "NULL":
+		p.expect("VALUES")
+		return p.assertValues("KEY")
+	case "STREAM", "TABLE":
+		return &AssertSource{Kind: SourceKind(what), Name: p.sourceName(), Columns: p.columnDefs(), With: p.with()}
+	default:
+		return p.assertExternal(what, false)
+	}
+}
+
+func (p *parser) assertValues(listKeyword string) Statement {
+	s := &AssertValues{Tombstone: listKeyword == "KEY", Target: p.sourceName(), Columns: p.columnNames()}
+	p.expect(listKeyword)
+	s.Values = p.values()
+	return s
+}
+
+func (p *parser) assertExternal(what string, notExists bool) Statement {
+	if what == "TOPIC" {
+		return &AssertTopic{NotExists: notExists, Topic: p.externalName("the name of a topic"), With: p.with(), Timeout: p.timeout()}
+	}
+	s := &AssertSchema{NotExists: notExists}
+	if p.accept("SUBJECT") {
+		s.Subject = p.externalName("the name of a subject")
+	}
+	if p.accept("ID") {
+		s.ID = p.count("the id of a schema")
+	}
+	if s.Subject.Value == "" && s.ID == nil {
+		p.expected("SUBJECT or ID")
+	}
+	s.Timeout = p.timeout()
+	return s
+}
+
+func (p *parser) timeout() *Duration {
+	if !p.accept("TIMEOUT") {
+		return nil
+	}
+	return p.duration()
+}
