@@ -1,0 +1,14 @@
+package limits
+
+const (
+	// TypeMembers bounds the members of one type, once its named types are expanded.
+	TypeMembers = 100_000
+	// JoinedSources bounds the streams and tables that one SELECT joins.
+	JoinedSources = 64
+	// ResultColumns bounds the columns that one SELECT gives, once its stars are expanded.
+	ResultColumns = 10_000
+	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.
+	WindowsPerRow = 100_000
+	// LookupKeys bounds the keys that a pull query looks up. One that names more scans the table.
+	LookupKeys = 10_000
+)

@@ -1,0 +1,72 @@
+// Package bind turns a parsed SELECT into a plan. It resolves names, decides
+// what the keys are, applies the dialect's rules, and hands the result to
+// packages rewrite and fragment. Type rules are those of package expr.
+//
+// Call Select, look at the Query, and then call one of Persistent, Transient
+// and Pull, once. A user's mistake is a *syntax.Error. Nothing here changes the
+// syntax tree or the catalog, so both may be shared; a Query may not.
+package bind
+
+import (
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Kind tells how a query runs.
+type Kind uint8
+
+// The kinds of query.
+const (
+	Persistent Kind = iota // writes a topic
+	Push                   // sends its changes to a client
+	Pull                   // reads what is there now
+)
+
+// Start tells where a new query starts to read, as auto.offset.reset does.
+type Start uint8
+
+// The places to start.
+const (
+	StartDefault Start = iota // streams at their end, tables at their beginning
+	StartEarliest
+	StartLatest
+)
+
+// Options are what a statement and its session add to a SELECT. The zero value has every feature on.
+type Options struct {
+	Kind       Kind
+	Start      Start
+	Parameters []*pb.Value
+	// Expressions are the settings under which constants are computed.
+	Expressions *pb.ExprSettings
+	// Target has the columns that INSERT INTO writes. Number literals adapt to its DECIMAL ones.
+	Target []*pb.Column
+
+	NoLambdas    bool // ksql.lambdas.enabled
+	NoEmitFinal  bool // ksql.suppress.enabled
+	NoPull       bool // ksql.pull.queries.enable
+	NoStreamPull bool // ksql.query.pull.stream.enabled
+	NoTableScan  bool // ksql.query.pull.table.scan.enabled
+	NoRangeScan  bool // ksql.query.pull.range.scan.enabled
+	NoPullLimit  bool // ksql.query.pull.limit.clause.enabled
+}
+
+// Query is a bound SELECT.
+type Query struct {
+	// Columns are the result. A persistent query has its keys first, and no window bounds.
+	// Other queries keep the order of SELECT, and only a pull query on a table marks keys.
+	Columns []*pb.Column
+	// Table is set if the result is a table. A pull query on a table runs by Pull, one on a stream by Transient.
+	Table bool
+	// Window is set if the result's keys are windowed.
+	Window *pb.Window
+	// Sources are those read, leftmost first.
+	Sources []*pb.Source
+	// Rekeyed is set if the keys are not those of the leftmost source.
+	Rekeyed bool
+
+	root    *logical.Node
+	limit   *int64
+	lookup  *pb.PullPlan // what a pull query on a table reads
+	options Options
+}

@@ -1,0 +1,98 @@
+// Package logical is a query as a tree of relational operators: what package
+// bind builds, package rewrite improves and package fragment lays out for workers.
+//
+// Columns are known by id, not by position, and the index of a column in an
+// expression is such an id. A node can therefore be moved, or lose a column,
+// without renumbering anything above it. Any node can be the input of any other.
+//
+// A tree belongs to one goroutine. Expressions are never changed in place, so nodes may share them.
+package logical
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// ID identifies a column within one query.
+type ID int32
+
+// Column is one column of a node's output. Its name is only for people.
+type Column struct {
+	ID   ID
+	Name string
+	Type *types.Type
+}
+
+// Ref returns the expression that reads the column.
+func (c Column) Ref() *pb.Expr {
+	return &pb.Expr{Op: pb.Expr_OP_COLUMN, Index: int32(c.ID), Type: c.Type.Proto()}
+}
+
+// Node is an operator with its inputs.
+type Node struct {
+	Op     Operator
+	Inputs []*Node
+	// Table is set if the output is a table's changes.
+	Table bool
+	// OldRows makes a stateful node retract the rows that it replaces.
+	OldRows bool
+	// EveryUpdate keeps a stateful node from merging updates.
+	EveryUpdate bool
+	// Queryable marks the node whose store answers pull queries.
+	Queryable bool
+}
+
+// Then returns a node that applies op to n, and is a table if n is.
+func (n *Node) Then(op Operator) *Node {
+	return &Node{Op: op, Inputs: []*Node{n}, Table: n.Table}
+}
+
+// Input returns the first input.
+func (n *Node) Input() *Node { return n.Inputs[0] }
+
+// Columns returns the node's output, in the order in which workers see it. The caller may not change it.
+func (n *Node) Columns() []Column {
+	switch op := n.Op.(type) {
+	case *Scan:
+		return collect(op.Columns, func(c ScanColumn) Column { return c.Column })
+	case *Project:
+		return collect(op.Outputs, func(o Output) Column { return o.Column })
+	case *Explode:
+		return slices.Concat(n.Input().Columns(), op.Elements)
+	case *Aggregate:
+		if op.Phase == pb.Aggregate_PHASE_PARTIAL {
+			return slices.Concat(op.Keys, []Column{Accumulators})
+		}
+		return slices.Concat(op.Keys, op.Bounds, op.Results)
+	case *Join:
+		return slices.Concat(op.Keys, op.LeftColumns, op.RightColumns)
+	default:
+		return n.Input().Columns()
+	}
+}
+
+// Transform replaces each node by what f returns for it, inputs first.
+func Transform(n *Node, f func(*Node) *Node) *Node {
+	for i, input := range n.Inputs {
+		n.Inputs[i] = Transform(input, f)
+	}
+	return f(n)
+}
+
+// IDs returns the columns' ids.
+func IDs(columns []Column) []ID { return collect(columns, func(c Column) ID { return c.ID }) }
+
+// Index returns the position of a column, or -1.
+func Index(columns []Column, id ID) int {
+	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
+}
+
+func collect[T, U any](items []T, f func(T) U) []U {
+	out := make([]U, len(items))
+	for i, item := range items {
+		out[i] = f(item)
+	}
+	return out
+}

@@ -1,0 +1,121 @@
+package logical
+
+import (
+	"github.com/sluice-sql/sluice/internal/types"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Operator is one of the types in this file. Each means what its namesake in plan.proto does.
+type Operator interface{ operator() }
+
+// Scan reads a source.
+type Scan struct {
+	Source  *pb.Source
+	Columns []ScanColumn
+	// Keys are the key columns, whether or not Columns still has them.
+	Keys []Column
+	// Time is the column that gives a record's time, if the source names one.
+	Time       *Column
+	FromLatest bool
+}
+
+// ScanColumn is a column and the part of a record that holds it.
+type ScanColumn struct {
+	Column
+	From *pb.ScanColumn
+}
+
+// Filter keeps the rows that meet its condition. With none, it only drops a stream's null values.
+type Filter struct{ Condition *pb.Expr }
+
+// Project computes columns. An output that only passes a column on may keep its id.
+type Project struct {
+	Outputs []Output
+	Rekeys  bool
+}
+
+// Output is one column of a Project.
+type Output struct {
+	Column
+	Expr *pb.Expr
+	// OnDelete is set if it is computed for deletes too.
+	OnDelete bool
+}
+
+// Pass returns outputs that pass columns on unchanged.
+func Pass(columns []Column) []Output {
+	return collect(columns, func(c Column) Output { return Output{Column: c, Expr: c.Ref(), OnDelete: true} })
+}
+
+// Explode appends the elements of arrays as columns.
+type Explode struct {
+	Arrays   []*pb.Expr
+	Elements []Column
+}
+
+// Aggregate groups rows. Its keys have the same ids in its input and its output.
+type Aggregate struct {
+	Keys      []Column
+	Bounds    []Column // the start and the end of the window, if there is one
+	Calls     []*pb.AggregateCall
+	Results   []Column // one for each call
+	Window    *pb.Window
+	EmitFinal bool
+	Phase     pb.Aggregate_Phase
+}
+
+// Accumulators is the column in which a partial aggregate sends its state.
+var Accumulators = Column{ID: -1, Name: "ACCUMULATORS", Type: types.Bytes}
+
+// JoinMethod tells which operator runs a join.
+type JoinMethod uint8
+
+// The ways to join.
+const (
+	StreamStream JoinMethod = iota
+	StreamTable
+	TableTable
+	ForeignKey
+)
+
+// Join joins its left input to its right one where LeftKeys equal RightKeys.
+type Join struct {
+	Method JoinMethod
+	Kind   pb.JoinKind
+	// The last WindowKeys of LeftKeys and RightKeys are window bounds, which play no part in partitioning.
+	LeftKeys, RightKeys []Column
+	WindowKeys          int
+	// Keys identify an output row: new columns that hold the join key, or for a
+	// foreign-key join the left table's own key columns.
+	Keys                      []Column
+	LeftColumns, RightColumns []Column
+	// The time limits of a stream-stream join, in milliseconds.
+	Before, After int64
+	Grace         *int64
+}
+
+// Materialize stores a table's current rows.
+type Materialize struct{ Keys []Column }
+
+// Shuffle brings rows with equal keys to the same one of a number of tasks.
+type Shuffle struct {
+	Keys       []Column
+	Partitions int32
+}
+
+// Sink writes a topic.
+type Sink struct{ To *pb.Sink }
+
+// Deliver hands rows to a client.
+type Deliver struct{ Limit *int64 }
+
+func (*Scan) operator()        {}
+func (*Filter) operator()      {}
+func (*Project) operator()     {}
+func (*Explode) operator()     {}
+func (*Aggregate) operator()   {}
+func (*Join) operator()        {}
+func (*Materialize) operator() {}
+func (*Shuffle) operator()     {}
+func (*Sink) operator()        {}
+func (*Deliver) operator()     {}
