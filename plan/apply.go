@@ -1,0 +1,50 @@
+package plan
+
+import (
+	"errors"
+	"maps"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// ErrStale means that the catalog changed after the statement was compiled. Compile it again.
+var ErrStale = errors.New("the catalog changed while the statement was being checked")
+
+// Apply returns the catalog that follows a change. A nil catalog is empty, and a
+// nil change changes nothing. The result shares entries with both inputs, so
+// none of the three may be modified.
+func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
+	if change == nil {
+		return catalog, nil
+	}
+	if change.GetBaseRevision() != catalog.GetRevision() {
+		return nil, ErrStale
+	}
+	next := &pb.Catalog{
+		Sources:         without(catalog.GetSources(), change.GetDropSources()),
+		Queries:         without(catalog.GetQueries(), change.GetDropQueries()),
+		Types:           without(catalog.GetTypes(), change.GetDropTypes()),
+		Properties:      without(catalog.GetProperties(), nil),
+		NextQueryNumber: max(catalog.GetNextQueryNumber(), change.GetNextQueryNumber()),
+		Revision:        catalog.GetRevision() + 1,
+	}
+	for _, source := range change.GetPutSources() {
+		next.Sources[source.GetName()] = source
+	}
+	for _, query := range change.GetPutQueries() {
+		next.Queries[query.GetId()] = query
+	}
+	maps.Copy(next.Types, change.GetPutTypes())
+	maps.Copy(next.Properties, change.GetPutProperties())
+	return next, nil
+}
+
+// without returns a copy of entries, never nil, that lacks the given names.
+func without[V any](entries map[string]V, names []string) map[string]V {
+	kept := make(map[string]V, len(entries)+1)
+	maps.Copy(kept, entries)
+	for _, name := range names {
+		delete(kept, name)
+	}
+	return kept
+}

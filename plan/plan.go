@@ -1,0 +1,115 @@
+// Package plan checks a parsed statement against the catalog and says what it
+// should do. It does no I/O of its own and never changes its inputs: Compile
+// returns an Action for the caller to carry out, and Apply gives the catalog
+// that follows a change. Package bind compiles the SELECT inside a statement.
+//
+// A user's mistake is a *syntax.Error. Any other error comes from the
+// Environment. Everything here is safe for concurrent use.
+package plan
+
+import (
+	"context"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Environment is what Compile may ask of the world outside the catalog.
+type Environment interface {
+	// DescribeTopic returns nil, and no error, if the topic does not exist.
+	DescribeTopic(ctx context.Context, name string) (*TopicInfo, error)
+	// Registry returns nil if there is no schema registry.
+	Registry() registry.Client
+	// NewUID returns a random id for a query, made of lower-case letters and digits.
+	NewUID() string
+	Now() time.Time
+}
+
+// TopicInfo describes a topic that exists.
+type TopicInfo struct {
+	Partitions int32
+	// Replicas and RetentionMs are zero if unknown. A retention of -1 is for ever.
+	Replicas    int32
+	RetentionMs int64
+}
+
+// Action is what a statement asks for: a *Change, *Insert, *Push, *Pull,
+// *SessionChange, *Explain or *Inspect.
+type Action interface{ action() }
+
+// Change alters the catalog. The caller creates the topics, registers the
+// schemas, applies the change, and then deletes the topics and subjects.
+// It fills in Start for each query that is put without one.
+type Change struct {
+	// Catalog is nil if the statement has nothing to do, as with IF NOT EXISTS.
+	Catalog        *pb.CatalogChange
+	CreateTopics   []NewTopic
+	Register       []*pb.Serde // for format.Register
+	DeleteTopics   []string
+	DeleteSubjects []string
+	Message        string
+	QueryID        string // the query that the statement starts or replaces, if any
+	Warnings       []string
+}
+
+// NewTopic is a topic to create.
+type NewTopic struct {
+	Name       string
+	Partitions int32
+	Replicas   int32 // zero: the broker's default
+	Configs    map[string]string
+}
+
+// Insert writes rows to a topic, through format.NewRecordEncoder.
+type Insert struct {
+	Topic *pb.Topic
+	// Batch is laid out as a Sink's input, and its Meta has each record's time.
+	// INSERT gives one row, and DELETE one tombstone for each key.
+	Batch   *vector.Batch
+	Message string
+}
+
+// Push runs a query for one client. The caller fills in Query.Start.
+type Push struct {
+	Query  *pb.Query
+	Header *pb.QueryHeader
+	// Bounded marks a pull query of a stream, which stops at the topic's present end.
+	Bounded bool
+}
+
+// Pull reads the materialized result of a persistent query.
+type Pull struct {
+	Plan   *pb.PullPlan
+	Header *pb.QueryHeader
+}
+
+// SessionChange replaces the session for the statements that follow.
+type SessionChange struct {
+	Session  *pb.Session
+	Message  string
+	Warnings []string
+}
+
+// Explain shows a query and runs nothing.
+type Explain struct {
+	// Query has no plan if the statement is a pull query of a table.
+	Query *pb.Query
+	Pull  *pb.PullPlan
+	// Running tells that Query is in the catalog, so the caller may have counts for it.
+	Running bool
+}
+
+// Inspect is a statement that only looks at the catalog or reaches outside it,
+// such as SHOW, DESCRIBE, PRINT, ASSERT and those about connectors.
+type Inspect struct{ Statement syntax.Statement }
+
+func (*Change) action()        {}
+func (*Insert) action()        {}
+func (*Push) action()          {}
+func (*Pull) action()          {}
+func (*SessionChange) action() {}
+func (*Explain) action()       {}
+func (*Inspect) action()       {}
