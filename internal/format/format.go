@@ -14,6 +14,8 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/delimited"
+	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	"github.com/sluice-sql/sluice/internal/format/kafkafmt"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
@@ -47,8 +49,16 @@ var definitions = map[sluicev1.Format]definition{
 		decoder: func(codec.Layout) (Decoder, error) { return kafkafmt.Decoder{}, nil },
 		writer:  func(codec.Layout) (codec.Writer, error) { return kafkafmt.Write, nil },
 	},
-	sluicev1.Format_FORMAT_DELIMITED:     {unwraps: true},
-	sluicev1.Format_FORMAT_JSON:          {wraps: true, unwraps: true},
+	sluicev1.Format_FORMAT_DELIMITED: {
+		unwraps: true, check: delimited.Check,
+		decoder: func(l codec.Layout) (Decoder, error) { return delimited.New(l), nil },
+		writer:  func(l codec.Layout) (codec.Writer, error) { return delimited.New(l).Write, nil },
+	},
+	sluicev1.Format_FORMAT_JSON: {
+		wraps: true, unwraps: true, check: codec.CheckMapKeys,
+		decoder: func(l codec.Layout) (Decoder, error) { return jsonfmt.NewDecoder(l), nil },
+		writer:  func(l codec.Layout) (codec.Writer, error) { return jsonfmt.NewWriter(l, nil) },
+	},
 	sluicev1.Format_FORMAT_JSON_SR:       {wraps: true, unwraps: true, language: &language{}},
 	sluicev1.Format_FORMAT_AVRO:          {wraps: true, unwraps: true, language: &language{}},
 	sluicev1.Format_FORMAT_PROTOBUF:      {wraps: true, language: &language{}},

@@ -33,7 +33,9 @@ func Infer(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, isKe
 
 // CheckCompatible reports whether the serde's subject would take its schema and, if
 // the serde names a schema id, whether its columns can be written with that schema.
-func CheckCompatible(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error { return nil }
+func CheckCompatible(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error {
+	return nil
+}
 
 // Register adds the serde's schema to its subject. It does nothing for a format without a registry.
 func Register(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error { return nil }

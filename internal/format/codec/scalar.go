@@ -1,0 +1,167 @@
+package codec
+
+import (
+	"encoding/base64"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/sluice-sql/sluice/internal/decimal"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// DefaultPrecision is the precision of a decimal whose schema states none.
+const DefaultPrecision = 64
+
+// numberRoom fits the text of any integer or double.
+const numberRoom = 32
+
+// Converts reports whether a scalar that a schema types as from can be read into a column
+// of kind to: integers widen, times are integers, and all but BYTES become STRING.
+func Converts(from, to types.Kind) bool {
+	short := from == types.KindInt || from == types.KindDate || from == types.KindTime
+	integer := short || from == types.KindBigInt || from == types.KindTimestamp
+	switch to {
+	case from:
+		return true
+	case types.KindString:
+		return from != types.KindBytes && from < types.KindArray
+	case types.KindInt:
+		return short
+	case types.KindBigInt:
+		return integer
+	case types.KindDate, types.KindTime, types.KindTimestamp, types.KindDecimal:
+		return from == types.KindInt || from == types.KindBigInt
+	case types.KindDouble:
+		return from == types.KindInt || from == types.KindBigInt || from == types.KindDecimal
+	default:
+		return false
+	}
+}
+
+// Mismatch is the error for a value that a column cannot take, or the other way round.
+func Mismatch(found string, t *types.Type) error {
+	return fmt.Errorf("%s does not match the type %s", found, t)
+}
+
+// DecimalType returns the type of a schema's decimal.
+func DecimalType(precision, scale int) (*types.Type, error) {
+	if precision == 0 {
+		precision = DefaultPrecision
+	}
+	if scale < 0 || scale > precision || precision > limits.DecimalDigits {
+		return nil, fmt.Errorf("a decimal of precision %d and scale %d is out of range: the limit is %d digits", precision, scale, limits.DecimalDigits)
+	}
+	return types.Decimal(precision, scale), nil
+}
+
+// SetInteger stores an integer in a column of any type that it converts to.
+func SetInteger(v *vector.Vector, row int, n int64) error {
+	switch v.Type.Kind {
+	case types.KindInt, types.KindDate:
+		if n != int64(int32(n)) {
+			return fmt.Errorf("%d is out of the range of %s", n, v.Type)
+		}
+	case types.KindTime:
+		if n < 0 || n >= sqlvalue.DayMillis {
+			return fmt.Errorf("%d is not a number of milliseconds within a day", n)
+		}
+	case types.KindDouble:
+		v.SetFloat(row, float64(n))
+		return nil
+	case types.KindDecimal:
+		return decimal.New(n, 0).Store(v, row, decimal.Exact)
+	case types.KindString:
+		v.SetText(row, v.Arena.Keep(strconv.AppendInt(v.Arena.Tail(numberRoom), n, 10)))
+		return nil
+	default:
+	}
+	v.SetInt(row, n)
+	return nil
+}
+
+// SetBool stores a boolean in a BOOLEAN or STRING column.
+func SetBool(v *vector.Vector, row int, b bool) {
+	if v.Type.Kind == types.KindString {
+		v.SetString(row, strconv.FormatBool(b))
+	} else {
+		v.SetBool(row, b)
+	}
+}
+
+// SetDouble stores a double in a DOUBLE or STRING column.
+func SetDouble(v *vector.Vector, row int, f float64) {
+	if v.Type.Kind == types.KindString {
+		v.SetText(row, v.Arena.Keep(sqlvalue.AppendDouble(v.Arena.Tail(numberRoom), f)))
+	} else {
+		v.SetFloat(row, f)
+	}
+}
+
+// SetFloat stores a float, given as its bits, in a DOUBLE or STRING column. As text it has a float's few digits.
+func SetFloat(v *vector.Vector, row int, bits uint32) {
+	f := float64(math.Float32frombits(bits))
+	if v.Type.Kind == types.KindString {
+		f, _ = strconv.ParseFloat(View(strconv.AppendFloat(v.Arena.Tail(numberRoom), f, 'g', -1, 32)), 64) // It parses its own output.
+	}
+	SetDouble(v, row, f)
+}
+
+// SetDecimal stores an unscaled value in two's complement in a DECIMAL, DOUBLE or STRING column.
+func SetDecimal(v *vector.Vector, row int, unscaled []byte, scale int) error {
+	// A byte holds more than two digits, so this refuses nothing that could fit.
+	if len(unscaled) > limits.DecimalDigits || scale > limits.DecimalDigits || scale < -limits.DecimalDigits {
+		return fmt.Errorf("a decimal has more than the limit of %d digits", limits.DecimalDigits)
+	}
+	n := decimal.FromBytes(unscaled, scale)
+	switch v.Type.Kind {
+	case types.KindDouble:
+		v.SetFloat(row, n.Float64())
+	case types.KindString:
+		v.SetText(row, v.Arena.Keep(n.Append(v.Arena.Tail(numberRoom))))
+	default:
+		return n.Store(v, row, decimal.Exact)
+	}
+	return nil
+}
+
+// ParseScalar stores the text of a number, a time or BYTES, as JSON strings and DELIMITED fields spell them.
+func ParseScalar(text []byte, v *vector.Vector, row int) error {
+	switch v.Type.Kind {
+	case types.KindDouble:
+		f, err := strconv.ParseFloat(View(sqlvalue.Trim(text)), 64)
+		if err != nil {
+			return Mismatch(Quote(text), v.Type)
+		}
+		v.SetFloat(row, f)
+	case types.KindDecimal:
+		n, err := decimal.Parse(text)
+		if err != nil {
+			return err
+		}
+		return n.Store(v, row, decimal.Exact)
+	case types.KindBytes:
+		encoding := base64.StdEncoding
+		if len(text)%4 != 0 {
+			encoding = base64.RawStdEncoding
+		}
+		raw, err := encoding.AppendDecode(v.Arena.Tail(len(text)), text)
+		if err != nil {
+			return fmt.Errorf("BYTES must be base64: %w", err)
+		}
+		v.SetText(row, v.Arena.Keep(raw))
+	default:
+		n, err := strconv.ParseInt(View(text), 10, 64)
+		if err != nil {
+			return Mismatch(Quote(text), v.Type)
+		}
+		return SetInteger(v, row, n)
+	}
+	return nil
+}
+
+// Quote shows the start of a text in an error.
+func Quote(text []byte) string { return fmt.Sprintf("%.40q", text) }

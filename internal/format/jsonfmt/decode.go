@@ -1,0 +1,360 @@
+// Package jsonfmt is the JSON format, and the payload of JSON_SR. It reads straight from bytes
+// into vectors and writes straight from them, with no allocation for a row of common types.
+package jsonfmt
+
+import (
+	"bytes"
+	"errors"
+	"math"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/sluice-sql/sluice/internal/decimal"
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+var errNotUTF8 = errors.New("a JSON string is not valid UTF-8")
+
+// UnionPrefix, followed by a number, names the members of a STRUCT that stands for a choice of types.
+const UnionPrefix = "connect_union_field_"
+
+// isUnion reports whether a STRUCT stands for a choice of types, in either of Kafka Connect's spellings.
+func isUnion(t *types.Type) bool {
+	if len(t.Fields) == 0 {
+		return false
+	}
+	name := strings.ToLower(t.Fields[0].Name)
+	return name == UnionPrefix+"0" || name == "io.confluent.connect.json.oneof.field.0"
+}
+
+// Decoder reads JSON. It learns the order of fields as it goes, so it belongs to one goroutine.
+type Decoder struct {
+	root      node
+	unwrapped bool
+}
+
+// NewDecoder returns a decoder of the layout.
+func NewDecoder(layout codec.Layout) *Decoder {
+	if layout.Unwrapped {
+		return &Decoder{newNode(layout.Type(), 0), true}
+	}
+	return &Decoder{root: node{object: newObject(layout.Columns, 0)}}
+}
+
+// Decode implements [codec.Decoder].
+func (d *Decoder) Decode(data []byte, columns []*vector.Vector, row int) error {
+	i := 0
+	if at(data, 0) != '{' {
+		data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+		i = skipSpace(data, 0)
+	}
+	first := at(data, i)
+	var err error
+	switch {
+	case first == 'n' || (d.unwrapped && columns[0] == nil):
+		i, err = skipValue(data, i, 0)
+	case d.unwrapped:
+		i, err = d.root.read(data, i, columns[0], row)
+	case first == '{':
+		i, err = d.root.object.read(data, i, columns, row)
+	default:
+		return syntaxError(data, i, "an object")
+	}
+	if err != nil {
+		return err
+	}
+	if i = skipSpace(data, i); i < len(data) {
+		return syntaxError(data, i, "the end of the record")
+	}
+	if first == 'n' {
+		return codec.ErrNull
+	}
+	return nil
+}
+
+// node reads values of one type.
+type node struct {
+	kind    types.Kind
+	union   bool
+	depth   int
+	object  *object // a STRUCT's members, or those of a MAP's entry
+	element *node
+}
+
+func newNode(t *types.Type, depth int) node {
+	n := node{kind: t.Kind, depth: depth, union: isUnion(t)}
+	switch t.Kind {
+	case types.KindStruct:
+		n.object = newObject(t.Fields, depth)
+	case types.KindArray:
+		n.element = new(newNode(t.Elem, depth+1))
+	case types.KindMap:
+		n.object = newObject([]types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}, depth)
+		n.element = &n.object.members[1].node
+	default:
+	}
+	return n
+}
+
+// read stores the value at i in a row that is NULL.
+func (n *node) read(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	c := at(data, i)
+	switch {
+	case c == '"' && n.kind == types.KindString:
+		if end := plainRun(data, i+1); at(data, end) == '"' {
+			v.SetText(row, data[i+1:end:end])
+			return end + 1, nil
+		}
+		return readString(data, i, v, row)
+	case (c-'0' <= 9 || c == '-') && takesNumbers>>n.kind&1 != 0:
+		return n.readNumber(data, i, v, row)
+	case c == 'n':
+		return skipWord(data, i, "null")
+	case c == 't' && n.kind == types.KindBoolean:
+		v.SetInt(row, 1)
+		return skipWord(data, i, "true")
+	case c == 'f' && n.kind == types.KindBoolean:
+		v.SetInt(row, 0)
+		return skipWord(data, i, "false")
+	case isSpace(c):
+		return n.read(data, skipSpace(data, i), v, row)
+	case n.union:
+		return n.readUnion(data, i, v, row)
+	case c == '{' && n.kind == types.KindStruct:
+		v.SetValid(row)
+		return n.object.read(data, i, v.Children, row)
+	case c == '[' && n.element != nil, c == '{' && n.kind == types.KindMap:
+		return n.readElements(data, i, v, row)
+	}
+	return n.convert(data, i, v, row)
+}
+
+const takesNumbers uint32 = 1<<types.KindInt | 1<<types.KindBigInt | 1<<types.KindDouble | 1<<types.KindDecimal |
+	1<<types.KindDate | 1<<types.KindTime | 1<<types.KindTimestamp
+
+// convert stores a value whose JSON type is not the column's own.
+func (n *node) convert(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	end, err := skipValue(data, i, n.depth)
+	if err != nil {
+		return end, err
+	}
+	value := data[i:end:end]
+	switch {
+	case n.kind == types.KindString:
+		if !utf8.Valid(value) {
+			return end, errNotUTF8
+		}
+		if value[0] == '{' || value[0] == '[' {
+			value = v.Arena.Keep(appendAsText(v.Arena.Tail(2*len(value)), value))
+		}
+		v.SetText(row, value)
+		return end, nil
+	case value[0] == '"' && (takesNumbers>>n.kind&1 != 0 || n.kind == types.KindBytes):
+		return end, codec.ParseScalar(unquote(value, v), v, row)
+	}
+	return end, codec.Mismatch("the JSON value "+codec.Quote(value), v.Type)
+}
+
+// unquote returns the inside of a well-framed string: a view, or else a copy in v's arena.
+func unquote(quoted []byte, v *vector.Vector) []byte {
+	text := quoted[1 : len(quoted)-1 : len(quoted)-1]
+	if bytes.IndexByte(text, '\\') < 0 {
+		return text
+	}
+	return v.Arena.Keep(appendUnescaped(v.Arena.Tail(len(text)), text))
+}
+
+func readString(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	end, plain, err := skipString(data, i)
+	switch {
+	case err != nil:
+	case plain:
+		v.SetText(row, data[i+1:end-1:end-1])
+	case !utf8.Valid(data[i:end]):
+		err = errNotUTF8
+	default:
+		v.SetText(row, unquote(data[i:end], v))
+	}
+	return end, err
+}
+
+// appendAsText spells a well-framed value as a STRING column gets it: objects as compact JSON, arrays as [a, b].
+func appendAsText(dst, value []byte) []byte {
+	objects := 0
+	for i := 0; i < len(value); i++ {
+		switch c := value[i]; {
+		case c == '"':
+			end, _, _ := skipString(value, i)
+			if objects > 0 {
+				dst = append(dst, value[i:end]...)
+			} else {
+				dst = appendUnescaped(dst, value[i+1:end-1])
+			}
+			i = end - 1
+		case c == ',' && objects == 0:
+			dst = append(dst, ", "...)
+		case c == '{':
+			dst, objects = append(dst, c), objects+1
+		case c == '}':
+			dst, objects = append(dst, c), objects-1
+		case !isSpace(c):
+			dst = append(dst, c)
+		}
+	}
+	return dst
+}
+
+// readNumber takes a number of up to 18 digits without an exponent in one pass, and hands on all others.
+func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (int, error) {
+	first, sign := start, int64(1)
+	if data[start] == '-' {
+		first, sign = start+1, -1
+	}
+	digits, end := readDigits(data, first, 0)
+	whole, scale := end-first, 0
+	pointed := at(data, end) == '.'
+	if pointed {
+		digits, end = readDigits(data, end+1, digits)
+		scale = end - first - whole - 1
+	}
+	if whole == 0 || (whole > 1 && data[first] == '0') || (pointed && scale == 0) || whole+scale > decimal.SmallDigits || at(data, end)|0x20 == 'e' {
+		return readAnyNumber(data, start, v, row)
+	}
+	unscaled := sign * int64(digits)
+	switch {
+	case n.kind == types.KindDouble:
+		if digits >= 1<<53 {
+			return readAnyNumber(data, start, v, row)
+		}
+		// Both operands are exact, so their quotient is correctly rounded.
+		v.SetFloat(row, math.Copysign(float64(digits)/float64(decimal.Pow10(scale)), float64(sign)))
+	case n.kind == types.KindDecimal:
+		return end, decimal.New(unscaled, scale).Store(v, row, decimal.Exact)
+	case pointed:
+		return end, codec.SetInteger(v, row, unscaled/decimal.Pow10(scale))
+	case n.kind == types.KindBigInt:
+		v.SetInt(row, unscaled)
+	default:
+		return end, codec.SetInteger(v, row, unscaled)
+	}
+	return end, nil
+}
+
+func readAnyNumber(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	end, err := skipNumber(data, i)
+	if err != nil {
+		return end, err
+	}
+	text := data[i:end]
+	if v.Type.Kind == types.KindDouble || v.Type.Kind == types.KindDecimal {
+		return end, codec.ParseScalar(text, v, row)
+	}
+	if skipDigits(text, 1) == len(text) {
+		if whole, err := strconv.ParseInt(codec.View(text), 10, 64); err == nil {
+			return end, codec.SetInteger(v, row, whole)
+		}
+	}
+	number, err := decimal.Parse(text)
+	if err != nil {
+		return end, err
+	}
+	whole, ok := number.Int64()
+	if !ok {
+		return end, codec.Mismatch(codec.Quote(text), v.Type)
+	}
+	return end, codec.SetInteger(v, row, whole)
+}
+
+// readElements reads an ARRAY, or a MAP from an object or from an array of key and value objects.
+func (n *node) readElements(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	closer := data[i] + 2
+	codec.StartElements(v, row)
+	i, more := enter(data, i, closer)
+	var err error
+	for more {
+		if v.Spans[row].Len() >= limits.DecodedElements {
+			return i, codec.ErrTooManyElements
+		}
+		switch child := codec.AddElement(v, row); {
+		case n.kind == types.KindArray:
+			i, err = n.element.read(data, i, v.Children[0], child)
+		case closer == '}':
+			i, err = n.readEntry(data, i, v, child)
+		case at(data, i) == '{':
+			if i, err = n.object.read(data, i, v.Children, child); err == nil && n.object.members[0].set < n.object.visit {
+				err = codec.Mismatch("an array of objects without a key", v.Type)
+			}
+		default:
+			err = codec.Mismatch("a JSON array", v.Type)
+		}
+		if err != nil {
+			return i, err
+		}
+		i, more, err = advance(data, i, closer)
+	}
+	if err == nil && n.kind == types.KindMap {
+		codec.MergeKeys(v, row)
+	}
+	return i, err
+}
+
+func (n *node) readEntry(data []byte, i int, v *vector.Vector, child int) (int, error) {
+	_, value, err := skipName(data, i)
+	if err == nil {
+		_, err = readString(data, i, v.Children[0], child)
+	}
+	if err != nil {
+		return i, err
+	}
+	return n.element.read(data, value, v.Children[1], child)
+}
+
+// readUnion stores a value in the first member whose type is its own.
+func (n *node) readUnion(data []byte, i int, v *vector.Vector, row int) (int, error) {
+	end, err := skipValue(data, i, n.depth)
+	if err != nil {
+		return end, err
+	}
+	for c, member := range v.Children {
+		if n.object.members[c].node.owns(data[i:end]) {
+			if _, err := n.object.members[c].node.read(data, i, member, row); err == nil {
+				v.SetValid(row)
+				return end, nil
+			}
+			member.Clear(row)
+		}
+	}
+	return end, codec.Mismatch("the JSON value "+codec.Quote(data[i:end]), v.Type)
+}
+
+// owns reports whether a value needs no conversion to be of the node's type.
+func (n *node) owns(value []byte) bool {
+	switch c := value[0]; n.kind {
+	case types.KindString, types.KindBytes:
+		return c == '"'
+	case types.KindDouble, types.KindDecimal:
+		return c != '"'
+	case types.KindStruct:
+		if c != '{' {
+			return false
+		}
+		// Among several objects, the first field tells which one this is.
+		i, more := enter(value, 0, '}')
+		end, _, _ := skipName(value, i)
+		if !more {
+			return true
+		}
+		name := codec.View(value[i+1 : end-1])
+		_, exact := n.object.byName[name]
+		_, folded := n.object.byName[strings.ToUpper(name)]
+		return exact || folded
+	case types.KindBoolean, types.KindArray, types.KindMap:
+		return true
+	default:
+		return skipDigits(value, 1) == len(value)
+	}
+}
