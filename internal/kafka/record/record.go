@@ -1,0 +1,61 @@
+// Package record describes Kafka records, and partitions to read them from, without
+// any Kafka client: tasks run the same on a broker and in memory.
+package record
+
+import (
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+const (
+	// Earliest, as an offset, is wherever a partition begins.
+	Earliest = -2
+	// Now, as the time of a record to write, is the wall clock's.
+	Now = -1
+)
+
+// Record is one Kafka record. A nil Key or Value is null.
+type Record struct {
+	Key, Value []byte
+	Headers    vector.Headers
+	// Time is in epoch milliseconds.
+	Time   int64
+	Offset int64
+}
+
+// Partition names one partition of a topic.
+type Partition struct {
+	Topic string
+	Index int32
+}
+
+// Ends holds the offsets at which partitions' committed records ended at one moment. It never changes.
+type Ends map[Partition]int64
+
+// Batch is what one read of a Source gives.
+type Batch struct {
+	// Records, with their keys and values, last until the source is next called.
+	Records []Record
+	// Next is the offset to read after them. It also moves past transaction markers and aborted records.
+	Next int64
+	// End is where the partition's committed records were last seen to end, or Unknown.
+	End int64
+	// Ends, if the reader asked to watch other topics, was taken after the records were fetched.
+	Ends Ends
+}
+
+// Unknown is the End of a partition that has not been reached yet.
+const Unknown = 1<<63 - 1
+
+// Source gives the committed records of one partition in order. It belongs to one goroutine.
+type Source interface {
+	// Read never waits: it returns no records only if none have arrived.
+	Read() (Batch, error)
+	// MoveTo makes offset the next one to read.
+	MoveTo(offset int64)
+	Close()
+}
+
+// Writer takes records for any topic. It copies what it keeps, and ignores Record.Offset.
+type Writer interface {
+	Write(to Partition, r Record)
+}

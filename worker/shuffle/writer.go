@@ -1,0 +1,184 @@
+package shuffle
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/rowcodec"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	// A block is sealed at this size. With a pair of the largest rows it stays under 3 * limits.RecordBytes.
+	blockBytes = 64 << 10
+	// A writer with many partitions seals smaller blocks, so that its open ones fit in this.
+	openBytes = 2 << 20
+)
+
+// WriterConfig describes one task's end of a shuffle.
+type WriterConfig struct {
+	Node       *sluicev1.ShuffleWrite
+	Topic      string
+	Sender     int32
+	Partitions int32
+	Columns    int
+	Output     record.Writer
+	// Refuse is told of a row that is too large. An error that it returns stops the write.
+	Refuse func(meta vector.Meta, err error) error
+}
+
+// Writer packs a task's rows into blocks.
+type Writer struct {
+	cfg     WriterConfig
+	open    []openBlock
+	sealAt  int
+	written int64
+	// told is the encoded progress that readers have last been sent.
+	told []byte
+
+	targets []int32
+	scratch []byte
+}
+
+type openBlock struct {
+	rows         []byte
+	time, offset int64
+	// unannounced says that the partition has been given rows since its last progress.
+	unannounced bool
+}
+
+// NewWriter returns a writer with nothing open.
+func NewWriter(cfg WriterConfig) *Writer {
+	return &Writer{cfg: cfg, open: make([]openBlock, cfg.Partitions), sealAt: min(blockBytes, openBytes/int(cfg.Partitions))}
+}
+
+// Written returns the bytes of all the blocks that have been sealed.
+func (w *Writer) Written() int64 { return w.written }
+
+// Write adds a batch's rows to the blocks of their partitions.
+func (w *Writer) Write(b *vector.Batch) error {
+	if err := w.route(b); err != nil {
+		return err
+	}
+	for i, row := range b.Sel {
+		target, meta := w.targets[i], &b.Meta[row]
+		paired := meta.Flags&vector.Retract != 0 && i+1 < len(b.Sel) && w.targets[i+1] == target &&
+			b.Meta[b.Sel[i+1]].Flags&vector.Retract == 0
+		open := &w.open[target]
+		if size := open.add(b, int(row), paired); size > limits.RecordBytes {
+			err := fmt.Errorf("the row has %d bytes, and at most %d can be repartitioned", size, limits.RecordBytes)
+			if err := w.cfg.Refuse(*meta, err); err != nil {
+				return err
+			}
+			// A retraction that waits for this row must not hold on to another.
+			paired = false
+			w.seal(target, nil)
+		}
+		if len(open.rows) >= w.sealAt && !paired {
+			w.seal(target, nil)
+		}
+	}
+	return nil
+}
+
+func (w *Writer) route(b *vector.Batch) error {
+	w.targets = w.targets[:0]
+	if column := w.cfg.Node.PartitionColumn; column != nil {
+		for _, row := range b.Sel {
+			target := b.Columns[*column].Ints[row]
+			if target < 0 || target >= int64(len(w.open)) {
+				return fmt.Errorf("a row is addressed to partition %d of %d", target, len(w.open))
+			}
+			w.targets = append(w.targets, int32(target))
+		}
+		return nil
+	}
+	for _, row := range b.Sel {
+		key := w.scratch[:0]
+		for _, column := range w.cfg.Node.Keys {
+			key = rowcodec.AppendValue(key, b.Columns[column], int(row))
+		}
+		w.scratch, w.targets = key, append(w.targets, int32(xxh3.Hash(key)%uint64(len(w.open))))
+	}
+	return nil
+}
+
+// add returns the row's size. It leaves out a row that is too large.
+func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
+	meta, start := &b.Meta[row], len(o.rows)
+	flags := byte(meta.Flags)
+	if paired {
+		flags |= staysWithNext
+	}
+	if meta.Headers != "" {
+		flags |= hasHeaders
+	}
+	// One byte is kept for the length, which is enough for most rows.
+	out := append(o.rows, 0, flags) //nolint:gocritic // stored below, if the row fits
+	out = binary.AppendVarint(binary.AppendVarint(out, meta.Time-o.time), meta.Offset-o.offset)
+	out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(uint32(meta.Partition))), uint64(meta.Scan))
+	if meta.Headers != "" {
+		out = append(binary.AppendUvarint(out, uint64(len(meta.Headers))), meta.Headers...)
+	}
+	out = rowcodec.Append(out, b.Columns, row)
+	size := len(out) - start - 1
+	switch {
+	case size > limits.RecordBytes:
+		return size
+	case size < 0x80:
+		out[start] = byte(size)
+	default:
+		var length [binary.MaxVarintLen32]byte
+		out = slices.Replace(out, start, start+1, length[:binary.PutUvarint(length[:], uint64(size))]...)
+	}
+	o.rows, o.time, o.offset, o.unannounced = out, meta.Time, meta.Offset, true
+	return size
+}
+
+// seal writes a partition's open block, unless it has neither rows nor progress.
+func (w *Writer) seal(partition int32, progress []byte) {
+	open := &w.open[partition]
+	if len(open.rows) == 0 && progress == nil {
+		return
+	}
+	out := binary.AppendUvarint(append(w.scratch[:0], version), uint64(w.cfg.Sender))
+	out = binary.AppendUvarint(out, uint64(w.cfg.Columns))
+	if progress == nil {
+		out = append(out, 0)
+	} else {
+		out = append(binary.AppendUvarint(out, uint64(len(progress))+1), progress...)
+	}
+	w.scratch = append(out, open.rows...) //nolint:gocritic // out is the scratch
+	w.written += int64(len(w.scratch))
+	w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition}, record.Record{Value: w.scratch, Time: record.Now})
+	open.rows, open.time, open.offset = open.rows[:0], 0, 0
+}
+
+// Flush seals all blocks, and tells progress to the readers that do not know it. A nil progress tells nothing.
+func (w *Writer) Flush(progress *sluicev1.ShuffleProgress) error {
+	var encoded []byte
+	if progress != nil {
+		var err error
+		if encoded, err = (proto.MarshalOptions{}).MarshalAppend([]byte{}, progress); err != nil {
+			return err
+		}
+	}
+	news := w.told == nil || !bytes.Equal(encoded, w.told)
+	for partition := range w.open {
+		open := &w.open[partition]
+		if news || open.unannounced {
+			w.seal(int32(partition), encoded)
+		}
+		open.unannounced = false
+	}
+	w.told = encoded
+	return nil
+}

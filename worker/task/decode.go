@@ -1,0 +1,217 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/javatime"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+var (
+	errNullKey  = errors.New("a table's record has a null key")
+	errNullTime = errors.New("the timestamp column is NULL")
+)
+
+// recordDecoder turns the records of a Scan into rows of its batch.
+type recordDecoder struct {
+	batch     *vector.Batch
+	node      *sluicev1.Node
+	window    *sluicev1.Window
+	partition int32
+	// key is nil if no key column is read.
+	key, value               format.Decoder
+	keyColumns, valueColumns []*vector.Vector
+	pseudo                   []pseudoColumn
+	clock                    *timeColumn
+}
+
+type pseudoColumn struct {
+	*sluicev1.ScanColumn
+	out *vector.Vector
+}
+
+func newRecordDecoder(node *sluicev1.Node, partition int32, reg registry.Client) (*recordDecoder, error) {
+	scan := node.GetScan()
+	d := &recordDecoder{
+		batch: newBatch(node), node: node, window: scan.Topic.Window, partition: partition,
+		keyColumns:   make([]*vector.Vector, len(scan.Topic.Key.GetColumns())),
+		valueColumns: make([]*vector.Vector, len(scan.Topic.Value.GetColumns())),
+	}
+	for i, column := range scan.Columns {
+		var decoded **vector.Vector
+		switch column.Part {
+		case sluicev1.ScanColumn_PART_KEY:
+			decoded = &d.keyColumns[column.Index]
+		case sluicev1.ScanColumn_PART_VALUE:
+			decoded = &d.valueColumns[column.Index]
+		default:
+			d.pseudo = append(d.pseudo, pseudoColumn{column, d.batch.Columns[i]})
+			continue
+		}
+		if *decoded == nil {
+			*decoded = d.batch.Columns[i]
+		}
+		d.batch.Columns[i] = *decoded
+	}
+	var err error
+	if slices.ContainsFunc(d.keyColumns, func(v *vector.Vector) bool { return v != nil }) {
+		if d.key, err = format.NewDecoder(scan.Topic.Key, reg); err != nil {
+			return nil, err
+		}
+	}
+	if d.value, err = format.NewDecoder(scan.Topic.Value, reg); err != nil {
+		return nil, err
+	}
+	d.clock, err = newTimeColumn(scan.Timestamp)
+	return d, err
+}
+
+// KeyError marks a problem with a record's key, as opposed to its value.
+type KeyError struct{ Err error }
+
+func (e *KeyError) Error() string { return "the key: " + e.Err.Error() }
+func (e *KeyError) Unwrap() error { return e.Err }
+
+// decode fills one row, its Meta even on an error.
+func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, error) {
+	meta := &d.batch.Meta[row]
+	*meta = vector.Meta{Time: r.Time, Headers: r.Headers, Offset: r.Offset, Partition: d.partition, Scan: uint16(d.node.Id)}
+	key := r.Key
+	var start, end int64
+	var err error
+	if d.window != nil && key != nil {
+		if key, start, end, err = format.SplitWindow(key, d.window); err != nil {
+			return rowerror.Undecodable, &KeyError{err}
+		}
+	}
+	if key != nil && d.key != nil {
+		err = d.key.Decode(key, d.keyColumns, row)
+	}
+	if key == nil || err != nil {
+		if err != nil && !errors.Is(err, format.ErrNull) {
+			return rowerror.Undecodable, &KeyError{err}
+		}
+		if d.node.Table {
+			return rowerror.NullKey, errNullKey
+		}
+		meta.Flags |= vector.NullKey
+	}
+	if r.Value == nil {
+		meta.Flags |= vector.Delete
+	} else if err := d.value.Decode(r.Value, d.valueColumns, row); err != nil {
+		if !errors.Is(err, format.ErrNull) {
+			return rowerror.Undecodable, err
+		}
+		meta.Flags |= vector.Delete
+	}
+	if len(d.pseudo) > 0 {
+		d.fillPseudo(r, row, start, end)
+	}
+	if d.clock != nil || meta.Time < 0 {
+		if meta.Time, err = d.clock.read(d.batch, row); err != nil {
+			return rowerror.BadTimestamp, err
+		}
+		for _, column := range d.pseudo {
+			if column.Part == sluicev1.ScanColumn_PART_ROWTIME {
+				column.out.SetInt(row, meta.Time)
+			}
+		}
+	}
+	return "", nil
+}
+
+func (d *recordDecoder) fillPseudo(r *record.Record, row int, start, end int64) {
+	for _, column := range d.pseudo {
+		switch out := column.out; column.Part { //nolint:exhaustive // keys and values are decoded
+		case sluicev1.ScanColumn_PART_ROWTIME:
+			out.SetInt(row, r.Time)
+		case sluicev1.ScanColumn_PART_ROWPARTITION:
+			out.SetInt(row, int64(d.partition))
+		case sluicev1.ScanColumn_PART_ROWOFFSET:
+			out.SetInt(row, r.Offset)
+		case sluicev1.ScanColumn_PART_WINDOWSTART:
+			if r.Key != nil {
+				out.SetInt(row, start)
+			}
+		case sluicev1.ScanColumn_PART_WINDOWEND:
+			if r.Key != nil {
+				out.SetInt(row, end)
+			}
+		case sluicev1.ScanColumn_PART_HEADERS:
+			setHeaders(out, row, r.Headers)
+		case sluicev1.ScanColumn_PART_HEADER:
+			for key, value := range r.Headers.All() {
+				if key == column.Header {
+					setBytes(out, row, value)
+				}
+			}
+		}
+	}
+}
+
+func setHeaders(out *vector.Vector, row int, headers vector.Headers) {
+	entries := out.Children[0]
+	first := entries.Len()
+	for key, value := range headers.All() {
+		i := entries.Grow(1)
+		entries.SetValid(i)
+		entries.Children[0].SetString(i, key)
+		setBytes(entries.Children[1], i, value)
+	}
+	out.SetSpan(row, first, entries.Len())
+}
+
+func setBytes(out *vector.Vector, row int, value []byte) {
+	if value == nil {
+		out.SetNull(row)
+	} else {
+		out.SetText(row, value)
+	}
+}
+
+// timeColumn reads a record's time from a column. A nil one keeps the row's own time.
+type timeColumn struct {
+	column  int32
+	pattern *javatime.Pattern
+}
+
+func newTimeColumn(c *sluicev1.TimestampColumn) (column *timeColumn, err error) {
+	if c != nil {
+		column = &timeColumn{column: c.Column}
+		if c.Pattern != "" {
+			column.pattern, err = javatime.Compile(c.Pattern)
+		}
+	}
+	return column, err
+}
+
+func (c *timeColumn) read(b *vector.Batch, row int) (millis int64, err error) {
+	millis = b.Meta[row].Time
+	if c != nil {
+		switch v := b.Columns[c.column]; {
+		case v.IsNull(row):
+			// A delete has no value to take a time from, and must not be lost for that.
+			if b.Meta[row].Flags&vector.Delete == 0 {
+				return 0, errNullTime
+			}
+		case c.pattern == nil:
+			millis = v.Ints[row]
+		default:
+			if millis, err = c.pattern.ParseMillis(v.Texts[row], time.UTC); err != nil {
+				return 0, fmt.Errorf("the timestamp column: %w", err)
+			}
+		}
+	}
+	if millis < 0 {
+		return 0, fmt.Errorf("the record's time, %d, is negative", millis)
+	}
+	return millis, nil
+}

@@ -1,0 +1,221 @@
+package task
+
+import (
+	"math"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// queue is a sequence of rows that keep their order: a source partition, or one sender of a shuffle.
+type queue interface {
+	// head returns the time of the next row, if there is one, and ends what was seen after it was fetched.
+	head() (int64, bool)
+	ends() record.Ends
+	// take moves the next row into the step, and those after it up to the time latest.
+	// It reports whether it used up the rows that share their ends.
+	take(step *step, latest int64) (bool, error)
+	// idle reports whether the queue has given all that was on its way when ends was taken.
+	idle(ends record.Ends) bool
+	// reached returns the time up to which other queues need not wait for this one.
+	reached() int64
+	// fill looks for rows for an empty queue within a step, and reports whether it got anywhere.
+	fill() (bool, error)
+	// appendSources adds how far an idle queue has got in the source topics.
+	appendSources([]*sluicev1.SourceOffset) []*sluicev1.SourceOffset
+}
+
+// lane is a queue and its place in the merge.
+type lane struct {
+	queue
+	table bool
+	// feedback rows neither wait nor are waited for.
+	feedback bool
+	// spends says that once the lane runs out, it has no more before the next step.
+	spends bool
+}
+
+// rank orders rows by time, tables first.
+func (l *lane) rank(time int64) int64 {
+	const bound = math.MaxInt64 / 4
+	if l.feedback {
+		return math.MinInt64
+	}
+	rank := 2 * min(max(time, -bound), bound)
+	if !l.table {
+		rank++
+	}
+	return rank
+}
+
+// latest returns the last time at which the lane's rows have at most the rank.
+func (l *lane) latest(rank int64) int64 {
+	switch {
+	case l.feedback || rank == math.MaxInt64:
+		return math.MaxInt64
+	case l.table:
+		return rank >> 1
+	default:
+		return (rank - 1) >> 1
+	}
+}
+
+// step counts the rows that have been taken, and has the latest of their times.
+type step struct {
+	rows, room int
+	time       int64
+}
+
+// merger picks the rows of each step from a task's queues.
+type merger struct {
+	batchRows int
+	// byTime merges row by row; waits also holds rows back for queues that have more on the way.
+	byTime, waits bool
+	maxIdle       time.Duration
+	now           func() time.Time
+
+	time       int64
+	waitsUntil time.Time
+	// waited says that the extra wait is over, until every queue has rows again.
+	waited bool
+
+	lanes []lane
+	ready []contender
+	empty []*lane
+}
+
+// contender is a lane that has a row.
+type contender struct {
+	*lane
+	next int64
+	// bound is the highest rank that may be taken before blocker has more; both are set once bounded.
+	bound   int64
+	blocker *lane
+	bounded bool
+}
+
+func newMerger(t *Task, reached int64) merger {
+	maxIdle, ordered := t.plan.Settings.GetMaxIdleMs(), Ordered(t.fragment)
+	m := merger{batchRows: t.cfg.BatchRows, byTime: ordered, waits: ordered && maxIdle >= 0, now: t.cfg.Now, time: reached}
+	if m.waits && m.now != nil {
+		m.maxIdle = time.Duration(maxIdle) * time.Millisecond
+	}
+	return m
+}
+
+func (m *merger) lanesOf(inputs []input) []lane {
+	m.lanes = m.lanes[:0]
+	for _, in := range inputs {
+		m.lanes = in.appendLanes(m.lanes)
+	}
+	return m.lanes
+}
+
+// merge takes one step's rows. It also reports whether any queue read on.
+func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
+	s := step{room: m.batchRows, time: m.time}
+	for s.rows < s.room {
+		m.sort(inputs)
+		if len(m.ready) == 0 || m.holdsBack() {
+			break
+		}
+		blocker, more, err := m.round(&s)
+		if err == nil && blocker != nil && s.rows == 0 {
+			moved, err = blocker.fill()
+			if err != nil {
+				err = &InputError{err}
+			}
+		}
+		if err != nil {
+			return 0, false, err
+		}
+		if !more {
+			break
+		}
+	}
+	m.time = s.time
+	return s.rows, moved, nil
+}
+
+func (m *merger) sort(inputs []input) {
+	m.ready, m.empty = m.ready[:0], m.empty[:0]
+	lanes := m.lanesOf(inputs)
+	for i := range lanes {
+		l := &lanes[i]
+		if time, ok := l.head(); ok {
+			m.ready = append(m.ready, contender{lane: l, next: l.rank(time)})
+		} else if m.waits && !l.feedback {
+			m.empty = append(m.empty, l)
+		}
+	}
+}
+
+// holdsBack reports whether the user's extra wait for an empty queue is running.
+func (m *merger) holdsBack() bool {
+	if m.maxIdle == 0 || len(m.empty) == 0 {
+		m.waitsUntil, m.waited = time.Time{}, false
+		return false
+	}
+	if m.waited {
+		return false
+	}
+	now := m.now()
+	if m.waitsUntil.IsZero() {
+		m.waitsUntil = now.Add(m.maxIdle)
+	}
+	if m.waited = !now.Before(m.waitsUntil); m.waited {
+		m.waitsUntil = time.Time{}
+	}
+	return !m.waited
+}
+
+// round takes rows in order until a lane runs out, the step is full or an empty lane must be
+// waited for. It returns that lane, and whether another round may find more.
+func (m *merger) round(s *step) (blocker *lane, more bool, err error) {
+	for s.rows < s.room {
+		first, limit := m.first()
+		if !first.bounded {
+			m.bind(first)
+		}
+		if first.next > first.bound {
+			return first.blocker, false, nil
+		}
+		reached := s.time
+		usedUp, err := first.take(s, first.latest(min(limit, first.bound)))
+		if first.feedback {
+			s.time = reached
+		}
+		if usedUp || err != nil {
+			return nil, !first.spends, err
+		}
+		time, _ := first.head()
+		first.next = first.rank(time)
+	}
+	return nil, false, nil
+}
+
+// first returns the lane with the earliest row, and the rank up to which it stays first. Earlier lanes win ties.
+func (m *merger) first() (*contender, int64) {
+	best, limit := 0, int64(math.MaxInt64)
+	for i := 1; i < len(m.ready) && m.byTime; i++ {
+		if next := m.ready[i].next; next < m.ready[best].next {
+			best, limit = i, m.ready[best].next-1
+		} else {
+			limit = min(limit, next)
+		}
+	}
+	return &m.ready[best], limit
+}
+
+func (m *merger) bind(c *contender) {
+	c.bound, c.bounded = math.MaxInt64, true
+	if c.feedback {
+		return
+	}
+	for _, l := range m.empty {
+		if rank := l.rank(l.reached()); rank < c.bound && !l.idle(c.ends()) {
+			c.bound, c.blocker = rank, l
+		}
+	}
+}

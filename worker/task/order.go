@@ -1,0 +1,105 @@
+package task
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Ordered reports whether a fragment's results depend on the order in which its inputs are
+// merged. They do not if it only adds up partial aggregates, which take any order.
+func Ordered(fragment *sluicev1.Fragment) bool {
+	final := false
+	for _, node := range fragment.Nodes {
+		switch op := node.Operator.(type) {
+		case *sluicev1.Node_ShuffleRead, *sluicev1.Node_Filter, *sluicev1.Node_Project,
+			*sluicev1.Node_Materialize, *sluicev1.Node_Sink, *sluicev1.Node_Deliver:
+		case *sluicev1.Node_Aggregate:
+			if op.Aggregate.Phase != sluicev1.Aggregate_PHASE_FINAL || op.Aggregate.Window != nil {
+				return true
+			}
+			final = true
+		default:
+			return true
+		}
+	}
+	return !final
+}
+
+// watchedTopics lists the source topics upstream of a fragment that merges several queues.
+// Their ends tell whether an empty queue is waiting for data.
+func watchedTopics(plan *sluicev1.Plan, fragment *sluicev1.Fragment) []string {
+	topics, queues := upstream(plan, fragment)
+	if queues < 2 || !Ordered(fragment) || plan.Settings.GetMaxIdleMs() < 0 {
+		return nil
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
+}
+
+func upstream(plan *sluicev1.Plan, fragment *sluicev1.Fragment) (topics []string, queues int32) {
+	for _, node := range fragment.Nodes {
+		if scan := node.GetScan(); scan != nil {
+			topics, queues = append(topics, scan.Topic.GetName()), queues+1
+		}
+		if read := node.GetShuffleRead(); read != nil && !plan.Shuffles[read.Shuffle].Feedback {
+			from := plan.Fragments[plan.Shuffles[read.Shuffle].FromFragment]
+			further, _ := upstream(plan, from)
+			topics, queues = append(topics, further...), queues+from.Partitions
+		}
+	}
+	return topics, queues
+}
+
+// announces reports whether any reader waits for the task's progress.
+func (t *Task) announces() bool {
+	return slices.ContainsFunc(t.writers, func(w *shuffleOutput) bool { return w.announces })
+}
+
+// idle reports whether the task has processed all the input that it knows of.
+func (t *Task) idle() bool {
+	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.lanesOf(t.inputs), func(l lane) bool { return !l.feedback && !l.idle(nil) })
+}
+
+// Feeding reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.
+func (t *Task) Feeding() (feeding bool, sent int64) {
+	for _, w := range t.writers {
+		if w.announces {
+			feeding, sent = true, sent+w.Written()
+		}
+	}
+	return feeding && !t.idle(), sent
+}
+
+// progress returns what the readers of the task's shuffles are to be told, if any.
+func (t *Task) progress() *sluicev1.ShuffleProgress {
+	if !t.announces() {
+		return nil
+	}
+	progress := &sluicev1.ShuffleProgress{Idle: t.idle()}
+	// Time also moves on with senders whose rows all went elsewhere.
+	reached := int64(math.MaxInt64)
+	for _, l := range t.merger.lanesOf(t.inputs) {
+		switch _, hasRow := l.head(); {
+		case l.feedback:
+		case progress.Idle:
+			progress.Sources = l.appendSources(progress.Sources)
+		case hasRow || !l.idle(nil):
+			reached = min(reached, l.reached())
+		}
+	}
+	if reached < math.MaxInt64 && !t.pipeline.Pending() {
+		t.merger.time = max(t.merger.time, reached)
+	}
+	progress.Time = t.merger.time
+	// Of several offsets in one partition, the lowest counts.
+	slices.SortFunc(progress.Sources, func(a, b *sluicev1.SourceOffset) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	progress.Sources = slices.CompactFunc(progress.Sources, func(a, b *sluicev1.SourceOffset) bool {
+		return a.Topic == b.Topic && a.Partition == b.Partition
+	})
+	return progress
+}

@@ -1,0 +1,124 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/shuffle"
+)
+
+type sink struct {
+	topic   *sluicev1.Topic
+	encoder *format.RecordEncoder
+	clock   *timeColumn
+	scratch []byte
+}
+
+type shuffleOutput struct {
+	*shuffle.Writer
+	node *sluicev1.Node
+	// announces says that the readers merge by time, and so need progress.
+	announces bool
+}
+
+func (o *shuffleOutput) flush(progress *sluicev1.ShuffleProgress) error {
+	if !o.announces {
+		progress = nil
+	}
+	return o.Flush(progress)
+}
+
+func (t *Task) openOutputs() error {
+	for _, node := range t.fragment.Nodes {
+		switch op := node.Operator.(type) {
+		case *sluicev1.Node_Sink:
+			encoder, err := format.NewRecordEncoder(op.Sink.Topic, t.cfg.Registry)
+			if err != nil {
+				return err
+			}
+			clock, err := newTimeColumn(op.Sink.Timestamp)
+			if err != nil {
+				return err
+			}
+			t.sinks[node] = &sink{topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
+		case *sluicev1.Node_ShuffleWrite:
+			edge := t.plan.Shuffles[op.ShuffleWrite.Shuffle]
+			to := t.plan.Fragments[edge.ToFragment]
+			writer := shuffle.NewWriter(shuffle.WriterConfig{
+				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
+				Columns: len(edge.Columns), Output: t.cfg.Output,
+				Refuse: func(meta vector.Meta, err error) error { return t.refuse(rowerror.Unwritable, meta, err) },
+			})
+			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to)})
+		}
+	}
+	return nil
+}
+
+func (t *Task) emit(end *sluicev1.Node, b *vector.Batch) error {
+	if s := t.sinks[end]; s != nil {
+		return t.write(s, b)
+	}
+	t.recordsOut += int64(len(b.Sel))
+	for _, w := range t.writers {
+		if w.node == end {
+			return w.Write(b)
+		}
+	}
+	return t.cfg.Deliver(b)
+}
+
+func (t *Task) write(s *sink, b *vector.Batch) error {
+	for _, row := range b.Sel {
+		if reason, err := t.writeRow(s, b, int(row)); err != nil {
+			if err := t.refuse(reason, b.Meta[row], err); err != nil {
+				return fmt.Errorf("writing to %s: %w", s.topic.Name, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, error) {
+	millis, err := s.clock.read(b, row)
+	if err != nil {
+		return rowerror.BadTimestamp, err
+	}
+	scratch, encoded, err := s.encoder.Encode(s.scratch[:0], b, row)
+	if err != nil {
+		return rowerror.Unwritable, err
+	}
+	headers := b.Meta[row].Headers
+	if size := len(encoded.Key) + len(encoded.Value) + len(headers); size > limits.RecordBytes {
+		return rowerror.Unwritable, fmt.Errorf("the record has %d bytes, and at most %d can be written", size, limits.RecordBytes)
+	}
+	if encoded.Partition == format.AnyPartition {
+		// Records without keys keep the order that they had in their partition.
+		encoded.Partition = t.cfg.Partition % max(s.topic.Partitions, 1)
+	}
+	s.scratch = scratch
+	t.recordsOut++
+	t.cfg.Output.Write(
+		record.Partition{Topic: s.topic.Name, Index: encoded.Partition},
+		record.Record{Key: encoded.Key, Value: encoded.Value, Headers: headers, Time: millis})
+	return "", nil
+}
+
+// refuse reports a row that cannot be written, or returns the error if that stops the task.
+func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error) error {
+	settings := t.plan.Settings
+	if errors.Is(err, registry.ErrUnavailable) ||
+		reason == rowerror.Unwritable && settings.GetFailOnWriteError() ||
+		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() {
+		return err
+	}
+	t.cfg.Report(reason, meta, err)
+	return nil
+}

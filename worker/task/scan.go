@@ -1,0 +1,168 @@
+package task
+
+import (
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// scanInput is a Scan. It decodes a batch ahead, since a column may give the time,
+// and hands it to the pipeline in as many parts as the merge needs.
+type scanInput struct {
+	base    leaf
+	task    *Task
+	topicID []byte
+	decoder *recordDecoder
+
+	// read.Records holds the records that have not been decoded.
+	read record.Batch
+	// waiting lists the decoded rows that have not been taken; the first taken of them are in this step.
+	waiting []int32
+	taken   int
+	good    []int32
+}
+
+func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []string) (*scanInput, error) {
+	decoder, err := newRecordDecoder(base.node, t.cfg.Partition, t.cfg.Registry)
+	if err != nil {
+		return nil, err
+	}
+	topic := base.node.GetScan().Topic
+	base.partition = record.Partition{Topic: topic.Name, Index: t.cfg.Partition}
+	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
+	if t.fragment.DependsOnPartitioning {
+		input.Partitions = max(topic.Partitions, t.fragment.Partitions)
+	}
+	base.source = t.cfg.Open(input)
+	return &scanInput{
+		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
+	}, nil
+}
+
+func (in *scanInput) leaf() *leaf { return &in.base }
+
+func (in *scanInput) offset() int64 {
+	switch {
+	case in.taken < len(in.waiting):
+		return in.decoder.batch.Meta[in.waiting[in.taken]].Offset
+	case len(in.read.Records) > 0:
+		return in.read.Records[0].Offset
+	default:
+		return in.read.Next
+	}
+}
+
+func (in *scanInput) position() Position {
+	return Position{Partition: in.base.partition, Offset: in.offset(), End: in.read.End}
+}
+
+func (in *scanInput) checkpoint() *sluicev1.InputCheckpoint {
+	return &sluicev1.InputCheckpoint{TopicId: in.topicID, Offset: in.offset()}
+}
+
+func (in *scanInput) begin() (bool, error) {
+	if in.waiting, in.taken = in.waiting[in.taken:], 0; len(in.waiting) > 0 {
+		return false, nil
+	}
+	before := in.offset()
+	if len(in.read.Records) == 0 {
+		read, err := in.base.source.Read()
+		if err != nil {
+			return false, fmt.Errorf("reading %s: %w", in.base.node.GetScan().Source, err)
+		}
+		in.read = read
+	}
+	err := in.decode()
+	return in.offset() != before, err
+}
+
+// decode stops before a record that must not be skipped, and fails once that record is the next.
+func (in *scanInput) decode() error {
+	records := in.read.Records[:min(len(in.read.Records), in.task.cfg.BatchRows)]
+	in.decoder.batch.Reset(len(records))
+	in.good = in.good[:0]
+	var stop error
+	row := 0
+	for ; row < len(records); row++ {
+		reason, err := in.decoder.decode(&records[row], row)
+		if err == nil {
+			in.good = append(in.good, int32(row))
+			continue
+		}
+		if in.fatal(reason, err) {
+			if row == 0 {
+				stop = fmt.Errorf("%s partition %d offset %d: %w", in.base.partition.Topic, in.base.partition.Index, records[0].Offset, err)
+			}
+			break
+		}
+		in.task.recordsIn++
+		in.task.cfg.Report(reason, in.decoder.batch.Meta[row], err)
+	}
+	in.waiting, in.read.Records = in.good, in.read.Records[row:]
+	return stop
+}
+
+func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {
+	settings := in.task.plan.Settings
+	return errors.Is(err, registry.ErrUnavailable) ||
+		reason == rowerror.Undecodable && settings.GetFailOnBadRecord() ||
+		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp()
+}
+
+func (in *scanInput) appendLanes(lanes []lane) []lane {
+	return append(lanes, lane{queue: in, table: in.base.node.Table, spends: true})
+}
+
+func (in *scanInput) finish() (*vector.Batch, error) {
+	if in.taken == 0 {
+		return nil, nil //nolint:nilnil // no rows is no batch
+	}
+	in.decoder.batch.Sel = in.waiting[:in.taken:in.taken]
+	return in.decoder.batch, nil
+}
+
+func (in *scanInput) head() (int64, bool) {
+	if in.taken == len(in.waiting) {
+		return 0, false
+	}
+	return in.decoder.batch.Meta[in.waiting[in.taken]].Time, true
+}
+
+func (in *scanInput) take(s *step, latest int64) (bool, error) {
+	metas := in.decoder.batch.Meta
+	for {
+		s.add(&metas[in.waiting[in.taken]])
+		if in.taken++; in.taken == len(in.waiting) {
+			return true, nil
+		}
+		if s.rows >= s.room || metas[in.waiting[in.taken]].Time > latest {
+			return false, nil
+		}
+	}
+}
+
+func (in *scanInput) idle(ends record.Ends) bool {
+	end, known := ends[in.base.partition]
+	if !known {
+		end = in.read.End
+	}
+	return in.offset() >= end
+}
+
+func (in *scanInput) appendSources(sources []*sluicev1.SourceOffset) []*sluicev1.SourceOffset {
+	return append(sources, &sluicev1.SourceOffset{Topic: in.base.partition.Topic, Partition: in.base.partition.Index, Offset: in.offset()})
+}
+
+func (in *scanInput) ends() record.Ends { return in.read.Ends }
+
+// reached promises nothing: the next record may have any time.
+func (*scanInput) reached() int64 { return math.MinInt64 }
+
+// fill leaves reading to begin.
+func (*scanInput) fill() (bool, error) { return false, nil }

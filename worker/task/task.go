@@ -1,0 +1,276 @@
+// Package task runs one fragment of a plan on one partition: it merges its inputs by
+// time, decodes them, steps the operators, encodes their output and keeps its checkpoint.
+// It knows no Kafka client and starts no goroutine; a Task belongs to one at a time.
+//
+// Call Step until it has nothing to do, and again when a source has more. To commit, call
+// Prepare, make all that the task has written durable in one transaction, and then commit
+// its state. Steps may go on meanwhile. After a failed commit, or an error that is not an
+// InputError, close the task, abort its state and build another.
+package task
+
+import (
+	"cmp"
+	"fmt"
+	"runtime/debug"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// PlanVersion is the newest Plan.version that tasks run.
+const PlanVersion = 1
+
+const defaultShuffleBytes = 8 << 20
+
+// Config is all that a task needs.
+type Config struct {
+	Query     *sluicev1.Query
+	Fragment  uint32
+	Partition int32
+	// State holds all that has been committed, and nothing else.
+	State    *state.Task
+	Registry registry.Client
+	// ShuffleTopic names a shuffle's topic.
+	ShuffleTopic func(shuffle uint32) string
+	// Open starts to read an input. The task closes the source.
+	Open func(Input) record.Source
+	// Output takes the records of sinks and shuffles.
+	Output record.Writer
+	// Deliver takes the rows of a transient query, and is done with them when it returns.
+	Deliver func(*vector.Batch) error
+	// Report is told of each record that is skipped and each value that is lost. It may be nil.
+	Report rowerror.Reporter
+	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
+	BatchRows, ShuffleBytes int
+	// Now is the clock for QuerySettings.max_idle_ms. Without it there is no extra wait.
+	Now func() time.Time
+}
+
+// Input describes a partition that a task reads.
+type Input struct {
+	Partition record.Partition
+	// Offset is the first to read, or record.Earliest.
+	Offset  int64
+	Shuffle bool
+	// TopicID, if set, is the id that the topic must still have.
+	TopicID []byte
+	// Partitions, if set, is the most partitions that the topic may have.
+	Partitions int32
+	// Watch lists the topics whose ends the task wants with each batch.
+	Watch []string
+}
+
+// InputError says that a task cannot get past a point in its input. All before that point may be committed.
+type InputError struct{ Err error }
+
+func (e *InputError) Error() string { return e.Err.Error() }
+func (e *InputError) Unwrap() error { return e.Err }
+
+// PanicError is a bug in Sluice, caught before it could stop other queries.
+type PanicError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprint("internal error: ", e.Value) }
+
+// Recover, when deferred, turns a panic into a PanicError.
+func Recover(err *error) {
+	if value := recover(); value != nil {
+		*err = &PanicError{Value: value, Stack: debug.Stack()}
+	}
+}
+
+// Task is one fragment on one partition.
+type Task struct {
+	cfg      Config
+	plan     *sluicev1.Plan
+	fragment *sluicev1.Fragment
+	pipeline *operator.Pipeline
+	inputs   []input
+	// batches parallels the pipeline's leaves.
+	batches []*vector.Batch
+	merger  merger
+	sinks   map[*sluicev1.Node]*sink
+	writers []*shuffleOutput
+
+	// dirty says that there is something to commit; toldIdle, that the last commit said that the task was idle.
+	dirty, toldIdle       bool
+	recordsIn, recordsOut int64
+}
+
+// input is a leaf of the fragment.
+type input interface {
+	// begin starts a step, and reports whether the position moved.
+	begin() (bool, error)
+	// appendLanes adds the input's queues of rows.
+	appendLanes(lanes []lane) []lane
+	// finish returns the rows that were taken in this step, or nil.
+	finish() (*vector.Batch, error)
+	position() Position
+	checkpoint() *sluicev1.InputCheckpoint
+	leaf() *leaf
+}
+
+// leaf is what the kinds of input share.
+type leaf struct {
+	node *sluicev1.Node
+	// index is the node's place among the pipeline's leaves.
+	index     int
+	partition record.Partition
+	source    record.Source
+}
+
+// Position is how far a task has got in one input.
+type Position struct {
+	Partition record.Partition
+	Shuffle   bool
+	// Offset is the next to process, or record.Earliest. End is the partition's, or record.Unknown.
+	Offset, End int64
+}
+
+// Lag returns the offsets that are known to be left.
+func (p Position) Lag() int64 {
+	if p.End == record.Unknown || p.Offset < 0 {
+		return 0
+	}
+	return max(p.End-p.Offset, 0)
+}
+
+// New builds a task that carries on from the checkpoint in its state, or else from the query's start.
+func New(cfg Config) (_ *Task, err error) {
+	cfg.BatchRows, cfg.ShuffleBytes = cmp.Or(cfg.BatchRows, vector.BatchRows), cmp.Or(cfg.ShuffleBytes, defaultShuffleBytes)
+	if cfg.Report == nil {
+		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
+	}
+	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[*sluicev1.Node]*sink{}}
+	defer func() {
+		if err != nil {
+			t.Close()
+		}
+	}()
+	defer Recover(&err)
+	if t.plan.GetVersion() > PlanVersion {
+		return nil, fmt.Errorf("the plan has version %d and this Sluice runs version %d: upgrade this worker", t.plan.GetVersion(), PlanVersion)
+	}
+	t.fragment = t.plan.Fragments[cfg.Fragment]
+	checkpoint, err := t.loadCheckpoint()
+	if err != nil {
+		return nil, err
+	}
+	t.pipeline, err = operator.New(t.fragment, operator.Config{
+		Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit, Report: cfg.Report,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := t.openOutputs(); err != nil {
+		return nil, err
+	}
+	if err := t.openInputs(checkpoint); err != nil {
+		return nil, err
+	}
+	t.merger = newMerger(t, checkpoint.GetTime())
+	return t, cfg.State.Err()
+}
+
+// Close stops reading. The state stays open.
+func (t *Task) Close() {
+	for _, in := range t.inputs {
+		in.leaf().source.Close()
+	}
+	t.inputs = nil
+}
+
+// Step processes one batch of input, and reports whether it got anywhere.
+func (t *Task) Step() (worked bool, err error) {
+	defer Recover(&err)
+	if t.pipeline.Pending() {
+		t.dirty = true
+		return true, cmp.Or(t.pipeline.Resume(), t.cfg.State.Err())
+	}
+	for _, in := range t.inputs {
+		moved, err := in.begin()
+		t.dirty, worked = t.dirty || moved, worked || moved
+		if err != nil {
+			return worked, &InputError{err}
+		}
+	}
+	rows, moved, err := t.merger.merge(t.inputs)
+	if err != nil {
+		return true, err
+	}
+	if rows > 0 {
+		if err := t.process(); err != nil {
+			return true, err
+		}
+	}
+	t.recordsIn += int64(rows)
+	worked = worked || moved || rows > 0
+	t.dirty = t.dirty || worked || t.announces() && !t.toldIdle && t.idle()
+	return worked, t.cfg.State.Err()
+}
+
+func (t *Task) process() error {
+	for _, in := range t.inputs {
+		var err error
+		if t.batches[in.leaf().index], err = in.finish(); err != nil {
+			return err
+		}
+	}
+	return t.pipeline.Step(t.batches)
+}
+
+// Dirty reports whether there is anything to commit.
+func (t *Task) Dirty() bool { return t.dirty }
+
+// WaitsUntil returns when a task that waits for an empty input will go on without it, or zero.
+func (t *Task) WaitsUntil() time.Time { return t.merger.waitsUntil }
+
+// Prepare writes out all that the task holds back, and freezes its state with its checkpoint.
+// The key and value that changelog is given last only for the call.
+func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
+	defer Recover(&err)
+	if err := t.pipeline.Flush(); err != nil {
+		return err
+	}
+	progress := t.progress()
+	for _, w := range t.writers {
+		if err := w.flush(progress); err != nil {
+			return err
+		}
+	}
+	if err := cmp.Or(t.saveCheckpoint(), t.cfg.State.Err()); err != nil {
+		return err
+	}
+	t.cfg.State.Freeze(changelog)
+	t.dirty, t.toldIdle = false, progress.GetIdle()
+	return nil
+}
+
+// Positions appends how far each input has been processed.
+func (t *Task) Positions(positions []Position) []Position {
+	for _, in := range t.inputs {
+		positions = append(positions, in.position())
+	}
+	return positions
+}
+
+// Time returns the record time that the task has reached.
+func (t *Task) Time() int64 { return t.merger.time }
+
+// Stats counts what a task has done since it was built.
+type Stats struct {
+	RecordsIn, RecordsOut int64
+	// Nodes changes with the next step.
+	Nodes []operator.NodeStats
+}
+
+// Stats returns the task's counts.
+func (t *Task) Stats() Stats { return Stats{t.recordsIn, t.recordsOut, t.pipeline.Stats()} }
