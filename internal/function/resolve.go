@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -19,6 +20,25 @@ type Argument struct {
 	Constant *vector.Vector
 	// Lambda holds the types of a lambda's parameters. It is nil for a value.
 	Lambda []*types.Type
+}
+
+func argumentsOf(expressions []*pb.Expr) ([]Argument, error) {
+	args := make([]Argument, len(expressions))
+	for i, e := range expressions {
+		arg := &args[i]
+		switch arg.Type = types.FromProto(e.GetType()); e.GetOp() {
+		case pb.Expr_OP_LITERAL:
+			arg.Constant = vector.New(arg.Type)
+			if err := sqlvalue.FromProto(e.Literal, arg.Constant, arg.Constant.Grow(1)); err != nil {
+				return nil, err
+			}
+		case pb.Expr_OP_LAMBDA:
+			for _, param := range e.Arguments[:len(e.Arguments)-1] {
+				arg.Lambda = append(arg.Lambda, types.FromProto(param.Type))
+			}
+		}
+	}
+	return args, nil
 }
 
 // Site is one call of a function in a statement.
@@ -60,7 +80,11 @@ func (s *Site) Accumulator() (Accumulator, error) { return s.Overload.accumulato
 
 // Resolve picks the overload for the arguments: exact types before widened ones, then
 // a fixed number of parameters before a repeated one, then concrete types before variables.
-func (f *Function) Resolve(args []Argument) (*Site, error) {
+func (f *Function) Resolve(expressions []*pb.Expr) (*Site, error) {
+	args, err := argumentsOf(expressions)
+	if err != nil {
+		return nil, err
+	}
 	var best []*match
 	for i := range f.Overloads {
 		m := f.Overloads[i].match(args)
@@ -84,7 +108,11 @@ func (f *Function) Resolve(args []Argument) (*Site, error) {
 }
 
 // LambdaParameters returns the types of the parameters of a lambda that follows the given arguments.
-func (f *Function) LambdaParameters(earlier []Argument, arity int) ([]*types.Type, error) {
+func (f *Function) LambdaParameters(expressions []*pb.Expr, arity int) ([]*types.Type, error) {
+	earlier, err := argumentsOf(expressions)
+	if err != nil {
+		return nil, err
+	}
 	for _, o := range f.Overloads {
 		if len(o.Params) <= len(earlier) {
 			continue

@@ -24,4 +24,6 @@ const (
 	GeneratedBytes = 16 << 20
 	// DecimalDigits bounds a DECIMAL's precision.
 	DecimalDigits = 1000
+	// BetweenOperandNodes bounds the operators and operands in the value before BETWEEN.
+	BetweenOperandNodes = 10_000
 )

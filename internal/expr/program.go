@@ -1,0 +1,83 @@
+package expr
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Program is a compiled expression and the buffers that it reuses.
+type Program struct {
+	root  node
+	frame frame
+	exact *view // the result, when it is a constant of another length
+}
+
+// Compile prepares an expression that this package's constructors built. Settings may be nil.
+func Compile(e *pb.Expr, settings *pb.ExprSettings) (*Program, error) {
+	return newProgram(Fold(e), settings)
+}
+
+func newProgram(e *pb.Expr, settings *pb.ExprSettings) (*Program, error) {
+	root, err := (&compiler{settings: settings}).compile(e)
+	if err != nil {
+		return nil, err
+	}
+	return &Program{root: guard{root}, exact: newView(TypeOf(e))}, nil
+}
+
+// Eval computes the expression for the rows in sel, out of the n rows of columns. The result has
+// n rows, of which those in sel are defined. It may be a column or hold views of one, and lasts
+// until the next Eval. Each failure is passed to report, which may be nil, and gives NULL.
+func (p *Program) Eval(columns []*vector.Vector, n int, sel []int32, report func(row int, err error)) *vector.Vector {
+	p.frame.inputs, p.frame.rows, p.frame.report = columns, n, report
+	result := p.root.eval(&p.frame, sel)
+	if result.Len() != n {
+		result = p.exact.repeat(result, n)
+	}
+	return result
+}
+
+// node computes one part of an expression for the selected rows. Its result has at least
+// frame.rows rows, and lasts until its next call.
+type node interface {
+	eval(f *frame, sel []int32) *vector.Vector
+}
+
+// frame is the batch that nodes work on: a program's input, or the elements under a lambda.
+type frame struct {
+	inputs []*vector.Vector
+	rows   int
+	report func(row int, err error)
+	// failures are on their way up to the nearest guard.
+	failures []failure
+}
+
+type failure struct {
+	row int
+	err error
+}
+
+// guard stops the failures below it: it reports the first of each row and makes that row NULL.
+type guard struct{ node }
+
+func (g guard) eval(f *frame, sel []int32) *vector.Vector {
+	outer := len(f.failures)
+	result := g.node.eval(f, sel)
+	caught := f.failures[outer:]
+	if len(caught) == 0 {
+		return result
+	}
+	slices.SortStableFunc(caught, func(a, b failure) int { return cmp.Compare(a.row, b.row) })
+	for _, failed := range slices.CompactFunc(caught, func(a, b failure) bool { return a.row == b.row }) {
+		// Inputs and constants never fail, so this result belongs to the program.
+		result.Clear(failed.row)
+		if f.report != nil {
+			f.report(failed.row, failed.err)
+		}
+	}
+	f.failures = f.failures[:outer]
+	return result
+}
