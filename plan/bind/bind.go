@@ -37,7 +37,7 @@ type Options struct {
 	Kind       Kind
 	Start      Start
 	Parameters []*pb.Value
-	// Expressions are the settings under which constants are computed.
+	// Expressions are the settings of a pull query on a table.
 	Expressions *pb.ExprSettings
 	// Target has the columns that INSERT INTO writes. Number literals adapt to its DECIMAL ones.
 	Target []*pb.Column

@@ -11,6 +11,7 @@ package logical
 import (
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -27,7 +28,7 @@ type Column struct {
 
 // Ref returns the expression that reads the column.
 func (c Column) Ref() *pb.Expr {
-	return &pb.Expr{Op: pb.Expr_OP_COLUMN, Index: int32(c.ID), Type: c.Type.Proto()}
+	return expr.Column(int(c.ID), c.Type)
 }
 
 // Node is an operator with its inputs.
@@ -80,9 +81,6 @@ func Transform(n *Node, f func(*Node) *Node) *Node {
 	}
 	return f(n)
 }
-
-// IDs returns the columns' ids.
-func IDs(columns []Column) []ID { return collect(columns, func(c Column) ID { return c.ID }) }
 
 // Index returns the position of a column, or -1.
 func Index(columns []Column, id ID) int {

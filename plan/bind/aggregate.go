@@ -1,0 +1,251 @@
+package bind
+
+import (
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// grouping collects an aggregation while SELECT and HAVING are bound.
+type grouping struct {
+	op *logical.Aggregate
+	// exprs are those of GROUP BY. They and the calls' arguments are the columns of input.
+	exprs []*pb.Expr
+	// folded are the same as they look inside a call, which folds its arguments.
+	folded []*pb.Expr
+	input  *logical.Project
+	// permanent lists the calls that cannot take a row back, as a table's updates need.
+	permanent []*syntax.Call
+}
+
+func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) (relation, []item, error) {
+	if err := refuseKafkaValues(sc.inputs, "GROUP BY"); err != nil {
+		return r, nil, err
+	}
+	g, result, err := b.groupBy(sc, r, s, final)
+	if err != nil {
+		return r, nil, err
+	}
+	c := b.in(sc, "SELECT")
+	c.grouping, c.windowed, c.bounds = g, s.Window != nil, g.op.Bounds
+	items, err := c.items(s.Items, nil)
+	if err != nil {
+		return r, nil, err
+	}
+	for i, it := range items {
+		if items[i].expr, err = c.overGroups(it.expr, it.at, true); err != nil {
+			return r, nil, err
+		}
+	}
+	if s.Having != nil {
+		c.clause, c.bounds = "HAVING", nil
+		condition, err := c.condition(s.Having)
+		if err == nil {
+			condition, err = c.overGroups(condition, s.Having, false)
+		}
+		if err != nil {
+			return r, nil, err
+		}
+		result = result.then(&logical.Filter{Condition: condition})
+	}
+	return result, items, b.checkAggregate(g, r, s)
+}
+
+// groupBy starts an aggregation, which has no calls yet, and returns its result.
+func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*grouping, relation, error) {
+	c := b.in(sc, "GROUP BY")
+	c.windowed = s.Window != nil
+	exprs, err := c.keyExprs(s.GroupBy)
+	if err != nil {
+		return nil, r, err
+	}
+	g := &grouping{op: &logical.Aggregate{EmitFinal: final}, exprs: exprs, folded: mapped(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table}}
+	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
+	result.node.Table = true
+	for i, e := range exprs {
+		column := b.inputColumn(g, e)
+		g.op.Keys = append(g.op.Keys, column)
+		result.keys = append(result.keys, key{value: column.Ref(), spellings: []spelling{{column.Ref(), syntax.Format(s.GroupBy[i])}}})
+	}
+	if len(exprs) == 0 {
+		g.op.Keys = []logical.Column{b.inputColumn(g, bigintLiteral(0))} // all rows form one group
+	}
+	if s.Window != nil {
+		if g.op.Window, err = window(s.Window, final); err != nil {
+			return nil, r, err
+		}
+		g.op.Bounds = b.newBounds()
+		result.window, result.bounds = g.op.Window, g.op.Bounds
+	}
+	return g, result, nil
+}
+
+// inputColumn returns the column in which the aggregate receives e.
+func (b *binder) inputColumn(g *grouping, e *pb.Expr) logical.Column {
+	for _, output := range g.input.Outputs {
+		if proto.Equal(output.Expr, e) {
+			return output.Column
+		}
+	}
+	column := b.newColumn(b.label(e), expr.TypeOf(e))
+	g.input.Outputs = append(g.input.Outputs, logical.Output{Column: column, Expr: e})
+	return column
+}
+
+// label names a computed column for EXPLAIN.
+func (b *binder) label(e *pb.Expr) string {
+	var names []string
+	renumbered := expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
+		if id, ok := logical.ColumnOf(e); ok {
+			names = append(names, b.columns[id].Name)
+			return expr.Column(len(names)-1, expr.TypeOf(e))
+		}
+		return e
+	})
+	return expr.String(renumbered, names)
+}
+
+// aggregateCall adds a call to the aggregation, once, and returns the column of its result.
+func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
+	name, g := call.Name.Value, c.grouping
+	if g == nil {
+		if c.inside != nil && c.clause != "GROUP BY" {
+			return nil, syntax.Errorf(call, "the aggregate function %s cannot be inside %s: aggregates do not nest", name, c.inside.Name.Value).
+				Suggest("store the inner result in a table, and aggregate that")
+		}
+		return nil, syntax.Errorf(call, "the aggregate function %s cannot be in %s", name, c.clause).Suggest("aggregates go in SELECT and HAVING")
+	}
+	args, err := c.within(call).arguments(call)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := expr.AggregateCall(name, args)
+	if err != nil {
+		return nil, mistake(call, err)
+	}
+	if !logical.Overload(bound).Undoable {
+		g.permanent = append(g.permanent, call)
+	}
+	for i, argument := range bound.Arguments {
+		if bound.Arguments[i] = expr.Fold(argument); bound.Arguments[i].Op != pb.Expr_OP_LITERAL {
+			bound.Arguments[i] = c.inputColumn(g, argument).Ref()
+		}
+	}
+	at := slices.IndexFunc(g.op.Calls, func(other *pb.AggregateCall) bool { return proto.Equal(other, bound) })
+	if at < 0 {
+		at = len(g.op.Calls)
+		g.op.Calls = append(g.op.Calls, bound)
+		g.op.Results = append(g.op.Results, c.newColumn(syntax.Format(call), types.FromProto(bound.Type)))
+	}
+	return g.op.Results[at].Ref(), nil
+}
+
+// overGroups makes an expression read the aggregate's output, by putting its keys in place of
+// the expressions of GROUP BY. A literal stands for a key only as a whole item.
+func (c *context) overGroups(e *pb.Expr, at syntax.Node, whole bool) (*pb.Expr, error) {
+	g := c.grouping
+	i := indexOf(g.exprs, e)
+	if i < 0 {
+		i = indexOf(g.folded, e)
+	}
+	if i >= 0 && (whole || e.Op != pb.Expr_OP_LITERAL) {
+		return g.op.Keys[i].Ref(), nil
+	}
+	if id, ok := logical.ColumnOf(e); ok && logical.Index(g.op.Results, id) < 0 && logical.Index(g.op.Bounds, id) < 0 {
+		name := c.columns[id].Name
+		if ref := c.written[e]; ref != nil {
+			at, name = ref, syntax.Format(ref)
+		}
+		return nil, syntax.Errorf(at, "%s uses the column %s, which is neither in GROUP BY nor inside an aggregate function", c.clause, name).
+			Suggest("add it to GROUP BY, or aggregate it, as in LATEST_BY_OFFSET(%s)", name)
+	}
+	if len(e.Arguments) == 0 {
+		return e, nil
+	}
+	out := &pb.Expr{Op: e.Op, Type: e.Type, Index: e.Index, Name: e.Name, Arguments: make([]*pb.Expr, len(e.Arguments))}
+	for i, argument := range e.Arguments {
+		var err error
+		if out.Arguments[i], err = c.overGroups(argument, at, false); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+func (b *binder) checkAggregate(g *grouping, input relation, s *syntax.Select) error {
+	switch {
+	case len(s.GroupBy) == 0 && s.Window != nil:
+		return windowWithoutGroups(s.Window)
+	case len(s.GroupBy) == 0 && b.options.Kind == Persistent:
+		return syntax.Errorf(s.Items[0], "a table needs a key, so %s needs GROUP BY here", g.op.Results[0].Name).
+			Suggest("for one total, write SELECT 1 AS K, ... GROUP BY 1")
+	case input.node.Table && s.Window != nil:
+		return syntax.Errorf(s.Window, "a table cannot be aggregated in windows").Suggest("declare a stream over its topic, and aggregate that")
+	case input.node.Table && len(g.permanent) > 0:
+		var names []string
+		for _, call := range g.permanent {
+			if !slices.Contains(names, call.Name.Value) {
+				names = append(names, call.Name.Value)
+			}
+		}
+		return syntax.Errorf(g.permanent[0], "%s can only aggregate a stream: when a table's row changes, its old value cannot be taken back", list(names, "and")).
+			Suggest("declare a stream over the table's topic, and aggregate that")
+	}
+	return nil
+}
+
+func windowWithoutGroups(w *syntax.Window) error {
+	return syntax.Errorf(w, "WINDOW needs GROUP BY").Suggest("add GROUP BY and an aggregate function, or remove WINDOW")
+}
+
+var windowKinds = map[syntax.WindowKind]pb.WindowKind{
+	syntax.Tumbling: pb.WindowKind_WINDOW_KIND_TUMBLING,
+	syntax.Hopping:  pb.WindowKind_WINDOW_KIND_HOPPING,
+	syntax.Session:  pb.WindowKind_WINDOW_KIND_SESSION,
+}
+
+// defaultOpenFor is the size of a window plus its grace, unless the query says otherwise.
+const defaultOpenFor = 24 * time.Hour
+
+// window checks a WINDOW clause and fills in its defaults.
+func window(written *syntax.Window, final bool) (*pb.Window, error) {
+	w := &pb.Window{Kind: windowKinds[written.Kind], SizeMs: written.Size.Millis}
+	if w.SizeMs <= 0 {
+		return nil, syntax.Errorf(written.Size, "a window's size or gap must be above zero")
+	}
+	if written.Kind == syntax.Tumbling {
+		w.AdvanceMs = w.SizeMs
+	}
+	if written.Advance != nil {
+		w.AdvanceMs = written.Advance.Millis
+		if w.AdvanceMs <= 0 || w.AdvanceMs > w.SizeMs {
+			return nil, syntax.Errorf(written.Advance, "ADVANCE BY must be above zero and at most the window's size, %s", syntax.FormatDuration(w.SizeMs))
+		}
+		if w.SizeMs/w.AdvanceMs > limits.WindowsPerRow {
+			return nil, syntax.Errorf(written.Advance, "each row would fall into %d windows, and the limit is %d", w.SizeMs/w.AdvanceMs, limits.WindowsPerRow).
+				Suggest("advance by more")
+		}
+	}
+	if written.Grace != nil {
+		w.GraceMs = written.Grace.Millis
+	} else if !final {
+		w.GraceMs = max(0, defaultOpenFor.Milliseconds()-w.SizeMs)
+	}
+	w.RetentionMs = w.SizeMs + w.GraceMs
+	if retention := written.Retention; retention != nil {
+		if retention.Millis < w.SizeMs || written.Grace != nil && retention.Millis < w.RetentionMs {
+			return nil, syntax.Errorf(retention, "RETENTION must cover the window's size and its grace period").
+				Suggest("make it at least %s, or shorten GRACE PERIOD", syntax.FormatDuration(w.RetentionMs))
+		}
+		w.RetentionMs = max(w.RetentionMs, retention.Millis)
+	}
+	return w, nil
+}

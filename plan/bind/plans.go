@@ -1,0 +1,41 @@
+package bind
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/plan/fragment"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/rewrite"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Persistent plans the query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
+func (q *Query) Persistent(sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
+	return compile(q.root.Then(&logical.Sink{To: sink}), q.Table, settings), nil
+}
+
+// Transient plans a push query, or a pull query on a stream.
+func (q *Query) Transient(settings *pb.QuerySettings) (*pb.Plan, error) {
+	return compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, settings), nil
+}
+
+// Pull plans a pull query on a table.
+func (q *Query) Pull() (*pb.PullPlan, error) {
+	plan := proto.CloneOf(q.lookup)
+	plan.Expressions = q.options.Expressions
+	plan.Fragment = compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, nil).Fragments[0]
+	return plan, nil
+}
+
+// SourceTable plans the query that stores a SOURCE TABLE for pull queries. It writes no topic.
+func SourceTable(source *pb.Source, settings *pb.QuerySettings) (*pb.Plan, error) {
+	in := &input{alias: source.Name, source: source}
+	r := newBinder(nil, Options{Start: StartEarliest}).scan(in, false)
+	stored := columnsOf(append(append(in.keys, in.bounds...), in.values...))
+	return compile(r.node.Then(&logical.Project{Outputs: logical.Pass(stored)}), true, settings), nil
+}
+
+func compile(root *logical.Node, queryable bool, settings *pb.QuerySettings) *pb.Plan {
+	options := rewrite.Options{MergeUpdates: settings.GetMergeUpdates(), Queryable: queryable}
+	return fragment.Cut(rewrite.Apply(root, options), settings)
+}

@@ -1,0 +1,144 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+func checkPullShape(query *syntax.Query, options Options) error {
+	switch s := query.Selects[0]; {
+	case options.NoPull:
+		return switchedOff(query, "the use of pull queries", "ksql.pull.queries.enable")
+	case len(s.Joins) > 0:
+		return notInPull(s.Joins[0], "JOIN")
+	case s.Window != nil:
+		return notInPull(s.Window, "WINDOW")
+	case len(s.GroupBy) > 0:
+		return notInPull(s.GroupBy[0], "GROUP BY")
+	case len(s.PartitionBy) > 0:
+		return notInPull(s.PartitionBy[0], "PARTITION BY")
+	case s.Having != nil:
+		return notInPull(s.Having, "HAVING")
+	case query.Limit != nil && options.NoPullLimit:
+		return switchedOff(query.Limit, "LIMIT in pull queries", "ksql.query.pull.limit.clause.enabled")
+	}
+	return nil
+}
+
+func notInPull(at syntax.Node, what string) error {
+	return syntax.Errorf(at, "a pull query cannot have %s", what).
+		Suggest("add EMIT CHANGES for a push query, or store the result with CREATE ... AS SELECT and query that")
+}
+
+// pull binds a pull query's WHERE. For a table it also returns which stored rows to read.
+func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, *pb.PullPlan, error) {
+	in := sc.inputs[0]
+	if !in.source.Table {
+		if b.options.NoStreamPull {
+			return r, nil, switchedOff(in.at, "the use of pull queries on streams", "ksql.query.pull.stream.enabled")
+		}
+		r, err := b.where(sc, r, &syntax.Select{Where: where})
+		return r, nil, err
+	}
+	if b.catalog.GetQueries()[in.source.QueryId].GetPlan().GetMaterialization() == nil {
+		name := syntax.QuoteName(in.source.Name)
+		return r, nil, syntax.Errorf(in.at, "the table %s cannot answer pull queries, because no query stores its rows", name).
+			Suggest("add EMIT CHANGES, declare it with CREATE SOURCE TABLE, or query a copy made by CREATE TABLE ... AS SELECT * FROM %s", name)
+	}
+	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true}
+	if where == nil {
+		if b.options.NoTableScan {
+			return r, nil, needsScan(in.at, in, "it has no WHERE")
+		}
+		return r, plan, nil
+	}
+
+	c := b.in(sc, "WHERE")
+	condition, err := c.condition(where)
+	if err != nil {
+		return r, nil, err
+	}
+	if len(in.bounds) > 0 {
+		starts := windowStarts(expr.Fold(condition), r)
+		plan.MinWindowStart, plan.MaxWindowStart = starts.from, starts.to
+	}
+	rest, err := c.lookup(plan, where)
+	if err != nil || len(rest) == 0 {
+		return r, plan, err
+	}
+	conditions, err := c.bindAll(rest)
+	return r.then(&logical.Filter{Condition: logical.And(conditions)}), plan, err
+}
+
+// markKeys marks the result columns of a pull query that are named as parts of the table's key.
+func markKeys(columns []*pb.Column, in *input) {
+	for _, column := range columns {
+		if slices.ContainsFunc(slices.Concat(in.keys, in.bounds), func(f field) bool { return f.name == column.Name }) {
+			column.Role = pb.Column_ROLE_KEY
+		}
+	}
+}
+
+// span is an inclusive range of times. A nil end is open.
+type span struct{ from, to *int64 }
+
+// windowStarts returns a range that holds the start of every window which can meet a condition.
+func windowStarts(e *pb.Expr, r relation) span {
+	switch e.Op {
+	case pb.Expr_OP_AND, pb.Expr_OP_OR:
+		all := windowStarts(e.Arguments[0], r)
+		for _, argument := range e.Arguments[1:] {
+			s, either := windowStarts(argument, r), e.Op == pb.Expr_OP_OR
+			all = span{pick(all.from, s.from, either, either), pick(all.to, s.to, !either, either)}
+		}
+		return all
+	case pb.Expr_OP_EQUAL, pb.Expr_OP_LESS, pb.Expr_OP_LESS_EQUAL, pb.Expr_OP_GREATER, pb.Expr_OP_GREATER_EQUAL:
+		return comparedStarts(e, r)
+	default:
+		return span{}
+	}
+}
+
+// pick returns the lower or the higher of two ends. An open one wins if openWins, and else loses.
+func pick(a, b *int64, lower, openWins bool) *int64 {
+	switch {
+	case openWins && (a == nil || b == nil):
+		return nil
+	case a == nil || b != nil && (*b < *a) == lower:
+		return b
+	default:
+		return a
+	}
+}
+
+func comparedStarts(e *pb.Expr, r relation) span {
+	column, constant := e.Arguments[0], e.Arguments[1]
+	atMost := e.Op == pb.Expr_OP_LESS || e.Op == pb.Expr_OP_LESS_EQUAL
+	if column.Op == pb.Expr_OP_LITERAL {
+		column, constant, atMost = constant, column, !atMost
+	}
+	id, plain := logical.ColumnOf(column)
+	value, known := constant.GetLiteral().GetKind().(*pb.Value_Integer)
+	bound := logical.Index(r.bounds, id)
+	if !plain || !known || bound < 0 || value.Integer < 0 {
+		return span{}
+	}
+	session, isEnd := r.window.Kind == pb.WindowKind_WINDOW_KIND_SESSION, bound == 1
+	start := value.Integer
+	if isEnd && !session {
+		start = max(0, start-r.window.SizeMs)
+	}
+	var s span
+	if e.Op == pb.Expr_OP_EQUAL || atMost {
+		s.to = &start
+	}
+	// A session that ends late may have started at any time.
+	if (e.Op == pb.Expr_OP_EQUAL || !atMost) && (!isEnd || !session) {
+		s.from = &start
+	}
+	return s
+}

@@ -1,0 +1,178 @@
+package bind
+
+import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// relation is a stream or table part of the way through a query. Each clause takes one and gives one.
+type relation struct {
+	node *logical.Node
+	keys []key
+	// keyRole says, for messages, what made the keys.
+	keyRole string
+	// rekeyed is set once the keys are no longer those of the leftmost source.
+	rekeyed bool
+	window  *pb.Window
+	bounds  []logical.Column // the start and the end, if there is a window
+}
+
+// key is one part of a relation's key.
+type key struct {
+	// value computes it from the relation's columns.
+	value *pb.Expr
+	// spellings are the expressions that stand for it in SELECT, the preferred one first.
+	spellings []spelling
+	// fromValue is set if a record with a null value has no such key.
+	fromValue bool
+}
+
+// spelling is an expression both bound and as a user would write it.
+type spelling struct {
+	expr *pb.Expr
+	text string
+}
+
+func (r relation) then(op logical.Operator) relation {
+	r.node = r.node.Then(op)
+	return r
+}
+
+// keyedBy reports whether these expressions are the relation's keys, in order.
+func (r relation) keyedBy(exprs ...*pb.Expr) bool {
+	return slices.EqualFunc(r.keys, exprs, func(k key, e *pb.Expr) bool { return k.spelled(e) })
+}
+
+func (k key) spelled(e *pb.Expr) bool {
+	return slices.ContainsFunc(k.spellings, func(s spelling) bool { return proto.Equal(s.expr, e) })
+}
+
+// checkKeyType refuses the types that cannot identify a row.
+func checkKeyType(at syntax.Expr, e *pb.Expr) error {
+	switch t := expr.TypeOf(e); {
+	case t.Kind == types.KindNull:
+		return syntax.Errorf(at, "a key cannot be a bare NULL").Suggest("use a column or an expression")
+	case t.Contains(types.KindMap):
+		return syntax.Errorf(at, "%s cannot be a key: it is %s, and equal maps are not always written as equal bytes", syntax.Format(at), t).
+			Suggest("use one of the map's entries, or a STRUCT of them")
+	}
+	return nil
+}
+
+// from binds one entry of FROM or JOIN. In a join, columns are labelled with their source.
+func (b *binder) from(r *syntax.Relation, joined bool) (*input, relation, error) {
+	if r.Subquery != nil {
+		return nil, relation{}, syntax.Errorf(r, "FROM and JOIN take the name of a stream or table").
+			Suggest("give the subquery a name with CREATE STREAM or TABLE ... AS SELECT")
+	}
+	source := b.catalog.GetSources()[r.Name.Value]
+	if source == nil {
+		return nil, relation{}, syntax.Errorf(r.Name, "the stream or table %s does not exist", syntax.QuoteName(r.Name.Value)).
+			Suggest("SHOW STREAMS and SHOW TABLES list those that do").
+			SuggestNearest(r.Name.Value, slices.Sorted(maps.Keys(b.catalog.GetSources())))
+	}
+	if b.options.Kind == Persistent && source.Table && source.Topic.Window != nil {
+		return nil, relation{}, syntax.Errorf(r.Name, "a persistent query cannot read the windowed table %s", source.Name).
+			Suggest("declare a stream over the topic %s, with WINDOW_TYPE, and read that", syntax.QuoteString(source.Topic.Name))
+	}
+	in := &input{alias: source.Name, at: r, source: source}
+	if r.Alias.Value != "" {
+		in.alias = r.Alias.Value
+	}
+	return in, b.scan(in, joined), nil
+}
+
+// scan gives an input its columns, and returns the relation that reads them.
+func (b *binder) scan(in *input, joined bool) relation {
+	source := in.source
+	b.sources = append(b.sources, source)
+	// A pull query reads a table's stored rows, which have their time and hold header columns as values.
+	stored := b.options.Kind == Pull && source.Table
+	op := &logical.Scan{Source: source, FromLatest: b.fromLatest(source)}
+	in.byName = map[string]field{}
+	add := func(group *[]field, name string, t *types.Type, from *pb.ScanColumn) {
+		if _, taken := in.byName[name]; taken {
+			return // PARTITION BY ROWTIME can make a real column of that name
+		}
+		label := name
+		if joined {
+			label = in.alias + "_" + name
+		}
+		f := field{name: name, column: b.newColumn(label, t), owner: in}
+		*group, in.byName[name] = append(*group, f), f
+		op.Columns = append(op.Columns, logical.ScanColumn{Column: f.column, From: from})
+	}
+
+	var headers []*pb.Column
+	for _, c := range source.Columns {
+		switch c.Role {
+		case pb.Column_ROLE_KEY:
+			add(&in.keys, c.Name, types.FromProto(c.Type), part(pb.ScanColumn_PART_KEY, len(in.keys)))
+		case pb.Column_ROLE_UNSPECIFIED:
+			add(&in.values, c.Name, types.FromProto(c.Type), part(pb.ScanColumn_PART_VALUE, len(in.values)))
+		default:
+			headers = append(headers, c)
+		}
+	}
+	for i, c := range headers {
+		from := &pb.ScanColumn{Part: pb.ScanColumn_PART_HEADER, Index: int32(i), Header: c.Header}
+		if stored {
+			from = part(pb.ScanColumn_PART_VALUE, len(in.values))
+		} else if c.Role == pb.Column_ROLE_HEADERS {
+			from = part(pb.ScanColumn_PART_HEADERS, 0)
+		}
+		add(&in.values, c.Name, types.FromProto(c.Type), from)
+	}
+	add(&in.pseudo, rowTime, types.BigInt, part(pb.ScanColumn_PART_ROWTIME, 0))
+	add(&in.pseudo, rowPartition, types.Int, part(pb.ScanColumn_PART_ROWPARTITION, 0))
+	add(&in.pseudo, rowOffset, types.BigInt, part(pb.ScanColumn_PART_ROWOFFSET, 0))
+	if source.Topic.Window != nil {
+		add(&in.bounds, windowStart, types.BigInt, part(pb.ScanColumn_PART_WINDOWSTART, 0))
+		add(&in.bounds, windowEnd, types.BigInt, part(pb.ScanColumn_PART_WINDOWEND, 0))
+	}
+	op.Keys = columnsOf(slices.Concat(in.keys, in.bounds))
+	if f, ok := in.byName[source.TimestampColumn]; ok && !stored {
+		op.Time = &f.column
+	}
+
+	r := relation{
+		node: &logical.Node{Op: op, Table: source.Table && !stored}, keyRole: "key column",
+		window: source.Topic.Window, bounds: columnsOf(in.bounds),
+	}
+	for _, f := range in.keys {
+		text := syntax.QuoteName(f.name)
+		if joined {
+			text = f.qualified()
+		}
+		r.keys = append(r.keys, key{value: f.column.Ref(), spellings: []spelling{{f.column.Ref(), text}}})
+	}
+	return r
+}
+
+func part(p pb.ScanColumn_Part, index int) *pb.ScanColumn {
+	return &pb.ScanColumn{Part: p, Index: int32(index)}
+}
+
+func (b *binder) fromLatest(source *pb.Source) bool {
+	start := b.options.Start
+	return b.options.Kind != Pull && (start == StartLatest || start == StartDefault && !source.Table)
+}
+
+// refuseKafkaValues enforces the dialect's rule that joins and groupings do not read the KAFKA value format.
+func refuseKafkaValues(inputs []*input, clause string) error {
+	for _, in := range inputs {
+		if in.source.Topic.GetValue().GetFormat() == pb.Format_FORMAT_KAFKA {
+			return syntax.Errorf(in.at, "%s cannot read %s, whose values are in the KAFKA format", clause, in.source.Name).
+				Suggest("copy it first with CREATE ... WITH (VALUE_FORMAT = 'JSON') AS SELECT")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package bind
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// selecting returns the positions of the items that select a key, by the first of its spellings that any does.
+func (k key) selecting(items []item) []int {
+	var found []int
+	for _, s := range k.spellings {
+		for i, it := range items {
+			if proto.Equal(it.expr, s.expr) {
+				found = append(found, i)
+			}
+		}
+		if len(found) > 0 {
+			break
+		}
+	}
+	return found
+}
+
+// record lays the items out as a sink takes them: keys, window bounds, values.
+func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.Node, []*pb.Column, error) {
+	project := &logical.Project{Rekeys: r.rekeyed}
+	var columns []*pb.Column
+	add := func(name string, e *pb.Expr, role pb.Column_Role, onDelete bool) {
+		project.Outputs = append(project.Outputs, logical.Output{Column: b.newColumn(name, expr.TypeOf(e)), Expr: e, OnDelete: onDelete})
+		columns = append(columns, &pb.Column{Name: name, Type: e.Type, Role: role})
+	}
+
+	keyItems, err := keyItems(r, items)
+	if err != nil {
+		return nil, nil, err
+	}
+	for i, k := range r.keys {
+		add(items[keyItems[i]].name, k.value, pb.Column_ROLE_KEY, !k.fromValue)
+	}
+	project.Outputs = append(project.Outputs, logical.Pass(r.bounds)...)
+	targets := slices.DeleteFunc(slices.Clone(b.options.Target), func(c *pb.Column) bool { return c.Role != pb.Column_ROLE_UNSPECIFIED })
+	for i, it := range items {
+		if slices.Contains(keyItems, i) {
+			continue
+		}
+		if at := len(columns) - len(r.keys); at < len(targets) {
+			if it.expr, err = adaptLiteral(it, targets[at]); err != nil {
+				return nil, nil, err
+			}
+		}
+		add(it.name, it.expr, pb.Column_ROLE_UNSPECIFIED, false)
+	}
+	if len(columns) == len(r.keys) {
+		at := syntax.Node(s)
+		if len(items) > 0 {
+			at = items[0].at
+		}
+		return nil, nil, syntax.Errorf(at, "the query selects only keys, and a record needs at least one value column").
+			Suggest("select another column, or copy a key into the value with AS_VALUE")
+	}
+	return r.node.Then(project), columns, checkDistinct(items)
+}
+
+// keyItems returns, for each key, the position of the one item that selects it.
+func keyItems(r relation, items []item) ([]int, error) {
+	var positions []int
+	var missing []string
+	for _, k := range r.keys {
+		switch found := k.selecting(items); len(found) {
+		case 0:
+			texts := make([]string, len(k.spellings))
+			for i, s := range k.spellings {
+				texts[i] = s.text
+			}
+			missing = append(missing, list(texts, "or"))
+		case 1:
+			positions = append(positions, found[0])
+		default:
+			first, again := items[found[0]], items[found[1]]
+			text := k.spellings[indexOf(k.exprs(), first.expr)].text
+			return nil, syntax.Errorf(again.at, "the key %s is selected more than once, as %s and %s, but a record has it only once", text, first.name, again.name).
+				Suggest("for a copy in the value, write AS_VALUE(%s)", text)
+		}
+	}
+	if len(missing) == 0 {
+		return positions, nil
+	}
+	var at syntax.Node
+	if len(items) > 0 {
+		at = items[0].at
+	}
+	role := r.keyRole
+	if len(missing) > 1 {
+		role += "s"
+	}
+	return nil, syntax.Errorf(at, "the result's key is not selected: it is the %s %s", role, list(missing, "and")).
+		Suggest("add %s to SELECT", list(missing, "and"))
+}
+
+func (k key) exprs() []*pb.Expr {
+	exprs := make([]*pb.Expr, len(k.spellings))
+	for i, s := range k.spellings {
+		exprs[i] = s.expr
+	}
+	return exprs
+}
+
+// adaptLiteral gives a number literal the type of the DECIMAL column that INSERT INTO writes it to.
+func adaptLiteral(it item, target *pb.Column) (*pb.Expr, error) {
+	t := types.FromProto(target.Type)
+	if _, literal := it.at.Expr.(*syntax.Literal); !literal || t.Kind != types.KindDecimal || !expr.TypeOf(it.expr).IsNumber() {
+		return it.expr, nil
+	}
+	e, err := expr.Coerce(it.expr, t)
+	if err != nil {
+		return nil, syntax.Errorf(it.at, "the column %s is %s: %w", target.Name, t, err)
+	}
+	return e, nil
+}
+
+// rows lays the items out for a client: as they were selected, with the keys among them filled in for deletes too.
+func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, error) {
+	project := &logical.Project{Rekeys: r.rekeyed}
+	columns := make([]*pb.Column, len(items))
+	for i, it := range items {
+		id, plain := logical.ColumnOf(it.expr)
+		output := logical.Output{Column: b.newColumn(it.name, expr.TypeOf(it.expr)), Expr: it.expr, OnDelete: plain && logical.Index(r.bounds, id) >= 0}
+		project.Outputs = append(project.Outputs, output)
+		columns[i] = &pb.Column{Name: it.name, Type: it.expr.Type}
+	}
+	for _, k := range r.keys {
+		for _, i := range k.selecting(items) {
+			project.Outputs[i].OnDelete = true
+		}
+	}
+	if b.options.Kind != Pull || !b.sources[0].Table {
+		r = dropNullValues(r)
+	}
+	return r.node.Then(project), columns, checkDistinct(items)
+}
+
+// dropNullValues removes a stream's records that have no value, which mean nothing to a client.
+func dropNullValues(r relation) relation {
+	if _, unfiltered := r.node.Op.(*logical.Scan); unfiltered && !r.node.Table {
+		return r.then(&logical.Filter{})
+	}
+	return r
+}
+
+func checkDistinct(items []item) error {
+	seen := make(map[string]bool, len(items))
+	for _, it := range items {
+		if seen[it.name] {
+			return syntax.Errorf(it.at, "the result has two columns named %s", syntax.QuoteName(it.name)).Suggest("rename one with AS")
+		}
+		seen[it.name] = true
+	}
+	return nil
+}

@@ -1,0 +1,197 @@
+package bind
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// The columns that every record has, and those of a windowed one.
+const (
+	rowTime      = "ROWTIME"
+	rowPartition = "ROWPARTITION"
+	rowOffset    = "ROWOFFSET"
+	windowStart  = "WINDOWSTART"
+	windowEnd    = "WINDOWEND"
+)
+
+func isBound(name string) bool { return name == windowStart || name == windowEnd }
+
+// IsReserved reports whether name is that of a pseudo column or a window bound.
+func IsReserved(name string) bool {
+	return name == rowTime || name == rowPartition || name == rowOffset || isBound(name)
+}
+
+// binder holds what is shared by all parts of one statement.
+type binder struct {
+	catalog *pb.Catalog
+	options Options
+	columns []logical.Column // by id
+	sources []*pb.Source
+	// written remembers where each reference to a column stands in the text.
+	written  map[*pb.Expr]syntax.Node
+	repeated int // see repeat
+}
+
+func newBinder(catalog *pb.Catalog, options Options) *binder {
+	return &binder{catalog: catalog, options: options, written: map[*pb.Expr]syntax.Node{}}
+}
+
+func (b *binder) newColumn(name string, t *types.Type) logical.Column {
+	column := logical.Column{ID: logical.ID(len(b.columns)), Name: name, Type: t}
+	b.columns = append(b.columns, column)
+	return column
+}
+
+func (b *binder) newBounds() []logical.Column {
+	return []logical.Column{b.newColumn(windowStart, types.BigInt), b.newColumn(windowEnd, types.BigInt)}
+}
+
+// field is a column under the name by which SQL refers to it.
+type field struct {
+	name   string
+	column logical.Column
+	owner  *input // nil for a join's synthetic key
+}
+
+// input is one entry of FROM or JOIN.
+type input struct {
+	alias  string
+	at     syntax.Node
+	source *pb.Source
+	// Header columns come last among the values.
+	keys, bounds, values, pseudo []field
+	byName                       map[string]field
+}
+
+// scope is the names that the expressions of one SELECT can see.
+type scope struct {
+	inputs []*input
+	// syntheticKey is the key of a join that has no column to name it by.
+	syntheticKey *field
+}
+
+func (s *scope) joined() bool { return len(s.inputs) > 1 }
+
+func (s *scope) input(alias string, at syntax.Node) (*input, error) {
+	var aliases []string
+	for _, in := range s.inputs {
+		if in.alias == alias {
+			return in, nil
+		}
+		aliases = append(aliases, in.alias)
+	}
+	err := syntax.Errorf(at, "%s is not a stream, table or alias that this part of the query can see", alias)
+	for _, in := range s.inputs {
+		if in.source.Name == alias {
+			return nil, err.Suggest("write its alias, %s", in.alias)
+		}
+		if f, ok := in.byName[alias]; ok && f.column.Type.Kind == types.KindStruct {
+			return nil, err.Suggest("to read a field of the column %s, write -> in place of the dot", alias)
+		}
+	}
+	if len(aliases) > 0 {
+		_ = err.Suggest("use %s", list(aliases, "or"))
+	}
+	return nil, err
+}
+
+// named returns the columns of that name in all inputs.
+func (s *scope) named(name string) []field {
+	var found []field
+	for _, in := range s.inputs {
+		if f, ok := in.byName[name]; ok {
+			found = append(found, f)
+		}
+	}
+	return found
+}
+
+func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
+	if ref.Source != "" {
+		in, err := s.input(ref.Source, ref)
+		if err != nil {
+			return field{}, err
+		}
+		if f, ok := in.byName[ref.Name]; ok {
+			return f, nil
+		}
+		return field{}, unknownColumn(ref, clause, []*input{in})
+	}
+	found := s.named(ref.Name)
+	switch {
+	case len(found) == 1:
+		return found[0], nil
+	case len(found) > 1:
+		choices := make([]string, len(found))
+		for i, f := range found {
+			choices[i] = f.qualified()
+		}
+		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).
+			Suggest("write %s", list(choices, "or"))
+	case s.syntheticKey != nil && s.syntheticKey.name == ref.Name:
+		return *s.syntheticKey, nil
+	}
+	return field{}, unknownColumn(ref, clause, s.inputs)
+}
+
+func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error {
+	if len(inputs) == 0 {
+		return syntax.Errorf(ref, "%s is a column's name, but only constants can stand here", syntax.Format(ref)).
+			Suggest("text goes in single quotes")
+	}
+	var sources, known []string
+	for _, in := range inputs {
+		sources = append(sources, in.source.Name)
+		known = append(known, slices.Sorted(maps.Keys(in.byName))...)
+	}
+	err := syntax.Errorf(ref, "unknown column %s in %s", syntax.Format(ref), clause)
+	if isBound(ref.Name) {
+		return err.Suggest("only a windowed source, or a query with a WINDOW clause, has window bounds")
+	}
+	for _, name := range known {
+		if strings.EqualFold(name, ref.Name) {
+			return err.Suggest("write %s: quoted names keep their case", syntax.QuoteName(name))
+		}
+	}
+	return err.Suggest("DESCRIBE lists the columns of %s", list(sources, "and")).SuggestNearest(ref.Name, known)
+}
+
+// owners returns the inputs whose columns e reads.
+func (s *scope) owners(e *pb.Expr) []*input {
+	reads := logical.Reads(e)
+	return slices.DeleteFunc(slices.Clone(s.inputs), func(in *input) bool {
+		for _, f := range in.byName {
+			if slices.Contains(reads, f.column.ID) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+// qualified spells the column as SQL, with its source.
+func (f field) qualified() string {
+	return syntax.QuoteName(f.owner.alias) + "." + syntax.QuoteName(f.name)
+}
+
+func columnsOf(fields []field) []logical.Column {
+	columns := make([]logical.Column, len(fields))
+	for i, f := range fields {
+		columns[i] = f.column
+	}
+	return columns
+}
+
+// list writes "A, B and C".
+func list(words []string, conjunction string) string {
+	if len(words) < 2 {
+		return strings.Join(words, "")
+	}
+	return strings.Join(words[:len(words)-1], ", ") + " " + conjunction + " " + words[len(words)-1]
+}

@@ -1,0 +1,218 @@
+package bind
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Select binds a query against the catalog.
+func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, error) {
+	if err := checkShape(query, options); err != nil {
+		return nil, err
+	}
+	b, s := newBinder(catalog, options), query.Selects[0]
+	sc, r, err := b.sourcesOf(s)
+	if err != nil {
+		return nil, err
+	}
+	q := &Query{Sources: b.sources, options: options}
+	if query.Limit != nil {
+		q.limit = &query.Limit.Count
+	}
+	if options.Kind == Pull {
+		r, q.lookup, err = b.pull(sc, r, s.Where)
+	} else {
+		r, err = b.where(sc, r, s)
+	}
+	if err != nil {
+		return nil, err
+	}
+	r, items, err := b.selectList(sc, r, s, query.Emit)
+	if err != nil {
+		return nil, err
+	}
+	q.Table, q.Window, q.Rekeyed = r.node.Table || q.lookup != nil, r.window, r.rekeyed
+	if options.Kind == Persistent {
+		q.root, q.Columns, err = b.record(r, items, s)
+	} else {
+		q.root, q.Columns, err = b.rows(r, items)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if q.lookup != nil {
+		markKeys(q.Columns, sc.inputs[0])
+	}
+	return q, nil
+}
+
+// checkShape refuses the clauses that a kind of query cannot have.
+func checkShape(query *syntax.Query, options Options) error {
+	switch {
+	case len(query.With) > 0:
+		return syntax.Errorf(query.With[0], "a query cannot have a WITH clause").
+			Suggest("give its query a name with CREATE STREAM or TABLE ... AS SELECT")
+	case len(query.Selects) > 1:
+		return syntax.Errorf(query.Selects[1], "a query cannot have UNION ALL").
+			Suggest("merge streams by running INSERT INTO ... SELECT for each")
+	case len(query.OrderBy) > 0:
+		return syntax.Errorf(query.OrderBy[0], "a query cannot have ORDER BY").Suggest("sort the rows in the client")
+	case options.Kind == Persistent && query.Limit != nil:
+		return syntax.Errorf(query.Limit, "a persistent query never ends, so it cannot have a LIMIT").
+			Suggest("remove it, and put LIMIT on the queries that read the result")
+	case options.Kind == Pull:
+		return checkPullShape(query, options)
+	case query.Emit != nil && query.Emit.Final && options.NoEmitFinal:
+		return switchedOff(query.Emit, "EMIT FINAL", "ksql.suppress.enabled")
+	case query.Emit != nil && query.Emit.Final && query.Selects[0].Window == nil:
+		return syntax.Errorf(query.Emit, "EMIT FINAL is only for windowed aggregates, whose rows become final when their window closes").
+			Suggest("add a WINDOW clause, or write EMIT CHANGES")
+	}
+	return nil
+}
+
+func switchedOff(at syntax.Node, feature, property string) error {
+	return syntax.Errorf(at, "%s is switched off", feature).Suggest("SET '%s' = 'true'", property)
+}
+
+func (b *binder) where(sc *scope, r relation, s *syntax.Select) (relation, error) {
+	if s.Where == nil {
+		return r, nil
+	}
+	c := b.in(sc, "WHERE")
+	c.windowed = s.Window != nil
+	condition, err := c.condition(s.Where)
+	return r.then(&logical.Filter{Condition: condition}), err
+}
+
+// selectList binds what follows WHERE: PARTITION BY, table functions, the aggregation and the items.
+func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *syntax.Emit) (relation, []item, error) {
+	if err := checkResultNames(s.Items, sc, b.options.Kind); err != nil {
+		return r, nil, err
+	}
+	r, partitioning, err := b.partitionBy(sc, r, s.PartitionBy)
+	if err != nil {
+		return r, nil, err
+	}
+	exprs := []syntax.Expr{s.Having}
+	for _, it := range s.Items {
+		exprs = append(exprs, it.Expr)
+	}
+	tableCall, aggregateCall := firstCall(exprs, function.KindTable), firstCall(exprs, function.KindAggregate)
+	grouped := aggregateCall != nil || len(s.GroupBy) > 0
+	switch {
+	case tableCall != nil && grouped:
+		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot be in a query that aggregates", tableCall.Name.Value).
+			Suggest("make a stream with it first, and aggregate that")
+	case tableCall != nil && b.options.Kind == Pull && sc.inputs[0].source.Table, tableCall != nil && r.node.Table:
+		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot read a table, which has one row for each key", tableCall.Name.Value).
+			Suggest("declare a stream over the table's topic, and read that")
+	case grouped && b.options.Kind == Pull:
+		return r, nil, notInPull(aggregateCall, "an aggregate function")
+	case grouped && aggregateCall == nil:
+		return r, nil, b.groupsWithoutAggregate(sc, s)
+	case grouped:
+		return b.aggregate(sc, r, s, emit != nil && emit.Final)
+	case s.Window != nil:
+		return r, nil, windowWithoutGroups(s.Window)
+	case s.Having != nil:
+		return r, nil, syntax.Errorf(s.Having, "HAVING needs GROUP BY").Suggest("to filter rows, write WHERE")
+	}
+	c := b.in(sc, "SELECT")
+	c.explode = &logical.Explode{}
+	items, err := c.items(s.Items, partitioning)
+	if len(c.explode.Arrays) > 0 {
+		r = r.then(c.explode)
+	}
+	return r, items, err
+}
+
+// groupsWithoutAggregate prefers the error of an unknown function, which was probably meant to be the aggregate.
+func (b *binder) groupsWithoutAggregate(sc *scope, s *syntax.Select) error {
+	c := b.in(sc, "SELECT")
+	if s.Window != nil {
+		c.windowed, c.bounds = true, b.newBounds()
+	}
+	if _, err := c.items(s.Items, nil); err != nil {
+		return err
+	}
+	return syntax.Errorf(s.GroupBy[0], "GROUP BY needs an aggregate function in SELECT or HAVING").
+		Suggest("add one such as COUNT(*), or to change only the key, write PARTITION BY")
+}
+
+// partitioning is a bound PARTITION BY. It has no expressions if it drops the key.
+type partitioning struct {
+	written []syntax.Expr
+	exprs   []*pb.Expr
+}
+
+// partitionBy gives a stream new keys. It needs no shuffle: the sink's topic is partitioned by them.
+func (b *binder) partitionBy(sc *scope, r relation, written []syntax.Expr) (relation, *partitioning, error) {
+	if len(written) == 0 {
+		return r, nil, nil
+	}
+	at := written[0]
+	if r.node.Table {
+		return r, nil, syntax.Errorf(at, "PARTITION BY cannot change the key of a table").Suggest("use GROUP BY")
+	}
+	if literal, ok := at.(*syntax.Literal); ok && literal.Kind == syntax.NullLiteral && len(written) == 1 {
+		written = nil
+	}
+	exprs, err := b.in(sc, "PARTITION BY").keyExprs(written)
+	if err != nil {
+		return r, nil, err
+	}
+	same := r.keyedBy(exprs...)
+	if !same && r.window != nil {
+		return r, nil, syntax.Errorf(at, "a windowed stream cannot be repartitioned, since its window is part of its key").
+			Suggest("remove PARTITION BY")
+	}
+	keys := make([]key, len(exprs))
+	for i, e := range exprs {
+		keys[i] = key{value: e, spellings: []spelling{{e, syntax.Format(written[i])}}}
+		keys[i].fromValue = slices.ContainsFunc(logical.Reads(e), func(id logical.ID) bool {
+			return !slices.ContainsFunc(r.keys, func(k key) bool { return k.spelled(b.columns[id].Ref()) })
+		})
+	}
+	r.keys, r.keyRole, r.rekeyed = keys, "PARTITION BY expression", r.rekeyed || !same
+	return r, &partitioning{written, exprs}, nil
+}
+
+// keyExprs binds the list of a GROUP BY or a PARTITION BY.
+func (c *context) keyExprs(written []syntax.Expr) ([]*pb.Expr, error) {
+	exprs, err := c.bindAll(written)
+	if err != nil {
+		return nil, err
+	}
+	for i, e := range exprs {
+		if err := checkKeyType(written[i], e); err != nil {
+			return nil, err
+		}
+		if indexOf(exprs[:i], e) >= 0 {
+			return nil, syntax.Errorf(written[i], "%s has %s twice", c.clause, syntax.Format(written[i])).Suggest("remove one")
+		}
+	}
+	return exprs, nil
+}
+
+func indexOf(exprs []*pb.Expr, e *pb.Expr) int {
+	return slices.IndexFunc(exprs, func(other *pb.Expr) bool { return proto.Equal(other, e) })
+}
+
+// condition binds an expression that must be true or false.
+func (c *context) condition(written syntax.Expr) (*pb.Expr, error) {
+	e, err := c.bind(written)
+	if err == nil && expr.TypeOf(e).Kind != types.KindBoolean {
+		return nil, syntax.Errorf(written, "%s needs a BOOLEAN condition, but %s is %s", c.clause, syntax.Format(written), expr.TypeOf(e)).
+			Suggest("compare it with something")
+	}
+	return e, err
+}

@@ -1,0 +1,116 @@
+// Package fragment lays a rewritten query out as the protobuf plan that workers
+// run. It cuts the tree at its shuffles, turns column ids into positions, and
+// numbers nodes and stores. Equal trees give equal plans. It keeps no state.
+package fragment
+
+import (
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Version is the version of the plans that Cut writes, and of the stores and shuffles that they name.
+const Version = 1
+
+// storesPerNode is how many store numbers a stateful node owns.
+const storesPerNode = 8
+
+// Cut returns the plan of a tree to which package rewrite has been applied.
+func Cut(root *logical.Node, settings *pb.QuerySettings) *pb.Plan {
+	c := cutter{plan: &pb.Plan{Version: Version, Settings: settings}, nextStore: 1}
+	last := newDraft()
+	c.lower(root, last)
+	c.finish(last)
+	for _, e := range c.edges {
+		e.shuffle.FromFragment, e.shuffle.ToFragment = e.from.Id, e.to.Id
+	}
+	if c.queryable != nil {
+		c.plan.Materialization.Fragment = c.queryable.Id
+	}
+	return c.plan
+}
+
+type cutter struct {
+	plan      *pb.Plan
+	edges     []edge
+	queryable *draft
+	lastNode  uint32
+	nextStore uint32
+}
+
+// draft is a fragment that has no id yet.
+type draft struct {
+	*pb.Fragment
+	scans, keyed bool
+	// responders answer the requests of this fragment's foreign-key joins, so they come after it.
+	responders []*draft
+}
+
+func newDraft() *draft { return &draft{Fragment: &pb.Fragment{}} }
+
+type edge struct {
+	shuffle  *pb.Shuffle
+	from, to *draft
+}
+
+func (c *cutter) finish(d *draft) {
+	d.Id = uint32(len(c.plan.Fragments))
+	d.DependsOnPartitioning = d.scans && d.keyed
+	c.plan.Fragments = append(c.plan.Fragments, d.Fragment)
+	for _, responder := range d.responders {
+		c.finish(responder)
+	}
+}
+
+// add appends a node to a fragment and returns its first output.
+func (c *cutter) add(d *draft, node *pb.Node, inputs ...*pb.Port) *pb.Port {
+	c.lastNode++
+	node.Id, node.Inputs = c.lastNode, inputs
+	d.Nodes = append(d.Nodes, node)
+	return &pb.Port{Node: node.Id}
+}
+
+// addStateful is add for a node that keeps state by key.
+func (c *cutter) addStateful(d *draft, n *logical.Node, node *pb.Node, inputs ...*pb.Port) *pb.Port {
+	node.FirstStore, node.WithOldRows, node.EveryUpdate = c.nextStore, n.OldRows, n.EveryUpdate
+	c.nextStore += storesPerNode
+	d.keyed = d.keyed || node.GetAggregate().GetPhase() != pb.Aggregate_PHASE_PARTIAL
+	port := c.add(d, node, inputs...)
+	if n.Queryable {
+		c.plan.Materialization, c.queryable = &pb.Materialization{Node: port.Node}, d
+	}
+	return port
+}
+
+// link is a shuffle whose two ends are added separately.
+type link struct {
+	*pb.Shuffle
+	table bool
+}
+
+func (c *cutter) connect(from, to *draft, columns []*pb.Field, table bool) link {
+	shuffle := &pb.Shuffle{Id: uint32(len(c.plan.Shuffles)), Columns: columns}
+	c.plan.Shuffles = append(c.plan.Shuffles, shuffle)
+	c.edges = append(c.edges, edge{shuffle, from, to})
+	return link{shuffle, table}
+}
+
+func (c *cutter) write(d *draft, l link, write *pb.ShuffleWrite, input *pb.Port) {
+	write.Shuffle = l.Id
+	c.add(d, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleWrite{ShuffleWrite: write}}, input)
+}
+
+func (c *cutter) read(d *draft, l link) *pb.Port {
+	read := &pb.ShuffleRead{Shuffle: l.Id}
+	return c.add(d, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleRead{ShuffleRead: read}})
+}
+
+func (c *cutter) lowerShuffle(n *logical.Node, op *logical.Shuffle, d *draft) *pb.Port {
+	upstream := newDraft()
+	input := c.lower(n.Input(), upstream)
+	columns := n.Columns()
+	l := c.connect(upstream, d, fields(columns), n.Table)
+	c.write(upstream, l, &pb.ShuffleWrite{Keys: layoutOf(columns).positions(op.Keys)}, input)
+	c.finish(upstream)
+	d.Partitions = op.Partitions
+	return c.read(d, l)
+}

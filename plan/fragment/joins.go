@@ -1,0 +1,56 @@
+package fragment
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *draft) *pb.Port {
+	left, right := layoutOf(n.Inputs[0].Columns()), layoutOf(n.Inputs[1].Columns())
+	join := &pb.Join{
+		Kind:     op.Kind,
+		LeftKeys: left.positions(op.LeftKeys), LeftColumns: left.positions(op.LeftColumns),
+		RightKeys: right.positions(op.RightKeys), RightColumns: right.positions(op.RightColumns),
+	}
+	switch op.Method {
+	case logical.StreamStream:
+		node.Operator = &pb.Node_StreamStreamJoin{StreamStreamJoin: &pb.StreamStreamJoin{
+			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace,
+		}}
+	case logical.StreamTable:
+		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join}}
+	case logical.TableTable:
+		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join}}
+	case logical.ForeignKey:
+		node.Operator = &pb.Node_ForeignKeyLeft{ForeignKeyLeft: &pb.ForeignKeyLeft{
+			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,
+		}}
+		responder := &pb.ForeignKeyRight{Kind: op.Kind, RightKeys: join.RightKeys, RightColumns: join.RightColumns}
+		return c.lowerForeignKey(n, op, node, responder, d)
+	}
+	return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), c.lower(n.Inputs[1], d))
+}
+
+// lowerForeignKey puts the left half of the join in d and the right half in a
+// fragment of its own, with one shuffle for the requests and one for the responses.
+func (c *cutter) lowerForeignKey(n *logical.Node, op *logical.Join, node *pb.Node, responder *pb.ForeignKeyRight, d *draft) *pb.Port {
+	far := newDraft()
+	d.responders = append(d.responders, far)
+	leftRows, rightRows := c.lower(n.Inputs[0], d), c.lower(n.Inputs[1], far)
+
+	asked := slices.Concat(op.LeftKeys, []logical.Column{{Name: "REQUEST", Type: types.Bytes}})
+	answered := slices.Concat([]logical.Column{{Name: "PARTITION", Type: types.Int}, {Name: "RESPONSE", Type: types.Bytes}}, op.RightColumns)
+	requests, responses := c.connect(d, far, fields(asked), false), c.connect(far, d, fields(answered), false)
+	responses.Feedback = true
+
+	joined := c.addStateful(d, n, node, leftRows, c.read(d, responses))
+	c.write(d, requests, &pb.ShuffleWrite{Keys: layoutOf(op.LeftKeys).positions(op.LeftKeys)}, &pb.Port{Node: joined.Node, Output: 1})
+
+	right := &pb.Node{Columns: responses.Columns, Operator: &pb.Node_ForeignKeyRight{ForeignKeyRight: responder}}
+	answers := c.addStateful(far, &logical.Node{}, right, c.read(far, requests), rightRows)
+	c.write(far, responses, &pb.ShuffleWrite{PartitionColumn: new(int32)}, answers)
+	return joined
+}

@@ -1,0 +1,155 @@
+package fragment
+
+import (
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// lower adds a node and all below it to the plan, the node itself to d.
+func (c *cutter) lower(n *logical.Node, d *draft) *pb.Port {
+	node := &pb.Node{Columns: fields(n.Columns()), Table: n.Table}
+	switch op := n.Op.(type) {
+	case *logical.Scan:
+		d.scans, d.Partitions = true, op.Source.Topic.Partitions
+		node.Operator = &pb.Node_Scan{Scan: scan(op, layoutOf(n.Columns()))}
+		return c.add(d, node)
+	case *logical.Shuffle:
+		return c.lowerShuffle(n, op, d)
+	case *logical.Join:
+		return c.lowerJoin(n, op, node, d)
+	}
+
+	input, in := c.lower(n.Input(), d), layoutOf(n.Input().Columns())
+	switch op := n.Op.(type) {
+	case *logical.Filter:
+		node.Operator = &pb.Node_Filter{Filter: &pb.Filter{Condition: in.expr(op.Condition)}}
+	case *logical.Project:
+		node.Operator = &pb.Node_Project{Project: project(op, in)}
+	case *logical.Explode:
+		node.Operator = &pb.Node_Explode{Explode: &pb.Explode{Arrays: in.exprs(op.Arrays)}}
+	case *logical.Sink:
+		node.Operator = &pb.Node_Sink{Sink: op.To}
+	case *logical.Deliver:
+		node.Operator = &pb.Node_Deliver{Deliver: &pb.Deliver{Limit: op.Limit}}
+	case *logical.Materialize:
+		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input())}}
+		return c.addStateful(d, n, node, input)
+	case *logical.Aggregate:
+		node.Operator = &pb.Node_Aggregate{Aggregate: aggregate(op, in)}
+		return c.addStateful(d, n, node, input)
+	default:
+		panic(fmt.Sprintf("fragment: no layout for %T", op))
+	}
+	return c.add(d, node, input)
+}
+
+func scan(op *logical.Scan, out layout) *pb.Scan {
+	s := &pb.Scan{Source: op.Source.Name, Topic: op.Source.Topic, FromLatest: op.FromLatest}
+	for _, column := range op.Columns {
+		s.Columns = append(s.Columns, column.From)
+	}
+	if op.Time != nil {
+		s.Timestamp = &pb.TimestampColumn{Column: out.position(op.Time.ID), Pattern: op.Source.TimestampPattern}
+	}
+	return s
+}
+
+func project(op *logical.Project, in layout) *pb.Project {
+	p := &pb.Project{Rekeys: op.Rekeys}
+	for i, output := range op.Outputs {
+		p.Expressions = append(p.Expressions, in.expr(output.Expr))
+		if output.OnDelete {
+			p.Keys = append(p.Keys, int32(i))
+		}
+	}
+	return p
+}
+
+func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
+	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase}
+	for _, call := range op.Calls {
+		if op.Phase == pb.Aggregate_PHASE_FINAL {
+			// The arguments stayed on the other side of the shuffle, and only their types count here.
+			for _, argument := range call.Arguments {
+				if id, ok := logical.ColumnOf(argument); ok {
+					in[id] = in.position(logical.Accumulators.ID)
+				}
+			}
+		}
+		a.Calls = append(a.Calls, &pb.AggregateCall{Function: call.Function, Arguments: in.exprs(call.Arguments), Type: call.Type})
+	}
+	return a
+}
+
+// storedIDs names the columns of stored rows. A source's columns can only be appended to,
+// so their places in its records stay the same however often the query is replaced.
+func storedIDs(input *logical.Node) []uint32 {
+	const parts = 16 // room for every pb.ScanColumn_Part
+	ids := make([]uint32, len(input.Columns()))
+	for i := range ids {
+		ids[i] = uint32(i + 1)
+		if s, ok := input.Op.(*logical.Scan); ok {
+			from := s.Columns[i].From
+			ids[i] = uint32(from.Index)*parts + uint32(from.Part)
+		}
+	}
+	return ids
+}
+
+// layout gives the position of each column in a node's output.
+type layout map[logical.ID]int32
+
+func layoutOf(columns []logical.Column) layout {
+	l := make(layout, len(columns))
+	for i, column := range columns {
+		l[column.ID] = int32(i)
+	}
+	return l
+}
+
+func (l layout) position(id logical.ID) int32 {
+	position, ok := l[id]
+	if !ok {
+		panic(fmt.Sprintf("fragment: column %d is not in the node's input", id))
+	}
+	return position
+}
+
+func (l layout) positions(columns []logical.Column) []int32 {
+	positions := make([]int32, len(columns))
+	for i, column := range columns {
+		positions[i] = l.position(column.ID)
+	}
+	return positions
+}
+
+func (l layout) expr(e *pb.Expr) *pb.Expr {
+	if e == nil {
+		return nil
+	}
+	return expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
+		if id, ok := logical.ColumnOf(e); ok {
+			return &pb.Expr{Op: e.Op, Type: e.Type, Index: l.position(id)}
+		}
+		return e
+	})
+}
+
+func (l layout) exprs(exprs []*pb.Expr) []*pb.Expr {
+	out := make([]*pb.Expr, len(exprs))
+	for i, e := range exprs {
+		out[i] = l.expr(e)
+	}
+	return out
+}
+
+func fields(columns []logical.Column) []*pb.Field {
+	out := make([]*pb.Field, len(columns))
+	for i, column := range columns {
+		out[i] = &pb.Field{Name: column.Name, Type: column.Type.Proto()}
+	}
+	return out
+}

@@ -1,0 +1,75 @@
+package logical
+
+import (
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/function/builtin"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// ColumnOf returns the column that e is, if it is a bare column.
+func ColumnOf(e *pb.Expr) (ID, bool) { return ID(e.Index), e.Op == pb.Expr_OP_COLUMN }
+
+// Reads returns the columns that e reads, with repeats. A nil e reads none.
+func Reads(e *pb.Expr) []ID {
+	if e == nil {
+		return nil
+	}
+	var ids []ID
+	expr.Walk(e, func(e *pb.Expr) bool {
+		if id, ok := ColumnOf(e); ok {
+			ids = append(ids, id)
+		}
+		return true
+	})
+	return ids
+}
+
+// Substitute returns e with the given expressions in place of their columns.
+func Substitute(e *pb.Expr, with map[ID]*pb.Expr) *pb.Expr {
+	if e == nil {
+		return nil
+	}
+	return expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
+		if id, ok := ColumnOf(e); ok && with[id] != nil {
+			return with[id]
+		}
+		return e
+	})
+}
+
+// Conjuncts splits a condition at its ANDs, keeping their order.
+func Conjuncts(e *pb.Expr) []*pb.Expr {
+	if e.Op != pb.Expr_OP_AND {
+		return []*pb.Expr{e}
+	}
+	var parts []*pb.Expr
+	for _, argument := range e.Arguments {
+		parts = append(parts, Conjuncts(argument)...)
+	}
+	return parts
+}
+
+// And joins conditions by AND. It returns nil if there are none.
+func And(conditions []*pb.Expr) *pb.Expr {
+	var all *pb.Expr
+	for _, condition := range conditions {
+		if all == nil {
+			all = condition
+		} else {
+			all = &pb.Expr{Op: pb.Expr_OP_AND, Type: &pb.Type{Kind: pb.TypeKind_TYPE_KIND_BOOLEAN}, Arguments: []*pb.Expr{all, condition}}
+		}
+	}
+	return all
+}
+
+// Overload returns what is known of an aggregate call that expr.AggregateCall built.
+func Overload(call *pb.AggregateCall) *function.Overload {
+	site, err := builtin.Table().Lookup(call.Function).Resolve(call.Arguments)
+	if err != nil {
+		panic(fmt.Sprintf("logical: a bound call of %s does not resolve: %v", call.Function, err))
+	}
+	return site.Overload
+}

@@ -1,0 +1,29 @@
+package rewrite
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// aggregatePartials aggregates a stream on both sides of its shuffle, so that one row
+// crosses for each key and commit. That skips updates, so the query must allow merging them.
+func aggregatePartials(root *logical.Node, options Options) *logical.Node {
+	return logical.Transform(root, func(n *logical.Node) *logical.Node {
+		final, ok := n.Op.(*logical.Aggregate)
+		if !ok || !options.MergeUpdates || n.EveryUpdate || final.Window != nil {
+			return n
+		}
+		shuffle := n.Input()
+		if _, ok := shuffle.Op.(*logical.Shuffle); !ok || shuffle.Table || slices.ContainsFunc(final.Calls, dependsOnOrder) {
+			return n
+		}
+		partial := *final
+		partial.Phase, final.Phase = pb.Aggregate_PHASE_PARTIAL, pb.Aggregate_PHASE_FINAL
+		shuffle.Inputs[0] = shuffle.Input().Then(&partial)
+		return n
+	})
+}
+
+func dependsOnOrder(call *pb.AggregateCall) bool { return !logical.Overload(call).OrderFree }

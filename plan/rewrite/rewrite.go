@@ -1,0 +1,37 @@
+// Package rewrite turns a bound query into one that workers can run, and run fast.
+//
+// Apply runs the passes below once each, in order. They change the tree in
+// place, so the caller must own it. None of them can fail.
+package rewrite
+
+import (
+	"github.com/sluice-sql/sluice/plan/logical"
+)
+
+// Options are what the passes need to know beside the tree.
+type Options struct {
+	// MergeUpdates is set if a table's updates may be merged per key.
+	MergeUpdates bool
+	// Queryable is set if pull queries must be able to read the result, a table.
+	Queryable bool
+}
+
+type pass func(root *logical.Node, options Options) *logical.Node
+
+var passes = []pass{
+	foldConstants,
+	pushFilters, // before there are shuffles, so filters end up below those too
+	placeState,  // before there are shuffles, so a table is stored where it is read
+	placeShuffles,
+	aggregatePartials, // splits the aggregates that placeShuffles put behind a shuffle
+	pruneColumns,      // after every pass that adds a reader of columns
+	mergeProjections,  // tidies what pruneColumns left
+}
+
+// Apply runs every pass and returns the new root.
+func Apply(root *logical.Node, options Options) *logical.Node {
+	for _, run := range passes {
+		root = run(root, options)
+	}
+	return root
+}
