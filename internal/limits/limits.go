@@ -16,6 +16,10 @@ const (
 	SchemaFields = 100_000
 	// DecodedElements bounds the array elements and map entries of one key or value.
 	DecodedElements = 4 << 20
+	// MessageBytes bounds one gRPC message between nodes, and an unpacked backup.
+	MessageBytes = 256 << 20
+	// PushQueries bounds the push queries that one coordinator serves at once.
+	PushQueries = 5000
 	// ValueDepth bounds the nesting of types and of decoded values.
 	ValueDepth = 100
 	// GeneratedElements bounds the elements that a function may generate for one row.

@@ -207,7 +207,7 @@ type CoordinatorStatus struct {
 	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	Leader  bool                   `protobuf:"varint,3,opt,name=leader,proto3" json:"leader,omitempty"`
-	// The leader's heartbeats reach it.
+	// It has just answered the leader.
 	Reachable     bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -446,11 +446,9 @@ func (*DrainResponse) Descriptor() ([]byte, []int) {
 }
 
 type AddCoordinatorRequest struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Id      string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	// Must be the cluster's.
-	ServiceId     string `protobuf:"bytes,3,opt,name=service_id,json=serviceId,proto3" json:"service_id,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the other coordinators reach it.
+	Address       string `protobuf:"bytes,1,opt,name=address,proto3" json:"address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -485,23 +483,9 @@ func (*AddCoordinatorRequest) Descriptor() ([]byte, []int) {
 	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *AddCoordinatorRequest) GetId() string {
-	if x != nil {
-		return x.Id
-	}
-	return ""
-}
-
 func (x *AddCoordinatorRequest) GetAddress() string {
 	if x != nil {
 		return x.Address
-	}
-	return ""
-}
-
-func (x *AddCoordinatorRequest) GetServiceId() string {
-	if x != nil {
-		return x.ServiceId
 	}
 	return ""
 }
@@ -919,12 +903,9 @@ const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\rSTATE_REVOKED\x10\x04\"&\n" +
 	"\fDrainRequest\x12\x16\n" +
 	"\x06worker\x18\x01 \x01(\tR\x06worker\"\x0f\n" +
-	"\rDrainResponse\"`\n" +
-	"\x15AddCoordinatorRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x1d\n" +
-	"\n" +
-	"service_id\x18\x03 \x01(\tR\tserviceId\"\x18\n" +
+	"\rDrainResponse\"1\n" +
+	"\x15AddCoordinatorRequest\x12\x18\n" +
+	"\aaddress\x18\x01 \x01(\tR\aaddress\"\x18\n" +
 	"\x16AddCoordinatorResponse\"<\n" +
 	"\x18RemoveCoordinatorRequest\x12 \n" +
 	"\vcoordinator\x18\x01 \x01(\tR\vcoordinator\"\x1b\n" +

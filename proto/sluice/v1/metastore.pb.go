@@ -277,6 +277,103 @@ func (x *ReadIndexResponse) GetIndex() uint64 {
 	return 0
 }
 
+type IdentifyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyRequest) Reset() {
+	*x = IdentifyRequest{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyRequest) ProtoMessage() {}
+
+func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
+func (*IdentifyRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{6}
+}
+
+type IdentifyResponse struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	ServiceId string                 `protobuf:"bytes,2,opt,name=service_id,json=serviceId,proto3" json:"service_id,omitempty"`
+	// The ids of the members of its cluster. Empty if it has not yet been in one.
+	Members       []string `protobuf:"bytes,3,rep,name=members,proto3" json:"members,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IdentifyResponse) Reset() {
+	*x = IdentifyResponse{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IdentifyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IdentifyResponse) ProtoMessage() {}
+
+func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
+func (*IdentifyResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *IdentifyResponse) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *IdentifyResponse) GetServiceId() string {
+	if x != nil {
+		return x.ServiceId
+	}
+	return ""
+}
+
+func (x *IdentifyResponse) GetMembers() []string {
+	if x != nil {
+		return x.Members
+	}
+	return nil
+}
+
 type ObserveRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	QueryIds []string               `protobuf:"bytes,1,rep,name=query_ids,json=queryIds,proto3" json:"query_ids,omitempty"`
@@ -288,7 +385,7 @@ type ObserveRequest struct {
 
 func (x *ObserveRequest) Reset() {
 	*x = ObserveRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -300,7 +397,7 @@ func (x *ObserveRequest) String() string {
 func (*ObserveRequest) ProtoMessage() {}
 
 func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -313,7 +410,7 @@ func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
 func (*ObserveRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ObserveRequest) GetQueryIds() []string {
@@ -340,7 +437,7 @@ type ObserveResponse struct {
 
 func (x *ObserveResponse) Reset() {
 	*x = ObserveResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -352,7 +449,7 @@ func (x *ObserveResponse) String() string {
 func (*ObserveResponse) ProtoMessage() {}
 
 func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -365,7 +462,7 @@ func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
 func (*ObserveResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ObserveResponse) GetQueries() []*QueryDescription {
@@ -384,7 +481,7 @@ type SettleRequest struct {
 
 func (x *SettleRequest) Reset() {
 	*x = SettleRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -396,7 +493,7 @@ func (x *SettleRequest) String() string {
 func (*SettleRequest) ProtoMessage() {}
 
 func (x *SettleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -409,7 +506,7 @@ func (x *SettleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
 func (*SettleRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SettleRequest) GetQueryUids() []string {
@@ -427,7 +524,7 @@ type SettleResponse struct {
 
 func (x *SettleResponse) Reset() {
 	*x = SettleResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +536,7 @@ func (x *SettleResponse) String() string {
 func (*SettleResponse) ProtoMessage() {}
 
 func (x *SettleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +549,7 @@ func (x *SettleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleResponse.ProtoReflect.Descriptor instead.
 func (*SettleResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{11}
 }
 
 type PushQueriesRequest struct {
@@ -466,7 +563,7 @@ type PushQueriesRequest struct {
 
 func (x *PushQueriesRequest) Reset() {
 	*x = PushQueriesRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +575,7 @@ func (x *PushQueriesRequest) String() string {
 func (*PushQueriesRequest) ProtoMessage() {}
 
 func (x *PushQueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +588,7 @@ func (x *PushQueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushQueriesRequest.ProtoReflect.Descriptor instead.
 func (*PushQueriesRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PushQueriesRequest) GetTerminate() string {
@@ -518,7 +615,7 @@ type PushQueriesResponse struct {
 
 func (x *PushQueriesResponse) Reset() {
 	*x = PushQueriesResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +627,7 @@ func (x *PushQueriesResponse) String() string {
 func (*PushQueriesResponse) ProtoMessage() {}
 
 func (x *PushQueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +640,7 @@ func (x *PushQueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushQueriesResponse.ProtoReflect.Descriptor instead.
 func (*PushQueriesResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PushQueriesResponse) GetQueries() []*QueryDescription {
@@ -582,7 +679,7 @@ type Metastore struct {
 
 func (x *Metastore) Reset() {
 	*x = Metastore{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -594,7 +691,7 @@ func (x *Metastore) String() string {
 func (*Metastore) ProtoMessage() {}
 
 func (x *Metastore) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -607,7 +704,7 @@ func (x *Metastore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metastore.ProtoReflect.Descriptor instead.
 func (*Metastore) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Metastore) GetVersion() uint32 {
@@ -707,7 +804,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -719,7 +816,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -732,7 +829,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Worker) GetIncarnation() string {
@@ -808,7 +905,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -820,7 +917,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -833,7 +930,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Run) GetQueryId() string {
@@ -888,7 +985,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -900,7 +997,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -913,7 +1010,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Placement) GetTask() *TaskId {
@@ -964,7 +1061,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -976,7 +1073,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -989,7 +1086,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Deletion) GetIndex() uint64 {
@@ -1026,7 +1123,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1038,7 +1135,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1051,7 +1148,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1101,7 +1198,7 @@ type Command struct {
 	//	*Command_Fail_
 	//	*Command_Forget
 	//	*Command_Deleted
-	//	*Command_Restore
+	//	*Command_Restore_
 	//	*Command_RestoreFenced
 	Kind          isCommand_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
@@ -1110,7 +1207,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1219,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1232,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Command) GetVersion() uint32 {
@@ -1260,9 +1357,9 @@ func (x *Command) GetDeleted() uint64 {
 	return 0
 }
 
-func (x *Command) GetRestore() *Metastore {
+func (x *Command) GetRestore() *Command_Restore {
 	if x != nil {
-		if x, ok := x.Kind.(*Command_Restore); ok {
+		if x, ok := x.Kind.(*Command_Restore_); ok {
 			return x.Restore
 		}
 	}
@@ -1335,9 +1432,8 @@ type Command_Deleted struct {
 	Deleted uint64 `protobuf:"varint,13,opt,name=deleted,proto3,oneof"`
 }
 
-type Command_Restore struct {
-	// Replaces the catalog with a backup's.
-	Restore *Metastore `protobuf:"bytes,14,opt,name=restore,proto3,oneof"`
+type Command_Restore_ struct {
+	Restore *Command_Restore `protobuf:"bytes,14,opt,name=restore,proto3,oneof"`
 }
 
 type Command_RestoreFenced struct {
@@ -1369,7 +1465,7 @@ func (*Command_Forget) isCommand_Kind() {}
 
 func (*Command_Deleted) isCommand_Kind() {}
 
-func (*Command_Restore) isCommand_Kind() {}
+func (*Command_Restore_) isCommand_Kind() {}
 
 func (*Command_RestoreFenced) isCommand_Kind() {}
 
@@ -1392,7 +1488,7 @@ type PlacementStep struct {
 
 func (x *PlacementStep) Reset() {
 	*x = PlacementStep{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1404,7 +1500,7 @@ func (x *PlacementStep) String() string {
 func (*PlacementStep) ProtoMessage() {}
 
 func (x *PlacementStep) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1513,7 @@ func (x *PlacementStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementStep.ProtoReflect.Descriptor instead.
 func (*PlacementStep) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PlacementStep) GetTask() *TaskId {
@@ -1472,7 +1568,7 @@ type Command_Initialize struct {
 
 func (x *Command_Initialize) Reset() {
 	*x = Command_Initialize{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1580,7 @@ func (x *Command_Initialize) String() string {
 func (*Command_Initialize) ProtoMessage() {}
 
 func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1593,7 @@ func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Initialize.ProtoReflect.Descriptor instead.
 func (*Command_Initialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 0}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *Command_Initialize) GetServiceId() string {
@@ -1520,7 +1616,7 @@ type Command_ChangeCatalog struct {
 
 func (x *Command_ChangeCatalog) Reset() {
 	*x = Command_ChangeCatalog{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1532,7 +1628,7 @@ func (x *Command_ChangeCatalog) String() string {
 func (*Command_ChangeCatalog) ProtoMessage() {}
 
 func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1545,7 +1641,7 @@ func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_ChangeCatalog.ProtoReflect.Descriptor instead.
 func (*Command_ChangeCatalog) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 1}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 1}
 }
 
 func (x *Command_ChangeCatalog) GetChange() *CatalogChange {
@@ -1586,7 +1682,7 @@ type Command_Register struct {
 
 func (x *Command_Register) Reset() {
 	*x = Command_Register{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1598,7 +1694,7 @@ func (x *Command_Register) String() string {
 func (*Command_Register) ProtoMessage() {}
 
 func (x *Command_Register) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1611,7 +1707,7 @@ func (x *Command_Register) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Register.ProtoReflect.Descriptor instead.
 func (*Command_Register) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 2}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 2}
 }
 
 func (x *Command_Register) GetWorker() *Worker {
@@ -1632,7 +1728,7 @@ type Command_Confirm struct {
 
 func (x *Command_Confirm) Reset() {
 	*x = Command_Confirm{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1740,7 @@ func (x *Command_Confirm) String() string {
 func (*Command_Confirm) ProtoMessage() {}
 
 func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1753,7 @@ func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Confirm.ProtoReflect.Descriptor instead.
 func (*Command_Confirm) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 3}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 3}
 }
 
 func (x *Command_Confirm) GetIncarnation() string {
@@ -1684,7 +1780,7 @@ type Command_Place struct {
 
 func (x *Command_Place) Reset() {
 	*x = Command_Place{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1696,7 +1792,7 @@ func (x *Command_Place) String() string {
 func (*Command_Place) ProtoMessage() {}
 
 func (x *Command_Place) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1709,7 +1805,7 @@ func (x *Command_Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Place.ProtoReflect.Descriptor instead.
 func (*Command_Place) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 4}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 4}
 }
 
 func (x *Command_Place) GetSteps() []*PlacementStep {
@@ -1730,7 +1826,7 @@ type Command_Provisioned struct {
 
 func (x *Command_Provisioned) Reset() {
 	*x = Command_Provisioned{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1742,7 +1838,7 @@ func (x *Command_Provisioned) String() string {
 func (*Command_Provisioned) ProtoMessage() {}
 
 func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1755,7 +1851,7 @@ func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Provisioned.ProtoReflect.Descriptor instead.
 func (*Command_Provisioned) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 5}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 5}
 }
 
 func (x *Command_Provisioned) GetQueryUid() string {
@@ -1784,7 +1880,7 @@ type Command_Fail struct {
 
 func (x *Command_Fail) Reset() {
 	*x = Command_Fail{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1796,7 +1892,7 @@ func (x *Command_Fail) String() string {
 func (*Command_Fail) ProtoMessage() {}
 
 func (x *Command_Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1809,7 +1905,7 @@ func (x *Command_Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Fail.ProtoReflect.Descriptor instead.
 func (*Command_Fail) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18, 6}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 6}
 }
 
 func (x *Command_Fail) GetQueryUid() string {
@@ -1833,6 +1929,59 @@ func (x *Command_Fail) GetReason() string {
 	return ""
 }
 
+// Restore replaces the catalog with a backup's, unless a receipt with this key is there already.
+type Command_Restore struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Backup        *Metastore             `protobuf:"bytes,1,opt,name=backup,proto3" json:"backup,omitempty"`
+	Key           []byte                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Command_Restore) Reset() {
+	*x = Command_Restore{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Command_Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Command_Restore) ProtoMessage() {}
+
+func (x *Command_Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Command_Restore.ProtoReflect.Descriptor instead.
+func (*Command_Restore) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 7}
+}
+
+func (x *Command_Restore) GetBackup() *Metastore {
+	if x != nil {
+		return x.Backup
+	}
+	return nil
+}
+
+func (x *Command_Restore) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
 var File_sluice_v1_metastore_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_metastore_proto_rawDesc = "" +
@@ -1848,7 +1997,13 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"\x12\n" +
 	"\x10ReadIndexRequest\")\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x04R\x05index\"C\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"\x11\n" +
+	"\x0fIdentifyRequest\"[\n" +
+	"\x10IdentifyResponse\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
+	"\n" +
+	"service_id\x18\x02 \x01(\tR\tserviceId\x12\x18\n" +
+	"\amembers\x18\x03 \x03(\tR\amembers\"C\n" +
 	"\x0eObserveRequest\x12\x1b\n" +
 	"\tquery_ids\x18\x01 \x03(\tR\bqueryIds\x12\x14\n" +
 	"\x05tasks\x18\x02 \x01(\bR\x05tasks\"H\n" +
@@ -1913,7 +2068,7 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\fR\x03key\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\bquery_id\x18\x03 \x01(\tR\aqueryId\x12\x1a\n" +
-	"\brevision\x18\x04 \x01(\x04R\brevision\"\x8a\n" +
+	"\brevision\x18\x04 \x01(\x04R\brevision\"\xdb\n" +
 	"\n" +
 	"\aCommand\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12?\n" +
@@ -1931,8 +2086,8 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	" \x01(\v2\x1e.sluice.v1.Command.ProvisionedH\x00R\vprovisioned\x12-\n" +
 	"\x04fail\x18\v \x01(\v2\x17.sluice.v1.Command.FailH\x00R\x04fail\x12\x18\n" +
 	"\x06forget\x18\f \x01(\tH\x00R\x06forget\x12\x1a\n" +
-	"\adeleted\x18\r \x01(\x04H\x00R\adeleted\x120\n" +
-	"\arestore\x18\x0e \x01(\v2\x14.sluice.v1.MetastoreH\x00R\arestore\x12'\n" +
+	"\adeleted\x18\r \x01(\x04H\x00R\adeleted\x126\n" +
+	"\arestore\x18\x0e \x01(\v2\x1a.sluice.v1.Command.RestoreH\x00R\arestore\x12'\n" +
 	"\x0erestore_fenced\x18\x0f \x01(\x04H\x00R\rrestoreFenced\x1a+\n" +
 	"\n" +
 	"Initialize\x12\x1d\n" +
@@ -1960,7 +2115,10 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12\x16\n" +
-	"\x06reason\x18\x03 \x01(\tR\x06reasonB\x06\n" +
+	"\x06reason\x18\x03 \x01(\tR\x06reason\x1aI\n" +
+	"\aRestore\x12,\n" +
+	"\x06backup\x18\x01 \x01(\v2\x14.sluice.v1.MetastoreR\x06backup\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\fR\x03keyB\x06\n" +
 	"\x04kind\"\xb6\x01\n" +
 	"\rPlacementStep\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12\x1a\n" +
@@ -1968,11 +2126,13 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\x05grant\x18\x03 \x01(\tR\x05grant\x12\x18\n" +
 	"\arelease\x18\x04 \x01(\bR\arelease\x12\x16\n" +
 	"\x06target\x18\x05 \x01(\tR\x06target\x12\x1a\n" +
-	"\bstandbys\x18\x06 \x03(\tR\bstandbys2\xa9\x03\n" +
-	"\vPeerService\x12A\n" +
+	"\bstandbys\x18\x06 \x03(\tR\bstandbys2\xdd\x01\n" +
+	"\x0eReplicaService\x12A\n" +
 	"\x06Tunnel\x12\x18.sluice.v1.TunnelRequest\x1a\x19.sluice.v1.TunnelResponse(\x010\x01\x12@\n" +
 	"\aPropose\x12\x19.sluice.v1.ProposeRequest\x1a\x1a.sluice.v1.ProposeResponse\x12F\n" +
-	"\tReadIndex\x12\x1b.sluice.v1.ReadIndexRequest\x1a\x1c.sluice.v1.ReadIndexResponse\x12@\n" +
+	"\tReadIndex\x12\x1b.sluice.v1.ReadIndexRequest\x1a\x1c.sluice.v1.ReadIndexResponse2\xa1\x02\n" +
+	"\vPeerService\x12C\n" +
+	"\bIdentify\x12\x1a.sluice.v1.IdentifyRequest\x1a\x1b.sluice.v1.IdentifyResponse\x12@\n" +
 	"\aObserve\x12\x19.sluice.v1.ObserveRequest\x1a\x1a.sluice.v1.ObserveResponse\x12=\n" +
 	"\x06Settle\x12\x18.sluice.v1.SettleRequest\x1a\x19.sluice.v1.SettleResponse\x12L\n" +
 	"\vPushQueries\x12\x1d.sluice.v1.PushQueriesRequest\x1a\x1e.sluice.v1.PushQueriesResponseB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
@@ -1989,7 +2149,7 @@ func file_sluice_v1_metastore_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_metastore_proto_rawDescData
 }
 
-var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*TunnelRequest)(nil),         // 0: sluice.v1.TunnelRequest
 	(*TunnelResponse)(nil),        // 1: sluice.v1.TunnelResponse
@@ -1997,77 +2157,83 @@ var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*ProposeResponse)(nil),       // 3: sluice.v1.ProposeResponse
 	(*ReadIndexRequest)(nil),      // 4: sluice.v1.ReadIndexRequest
 	(*ReadIndexResponse)(nil),     // 5: sluice.v1.ReadIndexResponse
-	(*ObserveRequest)(nil),        // 6: sluice.v1.ObserveRequest
-	(*ObserveResponse)(nil),       // 7: sluice.v1.ObserveResponse
-	(*SettleRequest)(nil),         // 8: sluice.v1.SettleRequest
-	(*SettleResponse)(nil),        // 9: sluice.v1.SettleResponse
-	(*PushQueriesRequest)(nil),    // 10: sluice.v1.PushQueriesRequest
-	(*PushQueriesResponse)(nil),   // 11: sluice.v1.PushQueriesResponse
-	(*Metastore)(nil),             // 12: sluice.v1.Metastore
-	(*Worker)(nil),                // 13: sluice.v1.Worker
-	(*Run)(nil),                   // 14: sluice.v1.Run
-	(*Placement)(nil),             // 15: sluice.v1.Placement
-	(*Deletion)(nil),              // 16: sluice.v1.Deletion
-	(*Receipt)(nil),               // 17: sluice.v1.Receipt
-	(*Command)(nil),               // 18: sluice.v1.Command
-	(*PlacementStep)(nil),         // 19: sluice.v1.PlacementStep
-	nil,                           // 20: sluice.v1.Metastore.WorkersEntry
-	nil,                           // 21: sluice.v1.Metastore.RunsEntry
-	(*Command_Initialize)(nil),    // 22: sluice.v1.Command.Initialize
-	(*Command_ChangeCatalog)(nil), // 23: sluice.v1.Command.ChangeCatalog
-	(*Command_Register)(nil),      // 24: sluice.v1.Command.Register
-	(*Command_Confirm)(nil),       // 25: sluice.v1.Command.Confirm
-	(*Command_Place)(nil),         // 26: sluice.v1.Command.Place
-	(*Command_Provisioned)(nil),   // 27: sluice.v1.Command.Provisioned
-	(*Command_Fail)(nil),          // 28: sluice.v1.Command.Fail
-	(*QueryDescription)(nil),      // 29: sluice.v1.QueryDescription
-	(*Catalog)(nil),               // 30: sluice.v1.Catalog
-	(*TaskId)(nil),                // 31: sluice.v1.TaskId
-	(*CatalogChange)(nil),         // 32: sluice.v1.CatalogChange
+	(*IdentifyRequest)(nil),       // 6: sluice.v1.IdentifyRequest
+	(*IdentifyResponse)(nil),      // 7: sluice.v1.IdentifyResponse
+	(*ObserveRequest)(nil),        // 8: sluice.v1.ObserveRequest
+	(*ObserveResponse)(nil),       // 9: sluice.v1.ObserveResponse
+	(*SettleRequest)(nil),         // 10: sluice.v1.SettleRequest
+	(*SettleResponse)(nil),        // 11: sluice.v1.SettleResponse
+	(*PushQueriesRequest)(nil),    // 12: sluice.v1.PushQueriesRequest
+	(*PushQueriesResponse)(nil),   // 13: sluice.v1.PushQueriesResponse
+	(*Metastore)(nil),             // 14: sluice.v1.Metastore
+	(*Worker)(nil),                // 15: sluice.v1.Worker
+	(*Run)(nil),                   // 16: sluice.v1.Run
+	(*Placement)(nil),             // 17: sluice.v1.Placement
+	(*Deletion)(nil),              // 18: sluice.v1.Deletion
+	(*Receipt)(nil),               // 19: sluice.v1.Receipt
+	(*Command)(nil),               // 20: sluice.v1.Command
+	(*PlacementStep)(nil),         // 21: sluice.v1.PlacementStep
+	nil,                           // 22: sluice.v1.Metastore.WorkersEntry
+	nil,                           // 23: sluice.v1.Metastore.RunsEntry
+	(*Command_Initialize)(nil),    // 24: sluice.v1.Command.Initialize
+	(*Command_ChangeCatalog)(nil), // 25: sluice.v1.Command.ChangeCatalog
+	(*Command_Register)(nil),      // 26: sluice.v1.Command.Register
+	(*Command_Confirm)(nil),       // 27: sluice.v1.Command.Confirm
+	(*Command_Place)(nil),         // 28: sluice.v1.Command.Place
+	(*Command_Provisioned)(nil),   // 29: sluice.v1.Command.Provisioned
+	(*Command_Fail)(nil),          // 30: sluice.v1.Command.Fail
+	(*Command_Restore)(nil),       // 31: sluice.v1.Command.Restore
+	(*QueryDescription)(nil),      // 32: sluice.v1.QueryDescription
+	(*Catalog)(nil),               // 33: sluice.v1.Catalog
+	(*TaskId)(nil),                // 34: sluice.v1.TaskId
+	(*CatalogChange)(nil),         // 35: sluice.v1.CatalogChange
 }
 var file_sluice_v1_metastore_proto_depIdxs = []int32{
-	18, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
-	29, // 1: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
-	29, // 2: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
-	30, // 3: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
-	20, // 4: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
-	21, // 5: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
-	16, // 6: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
-	17, // 7: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
-	15, // 8: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
-	31, // 9: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
-	22, // 10: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
-	23, // 11: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
-	24, // 12: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
-	25, // 13: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
-	26, // 14: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
-	27, // 15: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
-	28, // 16: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
-	12, // 17: sluice.v1.Command.restore:type_name -> sluice.v1.Metastore
-	31, // 18: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
-	13, // 19: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
-	14, // 20: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
-	32, // 21: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
-	17, // 22: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
-	13, // 23: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
-	19, // 24: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
-	0,  // 25: sluice.v1.PeerService.Tunnel:input_type -> sluice.v1.TunnelRequest
-	2,  // 26: sluice.v1.PeerService.Propose:input_type -> sluice.v1.ProposeRequest
-	4,  // 27: sluice.v1.PeerService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
-	6,  // 28: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
-	8,  // 29: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
-	10, // 30: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
-	1,  // 31: sluice.v1.PeerService.Tunnel:output_type -> sluice.v1.TunnelResponse
-	3,  // 32: sluice.v1.PeerService.Propose:output_type -> sluice.v1.ProposeResponse
-	5,  // 33: sluice.v1.PeerService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
-	7,  // 34: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
-	9,  // 35: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
-	11, // 36: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
-	31, // [31:37] is the sub-list for method output_type
-	25, // [25:31] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	20, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
+	32, // 1: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
+	32, // 2: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
+	33, // 3: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
+	22, // 4: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
+	23, // 5: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
+	18, // 6: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
+	19, // 7: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
+	17, // 8: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
+	34, // 9: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
+	24, // 10: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
+	25, // 11: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
+	26, // 12: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
+	27, // 13: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
+	28, // 14: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
+	29, // 15: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
+	30, // 16: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
+	31, // 17: sluice.v1.Command.restore:type_name -> sluice.v1.Command.Restore
+	34, // 18: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
+	15, // 19: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
+	16, // 20: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
+	35, // 21: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
+	19, // 22: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
+	15, // 23: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
+	21, // 24: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
+	14, // 25: sluice.v1.Command.Restore.backup:type_name -> sluice.v1.Metastore
+	0,  // 26: sluice.v1.ReplicaService.Tunnel:input_type -> sluice.v1.TunnelRequest
+	2,  // 27: sluice.v1.ReplicaService.Propose:input_type -> sluice.v1.ProposeRequest
+	4,  // 28: sluice.v1.ReplicaService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
+	6,  // 29: sluice.v1.PeerService.Identify:input_type -> sluice.v1.IdentifyRequest
+	8,  // 30: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
+	10, // 31: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
+	12, // 32: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
+	1,  // 33: sluice.v1.ReplicaService.Tunnel:output_type -> sluice.v1.TunnelResponse
+	3,  // 34: sluice.v1.ReplicaService.Propose:output_type -> sluice.v1.ProposeResponse
+	5,  // 35: sluice.v1.ReplicaService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
+	7,  // 36: sluice.v1.PeerService.Identify:output_type -> sluice.v1.IdentifyResponse
+	9,  // 37: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
+	11, // 38: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
+	13, // 39: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
+	33, // [33:40] is the sub-list for method output_type
+	26, // [26:33] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_metastore_proto_init() }
@@ -2078,7 +2244,7 @@ func file_sluice_v1_metastore_proto_init() {
 	file_sluice_v1_catalog_proto_init()
 	file_sluice_v1_inspect_proto_init()
 	file_sluice_v1_worker_proto_init()
-	file_sluice_v1_metastore_proto_msgTypes[18].OneofWrappers = []any{
+	file_sluice_v1_metastore_proto_msgTypes[20].OneofWrappers = []any{
 		(*Command_Initialize_)(nil),
 		(*Command_ChangeCatalog_)(nil),
 		(*Command_Register_)(nil),
@@ -2091,7 +2257,7 @@ func file_sluice_v1_metastore_proto_init() {
 		(*Command_Fail_)(nil),
 		(*Command_Forget)(nil),
 		(*Command_Deleted)(nil),
-		(*Command_Restore)(nil),
+		(*Command_Restore_)(nil),
 		(*Command_RestoreFenced)(nil),
 	}
 	type x struct{}
@@ -2100,9 +2266,9 @@ func file_sluice_v1_metastore_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_metastore_proto_rawDesc), len(file_sluice_v1_metastore_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   29,
+			NumMessages:   32,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   2,
 		},
 		GoTypes:           file_sluice_v1_metastore_proto_goTypes,
 		DependencyIndexes: file_sluice_v1_metastore_proto_depIdxs,

@@ -1,0 +1,106 @@
+package metastore
+
+import (
+	"bytes"
+	"cmp"
+	"maps"
+	"slices"
+	"sync"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// State is the metastore as of one command.
+type State struct {
+	*pb.Metastore
+	superseded chan struct{}
+	// Both are worked out once, by the first reader that asks.
+	queries     func() map[string]*pb.Query
+	assignments func() map[string]*pb.Assignment
+}
+
+func newState(m *pb.Metastore) *State {
+	s := &State{Metastore: m, superseded: make(chan struct{})}
+	s.queries = sync.OnceValue(func() map[string]*pb.Query { return queriesByUID(m.Catalog) })
+	s.assignments = sync.OnceValue(s.assign)
+	return s
+}
+
+// Superseded is closed once the replica has a later state.
+func (s *State) Superseded() <-chan struct{} { return s.superseded }
+
+// Query returns the query with this uid, or nil if it has been dropped.
+func (s *State) Query(uid string) *pb.Query { return s.queries()[uid] }
+
+// Receipt returns what the statement with this key answered, or nil.
+func (s *State) Receipt(key []byte) *pb.Receipt { return findReceipt(s.Metastore, key) }
+
+// Assignment returns all that an incarnation should be doing, or nil if it is not registered or is revoked.
+func (s *State) Assignment(incarnation string) *pb.Assignment { return s.assignments()[incarnation] }
+
+func (s *State) assign() map[string]*pb.Assignment {
+	live := slices.Sorted(maps.Keys(s.queries()))
+	assignments := make(map[string]*pb.Assignment, len(s.Workers))
+	for id, w := range s.Workers {
+		if !w.Revoked {
+			assignments[id] = &pb.Assignment{Version: max(w.TasksIndex, s.QueriesIndex), LiveQueryUids: live, Drained: w.Draining}
+		}
+	}
+	// involve lists the query in the worker's assignment, and returns that.
+	involve := func(incarnation string, query *pb.Query) *pb.Assignment {
+		a := assignments[incarnation]
+		if a != nil && (len(a.Queries) == 0 || a.Queries[len(a.Queries)-1] != query) {
+			a.Queries = append(a.Queries, query)
+		}
+		return a
+	}
+	for _, uid := range slices.Sorted(maps.Keys(s.Runs)) {
+		query := s.Query(uid)
+		for _, p := range s.Runs[uid].Tasks {
+			if a := assignments[p.Holder]; a != nil {
+				a.Drained = false
+				if p.ReleaseIndex == 0 {
+					a.Active = append(involve(p.Holder, query).Active, p.Task)
+				}
+			}
+			for _, follower := range Followers(p) {
+				if a := involve(follower, query); a != nil {
+					a.Standby = append(a.Standby, p.Task)
+				}
+			}
+		}
+	}
+	return assignments
+}
+
+// Followers lists the workers that follow a task's changelog: its standbys and its target.
+func Followers(p *pb.Placement) []string {
+	if p.Target == "" {
+		return p.Standbys
+	}
+	return append(slices.Clip(p.Standbys), p.Target)
+}
+
+func queriesByUID(catalog *pb.Catalog) map[string]*pb.Query {
+	queries := make(map[string]*pb.Query, len(catalog.GetQueries()))
+	for _, q := range catalog.GetQueries() {
+		queries[q.Uid] = q
+	}
+	return queries
+}
+
+func findReceipt(m *pb.Metastore, key []byte) *pb.Receipt {
+	for _, receipt := range slices.Backward(m.Receipts) {
+		if bytes.Equal(receipt.Key, key) {
+			return receipt
+		}
+	}
+	return nil
+}
+
+// findTask returns where the task is, or would be, in a run's tasks.
+func findTask(run *pb.Run, id *pb.TaskId) (int, bool) {
+	return slices.BinarySearchFunc(run.GetTasks(), id, func(p *pb.Placement, id *pb.TaskId) int {
+		return cmp.Or(cmp.Compare(p.Task.Fragment, id.GetFragment()), cmp.Compare(p.Task.Partition, id.GetPartition()))
+	})
+}

@@ -1,0 +1,134 @@
+package schedule
+
+// choices bounds how many equally good candidates are compared for one decision,
+// which keeps Plan linear in the number of tasks.
+const choices = 64
+
+// placeOrphans grants every task that has no holder. Those whose state is somewhere
+// go there first, whatever the load: output resumes sooner, and rebalance evens it out.
+func (p *planner) placeOrphans() {
+	var cold []*Task
+	for i := range p.wanted {
+		t := &p.wanted[i]
+		if t.Holder != None {
+			continue
+		}
+		if worker := p.heir(t); worker != None {
+			p.grant(t, worker)
+		} else {
+			cold = append(cold, t)
+		}
+	}
+	for _, t := range cold {
+		p.grant(t, p.roomiest(t))
+	}
+}
+
+func (p *planner) grant(t *Task, worker int) {
+	p.count(t, -1)
+	t.Holder, t.Target = worker, None
+	p.count(t, +1)
+}
+
+// heir is the worker that has the most of the task's state, or None. Among equals it is
+// the task's target, or else the one with the least load.
+func (p *planner) heir(t *Task) int {
+	best := t.Target
+	if !t.Stateful {
+		return best
+	}
+	for _, c := range t.Copies {
+		switch w := c.Worker; {
+		case !p.usable(w):
+		case best == None, t.warmth(w) > t.warmth(best):
+			best = w
+		case t.warmth(w) == t.warmth(best) && best != t.Target && p.actives.load[w] < p.actives.load[best]:
+			best = w
+		}
+	}
+	return best
+}
+
+// roomiest is, of the workers with the least load, the one with the fewest of the task's group.
+func (p *planner) roomiest(t *Task) int {
+	order := p.actives.order
+	best := order[0]
+	fewest := p.groups[groupOnWorker{t.Group, best}]
+	for _, w := range order[1:min(len(order), choices)] {
+		if fewest == 0 || p.actives.load[w] > p.actives.load[best] {
+			break
+		}
+		if n := p.groups[groupOnWorker{t.Group, w}]; n < fewest {
+			best, fewest = w, n
+		}
+	}
+	return best
+}
+
+// drain finds a target for each task of a draining worker.
+func (p *planner) drain() {
+	for i := range p.wanted {
+		t := &p.wanted[i]
+		if p.usable(t.home()) {
+			continue
+		}
+		worker := p.heir(t)
+		if worker == None {
+			worker = p.roomiest(t)
+		}
+		p.move(t, worker)
+	}
+}
+
+// rebalance moves tasks from the heaviest worker to the lightest until they differ by one at most.
+func (p *planner) rebalance() {
+	var homes [][]*Task
+	for {
+		from, to := p.actives.heaviest(), p.actives.lightest()
+		if p.actives.load[from]-p.actives.load[to] <= 1 {
+			return
+		}
+		if homes == nil {
+			homes = p.tasksByHome()
+		}
+		// A worker that has received a task never has to give one, so it need not be listed.
+		tasks := homes[from]
+		i := p.cheapestMove(tasks, from, to)
+		p.move(tasks[i], to)
+		tasks[i] = tasks[len(tasks)-1]
+		homes[from] = tasks[:len(tasks)-1]
+	}
+}
+
+func (p *planner) tasksByHome() [][]*Task {
+	homes := make([][]*Task, len(p.Workers))
+	for i := range p.wanted {
+		t := &p.wanted[i]
+		homes[t.home()] = append(homes[t.home()], t)
+	}
+	return homes
+}
+
+// cheapestMove picks the task to move. Calling off a move costs nothing and redirecting one
+// little. Otherwise it is best to spread a group out, and then to copy the least state.
+func (p *planner) cheapestMove(tasks []*Task, from, to int) int {
+	const (
+		perGroupMember = 4
+		alreadyMoving  = 1 << 24
+		staysPut       = 1 << 28
+	)
+	best, bestGain := 0, 0
+	for i := len(tasks) - 1; i >= max(0, len(tasks)-4*choices); i-- {
+		t := tasks[i]
+		gain := t.warmth(to) + perGroupMember*(p.groups[groupOnWorker{t.Group, from}]-p.groups[groupOnWorker{t.Group, to}])
+		if t.Holder == to {
+			gain += staysPut
+		} else if t.Target != None {
+			gain += alreadyMoving
+		}
+		if i == len(tasks)-1 || gain > bestGain {
+			best, bestGain = i, gain
+		}
+	}
+	return best
+}

@@ -1,0 +1,187 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// adminTimeout bounds one administrative call, retries included.
+const adminTimeout = 5 * time.Second
+
+// ErrUnreachable is wrapped by the error of a call that Kafka did not answer in time.
+var ErrUnreachable = errors.New("cannot reach Kafka")
+
+// Admin manages topics, groups and transactions. It is safe to share, and each call is
+// safe to repeat and ends within seconds.
+type Admin struct {
+	settings Settings
+	// producer only lends admin its connections. A bare admin client never drains its events.
+	producer *confluent.Producer
+	admin    *confluent.AdminClient
+	// client sends the transaction requests that librdkafka has no call for.
+	client *kgo.Client
+	// lastFault is the last thing that went wrong with a connection.
+	lastFault atomic.Pointer[confluent.Error]
+	// inUse keeps Close from freeing librdkafka's handle under a call.
+	inUse sync.RWMutex
+}
+
+// NewAdmin does not wait for a connection.
+func NewAdmin(settings Settings) (*Admin, error) {
+	client, err := settings.NewClient()
+	if err != nil {
+		return nil, err
+	}
+	a := &Admin{settings: settings, client: client}
+	if err := a.connect(); err != nil {
+		client.Close()
+		return nil, err
+	}
+	return a, nil
+}
+
+func (a *Admin) connect() error {
+	security, err := a.settings.Security()
+	if err != nil {
+		return err
+	}
+	config := confluent.ConfigMap{
+		"bootstrap.servers":        a.settings.Address(),
+		"client.id":                "sluice-admin",
+		"allow.auto.create.topics": false,
+		"enable.metrics.push":      false,
+		"reconnect.backoff.max.ms": 1000,
+		"log_level":                0,
+		"go.events.channel.size":   16,
+		"go.produce.channel.size":  1,
+	}
+	protocol := "plaintext"
+	if security.TLS {
+		protocol = "ssl"
+	}
+	if security.Mechanism != "" {
+		protocol = "sasl_" + protocol
+	}
+	for name, value := range map[string]string{
+		"security.protocol": protocol, "ssl.ca.pem": security.CA, "ssl.certificate.pem": security.Certificate, "ssl.key.pem": security.Key,
+		"sasl.mechanism": security.Mechanism, "sasl.username": security.Username, "sasl.password": security.Password,
+	} {
+		if value != "" {
+			config[name] = value
+		}
+	}
+	if a.producer, err = confluent.NewProducer(&config); err != nil {
+		return err
+	}
+	go func() {
+		for event := range a.producer.Events() {
+			if fault, ok := event.(confluent.Error); ok && fault.Code() != confluent.ErrAllBrokersDown {
+				a.lastFault.Store(&fault)
+			}
+		}
+	}()
+	a.admin, err = confluent.NewAdminClientFromProducer(a.producer)
+	return err
+}
+
+// Close waits for calls that are under way.
+func (a *Admin) Close() {
+	a.client.Close()
+	a.inUse.Lock()
+	defer a.inUse.Unlock()
+	a.admin.Close()
+	a.producer.Close()
+}
+
+// errNotYet makes call try again.
+var errNotYet = errors.New("the change has not reached every broker")
+
+// call runs attempt until it gives something other than a passing failure.
+func (a *Admin) call(ctx context.Context, doing string, attempt func(context.Context) error) error {
+	a.inUse.RLock()
+	defer a.inUse.RUnlock()
+	bounded, cancel := context.WithTimeout(ctx, adminTimeout)
+	defer cancel()
+	for {
+		err := attempt(bounded)
+		switch {
+		case err == nil:
+			a.lastFault.Store(nil)
+			return nil
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case bounded.Err() != nil:
+			if fault := a.lastFault.Load(); fault != nil {
+				err = fault
+			}
+			return fmt.Errorf("%w at %s to %s: %s", ErrUnreachable, a.settings.Address(), doing, err.Error())
+		case !passing(err):
+			return fmt.Errorf("cannot %s: %w", doing, err)
+		}
+		select {
+		case <-bounded.Done():
+		case <-time.After(20 * time.Millisecond):
+		}
+	}
+}
+
+func passing(err error) bool {
+	return errors.Is(err, errNotYet) || passingTransactionError(err) || hasCode(err,
+		confluent.ErrTransport, confluent.ErrTimedOut, confluent.ErrAllBrokersDown, confluent.ErrRequestTimedOut,
+		confluent.ErrNotController, confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
+		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress)
+}
+
+func hasCode(err error, codes ...confluent.ErrorCode) bool {
+	var fault confluent.Error
+	if !errors.As(err, &fault) {
+		return false
+	}
+	for _, code := range codes {
+		if fault.Code() == code {
+			return true
+		}
+	}
+	return false
+}
+
+// failure turns a result's status into an error, unless it is success or one of the harmless codes.
+func failure(result confluent.Error, harmless ...confluent.ErrorCode) error {
+	if result.Code() == confluent.ErrNoError || hasCode(result, harmless...) {
+		return nil
+	}
+	return result
+}
+
+// Cluster describes a Kafka cluster.
+type Cluster struct {
+	ID      string
+	Brokers int
+}
+
+// Cluster asks Kafka about itself.
+func (a *Admin) Cluster(ctx context.Context) (cluster Cluster, err error) {
+	err = a.call(ctx, "describe the cluster", func(ctx context.Context) error {
+		result, err := a.admin.DescribeCluster(ctx)
+		cluster.Brokers = len(result.Nodes)
+		if result.ClusterID != nil {
+			cluster.ID = *result.ClusterID
+		}
+		return err
+	})
+	return cluster, err
+}
+
+// Denied says whether Kafka's access rules caused an error.
+func Denied(err error) bool {
+	return errors.Is(err, kerr.TopicAuthorizationFailed) ||
+		hasCode(err, confluent.ErrTopicAuthorizationFailed, confluent.ErrGroupAuthorizationFailed, confluent.ErrClusterAuthorizationFailed)
+}

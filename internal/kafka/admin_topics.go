@@ -1,0 +1,180 @@
+package kafka
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+)
+
+// Topic is a topic that exists.
+type Topic struct {
+	Name string
+	// ID tells a recreated topic from its namesake. Topics does not set it.
+	ID []byte
+	// Replicas has the number of replicas of each partition.
+	Replicas []int32
+}
+
+// Partitions is the number of partitions.
+func (t *Topic) Partitions() int32 { return int32(len(t.Replicas)) }
+
+// TopicSpec is a topic to create.
+type TopicSpec struct {
+	Name       string
+	Partitions int32
+	// Zero: the broker's default.
+	Replicas int32
+	Configs  map[string]string
+}
+
+// Topics lists every topic, by name.
+func (a *Admin) Topics(ctx context.Context) (topics []Topic, err error) {
+	err = a.call(ctx, "list topics", func(context.Context) error {
+		metadata, err := a.admin.GetMetadata(nil, true, int(adminTimeout.Milliseconds()))
+		if err != nil {
+			return err
+		}
+		for name, t := range metadata.Topics {
+			topic := Topic{Name: name}
+			for _, partition := range t.Partitions {
+				topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
+			}
+			topics = append(topics, topic)
+		}
+		return nil
+	})
+	slices.SortFunc(topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
+	return topics, err
+}
+
+// Topic describes a topic, or returns nil if there is none of that name.
+func (a *Admin) Topic(ctx context.Context, name string) (topic *Topic, err error) {
+	err = a.call(ctx, "describe topic "+name, func(ctx context.Context) error {
+		topic, err = a.describe(ctx, name)
+		return err
+	})
+	return topic, err
+}
+
+func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
+	result, err := a.admin.DescribeTopics(ctx, confluent.NewTopicCollectionOfTopicNames([]string{name}))
+	if err != nil {
+		return nil, err
+	}
+	for _, t := range result.TopicDescriptions {
+		if t.Error.Code() != confluent.ErrNoError {
+			return nil, failure(t.Error, confluent.ErrUnknownTopicOrPart)
+		}
+		id := binary.BigEndian.AppendUint64(nil, uint64(t.TopicID.GetMostSignificantBits()))
+		topic := &Topic{Name: name, ID: binary.BigEndian.AppendUint64(id, uint64(t.TopicID.GetLeastSignificantBits()))}
+		for _, partition := range t.Partitions {
+			topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
+		}
+		return topic, nil
+	}
+	return nil, errNotYet
+}
+
+// TopicConfigs returns the settings of a topic that exists, such as retention.ms.
+func (a *Admin) TopicConfigs(ctx context.Context, name string) (map[string]string, error) {
+	configs := map[string]string{}
+	return configs, a.call(ctx, "read the settings of topic "+name, func(ctx context.Context) error {
+		results, err := a.admin.DescribeConfigs(ctx, []confluent.ConfigResource{{Type: confluent.ResourceTopic, Name: name}})
+		for _, result := range results {
+			err = errors.Join(err, failure(result.Error))
+			for key, entry := range result.Config {
+				configs[key] = entry.Value
+			}
+		}
+		return err
+	})
+}
+
+// CreateTopic creates a topic unless it exists, and returns it as it is once brokers know of it.
+func (a *Admin) CreateTopic(ctx context.Context, spec TopicSpec) (topic *Topic, err error) {
+	request := confluent.TopicSpecification{
+		Topic: spec.Name, NumPartitions: int(spec.Partitions), ReplicationFactor: int(cmp.Or(spec.Replicas, -1)), Config: spec.Configs,
+	}
+	err = a.call(ctx, "create topic "+spec.Name, func(ctx context.Context) error {
+		// Asking first spares a user who may use the topic the right to create it.
+		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {
+			return err
+		}
+		results, err := a.admin.CreateTopics(ctx, []confluent.TopicSpecification{request})
+		if err := topicFailures(results, err, confluent.ErrTopicAlreadyExists); err != nil {
+			return err
+		}
+		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {
+			return err
+		}
+		return errNotYet
+	})
+	return topic, err
+}
+
+// GrowTopic adds partitions to a topic until it has at least this many.
+func (a *Admin) GrowTopic(ctx context.Context, name string, partitions int32) error {
+	return a.call(ctx, "add partitions to topic "+name, func(ctx context.Context) error {
+		results, err := a.admin.CreatePartitions(ctx, []confluent.PartitionsSpecification{{Topic: name, IncreaseTo: int(partitions)}})
+		return topicFailures(results, err, confluent.ErrInvalidPartitions)
+	})
+}
+
+// DeleteTopics deletes those of the topics that exist, and returns once they are no longer listed.
+func (a *Admin) DeleteTopics(ctx context.Context, names []string) error {
+	if len(names) == 0 {
+		return nil
+	}
+	return a.call(ctx, "delete topic "+names[0], func(ctx context.Context) error {
+		results, err := a.admin.DeleteTopics(ctx, names)
+		if err := topicFailures(results, err, confluent.ErrUnknownTopicOrPart); err != nil {
+			return err
+		}
+		for _, name := range names {
+			if topic, err := a.describe(ctx, name); topic != nil || err != nil {
+				return cmp.Or(err, errNotYet)
+			}
+		}
+		return nil
+	})
+}
+
+func topicFailures(results []confluent.TopicResult, err error, harmless confluent.ErrorCode) error {
+	for _, result := range results {
+		err = errors.Join(err, failure(result.Error, harmless))
+	}
+	return err
+}
+
+// StartOffsets returns the first offset of each partition.
+func (a *Admin) StartOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
+	return a.offsets(ctx, topic, confluent.EarliestOffsetSpec)
+}
+
+// EndOffsets returns where a reader of committed records reaches the end of each partition.
+func (a *Admin) EndOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
+	return a.offsets(ctx, topic, confluent.LatestOffsetSpec)
+}
+
+func (a *Admin) offsets(ctx context.Context, topic *Topic, which confluent.OffsetSpec) ([]int64, error) {
+	request := map[confluent.TopicPartition]confluent.OffsetSpec{}
+	for partition := range topic.Partitions() {
+		request[confluent.TopicPartition{Topic: &topic.Name, Partition: partition}] = which
+	}
+	offsets := make([]int64, topic.Partitions())
+	return offsets, a.call(ctx, "read the offsets of topic "+topic.Name, func(ctx context.Context) error {
+		result, err := a.admin.ListOffsets(ctx, request, confluent.SetAdminIsolationLevel(confluent.IsolationLevelReadCommitted))
+		if err == nil && len(result.ResultInfos) != len(offsets) {
+			return errNotYet
+		}
+		for partition, info := range result.ResultInfos {
+			err = errors.Join(err, failure(info.Error))
+			offsets[partition.Partition] = int64(info.Offset)
+		}
+		return err
+	})
+}
