@@ -72,9 +72,17 @@ func At(v *vector.Vector, row int) Number {
 	return Number{large: v.Big(row), scale: v.Type.Scale}
 }
 
-// Store sets a row of a DECIMAL vector to n at the vector's scale. It fails if n has too
-// many whole digits, or if the mode is Exact and n needs rounding.
+// Store sets a row of a DECIMAL vector to n at the vector's scale, or one of an INT or BIGINT vector to
+// n's whole part. It fails if that is out of range, or if the mode is Exact and a DECIMAL needs rounding.
 func (n Number) Store(v *vector.Vector, row int, mode Rounding) error {
+	if v.Type.Kind != types.KindDecimal {
+		whole, fits := n.Int64()
+		if !fits || v.Type.Kind == types.KindInt && whole != int64(int32(whole)) {
+			return fmt.Errorf("%s is out of range for %s", n, v.Type)
+		}
+		v.SetInt(row, whole)
+		return nil
+	}
 	m, exact := n.Round(v.Type.Scale, mode)
 	switch {
 	case !exact && mode == Exact:

@@ -40,6 +40,36 @@ func AggregateCall(name string, args []*pb.Expr) (*pb.AggregateCall, error) {
 	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type}, nil
 }
 
+// NewAccumulator prepares an aggregate call to run. Settings may be nil.
+func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function.Accumulator, error) {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	if err != nil {
+		return nil, err
+	}
+	site.Settings = settings
+	return site.Accumulator()
+}
+
+// Undoable reports whether an aggregate call can remove a row, as grouping a table needs.
+func Undoable(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.Undoable
+}
+
+// OrderFree reports whether an aggregate call gives the same result for rows and merges in any order.
+func OrderFree(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.OrderFree
+}
+
+func resolve(name string, args []*pb.Expr) (*function.Site, error) {
+	f, err := lookup(name)
+	if err != nil {
+		return nil, err
+	}
+	return f.Resolve(args)
+}
+
 // LambdaParameters returns the parameter types for a lambda that follows the earlier arguments of a call.
 func LambdaParameters(name string, earlier []*pb.Expr, arity int) ([]*types.Type, error) {
 	f, err := lookup(name)

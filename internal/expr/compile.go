@@ -137,21 +137,17 @@ func (c *compiler) reference(e *pb.Expr) (input, error) {
 }
 
 func (c *compiler) call(e *pb.Expr) (node, error) {
-	f, err := lookup(e.Name)
-	if err != nil {
-		return nil, err
-	}
-	site, err := f.Resolve(e.Arguments)
+	site, err := resolve(e.Name, e.Arguments)
 	if err != nil {
 		return nil, err
 	}
 	site.Result, site.Settings = TypeOf(e), c.settings
 	kernel, err := site.Kernel()
 	if err != nil {
-		return nil, fmt.Errorf("function %s: %w", f.Name, err)
+		return nil, fmt.Errorf("function %s: %w", e.Name, err)
 	}
 	result := newApply(site.Result, make([]node, len(e.Arguments)), kernel, nullGivesNull)
-	if result.name = f.Name; site.Overload.SeesNulls {
+	if result.name = e.Name; site.Overload.SeesNulls {
 		result.nulls = nullIsSeen
 	}
 	for i, arg := range e.Arguments {

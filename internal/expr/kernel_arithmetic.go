@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"fmt"
 	"math"
 
 	"github.com/sluice-sql/sluice/internal/decimal"
@@ -16,7 +15,7 @@ func negateKernel(t *types.Type) function.Kernel {
 		return function.Map1(func(x float64) float64 { return -x })
 	}
 	return function.Rows(func(c *function.Call, row int) error {
-		return storeExact(decimal.At(c.Args[0], row).Neg(), c.Out, row, decimal.Exact)
+		return decimal.At(c.Args[0], row).Neg().Store(c.Out, row, decimal.Exact)
 	})
 }
 
@@ -170,18 +169,5 @@ func (k *exactArithmetic) general(c *function.Call, row int) (err error) {
 	if err != nil {
 		return err
 	}
-	return storeExact(n, c.Out, row, decimal.Exact)
-}
-
-// storeExact sets an INT, BIGINT or DECIMAL row, and fails if n is out of range. An integer drops the fraction.
-func storeExact(n decimal.Number, out *vector.Vector, row int, mode decimal.Rounding) error {
-	if out.Type.Kind == types.KindDecimal {
-		return n.Store(out, row, mode)
-	}
-	whole, fits := n.Int64()
-	if !fits || out.Type == types.Int && whole != int64(int32(whole)) {
-		return fmt.Errorf("%s is out of range for %s", n, out.Type)
-	}
-	out.SetInt(row, whole)
-	return nil
+	return n.Store(c.Out, row, decimal.Exact)
 }

@@ -84,7 +84,7 @@ func numberConversion(from, to *types.Type, mode decimal.Rounding) conversion {
 		}
 	case from != types.Double:
 		return func(out *vector.Vector, i int, src *vector.Vector, j int) error {
-			return storeExact(decimal.At(src, j), out, i, mode)
+			return decimal.At(src, j).Store(out, i, mode)
 		}
 	case to.Kind == types.KindDecimal:
 		return func(out *vector.Vector, i int, src *vector.Vector, j int) error {

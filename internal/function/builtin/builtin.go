@@ -6,12 +6,13 @@ import (
 	"sync"
 
 	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/function/aggregate"
 	"github.com/sluice-sql/sluice/internal/function/lambda"
 	"github.com/sluice-sql/sluice/internal/function/scalar"
 )
 
 var table = sync.OnceValue(func() *function.Table {
-	t, err := function.NewTable(slices.Concat(scalar.Functions(), lambda.Functions()))
+	t, err := function.NewTable(slices.Concat(scalar.Functions(), lambda.Functions(), aggregate.Functions()))
 	if err != nil {
 		panic(err) // A malformed entry, which any test finds.
 	}
