@@ -2,16 +2,249 @@ package operator
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// emitter passes a batch downstream.
+type emitter func(*vector.Batch)
+
+// unary is an operator with one input.
+type unary interface {
+	push(b *vector.Batch)
+	// finish follows the last batch of a Step, Resume or Flush.
+	finish(phase)
+}
+
+// builder turns each end of a fragment into a tree of operators. A stateless
+// node with several consumers is built once for each.
+type builder struct {
+	pipeline *Pipeline
+	nodes    []*sluicev1.Node
+	// position and leaf give a node's index in the fragment and among its leaves.
+	position, leaf map[uint32]int
+	// requests holds the consumer of each foreign-key join's second output.
+	requests map[uint32]emitter
+	stateful map[uint32]bool
+}
+
 func (p *Pipeline) build(fragment *sluicev1.Fragment) error {
-	for _, n := range fragment.GetNodes() {
-		if len(n.Inputs) > 0 {
-			return errors.New("this Sluice does not know the node's operator")
+	b := builder{p, fragment.GetNodes(), map[uint32]int{}, map[uint32]int{}, map[uint32]emitter{}, map[uint32]bool{}}
+	p.stats = make([]NodeStats, len(b.nodes))
+	var ends []*sluicev1.Node
+	for i, n := range b.nodes {
+		for _, input := range n.Inputs {
+			if _, ok := b.position[input.Node]; !ok {
+				return fmt.Errorf("node %d comes before its input %d", n.Id, input.Node)
+			}
 		}
-		p.leaves = append(p.leaves, n)
+		b.position[n.Id], p.stats[i].Node = i, n.Id
+		switch {
+		case isLeaf(n):
+			b.leaf[n.Id], p.leaves = len(p.leaves), append(p.leaves, n)
+		case len(n.Inputs) == 0:
+			return fmt.Errorf("node %d has no input", n.Id)
+		case isEnd(n) && n.Inputs[0].Output > 0:
+			b.requests[n.Inputs[0].Node] = b.end(n)
+		case isEnd(n):
+			ends = append(ends, n)
+		}
+	}
+	for _, n := range ends {
+		run, err := b.tree(n.Inputs[0], b.end(n), n.GetShuffleWrite() != nil)
+		if err != nil {
+			return err
+		}
+		p.ends = append(p.ends, run)
+	}
+	return b.unconsumed()
+}
+
+// unconsumed builds the nodes that lead to no end, such as the store of a table that only pull queries read.
+func (b *builder) unconsumed() error {
+	consumed := map[uint32]bool{}
+	for _, n := range b.nodes {
+		for _, input := range n.Inputs {
+			consumed[input.Node] = consumed[input.Node] || input.Output == 0
+		}
+	}
+	for _, n := range b.nodes {
+		if consumed[n.Id] || isEnd(n) {
+			continue
+		}
+		run, err := b.tree(&sluicev1.Port{Node: n.Id}, func(*vector.Batch) {}, false)
+		if err != nil {
+			return err
+		}
+		b.pipeline.ends = append(b.pipeline.ends, run)
 	}
 	return nil
+}
+
+func isLeaf(n *sluicev1.Node) bool { return n.GetScan() != nil || n.GetShuffleRead() != nil }
+
+func isEnd(n *sluicev1.Node) bool {
+	return n.GetSink() != nil || n.GetShuffleWrite() != nil || n.GetDeliver() != nil
+}
+
+func (b *builder) node(id uint32) *sluicev1.Node { return b.nodes[b.position[id]] }
+
+// counted counts a node's rows, and keeps empty batches from its consumer.
+func (b *builder) counted(n *sluicev1.Node, emit emitter) emitter {
+	stats := &b.pipeline.stats[b.position[n.Id]]
+	return func(batch *vector.Batch) {
+		if len(batch.Sel) > 0 {
+			stats.Rows += int64(len(batch.Sel))
+			emit(batch)
+		}
+	}
+}
+
+func (b *builder) end(n *sluicev1.Node) emitter {
+	p := b.pipeline
+	emit := b.counted(n, func(batch *vector.Batch) {
+		if p.err == nil {
+			p.fail(p.cfg.Emit(n, batch))
+		}
+	})
+	if n.GetShuffleWrite() != nil {
+		return emit
+	}
+	var current selection
+	return func(batch *vector.Batch) { emit(current.without(batch, vector.Retract)) }
+}
+
+// tree returns a function that runs a node and all that leads to it, for one phase.
+// wantsOld says whether emit has a use for retractions.
+func (b *builder) tree(port *sluicev1.Port, emit emitter, wantsOld bool) (func(), error) {
+	p, n := b.pipeline, b.node(port.Node)
+	if port.Output > 0 {
+		return nil, fmt.Errorf("output %d of node %d must lead straight to a shuffle", port.Output, n.Id)
+	}
+	emit = b.counted(n, emit)
+	if isLeaf(n) {
+		leaf := b.leaf[n.Id]
+		return func() {
+			if leaf < len(p.inputs) && p.inputs[leaf] != nil {
+				emit(p.inputs[leaf])
+			}
+		}, nil
+	}
+	s := b.site(n, emit, wantsOld)
+	if err := b.claimStores(n); err != nil {
+		return nil, fmt.Errorf("node %d: %w", n.Id, err)
+	}
+	if len(n.Inputs) > 1 {
+		return b.merged(s)
+	}
+	op, inputOld, err := newUnary(s)
+	if err != nil {
+		return nil, fmt.Errorf("node %d: %w", n.Id, err)
+	}
+	upstream, err := b.tree(n.Inputs[0], op.push, inputOld)
+	return func() { upstream(); op.finish(p.phase) }, err
+}
+
+func (b *builder) site(n *sluicev1.Node, emit emitter, wantsOld bool) *site {
+	s := &site{
+		pipeline: b.pipeline, node: n, columns: columnTypes(n), firstStore: n.FirstStore, emit: emit,
+		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]],
+	}
+	for _, input := range n.Inputs {
+		s.inputs = append(s.inputs, b.node(input.Node))
+	}
+	return s
+}
+
+func columnTypes(n *sluicev1.Node) []*types.Type { return types.Of(types.FieldsFromProto(n.Columns)) }
+
+func (b *builder) claimStores(n *sluicev1.Node) error {
+	switch {
+	case isRowWise(n) || n.GetExplode() != nil || n.GetUnion() != nil ||
+		n.GetAggregate().GetPhase() == sluicev1.Aggregate_PHASE_PARTIAL:
+		return nil
+	case n.Operator == nil:
+		return errUnknownOperator
+	case n.FirstStore == 0 || b.pipeline.cfg.State == nil:
+		return errors.New("a stateful node has no store")
+	case b.stateful[n.Id]:
+		return errors.New("a stateful node has more than one consumer")
+	}
+	b.stateful[n.Id] = true
+	return nil
+}
+
+// isRowWise reports whether a node puts out one batch for each that it takes.
+func isRowWise(n *sluicev1.Node) bool { return n.GetFilter() != nil || n.GetProject() != nil }
+
+var errUnknownOperator = errors.New("this version of Sluice does not know the operator")
+
+// newUnary also reports whether the operator has a use for retractions.
+func newUnary(s *site) (op unary, wantsOld bool, err error) {
+	switch spec := s.node.Operator.(type) {
+	case *sluicev1.Node_Filter:
+		op, err = newFilter(s, spec.Filter)
+		return op, s.node.Table, err
+	case *sluicev1.Node_Project:
+		op, err = newProject(s, spec.Project)
+		return op, s.wantsOld, err
+	case *sluicev1.Node_Explode:
+		op, err = newExplode(s, spec.Explode)
+		return op, false, err
+	case *sluicev1.Node_Materialize:
+		op, err = newMaterialize(s, spec.Materialize)
+		return op, false, err
+	case *sluicev1.Node_Aggregate:
+		op, err = newAggregate(s, spec.Aggregate)
+		return op, true, err
+	}
+	return nil, false, errUnknownOperator
+}
+
+func (b *builder) merged(s *site) (func(), error) {
+	op, err := b.newMerging(s)
+	if err != nil {
+		return nil, fmt.Errorf("node %d: %w", s.node.Id, err)
+	}
+	m := &merger{op: op, feeds: make([]feed, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
+	for i, port := range s.node.Inputs {
+		f := &m.feeds[i]
+		input := s.inputs[i]
+		for isRowWise(input) {
+			input = b.node(input.Inputs[0].Node)
+		}
+		f.single = isLeaf(input)
+		if f.run, err = b.tree(port, f.take, false); err != nil {
+			return nil, err
+		}
+	}
+	return func() { m.run(); op.finish(b.pipeline.phase) }, nil
+}
+
+func (b *builder) newMerging(s *site) (merging, error) {
+	switch spec := s.node.Operator.(type) {
+	case *sluicev1.Node_Union:
+		return newUnion(s), nil
+	case *sluicev1.Node_StreamTableJoin:
+		return newStreamTableJoin(s, spec.StreamTableJoin.GetJoin())
+	case *sluicev1.Node_StreamStreamJoin:
+		return newStreamStreamJoin(s, spec.StreamStreamJoin)
+	case *sluicev1.Node_TableTableJoin:
+		join := spec.TableTableJoin.GetJoin()
+		return withOldRows(s, len(join.GetLeftKeys()), func(s *site) (merging, error) { return newTableTableJoin(s, join) })
+	case *sluicev1.Node_ForeignKeyLeft:
+		requests := b.requests[s.node.Id]
+		if requests == nil {
+			return nil, errors.New("a foreign-key join's requests lead nowhere")
+		}
+		return withOldRows(s, len(spec.ForeignKeyLeft.LeftKeys), func(s *site) (merging, error) {
+			return newForeignKeyLeft(s, spec.ForeignKeyLeft, requests), nil
+		})
+	case *sluicev1.Node_ForeignKeyRight:
+		return newForeignKeyRight(s, spec.ForeignKeyRight), nil
+	}
+	return nil, errUnknownOperator
 }

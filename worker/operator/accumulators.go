@@ -1,0 +1,228 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	growingHeaderBytes = 8
+	// A state of up to this size is changed in a buffer that has room, so that it grows without allocating.
+	smallStateBytes = 256
+	// fullGroupBytes is where a group's growing states stop taking values.
+	// It is under maxStoredBytes by enough for the value that crosses it.
+	fullGroupBytes = maxStoredBytes / 3 * 2
+)
+
+var (
+	errGroupFull     = fmt.Errorf("%w: the group already holds %d bytes, which is the limit", function.ErrIgnored, fullGroupBytes)
+	errGroupTooLarge = fmt.Errorf("one value took a group past the limit of %d bytes", maxStoredBytes)
+)
+
+// accumulators runs a node's aggregate calls on one group at a time. A group's state is
+// the states of fixed size one after another, and then for each state that grows
+//
+//	length (4 bytes), room (4), the state padded to its room
+//
+// All zeros is the initial state. The methods that change a state take a value that ends
+// with it, from offset base on, and return that value, which may have moved.
+type accumulators struct {
+	*site
+	calls, fixed, growing []*call
+	fixedBytes            int
+	arguments             *evaluator
+	// partials is the input column of states to merge, in the final phase.
+	final    bool
+	partials *vector.Vector
+
+	small, spare []byte
+}
+
+type call struct {
+	function.Accumulator
+	column       int
+	offset, size int
+	args         []*vector.Vector
+}
+
+func newAccumulators(s *site, spec *sluicev1.Aggregate) (*accumulators, error) {
+	a := &accumulators{site: s, final: spec.Phase == sluicev1.Aggregate_PHASE_FINAL, small: make([]byte, 0, 8*smallStateBytes)}
+	var arguments []*sluicev1.Expr
+	for i, planned := range spec.Calls {
+		accumulator, err := expr.NewAccumulator(planned, s.pipeline.cfg.Settings.GetExpressions())
+		if err != nil {
+			return nil, err
+		}
+		c := &call{Accumulator: accumulator, column: i, offset: a.fixedBytes, size: accumulator.Size()}
+		if a.calls = append(a.calls, c); c.size == function.VariableSize {
+			a.growing = append(a.growing, c)
+		} else {
+			a.fixed, a.fixedBytes = append(a.fixed, c), a.fixedBytes+c.size
+		}
+		if !a.final {
+			c.args, arguments = make([]*vector.Vector, len(planned.Arguments)), append(arguments, planned.Arguments...)
+		}
+	}
+	var err error
+	a.arguments, err = s.evaluator(arguments...)
+	return a, err
+}
+
+func (a *accumulators) initialBytes() int { return a.fixedBytes + len(a.growing)*growingHeaderBytes }
+
+// load prepares the rows of a batch for add.
+func (a *accumulators) load(b *vector.Batch) {
+	if a.final {
+		a.partials = b.Columns[len(b.Columns)-1]
+		return
+	}
+	next := 0
+	for _, c := range a.calls {
+		for i := range c.args {
+			c.args[i] = a.arguments.eval(next, b)
+			next++
+		}
+	}
+}
+
+// add takes one row of the loaded batch, or undoes it if it is a retraction.
+func (a *accumulators) add(value []byte, base, row int, meta *vector.Meta) []byte {
+	if a.final {
+		return a.merge(value, base, a.partials.Texts[row], meta)
+	}
+	undo := meta.Flags&vector.Retract != 0
+	for _, c := range a.fixed {
+		if _, err := c.take(value[base+c.offset:][:c.size:c.size], row, undo); err != nil {
+			a.lost(meta, err)
+		}
+	}
+	if len(a.growing) == 0 {
+		return value
+	}
+	return a.grow(value, base, meta, func(c *call, state []byte) ([]byte, error) { return c.take(state, row, undo) })
+}
+
+func (c *call) take(state []byte, row int, undo bool) ([]byte, error) {
+	if undo {
+		return c.Remove(state, c.args, row)
+	}
+	return c.Add(state, c.args, row)
+}
+
+// merge adds another group's state.
+func (a *accumulators) merge(value []byte, base int, later []byte, meta *vector.Meta) []byte {
+	for _, c := range a.fixed {
+		if _, err := c.Merge(value[base+c.offset:][:c.size:c.size], later[c.offset:][:c.size]); err != nil {
+			a.lost(meta, err)
+		}
+	}
+	if len(a.growing) == 0 {
+		return value
+	}
+	at := a.fixedBytes
+	return a.grow(value, base, meta, func(c *call, state []byte) ([]byte, error) {
+		var other []byte
+		other, at = growingAt(later, at)
+		return c.Merge(state, other)
+	})
+}
+
+// growingAt returns the growing state at an offset, with its room as its capacity, and the offset of the next.
+func growingAt(value []byte, at int) (state []byte, next int) {
+	start := at + growingHeaderBytes
+	next = start + uint32At(value[at+4:])
+	return value[start : start+uint32At(value[at:]) : next], next
+}
+
+// grow applies change to each growing state, and gives more room to those that need it.
+func (a *accumulators) grow(value []byte, base int, meta *vector.Meta, change func(*call, []byte) ([]byte, error)) []byte {
+	if len(value) > fullGroupBytes && meta.Flags&vector.Retract == 0 && a.usedBytes(value[base:]) > fullGroupBytes {
+		a.lost(meta, errGroupFull)
+		return value
+	}
+	at := base + a.fixedBytes
+	for _, c := range a.growing {
+		room, next := growingAt(value, at)
+		state := room
+		if len(state) <= smallStateBytes {
+			state = append(a.small, state...)
+		}
+		state, err := change(c, state)
+		if err != nil {
+			a.lost(meta, err)
+		}
+		if extra := len(state) - cap(room); extra > 0 {
+			if len(state) > smallStateBytes {
+				extra += len(state) / 4
+			}
+			if len(value)+extra > maxStoredBytes {
+				a.pipeline.fail(errGroupTooLarge)
+				return value
+			}
+			value = a.widen(value, next, extra)
+			putUint32(value[at+4:], cap(room)+extra)
+			room, next = growingAt(value, at)
+		}
+		if room = room[:len(state)]; len(state) > 0 && &room[0] != &state[0] {
+			copy(room, state)
+		}
+		putUint32(value[at:], len(state))
+		at = next
+	}
+	return value
+}
+
+// usedBytes is the size of the growing states without their spare room.
+func (a *accumulators) usedBytes(state []byte) (used int) {
+	at := a.fixedBytes
+	for range a.growing {
+		var own []byte
+		own, at = growingAt(state, at)
+		used += len(own)
+	}
+	return used
+}
+
+// widen inserts zeros at an offset.
+func (a *accumulators) widen(value []byte, at, extra int) []byte {
+	size := len(value) + extra
+	if size > cap(value) {
+		a.spare = append(slices.Grow(a.spare[:0], size), value...)
+		value = a.spare
+	}
+	value = value[:size]
+	copy(value[at+extra:], value[at:])
+	clear(value[at : at+extra])
+	return value
+}
+
+func (a *accumulators) lost(meta *vector.Meta, err error) {
+	reason := rowerror.Expression
+	if errors.Is(err, function.ErrIgnored) {
+		reason = rowerror.Ignored
+	}
+	a.report(reason, meta, err)
+}
+
+// results sets one row of columns, which has one for each call.
+func (a *accumulators) results(state []byte, columns []*vector.Vector, row int, meta *vector.Meta) {
+	at := a.fixedBytes
+	for _, c := range a.calls {
+		var own []byte
+		if c.size == function.VariableSize {
+			own, at = growingAt(state, at)
+		} else {
+			own = state[c.offset:][:c.size]
+		}
+		if err := c.Result(own, columns[c.column], row); err != nil {
+			a.lost(meta, err)
+		}
+	}
+}

@@ -1,0 +1,156 @@
+package operator
+
+import (
+	"bytes"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+func newAggregate(s *site, spec *sluicev1.Aggregate) (unary, error) {
+	switch {
+	case spec.Phase == sluicev1.Aggregate_PHASE_PARTIAL:
+		return newPartial(s, spec, s.output())
+	case spec.Window == nil:
+		return newUnwindowed(s, spec)
+	case spec.Window.Kind == sluicev1.WindowKind_WINDOW_KIND_SESSION:
+		return newSessions(s, spec)
+	case usesPanes(s, spec):
+		return newPanes(s, spec)
+	}
+	return newTimeWindows(s, spec)
+}
+
+// grouping is the input side of every aggregation.
+type grouping struct {
+	*site
+	accumulators *accumulators
+	keys         keyBatch
+	live         selection
+	keyed        vector.Batch
+}
+
+func newGrouping(s *site, spec *sluicev1.Aggregate) (*grouping, error) {
+	accumulators, err := newAccumulators(s, spec)
+	return &grouping{site: s, accumulators: accumulators, keys: keysAt(spec.Keys)}, err
+}
+
+// load returns the rows of b that belong to a group, with their keys and arguments made ready.
+func (g *grouping) load(b *vector.Batch) *vector.Batch {
+	if g.inputs[0].Table {
+		// The retraction before a delete does its work.
+		b = g.live.without(b, vector.Delete)
+	} else {
+		b = g.live.withoutNullValues(g.site, b)
+	}
+	g.keys.picker.load(b)
+	g.keyed = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: g.keyed.Sel[:0]}
+	for _, row := range b.Sel {
+		if g.keys.hasNull(int(row)) {
+			g.report(rowerror.NullKey, &b.Meta[row], errNullKey)
+		} else {
+			g.keyed.Sel = append(g.keyed.Sel, row)
+		}
+	}
+	g.keys.load(&g.keyed)
+	g.accumulators.load(&g.keyed)
+	return &g.keyed
+}
+
+// accumulate adds a row to a stored group: its latest time (8 bytes) and its accumulators.
+func (g *grouping) accumulate(slot state.Slot, row int, meta *vector.Meta) {
+	value := slot.Value()
+	if value == nil {
+		value = slot.Resize(int64Bytes + g.accumulators.initialBytes())
+	}
+	if meta.Time > int64At(value) {
+		putInt64(value, meta.Time)
+	}
+	if grown := g.accumulators.add(value, int64Bytes, row, meta); len(grown) != len(value) {
+		slot.Set(grown)
+	}
+}
+
+// groupRows is the output side of every aggregation.
+type groupRows struct {
+	out          *output
+	accumulators *accumulators
+	// bounds is empty if there is no window.
+	keys, bounds, results []*vector.Vector
+	windowSize            int64
+}
+
+func newGroupRows(s *site, spec *sluicev1.Aggregate, accumulators *accumulators) *groupRows {
+	out := s.output()
+	columns := out.batch.Columns
+	keys, results := len(spec.Keys), len(columns)-len(spec.Calls)
+	return &groupRows{out, accumulators, columns[:keys], columns[keys:results], columns[results:], spec.Window.GetSizeMs()}
+}
+
+// render reads a group that accumulate stored. With a window, the key ends with its start.
+func (r *groupRows) render(key, value []byte, row int) {
+	if suffix := r.out.decode(key, r.keys, row); len(suffix) == int64Bytes {
+		start := int64At(suffix)
+		r.setBounds(row, start, plus(start, r.windowSize))
+	}
+	r.setResults(row, value[int64Bytes:])
+}
+
+func (r *groupRows) setBounds(row int, start, end int64) {
+	r.bounds[0].SetInt(row, start)
+	r.bounds[1].SetInt(row, end)
+}
+
+func (r *groupRows) setResults(row int, state []byte) {
+	r.out.kept += len(state)
+	r.accumulators.results(state, r.results, row, &r.out.batch.Meta[row])
+}
+
+// unwindowed keeps its groups in store 0, by their keys.
+type unwindowed struct {
+	*grouping
+	groups  *state.Store
+	updates *updates
+}
+
+func newUnwindowed(s *site, spec *sluicev1.Aggregate) (*unwindowed, error) {
+	g, err := newGrouping(s, spec)
+	if err != nil {
+		return nil, err
+	}
+	rows := newGroupRows(s, spec, g.accumulators)
+	return &unwindowed{g, s.store(rowStore), s.updates(rows.out, rows.render)}, nil
+}
+
+func (u *unwindowed) push(b *vector.Batch) {
+	b = u.load(b)
+	keys := u.keys.keys
+	u.groups.Prefetch(keys)
+	for at := 0; at < len(b.Sel); at++ {
+		meta := &b.Meta[b.Sel[at]]
+		slot, exists := u.groups.Edit(keys[at])
+		retraction := meta.Flags&vector.Retract != 0
+		if retraction && !exists {
+			continue
+		}
+		u.updates.before(slot)
+		u.accumulate(slot, int(b.Sel[at]), meta)
+		// A table's row that stays in its group makes one update, not two.
+		if retraction && at+1 < len(b.Sel) && replaces(&b.Meta[b.Sel[at+1]], meta) && bytes.Equal(keys[at], keys[at+1]) {
+			at++
+			meta = &b.Meta[b.Sel[at]]
+			u.accumulate(slot, int(b.Sel[at]), meta)
+		}
+		u.updates.after(slot, meta)
+	}
+}
+
+// replaces reports whether the row after a retraction is the other half of the same change.
+func replaces(next, retraction *vector.Meta) bool {
+	return next.Flags&vector.Retract == 0 &&
+		next.Offset == retraction.Offset && next.Partition == retraction.Partition && next.Scan == retraction.Scan
+}
+
+func (u *unwindowed) finish(phase phase) { u.updates.finish(phase) }

@@ -1,0 +1,242 @@
+package operator
+
+import (
+	"errors"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// The inputs of a join.
+const (
+	left = iota
+	right
+)
+
+// sideStores are the stores of the left and the right rows.
+var sideStores = [2]uint32{0, 2}
+
+// pair is the encoded columns of a left and a right row. A missing side is nil.
+type pair [2][]byte
+
+func pairOf(side int, own, other []byte) (p pair) {
+	p[side], p[1-side] = own, other
+	return p
+}
+
+// joinOutput is an output with the columns of a join: the key, the left's and the right's.
+type joinOutput struct {
+	*output
+	key   []*vector.Vector
+	sides [2][]*vector.Vector
+}
+
+func newJoinOutput(out *output, keys, leftColumns int) joinOutput {
+	columns := out.batch.Columns
+	return joinOutput{out, columns[:keys], [2][]*vector.Vector{columns[keys:][:leftColumns], columns[keys+leftColumns:]}}
+}
+
+// put adds a row, or a delete if both sides are missing.
+func (o *joinOutput) put(cause *vector.Meta, time int64, key []byte, rows pair) int {
+	var flags vector.Flags
+	if rows[left] == nil && rows[right] == nil {
+		flags = vector.Delete
+	}
+	row := o.add(cause, time, flags)
+	o.decode(key, o.key, row)
+	for side, stored := range rows {
+		if stored != nil {
+			o.decode(stored, o.sides[side], row)
+		}
+	}
+	return row
+}
+
+// join is what the joins on equal keys share.
+type join struct {
+	*site
+	keys    [2]keyBatch
+	columns [2]picker
+	// outer says which sides keep their unmatched rows.
+	outer [2]bool
+	out   joinOutput
+	// condition, if there is one, is tried on one pair at a time in trial.
+	condition *evaluator
+	trial     joinOutput
+	value     []byte
+}
+
+func newJoin(s *site, spec *sluicev1.Join) (j *join, err error) {
+	kind := spec.GetKind()
+	full := kind == sluicev1.JoinKind_JOIN_KIND_FULL
+	j = &join{
+		site:    s,
+		keys:    [2]keyBatch{keysAt(spec.GetLeftKeys()), keysAt(spec.GetRightKeys())},
+		columns: [2]picker{{positions: spec.GetLeftColumns()}, {positions: spec.GetRightColumns()}},
+		outer:   [2]bool{full || kind == sluicev1.JoinKind_JOIN_KIND_LEFT, full || kind == sluicev1.JoinKind_JOIN_KIND_RIGHT},
+		out:     newJoinOutput(s.output(), len(spec.GetLeftKeys()), len(spec.GetLeftColumns())),
+	}
+	if spec.GetCondition() != nil {
+		j.trial = newJoinOutput(s.output(), len(spec.LeftKeys), len(spec.LeftColumns))
+		j.condition, err = s.evaluator(spec.Condition)
+	}
+	return j, err
+}
+
+func (j *join) loadSide(side int, b *vector.Batch) {
+	j.keys[side].load(b)
+	j.columns[side].load(b)
+}
+
+func (j *join) holds(cause *vector.Meta, key []byte, rows pair) bool {
+	if j.condition == nil {
+		return true
+	}
+	j.trial.clear()
+	row := j.trial.put(cause, cause.Time, key, rows)
+	return j.condition.eval(0, j.trial.batch).IsTrue(row)
+}
+
+// tableChange reads a table's row: its time (8 bytes) and its columns, or nil for a delete.
+// A row that is too large to store counts as a delete. A row that changes nothing is not ok.
+func (s *site) tableChange(keys *keyBatch, columns *picker, b *vector.Batch, row int, buffer *[]byte) (value []byte, ok bool) {
+	meta := &b.Meta[row]
+	switch {
+	case meta.Flags&vector.Retract != 0:
+		return nil, false
+	case keys.hasNull(row):
+		s.report(rowerror.NullKey, meta, errNullKey)
+		return nil, false
+	case meta.Flags&vector.Delete != 0:
+		return nil, true
+	}
+	if *buffer = columns.encode(appendInt64((*buffer)[:0], meta.Time), row); !s.fits(len(*buffer), meta) {
+		return nil, true
+	}
+	return *buffer, true
+}
+
+// streamTableJoin keeps the table in store 2: the key, to the time (8 bytes) and right_columns.
+// Its output shares the stream's vectors, so only the table's columns are copied.
+type streamTableJoin struct {
+	*join
+	table *state.Store
+	view  vector.Batch
+}
+
+func newStreamTableJoin(s *site, spec *sluicev1.Join) (*streamTableJoin, error) {
+	j, err := newJoin(s, spec)
+	return &streamTableJoin{join: j, table: s.store(sideStores[right])}, err
+}
+
+func (j *streamTableJoin) load(side int, b *vector.Batch) {
+	if j.loadSide(side, b); side == right {
+		return
+	}
+	j.table.Prefetch(j.keys[left].keys)
+	j.out.clear()
+	for _, column := range j.out.sides[right] {
+		column.Grow(b.Len())
+	}
+	columns := append(append(j.view.Columns[:0], j.keys[left].columns...), j.columns[left].columns...)
+	j.view = vector.Batch{Columns: append(columns, j.out.sides[right]...), Meta: b.Meta, Sel: j.view.Sel[:0]}
+}
+
+func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
+	row, key := int(b.Sel[at]), j.keys[side].keys[at]
+	if side == right {
+		if value, ok := j.tableChange(&j.keys[right], &j.columns[right], b, row, &j.value); ok {
+			putOrDelete(j.table, key, value)
+		}
+		return
+	}
+	meta := &b.Meta[row]
+	if meta.Flags&vector.Delete != 0 {
+		j.report(rowerror.NullValue, meta, errNullValue)
+		return
+	}
+	stored, found := j.table.Get(key)
+	switch {
+	case found && j.condition != nil:
+		j.value = j.columns[left].encode(append(j.value[:0], 0), row)
+		found = j.holds(meta, key, pair{j.value[1:], stored[int64Bytes:]})
+	case !found && !j.outer[left] && j.keys[left].hasNull(row):
+		j.report(rowerror.NullKey, meta, errNullKey)
+	case !found:
+		j.stats.JoinMisses++
+	}
+	if found {
+		j.out.decode(stored[int64Bytes:], j.out.sides[right], row)
+	}
+	if found || j.outer[left] {
+		j.view.Sel = append(j.view.Sel, int32(row))
+	}
+}
+
+func (j *streamTableJoin) release(side int) {
+	if side == left {
+		j.emit(&j.view)
+	}
+}
+
+func (j *streamTableJoin) finish(phase) {}
+
+// tableTableJoin keeps the tables in stores 0 and 2: the key, to the time (8 bytes) and that side's columns.
+type tableTableJoin struct {
+	*join
+	tables [2]*state.Store
+}
+
+func newTableTableJoin(s *site, spec *sluicev1.Join) (*tableTableJoin, error) {
+	if spec.GetKind() == sluicev1.JoinKind_JOIN_KIND_FULL && spec.GetCondition() != nil {
+		return nil, errors.New("a FULL join of tables cannot have a further condition: a key would have two rows")
+	}
+	j, err := newJoin(s, spec)
+	return &tableTableJoin{j, [2]*state.Store{s.store(sideStores[left]), s.store(sideStores[right])}}, err
+}
+
+func (j *tableTableJoin) load(side int, b *vector.Batch) {
+	j.loadSide(side, b)
+	j.tables[1-side].Prefetch(j.keys[side].keys)
+}
+
+func (j *tableTableJoin) row(side int, b *vector.Batch, at int) {
+	row, key := int(b.Sel[at]), j.keys[side].keys[at]
+	value, ok := j.tableChange(&j.keys[side], &j.columns[side], b, row, &j.value)
+	if !ok {
+		return
+	}
+	meta := &b.Meta[row]
+	time := meta.Time
+	var rows pair
+	other, found := j.tables[1-side].Get(key)
+	changesResult := found || j.outer[side]
+	if found {
+		time, rows[1-side] = max(time, int64At(other)), other[int64Bytes:]
+	}
+	if value != nil {
+		rows[side] = value[int64Bytes:]
+	} else if !found && changesResult {
+		_, changesResult = j.tables[side].Get(key)
+	}
+	if value != nil && !found {
+		j.stats.JoinMisses++
+	}
+	putOrDelete(j.tables[side], key, value)
+	if !changesResult {
+		return
+	}
+	if value == nil || !found || !j.holds(meta, key, rows) {
+		for s, kept := range j.outer {
+			if !kept {
+				rows[s] = nil
+			}
+		}
+	}
+	j.out.put(meta, time, key, rows)
+}
+
+func (j *tableTableJoin) release(int)  {}
+func (j *tableTableJoin) finish(phase) { j.out.send() }

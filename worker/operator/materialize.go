@@ -1,0 +1,219 @@
+package operator
+
+import (
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// The stores of a Materialize node:
+//
+//	0  key columns    time (8 bytes), layout id (4), the other columns
+//	1  layout id      a sluicev1.Type: a STRUCT of those columns, named by their ids
+//
+// A row that an earlier version of the query stored is read by its own layout.
+const (
+	rowStore    = 0
+	layoutStore = 1
+
+	layoutIDBytes = 4
+)
+
+type materialize struct {
+	*site
+	store   *state.Store
+	keys    keyBatch
+	values  picker
+	rows    *storedRows
+	updates *updates
+	current selection
+	// layoutStored is false until the first row, so that an idle query writes nothing.
+	layoutStored bool
+	value        []byte
+}
+
+func newMaterialize(s *site, spec *sluicev1.Materialize) (*materialize, error) {
+	layouts := s.store(layoutStore)
+	rows, err := newStoredRows(s, spec, layouts.Get)
+	if err != nil {
+		return nil, err
+	}
+	return &materialize{
+		site: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
+		rows: rows, updates: s.updates(rows.out, rows.render),
+	}, nil
+}
+
+func (m *materialize) push(b *vector.Batch) {
+	if !m.layoutStored {
+		m.site.store(layoutStore).Put(m.rows.layoutID, m.rows.layout)
+		m.layoutStored = true
+	}
+	b = m.current.without(b, vector.Retract)
+	m.keys.load(b)
+	m.values.load(b)
+	if m.updates.retracts {
+		m.store.Prefetch(m.keys.keys)
+	}
+	passes := !m.updates.merge && !m.updates.retracts
+	for at, row := range b.Sel {
+		meta, key := &b.Meta[row], m.keys.keys[at]
+		var value []byte
+		if meta.Flags&vector.Delete == 0 {
+			m.value = m.values.encode(append(appendInt64(m.value[:0], meta.Time), m.rows.layoutID...), int(row))
+			// A row that cannot be stored still replaces the earlier one.
+			if m.fits(len(m.value), meta) {
+				value = m.value
+			}
+		}
+		if passes || !m.updates.retracts && !m.store.InMemory() {
+			// Writing first spares Edit a read of the old value from the disk.
+			putOrDelete(m.store, key, value)
+		}
+		if !passes {
+			m.update(key, value, meta)
+		}
+	}
+	if passes {
+		m.emit(b)
+	}
+}
+
+func (m *materialize) update(key, value []byte, cause *vector.Meta) {
+	slot, _ := m.store.Edit(key)
+	m.updates.before(slot)
+	if value == nil {
+		slot.Delete()
+	} else {
+		slot.Set(value)
+	}
+	m.updates.after(slot, cause)
+}
+
+func (m *materialize) finish(phase phase) { m.updates.finish(phase) }
+
+func putOrDelete(store *state.Store, key, value []byte) {
+	if value == nil {
+		store.Delete(key)
+	} else {
+		store.Put(key, value)
+	}
+}
+
+// storedRows reads a Materialize node's rows.
+type storedRows struct {
+	out  *output
+	keys []*vector.Vector
+	// positions, fields and values give the columns that are not keys.
+	positions        []int32
+	fields           []types.Field
+	values           []*vector.Vector
+	layoutID, layout []byte
+	getLayout        func(id []byte) ([]byte, bool)
+	earlier          map[string]earlierLayout
+}
+
+type earlierLayout struct {
+	// columns has the output's vector for each stored column, or one of dropped.
+	columns, dropped []*vector.Vector
+}
+
+func newStoredRows(s *site, spec *sluicev1.Materialize, getLayout func(id []byte) ([]byte, bool)) (*storedRows, error) {
+	r := &storedRows{out: s.output(), getLayout: getLayout, earlier: map[string]earlierLayout{}}
+	for i, t := range s.columns {
+		if slices.Contains(spec.Keys, int32(i)) {
+			continue
+		}
+		id := i
+		if i < len(spec.ColumnIds) {
+			id = int(spec.ColumnIds[i])
+		}
+		r.positions, r.fields = append(r.positions, int32(i)), append(r.fields, types.Field{Name: strconv.Itoa(id), Type: t})
+	}
+	r.keys, r.values = vector.Pick(r.out.batch.Columns, spec.Keys), vector.Pick(r.out.batch.Columns, r.positions)
+	var err error
+	r.layout, err = proto.MarshalOptions{Deterministic: true}.Marshal(types.Struct(r.fields...).Proto())
+	r.layoutID = appendUint32(nil, int(crc32.ChecksumIEEE(r.layout)))
+	return r, err
+}
+
+func (r *storedRows) render(key, value []byte, row int) {
+	r.out.decode(key, r.keys, row)
+	if value == nil {
+		return
+	}
+	id, stored := value[int64Bytes:][:layoutIDBytes], value[int64Bytes+layoutIDBytes:]
+	if uint32At(id) == uint32At(r.layoutID) {
+		r.out.decode(stored, r.values, row)
+		return
+	}
+	layout, err := r.earlierLayout(id)
+	if err != nil {
+		r.out.pipeline.fail(err)
+		return
+	}
+	for _, column := range layout.dropped {
+		column.Reset(row + 1)
+	}
+	r.out.decode(stored, layout.columns, row)
+}
+
+func (r *storedRows) earlierLayout(id []byte) (earlierLayout, error) {
+	layout, ok := r.earlier[string(id)]
+	if ok {
+		return layout, nil
+	}
+	var described sluicev1.Type
+	if stored, ok := r.getLayout(id); !ok || proto.Unmarshal(stored, &described) != nil {
+		return layout, fmt.Errorf("reading state: the row layout %x is missing", id)
+	}
+	for _, field := range types.FromProto(&described).Fields {
+		at := slices.IndexFunc(r.fields, func(f types.Field) bool { return f.Name == field.Name && f.Type.Equal(field.Type) })
+		if at >= 0 {
+			layout.columns = append(layout.columns, r.values[at])
+			continue
+		}
+		dropped := vector.New(field.Type)
+		layout.columns, layout.dropped = append(layout.columns, dropped), append(layout.dropped, dropped)
+	}
+	r.earlier[string(id)] = layout
+	return layout, nil
+}
+
+// A table join that must retract keeps its result, as a Materialize node would, from this store on.
+const joinResultStores = 6
+
+// retractingJoin is a table join whose changes pass through a store of its result.
+type retractingJoin struct {
+	merging
+	result *materialize
+}
+
+func (r retractingJoin) finish(phase phase) {
+	r.merging.finish(phase)
+	r.result.finish(phase)
+}
+
+// withOldRows builds a table join, whose first columns are its key, and makes it retract if the node says so.
+func withOldRows(s *site, keys int, newJoin func(*site) (merging, error)) (merging, error) {
+	if !s.node.WithOldRows {
+		return newJoin(s)
+	}
+	resultSite, joinSite := *s, *s
+	resultSite.firstStore += joinResultStores
+	result, err := newMaterialize(&resultSite, &sluicev1.Materialize{Keys: firstColumns(keys)})
+	if err != nil {
+		return nil, err
+	}
+	joinSite.emit = result.push
+	join, err := newJoin(&joinSite)
+	return retractingJoin{join, result}, err
+}

@@ -1,0 +1,197 @@
+package operator
+
+import (
+	"math"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+const (
+	// partialTableBytes bounds the partial table, and so each state that it sends, well under a record's limit.
+	partialTableBytes = 4 << 20
+	partialGroupBytes = 64 << 10
+
+	// After judgedRows rows, a table that kept more than three in four is left unused for bypassedRows rows.
+	judgedRows   = 32 << 10
+	bypassedRows = 32 * judgedRows
+)
+
+// partial combines the rows of a group, or of a group's pane, into one row of accumulators,
+// whose time is the latest of theirs. A pane is a stretch of time in which all rows share
+// their windows. The table is emptied before any row that closes a window, so the final
+// phase finds each row as early or late as it would have found it alone.
+type partial struct {
+	*grouping
+	out *output
+	// scratch lends its hash table. It is never committed.
+	scratch *state.Task
+	table   *state.Store
+	groups  []update
+
+	windowed bool
+	windowing
+	pane                  int64
+	streamTime, nextClose int64
+
+	taken, sent, bypass int
+	key, state          []byte
+}
+
+func newPartial(s *site, spec *sluicev1.Aggregate, out *output) (*partial, error) {
+	g, err := newGrouping(s, spec)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := state.Open(state.NewMemoryDisk(), partialTableBytes).Task("partial")
+	if err != nil {
+		return nil, err
+	}
+	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), windowed: spec.Window != nil}
+	if p.windowed {
+		p.windowing = newWindowing(spec.Window)
+		p.pane = gcd(p.size, p.advance)
+	}
+	return p, nil
+}
+
+func gcd(a, b int64) int64 {
+	for b != 0 {
+		a, b = b, a%b
+	}
+	return a
+}
+
+func (p *partial) push(b *vector.Batch) {
+	b = p.load(b)
+	for at, row := range b.Sel {
+		meta, key := &b.Meta[row], p.keys.keys[at]
+		if p.windowed && !p.onTime(meta) {
+			continue
+		}
+		if p.bypass > 0 {
+			p.bypass--
+			p.state = zeros(p.state, p.accumulators.initialBytes())
+			p.put(meta, meta.Time, key, p.accumulators.add(p.state, 0, int(row), meta))
+			continue
+		}
+		if p.windowed {
+			p.key = appendInt64(append(p.key[:0], key...), meta.Time/p.pane)
+			key = p.key
+		}
+		slot, exists := p.table.Edit(key)
+		if !exists {
+			p.groups = append(p.groups, update{slot: slot})
+			slot.SetMark(uint32(len(p.groups)))
+		}
+		p.groups[slot.Mark()-1].cause = *meta
+		p.accumulate(slot, int(row), meta)
+		if p.taken++; len(p.accumulators.growing) > 0 && len(slot.Value()) > partialGroupBytes {
+			p.empty(meta.Seq)
+		}
+	}
+	if len(b.Sel) > 0 && p.scratch.DirtyBytes() > partialTableBytes {
+		p.empty(b.Meta[b.Sel[len(b.Sel)-1]].Seq)
+	}
+}
+
+func zeros(b []byte, n int) []byte {
+	b = slices.Grow(b[:0], n)[:n]
+	clear(b)
+	return b
+}
+
+// onTime advances stream time, and reports whether any of the row's windows is open.
+func (p *partial) onTime(meta *vector.Meta) bool {
+	if meta.Time > p.streamTime {
+		if p.streamTime = meta.Time; meta.Time >= p.nextClose {
+			p.empty(meta.Seq)
+			p.nextClose = p.lifetime
+			if closed := p.lastClosed(meta.Time); closed >= 0 {
+				p.nextClose = plus(closed-closed%p.advance+p.lifetime, p.advance)
+			}
+		}
+	}
+	closed := p.lastClosed(p.streamTime)
+	if meta.Time-p.size >= closed {
+		return true
+	}
+	first, last := p.covering(meta.Time)
+	if first <= closed {
+		p.report(rowerror.Late, meta, errWindowClosed)
+	}
+	return last > closed
+}
+
+func (p *partial) put(cause *vector.Meta, time int64, key, state []byte) {
+	row, columns := p.out.add(cause, time, 0), p.out.batch.Columns
+	p.out.decode(key, columns[:len(columns)-1], row)
+	columns[len(columns)-1].SetText(row, p.out.keep(state))
+}
+
+// empty sends the table's groups in order of arrival.
+func (p *partial) empty(seq int32) {
+	if len(p.groups) == 0 {
+		return
+	}
+	for i := range p.groups {
+		g := &p.groups[i]
+		g.cause.Seq = seq
+		value := g.slot.Value()
+		p.put(&g.cause, int64At(value), g.slot.Key(), value[int64Bytes:])
+	}
+	if p.sent += len(p.groups); p.taken >= judgedRows {
+		if 4*p.sent > 3*p.taken {
+			p.bypass = bypassedRows
+		}
+		p.taken, p.sent = 0, 0
+	}
+	p.groups = emptied(p.groups)
+	p.scratch.Abort()
+}
+
+func (p *partial) finish(phase phase) {
+	if phase == flushing {
+		p.empty(0)
+	}
+	p.out.send()
+}
+
+// panes is a hopping aggregation that adds each row to one pane, and
+// each pane to its windows only once for many rows.
+type panes struct {
+	*partial
+	windows *timeWindows
+}
+
+func usesPanes(s *site, spec *sluicev1.Aggregate) bool {
+	w := newWindowing(spec.Window)
+	return w.advance < w.size && w.lifetime < math.MaxInt64 && spec.Phase == sluicev1.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
+		!slices.ContainsFunc(spec.Calls, func(c *sluicev1.AggregateCall) bool { return !expr.OrderFree(c) })
+}
+
+func newPanes(s *site, spec *sluicev1.Aggregate) (*panes, error) {
+	windows, err := newTimeWindows(s, &sluicev1.Aggregate{
+		Keys: firstColumns(len(spec.Keys)), Calls: spec.Calls, Window: spec.Window, EmitFinal: spec.EmitFinal, Phase: sluicev1.Aggregate_PHASE_FINAL,
+	})
+	if err != nil {
+		return nil, err
+	}
+	paneColumns := append(slices.Clone(s.columns[:len(spec.Keys)]), types.Bytes)
+	p, err := newPartial(s, spec, s.outputOf(paneColumns, windows.push))
+	if err != nil {
+		return nil, err
+	}
+	p.streamTime = windows.streamTime.value
+	return &panes{p, windows}, nil
+}
+
+func (p *panes) finish(phase phase) {
+	p.partial.finish(phase)
+	p.windows.finish(phase)
+}

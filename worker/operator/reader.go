@@ -1,0 +1,288 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/rowcodec"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// TableReader answers pull queries from the committed state of a persistent query's tasks.
+// It is compiled for one PullPlan.fragment, and serves any task and any keys, but one goroutine at a time.
+type TableReader struct {
+	node *sluicev1.Node
+	// result turns stored rows into the table's rows, and query turns those into the answer.
+	result, query *Pipeline
+	stored        *output
+	// visit adds the rows of one stored entry.
+	visit   func(key, value []byte)
+	window  *sluicev1.Window
+	keys    []*vector.Vector
+	picks   []*sluicev1.ScanColumn
+	picked  vector.Batch
+	rowTime *vector.Vector
+	limit   int64
+
+	// These last for one Read.
+	task                      *state.Task
+	emit                      func(*vector.Batch) error
+	remaining                 int64
+	minStart, maxStart, since int64
+
+	key, value []byte
+}
+
+// NewTableReader compiles a pull query over the materialized result of a plan.
+func NewTableReader(plan *sluicev1.Plan, pull *sluicev1.PullPlan) (*TableReader, error) {
+	r := &TableReader{limit: math.MaxInt64, rowTime: vector.New(types.BigInt)}
+	tail, err := r.resultFragment(plan)
+	if err != nil {
+		return nil, err
+	}
+	if r.result, err = New(tail, Config{Settings: plan.Settings, Emit: r.pick}); err != nil {
+		return nil, err
+	}
+	if r.query, err = New(pull.GetFragment(), Config{Settings: &sluicev1.QuerySettings{Expressions: pull.Expressions}, Emit: r.deliver}); err != nil {
+		return nil, err
+	}
+	if len(r.query.leaves) != 1 {
+		return nil, errors.New("a pull query reads one table")
+	}
+	r.picks = r.query.leaves[0].GetScan().GetColumns()
+	for _, n := range pull.Fragment.Nodes {
+		if deliver := n.GetDeliver(); deliver != nil && deliver.Limit != nil {
+			r.limit = *deliver.Limit
+		}
+	}
+	return r, r.compileStore()
+}
+
+// resultFragment returns the stateless nodes that follow the materialized one, between a leaf and an end.
+func (r *TableReader) resultFragment(plan *sluicev1.Plan) (*sluicev1.Fragment, error) {
+	m := plan.GetMaterialization()
+	tail := &sluicev1.Fragment{}
+	if m != nil && int(m.Fragment) < len(plan.Fragments) {
+		for _, n := range plan.Fragments[m.Fragment].Nodes {
+			switch {
+			case n.Id == m.Node:
+				r.node = n
+				leaf := &sluicev1.Node_Scan{Scan: &sluicev1.Scan{}}
+				tail.Nodes = append(tail.Nodes, &sluicev1.Node{Id: n.Id, Columns: n.Columns, Table: true, Operator: leaf})
+			case r.node != nil && isRowWise(n) && n.Inputs[0].Node == tail.Nodes[len(tail.Nodes)-1].Id:
+				tail.Nodes = append(tail.Nodes, n)
+			}
+		}
+	}
+	if r.node.GetMaterialize() == nil && r.node.GetAggregate() == nil {
+		return nil, errors.New("the query keeps no table to read")
+	}
+	tail.Nodes = append(tail.Nodes, &sluicev1.Node{
+		Id: math.MaxUint32, Inputs: []*sluicev1.Port{{Node: tail.Nodes[len(tail.Nodes)-1].Id}},
+		Operator: &sluicev1.Node_Deliver{Deliver: &sluicev1.Deliver{}},
+	})
+	return tail, nil
+}
+
+func (r *TableReader) compileStore() error {
+	inputs := make([]*vector.Batch, 1)
+	s := &site{pipeline: r.result, node: r.node, columns: columnTypes(r.node), emit: func(b *vector.Batch) {
+		inputs[0] = b
+		r.result.fail(r.result.Step(inputs))
+	}}
+	var render renderer
+	if spec := r.node.GetMaterialize(); spec != nil {
+		rows, err := newStoredRows(s, spec, r.layout)
+		if err != nil {
+			return err
+		}
+		r.stored, r.keys, render = rows.out, vector.NewColumns(pickTypes(s.columns, spec.Keys)), rows.render
+	} else {
+		spec := r.node.GetAggregate()
+		accumulators, err := newAccumulators(s, spec)
+		if err != nil {
+			return err
+		}
+		rows := newGroupRows(s, spec, accumulators)
+		r.stored, r.keys, render, r.window = rows.out, vector.NewColumns(s.columns[:len(spec.Keys)]), rows.render, spec.Window
+		if r.hasSessions() {
+			r.visit = func(key, value []byte) { r.visitSessions(rows, key, value) }
+			return nil
+		}
+	}
+	r.visit = func(key, value []byte) {
+		if r.window != nil {
+			if start := int64At(key[len(key)-int64Bytes:]); start <= r.since || !r.wants(start) {
+				return
+			}
+		}
+		render(key, value, r.stored.add(&vector.Meta{}, int64At(value), 0))
+	}
+	return nil
+}
+
+func (r *TableReader) hasSessions() bool {
+	return r.window.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION
+}
+
+func (r *TableReader) wants(start int64) bool { return start >= r.minStart && start <= r.maxStart }
+
+// visitSessions takes a list's head or one of its pages.
+func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
+	r.resetKeys()
+	pageID, err := rowcodec.Decode(key, r.keys, 0)
+	if r.result.fail(err); len(pageID) == 0 {
+		value = value[refOffset(uint32At(value)):]
+	}
+	eachEntry(value, func(end int64, session []byte) {
+		if end >= r.since && r.wants(int64At(session[sessionStart:])) {
+			rows.putSession(&vector.Meta{}, 0, key, end, session)
+		}
+	})
+}
+
+func (r *TableReader) resetKeys() {
+	for _, column := range r.keys {
+		column.Reset(1)
+	}
+}
+
+func (r *TableReader) layout(id []byte) ([]byte, bool) {
+	layout, found, err := r.task.Store(r.node.FirstStore+layoutStore).ReadCommitted(id, nil)
+	r.result.fail(err)
+	return layout, found
+}
+
+// Read emits the rows of one task that the query selects, up to its LIMIT. The keys and
+// window hints are those of pull, whose fragment must equal the one that was compiled.
+// A batch lasts until emit returns.
+func (r *TableReader) Read(task *state.Task, pull *sluicev1.PullPlan, emit func(*vector.Batch) error) error {
+	r.task, r.emit, r.remaining = task, emit, r.limit
+	r.result.err, r.query.err = nil, nil
+	r.minStart, r.maxStart = max(pull.GetMinWindowStart(), 0), math.MaxInt64
+	if pull.MaxWindowStart != nil {
+		r.maxStart = *pull.MaxWindowStart
+	}
+	r.result.fail(r.read(pull))
+	r.stored.send()
+	r.task, r.emit = nil, nil
+	return r.result.err
+}
+
+func (r *TableReader) read(pull *sluicev1.PullPlan) error {
+	if r.window != nil {
+		streamTime, found, err := r.task.Store(r.node.FirstStore+registerStore).ReadCommitted([]byte{streamTimeRegister}, r.value[:0])
+		if err != nil {
+			return err
+		}
+		if r.since = -newWindowing(r.window).retention; found {
+			r.since += int64At(streamTime)
+		}
+	}
+	store := r.task.Store(r.node.FirstStore + rowStore)
+	if pull.Scan {
+		return store.ScanCommitted(nil, nil, r.scanned)
+	}
+	for _, key := range pull.Keys {
+		if err := r.lookUp(store, key.GetValues()); err != nil || r.done() {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *TableReader) done() bool { return r.remaining <= 0 || r.result.err != nil }
+
+func (r *TableReader) scanned(key, value []byte) bool {
+	r.visit(key, value)
+	return !r.done()
+}
+
+func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error {
+	if len(values) != len(r.keys) {
+		return fmt.Errorf("the table's key has %d columns, and the lookup gives %d", len(r.keys), len(values))
+	}
+	r.resetKeys()
+	for i, value := range values {
+		if err := sqlvalue.FromProto(value, r.keys[i], 0); err != nil {
+			return err
+		}
+	}
+	r.key = rowcodec.Append(r.key[:0], r.keys, 0)
+	if r.window != nil && !r.hasSessions() {
+		if r.minStart > r.maxStart {
+			return nil
+		}
+		prefix := len(r.key)
+		if r.key = appendInt64(r.key, r.minStart); r.minStart < r.maxStart {
+			last := appendInt64(slices.Clone(r.key[:prefix]), r.maxStart)
+			return store.ScanCommitted(r.key, state.PrefixEnd(last), r.scanned)
+		}
+	}
+	value, found, err := store.ReadCommitted(r.key, r.value[:0])
+	if r.value = value; err != nil || !found {
+		return err
+	}
+	if r.hasSessions() && uint32At(value) > 0 {
+		// A scan sees the head and its pages as of one commit.
+		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
+	}
+	r.visit(r.key, value)
+	return nil
+}
+
+// pick gives the query the columns that its Scan lists, from rows laid out as a Sink's input.
+func (r *TableReader) pick(_ *sluicev1.Node, b *vector.Batch) error {
+	keys, values := len(r.keys), len(r.keys)
+	if r.window != nil {
+		values += 2
+	}
+	r.picked = vector.Batch{Columns: r.picked.Columns[:0], Meta: b.Meta, Sel: b.Sel}
+	for _, pick := range r.picks {
+		at := -1
+		switch pick.Part {
+		case sluicev1.ScanColumn_PART_KEY:
+			at = int(pick.Index)
+		case sluicev1.ScanColumn_PART_VALUE:
+			at = values + int(pick.Index)
+		case sluicev1.ScanColumn_PART_WINDOWSTART:
+			at = keys
+		case sluicev1.ScanColumn_PART_WINDOWEND:
+			at = keys + 1
+		case sluicev1.ScanColumn_PART_ROWTIME:
+			r.picked.Columns = append(r.picked.Columns, r.rowTimes(b))
+			continue
+		default:
+		}
+		if at < 0 || at >= len(b.Columns) {
+			return fmt.Errorf("the stored table has no column for %v %d", pick.Part, pick.Index)
+		}
+		r.picked.Columns = append(r.picked.Columns, b.Columns[at])
+	}
+	return r.query.Step([]*vector.Batch{&r.picked})
+}
+
+func (r *TableReader) rowTimes(b *vector.Batch) *vector.Vector {
+	r.rowTime.Reset(b.Len())
+	for _, row := range b.Sel {
+		r.rowTime.SetInt(int(row), b.Meta[row].Time)
+	}
+	return r.rowTime
+}
+
+func (r *TableReader) deliver(_ *sluicev1.Node, b *vector.Batch) error {
+	if r.remaining <= 0 {
+		return nil
+	}
+	if int64(len(b.Sel)) > r.remaining {
+		b = &vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[:r.remaining]}
+	}
+	r.remaining -= int64(len(b.Sel))
+	return r.emit(b)
+}

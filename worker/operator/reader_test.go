@@ -1,0 +1,137 @@
+package operator
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// pullPlan selects the key, the window's bounds if there is one, some values and ROWTIME. With no keys it scans.
+func pullPlan(windowed bool, values int, keys ...int64) *pb.PullPlan {
+	scan := &pb.Scan{Columns: []*pb.ScanColumn{{Part: pb.ScanColumn_PART_KEY}}}
+	if windowed {
+		scan.Columns = append(scan.Columns, &pb.ScanColumn{Part: pb.ScanColumn_PART_WINDOWSTART}, &pb.ScanColumn{Part: pb.ScanColumn_PART_WINDOWEND})
+	}
+	for i := range values {
+		scan.Columns = append(scan.Columns, &pb.ScanColumn{Part: pb.ScanColumn_PART_VALUE, Index: int32(i)})
+	}
+	scan.Columns = append(scan.Columns, &pb.ScanColumn{Part: pb.ScanColumn_PART_ROWTIME})
+	g := &graph{}
+	pull := &pb.PullPlan{Fragment: g.fragment(), Scan: len(keys) == 0}
+	leaf := g.add(pull.Fragment, &pb.Node{Columns: fields(bigints(len(scan.Columns))...), Operator: &pb.Node_Scan{Scan: scan}})
+	g.add(pull.Fragment, &pb.Node{Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}}}, leaf)
+	for _, key := range keys {
+		pull.Keys = append(pull.Keys, &pb.ValueList{Values: []*pb.Value{number(key).Literal}})
+	}
+	return pull
+}
+
+// pull returns the answer's rows, sorted. It reads twice, since readers are reused.
+func (r *rig) pull(pull *pb.PullPlan) (rows []string) {
+	reader := must(NewTableReader(&r.graph.plan, pull))
+	for range 2 {
+		rows = nil
+		r.check(reader.Read(r.tasks[0].state, pull, func(b *vector.Batch) error {
+			for _, row := range b.Sel {
+				rows = append(rows, rowText(b.Columns, int(row)))
+			}
+			return nil
+		}))
+	}
+	slices.Sort(rows)
+	return rows
+}
+
+func wantRows(t *testing.T, name string, got []string, want ...string) {
+	t.Helper()
+	if slices.Sort(want); !slices.Equal(got, want) {
+		t.Errorf("%s: got %q, want %q", name, got, want)
+	}
+}
+
+func TestPullSeesCommittedRowsThroughTheQuerysTail(t *testing.T) {
+	g := &graph{}
+	f := g.fragment()
+	groups := g.aggregate(f, g.scan(f, false), calls{"SUM"}, &pb.Aggregate{})
+	having := g.filter(f, groups, binaryOp(pb.Expr_OP_GREATER, column(1), number(2)))
+	r := newRig(t, g.sink(f, g.project(f, having, column(0), binaryOp(pb.Expr_OP_MULTIPLY, column(1), number(10))), 1), mode{})
+	r.step(event{1, 1, 3, 100, false}, event{1, 2, 1, 101, false}, event{1, 3, 4, 102, false})
+	r.commit()
+	r.step(event{1, 1, 5, 103, false}, event{1, 4, 5, 104, false})
+
+	wantRows(t, "lookup", r.pull(pullPlan(false, 1, 1, 2, 4, 9)), "1 30 100")
+	scan := pullPlan(false, 1)
+	wantRows(t, "scan", r.pull(scan), "1 30 100", "3 40 102")
+	scan.Fragment.Nodes[1].GetDeliver().Limit = new(int64(1))
+	if rows := r.pull(scan); len(rows) != 1 {
+		t.Errorf("LIMIT 1 gave %q", rows)
+	}
+}
+
+func TestPullOfWindowsAgreesWithTheChangelog(t *testing.T) {
+	for _, w := range []*pb.Window{timeWindow(20, 5, 10, 300), sessionWindow(1, 10, 1500)} {
+		random := rand.New(rand.NewPCG(1, 0))
+		r := newRig(t, aggregatePlan(calls{"SUM"}, w, false, false), mode{batchRows: 50, commits: 0.5, evicts: true})
+		events := grouped(workload{count: 1500, keys: 3, values: 9, sources: []uint32{1}, pace: 4, disorder: 9}.events(random))
+		results, now := r.run(random, events), int64(0)
+		times := map[string]int64{}
+		for _, row := range results {
+			times[row.key], now = row.time, max(now, row.time)
+		}
+		hint := (now - 100) / 5 * 5
+		for _, starts := range [][2]int64{{0, now}, {hint, hint + 40}, {hint, hint}} {
+			var all, one []string
+			for key, values := range finalTable(results) {
+				var k, start, end int64
+				must(fmt.Sscan(key, &k, &start, &end))
+				retained := start > now-w.RetentionMs || w.AdvanceMs == 0 && end >= now-w.RetentionMs
+				if retained && start >= starts[0] && start <= starts[1] {
+					all = append(all, key+" "+values+" "+text(times[key]))
+				}
+			}
+			one = slices.DeleteFunc(slices.Clone(all), func(row string) bool { return !strings.HasPrefix(row, "1 ") })
+			for pull, want := range map[*pb.PullPlan][]string{pullPlan(true, 1): all, pullPlan(true, 1, 1): one} {
+				pull.MinWindowStart, pull.MaxWindowStart = &starts[0], &starts[1]
+				wantRows(t, fmt.Sprint(w, starts, pull.Scan), r.pull(pull), want...)
+			}
+		}
+	}
+}
+
+func TestStoredRowsAreReadByColumnID(t *testing.T) {
+	version := func(ids []uint32, expressions ...*pb.Expr) *graph {
+		g := &graph{}
+		f := g.fragment()
+		stored := g.materialize(f, g.project(f, g.scan(f, true), expressions...), true)
+		stored.GetMaterialize().ColumnIds, g.plan.Materialization = ids, &pb.Materialization{Node: stored.Id}
+		return g.sink(f, stored, 1)
+	}
+	r := newRig(t, version([]uint32{1, 2, 3}, column(0), number(7), column(1)), mode{})
+	r.step(event{1, 1, 10, 100, false})
+	r.commit()
+
+	r.graph = version([]uint32{1, 3, 4}, column(0), column(1), number(8))
+	r.tasks[0].fragment = r.graph.plan.Fragments[0]
+	r.restore()
+	r.step(event{1, 2, 20, 101, false})
+	r.commit()
+	wantRows(t, "scan", r.pull(pullPlan(false, 2)), "1 10 null 100", "2 20 8 101")
+}
+
+func TestPlanWithoutItsStoresIsRefused(t *testing.T) {
+	g := aggregatePlan(calls{"COUNT"}, nil, false, false)
+	if _, err := New(g.plan.Fragments[0], Config{}); err == nil {
+		t.Error("an aggregation was built without state")
+	}
+	f := g.fragment()
+	g.add(f, &pb.Node{Columns: fields(types.BigInt)}, g.scan(f, false))
+	if _, err := New(f, Config{}); err == nil {
+		t.Error("an unknown operator was built")
+	}
+}

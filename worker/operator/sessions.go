@@ -1,0 +1,192 @@
+package operator
+
+import (
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Store 0 has a list of each key's sessions, ranked by their ends. The payload of one is
+//
+//	1 if it has been emitted as it stands or else 0, its start (8 bytes), its accumulators
+const (
+	sessionEmitted = 0
+	sessionStart   = 1
+	sessionState   = sessionStart + int64Bytes
+)
+
+type sessions struct {
+	*grouping
+	// size is the gap, and lifetime how long after its end a session closes.
+	windowing
+	list       expiringList
+	streamTime register
+	// closing has each new session's time and key. A session that has since grown is put back for later.
+	closing            *timeline
+	emitsFinal, merges bool
+	rows               *groupRows
+	// changed lists the keys with sessions to emit at the commit. A list's mark is its index + 1.
+	changed []changedSessions
+	merged  []byte
+}
+
+type changedSessions struct {
+	update
+	// from is at most the lowest of their ends.
+	from int64
+}
+
+func newSessions(s *site, spec *sluicev1.Aggregate) (*sessions, error) {
+	g, err := newGrouping(s, spec)
+	if err != nil {
+		return nil, err
+	}
+	w := newWindowing(spec.Window)
+	return &sessions{
+		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.register(streamTimeRegister),
+		closing: s.timeline(closingStore, w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
+		rows: newGroupRows(s, spec, g.accumulators),
+	}, nil
+}
+
+func (s *sessions) push(b *vector.Batch) {
+	b = s.load(b)
+	s.list.store.Prefetch(s.keys.keys)
+	for at, row := range b.Sel {
+		meta := &b.Meta[row]
+		s.streamTime.advance(meta.Time)
+		firstOpen := s.streamTime.value - s.lifetime
+		s.add(s.keys.keys[at], int(row), meta, firstOpen)
+		if s.closing.due(firstOpen - 1) {
+			s.close(firstOpen-1, meta)
+		}
+	}
+}
+
+// add merges a row with the open sessions that it reaches: those that end at firstOpen or later.
+func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) {
+	list, time := s.list, meta.Time
+	from, reach := max(time-s.size, firstOpen), plus(time, s.size)
+	reaches := func() bool { return list.next() && int64At(list.payload[sessionStart:]) <= reach }
+	if time < firstOpen {
+		exists := list.open(key)
+		if exists {
+			list.seek(from)
+		}
+		if !exists || !reaches() {
+			s.report(rowerror.Late, meta, errWindowClosed)
+			return
+		}
+	}
+	list.editAt(key, time)
+	start, end := time, time
+	s.merged = s.merged[:0]
+	for list.seek(from); reaches(); list.remove() {
+		start, end = min(start, int64At(list.payload[sessionStart:])), max(end, list.rank)
+		if list.payload[sessionEmitted] != 0 {
+			s.withdraw(meta, start == end)
+		}
+		if len(s.merged) == 0 {
+			s.merged = append(s.merged, list.payload...)
+		} else {
+			s.keep(s.accumulators.merge(s.merged, sessionState, list.payload[sessionState:], meta))
+		}
+	}
+	if len(s.merged) == 0 {
+		if s.merged = zeros(s.merged, sessionState+s.accumulators.initialBytes()); s.emitsFinal {
+			s.closing.add(time, key)
+		}
+	}
+	s.keep(s.accumulators.add(s.merged, sessionState, row, meta))
+	putInt64(s.merged[sessionStart:], start)
+	switch s.merged[sessionEmitted] = 0; {
+	case s.emitsFinal:
+	case s.merges:
+		s.noteChange(end, meta)
+	default:
+		s.merged[sessionEmitted] = 1
+		s.rows.putSession(meta, 0, key, end, s.merged)
+	}
+	list.insert(end, s.merged)
+}
+
+// keep takes back the merged session, which may have moved into the accumulators' buffer.
+func (s *sessions) keep(merged []byte) {
+	if len(merged) != len(s.merged) {
+		s.merged = append(s.merged[:0], merged...)
+	}
+}
+
+// withdraw takes back the session at the cursor. One that is a single instant, and stays so, is only updated.
+func (s *sessions) withdraw(cause *vector.Meta, sameInstant bool) {
+	list, updated := s.list, sameInstant && !s.merges
+	if s.retracts() {
+		s.rows.putSession(cause, vector.Retract, list.key, list.rank, list.payload)
+	}
+	if !updated {
+		s.rows.putSession(cause, vector.Delete, list.key, list.rank, list.payload)
+	}
+}
+
+func (s *sessions) noteChange(end int64, cause *vector.Meta) {
+	slot := s.list.slot
+	if slot.Mark() == 0 {
+		s.changed = append(s.changed, changedSessions{update{slot: slot}, end})
+		slot.SetMark(uint32(len(s.changed)))
+	}
+	c := &s.changed[slot.Mark()-1]
+	c.cause, c.from = *cause, min(c.from, end)
+}
+
+// emitCurrent emits the session at the cursor, unless that has been done.
+func (s *sessions) emitCurrent(cause *vector.Meta) {
+	if list := s.list; list.payload[sessionEmitted] == 0 {
+		list.writable()[sessionEmitted] = 1
+		s.rows.putSession(cause, 0, list.key, list.rank, list.payload)
+	}
+}
+
+// close emits the final results of the sessions that end at last or before.
+func (s *sessions) close(last int64, cause *vector.Meta) {
+	list := s.list
+	s.closing.fire(last, func(time int64, key []byte) {
+		if !list.open(key) {
+			return
+		}
+		switch list.seek(time); {
+		case !list.next():
+		case list.rank == time:
+			s.emitCurrent(cause)
+		default:
+			s.closing.add(list.rank, key)
+		}
+	})
+}
+
+func (s *sessions) finish(phase phase) {
+	if phase == flushing {
+		for i := range s.changed {
+			c := &s.changed[i]
+			c.cause.Seq = 0
+			c.slot.SetMark(0)
+			s.list.edit(c.slot.Key())
+			for s.list.seek(c.from); s.list.next(); {
+				s.emitCurrent(&c.cause)
+			}
+		}
+		s.changed = emptied(s.changed)
+		s.list.expire(s.streamTime.value)
+		s.closing.save()
+		s.streamTime.save()
+	}
+	s.rows.out.send()
+}
+
+// putSession adds a stored session, stamped with its end.
+func (r *groupRows) putSession(cause *vector.Meta, flags vector.Flags, key []byte, end int64, session []byte) {
+	row := r.out.add(cause, end, flags)
+	r.out.decode(key, r.keys, row)
+	if r.setBounds(row, int64At(session[sessionStart:]), end); flags != vector.Delete {
+		r.setResults(row, session[sessionState:])
+	}
+}

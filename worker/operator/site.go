@@ -1,0 +1,180 @@
+package operator
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// maxStoredBytes bounds one row or one group. The rest of a stored value is left for what frames it.
+const maxStoredBytes = limits.StateValueBytes / 4 * 3
+
+var (
+	errNullValue = errors.New("the record has a null value")
+	errNullKey   = errors.New("the key to group or join by is NULL")
+	errTooLarge  = fmt.Errorf("the row is too large to store: the limit is %d bytes", maxStoredBytes)
+)
+
+// site is a node's place in a pipeline: what every operator needs.
+type site struct {
+	pipeline   *Pipeline
+	node       *sluicev1.Node
+	inputs     []*sluicev1.Node
+	columns    []*types.Type
+	firstStore uint32
+	emit       emitter
+	wantsOld   bool
+	stats      *NodeStats
+}
+
+// store returns one of the node's eight stores.
+func (s *site) store(n uint32) *state.Store { return s.pipeline.cfg.State.Store(s.firstStore + n) }
+
+func (s *site) mergesUpdates() bool {
+	return s.pipeline.cfg.Settings.GetMergeUpdates() && !s.node.EveryUpdate
+}
+
+func (s *site) retracts() bool { return s.node.WithOldRows && s.wantsOld }
+
+// report is silent for a retraction, whose row was reported when it was new.
+func (s *site) report(reason rowerror.Reason, meta *vector.Meta, err error) {
+	if meta.Flags&vector.Retract == 0 {
+		s.pipeline.cfg.Report(reason, *meta, err)
+	}
+}
+
+// fits reports a row that is too large to store.
+func (s *site) fits(size int, meta *vector.Meta) bool {
+	if size > maxStoredBytes {
+		s.report(rowerror.Unwritable, meta, errTooLarge)
+	}
+	return size <= maxStoredBytes
+}
+
+// evaluator runs expressions over batches, and reports the rows that fail.
+type evaluator struct {
+	programs []*expr.Program
+	batch    *vector.Batch
+	report   func(row int, err error)
+}
+
+func (s *site) evaluator(expressions ...*sluicev1.Expr) (*evaluator, error) {
+	e := &evaluator{}
+	e.report = func(row int, err error) { s.report(rowerror.Expression, &e.batch.Meta[row], err) }
+	for _, expression := range expressions {
+		program, err := expr.Compile(expression, s.pipeline.cfg.Settings.GetExpressions())
+		if err != nil {
+			return nil, err
+		}
+		e.programs = append(e.programs, program)
+	}
+	return e, nil
+}
+
+// eval returns expression i, valid at b's selected rows until its next call.
+func (e *evaluator) eval(i int, b *vector.Batch) *vector.Vector {
+	e.batch = b
+	return e.programs[i].Eval(b.Columns, b.Len(), b.Sel, e.report)
+}
+
+// selection is a view of another's batch with fewer rows selected.
+type selection struct {
+	view vector.Batch
+	sel  []int32
+}
+
+// without leaves out the rows that have any of the flags. If none has, it returns b itself.
+func (s *selection) without(b *vector.Batch, flags vector.Flags) *vector.Batch {
+	var seen vector.Flags
+	for _, row := range b.Sel {
+		seen |= b.Meta[row].Flags
+	}
+	if seen&flags == 0 {
+		return b
+	}
+	s.sel = s.sel[:0]
+	for _, row := range b.Sel {
+		if b.Meta[row].Flags&flags == 0 {
+			s.sel = append(s.sel, row)
+		}
+	}
+	s.view = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: s.sel}
+	return &s.view
+}
+
+// withoutNullValues leaves out a stream's null values, and reports them.
+func (s *selection) withoutNullValues(at *site, b *vector.Batch) *vector.Batch {
+	rest := s.without(b, vector.Delete)
+	if rest != b {
+		for _, row := range b.Sel {
+			if meta := &b.Meta[row]; meta.Flags&vector.Delete != 0 {
+				at.report(rowerror.NullValue, meta, errNullValue)
+			}
+		}
+	}
+	return rest
+}
+
+// registerStore is the store in which a node keeps its registers.
+const registerStore = 1
+
+// The registers' keys.
+const (
+	streamTimeRegister = 't'
+	versionRegister    = 'v'
+	leftTimeRegister   = 'l'
+	rightTimeRegister  = 'r'
+)
+
+// register is a number that only rises, such as stream time. It starts
+// at zero, and is stored as 8 bytes under a key of one byte.
+type register struct {
+	value, saved int64
+	store        *state.Store
+	key          []byte
+}
+
+func (s *site) register(key byte) register {
+	r := register{store: s.store(registerStore), key: []byte{key}}
+	if stored, ok := r.store.Get(r.key); ok {
+		r.value = int64At(stored)
+		r.saved = r.value
+	}
+	return r
+}
+
+func (r *register) advance(to int64) { r.value = max(r.value, to) }
+
+func (r *register) save() {
+	if r.value != r.saved {
+		r.store.Put(r.key, appendInt64(nil, r.value))
+		r.saved = r.value
+	}
+}
+
+// Stored numbers of fixed width are big-endian, so that keys sort by them.
+const int64Bytes = 8
+
+func int64At(b []byte) int64                 { return int64(binary.BigEndian.Uint64(b)) }
+func putInt64(b []byte, n int64)             { binary.BigEndian.PutUint64(b, uint64(n)) }
+func appendInt64(dst []byte, n int64) []byte { return binary.BigEndian.AppendUint64(dst, uint64(n)) }
+func uint32At(b []byte) int                  { return int(binary.BigEndian.Uint32(b)) }
+func putUint32(b []byte, n int)              { binary.BigEndian.PutUint32(b, uint32(n)) }
+func appendUint32(dst []byte, n int) []byte  { return binary.BigEndian.AppendUint32(dst, uint32(n)) }
+
+// plus adds a duration that is not negative, and stops at the end of time.
+func plus(time, duration int64) int64 {
+	if sum := time + duration; sum >= time {
+		return sum
+	}
+	return math.MaxInt64
+}

@@ -1,0 +1,214 @@
+package operator
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+type filter struct {
+	*site
+	condition *evaluator // nil if there is none
+	live      selection
+	out       vector.Batch
+	meta      []vector.Meta
+}
+
+func newFilter(s *site, spec *sluicev1.Filter) (f *filter, err error) {
+	f = &filter{site: s}
+	if spec.Condition != nil {
+		f.condition, err = s.evaluator(spec.Condition)
+	}
+	return f, err
+}
+
+func (f *filter) finish(phase) {}
+
+func (f *filter) push(b *vector.Batch) {
+	if !f.node.Table {
+		b = f.live.withoutNullValues(f.site, b)
+	}
+	if f.condition == nil {
+		f.emit(b)
+		return
+	}
+	f.out = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: f.out.Sel[:0]}
+	if f.node.Table {
+		f.selectChanges(b)
+	} else {
+		matches := f.condition.eval(0, b)
+		for _, row := range b.Sel {
+			if matches.IsTrue(int(row)) {
+				f.out.Sel = append(f.out.Sel, row)
+			}
+		}
+	}
+	f.emit(&f.out)
+}
+
+// selectChanges keeps the rows that match, and deletes a key whose earlier row did.
+func (f *filter) selectChanges(b *vector.Batch) {
+	matches := f.condition.eval(0, f.live.without(b, vector.Delete))
+	f.meta = append(f.meta[:0], b.Meta...)
+	f.out.Meta = f.meta
+	oldMatched := false
+	for _, row := range b.Sel {
+		meta := &f.meta[row]
+		keep := meta.Flags&vector.Delete == 0 && matches.IsTrue(int(row))
+		if meta.Flags&vector.Retract != 0 {
+			oldMatched, keep = keep, keep && f.wantsOld
+		} else {
+			if oldMatched && !keep {
+				meta.Flags, keep = meta.Flags|vector.Delete, true
+			}
+			oldMatched = false
+		}
+		if keep {
+			f.out.Sel = append(f.out.Sel, row)
+		}
+	}
+}
+
+type project struct {
+	*site
+	spec        *sluicev1.Project
+	expressions *evaluator
+	live        selection
+	out         vector.Batch
+	// padded stands in for the value columns of a batch that has deletes, where they must be NULL.
+	padded []*vector.Vector
+	meta   []vector.Meta
+}
+
+func newProject(s *site, spec *sluicev1.Project) (*project, error) {
+	expressions, err := s.evaluator(spec.Expressions...)
+	p := &project{site: s, spec: spec, expressions: expressions, padded: vector.NewColumns(s.columns)}
+	p.out.Columns = make([]*vector.Vector, len(spec.Expressions))
+	return p, err
+}
+
+func (p *project) finish(phase) {}
+
+func (p *project) push(b *vector.Batch) {
+	live := p.live.without(b, vector.Delete)
+	for i := range p.out.Columns {
+		if live == b || slices.Contains(p.spec.Keys, int32(i)) {
+			p.out.Columns[i] = p.expressions.eval(i, b)
+			continue
+		}
+		values, padded := p.expressions.eval(i, live), p.padded[i]
+		padded.Reset(b.Len())
+		for _, row := range live.Sel {
+			padded.Set(int(row), values, int(row))
+		}
+		p.out.Columns[i] = padded
+	}
+	p.out.Meta, p.out.Sel = b.Meta, b.Sel
+	if p.spec.Rekeys && slices.ContainsFunc(b.Sel, func(row int32) bool { return b.Meta[row].Flags&vector.NullKey != 0 }) {
+		p.meta = append(p.meta[:0], b.Meta...)
+		for i := range p.meta {
+			p.meta[i].Flags &^= vector.NullKey
+		}
+		p.out.Meta = p.meta
+	}
+	p.emit(&p.out)
+}
+
+type explode struct {
+	*site
+	expressions *evaluator
+	live        selection
+	arrays      []*vector.Vector
+	// rows and elements list what the next batch takes from the input and from each array. -1 pads a shorter array.
+	rows     []int32
+	elements [][]int32
+	out      *vector.Batch
+}
+
+func newExplode(s *site, spec *sluicev1.Explode) (*explode, error) {
+	expressions, err := s.evaluator(spec.Arrays...)
+	return &explode{
+		site: s, expressions: expressions, out: vector.NewBatch(s.columns),
+		arrays: make([]*vector.Vector, len(spec.Arrays)), elements: make([][]int32, len(spec.Arrays)),
+	}, err
+}
+
+func (e *explode) finish(phase) {}
+
+func (e *explode) push(b *vector.Batch) {
+	b = e.live.withoutNullValues(e.site, b)
+	for i := range e.arrays {
+		e.arrays[i] = e.expressions.eval(i, b)
+	}
+	for _, row := range b.Sel {
+		longest := 0
+		for _, array := range e.arrays {
+			longest = max(longest, spanOf(array, row).Len())
+		}
+		for n := range longest {
+			e.rows = append(e.rows, row)
+			for i, array := range e.arrays {
+				element := int32(-1)
+				if span := spanOf(array, row); n < span.Len() {
+					element = span.Start + int32(n)
+				}
+				e.elements[i] = append(e.elements[i], element)
+			}
+			if len(e.rows) == vector.BatchRows {
+				e.send(b)
+			}
+		}
+	}
+	e.send(b)
+}
+
+func spanOf(array *vector.Vector, row int32) vector.Span {
+	if array.IsNull(int(row)) {
+		return vector.Span{}
+	}
+	return array.Spans[row]
+}
+
+func (e *explode) send(b *vector.Batch) {
+	e.out.Reset(len(e.rows))
+	e.out.Sel = vector.Sequence(e.out.Sel, len(e.rows))
+	for i, row := range e.rows {
+		e.out.Meta[i] = b.Meta[row]
+	}
+	for c, column := range b.Columns {
+		gatherRuns(e.out.Columns[c], column, e.rows)
+	}
+	for i, array := range e.arrays {
+		e.out.Columns[len(b.Columns)+i].Gather(0, array.Children[0], e.elements[i])
+		e.elements[i] = e.elements[i][:0]
+	}
+	e.rows = e.rows[:0]
+	e.emit(e.out)
+}
+
+// gatherRuns is Gather for rows that repeat. Repeats share their elements, or
+// exploding an array would copy the whole of it once for each of its elements.
+func gatherRuns(dst, src *vector.Vector, rows []int32) {
+	switch src.Layout() {
+	case vector.LayoutStruct:
+		for c, member := range dst.Children {
+			gatherRuns(member, src.Children[c], rows)
+		}
+		for i, row := range rows {
+			if !src.IsNull(int(row)) {
+				dst.SetValid(i)
+			}
+		}
+	case vector.LayoutSpans:
+		for i, row := range rows {
+			if i > 0 && row == rows[i-1] && !dst.IsNull(i-1) {
+				dst.SetSpan(i, int(dst.Spans[i-1].Start), int(dst.Spans[i-1].End))
+			} else {
+				dst.Set(i, src, int(row))
+			}
+		}
+	default:
+		dst.Gather(0, src, rows)
+	}
+}

@@ -1,0 +1,166 @@
+package operator
+
+import (
+	"errors"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// The stores of a stream-stream join:
+//
+//	0, 2  each side's rows: lists by key and time of a flag byte and the side's columns
+//	1     each side's newest time
+//	3, 4  the timelines on which those lists expire
+//	5     a timeline of the rows that wait to be padded: the side (1 byte) and the key
+const (
+	paddingStore = 5
+
+	// awaitsMatch flags a row that will be padded if nothing matches it in time.
+	awaitsMatch = 1
+
+	// Without a grace period, rows are kept for this long, or for the window if that is longer.
+	defaultJoinRetentionMs = 24 * 60 * 60 * 1000
+)
+
+var (
+	sideExpiryStores = [2]uint32{3, 4}
+
+	errLateForJoin = errors.New("the record is older than the join's window and grace period, so later records cannot match it")
+)
+
+type streamStreamJoin struct {
+	*join
+	rows   [2]expiringList
+	newest [2]register
+	// reach is how far after a side's row its matches may be.
+	reach    [2]int64
+	grace    int64
+	hasGrace bool
+	padding  *timeline
+	entry    []byte
+}
+
+func newStreamStreamJoin(s *site, spec *sluicev1.StreamStreamJoin) (*streamStreamJoin, error) {
+	base, err := newJoin(s, spec.GetJoin())
+	j := &streamStreamJoin{
+		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,
+		newest: [2]register{s.register(leftTimeRegister), s.register(rightTimeRegister)},
+	}
+	retention := plus(plus(spec.BeforeMs, spec.AfterMs), j.grace)
+	if !j.hasGrace {
+		retention = max(retention, defaultJoinRetentionMs)
+	}
+	for side := range j.rows {
+		j.rows[side] = s.expiringList(sideStores[side], sideExpiryStores[side], retention)
+	}
+	j.padding = s.timeline(paddingStore, retention)
+	return j, err
+}
+
+func (j *streamStreamJoin) load(side int, b *vector.Batch) {
+	j.loadSide(side, b)
+	for _, rows := range j.rows {
+		rows.store.Prefetch(j.keys[side].keys)
+	}
+}
+
+func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
+	row, key := int(b.Sel[at]), j.keys[side].keys[at]
+	meta := &b.Meta[row]
+	if meta.Flags&vector.Delete != 0 {
+		j.report(rowerror.NullValue, meta, errNullValue)
+		return
+	}
+	j.value = j.columns[side].encode(append(j.value[:0], 0), row)
+	alone := pairOf(side, j.value[1:], nil)
+	if j.keys[side].hasNull(row) {
+		if j.outer[side] {
+			j.out.put(meta, meta.Time, key, alone)
+		} else {
+			j.report(rowerror.NullKey, meta, errNullKey)
+		}
+		return
+	}
+	j.newest[side].advance(meta.Time)
+	now := max(j.newest[left].value, j.newest[right].value)
+	if j.padding.due(now - 1) {
+		j.pad(now, meta)
+	}
+	unmatched := !j.probe(side, key, meta) && j.outer[side]
+	stored := j.keeps(side, meta)
+	if deadline := plus(plus(meta.Time, j.reach[side]), j.grace); unmatched && stored && j.hasGrace && deadline >= now {
+		j.value[0] = awaitsMatch
+		j.entry = append(append(j.entry[:0], byte(side)), key...)
+		j.padding.add(deadline, j.entry)
+	} else if unmatched {
+		j.out.put(meta, meta.Time, key, alone)
+	}
+	if stored {
+		j.rows[side].editAt(key, meta.Time)
+		j.rows[side].insert(meta.Time, j.value)
+	}
+}
+
+// oldest returns the time of the oldest row that a side remembers.
+func (j *streamStreamJoin) oldest(side int) int64 { return j.newest[side].value - j.rows[side].horizon }
+
+// keeps reports whether the row in j.value is to be stored, and tells the log if not.
+func (j *streamStreamJoin) keeps(side int, meta *vector.Meta) bool {
+	if meta.Time < j.oldest(side) {
+		j.report(rowerror.Late, meta, errLateForJoin)
+		return false
+	}
+	return j.fits(len(j.value), meta)
+}
+
+// probe joins the row in j.value with the other side's rows, and reports whether any matched.
+func (j *streamStreamJoin) probe(side int, key []byte, meta *vector.Meta) (matched bool) {
+	others := j.rows[1-side]
+	if !others.open(key) {
+		return false
+	}
+	others.seek(max(meta.Time-j.reach[1-side], j.oldest(1-side)))
+	for last := plus(meta.Time, j.reach[side]); others.next() && others.rank <= last; {
+		rows := pairOf(side, j.value[1:], others.payload[1:])
+		if !j.holds(meta, key, rows) {
+			continue
+		}
+		matched = true
+		j.out.put(meta, max(meta.Time, others.rank), key, rows)
+		if others.payload[0] == awaitsMatch {
+			others.writable()[0] = 0
+		}
+	}
+	return matched
+}
+
+// pad emits the rows that can no longer be matched. Each deadline fires once, so their flags may stay.
+func (j *streamStreamJoin) pad(now int64, cause *vector.Meta) {
+	j.padding.fire(now-1, func(deadline int64, entry []byte) {
+		side, key := int(entry[0]), entry[1:]
+		rows, time := j.rows[side], deadline-j.grace-j.reach[side]
+		if !rows.open(key) {
+			return
+		}
+		for rows.seek(time); rows.next() && rows.rank == time; {
+			if rows.payload[0] == awaitsMatch {
+				j.out.put(cause, time, key, pairOf(side, rows.payload[1:], nil))
+			}
+		}
+	})
+}
+
+func (j *streamStreamJoin) release(int) {}
+
+func (j *streamStreamJoin) finish(phase phase) {
+	if j.out.send(); phase != flushing {
+		return
+	}
+	for side := range j.rows {
+		j.rows[side].expire(j.newest[side].value)
+		j.newest[side].save()
+	}
+	j.padding.save()
+}

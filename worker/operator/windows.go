@@ -1,0 +1,162 @@
+package operator
+
+import (
+	"errors"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// The stores of a windowed Aggregate node:
+//
+//	0  the groups: see timeWindows and sessions
+//	1  stream time
+//	2  the timeline on which groups expire
+//	3  with EMIT FINAL, the timeline on which they close
+const (
+	expiryStore  = 2
+	closingStore = 3
+)
+
+var errWindowClosed = errors.New("the record arrived after its window's grace period")
+
+// windowing is the arithmetic of tumbling and hopping windows, which are known by their starts.
+type windowing struct {
+	size, advance int64
+	// lifetime is how long after its start a window closes, and retention how long it is kept.
+	lifetime, retention int64
+}
+
+func newWindowing(w *sluicev1.Window) windowing {
+	advance := w.SizeMs
+	if w.AdvanceMs > 0 {
+		advance = w.AdvanceMs
+	}
+	lifetime := plus(w.SizeMs, w.GraceMs)
+	return windowing{w.SizeMs, max(advance, 1), lifetime, max(w.RetentionMs, lifetime)}
+}
+
+// covering returns the first and the last window that hold a time.
+func (w *windowing) covering(time int64) (first, last int64) {
+	last = time - time%w.advance
+	if w.advance == w.size {
+		return last, last
+	}
+	return max(time-w.size+w.advance, 0) / w.advance * w.advance, last
+}
+
+// lastClosed returns the start at and below which windows are closed.
+func (w *windowing) lastClosed(streamTime int64) int64 { return streamTime - w.lifetime }
+
+// timeWindows keeps a group for each key and window: the key and the window's start (8 bytes).
+// The entries of its timelines are the window's start and that same stored key.
+type timeWindows struct {
+	*grouping
+	windowing
+	groups          *state.Store
+	streamTime      register
+	expiry, closing *timeline
+	emitsFinal      bool
+	rows            *groupRows
+	updates         *updates
+	key             []byte
+	wanted          [][]byte
+	wantedArena     vector.Arena
+}
+
+func newTimeWindows(s *site, spec *sluicev1.Aggregate) (*timeWindows, error) {
+	g, err := newGrouping(s, spec)
+	if err != nil {
+		return nil, err
+	}
+	w := &timeWindows{
+		grouping: g, windowing: newWindowing(spec.Window), groups: s.store(rowStore), streamTime: s.register(streamTimeRegister),
+		emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
+	}
+	w.expiry, w.closing = s.timeline(expiryStore, w.retention), s.timeline(closingStore, w.lifetime)
+	w.updates = s.updates(w.rows.out, w.rows.render)
+	return w, nil
+}
+
+func (w *timeWindows) push(b *vector.Batch) {
+	b = w.load(b)
+	if !w.groups.InMemory() {
+		w.prefetch(b)
+	}
+	for at, row := range b.Sel {
+		meta := &b.Meta[row]
+		w.streamTime.advance(meta.Time)
+		closed := w.lastClosed(w.streamTime.value)
+		first, last := w.covering(meta.Time)
+		// The partial phase has reported the rows that missed only some of their windows.
+		if last <= closed || first <= closed && !w.accumulators.final {
+			w.report(rowerror.Late, meta, errWindowClosed)
+		}
+		for start := first; start <= last && start >= first; start += w.advance {
+			if start > closed {
+				w.key = appendInt64(append(w.key[:0], w.keys.keys[at]...), start)
+				w.add(start, int(row), meta)
+			}
+		}
+		if w.closing.due(closed) {
+			w.close(closed, meta)
+		}
+	}
+}
+
+func (w *timeWindows) prefetch(b *vector.Batch) {
+	const mostWanted = 16 * vector.BatchRows
+	w.wanted = w.wanted[:0]
+	w.wantedArena.Reset()
+	for at, row := range b.Sel {
+		first, last := w.covering(b.Meta[row].Time)
+		for start := last; start >= first && len(w.wanted) < mostWanted; start -= w.advance {
+			w.key = appendInt64(append(w.key[:0], w.keys.keys[at]...), start)
+			w.wanted = append(w.wanted, w.wantedArena.Copy(w.key))
+		}
+	}
+	w.groups.Prefetch(w.wanted)
+}
+
+// add puts a row in the group of w.key.
+func (w *timeWindows) add(start int64, row int, meta *vector.Meta) {
+	slot, exists := w.groups.Edit(w.key)
+	if w.emitsFinal {
+		if w.accumulate(slot, row, meta); !exists {
+			w.closing.add(start, w.key)
+		}
+		return
+	}
+	if !exists {
+		w.expiry.add(start, w.key)
+	}
+	w.updates.before(slot)
+	w.accumulate(slot, row, meta)
+	w.updates.after(slot, meta)
+}
+
+// close emits the final results of the windows up to a start.
+func (w *timeWindows) close(last int64, cause *vector.Meta) {
+	w.closing.fire(last, func(start int64, key []byte) {
+		if value, ok := w.groups.Get(key); ok {
+			w.updates.put(key, nil, value, cause)
+		}
+		if w.retention > w.lifetime {
+			w.expiry.add(start, key)
+		} else {
+			w.groups.Delete(key)
+		}
+	})
+}
+
+func (w *timeWindows) finish(phase phase) {
+	if w.updates.finish(phase); phase != flushing {
+		return
+	}
+	w.expiry.expire(w.streamTime.value-w.retention, nil, func(_ int64, key []byte) { w.groups.Delete(key) })
+	w.expiry.save()
+	w.closing.save()
+	w.streamTime.save()
+}
