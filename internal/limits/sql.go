@@ -10,4 +10,8 @@ const (
 	QueryDepth = 32
 	// QueryRelations bounds the FROM and JOIN items in one statement.
 	QueryRelations = 256
+	// DeletedKeys bounds the keys that one DELETE names.
+	DeletedKeys = 10_000
+	// TopicPartitions bounds the partitions of a topic that a statement creates.
+	TopicPartitions = 10_000
 )

@@ -53,3 +53,15 @@ func (s Script) Complete() bool {
 func (p Piece) Parse(variables map[string]string) (Statement, error) {
 	return parseAll(p.Range, variables, (*parser).wholeStatement)
 }
+
+// CountParameters returns the number of "?" in a Piece or a parsed node.
+func CountParameters(n Node) int {
+	count := 0
+	l := newLexer(wholeText(n.Span().SourceText()))
+	for t := l.next(); t.kind != endToken; t = l.next() {
+		if t.is("?") {
+			count++
+		}
+	}
+	return count
+}

@@ -1,0 +1,130 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, error) {
+	if s.Statement == nil {
+		query, err := FindQuery(c.catalog, s.QueryID)
+		return &Explain{Query: query, Running: true}, err
+	}
+	noQuery := syntax.Errorf(s.Statement, "this statement starts no query, so there is nothing to explain").
+		Suggest("EXPLAIN takes a SELECT, a CREATE ... AS SELECT, an INSERT INTO ... SELECT or the id of a query")
+	switch s.Statement.(type) {
+	case *syntax.Query, *syntax.CreateSource, *syntax.InsertSelect:
+	default:
+		return nil, noQuery
+	}
+	compiled, err := c.statement(ctx, s.Statement)
+	if err != nil {
+		return nil, err
+	}
+	switch a := compiled.(type) {
+	case *Push:
+		return &Explain{Query: a.Query}, nil
+	case *Pull:
+		sources := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSources()
+		if sink := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSink(); sink != "" {
+			sources = []string{sink}
+		}
+		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}, Pull: a.Plan}, nil
+	case *Change:
+		if queries := a.Catalog.GetPutQueries(); len(queries) > 0 {
+			return &Explain{Query: queries[0]}, nil
+		}
+		if unchanged := c.catalog.GetQueries()[a.QueryID]; unchanged != nil {
+			return &Explain{Query: unchanged, Running: true}, nil
+		}
+	}
+	return nil, noQuery
+}
+
+// Text draws the query as ExplainText does.
+func (e *Explain) Text(notes map[uint32]string) string {
+	if e.Pull == nil {
+		return ExplainText(e.Query, notes)
+	}
+	read := "Scan every row"
+	if keys := len(e.Pull.GetKeys()); !e.Pull.GetScan() {
+		read = "Look up " + plural(keys, "key")
+	}
+	d := drawing{}
+	d.fragment(e.Pull.GetFragment(), fmt.Sprintf("%s in the state of %s", read, e.Pull.GetQueryId()))
+	return d.String()
+}
+
+// ExplainText draws a query's fragments as trees, the last one first, each
+// with its output at the top. Notes, which may be nil, are shown beside the
+// nodes with those ids: live counts, for example.
+func ExplainText(query *pb.Query, notes map[uint32]string) string {
+	d := drawing{plan: query.GetPlan(), notes: notes}
+	fragments := query.GetPlan().GetFragments()
+	for i := len(fragments) - 1; i >= 0; i-- {
+		d.fragment(fragments[i], fmt.Sprintf("Fragment %d (%s)", fragments[i].GetId(), plural(int(fragments[i].GetPartitions()), "task")))
+	}
+	return d.String()
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+type drawing struct {
+	strings.Builder
+	plan  *pb.Plan
+	notes map[uint32]string
+	nodes map[uint32]*pb.Node // of the current fragment
+	drawn map[uint32]bool
+}
+
+func (d *drawing) fragment(fragment *pb.Fragment, title string) {
+	if d.Len() > 0 {
+		d.WriteString("\n")
+	}
+	d.WriteString(title + "\n")
+	d.nodes, d.drawn = map[uint32]*pb.Node{}, map[uint32]bool{}
+	read := map[uint32]bool{}
+	for _, node := range fragment.GetNodes() {
+		d.nodes[node.GetId()] = node
+		for _, input := range node.GetInputs() {
+			read[input.GetNode()] = true
+		}
+	}
+	var ends []*pb.Port
+	for _, node := range fragment.GetNodes() {
+		if !read[node.GetId()] {
+			ends = append(ends, &pb.Port{Node: node.GetId()})
+		}
+	}
+	d.branches(ends, "")
+}
+
+func (d *drawing) branches(ports []*pb.Port, indent string) {
+	for i, port := range ports {
+		branch, below := "├─ ", "│  "
+		if i == len(ports)-1 {
+			branch, below = "└─ ", "   "
+		}
+		node := d.nodes[port.GetNode()]
+		d.WriteString(indent + branch + d.label(node))
+		if d.drawn[node.GetId()] {
+			d.WriteString(" (as above)\n")
+			continue
+		}
+		d.drawn[node.GetId()] = true
+		if note := d.notes[node.GetId()]; note != "" {
+			d.WriteString("  [" + note + "]")
+		}
+		d.WriteString("\n")
+		d.branches(node.GetInputs(), indent+below)
+	}
+}

@@ -1,0 +1,181 @@
+package plan
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// label says in one line what a node does.
+func (d *drawing) label(node *pb.Node) string {
+	in := d.inputNames(node, 0)
+	switch op := node.GetOperator().(type) {
+	case *pb.Node_Scan:
+		return fmt.Sprintf("Scan %s%s: %s", op.Scan.GetSource(), describeTopic(" from ", op.Scan.GetTopic()), commas(fieldNames(node.GetColumns())))
+	case *pb.Node_Sink:
+		return "Write" + describeTopic(" ", op.Sink.GetTopic())
+	case *pb.Node_Deliver:
+		if op.Deliver.Limit != nil {
+			return "Send to the client, up to " + plural(int(op.Deliver.GetLimit()), "row")
+		}
+		return "Send to the client"
+	case *pb.Node_ShuffleRead:
+		return fmt.Sprintf("Receive from fragment %d", d.plan.GetShuffles()[op.ShuffleRead.GetShuffle()].GetFromFragment())
+	case *pb.Node_ShuffleWrite:
+		to := d.plan.GetShuffles()[op.ShuffleWrite.GetShuffle()].GetToFragment()
+		return fmt.Sprintf("Shuffle to fragment %d%s", to, clause(" by ", pick(in, op.ShuffleWrite.GetKeys())))
+	case *pb.Node_Filter:
+		if op.Filter.GetCondition() == nil {
+			return "Drop null values"
+		}
+		return "Filter " + expr.String(op.Filter.GetCondition(), in)
+	case *pb.Node_Project:
+		return "Project " + projection(op.Project.GetExpressions(), in, fieldNames(node.GetColumns()))
+	case *pb.Node_Explode:
+		return "Explode " + commas(spell(op.Explode.GetArrays(), in))
+	case *pb.Node_Union:
+		return "Union"
+	case *pb.Node_Materialize:
+		return "Materialize by " + pick(in, op.Materialize.GetKeys())
+	case *pb.Node_Aggregate:
+		return aggregation(op.Aggregate, in)
+	}
+	return d.joinLabel(node)
+}
+
+func (d *drawing) joinLabel(node *pb.Node) string {
+	switch op := node.GetOperator().(type) {
+	case *pb.Node_StreamTableJoin:
+		return "Stream-table " + d.join(node, op.StreamTableJoin.GetJoin())
+	case *pb.Node_TableTableJoin:
+		return "Table-table " + d.join(node, op.TableTableJoin.GetJoin())
+	case *pb.Node_StreamStreamJoin:
+		j := op.StreamStreamJoin
+		text := fmt.Sprintf("Stream-stream %s, within (%s, %s)", d.join(node, j.GetJoin()), syntax.FormatDuration(j.GetBeforeMs()), syntax.FormatDuration(j.GetAfterMs()))
+		if j.GraceMs != nil {
+			text += ", grace " + syntax.FormatDuration(j.GetGraceMs())
+		}
+		return text
+	case *pb.Node_ForeignKeyLeft:
+		kind := enumName(op.ForeignKeyLeft.GetKind(), "JOIN_KIND_")
+		return fmt.Sprintf("Foreign-key %s join: ask for %s", kind, pick(d.inputNames(node, 0), op.ForeignKeyLeft.GetForeignKeys()))
+	case *pb.Node_ForeignKeyRight:
+		return "Foreign-key join: answer by " + pick(d.inputNames(node, 1), op.ForeignKeyRight.GetRightKeys())
+	}
+	return "Unknown operator"
+}
+
+func (d *drawing) join(node *pb.Node, join *pb.Join) string {
+	text := fmt.Sprintf("%s join on %s = %s", enumName(join.GetKind(), "JOIN_KIND_"),
+		pick(d.inputNames(node, 0), join.GetLeftKeys()), pick(d.inputNames(node, 1), join.GetRightKeys()))
+	if join.GetCondition() != nil {
+		text += " and " + expr.String(join.GetCondition(), fieldNames(node.GetColumns()))
+	}
+	return text
+}
+
+func aggregation(a *pb.Aggregate, in []string) string {
+	var calls []string
+	for _, call := range a.GetCalls() {
+		arguments := ""
+		if a.GetPhase() != pb.Aggregate_PHASE_FINAL { // after the shuffle, arguments are no columns of the input
+			arguments = "(" + commas(spell(call.GetArguments(), in)) + ")"
+		}
+		calls = append(calls, call.GetFunction()+arguments)
+	}
+	text := "Aggregate"
+	if a.GetPhase() != pb.Aggregate_PHASE_UNSPECIFIED {
+		text += " (" + enumName(a.GetPhase(), "PHASE_") + ")"
+	}
+	text += clause(" ", commas(calls)) + clause(" by ", pick(in, a.GetKeys()))
+	if w := a.GetWindow(); w != nil {
+		text += fmt.Sprintf(", %s window of %s", enumName(w.GetKind(), "WINDOW_KIND_"), syntax.FormatDuration(w.GetSizeMs()))
+		if w.GetKind() == pb.WindowKind_WINDOW_KIND_HOPPING {
+			text += " every " + syntax.FormatDuration(w.GetAdvanceMs())
+		}
+		text += ", grace " + syntax.FormatDuration(w.GetGraceMs())
+	}
+	if a.GetEmitFinal() {
+		text += ", final results only"
+	}
+	return text
+}
+
+func projection(expressions []*pb.Expr, in, out []string) string {
+	items := spell(expressions, in)
+	for i, e := range expressions {
+		if e.GetOp() == pb.Expr_OP_COLUMN && in[e.GetIndex()] == out[i] || items[i] == out[i] {
+			continue
+		}
+		items[i] += clause(" AS ", out[i])
+	}
+	return commas(items)
+}
+
+// describeTopic returns "" for a Scan of stored rows, which has no topic.
+func describeTopic(before string, topic *pb.Topic) string {
+	if topic == nil {
+		return ""
+	}
+	return fmt.Sprintf("%stopic %s (%s key, %s value)", before, topic.GetName(), format.Name(topic.GetKey().GetFormat()), format.Name(topic.GetValue().GetFormat()))
+}
+
+// inputNames returns the names of the columns that reach a node through one of its inputs.
+func (d *drawing) inputNames(node *pb.Node, input int) []string {
+	if input >= len(node.GetInputs()) {
+		return nil
+	}
+	port := node.GetInputs()[input]
+	from := d.nodes[port.GetNode()]
+	if port.GetOutput() == 0 {
+		return fieldNames(from.GetColumns())
+	}
+	var names []string // a foreign-key join's requests start with the foreign key
+	for _, key := range from.GetForeignKeyLeft().GetForeignKeys() {
+		names = append(names, d.inputNames(from, 0)[key])
+	}
+	return names
+}
+
+func fieldNames(fields []*pb.Field) []string {
+	names := make([]string, len(fields))
+	for i, field := range fields {
+		names[i] = field.GetName()
+	}
+	return names
+}
+
+func spell(expressions []*pb.Expr, names []string) []string {
+	texts := make([]string, len(expressions))
+	for i, e := range expressions {
+		texts[i] = expr.String(e, names)
+	}
+	return texts
+}
+
+func pick(names []string, positions []int32) string {
+	picked := make([]string, len(positions))
+	for i, position := range positions {
+		picked[i] = names[position]
+	}
+	return commas(picked)
+}
+
+func commas(items []string) string { return strings.Join(items, ", ") }
+
+// clause puts a word before text, unless there is none.
+func clause(word, text string) string {
+	if text == "" {
+		return ""
+	}
+	return word + text
+}
+
+// enumName spells a Protobuf enum's value as a plain word.
+func enumName(value fmt.Stringer, prefix string) string {
+	return strings.ToLower(strings.TrimPrefix(value.String(), prefix))
+}

@@ -1,0 +1,205 @@
+package plan
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/plan/bind"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Layout maps the values of inserted rows to the records of a stream or table.
+// It is not safe for concurrent use.
+type Layout struct {
+	Source *pb.Source
+	// Columns are those that a row gives values for, in order. One may be ROWTIME.
+	Columns []types.Field
+
+	record    []types.Field // the keys, then the values
+	keys      int
+	positions []int // of each of Columns in record, or rowTime
+	time      *vector.Vector
+}
+
+const rowTime = -1
+
+// InsertLayout checks that rows can be inserted into the columns of the target:
+// by default its keys, then its values. A mistake is a *syntax.Error.
+func InsertLayout(catalog *pb.Catalog, target syntax.Name, columns []syntax.Name) (*Layout, error) {
+	source, err := FindSource(catalog, target)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkWritable(source, target, "insert into"); err != nil {
+		return nil, err
+	}
+	if source.GetTopic().GetWindow() != nil {
+		return nil, syntax.Errorf(target, "cannot insert values into %s: its keys are windowed", describe(source))
+	}
+	keys := keySide.fields(source.GetColumns())
+	l := &Layout{Source: source, keys: len(keys), time: vector.New(types.BigInt)}
+	l.record = types.FieldsFromProto(append(keys, valueSide.fields(source.GetColumns())...))
+	if len(columns) == 0 {
+		for _, field := range l.record {
+			columns = append(columns, syntax.Name{Value: field.Name})
+		}
+	}
+	if err := l.place(columns); err != nil {
+		return nil, err
+	}
+	for i, key := range l.record[:l.keys] {
+		if source.GetTable() && !slices.Contains(l.positions, i) {
+			return nil, syntax.Errorf(target, "a row of %s needs a value for its primary key %s", describe(source), syntax.QuoteName(key.Name))
+		}
+	}
+	return l, nil
+}
+
+func (l *Layout) place(columns []syntax.Name) error {
+	open := map[string]int{"ROWTIME": rowTime}
+	for i, field := range l.record {
+		open[field.Name] = i
+	}
+	for _, name := range columns {
+		position, ok := open[name.Value]
+		if !ok {
+			return l.badColumn(name)
+		}
+		delete(open, name.Value)
+		field := types.Field{Name: name.Value, Type: types.BigInt}
+		if position != rowTime {
+			field = l.record[position]
+		}
+		l.Columns, l.positions = append(l.Columns, field), append(l.positions, position)
+	}
+	return nil
+}
+
+func (l *Layout) badColumn(name syntax.Name) error {
+	known := columnNames(l.Source.GetColumns())
+	switch {
+	case slices.ContainsFunc(l.Columns, func(f types.Field) bool { return f.Name == name.Value }):
+		return syntax.Errorf(name, "column %s is listed twice", syntax.Format(name))
+	case slices.Contains(known, name.Value):
+		return syntax.Errorf(name, "cannot insert into %s: header columns are read-only", syntax.Format(name))
+	case slices.Contains(pseudoColumns, name.Value):
+		return syntax.Errorf(name, "cannot insert into %s: of the pseudo columns, only ROWTIME can be set", name.Value)
+	}
+	return suggestName(syntax.Errorf(name, "%s has no column %s", describe(l.Source), syntax.Format(name)), name.Value, known)
+}
+
+// NewBatch returns an empty batch that is laid out as a Sink's input.
+func (l *Layout) NewBatch() *vector.Batch { return vector.NewBatch(types.Of(l.record)) }
+
+// Append adds a row, converting its values as sqlvalue.FromProto does. Its time is
+// ROWTIME, or else now. After an error the batch holds part of the row.
+func (l *Layout) Append(batch *vector.Batch, values []*pb.Value, now time.Time) error {
+	if len(values) != len(l.Columns) {
+		return errors.New(l.countMismatch(len(values)))
+	}
+	return l.append(batch, now, func(i int, v *vector.Vector, row int) error {
+		if err := sqlvalue.FromProto(values[i], v, row); err != nil {
+			return fmt.Errorf("column %s: %w", syntax.QuoteName(l.Columns[i].Name), err)
+		}
+		return nil
+	})
+}
+
+func (l *Layout) countMismatch(values int) string {
+	return fmt.Sprintf("the number of values is %d, but must be %d, for %s", values, len(l.Columns), listOf(l.Columns))
+}
+
+func (l *Layout) append(batch *vector.Batch, now time.Time, set func(i int, v *vector.Vector, row int) error) error {
+	row := batch.Append(vector.Meta{Time: now.UnixMilli()})
+	l.time.Reset(1)
+	for i, position := range l.positions {
+		v, at := l.time, 0
+		if position != rowTime {
+			v, at = batch.Columns[position], row
+		}
+		if err := set(i, v, at); err != nil {
+			return err
+		}
+	}
+	if !l.time.IsNull(0) {
+		if batch.Meta[row].Time = l.time.Ints[0]; l.time.Ints[0] < 0 {
+			return errors.New("ROWTIME cannot be negative")
+		}
+	}
+	if l.Source.GetTable() && !slices.ContainsFunc(batch.Columns[:l.keys], func(v *vector.Vector) bool { return !v.IsNull(row) }) {
+		return fmt.Errorf("the primary key of %s cannot be NULL", describe(l.Source))
+	}
+	return nil
+}
+
+func (c *compiler) insertValues(s *syntax.InsertValues) (*Insert, error) {
+	if err := c.settings.require(allowInsertValues, s.Target, "INSERT ... VALUES"); err != nil {
+		return nil, err
+	}
+	layout, err := InsertLayout(c.catalog, s.Target, s.Columns)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Values) != len(layout.Columns) {
+		return nil, syntax.Errorf(s.Target, "%s", layout.countMismatch(len(s.Values)))
+	}
+	values := make([]*vector.Vector, len(s.Values))
+	for i, e := range s.Values {
+		if values[i], err = c.constant(e, layout.Columns[i]); err != nil {
+			return nil, err
+		}
+	}
+	insert := &Insert{Topic: layout.Source.GetTopic(), Batch: layout.NewBatch(), Message: "Inserted a row into " + describe(layout.Source)}
+	return insert, layout.appendConstants(s.Target, insert.Batch, values, c.env.Now())
+}
+
+func (l *Layout) appendConstants(at syntax.Node, batch *vector.Batch, values []*vector.Vector, now time.Time) error {
+	err := l.append(batch, now, func(i int, v *vector.Vector, row int) error {
+		v.Copy(row, values[i], 0)
+		return nil
+	})
+	if err != nil {
+		return syntax.Errorf(at, "%w", err)
+	}
+	return nil
+}
+
+// Constant computes an expression that reads no columns, as INSERT ... VALUES
+// would for the column under default settings. The result has one row.
+func Constant(e syntax.Expr, column types.Field, catalog *pb.Catalog) (*vector.Vector, error) {
+	return (&compiler{catalog: catalog}).constant(e, column)
+}
+
+func (c *compiler) constant(e syntax.Expr, column types.Field) (*vector.Vector, error) {
+	options := c.bindOptions(bind.Push)
+	bound, err := bind.Constant(e, c.catalog, options)
+	if err != nil {
+		return nil, err
+	}
+	value, err := evaluate(bound, column.Type, options.Expressions)
+	if err != nil {
+		return nil, syntax.Errorf(e, "bad value for column %s: %w", column, err)
+	}
+	return value, nil
+}
+
+func evaluate(e *pb.Expr, as *types.Type, settings *pb.ExprSettings) (*vector.Vector, error) {
+	e, err := expr.Coerce(e, as)
+	if err != nil {
+		return nil, err
+	}
+	program, err := expr.Compile(e, settings)
+	if err != nil {
+		return nil, err
+	}
+	value := program.Eval(nil, 1, []int32{0}, func(_ int, rowErr error) { err = cmp.Or(err, rowErr) })
+	return value, err
+}

@@ -1,0 +1,268 @@
+package plan
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/bind"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// bindPersistent binds the query of a CREATE or an INSERT, and describes its leftmost source's topic.
+func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, target []*pb.Column) (*bind.Query, *TopicInfo, error) {
+	if syntax.CountParameters(q) > 0 {
+		return nil, nil, syntax.Errorf(q, "a persistent query is stored as SQL, so it cannot have ? parameters").Suggest("write the values as literals")
+	}
+	options := c.bindOptions(bind.Persistent)
+	options.Target = target
+	return c.bindLive(ctx, q, options)
+}
+
+// fromQuery compiles CREATE ... AS SELECT.
+func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
+	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, nil)
+	if err != nil {
+		return nil, err
+	}
+	if kind := kindOf(bound.Table); kind != d.statement.Kind {
+		return nil, syntax.Errorf(d.statement.Name, "the query gives a %s, not a %s", noun(kind), noun(d.statement.Kind)).
+			Suggest("write CREATE %s; a query gives a table if it aggregates or reads only tables", kind)
+	}
+	d.source.Columns, d.source.Topic.Window = bound.Columns, bound.Window
+	if err := d.startTopic(inheritedKey(bound), bound.Sources[0].GetTopic().GetValue()); err != nil {
+		return nil, err
+	}
+	for _, s := range sides {
+		if err := d.checkLeadingFields(ctx, s); err != nil {
+			return nil, err
+		}
+	}
+	if err := d.finish(ctx, nil, leftmost); err != nil {
+		return nil, err
+	}
+	plan, err := bound.Persistent(d.sink(), d.settings.query())
+	if err != nil {
+		return nil, err
+	}
+	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
+		if d.source.QueryId = old.GetId(); d.sameAs(old, plan) {
+			return d.unchanged(), nil
+		}
+		err = d.replaceQuery(old, plan, bound.Sources)
+	} else {
+		err = d.startQuery(plan, bound.Sources)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d.change.warnOfLoop(bound.Sources, d.source)
+	return d.change, d.registerSchemas(ctx, true)
+}
+
+// inheritedKey returns the key serde that a sink takes by default, or nil for the session's default.
+func inheritedKey(bound *bind.Query) *pb.Serde {
+	key := bound.Sources[0].GetTopic().GetKey()
+	keyed, noFormat := slices.ContainsFunc(bound.Columns, isKey), key.GetFormat() == pb.Format_FORMAT_NONE
+	switch {
+	case keyed && noFormat:
+		return nil
+	case !keyed && bound.Rekeyed:
+		return &pb.Serde{Format: pb.Format_FORMAT_NONE}
+	}
+	return key
+}
+
+func (d *definition) sink() *pb.Sink {
+	sink := &pb.Sink{Topic: d.source.GetTopic()}
+	if name := d.source.GetTimestampColumn(); name != "" {
+		i := slices.Index(columnNames(d.source.GetColumns()), name)
+		if sink.GetTopic().GetWindow() != nil && !isKey(d.source.GetColumns()[i]) {
+			i += 2 // the window's bounds come between the keys and the values
+		}
+		sink.Timestamp = &pb.TimestampColumn{Column: int32(i), Pattern: d.source.GetTimestampPattern()}
+	}
+	return sink
+}
+
+func (d *definition) startQuery(plan *pb.Plan, sources []*pb.Source) error {
+	for _, source := range sources {
+		if source.GetName() == d.source.GetName() {
+			return d.cannotReplace("the query would read its own result")
+		}
+	}
+	if err := d.checkSoleWriter(); err != nil {
+		return err
+	}
+	prefix := "CSAS_"
+	if d.source.GetTable() {
+		prefix = "CTAS_"
+	}
+	query := d.newQuery(d.change, prefix+d.source.GetName(), d.source.GetStatement(), plan, sources)
+	query.Sink, d.source.QueryId = d.source.GetName(), query.GetId()
+	d.change.Message += " and started query " + query.GetId()
+	return nil
+}
+
+func (d *definition) sameAs(old *pb.Query, plan *pb.Plan) bool {
+	return proto.Equal(d.source, d.replaced) && proto.Equal(old.GetPlan().GetSettings(), plan.GetSettings()) && d.change.CreateTopics == nil
+}
+
+// replaceQuery gives a query a new plan. It keeps its id, its position and its state.
+func (d *definition) replaceQuery(old *pb.Query, plan *pb.Plan, sources []*pb.Source) error {
+	if err := d.checkSoleWriter(); err != nil {
+		return err
+	}
+	if err := bind.Upgrade(old.GetPlan(), plan); err != nil {
+		return d.cannotReplace("%v", err)
+	}
+	query := proto.CloneOf(old)
+	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(sources), d.settings.session
+	query.Generation++
+	d.change.Catalog.PutQueries, d.change.QueryID = []*pb.Query{query}, query.GetId()
+	d.change.Message += " and its query " + query.GetId()
+	return nil
+}
+
+func (d *definition) checkSoleWriter() error {
+	others := d.queriesWhere(func(q *pb.Query) bool {
+		return q.GetSink() == d.source.GetName() && q.GetId() != d.replaced.GetQueryId()
+	})
+	if len(others) > 0 {
+		return d.cannotReplace("query %s also writes it", others[0].GetId()).Suggest("TERMINATE that query first")
+	}
+	return nil
+}
+
+// newQuery adds a query to the change. Its id is the prefix and the next number.
+func (c *compiler) newQuery(change *Change, prefix, statement string, plan *pb.Plan, sources []*pb.Source) *pb.Query {
+	number := c.catalog.GetNextQueryNumber()
+	query := &pb.Query{
+		Id:         fmt.Sprintf("%s_%d", strings.ToUpper(prefix), number),
+		Uid:        c.env.NewUID(),
+		Statement:  statement,
+		Plan:       plan,
+		Sources:    sourceNames(sources),
+		Properties: maps.Clone(c.settings.session),
+	}
+	change.Catalog.PutQueries, change.Catalog.NextQueryNumber, change.QueryID = []*pb.Query{query}, number+1, query.GetId()
+	return query
+}
+
+func sourceNames(sources []*pb.Source) []string {
+	var names []string
+	for _, source := range sources {
+		if !slices.Contains(names, source.GetName()) {
+			names = append(names, source.GetName())
+		}
+	}
+	return names
+}
+
+func (c *Change) warnOfLoop(sources []*pb.Source, sink *pb.Source) {
+	topic := sink.GetTopic().GetName()
+	if slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.GetTopic().GetName() == topic }) {
+		c.warn("the query reads and writes topic %s, so it will see its own output", topic)
+	}
+}
+
+func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*Change, error) {
+	with, err := checkWith(s.With, insertInto)
+	if err != nil {
+		return nil, err
+	}
+	target, err := c.insertSelectTarget(ctx, s.Target)
+	if err != nil {
+		return nil, err
+	}
+	bound, _, err := c.bindPersistent(ctx, s.Query, target.GetColumns())
+	if err != nil {
+		return nil, err
+	}
+	if err := checkFits(s, bound, target); err != nil {
+		return nil, err
+	}
+	plan, err := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, c.settings.query())
+	if err != nil {
+		return nil, err
+	}
+	change := c.newChange()
+	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
+	query.Sink = target.GetName()
+	if id := with["QUERY_ID"]; id != nil {
+		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
+			return nil, err
+		}
+	}
+	change.QueryID, change.Message = query.GetId(), fmt.Sprintf("Started query %s, which inserts into %s", query.GetId(), describe(target))
+	change.warnOfLoop(bound.Sources, target)
+	for _, side := range sides {
+		if err := c.register(ctx, change, s.Target, side.of(target.GetTopic()), true); err != nil {
+			return nil, err
+		}
+	}
+	return change, nil
+}
+
+func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*pb.Source, error) {
+	target, err := FindSource(c.catalog, name)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkWritable(target, name, "insert into"); err != nil {
+		return nil, err
+	}
+	if target.GetTable() {
+		return nil, syntax.Errorf(name, "INSERT INTO ... SELECT writes streams only, and %s is a table", syntax.Format(name)).
+			Suggest("insert into a stream and aggregate it, or use CREATE TABLE ... AS SELECT")
+	}
+	if slices.ContainsFunc(target.GetColumns(), isHeader) {
+		return nil, syntax.Errorf(name, "cannot insert into %s: it has header columns, which a query cannot write", describe(target))
+	}
+	target, _, err = c.refresh(ctx, name, target)
+	return target, err
+}
+
+// checkFits checks that a query's result is laid out as its target is.
+func checkFits(s *syntax.InsertSelect, bound *bind.Query, target *pb.Source) error {
+	if bound.Table {
+		return syntax.Errorf(s.Target, "the query gives a table, which cannot be inserted into %s", describe(target)).
+			Suggest("use CREATE TABLE ... AS SELECT")
+	}
+	for _, side := range sides {
+		got, want := listOf(types.FieldsFromProto(side.fields(bound.Columns))), listOf(types.FieldsFromProto(side.fields(target.GetColumns())))
+		if got != want {
+			return syntax.Errorf(s.Target, "the query gives the %s columns %s, but %s has %s", side, got, describe(target), want).
+				Suggest("names, types and order must match: use AS and CAST, and PARTITION BY for the key")
+		}
+	}
+	if got, want := describeKeyWindow(bound.Window), describeKeyWindow(target.GetTopic().GetWindow()); got != want {
+		return syntax.Errorf(s.Target, "the window of the query's keys is %s, but that of %s is %s", got, describe(target), want)
+	}
+	return nil
+}
+
+var (
+	queryIDPattern   = regexp.MustCompile(`^[A-Z0-9_]{1,128}$`)
+	generatedQueryID = regexp.MustCompile(`^(CSAS|CTAS|CST|INSERTQUERY|TRANSIENT)_`)
+)
+
+func (c *compiler) chosenQueryID(value *syntax.Literal) (string, error) {
+	id := strings.ToUpper(value.Text)
+	switch {
+	case !queryIDPattern.MatchString(id):
+		return "", syntax.Errorf(value, "a QUERY_ID must be 1 to 128 letters, digits and underscores")
+	case generatedQueryID.MatchString(id):
+		return "", syntax.Errorf(value, "a QUERY_ID cannot start with %s, which marks generated ids", generatedQueryID.FindString(id))
+	case c.catalog.GetQueries()[id] != nil:
+		return "", syntax.Errorf(value, "there is already a query with the id %s", id).Suggest("TERMINATE it first, or choose another id")
+	}
+	return id, nil
+}

@@ -1,0 +1,156 @@
+package plan
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/plan/bind"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// transient compiles a SELECT that answers a client.
+func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, error) {
+	options := c.bindOptions(bind.Push)
+	if q.Emit == nil {
+		options.Kind, options.Start = bind.Pull, bind.StartEarliest
+		bound, err := bind.Select(q, c.catalog, options)
+		if err != nil {
+			return nil, err
+		}
+		if bound.Table {
+			return action(c.pull(bound))
+		}
+	}
+	bound, _, err := c.bindLive(ctx, q, options)
+	if err != nil {
+		return nil, err
+	}
+	plan, err := bound.Transient(c.settings.query())
+	if err != nil {
+		return nil, err
+	}
+	uid := c.env.NewUID()
+	query := &pb.Query{
+		Id:         fmt.Sprintf("transient_%s_%s", cmp.Or(q.Selects[0].From.Alias.Value, bound.Sources[0].GetName()), uid),
+		Uid:        uid,
+		Statement:  syntax.Format(q) + ";",
+		Plan:       plan,
+		Sources:    sourceNames(bound.Sources),
+		Properties: c.settings.session,
+	}
+	return &Push{Query: query, Header: header(query.GetId(), bound, q.Emit != nil), Bounded: q.Emit == nil}, nil
+}
+
+func (c *compiler) pull(bound *bind.Query) (*Pull, error) {
+	plan, err := bound.Pull()
+	if err != nil {
+		return nil, err
+	}
+	return &Pull{Plan: plan, Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), bound, false)}, nil
+}
+
+func header(id string, bound *bind.Query, push bool) *pb.QueryHeader {
+	h := &pb.QueryHeader{QueryId: id, Push: push}
+	for i, column := range bound.Columns {
+		h.Columns = append(h.Columns, &pb.Field{Name: column.GetName(), Type: column.GetType()})
+		if isKey(column) {
+			h.KeyColumns = append(h.KeyColumns, int32(i))
+		}
+	}
+	return h
+}
+
+// bindLive binds a query that will read Kafka, against the partition counts
+// that its topics have now. It also describes the leftmost source's topic.
+func (c *compiler) bindLive(ctx context.Context, q *syntax.Query, options bind.Options) (*bind.Query, *TopicInfo, error) {
+	bound, err := bind.Select(q, c.catalog, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	var leftmost *TopicInfo
+	grown := &pb.CatalogChange{BaseRevision: c.catalog.GetRevision()}
+	for i, source := range bound.Sources {
+		if slices.Contains(bound.Sources[:i], source) {
+			continue
+		}
+		current, info, err := c.refresh(ctx, q, source)
+		if err != nil {
+			return nil, nil, err
+		}
+		if leftmost = cmp.Or(leftmost, info); current != source {
+			grown.PutSources = append(grown.PutSources, current)
+		}
+	}
+	if len(grown.GetPutSources()) == 0 {
+		return bound, leftmost, nil
+	}
+	catalog, err := Apply(c.catalog, grown)
+	if err != nil {
+		return nil, nil, err
+	}
+	bound, err = bind.Select(q, catalog, options)
+	return bound, leftmost, err
+}
+
+// refresh returns the source itself, or a copy if its topic's partition count has changed.
+func (c *compiler) refresh(ctx context.Context, at syntax.Node, source *pb.Source) (*pb.Source, *TopicInfo, error) {
+	info, err := c.describeTopic(ctx, source.GetTopic().GetName())
+	switch {
+	case err != nil:
+		return nil, nil, err
+	case info == nil:
+		return nil, nil, syntax.Errorf(at, "topic %s, which holds %s, no longer exists", source.GetTopic().GetName(), describe(source))
+	case info.Partitions != source.GetTopic().GetPartitions():
+		source = proto.CloneOf(source)
+		source.Topic.Partitions = info.Partitions
+	}
+	return source, info, nil
+}
+
+func (c *compiler) controlQuery(s *syntax.ControlQuery) (*Change, error) {
+	// A SOURCE TABLE's query has no sink, and lives as long as the table.
+	controllable := func(q *pb.Query) bool { return s.Verb != syntax.Terminate || q.GetSink() != "" }
+	queries := c.queriesWhere(controllable)
+	if !s.All {
+		query, err := FindQuery(c.catalog, s.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !controllable(query) {
+			return nil, syntax.Errorf(s.ID, "query %s keeps a SOURCE TABLE up to date, so it cannot be terminated alone", query.GetId()).
+				Suggest("drop the table")
+		}
+		queries = []*pb.Query{query}
+	}
+	change, pause := c.newChange(), s.Verb == syntax.Pause
+	var ids []string
+	for _, query := range queries {
+		switch {
+		case s.Verb == syntax.Terminate:
+			change.Catalog.DropQueries = append(change.Catalog.DropQueries, query.GetId())
+		case query.GetPaused() != pause:
+			query = proto.CloneOf(query)
+			query.Paused = pause
+			change.Catalog.PutQueries = append(change.Catalog.PutQueries, query)
+		default:
+			continue
+		}
+		ids = append(ids, query.GetId())
+	}
+	if len(ids) == 0 {
+		return nothingToDo("There is no query to %s", controlWords[s.Verb].present), nil
+	}
+	change.Message = controlWords[s.Verb].past + " " + counted("query", "queries", ids)
+	return change, nil
+}
+
+var controlWords = map[syntax.ControlVerb]struct{ present, past string }{
+	syntax.Terminate: {"terminate", "Terminated"},
+	syntax.Pause:     {"pause", "Paused"},
+	syntax.Resume:    {"resume", "Resumed"},
+}

@@ -1,0 +1,143 @@
+package plan
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/suggest"
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+// usage is a set of the statements that take a WITH list.
+type usage uint8
+
+const (
+	overTopic usage = 1 << iota
+	asSelect
+	insertInto
+	anyCreate = overTopic | asSelect
+)
+
+var usageNames = map[usage]string{
+	overTopic:  "CREATE over an existing topic",
+	asSelect:   "CREATE ... AS SELECT",
+	insertInto: "INSERT INTO ... SELECT",
+	anyCreate:  "CREATE",
+}
+
+// withProperty says where a WITH property may appear, and what values it takes.
+type withProperty struct {
+	usage usage
+	parse func(string) (string, error) // nil: a string
+}
+
+var withProperties = map[string]withProperty{
+	"KAFKA_TOPIC":  {anyCreate, nil},
+	"PARTITIONS":   {anyCreate, integer(1, limits.TopicPartitions)},
+	"REPLICAS":     {anyCreate, integer(1, math.MaxInt16)},
+	"RETENTION_MS": {anyCreate, integer(-1, math.MaxInt64)},
+
+	"FORMAT":                                 {anyCreate, formatName},
+	"KEY_FORMAT":                             {anyCreate, formatName},
+	"VALUE_FORMAT":                           {anyCreate, formatName},
+	"KEY_DELIMITER":                          {anyCreate, nil},
+	"VALUE_DELIMITER":                        {anyCreate, nil},
+	"KEY_SCHEMA_ID":                          {anyCreate, integer(1, math.MaxInt32)},
+	"VALUE_SCHEMA_ID":                        {anyCreate, integer(1, math.MaxInt32)},
+	"KEY_SCHEMA_FULL_NAME":                   {anyCreate, nil},
+	"VALUE_SCHEMA_FULL_NAME":                 {anyCreate, nil},
+	"VALUE_AVRO_SCHEMA_FULL_NAME":            {anyCreate, nil},
+	"KEY_PROTOBUF_NULLABLE_REPRESENTATION":   {anyCreate, oneOf("optional", "wrapper")},
+	"VALUE_PROTOBUF_NULLABLE_REPRESENTATION": {anyCreate, oneOf("optional", "wrapper")},
+	"WRAP_SINGLE_VALUE":                      {anyCreate, boolean},
+
+	"TIMESTAMP":        {anyCreate, nil},
+	"TIMESTAMP_FORMAT": {anyCreate, nil},
+	"WINDOW_TYPE":      {overTopic, oneOf("tumbling", "hopping", "session")},
+	"WINDOW_SIZE":      {overTopic, nil},
+
+	"SOURCE_CONNECTOR":     {overTopic, nil},
+	"SOURCED_BY_CONNECTOR": {overTopic, nil},
+	"QUERY_ID":             {insertInto, nil},
+}
+
+// withList is a checked WITH list, by name. A value's Text is canonical.
+type withList map[string]*syntax.Property
+
+func checkWith(properties []*syntax.Property, in usage) (withList, error) {
+	with := withList{}
+	for _, p := range properties {
+		name := p.Name.Value
+		known, ok := withProperties[name]
+		switch {
+		case name == "CLEANUP_POLICY":
+			return nil, syntax.Errorf(p, "CLEANUP_POLICY cannot be set: a stream's topic gets delete, and a table's compact").Suggest("remove it")
+		case name == "KEY":
+			return nil, syntax.Errorf(p, "KEY is not a property").Suggest("write KEY or PRIMARY KEY after the column's type")
+		case !ok:
+			return nil, syntax.Errorf(p.Name, "unknown WITH property %s", name).Suggest("%s", suggestProperty(name))
+		case known.usage&in == 0:
+			return nil, syntax.Errorf(p.Name, "%s is only for %s, not for %s", name, usageNames[known.usage], usageNames[in])
+		case with[name] != nil:
+			return nil, syntax.Errorf(p, "%s is given twice", name)
+		}
+		value := *p.Value
+		if known.parse != nil {
+			var err error
+			if value.Text, err = known.parse(value.Text); err != nil {
+				return nil, syntax.Errorf(p.Value, "bad value for %s: %w", name, err)
+			}
+		} else if value.Kind != syntax.StringLiteral {
+			return nil, syntax.Errorf(p.Value, "%s takes a string in single quotes", name)
+		}
+		with[name] = &syntax.Property{Range: p.Range, Name: p.Name, Value: &value}
+	}
+	return with, nil
+}
+
+// suggestProperty also finds a property by a part of its name, as TOPIC is of KAFKA_TOPIC.
+func suggestProperty(name string) string {
+	known := sortedKeys(withProperties)
+	if question := suggest.DidYouMean(name, known); question != "" {
+		return question
+	}
+	if i := slices.IndexFunc(known, func(other string) bool { return strings.Contains(other, name) }); i >= 0 {
+		return "did you mean " + known[i] + "?"
+	}
+	return ""
+}
+
+// text returns "" for a property that is absent.
+func (w withList) text(name string) string {
+	if p := w[name]; p != nil {
+		return p.Value.Text
+	}
+	return ""
+}
+
+// number returns zero for a property that is absent.
+func (w withList) number(name string) int64 {
+	n, _ := strconv.ParseInt(w.text(name), 10, 64)
+	return n
+}
+
+// at returns the first of the named properties that is present, or else the fallback.
+func (w withList) at(fallback syntax.Node, names ...string) syntax.Node {
+	for _, name := range names {
+		if p := w[name]; p != nil {
+			return p
+		}
+	}
+	return fallback
+}
+
+// exclude refuses a list that has both properties.
+func (w withList) exclude(one, other, why string) error {
+	if w[one] != nil && w[other] != nil {
+		return syntax.Errorf(w[other], "%s and %s cannot both be given: %s", one, other, why)
+	}
+	return nil
+}
