@@ -71,7 +71,7 @@ func (p *parser) namedType(t *Type) {
 	if p.at("(") {
 		// Parameters, as in VARCHAR(20) and VARCHAR(STRING), mean nothing.
 		parenthesized(p, func() Node {
-			if p.peek(0).isName() {
+			if p.at("STRING") {
 				return p.advance()
 			}
 			return p.count("a length")
