@@ -63,15 +63,19 @@ func (m *materialize) push(b *vector.Batch) {
 	if m.updates.retracts {
 		m.store.Prefetch(m.keys.keys)
 	}
+	// With nothing to merge or retract, the batch itself is the output.
 	passes := !m.updates.merge && !m.updates.retracts
 	for at, row := range b.Sel {
 		meta, key := &b.Meta[row], m.keys.keys[at]
 		var value []byte
 		if meta.Flags&vector.Delete == 0 {
 			m.value = m.values.encode(append(appendInt64(m.value[:0], meta.Time), m.rows.layoutID...), int(row))
-			// A row that cannot be stored still replaces the earlier one.
 			if m.fits(len(m.value), meta) {
 				value = m.value
+			} else if passes {
+				// The row becomes a delete, so from here on the output differs from the input.
+				m.emit(&vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[:at]})
+				passes = false
 			}
 		}
 		if passes || !m.updates.retracts && !m.store.InMemory() {
