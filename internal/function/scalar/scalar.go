@@ -1,50 +1,123 @@
-// Package scalar holds the built-in scalar and table functions.
+// Package scalar holds the built-in scalar and table functions, in one file for each category.
+//
+// To add a function, give it an entry here and a case in ../builtin/testdata, and run
+// go test ./internal/function/builtin -update, which rewrites docs/functions.md.
 package scalar
 
 import (
 	"bytes"
-	"errors"
-	"math"
+	"fmt"
 	"slices"
+	"strings"
 
-	"github.com/sluice-sql/sluice/internal/decimal"
 	fn "github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/limits"
 )
 
 // Functions returns the entries.
 func Functions() []fn.Function {
 	return slices.Concat(
-		fn.Category("Numbers", fn.Function{Name: "ABS", Description: "The absolute value.", Overloads: []fn.Overload{
-			fn.Sig("(x $) $", fn.Try1(absInteger)).For("INT", "BIGINT"),
-			fn.Sig("(x DOUBLE) DOUBLE", fn.Map1(math.Abs)),
-			fn.Sig("(x DECIMAL) DECIMAL", fn.Rows(func(c *fn.Call, row int) error {
-				return decimal.At(c.Args[0], row).Abs().Store(c.Out, row, decimal.Exact)
-			})),
-		}}),
-		fn.Category("Strings", fn.Function{Name: "UCASE", Description: "The text in upper case.", Overloads: []fn.Overload{
-			fn.Sig("(text STRING) STRING", fn.Append1(func(dst, text []byte) ([]byte, error) {
-				return append(dst, bytes.ToUpper(text)...), nil
-			})),
-		}}),
-		fn.Category("NULL handling", fn.Function{Name: "COALESCE", Description: "The first value that is not NULL.", Overloads: []fn.Overload{
-			fn.Sig("(first T, rest T...) T", fn.Rows(coalesce)).WithNulls(),
-		}}),
+		fn.Category("Numbers", numberFunctions()...),
+		fn.Category("Strings", slices.Concat(stringFunctions(), maskFunctions())...),
+		fn.Category("Regular expressions", regexFunctions()...),
+		fn.Category("Bytes and encodings", encodingFunctions()...),
+		fn.Category("Choosing values", choiceFunctions()...),
+		fn.Category("Arrays", arrayFunctions()...),
+		fn.Category("Maps", mapFunctions()...),
+		fn.Category("Dates and times", timeFunctions()...),
+		fn.Category("JSON", jsonFunctions()...),
+		fn.Category("URLs", urlFunctions()...),
+		fn.Category("Table functions", tableFunctions()...),
 	)
 }
 
-func absInteger(n int64) (int64, error) {
-	if n == math.MinInt64 {
-		return 0, errors.New("the result is out of range for BIGINT")
-	}
-	return max(n, -n), nil
+var errTooMany = fmt.Errorf("the result has more elements than the limit of %d", limits.GeneratedElements)
+
+func entry(name, description string, overloads ...fn.Overload) fn.Function {
+	return fn.Function{Name: name, Description: description, Overloads: overloads}
 }
 
-func coalesce(c *fn.Call, row int) error {
-	for _, arg := range c.Args {
-		if !arg.IsNull(row) {
-			c.Out.Set(row, arg, row)
-			break
-		}
+func volatile(f fn.Function) fn.Function { f.Volatile = true; return f }
+
+// perSite is fn.Sig for a kernel that keeps scratch space or a cache, and so is made for each call site.
+func perSite(signature string, newKernel func() fn.Kernel) fn.Overload {
+	return fn.SigAt(signature, func(*fn.Site) (fn.Kernel, error) { return newKernel(), nil })
+}
+
+// withScratch is perSite for a body that works row by row, with a zero S of its own.
+func withScratch[S any](signature string, body func(scratch *S, c *fn.Call, row int) error) fn.Overload {
+	return perSite(signature, func() fn.Kernel {
+		scratch := new(S)
+		return fn.Rows(func(c *fn.Call, row int) error { return body(scratch, c, row) })
+	})
+}
+
+// identity gives its first argument.
+func identity(c *fn.Call) {
+	for _, row := range c.Sel {
+		c.Out.Set(int(row), c.Args[0], int(row))
 	}
-	return nil
+}
+
+// textOr returns an optional STRING argument, or what stands for it when it is left out.
+func textOr(c *fn.Call, arg, row int, absent []byte) []byte {
+	if arg < len(c.Args) {
+		return c.Args[arg].Texts[row]
+	}
+	return absent
+}
+
+// intOr returns an optional integer argument, or what stands for it when it is left out or NULL.
+func intOr(c *fn.Call, arg, row, absent int) int {
+	if arg < len(c.Args) && !c.Args[arg].IsNull(row) {
+		return int(c.Args[arg].Ints[row])
+	}
+	return absent
+}
+
+// cachedTexts bounds what one call site remembers of an argument that varies.
+const cachedTexts = 64
+
+// cached remembers the outcome of compile for recent texts. A constant costs one comparison a row.
+func cached[T any](compile func(text string) (T, error)) func(text []byte) (T, error) {
+	type outcome struct {
+		text     []byte
+		compiled T
+		err      error
+	}
+	var last *outcome
+	recent := map[string]*outcome{}
+	return func(text []byte) (T, error) {
+		if last == nil || !bytes.Equal(last.text, text) {
+			last = recent[string(text)]
+		}
+		if last == nil {
+			for victim := range recent {
+				if len(recent) < cachedTexts {
+					break
+				}
+				delete(recent, victim)
+			}
+			last = &outcome{text: bytes.Clone(text)}
+			last.compiled, last.err = compile(string(text))
+			recent[string(text)] = last
+		}
+		return last.compiled, last.err
+	}
+}
+
+// keyword makes a cached look-up of a word in any case. The choices are in lower case.
+func keyword[T any](choices map[string]T, unknown func(word string) error) func(text []byte) (T, error) {
+	return cached(func(word string) (T, error) {
+		choice, ok := choices[strings.ToLower(word)]
+		if !ok {
+			return choice, unknown(word)
+		}
+		return choice, nil
+	})
+}
+
+// expected words the failure of a keyword.
+func expected(choices string) func(word string) error {
+	return func(word string) error { return fmt.Errorf("expected %s, not %.64q", choices, word) }
 }
