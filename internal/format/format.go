@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format/delimited"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	"github.com/sluice-sql/sluice/internal/format/kafkafmt"
+	"github.com/sluice-sql/sluice/internal/format/protofmt"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -30,8 +31,12 @@ type (
 	Encoder = codec.Encoder
 )
 
-// ErrNull means that the payload stands for a null record, as JSON's null does.
-var ErrNull = codec.ErrNull
+var (
+	// ErrNull means that the payload stands for a null record, as JSON's null does.
+	ErrNull = codec.ErrNull
+	// ErrSchema means that an encoder can write no row at all, because the registry refuses or lacks its schema.
+	ErrSchema = errors.New("the topic has no usable schema")
+)
 
 // definition is one format. It has either a schema language, or a decoder and a writer.
 type definition struct {
@@ -59,10 +64,12 @@ var definitions = map[sluicev1.Format]definition{
 		decoder: func(l codec.Layout) (Decoder, error) { return jsonfmt.NewDecoder(l), nil },
 		writer:  func(l codec.Layout) (codec.Writer, error) { return jsonfmt.NewWriter(l, nil) },
 	},
-	sluicev1.Format_FORMAT_JSON_SR:       {wraps: true, unwraps: true, language: &language{}},
-	sluicev1.Format_FORMAT_AVRO:          {wraps: true, unwraps: true, language: &language{}},
-	sluicev1.Format_FORMAT_PROTOBUF:      {wraps: true, language: &language{}},
-	sluicev1.Format_FORMAT_PROTOBUF_NOSR: {wraps: true},
+	sluicev1.Format_FORMAT_JSON_SR:  {wraps: true, unwraps: true, check: jsonLanguage.check, language: jsonLanguage},
+	sluicev1.Format_FORMAT_AVRO:     {wraps: true, unwraps: true, check: avroLanguage.check, language: avroLanguage},
+	sluicev1.Format_FORMAT_PROTOBUF: {wraps: true, check: protobufLanguage.check, language: protobufLanguage},
+	sluicev1.Format_FORMAT_PROTOBUF_NOSR: {
+		wraps: true, check: protobufLanguage.check, decoder: protofmt.NewBareDecoder, writer: protofmt.NewBareWriter,
+	},
 }
 
 // Parse returns the format with the name, in any case.
@@ -108,7 +115,7 @@ func lookUp(serde *sluicev1.Serde) (definition, codec.Layout, error) {
 	if len(layout.Columns) == 0 {
 		return def, layout, nil
 	}
-	if !ok || def.check == nil {
+	if !ok {
 		return def, layout, fmt.Errorf("unknown format %s", Name(serde.GetFormat()))
 	}
 	layout.Unwrapped = def.unwraps && len(layout.Columns) == 1 && (layout.Unwrapped || !def.wraps)
@@ -126,8 +133,12 @@ func NewDecoder(serde *sluicev1.Serde, reg registry.Client) (Decoder, error) {
 		return nil, err
 	case len(layout.Columns) == 0:
 		return none{}, nil
+	case def.language == nil:
+		return def.decoder(layout)
+	case reg == nil:
+		return nil, noRegistry(serde)
 	}
-	return def.decoder(layout)
+	return &framedDecoder{language: def.language, layout: layout, subject: serde.Subject, registry: reg, programs: map[int]program{}}, nil
 }
 
 // NewEncoder returns an encoder of the serde. It reaches the registry when it first encodes.
@@ -138,6 +149,10 @@ func NewEncoder(serde *sluicev1.Serde, reg registry.Client) (Encoder, error) {
 		return nil, err
 	case len(layout.Columns) == 0:
 		return none{}, nil
+	case def.language != nil && reg == nil:
+		return nil, noRegistry(serde)
+	case def.language != nil:
+		return &encoder{newFramedWriter(def.language, layout, serde, reg), layout.Unwrapped}, nil
 	}
 	write, err := def.writer(layout)
 	if err != nil {

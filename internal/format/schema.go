@@ -3,14 +3,110 @@ package format
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/format/avrofmt"
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/jsonschema"
+	"github.com/sluice-sql/sluice/internal/format/protofmt"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-type language struct{}
+// language is a schema language of the registry.
+type language struct {
+	typ    registry.Type
+	derive func(codec.Layout) (string, error)
+	parse  func(*registry.Schema) (codec.Schema, error)
+}
+
+var (
+	avroLanguage     = &language{registry.Avro, avrofmt.Derive, func(s *registry.Schema) (codec.Schema, error) { return avrofmt.Parse(s) }}
+	protobufLanguage = &language{registry.Protobuf, protofmt.Derive, func(s *registry.Schema) (codec.Schema, error) { return protofmt.Parse(s) }}
+	jsonLanguage     = &language{registry.JSON, jsonschema.Derive, func(s *registry.Schema) (codec.Schema, error) { return jsonschema.Parse(s) }}
+)
+
+func (l *language) check(layout codec.Layout) error {
+	if err := codec.CheckMapKeys(layout); err != nil {
+		return err
+	}
+	_, err := l.derive(layout)
+	return err
+}
+
+func (l *language) derived(layout codec.Layout) (*registry.Schema, error) {
+	text, err := l.derive(layout)
+	return &registry.Schema{Type: l.typ, Text: text}, err
+}
+
+func (l *language) fetch(ctx context.Context, reg registry.Client, subject string, id int) (*registry.Schema, codec.Schema, error) {
+	schema, err := reg.ByID(ctx, subject, id)
+	if err != nil {
+		return nil, nil, err
+	}
+	parsed, err := l.parseOwn(schema)
+	return schema, parsed, err
+}
+
+func (l *language) parseOwn(schema *registry.Schema) (codec.Schema, error) {
+	if schema.Type != l.typ {
+		return nil, fmt.Errorf("schema id %d is of type %s, but the format needs %s", schema.ID, schema.Type, l.typ)
+	}
+	return l.parse(schema)
+}
+
+// writerOf returns the schema that a serde writes with, and its writer.
+func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, layout codec.Layout) (*registry.Schema, codec.Writer, error) {
+	schema, err := l.derived(layout)
+	if serde.SchemaId != 0 {
+		schema, err = reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	parsed, err := l.parseOwn(schema)
+	if err != nil {
+		return nil, nil, err
+	}
+	write, err := parsed.NewWriter(layout)
+	if err != nil {
+		return nil, nil, fmt.Errorf("the columns do not fit the schema: %w", err)
+	}
+	return schema, write, nil
+}
+
+// schemaOf returns the schema that a serde writes with, or nil if it needs none.
+func schemaOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*registry.Schema, error) {
+	def, layout, err := lookUp(serde)
+	switch {
+	case err != nil || def.language == nil || len(layout.Columns) == 0:
+		return nil, err
+	case reg == nil:
+		return nil, noRegistry(serde)
+	}
+	schema, _, err := def.language.writerOf(ctx, reg, serde, layout)
+	return schema, err
+}
+
+func noRegistry(serde *sluicev1.Serde) error {
+	return fmt.Errorf("the %s format needs a schema registry, and none is configured", Name(serde.GetFormat()))
+}
+
+// Derive returns the schema that a registry format gives to the serde's columns.
+func Derive(serde *sluicev1.Serde) (*registry.Schema, error) {
+	def, layout, err := lookUp(serde)
+	if err != nil {
+		return nil, err
+	}
+	if def.language == nil {
+		return nil, fmt.Errorf("the %s format has no schema", Name(serde.GetFormat()))
+	}
+	return def.language.derived(layout)
+}
 
 // Inferred is what a registered schema says about a serde.
 type Inferred struct {
@@ -28,21 +124,113 @@ type Inferred struct {
 // Set Unwrapped in a value's serde to get the whole value as one column. A missing
 // schema gives an error that wraps [registry.ErrNotFound].
 func Infer(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, isKey bool) (Inferred, error) {
-	return Inferred{}, errors.ErrUnsupported
+	def := definitions[serde.GetFormat()]
+	if def.language == nil {
+		return Inferred{}, fmt.Errorf("the %s format has no schema to take columns from", Name(serde.GetFormat()))
+	}
+	schema, err := Registered(ctx, reg, serde)
+	if err != nil {
+		return Inferred{}, err
+	}
+	parsed, err := def.language.parseOwn(schema)
+	if err != nil {
+		return Inferred{}, err
+	}
+	t, fullName, err := parsed.Infer(serde.FullName)
+	if err == nil && serde.SchemaId == 0 {
+		t, err = upperCased(t)
+	}
+	if err != nil {
+		return Inferred{}, fmt.Errorf("schema id %d: %w", schema.ID, err)
+	}
+	inferred := Inferred{Columns: t.Fields, Unwrapped: def.unwraps && (isKey || serde.Unwrapped), FullName: fullName, SchemaID: schema.ID}
+	switch {
+	case inferred.Unwrapped && isKey:
+		inferred.Columns = []types.Field{{Name: "ROWKEY", Type: t}}
+	case inferred.Unwrapped:
+		inferred.Columns = []types.Field{{Name: "ROWVAL", Type: t}}
+	case t.Kind != types.KindStruct:
+		return Inferred{}, fmt.Errorf("schema id %d is a bare %s, not a record: set WRAP_SINGLE_VALUE = false to read it as one column", schema.ID, t)
+	case len(t.Fields) == 0:
+		return Inferred{}, fmt.Errorf("schema id %d has no field that a column can hold", schema.ID)
+	}
+	return inferred, nil
+}
+
+// Registered returns the schema with the serde's id, or else its subject's latest.
+func Registered(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*registry.Schema, error) {
+	switch {
+	case reg == nil:
+		return nil, noRegistry(serde)
+	case serde.SchemaId != 0:
+		return reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
+	}
+	return reg.Latest(ctx, serde.Subject)
+}
+
+func upperCased(t *types.Type) (*types.Type, error) {
+	if !t.IsNested() {
+		return t, nil
+	}
+	if t.Kind != types.KindStruct {
+		element, err := upperCased(t.Elem)
+		return &types.Type{Kind: t.Kind, Key: t.Key, Elem: element}, err
+	}
+	upper, seen := types.Struct(), map[string]string{}
+	for _, field := range t.Fields {
+		name := strings.ToUpper(field.Name)
+		if other, ok := seen[name]; ok {
+			return nil, fmt.Errorf("the fields %s and %s differ only in case: name the schema's id to keep them apart", other, field.Name)
+		}
+		member, err := upperCased(field.Type)
+		if err != nil {
+			return nil, err
+		}
+		seen[name], upper.Fields = field.Name, append(upper.Fields, types.Field{Name: name, Type: member})
+	}
+	return upper, nil
 }
 
 // CheckCompatible reports whether the serde's subject would take its schema and, if
 // the serde names a schema id, whether its columns can be written with that schema.
 func CheckCompatible(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error {
-	return nil
+	schema, err := schemaOf(ctx, reg, serde)
+	if schema == nil {
+		return err
+	}
+	return reg.Check(ctx, serde.Subject, schema)
 }
 
 // Register adds the serde's schema to its subject. It does nothing for a format without a registry.
-func Register(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error { return nil }
+func Register(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error {
+	schema, err := schemaOf(ctx, reg, serde)
+	if schema != nil {
+		_, err = reg.Register(ctx, serde.Subject, schema)
+	}
+	return err
+}
 
-// Guess renders a key or value of unknown format as text, and names the formats that it may be in.
-func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, formats []string) {
-	return string(data), nil
+// Adopt returns a serde that writes with the subject's latest schema if that can hold the columns,
+// and else the serde itself. It is for writing to a topic whose schema belongs to other producers:
+// their subject gains no version, and equal keys get equal bytes.
+func Adopt(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*sluicev1.Serde, error) {
+	if !UsesRegistry(serde.GetFormat()) || serde.SchemaId != 0 || len(serde.Columns) == 0 {
+		return serde, nil
+	}
+	latest, err := Registered(ctx, reg, serde)
+	if errors.Is(err, registry.ErrNotFound) {
+		return serde, nil
+	} else if err != nil {
+		return nil, err
+	}
+	adopted := proto.CloneOf(serde)
+	adopted.SchemaId = int32(latest.ID)
+	if _, err := schemaOf(ctx, reg, adopted); errors.Is(err, registry.ErrUnavailable) {
+		return nil, err
+	} else if err != nil {
+		adopted = serde
+	}
+	return adopted, nil
 }
 
 // AvroKeyName returns the default full name of the Avro key record of a stream or table.
@@ -51,5 +239,8 @@ func AvroKeyName(source string) string {
 	for word := range strings.FieldsFuncSeq(source, func(r rune) bool { return r == '_' || r == '-' }) {
 		name.WriteString(strings.ToUpper(word[:1]) + strings.ToLower(word[1:]))
 	}
-	return "io.confluent.ksql.avro_schemas." + name.String() + "Key"
+	if name.Len() > 0 && name.String()[0] <= '9' {
+		return avrofmt.Namespace + "._" + name.String() + "Key"
+	}
+	return avrofmt.Namespace + "." + name.String() + "Key"
 }

@@ -42,6 +42,19 @@ func Converts(from, to types.Kind) bool {
 	}
 }
 
+// Writes reports whether every value of a scalar column can be written to a field that a schema types as field.
+func Writes(column, field *types.Type) bool {
+	switch {
+	case column.Kind == types.KindDecimal && field.Kind == types.KindDecimal:
+		return column.Scale <= field.Scale && column.Precision-column.Scale <= field.Precision-field.Scale
+	case column.Kind == field.Kind:
+		return true
+	case field.Kind == types.KindInt || field.Kind == types.KindBigInt:
+		return Converts(column.Kind, field.Kind)
+	}
+	return false
+}
+
 // Mismatch is the error for a value that a column cannot take, or the other way round.
 func Mismatch(found string, t *types.Type) error {
 	return fmt.Errorf("%s does not match the type %s", found, t)

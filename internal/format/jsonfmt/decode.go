@@ -22,8 +22,8 @@ var errNotUTF8 = errors.New("a JSON string is not valid UTF-8")
 // UnionPrefix, followed by a number, names the members of a STRUCT that stands for a choice of types.
 const UnionPrefix = "connect_union_field_"
 
-// isUnion reports whether a STRUCT stands for a choice of types, in either of Kafka Connect's spellings.
-func isUnion(t *types.Type) bool {
+// IsUnion reports whether a STRUCT stands for a choice of types, in either of Kafka Connect's spellings.
+func IsUnion(t *types.Type) bool {
 	if len(t.Fields) == 0 {
 		return false
 	}
@@ -86,7 +86,7 @@ type node struct {
 }
 
 func newNode(t *types.Type, depth int) node {
-	n := node{kind: t.Kind, depth: depth, union: isUnion(t)}
+	n := node{kind: t.Kind, depth: depth, union: IsUnion(t)}
 	switch t.Kind {
 	case types.KindStruct:
 		n.object = newObject(t.Fields, depth)

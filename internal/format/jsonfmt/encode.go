@@ -56,7 +56,7 @@ func NewWriter(layout codec.Layout, shape *Shape) (codec.Writer, error) {
 }
 
 func newWriter(t *types.Type, shape *Shape) (writer, error) {
-	w := writer{kind: t.Kind, union: isUnion(t)}
+	w := writer{kind: t.Kind, union: IsUnion(t)}
 	var element *Shape
 	if shape != nil {
 		if want := shape.Type; want.Kind != t.Kind && !(want.IsNumber() && codec.Converts(t.Kind, want.Kind)) {

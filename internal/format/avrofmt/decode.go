@@ -1,0 +1,262 @@
+package avrofmt
+
+import (
+	"encoding/binary"
+	"math"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// reader stores the value at the cursor in a row that is NULL.
+type reader func(c *cursor, v *vector.Vector, row int)
+
+type decoder struct {
+	root   *Node
+	cursor cursor
+	// Either bare reads the only column, or records has a program for each of the root's branches that is a record.
+	bare    reader
+	records []*recordReader
+}
+
+// NewDecoder implements [codec.Schema].
+func (n *Node) NewDecoder(layout codec.Layout) (codec.Decoder, error) {
+	d := &decoder{root: n}
+	if layout.Unwrapped {
+		d.bare = newReader(n, layout.Type())
+		return d, nil
+	}
+	for _, branch := range n.branches() {
+		var record *recordReader
+		if branch.Kind == Record {
+			record = newRecordReader(branch, layout.Columns)
+		}
+		d.records = append(d.records, record)
+	}
+	return d, nil
+}
+
+func (n *Node) branches() []*Node {
+	if n.Kind == Union {
+		return n.Branches
+	}
+	return []*Node{n}
+}
+
+func (d *decoder) Decode(data []byte, columns []*vector.Vector, row int) error {
+	if d.root.Kind == Bytes && d.bare != nil && columns[0] != nil {
+		// Confluent's serializers leave out the length of a payload that is just bytes.
+		arena := &columns[0].Arena
+		data = arena.Keep(append(binary.AppendVarint(arena.Tail(len(data)+binary.MaxVarintLen64), int64(len(data))), data...))
+	}
+	c := &d.cursor
+	*c = cursor{data: data}
+	branch, node := 0, d.root
+	if node.Kind == Union {
+		if branch = c.index(len(node.Branches)); branch < 0 {
+			return c.err
+		}
+		node = node.Branches[branch]
+	}
+	switch {
+	case node.Kind == Null:
+		return codec.ErrNull
+	case d.bare != nil && columns[0] != nil:
+		c.pos = 0
+		d.bare(c, columns[0], row)
+	case d.bare != nil:
+		if d.root.Kind != Bytes {
+			c.skip(node, 0)
+		}
+	case d.records[branch] == nil:
+		return codec.Mismatch("the Avro type "+node.Name, types.Struct())
+	default:
+		d.records[branch].read(c, columns, row)
+	}
+	return c.err
+}
+
+type recordReader struct{ fields []fieldReader }
+
+type fieldReader struct {
+	name string
+	node *Node
+	// targets is empty for a field that no column takes, and longer than 1 if columns differ only in case.
+	targets []target
+}
+
+type target struct {
+	column int
+	read   reader
+}
+
+func newRecordReader(n *Node, columns []types.Field) *recordReader {
+	r := &recordReader{}
+	for _, field := range n.Fields {
+		r.fields = append(r.fields, fieldReader{name: field.Name, node: field.Node})
+	}
+	for column, i := range codec.Match(columns, n.names()) {
+		if i >= 0 {
+			r.fields[i].targets = append(r.fields[i].targets, target{column, newReader(n.Fields[i].Node, columns[column].Type)})
+		}
+	}
+	return r
+}
+
+func (r *recordReader) read(c *cursor, columns []*vector.Vector, row int) {
+	for i := range r.fields {
+		field, start, wanted := &r.fields[i], c.pos, false
+		for _, t := range field.targets {
+			if v := columns[t.column]; v != nil && c.err == nil {
+				c.pos, wanted = start, true
+				t.read(c, v, row)
+			}
+		}
+		if !wanted {
+			c.skip(field.node, 1)
+		}
+		if c.err != nil {
+			c.err = codec.InField(field.name, c.err)
+			return
+		}
+	}
+}
+
+// newReader compiles the reading of n as t. A mismatch fails only the records that have such a value.
+func newReader(n *Node, t *types.Type) reader {
+	switch scalar := n.scalar(); {
+	case n.Kind == Null:
+		return func(*cursor, *vector.Vector, int) {}
+	case n.Kind == Union:
+		return newUnionReader(n, t)
+	case n.Kind == Record && t.Kind == types.KindStruct:
+		record := newRecordReader(n, t.Fields)
+		return func(c *cursor, v *vector.Vector, row int) {
+			v.SetValid(row)
+			record.read(c, v.Children, row)
+		}
+	case n.Kind == Array && t.Kind == types.KindArray:
+		element := newReader(n.Items, t.Elem)
+		return blocks(func(c *cursor, v *vector.Vector, i int) { element(c, v.Children[0], i) })
+	case n.Kind == Map && t.Kind == types.KindMap:
+		return newEntryReader(&Node{Kind: String}, n.Items, t)
+	case n.HoldsEntries() && t.Kind == types.KindMap:
+		return newEntryReader(n.Items.Fields[0].Node, n.Items.Fields[1].Node, t)
+	case scalar != nil && codec.Converts(scalar.Kind, t.Kind):
+		return newScalarReader(n, t)
+	}
+	return func(c *cursor, _ *vector.Vector, _ int) { c.fail(codec.Mismatch("the Avro type "+n.Name, t)) }
+}
+
+// members returns for each branch of a union the member of t that stands for it, or nil if t is not such a STRUCT.
+func members(n *Node, t *types.Type) []int {
+	if len(n.Choices()) < 2 {
+		return nil
+	}
+	members := slices.Repeat([]int{-1}, len(n.Branches))
+	for member, branch := range codec.Match(t.Fields, n.names()) {
+		if branch >= 0 {
+			members[branch] = member
+		}
+	}
+	if slices.Max(members) < 0 {
+		return nil
+	}
+	return members
+}
+
+func newUnionReader(n *Node, t *types.Type) reader {
+	readers := make([]reader, len(n.Branches))
+	members := members(n, t)
+	for i, branch := range n.Branches {
+		switch {
+		case members == nil || branch.Kind == Null:
+			readers[i] = newReader(branch, t)
+		case members[i] < 0:
+			readers[i] = func(c *cursor, _ *vector.Vector, _ int) { c.skip(branch, 1) }
+		default:
+			read := newReader(branch, t.Fields[members[i]].Type)
+			readers[i] = func(c *cursor, v *vector.Vector, row int) {
+				v.SetValid(row)
+				read(c, v.Children[members[i]], row)
+			}
+		}
+	}
+	return func(c *cursor, v *vector.Vector, row int) {
+		if i := c.index(len(readers)); i >= 0 {
+			readers[i](c, v, row)
+		}
+	}
+}
+
+// blocks reads an array or a map; element gets the parent vector and a new child row.
+func blocks(element reader) reader {
+	return func(c *cursor, v *vector.Vector, row int) {
+		codec.StartElements(v, row)
+		for count := c.block(); count > 0; count = c.block() {
+			for ; count > 0 && c.err == nil; count-- {
+				element(c, v, codec.AddElement(v, row))
+			}
+		}
+		if v.Type.Kind == types.KindMap {
+			codec.MergeKeys(v, row)
+		}
+	}
+}
+
+func newEntryReader(keys, values *Node, t *types.Type) reader {
+	key, value := newReader(keys, t.Key), newReader(values, t.Elem)
+	return blocks(func(c *cursor, v *vector.Vector, i int) {
+		key(c, v.Children[0], i)
+		value(c, v.Children[1], i)
+	})
+}
+
+func newScalarReader(n *Node, t *types.Type) reader {
+	switch n.Kind {
+	case Boolean:
+		return func(c *cursor, v *vector.Vector, row int) { codec.SetBool(v, row, c.word(1) != 0) }
+	case Float:
+		return func(c *cursor, v *vector.Vector, row int) { codec.SetFloat(v, row, uint32(c.word(4))) }
+	case Double:
+		return func(c *cursor, v *vector.Vector, row int) { codec.SetDouble(v, row, math.Float64frombits(c.word(8))) }
+	case Int, Long:
+		return newIntegerReader(n.unitsPerMilli(t), t)
+	case String:
+		return func(c *cursor, v *vector.Vector, row int) { v.SetText(row, codec.ValidText(c.take(c.long()))) }
+	case Enum:
+		return func(c *cursor, v *vector.Vector, row int) {
+			if i := c.index(len(n.Symbols)); i >= 0 {
+				v.SetString(row, n.Symbols[i])
+			}
+		}
+	default:
+		isDecimal := n.Logical == "decimal"
+		return func(c *cursor, v *vector.Vector, row int) {
+			size := int64(n.Size)
+			if n.Kind == Bytes {
+				size = c.long()
+			}
+			if isDecimal {
+				c.fail(codec.SetDecimal(v, row, c.take(size), n.Scale))
+			} else {
+				v.SetText(row, c.take(size))
+			}
+		}
+	}
+}
+
+func newIntegerReader(units int64, t *types.Type) reader {
+	switch {
+	case units > 1:
+		return func(c *cursor, v *vector.Vector, row int) {
+			n := c.long()
+			c.fail(codec.SetInteger(v, row, n/units+n%units>>63)) // rounds down
+		}
+	case t.Kind == types.KindBigInt || t.Kind == types.KindTimestamp:
+		return func(c *cursor, v *vector.Vector, row int) { v.SetInt(row, c.long()) }
+	}
+	return func(c *cursor, v *vector.Vector, row int) { c.fail(codec.SetInteger(v, row, c.long())) }
+}

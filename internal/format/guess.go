@@ -1,0 +1,130 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"strconv"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
+	"github.com/sluice-sql/sluice/internal/format/protofmt"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Guess renders a key or value of unknown format as text without control characters, and names the
+// formats that it may be in, the likeliest first. What fits no format is shown in hexadecimal.
+func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, formats []string) {
+	if data == nil {
+		return "<null>", nil
+	}
+	if text, formats = guessPlain(ctx, reg, data); formats != nil {
+		return text, formats
+	}
+	for _, kind := range []sluicev1.WindowKind{sluicev1.WindowKind_WINDOW_KIND_SESSION, sluicev1.WindowKind_WINDOW_KIND_TUMBLING} {
+		const latestMillis = 1 << 43 // in the year 2248
+		key, start, end, err := SplitWindow(data, &sluicev1.Window{Kind: kind})
+		if err != nil || len(key) == 0 || start < 0 || end < start || end > latestMillis {
+			continue
+		}
+		if text, formats = guessPlain(ctx, reg, key); formats == nil {
+			continue
+		}
+		if kind == sluicev1.WindowKind_WINDOW_KIND_SESSION {
+			return fmt.Sprintf("[%s@%d/%d]", text, start, end), []string{"SESSION(" + formats[0] + ")"}
+		}
+		return fmt.Sprintf("[%s@%d/-]", text, start), []string{"TUMBLING(" + formats[0] + ")", "HOPPING(" + formats[0] + ")"}
+	}
+	return fmt.Sprintf("0x%X", data), nil
+}
+
+func guessPlain(ctx context.Context, reg registry.Client, data []byte) (text string, formats []string) {
+	if text, format, ok := guessFramed(ctx, reg, data); ok {
+		return text, []string{Name(format)}
+	}
+	control := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
+	switch {
+	case utf8.Valid(data) && !bytes.ContainsFunc(data, control):
+		var compact bytes.Buffer
+		if json.Compact(&compact, data) == nil {
+			return compact.String(), []string{"JSON", "KAFKA_STRING"}
+		}
+		if bytes.ContainsFunc(data, unicode.IsControl) {
+			return strconv.Quote(string(data)), []string{"KAFKA_STRING"}
+		}
+		return string(data), []string{"KAFKA_STRING"}
+	case len(data) == 4:
+		return fmt.Sprint(int32(binary.BigEndian.Uint32(data))), []string{"KAFKA_INT"}
+	case len(data) == 8:
+		bits := binary.BigEndian.Uint64(data)
+		if f := math.Float64frombits(bits); math.Abs(f) > 1e-9 && math.Abs(f) < 1e15 {
+			return string(sqlvalue.AppendDouble(nil, f)), []string{"KAFKA_DOUBLE", "KAFKA_BIGINT"}
+		}
+		return fmt.Sprint(int64(bits)), []string{"KAFKA_BIGINT", "KAFKA_DOUBLE"}
+	}
+	return "", nil
+}
+
+// guessFramed renders a record of a registry format as JSON.
+func guessFramed(ctx context.Context, reg registry.Client, data []byte) (text string, format sluicev1.Format, ok bool) {
+	id, payload, err := SplitHeader(data)
+	if err != nil || id == 0 || reg == nil {
+		return "", 0, false
+	}
+	schema, err := reg.ByID(ctx, "", id)
+	if err != nil {
+		return "", 0, false
+	}
+	for format, def := range definitions {
+		if def.language != nil && def.language.typ == schema.Type {
+			text, err := render(def, schema, payload)
+			return string(text), format, err == nil
+		}
+	}
+	return "", 0, false
+}
+
+func render(def definition, schema *registry.Schema, payload []byte) ([]byte, error) {
+	parsed, err := def.language.parse(schema)
+	if err != nil {
+		return nil, err
+	}
+	var name string
+	if file, ok := parsed.(*protofmt.Schema); ok {
+		message, _, err := file.Open(payload)
+		if err != nil {
+			return nil, err
+		}
+		name = string(message.FullName())
+	}
+	t, _, err := parsed.Infer(name)
+	if err != nil {
+		return nil, err
+	}
+	layout := codec.Layout{Columns: t.Fields}
+	if def.unwraps {
+		layout = codec.Layout{Columns: []types.Field{{Type: t}}, Unwrapped: true}
+	}
+	decoder, err := parsed.NewDecoder(layout)
+	if err != nil {
+		return nil, err
+	}
+	batch := vector.NewBatch(types.Of(layout.Columns))
+	if err := decoder.Decode(payload, batch.Columns, batch.Append(vector.Meta{})); err != nil {
+		return nil, err
+	}
+	write, err := jsonfmt.NewWriter(layout, nil)
+	if err != nil {
+		return nil, err
+	}
+	return write(nil, batch.Columns, 0)
+}
