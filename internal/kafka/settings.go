@@ -94,7 +94,7 @@ func (s Settings) pemStore(store string) (string, error) {
 	if !strings.EqualFold(s.Properties[store+".type"], "PEM") {
 		return "", fmt.Errorf("%s.type must be PEM: convert %s with openssl or keytool", store, path)
 	}
-	text, err := os.ReadFile(path) //nolint:gosec // the operator names the file
+	text, err := os.ReadFile(path)
 	if err != nil {
 		return "", fmt.Errorf("%s.location: %w", store, err)
 	}

@@ -38,7 +38,7 @@ import (
 const (
 	version = 1
 
-	hasHeaders = 0x40
+	hasHeaders    = 0x40
 	staysWithNext = 0x80
 
 	// No topic has this many partitions, so a larger sender is corrupt.
@@ -99,7 +99,7 @@ func (b *block) advance() error {
 	meta.Flags, meta.Headers = vector.Flags(flags&^(hasHeaders|staysWithNext)), ""
 	if flags&hasHeaders != 0 {
 		headers := s.bytes(s.uvarint())
-		meta.Headers = vector.Headers(unsafe.String(unsafe.SliceData(headers), len(headers))) //nolint:gosec // see above
+		meta.Headers = vector.Headers(unsafe.String(unsafe.SliceData(headers), len(headers)))
 	}
 	if s.failed {
 		return errCorrupt

@@ -200,7 +200,7 @@ func (s *Sender) Head() (time int64, ok bool) {
 	return s.queue[0].head.Meta.Time, true
 }
 
-// Ends returns what was seen of the watched topics after the next row was fetched.
+// Ends returns what was seen of the watched partitions after the next row was fetched.
 func (s *Sender) Ends() record.Ends { return s.queue[0].ends }
 
 // Progress returns the sender's last word before the next row. It is nil if there has been none.

@@ -122,7 +122,7 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
 		flags |= hasHeaders
 	}
 	// One byte is kept for the length, which is enough for most rows.
-	out := append(o.rows, 0, flags) //nolint:gocritic // stored below, if the row fits
+	out := append(o.rows, 0, flags)
 	out = binary.AppendVarint(binary.AppendVarint(out, meta.Time-o.time), meta.Offset-o.offset)
 	out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(uint32(meta.Partition))), uint64(meta.Scan))
 	if meta.Headers != "" {
@@ -156,7 +156,7 @@ func (w *Writer) seal(partition int32, progress []byte) {
 	} else {
 		out = append(binary.AppendUvarint(out, uint64(len(progress))+1), progress...)
 	}
-	w.scratch = append(out, open.rows...) //nolint:gocritic // out is the scratch
+	w.scratch = append(out, open.rows...)
 	w.written += int64(len(w.scratch))
 	w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition}, record.Record{Value: w.scratch, Time: record.Now})
 	open.rows, open.time, open.offset = open.rows[:0], 0, 0

@@ -45,7 +45,7 @@ func (t *Task) saveCheckpoint() error {
 func (t *Task) openInputs(checkpoint *sluicev1.Checkpoint) error {
 	leaves := t.pipeline.Leaves()
 	t.batches = slices.Grow(t.batches, len(leaves))[:len(leaves)]
-	watch := watchedTopics(t.plan, t.fragment)
+	watch := t.watched()
 	for i, node := range leaves {
 		var saved *sluicev1.InputCheckpoint
 		for _, c := range checkpoint.Inputs {

@@ -130,7 +130,7 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 
 func (d *recordDecoder) fillPseudo(r *record.Record, row int, start, end int64) {
 	for _, column := range d.pseudo {
-		switch out := column.out; column.Part { //nolint:exhaustive // keys and values are decoded
+		switch out := column.out; column.Part {
 		case sluicev1.ScanColumn_PART_ROWTIME:
 			out.SetInt(row, r.Time)
 		case sluicev1.ScanColumn_PART_ROWPARTITION:

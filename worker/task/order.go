@@ -2,9 +2,11 @@ package task
 
 import (
 	"cmp"
-	"math"
+	"maps"
+"math"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/kafka/record"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -28,29 +30,33 @@ func Ordered(fragment *sluicev1.Fragment) bool {
 	return !final
 }
 
-// watchedTopics lists the source topics upstream of a fragment that merges several queues.
+// watched lists the source partitions upstream of a task that merges several queues.
 // Their ends tell whether an empty queue is waiting for data.
-func watchedTopics(plan *sluicev1.Plan, fragment *sluicev1.Fragment) []string {
-	topics, queues := upstream(plan, fragment)
-	if queues < 2 || !Ordered(fragment) || plan.Settings.GetMaxIdleMs() < 0 {
+func (t *Task) watched() []record.Partition {
+	sources := map[record.Partition]bool{}
+	queues := t.upstream(t.fragment, t.cfg.Partition, t.cfg.Partition+1, sources)
+	if queues < 2 || !Ordered(t.fragment) || t.plan.Settings.GetMaxIdleMs() < 0 {
 		return nil
 	}
-	slices.Sort(topics)
-	return slices.Compact(topics)
+	return slices.Collect(maps.Keys(sources))
 }
 
-func upstream(plan *sluicev1.Plan, fragment *sluicev1.Fragment) (topics []string, queues int32) {
+// upstream adds the sources of a fragment's partitions from first up to end, and returns the queues that each task waits for.
+func (t *Task) upstream(fragment *sluicev1.Fragment, first, end int32, sources map[record.Partition]bool) (queues int32) {
 	for _, node := range fragment.Nodes {
-		if scan := node.GetScan(); scan != nil {
-			topics, queues = append(topics, scan.Topic.GetName()), queues+1
+		if topic := node.GetScan().GetTopic(); topic != nil {
+			for partition := first; partition < min(end, topic.Partitions); partition++ {
+				sources[record.Partition{Topic: topic.Name, Index: partition}] = true
+			}
+			queues++
 		}
-		if read := node.GetShuffleRead(); read != nil && !plan.Shuffles[read.Shuffle].Feedback {
-			from := plan.Fragments[plan.Shuffles[read.Shuffle].FromFragment]
-			further, _ := upstream(plan, from)
-			topics, queues = append(topics, further...), queues+from.Partitions
+		if read := node.GetShuffleRead(); read != nil && !t.plan.Shuffles[read.Shuffle].Feedback {
+			from := t.plan.Fragments[t.plan.Shuffles[read.Shuffle].FromFragment]
+			t.upstream(from, 0, from.Partitions, sources)
+			queues += from.Partitions
 		}
 	}
-	return topics, queues
+	return queues
 }
 
 // announces reports whether any reader waits for the task's progress.

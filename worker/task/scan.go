@@ -28,18 +28,14 @@ type scanInput struct {
 	good    []int32
 }
 
-func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []string) (*scanInput, error) {
+func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []record.Partition) (*scanInput, error) {
 	decoder, err := newRecordDecoder(base.node, t.cfg.Partition, t.cfg.Registry)
 	if err != nil {
 		return nil, err
 	}
 	topic := base.node.GetScan().Topic
 	base.partition = record.Partition{Topic: topic.Name, Index: t.cfg.Partition}
-	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
-	if t.fragment.DependsOnPartitioning {
-		input.Partitions = max(topic.Partitions, t.fragment.Partitions)
-	}
-	base.source = t.cfg.Open(input)
+	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch})
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
 	}, nil
@@ -121,7 +117,7 @@ func (in *scanInput) appendLanes(lanes []lane) []lane {
 
 func (in *scanInput) finish() (*vector.Batch, error) {
 	if in.taken == 0 {
-		return nil, nil //nolint:nilnil // no rows is no batch
+		return nil, nil
 	}
 	in.decoder.batch.Sel = in.waiting[:in.taken:in.taken]
 	return in.decoder.batch, nil

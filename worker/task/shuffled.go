@@ -21,7 +21,7 @@ type shuffleInput struct {
 	batch    *vector.Batch
 }
 
-func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []string) *shuffleInput {
+func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []record.Partition) *shuffleInput {
 	edge := t.plan.Shuffles[base.node.GetShuffleRead().Shuffle]
 	if edge.Feedback {
 		watch = nil
@@ -73,7 +73,7 @@ func (in *shuffleInput) appendLanes(lanes []lane) []lane {
 
 func (in *shuffleInput) finish() (*vector.Batch, error) {
 	if len(in.taken) == 0 {
-		return nil, nil //nolint:nilnil // no rows is no batch
+		return nil, nil
 	}
 	return in.batch, in.explain(shuffle.Decode(in.taken, in.batch))
 }

@@ -60,10 +60,8 @@ type Input struct {
 	Shuffle bool
 	// TopicID, if set, is the id that the topic must still have.
 	TopicID []byte
-	// Partitions, if set, is the most partitions that the topic may have.
-	Partitions int32
-	// Watch lists the topics whose ends the task wants with each batch.
-	Watch []string
+	// Watch lists the partitions whose ends the task wants with each batch.
+	Watch []record.Partition
 }
 
 // InputError says that a task cannot get past a point in its input. All before that point may be committed.

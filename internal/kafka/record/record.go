@@ -39,7 +39,7 @@ type Batch struct {
 	Next int64
 	// End is where the partition's committed records were last seen to end, or Unknown.
 	End int64
-	// Ends, if the reader asked to watch other topics, was taken after the records were fetched.
+	// Ends, if the reader asked to watch other partitions, was taken after the records were fetched.
 	Ends Ends
 }
 

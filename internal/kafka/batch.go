@@ -1,0 +1,204 @@
+package kafka
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// Where the fields of a record batch are, and its attributes: see "Record Batch" in Kafka's documentation.
+const (
+	lengthAt          = 8
+	lengthEnd         = 12
+	magicAt           = 16
+	checksumAt        = 17
+	attributesAt      = 21
+	lastOffsetDeltaAt = 23
+	firstTimeAt       = 27
+	maxTimeAt         = 35
+	producerAt        = 43
+	countAt           = 57
+	recordsAt         = 61
+
+	codecBits        = 0x07
+	appendTimeBit    = 0x08
+	transactionalBit = 0x10
+	controlBit       = 0x20
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// batch is a record batch as the broker sent it. Its data never changes, so cursors share it.
+type batch struct {
+	data []byte
+	ends record.Ends
+}
+
+func (b *batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b.data[at:])) }
+func (b *batch) int64At(at int) int64 { return int64(binary.BigEndian.Uint64(b.data[at:])) }
+func (b *batch) attributes() byte     { return b.data[attributesAt+1] }
+func (b *batch) count() int           { return int(b.int32At(countAt)) }
+func (b *batch) firstOffset() int64   { return b.int64At(0) }
+func (b *batch) nextOffset() int64    { return b.firstOffset() + int64(b.int32At(lastOffsetDeltaAt)) + 1 }
+
+// batchError says that a batch cannot be read, however often it is fetched.
+type batchError struct {
+	offset int64
+	err    error
+}
+
+func (e *batchError) Error() string { return fmt.Sprintf("the batch at offset %d: %v", e.offset, e.err) }
+
+var (
+	errChecksum  = errors.New("its checksum is wrong")
+	errMalformed = errors.New("it is malformed")
+	errOldFormat = errors.New("it is in the message format of Kafka 0.10 or earlier")
+)
+
+// committedBatches returns the batches that hold committed records, and the offset after
+// all the whole batches: those of markers and aborted transactions count too.
+func committedBatches(answer *kmsg.FetchResponseTopicPartition, offset int64) (batches []batch, next int64, err error) {
+	upcoming := answer.AbortedTransactions
+	slices.SortFunc(upcoming, func(a, b kmsg.FetchResponseTopicPartitionAbortedTransaction) int {
+		return cmp.Compare(a.FirstOffset, b.FirstOffset)
+	})
+	aborted := map[int64]bool{}
+	next = offset
+	for rest := (batch{data: answer.RecordBatches}); len(rest.data) > magicAt; {
+		size := lengthEnd + int(uint32(rest.int32At(lengthAt)))
+		if size > len(rest.data) {
+			break
+		}
+		b := batch{data: rest.data[:size:size]}
+		if err := b.check(); err != nil {
+			if next > offset {
+				break
+			}
+			return nil, offset, &batchError{rest.firstOffset(), err}
+		}
+		for ; len(upcoming) > 0 && upcoming[0].FirstOffset < b.nextOffset(); upcoming = upcoming[1:] {
+			aborted[upcoming[0].ProducerID] = true
+		}
+		switch producer := b.int64At(producerAt); {
+		case b.attributes()&controlBit != 0:
+			delete(aborted, producer)
+		case b.attributes()&transactionalBit != 0 && aborted[producer]:
+		case b.nextOffset() > offset && b.count() > 0:
+			batches = append(batches, b)
+		}
+		next, rest.data = max(next, b.nextOffset()), rest.data[size:]
+	}
+	return batches, next, nil
+}
+
+func (b *batch) check() error {
+	switch {
+	case len(b.data) > magicAt && b.data[magicAt] < 2:
+		return errOldFormat
+	case len(b.data) < recordsAt || b.data[magicAt] > 2:
+		return errMalformed
+	case crc32.Checksum(b.data[attributesAt:], castagnoli) != uint32(b.int32At(checksumAt)):
+		return errChecksum
+	default:
+		return nil
+	}
+}
+
+// unpacker turns batches into records, in buffers that it reuses.
+type unpacker struct {
+	decompressor kgo.Decompressor
+	arena        vector.Arena
+	records      []record.Record
+	// headers is never reused, as rows keep theirs. scratch holds those of one record.
+	headers strings.Builder
+	scratch []byte
+}
+
+var unpackers = sync.Pool{New: func() any {
+	u := new(unpacker)
+	u.decompressor = kgo.DefaultDecompressor(u)
+	return u
+}}
+
+// GetDecompressBytes implements kgo.PoolDecompressBytes.
+func (u *unpacker) GetDecompressBytes(compressed []byte, _ kgo.CompressionCodecType) []byte {
+	return u.arena.Tail(4*len(compressed) + 1024)
+}
+
+// PutDecompressBytes implements kgo.PoolDecompressBytes.
+func (*unpacker) PutDecompressBytes([]byte) {}
+
+func (u *unpacker) reset() {
+	clear(u.records)
+	u.records = u.records[:0]
+	u.arena.Reset()
+	u.headers.Reset()
+}
+
+// unpack returns the records from offset on. They last until the next call.
+func (u *unpacker) unpack(batches []batch, offset int64) ([]record.Record, error) {
+	u.reset()
+	for i := range batches {
+		if err := u.add(&batches[i], offset); err != nil {
+			return nil, &batchError{batches[i].firstOffset(), err}
+		}
+	}
+	return u.records, nil
+}
+
+func (u *unpacker) add(b *batch, offset int64) error {
+	data := b.data[recordsAt:]
+	if codec := kgo.CompressionCodecType(b.attributes() & codecBits); codec != kgo.CodecNone {
+		plain, err := u.decompressor.Decompress(data, codec)
+		if err != nil {
+			return err
+		}
+		data = u.arena.Keep(plain)
+	}
+	firstOffset, firstTime := b.firstOffset(), b.int64At(firstTimeAt)
+	in := kbin.Reader{Src: data}
+	for range b.count() {
+		fields := kbin.Reader{Src: in.VarintBytes()}
+		fields.Int8()
+		r := record.Record{Time: firstTime + fields.Varlong()}
+		r.Offset = firstOffset + int64(fields.Varint())
+		r.Key = slices.Clip(fields.VarintBytes())
+		r.Value = slices.Clip(fields.VarintBytes())
+		if headers := fields.VarintArrayLen(); headers > 0 {
+			r.Headers = u.packHeaders(&fields, headers)
+		}
+		if !fields.Ok() {
+			return errMalformed
+		}
+		if b.attributes()&appendTimeBit != 0 {
+			r.Time = b.int64At(maxTimeAt)
+		}
+		if r.Offset >= offset {
+			u.records = append(u.records, r)
+		}
+	}
+	return nil
+}
+
+func (u *unpacker) packHeaders(fields *kbin.Reader, count int32) vector.Headers {
+	u.scratch = u.scratch[:0]
+	for range count {
+		key := fields.UnsafeVarintString()
+		u.scratch = vector.AppendHeader(u.scratch, key, fields.VarintBytes())
+	}
+	start := u.headers.Len()
+	u.headers.Write(u.scratch)
+	return vector.Headers(u.headers.String()[start:])
+}

@@ -1,0 +1,278 @@
+package kafka
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+)
+
+const (
+	// Cursors that have caught up are polled at this pace, which batches a steady trickle.
+	activePace = 10 * time.Millisecond
+	// After this long without a record a cursor moves to the long poll, which waits for quietWait.
+	quietAfter = 200 * time.Millisecond
+	quietWait  = time.Second
+
+	minPartitionBytes = 128 << 10
+	maxPartitionBytes = 2 << 20
+	maxResponseBytes  = 8 << 20
+	// A partition's share of a response is copied if the whole is this many times larger, so as not to pin it.
+	pinRatio = 8
+	// The ends of watched partitions are left out if they take longer than this.
+	watchTimeout = 2 * time.Second
+)
+
+type pollerID struct {
+	broker int32
+	quiet  bool
+}
+
+// poller fetches from one broker for either the active cursors or the quiet ones.
+type poller struct {
+	pollerID
+	fetcher *Fetcher
+	wake    chan struct{}
+}
+
+// ask is one partition of a fetch request.
+type ask struct {
+	partition record.Partition
+	topicID   [16]byte
+	offset    int64
+	turn      uint64
+	// cursors are all that read the partition and have room. Those that the answer reaches take it.
+	cursors []*Cursor
+
+	err     error
+	batches []batch
+	// next is the offset after the batches, and end the partition's last stable offset.
+	next, end int64
+}
+
+// poller returns the one with the id, which it starts if it is new. The caller holds the lock.
+func (f *Fetcher) poller(id pollerID) *poller {
+	if f.pollers[id] == nil {
+		f.pollers[id] = &poller{pollerID: id, fetcher: f, wake: make(chan struct{}, 1)}
+		f.running.Go(f.pollers[id].run)
+	}
+	return f.pollers[id]
+}
+
+func (p *poller) run() {
+	f := p.fetcher
+	for f.ctx.Err() == nil {
+		var pause <-chan time.Time
+		if asks, partitionBytes := p.plan(); len(asks) > 0 {
+			p.fetch(asks, partitionBytes)
+			if more := p.deliver(asks, p.watch(asks)); more || p.quiet && !slices.ContainsFunc(asks, (*ask).failed) {
+				continue
+			}
+			pause = time.After(activePace)
+		}
+		select {
+		case <-pause:
+		case <-p.wake:
+		case <-f.ctx.Done():
+		}
+	}
+}
+
+func (a *ask) failed() bool { return a.err != nil }
+
+// plan picks one offset in each partition that needs fetching, and the bytes to ask of each.
+func (p *poller) plan() ([]*ask, int) {
+	f := p.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	now, busy := time.Now(), 1
+	for c := range f.cursors {
+		if !c.quiet {
+			busy++
+		}
+	}
+	// A cursor holds up to two answers.
+	partitionBytes := min(max(f.bufferBytes/busy/2, minPartitionBytes), maxPartitionBytes)
+	var asks []*ask
+	byPartition := map[record.Partition]*ask{}
+	for c := range f.cursors {
+		if c.leader != p.broker || c.err != nil {
+			continue
+		}
+		if !c.quiet && !c.behind() && now.Sub(c.lastRecord) > quietAfter {
+			// It stays with the active poller until the long poll in progress is over.
+			if c.quiet = p.quiet; !p.quiet {
+				signal(f.poller(pollerID{p.broker, true}).wake)
+			}
+		}
+		if c.limit = partitionBytes; c.quiet != p.quiet || !c.hasRoom() {
+			continue
+		}
+		a := byPartition[c.cfg.Partition]
+		if a == nil {
+			a = &ask{partition: c.cfg.Partition, topicID: c.topicID, offset: c.fetchAt, turn: c.turn}
+			asks, byPartition[a.partition] = append(asks, a), a
+		} else if cmp.Or(cmp.Compare(c.turn, a.turn), cmp.Compare(c.fetchAt, a.offset)) < 0 {
+			a.topicID, a.offset, a.turn = c.topicID, c.fetchAt, c.turn
+		}
+		a.cursors = append(a.cursors, c)
+	}
+	// Only the first partition with records is sure to get a whole batch, however large.
+	slices.SortFunc(asks, func(a, b *ask) int {
+		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.partition.Topic, b.partition.Topic))
+	})
+	return asks, partitionBytes
+}
+
+// fetch fills in each ask's answer.
+func (p *poller) fetch(asks []*ask, partitionBytes int) {
+	f, client := p.fetcher, p.fetcher.active
+	request := kmsg.NewPtrFetchRequest()
+	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, maxResponseBytes
+	if p.quiet {
+		client, request.MaxWaitMillis = f.quiet, int32(quietWait.Milliseconds())
+	}
+	// Newer brokers answer by topic id, and older ones by name.
+	type key struct {
+		name  string
+		id    [16]byte
+		index int32
+	}
+	byKey := make(map[key]*ask, 2*len(asks))
+	for _, a := range asks {
+		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != a.partition.Topic || request.Topics[n-1].TopicID != a.topicID {
+			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.partition.Topic, TopicID: a.topicID})
+		}
+		partition := kmsg.NewFetchRequestTopicPartition()
+		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = a.partition.Index, a.offset, int32(partitionBytes)
+		topic := &request.Topics[len(request.Topics)-1]
+		topic.Partitions = append(topic.Partitions, partition)
+		byKey[key{name: a.partition.Topic, index: a.partition.Index}], byKey[key{id: a.topicID, index: a.partition.Index}] = a, a
+	}
+	ctx, cancel := context.WithTimeout(f.ctx, fetchTimeout)
+	defer cancel()
+	response, err := request.RequestWith(ctx, client.Broker(int(p.broker)))
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	for _, a := range asks {
+		a.err = cmp.Or(err, errUnanswered)
+	}
+	if err != nil {
+		return
+	}
+	total := 0
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			total += len(topic.Partitions[i].RecordBatches)
+		}
+	}
+	for _, topic := range response.Topics {
+		for i := range topic.Partitions {
+			answer := &topic.Partitions[i]
+			if len(answer.RecordBatches)*pinRatio < total {
+				answer.RecordBatches = bytes.Clone(answer.RecordBatches)
+			}
+			if a := byKey[key{topic.Topic, topic.TopicID, answer.Partition}]; a != nil {
+				a.end = answer.LastStableOffset
+				if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
+					a.batches, a.next, a.err = committedBatches(answer, a.offset)
+				}
+			}
+		}
+	}
+}
+
+var errUnanswered = errors.New("the broker did not answer for the partition")
+
+// watch lists the ends that the cursors with new records want. Those that it cannot get are left out.
+func (p *poller) watch(asks []*ask) record.Ends {
+	var watched []record.Partition
+	for _, a := range asks {
+		for _, c := range a.cursors {
+			if len(a.batches) > 0 {
+				watched = append(watched, c.cfg.Watch...)
+			}
+		}
+	}
+	if len(watched) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(p.fetcher.ctx, watchTimeout)
+	defer cancel()
+	ends, _ := listOffsets(ctx, p.fetcher.active, watched, atEnd, readCommitted)
+	return ends
+}
+
+// deliver hands out the answers, and reports whether another request should follow at once.
+func (p *poller) deliver(asks []*ask, ends record.Ends) bool {
+	f := p.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.turn++
+	now := time.Now()
+	var served, behind, passedOver bool
+	for _, a := range asks {
+		for _, c := range a.cursors {
+			switch _, open := f.cursors[c]; {
+			case !open || c.topicID != a.topicID:
+			case a.err != nil:
+				p.refuse(c, a)
+			case a.offset <= c.fetchAt && c.fetchAt < a.next:
+				c.accept(a, ends)
+				c.turn, c.lastRecord, served = f.turn, now, true
+				if c.quiet {
+					f.wake(c)
+				}
+			case a.offset == c.fetchAt:
+				c.accept(a, nil)
+				if !c.behind() {
+					c.turn = f.turn
+				} else if c.quiet {
+					f.wake(c)
+				}
+			default:
+				// Another cursor's offset was asked for, and this one may well have records waiting.
+				passedOver = passedOver || c.behind()
+				if c.fetchAt < a.end && c.quiet {
+					c.end = a.end
+					f.wake(c)
+				}
+			}
+			behind = behind || c.behind()
+		}
+	}
+	return served && behind || passedOver && !slices.ContainsFunc(asks, (*ask).stuck)
+}
+
+// stuck reports whether asking again at once would get the same answer.
+func (a *ask) stuck() bool { return a.err != nil || a.next == a.offset && a.offset < a.end }
+
+// ErrOutOfRange says that a partition does not hold the offset that is to be read next.
+var ErrOutOfRange = errors.New("records that were not yet read have been removed, by retention or by hand, or the partition has been truncated")
+
+func (p *poller) refuse(c *Cursor, a *ask) {
+	var unreadable *batchError
+	switch {
+	case errors.Is(a.err, kerr.OffsetOutOfRange):
+		if c.fetchAt == a.offset {
+			c.fail(fmt.Errorf("offset %d: %w", a.offset, ErrOutOfRange))
+		}
+	case errors.As(a.err, &unreadable):
+		if c.fetchAt == a.offset {
+			c.fail(a.err)
+		}
+	case c.leader == p.broker:
+		c.trouble(a.err)
+		c.leader = noLeader
+		time.AfterFunc(retryPause, func() { signal(p.fetcher.unplaced) })
+	}
+}

@@ -1,0 +1,189 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/internal/limits"
+)
+
+const (
+	connectTimeout     = 10 * time.Second
+	commitTimeout      = 45 * time.Second
+	transactionTimeout = time.Minute
+
+	// The client holds this many records at a time: enough for full batches in several partitions.
+	windowRecords = 32 << 10
+	// Kafka's default max.message.bytes, and what Sluice's own topics allow at least.
+	sinkBatchBytes     = 1<<20 + 12
+	internalBatchBytes = limits.StateValueBytes + 32<<10
+)
+
+// Producer commits outboxes in transactions, one at a time. After an error it can only be closed.
+type Producer struct {
+	client  *kgo.Client
+	address string
+	window  []kgo.Record
+	// mu guards the results that promises leave in the outboxes.
+	mu sync.Mutex
+}
+
+// NewProducer returns once Kafka has given the transactional id a new epoch, which ends
+// the transaction of any earlier producer with that id and shuts that producer out.
+func NewProducer(ctx context.Context, settings Settings, names Names, transactionalID string) (*Producer, error) {
+	client, err := settings.NewClient(
+		kgo.TransactionalID(transactionalID),
+		kgo.TransactionTimeout(transactionTimeout),
+		kgo.ConcurrentTransactionsBackoff(5*time.Millisecond),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()),
+		kgo.ManualFlushing(),
+		kgo.MaxBufferedRecords(2*windowRecords),
+		kgo.MetadataMinAge(retryPause),
+		kgo.ConsiderMissingTopicDeletedAfter(2*time.Second),
+		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
+			if strings.HasPrefix(topic, names.Prefix()) {
+				return internalBatchBytes
+			}
+			return sinkBatchBytes
+		}),
+	)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	if _, _, err := client.ProducerID(ctx); err != nil {
+		client.Close()
+		return nil, fmt.Errorf("starting a transactional producer on Kafka at %s: %w", settings.Address(), err)
+	}
+	return &Producer{client: client, address: settings.Address()}, nil
+}
+
+// Close drops the connections. An open transaction stays open until the id is next used or fenced.
+func (p *Producer) Close() { p.client.Close() }
+
+// Commit writes the outboxes in one transaction and empties them. After an error,
+// only Kafka knows whether the transaction was committed.
+func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
+	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
+	defer cancel()
+	err := p.client.BeginTransaction()
+	if err == nil {
+		err = p.produce(ctx, outboxes)
+	}
+	if err == nil {
+		err = p.client.EndTransaction(ctx, kgo.TryCommit)
+	}
+	if err != nil {
+		return fmt.Errorf("committing to Kafka at %s: %w", p.address, err)
+	}
+	for _, o := range outboxes {
+		o.recycle()
+	}
+	return nil
+}
+
+func (p *Producer) produce(ctx context.Context, outboxes []*Outbox) error {
+	now, used := time.Now(), 0
+	for _, o := range outboxes {
+		promise, lastPromise := p.promises(o)
+		for i, chunk := range o.chunks {
+			for len(chunk) > 0 {
+				if used == windowRecords {
+					if err := p.flush(ctx, outboxes, used); err != nil {
+						return err
+					}
+					used = 0
+				}
+				if used == len(p.window) {
+					// The client keeps its pointers into the smaller window.
+					p.window = make([]kgo.Record, min(max(4*used, 64), windowRecords))
+				}
+				r := &p.window[used]
+				used++
+				if chunk = o.read(chunk, r, now); len(chunk) == 0 && i == len(o.chunks)-1 {
+					promise = lastPromise
+				}
+				p.client.Produce(context.Background(), r, promise)
+			}
+		}
+	}
+	return p.flush(ctx, outboxes, used)
+}
+
+func (p *Producer) promises(o *Outbox) (each, last func(*kgo.Record, error)) {
+	each = func(r *kgo.Record, err error) {
+		if err == nil {
+			return
+		}
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		if o.err == nil {
+			o.err = fmt.Errorf("writing to %s partition %d: %w", r.Topic, r.Partition, err)
+		}
+	}
+	return each, func(r *kgo.Record, err error) {
+		each(r, err)
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		o.lastOffset = r.Offset
+	}
+}
+
+// flush waits for the records in the window. The client's Flush says nothing of records that failed.
+func (p *Producer) flush(ctx context.Context, outboxes []*Outbox, used int) error {
+	err := p.client.Flush(ctx)
+	if err == nil {
+		// The client answers records that it refuses outright apart from those that Flush waits
+		// for, but in order: this one is refused too, so its answer comes after theirs.
+		refused := make(chan struct{})
+		p.client.Produce(ctx, &kgo.Record{}, func(*kgo.Record, error) { close(refused) })
+		<-refused
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, o := range outboxes {
+		if o.err != nil && (err == nil || ownFault(o.err)) {
+			err = o.err
+		}
+	}
+	if err == nil {
+		for i := range used {
+			p.window[i].Key, p.window[i].Value = nil, nil
+		}
+	}
+	return err
+}
+
+// Fault returns the error of an outbox whose own records or topics made a commit fail, or nil.
+func (p *Producer) Fault(o *Outbox) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if ownFault(o.err) {
+		return o.err
+	}
+	return nil
+}
+
+// sharedFaults are about the producer or its transaction, and befall any record.
+var sharedFaults = []error{
+	context.Canceled, context.DeadlineExceeded, kgo.ErrClientClosed, kgo.ErrAborting,
+	kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
+	kerr.InvalidTxnState, kerr.TransactionAbortable, kerr.ConcurrentTransactions, kerr.OperationNotAttempted,
+	kerr.OutOfOrderSequenceNumber, kerr.TransactionalIDAuthorizationFailed,
+}
+
+func ownFault(err error) bool {
+	var network net.Error
+	return err != nil && !errors.As(err, &network) &&
+		!slices.ContainsFunc(sharedFaults, func(shared error) bool { return errors.Is(err, shared) })
+}
