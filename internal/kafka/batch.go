@@ -59,7 +59,9 @@ type batchError struct {
 	err    error
 }
 
-func (e *batchError) Error() string { return fmt.Sprintf("the batch at offset %d: %v", e.offset, e.err) }
+func (e *batchError) Error() string {
+	return fmt.Sprintf("the batch at offset %d: %v", e.offset, e.err)
+}
 
 var (
 	errChecksum  = errors.New("its checksum is wrong")

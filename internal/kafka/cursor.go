@@ -73,9 +73,12 @@ func (c *Cursor) MoveTo(offset int64) {
 	defer c.fetcher.mu.Unlock()
 	if offset < c.next || offset > c.fetchAt {
 		c.queue, c.queued, c.fetchAt = nil, 0, offset
-		c.fetcher.wake(c)
+	}
+	for len(c.queue) > 0 && c.queue[0].nextOffset() <= offset {
+		c.queue, c.queued = c.queue[1:], c.queued-len(c.queue[0].data)
 	}
 	c.next = offset
+	c.fetcher.wake(c)
 }
 
 // Read implements record.Source. An error comes after all the records before it, and is final.

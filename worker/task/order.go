@@ -3,7 +3,7 @@ package task
 import (
 	"cmp"
 	"maps"
-"math"
+	"math"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"

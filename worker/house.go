@@ -1,0 +1,110 @@
+package worker
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+)
+
+const (
+	mirrorInterval = time.Second
+	// Shuffles are trimmed at every so many mirrorings.
+	mirrorsPerTrim = 5
+	choreTimeout   = 10 * time.Second
+)
+
+type offsets = map[record.Partition]int64
+
+// keepHouse does the chores that no result depends on. One that fails is done again later.
+func (inc *incarnation) keepHouse() {
+	ticker := time.NewTicker(mirrorInterval)
+	defer ticker.Stop()
+	var mirrored map[string]offsets
+	var trimmed offsets
+	for round := 1; ; {
+		select {
+		case <-inc.ctx.Done():
+			return
+		case <-inc.litter:
+			inc.sweep()
+		case <-ticker.C:
+			ctx, cancel := context.WithTimeout(inc.ctx, choreTimeout)
+			groups, shuffles := inc.committedOffsets()
+			mirrored = inc.mirror(ctx, groups, mirrored)
+			if round++; round%mirrorsPerTrim == 0 {
+				trimmed = inc.trim(ctx, shuffles, trimmed)
+			}
+			cancel()
+		}
+	}
+}
+
+// sweep deletes the local state of queries that have been dropped. A slot deletes its own.
+func (inc *incarnation) sweep() {
+	err := inc.removeState(func(name string) bool {
+		inc.mu.Lock()
+		defer inc.mu.Unlock()
+		key, ok := parseTaskKey(name)
+		return ok && !inc.live[key.query] && inc.slots[key] == nil
+	})
+	if err != nil {
+		inc.cfg.Logger.Warn("cannot delete the local state of dropped queries", "error", err)
+	}
+}
+
+// committedOffsets returns the active tasks' offsets in their sources, by consumer group, and in shuffles.
+func (inc *incarnation) committedOffsets() (groups map[string]offsets, shuffles offsets) {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	groups, shuffles = map[string]offsets{}, offsets{}
+	for _, s := range inc.slots {
+		if s.order.role != roleActive {
+			continue
+		}
+		group := inc.names.Group(s.order.query.Id)
+		for _, p := range s.status.positions() {
+			switch {
+			case p.Shuffle && p.Offset > 0:
+				shuffles[p.Partition] = p.Offset
+			case !p.Shuffle && p.Offset >= 0:
+				if groups[group] == nil {
+					groups[group] = offsets{}
+				}
+				groups[group][p.Partition] = p.Offset
+			}
+		}
+	}
+	return groups, shuffles
+}
+
+// mirror commits the offsets that differ from those done, and returns what is done then.
+func (inc *incarnation) mirror(ctx context.Context, groups, done map[string]offsets) map[string]offsets {
+	for group, wanted := range groups {
+		if maps.Equal(wanted, done[group]) {
+			continue
+		}
+		if err := inc.sideline.Mirror(ctx, group, wanted); err != nil {
+			inc.cfg.Logger.Debug("cannot mirror offsets", "group", group, "error", err)
+			delete(groups, group)
+		}
+	}
+	return groups
+}
+
+// trim deletes the shuffle records that have been processed since done, and returns what is done then.
+func (inc *incarnation) trim(ctx context.Context, shuffles, done offsets) offsets {
+	wanted := maps.Clone(shuffles)
+	maps.DeleteFunc(wanted, func(p record.Partition, offset int64) bool { return done[p] == offset })
+	if len(wanted) == 0 {
+		return shuffles
+	}
+	if err := inc.sideline.Trim(ctx, wanted); err != nil {
+		if inc.ctx.Err() == nil {
+			inc.cfg.Logger.Warn("cannot trim shuffle topics", "error", err)
+		}
+		return done
+	}
+	return shuffles
+}

@@ -1,0 +1,203 @@
+package worker
+
+import (
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+const (
+	// A task takes this many steps in a row before the others have their turn.
+	turnSteps = 8
+	// A task with this many records left to read has a backlog, and commits this many times less often.
+	backlogRecords  = 20_000
+	backlogSlowdown = 10
+)
+
+// job is one stay of a task on an executor. Only ready and done are for other goroutines.
+type job struct {
+	*slot
+	order  order
+	task   *task.Task
+	outbox kafka.Outbox
+	pace   *pace
+	// ready says that the job may have something to do, and notBefore when, if it has been put off.
+	ready     atomic.Bool
+	notBefore time.Time
+	done      chan error
+
+	// stopping jobs take no more steps, and leave with err once all that is sound has been committed.
+	stopping, spoilt bool
+	err              error
+
+	// sent is the outbox that is being committed, and sentAt how far it reaches.
+	sent       *kafka.Outbox
+	sentAt     []task.Position
+	lastCommit time.Time
+	dirtyBytes int64
+	backlog    bool
+
+	positions []task.Position
+	// counted is what the status had been given at countedAt; settled says that nothing has happened since the time before.
+	counted         task.Stats
+	countedAt       time.Time
+	active, settled bool
+}
+
+func newJob(s *slot, o order) *job { return &job{slot: s, order: o, done: make(chan error, 1)} }
+
+// open builds the task. wake is called when it has news.
+func (j *job) open(wake func()) (err error) {
+	inc, query := j.inc, j.order.query
+	j.task, err = task.New(task.Config{
+		Query: query, Fragment: j.key.fragment, Partition: j.key.partition, State: j.state, Registry: inc.cfg.Registry,
+		ShuffleTopic: func(id uint32) string { return inc.names.Shuffle(query.Uid, id) },
+		Open:         func(in task.Input) record.Source { return openInput(j.fetcher, in, wake) },
+		Output:       &j.outbox,
+		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
+			if j.status.drop(reason) {
+				inc.logRecord(query, reason, meta, err)
+			}
+		},
+		ShuffleBytes: int(inc.budget.shuffle), Now: time.Now,
+	})
+	if err != nil {
+		return err
+	}
+	j.pace = inc.pacers.join(j.key)
+	j.counted, j.countedAt, j.lastCommit = j.stats(), time.Now(), time.Now()
+	j.status.commit(j.task.Positions(nil))
+	if query.Paused {
+		j.status.enter(sluicev1.TaskState_TASK_STATE_PAUSED, query)
+	} else {
+		j.status.enter(sluicev1.TaskState_TASK_STATE_RUNNING, query)
+	}
+	return nil
+}
+
+func openInput(fetcher *kafka.Fetcher, in task.Input, notify func()) record.Source {
+	return fetcher.Open(kafka.CursorConfig{Partition: in.Partition, Offset: in.Offset, TopicID: in.TopicID, Watch: in.Watch, Notify: notify})
+}
+
+func (j *job) close() {
+	j.count(time.Now())
+	j.pace.leave()
+	j.task.Close()
+}
+
+// stop ends the job. After any error but one of input, what it has not yet sent is thrown away.
+func (j *job) stop(err error) {
+	j.stopping = true
+	if err != nil {
+		j.err, j.spoilt = err, j.spoilt || !errors.As(err, new(*task.InputError))
+	}
+}
+
+func (j *job) dirty() bool { return j.task.Dirty() && !j.spoilt }
+
+// turn steps the task until it has nothing to do, has had its share or has written room bytes.
+func (j *job) turn(now time.Time, room int64) {
+	j.notBefore, j.active = time.Time{}, true
+	if j.order.query.Paused {
+		return
+	}
+	if j.pace.ahead(j.task, now) {
+		j.notBefore = now.Add(pacePause)
+		return
+	}
+	limit, worked := j.outbox.Bytes()+room, true
+	for step := 0; worked && step < turnSteps && j.outbox.Bytes() < limit; step++ {
+		var err error
+		if worked, err = j.task.Step(); err != nil {
+			j.stop(err)
+			return
+		}
+		j.state.Trim()
+	}
+	if worked {
+		j.ready.Store(true)
+	}
+	j.pace.publish(j.task, now)
+	j.notBefore, j.dirtyBytes = j.task.WaitsUntil(), j.state.DirtyBytes()
+	j.positions = j.task.Positions(j.positions[:0])
+	j.backlog = slices.ContainsFunc(j.positions, func(p task.Position) bool { return !p.Shuffle && p.Lag() > backlogRecords })
+}
+
+// due returns when the job wants to be committed, given when its executor last began a commit.
+func (j *job) due(lastCommit time.Time) time.Time {
+	switch interval := j.order.query.Plan.GetSettings().GetCommitIntervalMs(); {
+	case j.stopping:
+		return time.Time{}
+	case interval > 0:
+		return j.lastCommit.Add(time.Duration(interval) * time.Millisecond)
+	case j.backlog:
+		return j.lastCommit.Add(backlogSlowdown * j.inc.cfg.CommitInterval)
+	default:
+		return lastCommit.Add(j.inc.cfg.CommitInterval)
+	}
+}
+
+// prepare moves all that the task has done to sent. Its last record is one of the changelog.
+func (j *job) prepare(now time.Time) error {
+	changelog := j.changelog()
+	err := j.task.Prepare(func(key, value []byte) {
+		j.outbox.Write(changelog, record.Record{Key: key, Value: value, Time: record.Now})
+	})
+	if err == nil {
+		j.sent, j.sentAt, j.lastCommit, j.dirtyBytes = j.outbox.Take(), j.task.Positions(nil), now, 0
+	}
+	return err
+}
+
+// committed follows the news that Kafka has what was sent.
+func (j *job) committed(now time.Time) {
+	j.state.Commit(j.sent.LastOffset()+1, now)
+	j.status.commit(j.sentAt)
+	if j.err == nil {
+		j.status.recovered()
+	}
+	j.sent, j.sentAt, j.active = nil, nil, true
+}
+
+func (j *job) stats() task.Stats {
+	stats := j.task.Stats()
+	stats.Nodes = slices.Clone(stats.Nodes)
+	return stats
+}
+
+func (j *job) count(now time.Time) {
+	stats := j.stats()
+	j.positions = j.task.Positions(j.positions[:0])
+	j.status.progress(j.counted, stats, now.Sub(j.countedAt), j.positions, j.state.Bytes())
+	j.counted, j.countedAt = stats, now
+}
+
+// tick does what must be done now and then, even with no input.
+func (j *job) tick(now time.Time) {
+	// While a task is here all of its changelog comes from here, unless the process has stood still.
+	if position := j.state.Position(); now.Sub(position.CaughtUp) < time.Hour {
+		j.state.Restored(position.Offset, now)
+	}
+	j.state.Trim()
+	if err := j.state.Err(); err != nil {
+		j.stop(err)
+	}
+	if !j.active && j.settled {
+		j.countedAt = now
+		return
+	}
+	j.count(now)
+	j.settled, j.active = !j.active, false
+	unread := func(p task.Position) bool { return p.End == record.Unknown || p.Lag() > 0 }
+	if !j.stopping && !j.task.Dirty() && j.sent == nil && !slices.ContainsFunc(j.positions, unread) {
+		j.status.recovered()
+	}
+}

@@ -1,0 +1,100 @@
+package worker
+
+import (
+	"encoding/json"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+const (
+	// Each task and push query logs at this rate. Tasks count what they do not log.
+	loggedPerSecond = 100
+	loggedBurst     = 1000
+
+	maxMessageBytes = 2000
+)
+
+// logEntry is a record of the processing log: ksqlDB's fields, and then where the record came from.
+type logEntry struct {
+	Logger  string     `json:"logger"`
+	Level   string     `json:"level"`
+	Time    int64      `json:"time"`
+	Message logMessage `json:"message"`
+
+	Query  string          `json:"query"`
+	Reason rowerror.Reason `json:"reason"`
+	Source logSource       `json:"source"`
+}
+
+// logMessage has one of its errors set, which Type names by ksqlDB's number.
+type logMessage struct {
+	Type            int       `json:"type"`
+	Deserialization *logError `json:"deserializationError"`
+	Processing      *logError `json:"recordProcessingError"`
+	Production      *logError `json:"productionError"`
+}
+
+type logError struct {
+	Target  string `json:"target,omitempty"`
+	Message string `json:"errorMessage"`
+	Topic   string `json:"topic,omitempty"`
+}
+
+type logSource struct {
+	Topic     string `json:"topic"`
+	Partition int32  `json:"partition"`
+	Offset    int64  `json:"offset"`
+}
+
+// logRecord writes to the processing log, outside any transaction.
+func (w *Worker) logRecord(query *sluicev1.Query, reason rowerror.Reason, meta vector.Meta, err error) {
+	entry := logEntry{
+		Logger: "processing." + query.Id, Level: "ERROR", Time: time.Now().UnixMilli(), Query: query.Id, Reason: reason,
+		Source: logSource{scannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},
+	}
+	detail := &logError{Message: string(reason)}
+	if err != nil {
+		detail.Message = validText(err.Error())
+	}
+	switch reason {
+	case rowerror.Undecodable:
+		detail.Target, detail.Topic = "value", entry.Source.Topic
+		if errors.As(err, new(*task.KeyError)) {
+			detail.Target = "key"
+		}
+		entry.Message = logMessage{Type: 0, Deserialization: detail}
+	case rowerror.Unwritable:
+		entry.Message = logMessage{Type: 2, Production: detail}
+	default:
+		entry.Message = logMessage{Type: 1, Processing: detail}
+	}
+	// Strings and numbers always marshal.
+	value, _ := json.Marshal(entry)
+	w.sideline.Log(w.names.ProcessingLog(), value, func(err error) {
+		w.logFailures.Do(func() {
+			w.cfg.Logger.Warn("cannot write to the processing log", "topic", w.names.ProcessingLog(), "error", err)
+		})
+	})
+}
+
+func scannedTopic(plan *sluicev1.Plan, scan uint16) string {
+	for _, fragment := range plan.Fragments {
+		for _, node := range fragment.Nodes {
+			if node.Id == uint32(scan) {
+				return node.GetScan().GetTopic().GetName()
+			}
+		}
+	}
+	return ""
+}
+
+// validText makes a message that may quote a record's bytes fit to send.
+func validText(message string) string {
+	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "\uFFFD")
+}

@@ -1,0 +1,108 @@
+package worker
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+const (
+	// Half of the changelogs' delete.retention.ms. Older state may have missed tombstones that are gone.
+	maxStateAge = 12 * time.Hour
+	// A standby with nothing to read still gives memory back this often.
+	standbyTrimInterval = 5 * time.Second
+)
+
+func usable(position state.Position) bool {
+	return position.Offset > 0 && time.Since(position.CaughtUp) < maxStateAge
+}
+
+// openState leaves the slot with state that its changelog can bring up to the offset end.
+func (s *slot) openState(end int64) (err error) {
+	for {
+		if s.state == nil {
+			if s.state, err = s.inc.db.Task(s.key.String()); err != nil {
+				return err
+			}
+		}
+		position := s.state.Position()
+		if position.Offset > end {
+			// Starting afresh would repeat all the output since the query began.
+			return fmt.Errorf("%s partition %d ends at offset %d, and this worker has seen it reach %d: Kafka has lost committed records",
+				s.changelog().Topic, s.key.partition, end, position.Offset)
+		}
+		if position.Offset == 0 || usable(position) {
+			return nil
+		}
+		err, s.state = s.state.Drop(), nil
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// restore applies the committed changelog from where the local state stands up to the
+// offset end. With record.Unknown it follows the changelog until ctx ends.
+func (s *slot) restore(ctx context.Context, end int64) error {
+	// On the way the state holds parts of transactions.
+	s.inc.tables.withdraw(s.key)
+	if err := s.openState(end); err != nil {
+		return err
+	}
+	at := s.state.Position()
+	if at.Offset == 0 {
+		at.CaughtUp = time.Now()
+	}
+	if at.Offset < end {
+		if err := s.replay(ctx, at, end); err != nil {
+			return err
+		}
+	}
+	s.state.Restored(s.state.Position().Offset, time.Now())
+	s.status.restoring(0, s.state.Bytes())
+	return ctx.Err()
+}
+
+func (s *slot) replay(ctx context.Context, at state.Position, end int64) error {
+	arrived := newBell()
+	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, Notify: arrived.ring})
+	defer cursor.Close()
+	ticker := time.NewTicker(standbyTrimInterval)
+	defer ticker.Stop()
+	for ctx.Err() == nil {
+		batch, err := cursor.Read()
+		if err != nil {
+			return fmt.Errorf("restoring from %w", err)
+		}
+		if time.Since(at.CaughtUp) > 3*maxStateAge/2 {
+			return fmt.Errorf("the local state last had all of its changelog at %s, too long ago to go on from", at.CaughtUp.Format(time.RFC3339))
+		}
+		for i := range batch.Records {
+			s.state.Restore(batch.Records[i].Key, batch.Records[i].Value)
+		}
+		moved := batch.Next > at.Offset
+		if at.Offset = batch.Next; at.Offset >= batch.End {
+			at.CaughtUp = time.Now()
+		}
+		s.state.Restored(at.Offset, at.CaughtUp)
+		s.state.Trim()
+		if err := s.state.Err(); err != nil || at.Offset >= end {
+			return err
+		}
+		if target := min(end, batch.End); target != record.Unknown {
+			s.status.restoring(max(target-at.Offset, 0), s.state.Bytes())
+		}
+		if !moved {
+			select {
+			case <-arrived:
+			case <-ticker.C:
+			case <-ctx.Done():
+			}
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,186 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+const (
+	reportInterval = 500 * time.Millisecond
+	// Changes that come together share a report.
+	reportPause    = 5 * time.Millisecond
+	reattachPause  = 50 * time.Millisecond
+	confirmTimeout = 3 * time.Second
+	// A coordinator that has not answered a hello in this time is passed over.
+	helloTimeout = 3 * time.Second
+	// A worker on its own says so this often.
+	detachedWarning = 10 * time.Second
+)
+
+// The ways in which an incarnation ends, beside its context.
+var (
+	errRevoked = errors.New("the incarnation has been revoked")
+	errRefused = errors.New("the coordinator refuses this worker")
+	errDrained = errors.New("the worker has been drained")
+)
+
+// control holds a connection to each coordinator, and which one is in use.
+type control struct {
+	conns   []*grpc.ClientConn
+	current atomic.Uint32
+}
+
+func dialControl(addresses []string, options []grpc.DialOption) (*control, error) {
+	options = append([]grpc.DialOption{
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: reattachPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: reportInterval},
+			MinConnectTimeout: helloTimeout,
+		}),
+		// An assignment holds the plans of all the worker's queries.
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
+	}, options...)
+	c := new(control)
+	for _, address := range addresses {
+		conn, err := grpc.NewClient(address, options...)
+		if err != nil {
+			return c, fmt.Errorf("coordinator %s: %w", address, err)
+		}
+		c.conns = append(c.conns, conn)
+	}
+	return c, nil
+}
+
+func (c *control) conn() *grpc.ClientConn { return c.conns[int(c.current.Load())%len(c.conns)] }
+
+func (c *control) close() {
+	for _, conn := range c.conns {
+		_ = conn.Close()
+	}
+}
+
+// verdict returns the error that ends the incarnation, if a call's error is one.
+func verdict(err error) error {
+	switch status.Code(err) {
+	case codes.FailedPrecondition:
+		return errRevoked
+	case codes.PermissionDenied, codes.Unauthenticated, codes.InvalidArgument:
+		return fmt.Errorf("%w: %s", errRefused, status.Convert(err).Message())
+	default:
+		return nil
+	}
+}
+
+// stayAttached keeps a session open with some coordinator. Tasks carry on while there is none.
+func (inc *incarnation) stayAttached() {
+	var warned time.Time
+	for since := time.Now(); inc.ctx.Err() == nil; inc.control.current.Add(1) {
+		conn := inc.control.conn()
+		answered, err := inc.session(conn)
+		if end := verdict(err); end != nil {
+			inc.end(end)
+			return
+		}
+		if answered {
+			since = time.Now()
+		}
+		if time.Since(since) > helloTimeout && time.Since(warned) > detachedWarning {
+			warned = time.Now()
+			inc.cfg.Logger.Warn("no coordinator answers; running tasks carry on", "coordinator", conn.Target(), "error", err)
+		}
+		sleep(inc.ctx, reattachPause)
+	}
+}
+
+func (inc *incarnation) session(conn *grpc.ClientConn) (answered bool, err error) {
+	ctx, cancel := context.WithCancel(inc.ctx)
+	defer cancel()
+	silence := time.AfterFunc(helloTimeout, cancel)
+	defer silence.Stop()
+	stream, err := sluicev1.NewControlServiceClient(conn).Attach(ctx)
+	if err != nil {
+		return false, err
+	}
+	// A failed Send shows in Recv, with its reason.
+	_ = stream.Send(&sluicev1.AttachRequest{Message: &sluicev1.AttachRequest_Hello{Hello: inc.hello()}})
+	inc.running.Go(func() { inc.sendReports(ctx, stream) })
+	for {
+		response, err := stream.Recv()
+		if err != nil {
+			return answered, err
+		}
+		silence.Stop()
+		answered = true
+		inc.apply(response.Assignment)
+		inc.attach()
+	}
+}
+
+func (inc *incarnation) hello() *sluicev1.WorkerHello {
+	hello := &sluicev1.WorkerHello{
+		ServiceId: inc.cfg.ServiceID, WorkerId: inc.id, Incarnation: inc.name,
+		Address: inc.cfg.Address, Zone: inc.cfg.Zone, PlanVersion: task.PlanVersion,
+	}
+	stored, err := inc.db.Stored()
+	if err != nil {
+		inc.cfg.Logger.Warn("cannot list the local state", "error", err)
+	}
+	for name, position := range stored {
+		if key, ok := parseTaskKey(name); ok && usable(position) {
+			hello.LocalState = append(hello.LocalState, &sluicev1.LocalState{Task: key.proto(), ChangelogOffset: position.Offset})
+		}
+	}
+	return hello
+}
+
+func (inc *incarnation) sendReports(ctx context.Context, stream sluicev1.ControlService_AttachClient) {
+	ticker := time.NewTicker(reportInterval)
+	defer ticker.Stop()
+	draining := inc.draining.Done()
+	for first := true; ctx.Err() == nil; first = false {
+		if stream.Send(&sluicev1.AttachRequest{Message: &sluicev1.AttachRequest_Report{Report: inc.report(first)}}) != nil {
+			return
+		}
+		sleep(ctx, reportPause)
+		select {
+		case <-ticker.C:
+		case <-inc.news:
+		case <-draining:
+			draining = nil
+		case <-ctx.Done():
+		}
+	}
+}
+
+// confirm has a transactional id recorded in the Raft log, and adopts the assignment at that entry.
+func (inc *incarnation) confirm(ctx context.Context, transactionalID string) error {
+	request := &sluicev1.ConfirmRequest{WorkerId: inc.id, Incarnation: inc.name, TransactionalId: transactionalID}
+	var err error
+	for range 2 * len(inc.control.conns) {
+		call, cancel := context.WithTimeout(ctx, confirmTimeout)
+		var response *sluicev1.ConfirmResponse
+		response, err = sluicev1.NewControlServiceClient(inc.control.conn()).Confirm(call, request)
+		cancel()
+		if err == nil {
+			inc.apply(response.Assignment)
+			return nil
+		}
+		if end := verdict(err); end != nil {
+			inc.end(end)
+			return end
+		}
+		sleep(ctx, reattachPause)
+	}
+	return fmt.Errorf("waiting for the coordinators to confirm this worker: %w", err)
+}

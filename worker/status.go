@@ -1,0 +1,163 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+// taskStatus is what is reported of a slot. It is safe to share.
+type taskStatus struct {
+	inc *incarnation
+
+	mu         sync.Mutex
+	state      sluicev1.TaskState
+	generation uint64
+	lastError  string
+	// failing keeps the state of a failure on show while the task is retried.
+	failing                bool
+	restoreLag, stateBytes int64
+	// committed has the offsets of the last commit, and the latest ends.
+	committed             []task.Position
+	recordsIn, recordsOut int64
+	perSecond             float64
+	drops                 map[string]int64
+	nodeRows, joinMisses  map[uint32]int64
+	logLimit              *rate.Limiter
+}
+
+// update makes a change that the next report is to show.
+func (s *taskStatus) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	state, generation := s.state, s.generation
+	change()
+	s.inc.changed.Store(true)
+	if state != s.state || generation != s.generation {
+		s.inc.news.ring()
+	}
+}
+
+// enter notes a step of the task's life. A failure stays on show until the task recovers or is told something new.
+func (s *taskStatus) enter(state sluicev1.TaskState, query *sluicev1.Query) {
+	s.update(func() {
+		standby := state == sluicev1.TaskState_TASK_STATE_STANDBY
+		s.failing = s.failing && !standby && !query.Paused && query.Generation == s.generation
+		if s.perSecond = 0; standby {
+			s.committed, s.restoreLag = nil, -1
+		}
+		if !s.failing {
+			s.state, s.generation = state, query.Generation
+		}
+	})
+}
+
+// fail reports whether the error is a new one.
+func (s *taskStatus) fail(state sluicev1.TaskState, query *sluicev1.Query, err error) (news bool) {
+	s.update(func() {
+		news = !s.failing || s.lastError != err.Error()
+		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, validText(err.Error()), 0, -1
+		s.failing = state != sluicev1.TaskState_TASK_STATE_RESTORING
+	})
+	return news
+}
+
+// recovered notes that a running task has got past its failure, if it had one.
+func (s *taskStatus) recovered() {
+	s.update(func() {
+		if s.failing {
+			s.failing, s.state = false, sluicev1.TaskState_TASK_STATE_RUNNING
+		}
+	})
+}
+
+func (s *taskStatus) restoring(lag, stateBytes int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if lag == 0 && s.restoreLag < 0 {
+		// A hand-over may be waiting for this.
+		defer s.inc.news.ring()
+	}
+	if lag != s.restoreLag || stateBytes != s.stateBytes {
+		s.restoreLag, s.stateBytes = lag, stateBytes
+		s.inc.changed.Store(true)
+	}
+}
+
+func (s *taskStatus) commit(positions []task.Position) {
+	s.update(func() { s.committed = positions })
+}
+
+func (s *taskStatus) positions() []task.Position {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.committed)
+}
+
+// progress adds what a task has done between two of its Stats, and takes its inputs' ends from positions.
+func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, positions []task.Position, stateBytes int64) {
+	s.update(func() {
+		s.recordsIn += now.RecordsIn - before.RecordsIn
+		s.recordsOut += now.RecordsOut - before.RecordsOut
+		s.perSecond, s.stateBytes = float64(now.RecordsIn-before.RecordsIn)/max(elapsed, reportInterval).Seconds(), stateBytes
+		for i := range s.committed {
+			s.committed[i].End = positions[i].End
+		}
+		for i, node := range now.Nodes {
+			add(&s.nodeRows, node.Node, node.Rows-before.Nodes[i].Rows)
+			add(&s.joinMisses, node.Node, node.JoinMisses-before.Nodes[i].JoinMisses)
+		}
+	})
+}
+
+func add[K comparable](counts *map[K]int64, key K, n int64) {
+	if n == 0 {
+		return
+	}
+	if *counts == nil {
+		*counts = map[K]int64{}
+	}
+	(*counts)[key] += n
+}
+
+// drop counts a record, and reports whether the processing log has room for it.
+func (s *taskStatus) drop(reason rowerror.Reason) (logged bool) {
+	s.update(func() {
+		add(&s.drops, string(reason), 1)
+		if s.logLimit == nil {
+			s.logLimit = rate.NewLimiter(loggedPerSecond, loggedBurst)
+		}
+		logged = s.logLimit.Allow()
+	})
+	return logged
+}
+
+// report describes the task as a writer, or else as a standby, whichever step its goroutine has reached.
+func (s *taskStatus) report(active bool) *sluicev1.TaskReport {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	r := &sluicev1.TaskReport{
+		State: s.state, Generation: s.generation, LastError: s.lastError, RestoreLag: s.restoreLag, StateBytes: s.stateBytes,
+		RecordsIn: s.recordsIn, RecordsOut: s.recordsOut, RecordsPerSecond: s.perSecond,
+		Drops: maps.Clone(s.drops), NodeRows: maps.Clone(s.nodeRows), JoinMisses: maps.Clone(s.joinMisses),
+	}
+	if !active {
+		r.State = sluicev1.TaskState_TASK_STATE_STANDBY
+		return r
+	}
+	if r.State == sluicev1.TaskState_TASK_STATE_UNSPECIFIED || r.State == sluicev1.TaskState_TASK_STATE_STANDBY {
+		r.State = sluicev1.TaskState_TASK_STATE_RESTORING
+	}
+	for _, p := range s.committed {
+		r.Lag += p.Lag()
+		r.Positions = append(r.Positions, &sluicev1.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})
+	}
+	return r
+}
