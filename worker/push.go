@@ -132,7 +132,9 @@ func (p *push) loop(ctx context.Context) error {
 	}
 }
 
-func (p *push) unfinished(at task.Position) bool { return !at.Shuffle && at.Offset < p.ends[at.Partition] }
+func (p *push) unfinished(at task.Position) bool {
+	return !at.Shuffle && at.Offset < p.ends[at.Partition]
+}
 
 func (p *push) open(in task.Input) record.Source {
 	if p.ends == nil {

@@ -26,8 +26,6 @@ const (
 	GeneratedElements = 1 << 20
 	// GeneratedBytes bounds the text or bytes that a function may generate for one row.
 	GeneratedBytes = 16 << 20
-	// PushQueries bounds the push queries that one worker runs at a time.
-	PushQueries = 10_000
 	// DecimalDigits bounds a DECIMAL's precision.
 	DecimalDigits = 1000
 	// BetweenOperandNodes bounds the operators and operands in the value before BETWEEN.
