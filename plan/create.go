@@ -245,10 +245,7 @@ func (d *definition) materialize() error {
 	if !d.source.GetTable() || !d.settings.on(allowSourceTables) {
 		return nil
 	}
-	plan, err := bind.SourceTable(d.source, d.settings.query())
-	if err != nil {
-		return err
-	}
+	plan := bind.SourceTable(d.source, d.settings.query())
 	query := d.newQuery(d.change, "CST_"+d.source.GetName(), d.source.GetStatement(), plan, []*pb.Source{d.source})
 	d.source.QueryId = query.GetId()
 	return nil

@@ -48,10 +48,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	if err := d.finish(ctx, nil, leftmost); err != nil {
 		return nil, err
 	}
-	plan, err := bound.Persistent(d.sink(), d.settings.query())
-	if err != nil {
-		return nil, err
-	}
+	plan := bound.Persistent(d.sink(), d.settings.query())
 	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
 		if d.source.QueryId = old.GetId(); d.sameAs(old, plan) {
 			return d.unchanged(), nil
@@ -189,10 +186,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err := checkFits(s, bound, target); err != nil {
 		return nil, err
 	}
-	plan, err := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, c.settings.query())
-	if err != nil {
-		return nil, err
-	}
+	plan := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, c.settings.query())
 	change := c.newChange()
 	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
 	query.Sink = target.GetName()

@@ -23,17 +23,14 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 			return nil, err
 		}
 		if bound.Table {
-			return action(c.pull(bound))
+			return c.pull(bound), nil
 		}
 	}
 	bound, _, err := c.bindLive(ctx, q, options)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := bound.Transient(c.settings.query())
-	if err != nil {
-		return nil, err
-	}
+	plan := bound.Transient(c.settings.query())
 	uid := c.env.NewUID()
 	query := &pb.Query{
 		Id:         fmt.Sprintf("transient_%s_%s", cmp.Or(q.Selects[0].From.Alias.Value, bound.Sources[0].GetName()), uid),
@@ -46,12 +43,8 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	return &Push{Query: query, Header: header(query.GetId(), bound, q.Emit != nil), Bounded: q.Emit == nil}, nil
 }
 
-func (c *compiler) pull(bound *bind.Query) (*Pull, error) {
-	plan, err := bound.Pull()
-	if err != nil {
-		return nil, err
-	}
-	return &Pull{Plan: plan, Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), bound, false)}, nil
+func (c *compiler) pull(bound *bind.Query) *Pull {
+	return &Pull{Plan: bound.Pull(), Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), bound, false)}
 }
 
 func header(id string, bound *bind.Query, push bool) *pb.QueryHeader {

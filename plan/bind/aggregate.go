@@ -131,7 +131,7 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, mistake(call, err)
 	}
-	if !logical.Overload(bound).Undoable {
+	if !expr.Undoable(bound) {
 		g.permanent = append(g.permanent, call)
 	}
 	for i, argument := range bound.Arguments {

@@ -30,7 +30,7 @@ func checkResultNames(items []*syntax.SelectItem, sc *scope, kind Kind) error {
 			name = ref.Name
 		}
 		switch {
-		case !IsReserved(name):
+		case !isReserved(name):
 		case ref == nil || ref.Name != name:
 			return syntax.Errorf(it.Alias, "%s is a reserved column name, so it cannot be an alias", name).Suggest("choose another name")
 		case kind == Persistent:

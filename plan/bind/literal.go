@@ -3,8 +3,8 @@ package bind
 import (
 	"fmt"
 	"math"
-	"strings"
 
+	"github.com/sluice-sql/sluice/internal/decimal"
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
@@ -115,12 +115,15 @@ func scalarType(value *pb.Value) (*types.Type, error) {
 	case *pb.Value_Double:
 		return types.Double, nil
 	case *pb.Value_Decimal:
-		whole, fraction, _ := strings.Cut(v.Decimal, ".")
-		digits := max(1, len(strings.TrimLeft(whole, "+-0"))) + len(fraction)
-		if digits > limits.DecimalDigits {
+		number, err := decimal.Parse([]byte(v.Decimal))
+		if err != nil {
+			return nil, err
+		}
+		t := number.Type()
+		if t.Precision > limits.DecimalDigits {
 			return nil, fmt.Errorf("a DECIMAL can have at most %d digits", limits.DecimalDigits)
 		}
-		return types.Decimal(digits, len(fraction)), nil
+		return t, nil
 	case *pb.Value_String_:
 		return types.String, nil
 	case *pb.Value_Bytes:

@@ -17,7 +17,7 @@ func newNamer(sc *scope) *namer { return &namer{scope: sc, next: map[string]int{
 func (n *namer) name(e syntax.Expr) string {
 	switch e := e.(type) {
 	case *syntax.ColumnRef:
-		if found := n.scope.named(e.Name); n.scope.joined() && e.Source != "" && (len(found) > 1 || IsReserved(e.Name)) {
+		if found := n.scope.named(e.Name); n.scope.joined() && e.Source != "" && (len(found) > 1 || isReserved(e.Name)) {
 			return e.Source + "_" + e.Name
 		}
 		return e.Name

@@ -1,6 +1,8 @@
 package bind
 
 import (
+	"slices"
+
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/plan/fragment"
@@ -10,29 +12,29 @@ import (
 )
 
 // Persistent plans the query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
-func (q *Query) Persistent(sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
-	return compile(q.root.Then(&logical.Sink{To: sink}), q.Table, settings), nil
+func (q *Query) Persistent(sink *pb.Sink, settings *pb.QuerySettings) *pb.Plan {
+	return compile(q.root.Then(&logical.Sink{To: sink}), q.Table, settings)
 }
 
 // Transient plans a push query, or a pull query on a stream.
-func (q *Query) Transient(settings *pb.QuerySettings) (*pb.Plan, error) {
-	return compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, settings), nil
+func (q *Query) Transient(settings *pb.QuerySettings) *pb.Plan {
+	return compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, settings)
 }
 
 // Pull plans a pull query on a table.
-func (q *Query) Pull() (*pb.PullPlan, error) {
+func (q *Query) Pull() *pb.PullPlan {
 	plan := proto.CloneOf(q.lookup)
 	plan.Expressions = q.options.Expressions
 	plan.Fragment = compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, nil).Fragments[0]
-	return plan, nil
+	return plan
 }
 
 // SourceTable plans the query that stores a SOURCE TABLE for pull queries. It writes no topic.
-func SourceTable(source *pb.Source, settings *pb.QuerySettings) (*pb.Plan, error) {
+func SourceTable(source *pb.Source, settings *pb.QuerySettings) *pb.Plan {
 	in := &input{alias: source.Name, source: source}
 	r := newBinder(nil, Options{Start: StartEarliest}).scan(in, false)
-	stored := columnsOf(append(append(in.keys, in.bounds...), in.values...))
-	return compile(r.node.Then(&logical.Project{Outputs: logical.Pass(stored)}), true, settings), nil
+	stored := columnsOf(slices.Concat(in.keys, in.bounds, in.values))
+	return compile(r.node.Then(&logical.Project{Outputs: logical.Pass(stored)}), true, settings)
 }
 
 func compile(root *logical.Node, queryable bool, settings *pb.QuerySettings) *pb.Plan {

@@ -22,8 +22,8 @@ const (
 
 func isBound(name string) bool { return name == windowStart || name == windowEnd }
 
-// IsReserved reports whether name is that of a pseudo column or a window bound.
-func IsReserved(name string) bool {
+// isReserved reports whether name is that of a pseudo column or a window bound.
+func isReserved(name string) bool {
 	return name == rowTime || name == rowPartition || name == rowOffset || isBound(name)
 }
 

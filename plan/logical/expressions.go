@@ -1,11 +1,7 @@
 package logical
 
 import (
-	"fmt"
-
 	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/function"
-	"github.com/sluice-sql/sluice/internal/function/builtin"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -63,13 +59,4 @@ func And(conditions []*pb.Expr) *pb.Expr {
 		}
 	}
 	return all
-}
-
-// Overload returns what is known of an aggregate call that expr.AggregateCall built.
-func Overload(call *pb.AggregateCall) *function.Overload {
-	site, err := builtin.Table().Lookup(call.Function).Resolve(call.Arguments)
-	if err != nil {
-		panic(fmt.Sprintf("logical: a bound call of %s does not resolve: %v", call.Function, err))
-	}
-	return site.Overload
 }

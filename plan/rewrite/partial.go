@@ -3,6 +3,7 @@ package rewrite
 import (
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -26,4 +27,4 @@ func aggregatePartials(root *logical.Node, options Options) *logical.Node {
 	})
 }
 
-func dependsOnOrder(call *pb.AggregateCall) bool { return !logical.Overload(call).OrderFree }
+func dependsOnOrder(call *pb.AggregateCall) bool { return !expr.OrderFree(call) }
