@@ -80,12 +80,13 @@ func (p *planner) drain() {
 	}
 }
 
-// rebalance moves tasks from the heaviest worker to the lightest until they differ by one at most.
+// rebalance moves tasks from the heaviest worker to the lightest until they are within the tolerance.
 func (p *planner) rebalance() {
+	tolerance := tolerance(len(p.Tasks), len(p.actives.order))
 	var homes [][]*Task
 	for {
 		from, to := p.actives.heaviest(), p.actives.lightest()
-		if p.actives.load[from]-p.actives.load[to] <= 1 {
+		if p.actives.load[from]-p.actives.load[to] <= tolerance {
 			return
 		}
 		if homes == nil {
@@ -99,6 +100,10 @@ func (p *planner) rebalance() {
 		homes[from] = tasks[:len(tasks)-1]
 	}
 }
+
+// tolerance is how far two workers' loads may differ: one task and 3%. With exact balance,
+// each task that failed over to its standby would push another off that worker.
+func tolerance(tasks, workers int) int { return 1 + tasks/workers/32 }
 
 func (p *planner) tasksByHome() [][]*Task {
 	homes := make([][]*Task, len(p.Workers))

@@ -2,6 +2,7 @@ package schedule
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"reflect"
 	"slices"
@@ -150,10 +151,8 @@ func (s *simulation) checkAtRest(t testing.TB) {
 			t.Fatalf("%+v is all in one zone", task)
 		}
 	}
-	for w, n := range load {
-		if n > (len(s.Tasks)+len(load)-1)/len(load) || n < len(s.Tasks)/len(load) {
-			t.Fatalf("worker %d holds %d of %d tasks among %d workers", w, n, len(s.Tasks), len(load))
-		}
+	if loads := slices.Collect(maps.Values(load)); len(loads) > 0 && slices.Max(loads)-slices.Min(loads) > tolerance(len(s.Tasks), len(loads)) {
+		t.Fatalf("the loads are uneven: %v", loads)
 	}
 }
 
@@ -328,14 +327,14 @@ func TestLargeClusterMovesLittle(t *testing.T) {
 	if s.releases != 0 {
 		t.Errorf("%d tasks moved in a new cluster", s.releases)
 	}
-	// Each event must move a worker's share, which is 99 or 100 tasks.
+	// Each event must move a worker's share, which is about 100 tasks.
 	for _, event := range []string{"join 0", "kill 500", "drain 7"} {
 		s.grants, s.newStandbys = 0, 0
 		s.happen(event)
 		s.settle(t)
 		s.checkAtRest(t)
 		t.Logf("%s: %d tasks moved, %d standbys placed", event, s.grants, s.newStandbys)
-		if s.grants < 99 || s.grants > 120 || s.newStandbys > 200 {
+		if s.grants < 95 || s.grants > 105 || s.newStandbys > 200 {
 			t.Errorf("%s moved %d tasks and placed %d standbys", event, s.grants, s.newStandbys)
 		}
 	}

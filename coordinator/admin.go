@@ -1,0 +1,101 @@
+package coordinator
+
+import (
+	"context"
+	"crypto/rand"
+	"maps"
+	"slices"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/coordinator/reconcile"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+type adminService struct {
+	pb.UnimplementedAdminServiceServer
+	c *Coordinator
+}
+
+func (s adminService) GetClusterStatus(ctx context.Context, request *pb.GetClusterStatusRequest) (*pb.GetClusterStatusResponse, error) {
+	return atLeader(ctx, s.c, func(ctx context.Context, leader *reconcile.Leader) (*pb.GetClusterStatusResponse, error) {
+		coordinators := s.c.coordinators(ctx)
+		state, err := s.c.store.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return &pb.GetClusterStatusResponse{
+			ServiceId:    s.c.config.ServiceID,
+			Coordinators: coordinators,
+			Workers:      leader.Workers(),
+			Queries:      leader.Describe(slices.Sorted(maps.Keys(state.Catalog.Queries)), request.Tasks),
+			Problems:     leader.Problems(),
+		}, nil
+	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.GetClusterStatusResponse, error) {
+		return pb.NewAdminServiceClient(conn).GetClusterStatus(ctx, request)
+	})
+}
+
+func (s adminService) Drain(ctx context.Context, request *pb.DrainRequest) (*pb.DrainResponse, error) {
+	ctx, cancel := s.c.whileOpen(ctx)
+	defer cancel(nil)
+	state, err := s.c.store.Read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var named *pb.Worker
+	others := 0
+	for _, worker := range state.Workers {
+		switch {
+		case worker.Revoked:
+		case worker.WorkerId == request.Worker || worker.Address == request.Worker:
+			named = worker
+		case !worker.Draining:
+			others++
+		}
+	}
+	if named == nil {
+		return nil, status.Errorf(codes.NotFound, "no worker has the id or address %q", request.Worker)
+	}
+	if others == 0 && len(state.Assignment(named.Incarnation).Active) > 0 {
+		return nil, status.Error(codes.FailedPrecondition, "no other worker could take its tasks: start one first")
+	}
+	if _, err := s.c.store.Propose(ctx, &pb.Command{Kind: &pb.Command_Drain{Drain: named.Incarnation}}); err != nil {
+		return nil, err
+	}
+	_, err = s.c.store.Await(ctx, func(state *metastore.State) bool {
+		return state.Workers[named.Incarnation] == nil || state.Assignment(named.Incarnation).GetDrained()
+	})
+	return &pb.DrainResponse{}, statusOf(ctx, err)
+}
+
+func (s adminService) Backup(ctx context.Context, _ *pb.BackupRequest) (*pb.BackupResponse, error) {
+	state, err := s.c.read(ctx)
+	if err != nil {
+		return nil, statusOf(ctx, err)
+	}
+	backup, err := state.Backup()
+	return &pb.BackupResponse{Backup: backup}, statusOf(ctx, err)
+}
+
+func (s adminService) Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreResponse, error) {
+	ctx, cancel := s.c.whileOpen(ctx)
+	defer cancel(nil)
+	backup, err := metastore.ReadBackup(request.Backup)
+	if err != nil {
+		return nil, status.Errorf(codes.InvalidArgument, "cannot read the backup: %v", err)
+	}
+	// The cluster has its service id once it has had a leader.
+	if _, err := s.c.observe(ctx, nil, false); err != nil {
+		return nil, err
+	}
+	restore := &pb.Command_Restore{Backup: backup, Key: []byte(rand.Text())}
+	if _, err := s.c.store.Propose(ctx, &pb.Command{Kind: &pb.Command_Restore_{Restore: restore}}); err != nil {
+		return nil, err
+	}
+	_, err = s.c.store.Await(ctx, func(state *metastore.State) bool { return state.RestoreIndex == 0 })
+	return &pb.RestoreResponse{Sources: int32(len(backup.Catalog.Sources)), Queries: int32(len(backup.Catalog.Queries))}, statusOf(ctx, err)
+}

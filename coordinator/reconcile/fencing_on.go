@@ -1,0 +1,5 @@
+//go:build !nofence
+
+package reconcile
+
+const fencing = true

@@ -1,0 +1,173 @@
+// Package reconcile is the work of the coordinator that leads. It holds the workers'
+// sessions, compares the metastore with what they report, and closes the gap: it revokes
+// and fences lost workers, grants and moves tasks, and creates and deletes topics.
+//
+// A [Leader] lasts for one stretch of leadership, and is safe to share. What it decides
+// goes through Raft and every step can be repeated, so its successor needs nothing from it.
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Config is what a leader works with. Only Registry and InternalReplicas may be zero.
+type Config struct {
+	Names    kafka.Names
+	Store    *metastore.Store
+	Kafka    *kafka.Admin
+	Registry registry.Client
+	Logger   *slog.Logger
+	// Standbys is how many each stateful task should have.
+	Standbys int
+	// InternalReplicas is the replication factor of internal topics. Zero: 3, or the number of brokers if less.
+	InternalReplicas int32
+	// WorkerTimeout is how long a worker may be silent, and how long it has to find a new leader.
+	WorkerTimeout time.Duration
+	// PartitionCheck is how often source topics are checked for added partitions.
+	PartitionCheck time.Duration
+}
+
+// Leader is the state of one stretch of leadership.
+type Leader struct {
+	Config
+	lasting context.Context
+	// wanted has room for one request for a pass.
+	wanted  chan struct{}
+	running sync.WaitGroup
+	// topicWork bounds the jobs that create or delete topics at once.
+	topicWork chan struct{}
+
+	mu       sync.Mutex
+	sessions map[string]*session // by incarnation
+	jobs     map[string]*job
+	// releasedAt is when this leader first saw each release that is under way.
+	releasedAt map[release]time.Time
+	// news is closed and replaced when a report or a job changes what is known.
+	news chan struct{}
+}
+
+// New returns a leader that works, once it is run, until lasting ends. The store must have
+// applied all that earlier leaders committed.
+func New(lasting context.Context, config Config) *Leader {
+	return &Leader{
+		Config:    config,
+		lasting:   lasting,
+		wanted:    make(chan struct{}, 1),
+		topicWork: make(chan struct{}, 8),
+		sessions:  map[string]*session{},
+		jobs:      map[string]*job{},
+		news:      make(chan struct{}),
+	}
+}
+
+// Run returns when the leadership and all that it started have ended.
+func (l *Leader) Run() {
+	defer l.running.Wait()
+	l.running.Go(l.watchWorkers)
+	l.running.Go(l.watchPartitions)
+	for {
+		state := l.Store.State()
+		l.startJobs(state)
+		var retry <-chan time.Time
+		if steps := l.placements(state); len(steps) > 0 {
+			if l.commit(l.lasting, &pb.Command{Kind: &pb.Command_Place_{Place: &pb.Command_Place{Steps: steps}}}) != nil {
+				retry = time.After(100 * time.Millisecond)
+			}
+		}
+		select {
+		case <-state.Superseded():
+		case <-l.wanted:
+		case <-retry:
+		case <-l.lasting.Done():
+			return
+		}
+	}
+}
+
+func (l *Leader) commit(ctx context.Context, command *pb.Command) error {
+	_, err := l.Store.Commit(ctx, command)
+	return err
+}
+
+// announce asks for a pass and wakes those who wait for news. The caller holds mu.
+func (l *Leader) announce() {
+	close(l.news)
+	l.news = make(chan struct{})
+	select {
+	case l.wanted <- struct{}{}:
+	default:
+	}
+}
+
+// job is slow work, mostly Kafka's, that runs beside the loop until the state no longer calls for it.
+type job struct {
+	running  bool
+	failures int
+	err      error
+}
+
+// startJobs starts each job that the state calls for, unless it is running.
+func (l *Leader) startJobs(state *metastore.State) {
+	work := map[string]func(context.Context) error{}
+	l.fencingJobs(state, work)
+	l.topicJobs(state, work)
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	maps.DeleteFunc(l.jobs, func(name string, j *job) bool { return !j.running && work[name] == nil })
+	for name, attempt := range work {
+		if l.jobs[name] == nil {
+			l.jobs[name] = &job{}
+		}
+		if j := l.jobs[name]; !j.running {
+			j.running = true
+			l.running.Go(func() { l.runJob(name, j, attempt) })
+		}
+	}
+}
+
+func (l *Leader) runJob(name string, j *job, attempt func(context.Context) error) {
+	err := attempt(l.lasting)
+	if err != nil && l.lasting.Err() == nil {
+		l.Logger.Warn("the leader will try again", "job", name, "error", err)
+		l.mu.Lock()
+		j.err = err
+		j.failures++
+		backoff := 50 * time.Millisecond << min(j.failures, 6)
+		l.announce()
+		l.mu.Unlock()
+		select {
+		case <-time.After(backoff):
+		case <-l.lasting.Done():
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	j.running, j.err = false, err
+	l.announce()
+}
+
+// Problems lists the jobs whose last attempt failed.
+func (l *Leader) Problems() []string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var problems []string
+	for name, j := range l.jobs {
+		if j.err != nil {
+			problems = append(problems, fmt.Sprintf("%s: %v", name, j.err))
+		}
+	}
+	slices.Sort(problems)
+	return problems
+}

@@ -1,0 +1,101 @@
+package reconcile
+
+import (
+	"context"
+	"maps"
+	"time"
+
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	// A broken stream nearly always means a dead worker, but it may be the follower in between
+	// that died. The worker gets this share of WorkerTimeout to attach again.
+	reattachShare = 5
+	// A worker that reports but does not let go of a task is given up after this many WorkerTimeouts.
+	releaseTimeouts = 12
+	// checksPerTimeout is how often in a WorkerTimeout the deadlines are checked.
+	checksPerTimeout = 50
+)
+
+// watchWorkers revokes the workers that miss a deadline.
+func (l *Leader) watchWorkers() {
+	ticker := time.NewTicker(l.WorkerTimeout / checksPerTimeout)
+	defer ticker.Stop()
+	for last := time.Now(); ; {
+		select {
+		case <-ticker.C:
+		case <-l.lasting.Done():
+			return
+		}
+		now := time.Now()
+		// If this process has stood still, the silence says nothing about the workers.
+		stalled := now.Sub(last) > l.WorkerTimeout/2
+		last = now
+		for worker, why := range l.overdue(now, stalled) {
+			l.revoke(l.lasting, worker, why)
+		}
+	}
+}
+
+func (l *Leader) overdue(now time.Time, stalled bool) map[*pb.Worker]string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	state := l.Store.State()
+	maps.DeleteFunc(l.sessions, func(incarnation string, _ *session) bool { return state.Workers[incarnation] == nil })
+	overdue := map[*pb.Worker]string{}
+	for incarnation, worker := range state.Workers {
+		switch s := l.session(incarnation); {
+		case worker.Revoked:
+		case stalled:
+			s.heard = now
+		case now.Sub(s.heard) > l.WorkerTimeout:
+			overdue[worker] = "it is silent"
+		case s.stream == nil && !s.broken.IsZero() && now.Sub(s.broken) > l.WorkerTimeout/reattachShare:
+			overdue[worker] = "its connection has closed"
+		}
+	}
+	for r, since := range l.releasedAt {
+		if worker := state.Workers[r.holder]; worker != nil && !worker.Revoked && !stalled && now.Sub(since) > releaseTimeouts*l.WorkerTimeout {
+			overdue[worker] = "it does not release a task"
+		}
+	}
+	return overdue
+}
+
+// revoke leaves a failure to the next check of the deadlines.
+func (l *Leader) revoke(ctx context.Context, worker *pb.Worker, why string) {
+	if l.commit(ctx, &pb.Command{Kind: &pb.Command_Revoke{Revoke: worker.Incarnation}}) == nil {
+		l.Logger.Info("a worker has been revoked", "worker", worker.WorkerId, "address", worker.Address, "reason", why)
+	}
+}
+
+// fencingJobs fences revoked workers, whose ids can no longer change, and after a restore every id of the service.
+func (l *Leader) fencingJobs(state *metastore.State, work map[string]func(context.Context) error) {
+	for incarnation, worker := range state.Workers {
+		if worker.Revoked {
+			work["fence the worker at "+worker.Address+", incarnation "+incarnation] = func(ctx context.Context) error {
+				return l.fence(ctx, worker.TransactionalIds, &pb.Command{Kind: &pb.Command_Fenced{Fenced: incarnation}})
+			}
+		}
+	}
+	if state.RestoreIndex != 0 {
+		work["fence the cluster that made the backup"] = func(ctx context.Context) error {
+			ids, err := l.Kafka.TransactionalIDs(ctx, l.Names.TransactionalPrefix())
+			if err != nil {
+				return err
+			}
+			return l.fence(ctx, ids, &pb.Command{Kind: &pb.Command_RestoreFenced{RestoreFenced: state.RestoreIndex}})
+		}
+	}
+}
+
+func (l *Leader) fence(ctx context.Context, transactionalIDs []string, done *pb.Command) error {
+	if fencing {
+		if err := l.Kafka.Fence(ctx, transactionalIDs); err != nil {
+			return err
+		}
+	}
+	return l.commit(ctx, done)
+}

@@ -1,0 +1,154 @@
+package reconcile
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/coordinator/schedule"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// release is an order to a worker to give up some tasks.
+type release struct {
+	holder string
+	index  uint64
+}
+
+// view is the scheduler's input, with what its numbers stand for.
+type view struct {
+	schedule.Cluster
+	incarnations []string
+	numbers      map[string]int
+	placements   []*pb.Placement
+	// released holds the tasks whose holders have let go.
+	released map[*pb.Placement]bool
+}
+
+// placements returns the steps that the state and the reports call for.
+func (l *Leader) placements(state *metastore.State) []*pb.PlacementStep {
+	if state.RestoreIndex != 0 {
+		return nil
+	}
+	v := l.view(state)
+	var steps []*pb.PlacementStep
+	for _, s := range schedule.Plan(v.Cluster) {
+		p := v.placements[s.Task]
+		step := &pb.PlacementStep{Task: p.Task, Grant: v.name(s.Grant), Release: s.Release, Target: v.name(s.Target)}
+		for _, standby := range s.Standbys {
+			step.Standbys = append(step.Standbys, v.name(standby))
+		}
+		if v.released[p] {
+			step.Released = p.ReleaseIndex
+			delete(v.released, p)
+		}
+		steps = append(steps, step)
+	}
+	for p := range v.released {
+		steps = append(steps, &pb.PlacementStep{Task: p.Task, Released: p.ReleaseIndex, Target: p.Target, Standbys: p.Standbys})
+	}
+	return steps
+}
+
+func (l *Leader) view(state *metastore.State) *view {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	v := &view{
+		Cluster:      schedule.Cluster{Standbys: l.Standbys},
+		incarnations: slices.Sorted(maps.Keys(state.Workers)),
+		numbers:      map[string]int{"": schedule.None},
+		released:     l.released(state),
+	}
+	copies := map[taskKey][]schedule.Copy{}
+	for n, incarnation := range v.incarnations {
+		worker, s := state.Workers[incarnation], l.sessions[incarnation]
+		absent := worker.Revoked || !s.present()
+		v.numbers[incarnation] = n
+		v.Workers = append(v.Workers, schedule.Worker{Zone: worker.Zone, Draining: worker.Draining, Absent: absent})
+		if !absent {
+			s.listCopies(state, n, copies)
+		}
+	}
+	group := 0
+	for _, uid := range slices.Sorted(maps.Keys(state.Runs)) {
+		run, query := state.Runs[uid], state.Query(uid)
+		if run.Dropped || run.Failure != "" {
+			continue
+		}
+		fragments := query.Plan.GetFragments()
+		for _, p := range run.Tasks {
+			if p.Holder != "" || provisioned(run, query) {
+				v.add(p, group+int(p.Task.Fragment), stateful(fragments[p.Task.Fragment]), copies[keyOf(p.Task)])
+			}
+		}
+		group += len(fragments)
+	}
+	return v
+}
+
+// released finds the tasks that a holder was told to give up and has. The caller holds mu.
+func (l *Leader) released(state *metastore.State) map[*pb.Placement]bool {
+	released := map[*pb.Placement]bool{}
+	waiting := map[release]time.Time{}
+	for _, run := range state.Runs {
+		for _, p := range run.Tasks {
+			if p.ReleaseIndex == 0 {
+				continue
+			}
+			s, key := l.sessions[p.Holder], keyOf(p.Task)
+			if s.present() && s.version >= p.ReleaseIndex && !active(s.tasks[key]) {
+				released[p], s.local[key] = true, true
+				continue
+			}
+			r := release{p.Holder, p.ReleaseIndex}
+			if waiting[r] = l.releasedAt[r]; waiting[r].IsZero() {
+				waiting[r] = time.Now()
+			}
+		}
+	}
+	l.releasedAt = waiting
+	return released
+}
+
+// listCopies adds the state that the worker has of tasks that it does not run.
+func (s *session) listCopies(state *metastore.State, worker int, copies map[taskKey][]schedule.Copy) {
+	for key, report := range s.tasks {
+		if !active(report) {
+			copies[key] = append(copies[key], schedule.Copy{Worker: worker, Warm: warm(report)})
+		}
+	}
+	for key := range s.local {
+		if state.Runs[key.query] == nil {
+			delete(s.local, key)
+		} else if s.tasks[key] == nil {
+			copies[key] = append(copies[key], schedule.Copy{Worker: worker})
+		}
+	}
+}
+
+func (v *view) add(p *pb.Placement, group int, stateful bool, copies []schedule.Copy) {
+	task := schedule.Task{Group: group, Stateful: stateful, Holder: v.numbers[p.Holder], Releasing: p.ReleaseIndex != 0, Target: v.numbers[p.Target], Copies: copies}
+	if v.released[p] {
+		task.Holder, task.Releasing = schedule.None, false
+	}
+	for _, standby := range p.Standbys {
+		task.Standbys = append(task.Standbys, v.numbers[standby])
+	}
+	v.Tasks, v.placements = append(v.Tasks, task), append(v.placements, p)
+}
+
+func (v *view) name(worker int) string {
+	if worker == schedule.None {
+		return ""
+	}
+	return v.incarnations[worker]
+}
+
+func provisioned(run *pb.Run, query *pb.Query) bool { return query.Generation < run.ProvisionedBelow }
+
+func stateful(fragment *pb.Fragment) bool {
+	return slices.ContainsFunc(fragment.Nodes, func(n *pb.Node) bool {
+		return n.FirstStore != 0 && n.GetAggregate().GetPhase() != pb.Aggregate_PHASE_PARTIAL
+	})
+}

@@ -1,0 +1,145 @@
+package reconcile
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/limits"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// batchFraming is room in a Kafka batch beyond its largest value.
+const batchFraming = 1 << 20
+
+// queryJob is one name for setting a query up and for cleaning up after it, so that the two never overlap.
+func queryJob(uid string, run *pb.Run) string {
+	return fmt.Sprintf("the topics of query %s (%s)", run.QueryId, uid)
+}
+
+// topicJobs creates the internal topics of new queries, and deletes what dropped ones leave.
+// Nothing is deleted while a task of a dropped query may still write.
+func (l *Leader) topicJobs(state *metastore.State, work map[string]func(context.Context) error) {
+	allStopped := true
+	for uid, run := range state.Runs {
+		switch query := state.Query(uid); {
+		case run.Dropped && metastore.Stopped(run):
+			work[queryJob(uid, run)] = l.queued(func(ctx context.Context) error { return l.cleanUp(ctx, uid, run) })
+		case run.Dropped:
+			allStopped = false
+		case !provisioned(run, query):
+			work[queryJob(uid, run)] = l.queued(func(ctx context.Context) error { return l.provision(ctx, query) })
+		}
+	}
+	for _, deletion := range state.Deletions {
+		if allStopped {
+			name := fmt.Sprintf("delete topic %s (%d)", strings.Join(deletion.Topics, ", "), deletion.Index)
+			work[name] = l.queued(func(ctx context.Context) error { return l.delete(ctx, deletion) })
+		}
+	}
+}
+
+func (l *Leader) queued(attempt func(context.Context) error) func(context.Context) error {
+	return func(ctx context.Context) error {
+		select {
+		case l.topicWork <- struct{}{}:
+			defer func() { <-l.topicWork }()
+			return attempt(ctx)
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (l *Leader) provision(ctx context.Context, query *pb.Query) error {
+	replicas := l.InternalReplicas
+	if replicas == 0 {
+		cluster, err := l.Kafka.Cluster(ctx)
+		if err != nil {
+			return err
+		}
+		replicas = int32(min(3, cluster.Brokers))
+	}
+	for _, spec := range l.internalTopics(query) {
+		spec.Replicas = replicas
+		topic, err := l.Kafka.CreateTopic(ctx, spec)
+		if err == nil && topic.Partitions() < spec.Partitions {
+			err = l.Kafka.GrowTopic(ctx, spec.Name, spec.Partitions)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Provisioned_{Provisioned: &pb.Command_Provisioned{QueryUid: query.Uid, Generation: query.Generation}}})
+}
+
+// internalTopics spells out every setting that a broker's defaults could make unsafe.
+func (l *Leader) internalTopics(query *pb.Query) []kafka.TopicSpec {
+	spec := func(name string, partitions int32, cleanup string) kafka.TopicSpec {
+		return kafka.TopicSpec{Name: name, Partitions: partitions, Configs: map[string]string{
+			"cleanup.policy":                 cleanup,
+			"retention.ms":                   "-1",
+			"retention.bytes":                "-1",
+			"delete.retention.ms":            "86400000",
+			"segment.bytes":                  strconv.Itoa(128 << 20),
+			"max.message.bytes":              strconv.Itoa(limits.StateValueBytes + batchFraming),
+			"message.timestamp.type":         "CreateTime",
+			"unclean.leader.election.enable": "false",
+		}}
+	}
+	var specs []kafka.TopicSpec
+	fragments := query.Plan.GetFragments()
+	for _, fragment := range fragments {
+		specs = append(specs, spec(l.Names.Changelog(query.Uid, fragment.Id), fragment.Partitions, "compact"))
+	}
+	for _, shuffle := range query.Plan.GetShuffles() {
+		specs = append(specs, spec(l.Names.Shuffle(query.Uid, shuffle.Id), fragments[shuffle.ToFragment].Partitions, "delete"))
+	}
+	return specs
+}
+
+func (l *Leader) cleanUp(ctx context.Context, uid string, run *pb.Run) error {
+	topics, err := l.Kafka.Topics(ctx)
+	if err != nil {
+		return err
+	}
+	var names []string
+	for _, topic := range topics {
+		if strings.HasPrefix(topic.Name, l.Names.QueryPrefix(uid)) {
+			names = append(names, topic.Name)
+		}
+	}
+	if err := l.Kafka.DeleteTopics(ctx, names); err != nil {
+		return err
+	}
+	// The group is named after the query's id, which a new query may have taken.
+	if l.Store.State().Catalog.Queries[run.QueryId] == nil {
+		if err := l.Kafka.DeleteGroup(ctx, l.Names.Group(run.QueryId)); err != nil {
+			return err
+		}
+	}
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Forget{Forget: uid}})
+}
+
+func (l *Leader) delete(ctx context.Context, deletion *pb.Deletion) error {
+	// Once a deletion is done its names are free, and a late repeat would destroy a new topic.
+	state, err := l.Store.Read(ctx)
+	if err != nil || !slices.ContainsFunc(state.Deletions, func(d *pb.Deletion) bool { return d.Index == deletion.Index }) {
+		return err
+	}
+	if err := l.Kafka.DeleteTopics(ctx, deletion.Topics); err != nil {
+		return err
+	}
+	if l.Registry != nil {
+		for _, subject := range deletion.Subjects {
+			if err := l.Registry.Delete(ctx, subject); err != nil {
+				return err
+			}
+		}
+	}
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Deleted{Deleted: deletion.Index}})
+}
