@@ -15,9 +15,13 @@ func (d *drawing) label(node *pb.Node) string {
 	in := d.inputNames(node, 0)
 	switch op := node.GetOperator().(type) {
 	case *pb.Node_Scan:
-		return fmt.Sprintf("Scan %s%s: %s", op.Scan.GetSource(), describeTopic(" from ", op.Scan.GetTopic()), commas(fieldNames(node.GetColumns())))
+		from := " from " + describeTopic(op.Scan.GetTopic())
+		if d.plan == nil { // a pull query reads stored rows
+			from = ""
+		}
+		return "Scan " + op.Scan.GetSource() + from + clause(": ", commas(fieldNames(node.GetColumns())))
 	case *pb.Node_Sink:
-		return "Write" + describeTopic(" ", op.Sink.GetTopic())
+		return "Write " + describeTopic(op.Sink.GetTopic())
 	case *pb.Node_Deliver:
 		if op.Deliver.Limit != nil {
 			return "Send to the client, up to " + plural(int(op.Deliver.GetLimit()), "row")
@@ -116,12 +120,8 @@ func projection(expressions []*pb.Expr, in, out []string) string {
 	return commas(items)
 }
 
-// describeTopic returns "" for a Scan of stored rows, which has no topic.
-func describeTopic(before string, topic *pb.Topic) string {
-	if topic == nil {
-		return ""
-	}
-	return fmt.Sprintf("%stopic %s (%s key, %s value)", before, topic.GetName(), format.Name(topic.GetKey().GetFormat()), format.Name(topic.GetValue().GetFormat()))
+func describeTopic(topic *pb.Topic) string {
+	return fmt.Sprintf("topic %s (%s key, %s value)", topic.GetName(), format.Name(topic.GetKey().GetFormat()), format.Name(topic.GetValue().GetFormat()))
 }
 
 // inputNames returns the names of the columns that reach a node through one of its inputs.

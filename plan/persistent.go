@@ -118,7 +118,7 @@ func (d *definition) replaceQuery(old *pb.Query, plan *pb.Plan, sources []*pb.So
 		return err
 	}
 	if err := bind.Upgrade(old.GetPlan(), plan); err != nil {
-		return d.cannotReplace("%v", err)
+		return syntax.Errorf(d.statement.Name, "%w", err)
 	}
 	query := proto.CloneOf(old)
 	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(sources), d.settings.session
