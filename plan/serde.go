@@ -227,7 +227,7 @@ func (d *definition) infer(ctx context.Context, s side) ([]types.Field, error) {
 	inferred, err := format.Infer(ctx, client, serde, s == keySide)
 	switch {
 	case errors.Is(err, registry.ErrNotFound) && serde.GetSchemaId() == 0:
-		mistake := syntax.Errorf(at, "the statement declares no %s columns, and subject %s gives none: %w", s, serde.GetSubject(), err)
+		mistake := syntax.Errorf(at, "the statement declares no %s columns, and none can be inferred: %w", s, err)
 		if s == keySide && !d.source.GetTable() {
 			return nil, mistake.Suggest("declare a KEY column, or set KEY_FORMAT = 'NONE' to ignore the key")
 		}
