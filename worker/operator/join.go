@@ -136,12 +136,17 @@ func (j *streamTableJoin) load(side int, b *vector.Batch) {
 		return
 	}
 	j.table.Prefetch(j.keys[left].keys)
+	j.view.Columns = append(append(append(j.view.Columns[:0], j.keys[left].columns...), j.columns[left].columns...), j.out.sides[right]...)
+	j.view.Meta = b.Meta
+	j.clearView()
+}
+
+func (j *streamTableJoin) clearView() {
 	j.out.clear()
 	for _, column := range j.out.sides[right] {
-		column.Grow(b.Len())
+		column.Grow(j.view.Len())
 	}
-	columns := append(append(j.view.Columns[:0], j.keys[left].columns...), j.columns[left].columns...)
-	j.view = vector.Batch{Columns: append(columns, j.out.sides[right]...), Meta: b.Meta, Sel: j.view.Sel[:0]}
+	j.view.Sel = j.view.Sel[:0]
 }
 
 func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
@@ -172,6 +177,10 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 	}
 	if found || j.outer[left] {
 		j.view.Sel = append(j.view.Sel, int32(row))
+	}
+	if j.out.kept > maxOutputBytes {
+		j.emit(&j.view)
+		j.clearView()
 	}
 }
 

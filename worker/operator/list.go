@@ -168,6 +168,15 @@ func (l *list) writable() []byte {
 	return l.payload
 }
 
+// atLast reports whether the current entry is the last one in the head, and so in the list.
+func (l *list) atLast() bool { return l.page == l.pages() && l.end == len(l.data) }
+
+// raiseLast gives a higher rank to the current entry, which must be the last and have been made writable.
+func (l *list) raiseLast(rank int64) {
+	l.rank = rank
+	putInt64(l.data[l.start:], rank)
+}
+
 // remove deletes the current entry. The cursor goes on with the one after it.
 func (l *list) remove() { l.cut(l.start, l.end) }
 

@@ -86,10 +86,14 @@ func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) 
 		if list.payload[sessionEmitted] != 0 {
 			s.withdraw(meta, start == end)
 		}
-		if len(s.merged) == 0 {
-			s.merged = append(s.merged, list.payload...)
-		} else {
+		switch {
+		case len(s.merged) > 0:
 			s.keep(s.accumulators.merge(s.merged, sessionState, list.payload[sessionState:], meta))
+		case list.atLast():
+			s.extendLast(start, end, row, meta)
+			return
+		default:
+			s.merged = append(s.merged, list.payload...)
 		}
 	}
 	if len(s.merged) == 0 {
@@ -97,17 +101,34 @@ func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) 
 			s.closing.add(time, key)
 		}
 	}
-	s.keep(s.accumulators.add(s.merged, sessionState, row, meta))
-	putInt64(s.merged[sessionStart:], start)
-	switch s.merged[sessionEmitted] = 0; {
+	list.insert(end, s.update(s.merged, start, end, row, meta))
+}
+
+// extendLast is the usual case, in which a row joins only the key's latest session. That is changed where it lies.
+func (s *sessions) extendLast(start, end int64, row int, meta *vector.Meta) {
+	session := s.list.writable()
+	updated := s.update(session, start, end, row, meta)
+	if len(updated) == len(session) {
+		s.list.raiseLast(end)
+		return
+	}
+	s.list.remove()
+	s.list.insert(end, updated)
+}
+
+// update adds a row to a session, and emits the result when that is due. The session may move if it grows.
+func (s *sessions) update(session []byte, start, end int64, row int, meta *vector.Meta) []byte {
+	session = s.accumulators.add(session, sessionState, row, meta)
+	putInt64(session[sessionStart:], start)
+	switch session[sessionEmitted] = 0; {
 	case s.emitsFinal:
 	case s.merges:
 		s.noteChange(end, meta)
 	default:
-		s.merged[sessionEmitted] = 1
-		s.rows.putSession(meta, 0, key, end, s.merged)
+		session[sessionEmitted] = 1
+		s.rows.putSession(meta, 0, s.list.key, end, session)
 	}
-	list.insert(end, s.merged)
+	return session
 }
 
 // keep takes back the merged session, which may have moved into the accumulators' buffer.
