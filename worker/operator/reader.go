@@ -22,8 +22,11 @@ type TableReader struct {
 	result, query *Pipeline
 	stored        *output
 	// visit adds the rows of one stored entry.
-	visit   func(key, value []byte)
-	window  *sluicev1.Window
+	visit func(key, value []byte)
+	// window is an aggregation's. A windowed source table has none, but its stored key ends with the bounds.
+	window       *sluicev1.Window
+	keyHasBounds bool
+	// keys holds the key of a lookup.
 	keys    []*vector.Vector
 	picks   []*sluicev1.ScanColumn
 	picked  vector.Batch
@@ -71,6 +74,8 @@ func (r *TableReader) resultFragment(plan *sluicev1.Plan) (*sluicev1.Fragment, e
 	if m != nil && int(m.Fragment) < len(plan.Fragments) {
 		for _, n := range plan.Fragments[m.Fragment].Nodes {
 			switch {
+			case n.GetScan().GetTopic().GetWindow() != nil && n.Table:
+				r.keyHasBounds = true
 			case n.Id == m.Node:
 				r.node = n
 				leaf := &sluicev1.Node_Scan{Scan: &sluicev1.Scan{}}
@@ -103,6 +108,9 @@ func (r *TableReader) compileStore() error {
 			return err
 		}
 		r.stored, r.keys, render = rows.out, vector.NewColumns(pickTypes(s.columns, spec.Keys)), rows.render
+		if r.keyHasBounds {
+			r.keys = r.keys[:len(r.keys)-2]
+		}
 	} else {
 		spec := r.node.GetAggregate()
 		accumulators, err := newAccumulators(s, spec)
@@ -215,6 +223,9 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 		}
 	}
 	r.key = rowcodec.Append(r.key[:0], r.keys, 0)
+	if r.keyHasBounds {
+		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
+	}
 	if r.window != nil && !r.hasSessions() {
 		if r.minStart > r.maxStart {
 			return nil
@@ -240,7 +251,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 // pick gives the query the columns that its Scan lists, from rows laid out as a Sink's input.
 func (r *TableReader) pick(_ *sluicev1.Node, b *vector.Batch) error {
 	keys, values := len(r.keys), len(r.keys)
-	if r.window != nil {
+	if r.window != nil || r.keyHasBounds {
 		values += 2
 	}
 	r.picked = vector.Batch{Columns: r.picked.Columns[:0], Meta: b.Meta, Sel: b.Sel}

@@ -104,6 +104,19 @@ func TestPullOfWindowsAgreesWithTheChangelog(t *testing.T) {
 	}
 }
 
+func TestPullOfWindowedSourceTable(t *testing.T) {
+	g := &graph{}
+	f := g.fragment()
+	scan := g.scan(f, true)
+	scan.GetScan().Topic = &pb.Topic{Window: timeWindow(10, 10, 0, 0)}
+	stored := g.materialize(f, g.project(f, scan, column(0), column(1), binaryOp(pb.Expr_OP_ADD, column(1), number(10)), number(7)), false)
+	stored.GetMaterialize().Keys, g.plan.Materialization = []int32{0, 1, 2}, &pb.Materialization{Node: stored.Id}
+	r := newRig(t, g, mode{})
+	r.step(event{1, 1, 0, 3, false}, event{1, 1, 10, 14, false}, event{1, 2, 10, 15, false})
+	r.commit()
+	wantRows(t, "lookup", r.pull(pullPlan(true, 1, 1)), "1 0 10 7 3", "1 10 20 7 14")
+}
+
 func TestStoredRowsAreReadByColumnID(t *testing.T) {
 	version := func(ids []uint32, expressions ...*pb.Expr) *graph {
 		g := &graph{}

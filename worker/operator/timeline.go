@@ -144,7 +144,9 @@ func eachEntry(packed []byte, visit func(rank int64, payload []byte)) {
 }
 
 // due reports whether fire has anything to do.
-func (t *timeline) due(limit int64) bool { return len(t.segments) > 0 && t.segments[0].earliest <= limit }
+func (t *timeline) due(limit int64) bool {
+	return len(t.segments) > 0 && t.segments[0].earliest <= limit
+}
 
 // fire visits and removes the entries at or before limit, in order of time and then of payload. Equal entries fire once.
 func (t *timeline) fire(limit int64, visit func(time int64, payload []byte)) {
