@@ -226,8 +226,8 @@ func (d *definition) storeStatement(declared []*pb.Column) (err error) {
 	spell("KAFKA_TOPIC", syntax.StringLiteral, topic.GetName())
 	for _, s := range sides {
 		spell(s.property("FORMAT"), syntax.StringLiteral, format.Name(s.of(topic).GetFormat()))
-		if delimiter := s.of(topic).GetDelimiter(); delimiter != "" && with[s.property("DELIMITER")] == nil {
-			spell(s.property("DELIMITER"), syntax.StringLiteral, delimiter)
+		if delimiter := s.of(topic).GetDelimiter(); delimiter != "" {
+			spell(s.property("DELIMITER"), syntax.StringLiteral, spellDelimiter(delimiter))
 		}
 	}
 	if topic.GetValue().GetUnwrapped() {

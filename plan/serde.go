@@ -120,6 +120,16 @@ func (d *definition) checkFormatOptions(s side, f pb.Format) error {
 
 var namedDelimiters = map[string]string{"TAB": "\t", "SPACE": " "}
 
+// spellDelimiter returns a delimiter as a WITH list must give it.
+func spellDelimiter(delimiter string) string {
+	for name, character := range namedDelimiters {
+		if character == delimiter {
+			return name
+		}
+	}
+	return delimiter
+}
+
 func (d *definition) readDelimiter(s side, serde *pb.Serde) error {
 	p := d.with[s.property("DELIMITER")]
 	if p == nil {
@@ -128,9 +138,10 @@ func (d *definition) readDelimiter(s side, serde *pb.Serde) error {
 	delimiter := p.Value.Text
 	if named, ok := namedDelimiters[strings.ToUpper(delimiter)]; ok {
 		delimiter = named
-	}
-	if utf8.RuneCountInString(delimiter) != 1 || strings.ContainsAny(delimiter, "\"\r\n") {
-		return syntax.Errorf(p.Value, "a delimiter must be one character, and not a double quote or a line break").
+	} else if strings.TrimSpace(delimiter) == "" {
+		return syntax.Errorf(p.Value, "a delimiter cannot be empty or blank").Suggest("for white space, write 'TAB' or 'SPACE'")
+	} else if utf8.RuneCountInString(delimiter) != 1 || delimiter == `"` {
+		return syntax.Errorf(p.Value, "a delimiter must be one character, other than the double quote").
 			Suggest("write, for example, ';', 'TAB' or 'SPACE'")
 	}
 	if serde.Delimiter = delimiter; delimiter == "," {

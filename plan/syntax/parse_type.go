@@ -74,6 +74,9 @@ func (p *parser) namedType(t *Type) {
 			if p.at("STRING") {
 				return p.advance()
 			}
+			if p.at("KEY") {
+				p.expected("a length").Suggest("write KEY without parentheses")
+			}
 			return p.count("a length")
 		})
 	}
