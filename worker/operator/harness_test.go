@@ -293,29 +293,27 @@ func (r *rig) step(events ...event) {
 }
 
 // deliver gives each shuffle's reader one batch, and reports whether there was any.
-func (r *rig) deliver() (any bool) {
+func (r *rig) deliver() (delivered bool) {
 	for _, task := range r.tasks {
 		for i, leaf := range task.Leaves() {
 			if read := leaf.GetShuffleRead(); read != nil && len(r.shuffles[read.Shuffle]) > 0 {
 				inputs := make([]*vector.Batch, i+1)
 				inputs[i], r.shuffles[read.Shuffle] = r.shuffles[read.Shuffle][0], r.shuffles[read.Shuffle][1:]
 				r.check(task.Step(inputs))
-				any = true
+				delivered = true
 			}
 		}
 	}
-	return any
+	return delivered
 }
 
 func (r *rig) settle() {
-	for busy := true; busy; {
-		busy = false
+	for busy := true; busy; busy = r.deliver() {
 		for _, task := range r.tasks {
 			for task.Pending() {
 				r.check(task.Resume())
 			}
 		}
-		busy = r.deliver()
 	}
 }
 
