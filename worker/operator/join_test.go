@@ -318,11 +318,11 @@ func TestForeignKeyJoinWithDelayedMessages(t *testing.T) {
 }
 
 func TestLargeFanOutSurvivesRestores(t *testing.T) {
-	const subscribers, updates = 3000, 80
+	const subscribers, updates = 220_000, 2
 	r := newRig(t, foreignKeyPlan(inner), mode{batchRows: subscribers})
 	var events, changes []event
 	for key := range int64(subscribers) {
-		events = append(events, event{source: 1, key: key, value: key % 20})
+		events = append(events, event{source: 1, key: key, value: key % 11})
 	}
 	for i := range int64(updates) {
 		changes = append(changes, event{source: 2, key: i % 2, value: i})
@@ -333,12 +333,18 @@ func TestLargeFanOutSurvivesRestores(t *testing.T) {
 	if !r.tasks[1].Pending() {
 		t.Fatal("the whole fan-out ran in one step")
 	}
-	for _, task := range r.tasks {
-		r.commitTask(task)
+	for r.tasks[1].Pending() {
+		for _, task := range r.tasks {
+			r.commitTask(task)
+		}
+		r.restore()
+		if !r.tasks[1].Pending() {
+			t.Fatal("a restore lost the unfinished fan-out")
+		}
+		r.check(r.tasks[1].Resume())
 	}
-	r.restore()
 	r.commit()
-	sameTable(t, "fan-out", finalTable(r.results), finalTable(foreignKeyModel(inner)(append(events, changes[updates-2:]...))))
+	sameTable(t, "fan-out", finalTable(r.results), finalTable(foreignKeyModel(inner)(append(changes, events...))))
 
 	for i := range events {
 		events[i].deleted = true

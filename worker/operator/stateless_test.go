@@ -3,12 +3,16 @@ package operator
 import (
 	"bytes"
 	"maps"
+	"math/rand/v2"
+	"slices"
 	"testing"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/rowcodec"
 	"github.com/sluice-sql/sluice/internal/rowerror"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/vector/vectortest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,6 +33,38 @@ func TestTableFilterDeletesRowsThatStopMatching(t *testing.T) {
 		}
 		return results
 	})
+}
+
+func TestStatsCountRowsAndMisses(t *testing.T) {
+	g := &graph{}
+	f := g.fragment()
+	stream, table := g.scan(f, false), g.scan(f, true)
+	small := g.filter(f, stream, binaryOp(pb.Expr_OP_LESS, column(1), number(5)))
+	n := &pb.Node{Columns: fields(bigints(3)...), Operator: &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: joinOn(inner, false)}}}
+	r := newRig(t, g.sink(f, g.add(f, n, small, table), 1), mode{})
+	r.step(
+		event{source: 2, key: 1, value: 7}, event{source: 1, key: 1, value: 4}, event{source: 1, key: 2, value: 4},
+		event{source: 1, key: 1, value: 5}, event{source: 1, key: 1, value: null}, event{source: 1, key: 1, deleted: true},
+	)
+	sameRows(t, "rows", r.results, []result{{"1", "4 7", 0}})
+	if got, want := r.tasks[0].Stats(), []NodeStats{{1, 5, 0}, {2, 1, 0}, {3, 2, 0}, {4, 1, 1}, {5, 1, 0}}; !slices.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func TestGatherRunsAgreesWithGather(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 200 {
+		src, rows := vectortest.Vector(random, vectortest.Type(random, 3), 4), []int32{0, 0, 1, 3, 3, 3}
+		got := vector.New(src.Type)
+		got.Reset(len(rows))
+		gatherRuns(got, src, rows)
+		for i, row := range rows {
+			if !bytes.Equal(rowcodec.AppendValue(nil, got, i), rowcodec.AppendValue(nil, src, int(row))) {
+				t.Fatalf("%v: row %d differs", src.Type, i)
+			}
+		}
+	}
 }
 
 func TestRetractionDoesNotRepeatAnError(t *testing.T) {
