@@ -185,7 +185,7 @@ func checkSerde(at syntax.Node, s side, serde *pb.Serde) error {
 	}
 	mistake := syntax.Errorf(at, "the %s cannot be encoded: %w", s, err)
 	if format.Check(&pb.Serde{Format: pb.Format_FORMAT_JSON, Columns: serde.GetColumns()}, s == keySide) == nil {
-		mistake.Suggest("%s = 'JSON' can hold it", s.property("FORMAT"))
+		return mistake.Suggest("%s = 'JSON' can hold it", s.property("FORMAT"))
 	}
 	return mistake
 }

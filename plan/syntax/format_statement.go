@@ -151,6 +151,11 @@ func (w *writer) query(q *Query) {
 	w.writeIf(q.Limit != nil, " ", q.Limit)
 }
 
+func (w *writer) keys(clause string, keys []Expr) {
+	w.writeIf(len(keys) > 0, clause)
+	writeEach(w, keys, func(key Expr) { w.operand(key, concatLevel) })
+}
+
 // clause writes the nodes that are parts of a statement.
 func (w *writer) clause(n Node) {
 	switch n := n.(type) {
@@ -172,8 +177,8 @@ func (w *writer) clause(n Node) {
 		}
 		w.writeIf(n.Window != nil, " ", n.Window)
 		w.writeIf(n.Where != nil, " WHERE ", n.Where)
-		writeOptionalList(w, " GROUP BY ", n.GroupBy, "")
-		writeOptionalList(w, " PARTITION BY ", n.PartitionBy, "")
+		w.keys(" GROUP BY ", n.GroupBy)
+		w.keys(" PARTITION BY ", n.PartitionBy)
 		w.writeIf(n.Having != nil, " HAVING ", n.Having)
 	case *SelectItem:
 		w.writeIf(n.Expr != nil, n.Expr)

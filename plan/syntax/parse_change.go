@@ -25,9 +25,9 @@ func (p *parser) create() Statement {
 	s.IfNotExists, s.Name, s.Columns, s.With = p.ifNotExists(), p.sourceName(), p.columnDefs(), p.with()
 	if as := p.peek(0); p.accept("AS") {
 		if s.Columns != nil {
-			p.fail(as, "a %s made AS SELECT takes its columns from the query", s.Kind).Suggest("remove the list of columns")
+			p.fail(as, "a %s made AS SELECT takes its columns from the query", s.Kind).suggest("remove the list of columns")
 		} else if s.ReadOnly {
-			p.fail(as, "a SOURCE %s is read-only, so no query can write it", s.Kind).Suggest("remove the word SOURCE")
+			p.fail(as, "a SOURCE %s is read-only, so no query can write it", s.Kind).suggest("remove the word SOURCE")
 		}
 		s.As = p.query()
 	}
@@ -54,7 +54,7 @@ func (p *parser) columnDefs() []*ColumnDef {
 
 func (p *parser) columnDef() *ColumnDef {
 	if p.at("PRIMARY", "KEY") {
-		p.fail(p.peek(0), "PRIMARY KEY belongs after the type of each key column").Suggest("write, for example, id INT PRIMARY KEY")
+		p.fail(p.peek(0), "PRIMARY KEY belongs after the type of each key column").suggest("write, for example, id INT PRIMARY KEY")
 	}
 	c := &ColumnDef{Name: p.name("the name of a column"), Type: p.dataType()}
 	switch {
@@ -71,7 +71,7 @@ func (p *parser) columnDef() *ColumnDef {
 		p.expect(")")
 	}
 	if p.at("NOT", "NULL") {
-		p.fail(p.peek(0), "every column can be NULL").Suggest("remove NOT NULL")
+		p.fail(p.peek(0), "every column can be NULL").suggest("remove NOT NULL")
 	}
 	c.Range = p.since(c.Name)
 	return c
@@ -99,7 +99,7 @@ func (p *parser) property() *Property {
 	p.expect("=")
 	value := p.literal()
 	if t := p.peek(0); value == nil && t.isName() {
-		p.expected("a string, a number or a boolean").Suggest("write %s", QuoteString(t.spelling))
+		p.expected("a string, a number or a boolean").suggest("write %s", QuoteString(t.spelling))
 	} else if value == nil {
 		p.expected("a string, a number or a boolean")
 	}
@@ -114,7 +114,7 @@ func (p *parser) insert() Statement {
 	}
 	s := &InsertValues{Target: target, Columns: p.columnNames()}
 	if p.at("SELECT") {
-		p.fail(p.peek(0), "INSERT ... SELECT takes no list of columns").Suggest("give the selected columns the target's names with AS")
+		p.fail(p.peek(0), "INSERT ... SELECT takes no list of columns").suggest("give the selected columns the target's names with AS")
 	}
 	if !p.accept("VALUES") {
 		p.tried = append(p.tried, "SELECT")
@@ -122,7 +122,7 @@ func (p *parser) insert() Statement {
 	}
 	s.Values = p.values()
 	if p.at(",") {
-		p.fail(p.peek(0), "INSERT ... VALUES writes one row").Suggest("write one INSERT for each row")
+		p.fail(p.peek(0), "INSERT ... VALUES writes one row").suggest("write one INSERT for each row")
 	}
 	return s
 }
@@ -144,7 +144,7 @@ func (p *parser) delete() Statement {
 	p.expect("FROM")
 	s := &Delete{Target: p.sourceName()}
 	if !p.accept("WHERE") {
-		p.expected("WHERE").Suggest("name the rows by their key: DELETE FROM t WHERE id = 1")
+		p.expected("WHERE").suggest("name the rows by their key: DELETE FROM t WHERE id = 1")
 	}
 	s.Where = p.expression()
 	return s

@@ -31,8 +31,11 @@ var binaryLevels = map[Operator]precedence{
 	Times: productLevel, Divide: productLevel, Modulo: productLevel,
 }
 
-func (p *parser) expression() Expr {
-	e := p.nested(orLevel)
+func (p *parser) expression() Expr { return p.expressionAt(orLevel) }
+
+// expressionAt is operand with bounds on the tree's height.
+func (p *parser) expressionAt(level precedence) Expr {
+	e := p.nested(level)
 	// Chains grow the tree without recursion in the parser, so only the finished tree tells its height.
 	if p.depth == 0 && p.err == nil && tallerThan(e, limits.ExpressionDepth) {
 		p.tooDeep(e)
@@ -54,7 +57,7 @@ func tallerThan(e Expr, height int) bool {
 
 func (p *parser) tooDeep(at Node) {
 	p.fail(at, "the expression is nested or chained beyond the limit of %d levels", limits.ExpressionDepth).
-		Suggest("use IN for a long list of alternatives, or group a long chain with parentheses")
+		suggest("use IN for a long list of alternatives, or group a long chain with parentheses")
 }
 
 // nested is operand with a bound on recursion.
@@ -113,7 +116,7 @@ func (p *parser) comparison() Expr {
 		return x
 	}
 	if next := p.peek(0); p.predicate(start, e) != nil {
-		p.fail(next, "comparisons cannot be chained").Suggest("join them with AND, or add parentheses")
+		p.fail(next, "comparisons cannot be chained").suggest("join them with AND, or add parentheses")
 	}
 	return e
 }
@@ -121,7 +124,7 @@ func (p *parser) comparison() Expr {
 // predicate reads the comparison that follows x, or returns nil.
 func (p *parser) predicate(start Node, x Expr) Expr {
 	if p.at("=", "=") {
-		p.fail(p.peek(0), "there is no == operator").Suggest("write =")
+		p.fail(p.peek(0), "there is no == operator").suggest("write =")
 	}
 	if op := p.binaryOperator(comparisonLevel); op != "" {
 		right := p.operand(concatLevel)
@@ -187,9 +190,9 @@ func (p *parser) postfix() Expr {
 			name := p.name("the name of a field")
 			e = &Field{p.since(start), e, name}
 		case p.at("."):
-			p.fail(p.peek(0), "a dot can only stand between a source and its column").Suggest("read a field of a STRUCT with ->")
+			p.fail(p.peek(0), "a dot can only stand between a source and its column").suggest("read a field of a STRUCT with ->")
 		case p.at("AT", "TIME"):
-			p.fail(p.peek(0), "AT TIME ZONE is not part of this SQL").Suggest("use CONVERT_TZ(timestamp, from, to)")
+			p.fail(p.peek(0), "AT TIME ZONE is not part of this SQL").suggest("use CONVERT_TZ(timestamp, from, to)")
 		default:
 			return e
 		}
@@ -228,9 +231,9 @@ func (p *parser) primary() Expr {
 		fields := listUntil(p, ")", p.structField)
 		return &Struct{p.since(start), fields}
 	case p.at("SELECT"):
-		p.fail(start, "a subquery cannot be used as a value").Suggest("put it in FROM and join it")
+		p.fail(start, "a subquery cannot be used as a value").suggest("put it in FROM and join it")
 	case p.at("DISTINCT"):
-		p.fail(start, "DISTINCT is not part of this SQL").Suggest("use GROUP BY, or COUNT_DISTINCT(x) to count")
+		p.fail(start, "DISTINCT is not part of this SQL").suggest("use GROUP BY, or COUNT_DISTINCT(x) to count")
 	case start.isName():
 		return p.named()
 	case start.is("FROM") || start.kind != wordToken:
@@ -253,7 +256,7 @@ func (p *parser) named() Expr {
 	case p.peek(0).kind == stringToken:
 		p.advance()
 		p.fail(p.since(name), "a string cannot follow the name %s", name.Value).
-			Suggest("for a typed value write CAST('...' AS type); for an alias use backquotes")
+			suggest("for a typed value write CAST('...' AS type); for an alias use backquotes")
 	}
 	return &ColumnRef{Range: name.Range, Name: name.Value}
 }
@@ -274,7 +277,7 @@ func (p *parser) call(name Name) Expr {
 	}
 	call.Range = p.since(name)
 	if p.at("OVER", "(") {
-		p.fail(p.peek(0), "OVER is not part of this SQL").Suggest("use GROUP BY, with a WINDOW clause if time matters")
+		p.fail(p.peek(0), "OVER is not part of this SQL").suggest("use GROUP BY, with a WINDOW clause if time matters")
 	}
 	return call
 }
@@ -312,7 +315,7 @@ func (p *parser) atLambda() bool {
 
 func (p *parser) caseExpression(start Node) Expr {
 	if !p.at("WHEN") {
-		p.expected("WHEN").Suggest("give each branch its whole condition: CASE WHEN x = 1 THEN ...")
+		p.expected("WHEN").suggest("give each branch its whole condition: CASE WHEN x = 1 THEN ...")
 	}
 	e := &Case{}
 	for p.accept("WHEN") {
@@ -389,7 +392,7 @@ func (p *parser) number(r Range, text string) *Literal {
 	}
 	value, err := strconv.ParseInt(text, 10, 64)
 	if err != nil {
-		p.fail(r, "this number does not fit a BIGINT").Suggest("end it with .0 to make it a DECIMAL")
+		p.fail(r, "this number does not fit a BIGINT").suggest("end it with .0 to make it a DECIMAL")
 	}
 	return &Literal{Range: r, Kind: IntegerLiteral, Text: strconv.FormatInt(value, 10), Int: value}
 }

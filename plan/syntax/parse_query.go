@@ -14,7 +14,7 @@ func (p *parser) query() *Query {
 	q.Selects = []*Select{p.selectClauses()}
 	for p.accept("UNION") {
 		if !p.accept("ALL") {
-			p.expected("ALL").Suggest("a stream cannot drop duplicates without bound: write UNION ALL")
+			p.expected("ALL").suggest("a stream cannot drop duplicates without bound: write UNION ALL")
 		}
 		q.Selects = append(q.Selects, p.selectClauses())
 	}
@@ -28,7 +28,7 @@ func (p *parser) query() *Query {
 	q.Limit = p.limit()
 	if p.atClause() {
 		p.fail(p.peek(0), "this %s is out of place", p.peek(0).text).
-			Suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, UNION ALL, ORDER BY, EMIT, LIMIT")
+			suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, UNION ALL, ORDER BY, EMIT, LIMIT")
 	}
 	p.queryDepth--
 	q.Range = p.since(start)
@@ -73,7 +73,7 @@ func (p *parser) selectClauses() *Select {
 	p.expect("FROM")
 	s.From = p.relation()
 	if p.at(",") {
-		p.fail(p.peek(0), "FROM takes one source").Suggest("add others with JOIN ... ON")
+		p.fail(p.peek(0), "FROM takes one source").suggest("add others with JOIN ... ON")
 	}
 	for join := p.join(); join != nil; join = p.join() {
 		s.Joins = append(s.Joins, join)
@@ -216,7 +216,13 @@ func (p *parser) keyList() []Expr {
 	if p.atParenthesizedList() {
 		return parenthesized(p, p.expression)
 	}
-	return list(p, p.expression)
+	return list(p, func() Expr {
+		key := p.expressionAt(concatLevel)
+		if t := p.peek(0); p.at("AND") || p.at("OR") || p.predicate(key, key) != nil {
+			p.fail(t, "a key ends before %s", t.describe()).suggest("separate keys with commas, or put a condition in parentheses")
+		}
+		return key
+	})
 }
 
 // atParenthesizedList tells "(a, b)" from "(a + b) * c".

@@ -133,7 +133,7 @@ func (p *parser) describe() Statement {
 	case p.accept("CONNECTOR"):
 		return &DescribeConnector{Name: p.name("the name of a connector")}
 	case p.at("EXTENDED"), p.at("STREAM"), p.at("TABLE"):
-		p.expected("the name of a stream or table").Suggest("write DESCRIBE name, or DESCRIBE name EXTENDED")
+		p.expected("the name of a stream or table").suggest("write DESCRIBE name, or DESCRIBE name EXTENDED")
 	}
 	return &DescribeSource{Name: p.sourceName(), Extended: p.accept("EXTENDED")}
 }

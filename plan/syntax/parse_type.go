@@ -53,7 +53,7 @@ func (p *parser) typeWithin(room int) (*Type, int) {
 func (p *parser) decimalType(t *Type) {
 	need := func(symbol string) {
 		if !p.accept(symbol) {
-			p.fail(p.peek(0), "DECIMAL needs a precision and a scale").Suggest("write, for example, DECIMAL(10, 2)")
+			p.fail(p.peek(0), "DECIMAL needs a precision and a scale").suggest("write, for example, DECIMAL(10, 2)")
 		}
 	}
 	need("(")
@@ -75,7 +75,7 @@ func (p *parser) namedType(t *Type) {
 				return p.advance()
 			}
 			if p.at("KEY") {
-				p.expected("a length").Suggest("write KEY without parentheses")
+				p.expected("a length").suggest("write KEY without parentheses")
 			}
 			return p.count("a length")
 		})

@@ -1,6 +1,7 @@
 package syntax
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strconv"
@@ -137,30 +138,35 @@ func (p *parser) choose(keywords ...string) string {
 	return ""
 }
 
-// fail records the first error and returns it, so that a suggestion can be added.
-func (p *parser) fail(at Node, format string, args ...any) *Error {
+// failure lets a rule add a suggestion to the error that it just reported.
+type failure struct{ err *Error }
+
+func (f failure) suggest(format string, args ...any) { f.err.Suggestion = fmt.Sprintf(format, args...) }
+
+// fail records an error, unless there is one already.
+func (p *parser) fail(at Node, format string, args ...any) failure {
 	if p.err != nil {
-		return &Error{}
+		return failure{&Error{}}
 	}
 	p.err = Errorf(at, format, args...)
 	p.pos = len(p.tokens) - 1
-	return p.err
+	return failure{p.err}
 }
 
 // expected fails at the next token, and looks for a mistyped keyword there or just before.
-func (p *parser) expected(what string) *Error {
+func (p *parser) expected(what string) failure {
 	t, previous := p.peek(0), &p.tokens[max(0, p.pos-1)]
-	err := p.fail(t, "expected %s, but found %s", what, t.describe())
+	f := p.fail(t, "expected %s, but found %s", what, t.describe())
 	keywords := slices.DeleteFunc(p.tried, func(keyword string) bool { return keyword == t.text || len(keyword) < 3 })
 	if t.kind == wordToken && t.isName() {
-		err.SuggestNearest(t.text, keywords)
+		f.err.Suggestion = suggest.DidYouMean(t.text, keywords)
 	}
-	if err.Suggestion == "" && previous.kind == wordToken && previous.isName() {
+	if f.err.Suggestion == "" && previous.kind == wordToken && previous.isName() {
 		if keyword := suggest.Nearest(previous.text, keywords); keyword != "" && keyword != previous.text {
-			err.Suggest("did you mean %s instead of %s?", keyword, previous.spelling)
+			f.suggest("did you mean %s instead of %s?", keyword, previous.spelling)
 		}
 	}
-	return err
+	return f
 }
 
 func (t *token) describe() string {
@@ -221,11 +227,11 @@ func (p *parser) name(what string) Name {
 
 func (p *parser) expectedName(what string) {
 	t := p.peek(0)
-	switch err := p.expected(what); t.kind {
+	switch f := p.expected(what); t.kind {
 	case wordToken:
-		err.Suggest("%s is a reserved word; as a name, write `%s`", t.text, t.text)
+		f.suggest("%s is a reserved word; as a name, write `%s`", t.text, t.text)
 	case stringToken:
-		err.Suggest("single quotes make a string; quote a name with backquotes")
+		f.suggest("single quotes make a string; quote a name with backquotes")
 	}
 }
 
@@ -234,7 +240,7 @@ func (p *parser) sourceName() Name {
 	name := p.name("the name of a stream or table")
 	for _, c := range []byte(name.Value) {
 		if c == '@' || !isWordByte(c) && c != '-' {
-			p.fail(name, "%s cannot name a stream or table", QuoteName(name.Value)).Suggest("use only letters, digits, _ and -")
+			p.fail(name, "%s cannot name a stream or table", QuoteName(name.Value)).suggest("use only letters, digits, _ and -")
 		}
 	}
 	return name
@@ -245,7 +251,7 @@ func (p *parser) sourceName() Name {
 func (p *parser) externalName(what string) Name {
 	first := p.peek(0)
 	if first.kind != stringToken && !first.isName() || first.text == "" {
-		p.expected(what).Suggest("write it in single quotes")
+		p.expected(what).suggest("write it in single quotes")
 		return Name{}
 	}
 	p.advance()
