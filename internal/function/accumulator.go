@@ -29,3 +29,11 @@ type Accumulator interface {
 	// Result sets a row of out to a copy of the value. With an error, the row is NULL.
 	Result(state []byte, out *vector.Vector, row int) error
 }
+
+// Sequenced is an Accumulator whose result follows the order of arrival, even when it merges
+// states whose rows arrived in any order, as those of sessions do.
+type Sequenced interface {
+	// WithSequence returns the accumulator to use for such states. The caller raises
+	// *sequence before each row, and keeps it with the states.
+	WithSequence(sequence *int64) Accumulator
+}

@@ -8,7 +8,6 @@ import (
 	"slices"
 
 	fn "github.com/sluice-sql/sluice/internal/function"
-	"github.com/sluice-sql/sluice/internal/rowcodec"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/vector"
 )
@@ -85,55 +84,15 @@ func (l list) setArray(first int, out *vector.Vector, row int) error {
 	return nil
 }
 
-// mergeEntries adds each of later's entries to state, and returns the first error.
-func mergeEntries(state, later list, add func(list, []byte) (list, error)) ([]byte, error) {
+// addAll adds each of the entries to state, and returns the first error.
+func addAll(state list, entries iter.Seq2[int, []byte], add func(list, []byte) (list, error)) ([]byte, error) {
 	var first error
-	for _, entry := range later.entries() {
+	for _, entry := range entries {
 		var err error
 		state, err = add(state, entry)
 		first = cmp.Or(first, err)
 	}
 	return state, first
-}
-
-// arrivals is the first or the last k values. Its list holds up to 2k, so that it is seldom cut.
-type arrivals struct {
-	noUndo
-	growing
-	k                 int
-	latest, skipNulls bool
-	entry             []byte
-}
-
-func (a *arrivals) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	if a.skipNulls && args[0].IsNull(row) {
-		return state, nil
-	}
-	a.entry = rowcodec.AppendValue(a.entry[:0], args[0], row)
-	return a.add(state, a.entry)
-}
-
-func (a *arrivals) add(l list, entry []byte) (list, error) {
-	if n := l.len(); n >= a.k {
-		if !a.latest {
-			return l, nil
-		}
-		if n >= 2*a.k || n > a.k && !l.hasRoom(entry) {
-			l = l.keep(func(i int) bool { return i >= n-a.k })
-		}
-	}
-	if !l.hasRoom(entry) {
-		return l, errStateFull
-	}
-	return l.push(entry), nil
-}
-
-func (a *arrivals) Merge(state, later []byte) ([]byte, error) {
-	return mergeEntries(state, later, a.add)
-}
-
-func (a *arrivals) Result(state []byte, out *vector.Vector, row int) error {
-	return list(state).setArray(max(list(state).len()-a.k, 0), out, row)
 }
 
 // collectList undoes a value by appending it again, behind removalMark, and cancels such pairs
@@ -216,7 +175,7 @@ func settle(l list) list {
 }
 
 func (c *collectList) Merge(state, later []byte) ([]byte, error) {
-	return mergeEntries(state, later, c.add)
+	return addAll(state, list(later).entries(), c.add)
 }
 
 func (c *collectList) Result(state []byte, out *vector.Vector, row int) error {

@@ -124,39 +124,3 @@ func (e *extreme) Merge(state, later []byte) ([]byte, error) {
 	}
 	return e.Add(state, e.other[:], 0)
 }
-
-func byOffset(latest bool) []fn.Overload {
-	skipsNulls := func(site *fn.Site, arg int) bool {
-		setting, given := site.Int(arg)
-		return !given || setting != 0
-	}
-	return []fn.Overload{
-		fn.Aggregate("(value T, const ignore_nulls BOOLEAN?) T", func(site *fn.Site) (fn.Accumulator, error) {
-			return &arrival{cell: cellOf(site.Result), latest: latest, skipNulls: skipsNulls(site, 1)}, nil
-		}),
-		fn.Aggregate("(value T, const k INT, const ignore_nulls BOOLEAN?) ARRAY<T>", func(site *fn.Site) (fn.Accumulator, error) {
-			k, err := countSetting(site, 1)
-			return &arrivals{k: k, latest: latest, skipNulls: skipsNulls(site, 2)}, err
-		}),
-	}
-}
-
-// arrival is the first or the last value to arrive.
-type arrival struct {
-	cell
-	latest, skipNulls bool
-}
-
-func (a *arrival) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	if a.skipNulls && args[0].IsNull(row) || !a.latest && !a.isEmpty(state) {
-		return state, nil
-	}
-	return a.store(state, args[0], row)
-}
-
-func (a *arrival) Merge(state, later []byte) ([]byte, error) {
-	if a.isEmpty(later) || !a.latest && !a.isEmpty(state) {
-		return state, nil
-	}
-	return append(state[:0], later...), nil
-}
