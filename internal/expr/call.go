@@ -50,6 +50,12 @@ func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function
 	return site.Accumulator()
 }
 
+// Undoable reports whether an aggregate call can remove a row, as grouping a table needs.
+func Undoable(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.Undoable
+}
+
 // OrderFree reports whether an aggregate call gives the same result for rows and merges in any order.
 func OrderFree(call *pb.AggregateCall) bool {
 	site, err := resolve(call.GetFunction(), call.GetArguments())

@@ -39,7 +39,8 @@ func castable(from, to *types.Type) bool {
 }
 
 // Coerce converts x to t by the rules of INSERT VALUES: it only widens, and a decimal must fit
-// without rounding. A constant that does not fit is an error here, and one that does is folded.
+// without rounding. A struct's fields go by name, and those that t lacks are dropped.
+// A constant that does not fit is an error here, and one that does is folded.
 func Coerce(x *pb.Expr, t *types.Type) (*pb.Expr, error) {
 	if from := TypeOf(x); !assignable(from, t) {
 		return nil, fmt.Errorf("expected %s, but the value is %s", t, from)
@@ -51,8 +52,7 @@ func assignable(from, to *types.Type) bool {
 	if !from.IsNested() || from.Kind != to.Kind {
 		return function.Widens(from, to) || from == types.Date && to == types.Timestamp
 	}
-	dropsField := slices.ContainsFunc(from.Fields, func(f types.Field) bool { return to.FieldIndex(f.Name) < 0 })
-	return !dropsField && membersConvert(from, to, assignable)
+	return membersConvert(from, to, assignable)
 }
 
 // membersConvert applies a rule to the members of two nested types of one kind. Fields pair by name.

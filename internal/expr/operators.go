@@ -60,11 +60,6 @@ func requireAll(what string, want *types.Type, operands []*pb.Expr) error {
 
 func arithmetic(op pb.Expr_Op, left, right *pb.Expr) (*pb.Expr, error) {
 	a, b := TypeOf(left), TypeOf(right)
-	if a == types.Null {
-		a, left = b, implicit(left, b)
-	} else if b == types.Null {
-		b, right = a, implicit(right, a)
-	}
 	if op == pb.Expr_OP_ADD && a == types.String && b == types.String {
 		return build(op, a, left, right), nil
 	}

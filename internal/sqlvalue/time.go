@@ -76,7 +76,7 @@ func ParseTime(text []byte) (int64, error) {
 	if !s.done() || len(text) < len("HH:mm") {
 		return 0, fmt.Errorf("%.64q is not a time: expected HH:mm[:ss[.SSS]]", string(text))
 	}
-	return millis, nil
+	return millis % DayMillis, nil
 }
 
 func parseTemporal(text []byte, kind types.Kind) (int64, error) {
@@ -121,7 +121,7 @@ func (s *scanner) number(width, highest int) (n int) {
 }
 
 func (s *scanner) clock() int64 {
-	millis := s.number(2, 23) * 3_600_000
+	millis := s.number(2, 24) * 3_600_000
 	if s.skip(':') {
 		millis += s.number(2, 59) * 60_000
 		if s.skip(':') {
@@ -134,6 +134,7 @@ func (s *scanner) clock() int64 {
 			}
 		}
 	}
+	s.bad = s.bad || millis > DayMillis // 24:00 is the end of the day.
 	return int64(millis)
 }
 

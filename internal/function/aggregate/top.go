@@ -100,7 +100,9 @@ func (t *top) choose(l list) error {
 	return nil
 }
 
-func (t *top) Merge(state, later []byte) ([]byte, error) { return addAll(state, list(later).entries(), t.add) }
+func (t *top) Merge(state, later []byte) ([]byte, error) {
+	return addAll(state, list(later).entries(), t.add)
+}
 
 func (t *top) Result(state []byte, out *vector.Vector, row int) error {
 	if err := t.choose(state); err != nil {
