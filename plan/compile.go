@@ -111,7 +111,7 @@ func FindQuery(catalog *pb.Catalog, id syntax.Name) (*pb.Query, error) {
 	err := syntax.Errorf(id, "there is no query with the id %s", id.Value).Suggest("SHOW QUERIES lists them").
 		SuggestNearest(id.Value, sortedKeys(catalog.GetQueries()))
 	if query := catalog.GetQueries()[catalog.GetSources()[id.Value].GetQueryId()]; query != nil {
-		err.Suggest("the query of %s is %s", id.Value, syntax.QuoteName(query.GetId()))
+		return nil, err.Suggest("the query of %s is %s", id.Value, syntax.QuoteName(query.GetId()))
 	}
 	return nil, err
 }
