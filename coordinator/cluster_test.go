@@ -130,6 +130,9 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	if restored := must(n.admin.Restore(t.Context(), &pb.RestoreRequest{Backup: backup}))(t); restored.Queries != 1 || commit() == nil {
 		t.Errorf("after restoring %v, the old cluster's worker could still commit", restored)
 	}
+	if err := survivor.attach(t.Context(), n); status.Code(err) != codes.FailedPrecondition {
+		t.Errorf("the old cluster's worker attached and was told %v", err)
+	}
 	c.startWorker("new", n)
 	n.awaitLoad(4)
 	n.wantWholeTable()

@@ -1,6 +1,7 @@
 package coordinator_test
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
@@ -75,8 +77,10 @@ func (w *fakeWorker) attach(ctx context.Context, n *node) error {
 	if err != nil {
 		return err
 	}
+	hello := proto.CloneOf(w.hello)
+	hello.Resuming = w.assigned() != nil
 	go func() {
-		for err := stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Hello{Hello: w.hello}}); err == nil && stream.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
+		for err := stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Hello{Hello: hello}}); err == nil && stream.Context().Err() == nil; time.Sleep(20 * time.Millisecond) {
 			if report := w.report(); report != nil {
 				err = stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Report{Report: report}})
 			}
@@ -87,7 +91,7 @@ func (w *fakeWorker) attach(ctx context.Context, n *node) error {
 		if err != nil {
 			return err
 		}
-		w.set(func() { w.assignment = response.Assignment })
+		w.set(func() { w.assignment = cmp.Or(response.Assignment, w.assignment) })
 	}
 }
 

@@ -58,10 +58,19 @@ func listen(t *testing.T, address string) net.Listener {
 	return must(net.Listen("tcp", address))(t)
 }
 
+// testLogger writes to the test's output until the test ends. Raft's goroutines may outlive it.
+func testLogger(t *testing.T) *slog.Logger {
+	r, w := io.Pipe()
+	var copying sync.WaitGroup
+	copying.Go(func() { _, _ = io.Copy(t.Output(), r) })
+	t.Cleanup(func() { _ = w.Close(); copying.Wait() })
+	return slog.New(slog.NewTextHandler(w, nil))
+}
+
 func newCluster(t *testing.T, size int, adjust ...func(*coordinator.Config)) *cluster {
 	c := &cluster{t: t, prefix: kafkatest.Name("t"), config: coordinator.Config{
 		ServiceID: kafkatest.Name("s"), Kafka: kafka.Settings{Brokers: kafkatest.Brokers(t)}, Registry: registry.NewMemory(),
-		PartitionCheck: 100 * time.Millisecond, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		PartitionCheck: 100 * time.Millisecond, Logger: testLogger(t),
 	}}
 	for _, change := range adjust {
 		change(&c.config)

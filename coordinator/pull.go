@@ -130,7 +130,7 @@ func (p *pullQuery) readFrom(ctx context.Context, worker *pb.Worker, partitions 
 	}
 	ctx, cancel := p.c.whileLive(ctx, worker)
 	defer cancel()
-	stream, err := pb.NewWorkerServiceClient(conn).Pull(ctx, &pb.PullRequest{QueryUid: p.query.Uid, Plan: p.action.Plan, Partitions: partitions})
+	stream, err := pb.NewWorkerServiceClient(conn).Pull(ctx, &pb.PullRequest{QueryUid: p.query.Uid, Plan: p.action.Plan, Partitions: partitions, Generation: p.query.Generation})
 	var held []*pb.Row
 	heldBytes, sent := 0, false
 	for err == nil {

@@ -37,7 +37,7 @@ func (s sluiceService) Query(request *pb.QueryRequest, stream pb.SluiceService_Q
 }
 
 // query first tries this replica's own catalog, so that a pull query costs no Raft round trip.
-// If the table has since been dropped, its workers refuse and the query starts again.
+// If the table has since been dropped or replaced, its workers refuse and the query starts again.
 func (c *Coordinator) query(ctx context.Context, s statement, send sender) error {
 	state := c.store.State()
 	action, err := c.compile(ctx, s, state)

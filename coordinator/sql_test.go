@@ -72,10 +72,10 @@ func TestStatements(t *testing.T) {
 
 func TestFailureCarriesItsPlaceAndEarlierResults(t *testing.T) {
 	t.Parallel()
-	_, err := newCluster(t, 1).nodes[0].try(createOrders + "\n  DESCRIBE ordres;")
+	_, err := newCluster(t, 1).nodes[0].try(strings.Repeat("SHOW FUNCTIONS;", 10) + createOrders + "\n  DESCRIBE ordres;")
 	mistake, earlier := detail[*pb.SqlError](err), detail[*pb.ExecuteResponse](err)
-	if mistake.GetLine() != 2 || mistake.GetColumn() != 12 || !strings.Contains(mistake.GetSuggestion(), "ORDERS") || len(earlier.GetResults()) != 1 {
-		t.Errorf("got %v and %v", mistake, earlier)
+	if mistake.GetLine() != 2 || mistake.GetColumn() != 12 || !strings.Contains(mistake.GetSuggestion(), "ORDERS") || len(earlier.GetResults()) != 11 {
+		t.Errorf("got %v with %v and %d results", err, mistake, len(earlier.GetResults()))
 	}
 }
 

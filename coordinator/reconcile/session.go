@@ -17,6 +17,9 @@ import (
 // warmLag is the changelog records that a follower may have left to read when it takes a task over.
 const warmLag = 20_000
 
+// heartbeatInterval is how often a worker is shown that its coordinator has not hung.
+const heartbeatInterval = 500 * time.Millisecond
+
 // taskKey is a TaskId that can be a map key.
 type taskKey struct {
 	query     string
@@ -70,6 +73,8 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 	defer l.detach(s, stream)
 	go func() { end(l.receive(ctx, hello.Incarnation, s, stream)) }()
 
+	heartbeat := time.NewTicker(heartbeatInterval)
+	defer heartbeat.Stop()
 	for sent := uint64(0); ; {
 		state := l.Store.State()
 		assignment := state.Assignment(hello.Incarnation)
@@ -84,6 +89,10 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 		}
 		select {
 		case <-state.Superseded():
+		case <-heartbeat.C:
+			if err := stream.Send(&pb.AttachResponse{}); err != nil {
+				return err
+			}
 		case <-ctx.Done():
 			if err := context.Cause(ctx); !errors.Is(err, io.EOF) {
 				return err
@@ -102,6 +111,9 @@ func (l *Leader) register(ctx context.Context, hello *pb.WorkerHello) error {
 	}
 	if l.Store.State().Assignment(hello.Incarnation) != nil {
 		return nil
+	}
+	if hello.Resuming {
+		return metastore.ErrRevoked
 	}
 	worker := &pb.Worker{Incarnation: hello.Incarnation, WorkerId: hello.WorkerId, Address: hello.Address, Zone: hello.Zone}
 	if err := l.commit(ctx, &pb.Command{Kind: &pb.Command_Register_{Register: &pb.Command_Register{Worker: worker}}}); err != nil {

@@ -238,7 +238,10 @@ type WorkerHello struct {
 	// The newest Plan.version that the worker runs.
 	PlanVersion uint32 `protobuf:"varint,6,opt,name=plan_version,json=planVersion,proto3" json:"plan_version,omitempty"`
 	// The tasks that have state on its disk.
-	LocalState    []*LocalState `protobuf:"bytes,7,rep,name=local_state,json=localState,proto3" json:"local_state,omitempty"`
+	LocalState []*LocalState `protobuf:"bytes,7,rep,name=local_state,json=localState,proto3" json:"local_state,omitempty"`
+	// The incarnation has had an assignment. If this cluster does not know it, as after the loss of
+	// a metastore, it is refused as revoked: its tasks and its assignment's version are not this cluster's.
+	Resuming      bool `protobuf:"varint,8,opt,name=resuming,proto3" json:"resuming,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +323,13 @@ func (x *WorkerHello) GetLocalState() []*LocalState {
 		return x.LocalState
 	}
 	return nil
+}
+
+func (x *WorkerHello) GetResuming() bool {
+	if x != nil {
+		return x.Resuming
+	}
+	return false
 }
 
 // LocalState says how far a task's state on a worker's disk has got.
@@ -665,8 +675,9 @@ func (x *InputPosition) GetOffset() int64 {
 }
 
 type AttachResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Assignment    *Assignment            `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Unset in a heartbeat, which comes twice a second. A worker that misses them attaches elsewhere.
+	Assignment    *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1005,7 +1016,9 @@ type PullRequest struct {
 	QueryUid string                 `protobuf:"bytes,1,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
 	Plan     *PullPlan              `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
 	// The tasks to read. If the worker does not run one of them, the call fails with UNAVAILABLE.
-	Partitions    []int32 `protobuf:"varint,3,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	Partitions []int32 `protobuf:"varint,3,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	// The Query.generation that the plan was made for. A task that runs another gives UNAVAILABLE.
+	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1059,6 +1072,13 @@ func (x *PullRequest) GetPartitions() []int32 {
 		return x.Partitions
 	}
 	return nil
+}
+
+func (x *PullRequest) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 type PullResponse struct {
@@ -1117,7 +1137,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\rAttachRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.sluice.v1.WorkerHelloH\x00R\x05hello\x121\n" +
 	"\x06report\x18\x02 \x01(\v2\x17.sluice.v1.WorkerReportH\x00R\x06reportB\t\n" +
-	"\amessage\"\xf4\x01\n" +
+	"\amessage\"\x90\x02\n" +
 	"\vWorkerHello\x12\x1d\n" +
 	"\n" +
 	"service_id\x18\x01 \x01(\tR\tserviceId\x12\x1b\n" +
@@ -1127,7 +1147,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x04zone\x18\x05 \x01(\tR\x04zone\x12!\n" +
 	"\fplan_version\x18\x06 \x01(\rR\vplanVersion\x126\n" +
 	"\vlocal_state\x18\a \x03(\v2\x15.sluice.v1.LocalStateR\n" +
-	"localState\"^\n" +
+	"localState\x12\x1a\n" +
+	"\bresuming\x18\b \x01(\bR\bresuming\"^\n" +
 	"\n" +
 	"LocalState\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12)\n" +
@@ -1200,13 +1221,16 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05query\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x05query\x12\x18\n" +
 	"\abounded\x18\x02 \x01(\bR\abounded\"2\n" +
 	"\fPushResponse\x12\"\n" +
-	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"s\n" +
+	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\x93\x01\n" +
 	"\vPullRequest\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12'\n" +
 	"\x04plan\x18\x02 \x01(\v2\x13.sluice.v1.PullPlanR\x04plan\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x03(\x05R\n" +
-	"partitions\"2\n" +
+	"partitions\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x04 \x01(\x04R\n" +
+	"generation\"2\n" +
 	"\fPullResponse\x12\"\n" +
 	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows*\x9f\x01\n" +
 	"\tTaskState\x12\x1a\n" +
