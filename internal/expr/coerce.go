@@ -3,6 +3,7 @@ package expr
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/sluice-sql/sluice/internal/decimal"
 	"github.com/sluice-sql/sluice/internal/function"
@@ -187,14 +188,14 @@ func isConstructor(e *pb.Expr) bool {
 	return e.Op == pb.Expr_OP_ARRAY || e.Op == pb.Expr_OP_MAP || e.Op == pb.Expr_OP_STRUCT
 }
 
-// numberLiteral reads text as the narrowest number type that keeps its spelling.
+// numberLiteral reads text as the narrowest integer, or as a DECIMAL if it has a point or an exponent.
 func numberLiteral(text string) (*pb.Expr, error) {
 	n, err := decimal.Parse(sqlvalue.Trim([]byte(text)))
 	if err != nil {
 		return nil, err
 	}
 	whole, fits := n.Int64()
-	if !fits || n.Scale() > 0 {
+	if !fits || strings.ContainsAny(text, ".eE") {
 		return Literal(&pb.Value{Kind: &pb.Value_Decimal{Decimal: n.String()}}, n.Type()), nil
 	}
 	t := types.BigInt
