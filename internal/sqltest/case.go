@@ -1,0 +1,151 @@
+package sqltest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+// exactDecimals is a property of the runner: false compares decimals by value alone.
+const exactDecimals = "use.exact.numeric.comparison"
+
+type jsonCase struct {
+	Name              string
+	Statements        []string
+	Properties        map[string]any
+	Topics            []caseTopic
+	Inputs, Outputs   []caseRecord
+	Post              postConditions
+	ExpectedException *struct {
+		// When is "statement" or "running". Hint is for the reader; Message must be part of the error.
+		When, Hint, Message string
+	}
+	Comments, Description json.RawMessage
+}
+
+// decodeStrictly refuses unknown fields, since a misspelt expectation would check nothing.
+func decodeStrictly(text string, into any) error {
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if malformed, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("line %d: %w", 1+strings.Count(text[:malformed.Offset], "\n"), err)
+	}
+	if err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+		return errors.New("there is more text after the JSON document")
+	}
+	return err
+}
+
+func loadJSON(text string) ([]testCase, error) {
+	var file struct {
+		Tests    []json.RawMessage
+		Comments json.RawMessage
+	}
+	if err := decodeStrictly(text, &file); err != nil {
+		return nil, err
+	}
+	var cases []testCase
+	for _, raw := range file.Tests {
+		var c jsonCase
+		err := decodeStrictly(string(raw), &c)
+		cases = append(cases, testCase{c.Name, func(ctx context.Context, e *engine) error {
+			if err != nil {
+				return fmt.Errorf("the case is malformed: %w", err)
+			}
+			return c.run(ctx, e)
+		}})
+	}
+	return cases, nil
+}
+
+func (c *jsonCase) run(ctx context.Context, e *engine) error {
+	if len(c.Statements) == 0 {
+		return errors.New("the case has no statements")
+	}
+	if err := c.setUp(e); err != nil {
+		return err
+	}
+	var err error
+	for i, text := range c.Statements {
+		if err = e.executeText(ctx, text); err != nil && i < len(c.Statements)-1 {
+			return describeError(err)
+		}
+	}
+	if err == nil && (c.ExpectedException == nil || c.ExpectedException.When == "running") {
+		err = c.feed(ctx, e)
+	}
+	if c.ExpectedException != nil {
+		return c.checkException(err)
+	}
+	if err != nil {
+		return describeError(err)
+	}
+	return errors.Join(c.checkOutputs(ctx, e), c.Post.check(ctx, e))
+}
+
+func (c *jsonCase) setUp(e *engine) error {
+	e.replay = true
+	for _, name := range slices.Sorted(maps.Keys(c.Properties)) {
+		if name == exactDecimals {
+			continue
+		}
+		set := fmt.Sprintf("SET %s = %s;", syntax.QuoteString(name), syntax.QuoteString(fmt.Sprint(c.Properties[name])))
+		if err := e.executeText(context.Background(), set); err != nil {
+			return describeError(err)
+		}
+	}
+	for _, t := range c.Topics {
+		e.topics[t.Name] = &topic{info: plan.TopicInfo{Partitions: max(t.Partitions, 1), Replicas: t.Replicas}}
+		if err := t.register(e.registry); err != nil {
+			return fmt.Errorf("topic %s: %w", t.Name, err)
+		}
+	}
+	return nil
+}
+
+func (e *engine) executeText(ctx context.Context, text string) error {
+	for _, piece := range syntax.Split(text).Statements {
+		statement, err := piece.Parse(plan.Variables(e.catalog, e.session))
+		if err == nil {
+			err = e.execute(ctx, statement)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// describeError shows a mistake in SQL with its line and a caret.
+func describeError(err error) error {
+	if mistake, ok := errors.AsType[*syntax.Error](err); ok {
+		return errors.New(mistake.Render())
+	}
+	return err
+}
+
+func (c *jsonCase) checkException(err error) error {
+	want := c.ExpectedException
+	_, refused := errors.AsType[*syntax.Error](err)
+	_, failed := errors.AsType[*queryFailure](err)
+	switch running := want.When == "running"; {
+	case err == nil && running:
+		return errors.New("a query should have failed, but all ran")
+	case err == nil:
+		return errors.New("the last statement should have been refused, but it was accepted")
+	case running && !failed, !running && !refused:
+		return fmt.Errorf("the case failed in another way than expected: %w", describeError(err))
+	case !strings.Contains(err.Error(), want.Message):
+		return fmt.Errorf("the error should contain %q: %w", want.Message, describeError(err))
+	}
+	return nil
+}

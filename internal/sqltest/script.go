@@ -1,0 +1,92 @@
+package sqltest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+// scriptCase is the part of a script from one "--@test:" to the next.
+type scriptCase struct {
+	name       string
+	statements []syntax.Piece
+	directives []syntax.Directive
+}
+
+// loadScript makes a case, named after the file, of any statements before the first "--@test:".
+func loadScript(file, text string) []testCase {
+	script := syntax.Split(text)
+	scripts := []*scriptCase{{name: file}}
+	takeStatements := func(before int) {
+		for last := scripts[len(scripts)-1]; len(script.Statements) > 0 && script.Statements[0].Start < before; {
+			last.statements, script.Statements = append(last.statements, script.Statements[0]), script.Statements[1:]
+		}
+	}
+	for _, directive := range script.Directives {
+		takeStatements(directive.Start)
+		if last := scripts[len(scripts)-1]; strings.EqualFold(directive.Name, "test") {
+			scripts = append(scripts, &scriptCase{name: directive.Value})
+		} else {
+			last.directives = append(last.directives, directive)
+		}
+	}
+	takeStatements(len(text))
+	var cases []testCase
+	for i, s := range scripts {
+		if i > 0 || len(s.statements) > 0 {
+			cases = append(cases, testCase{s.name, s.run})
+		}
+	}
+	return cases
+}
+
+func (s *scriptCase) run(ctx context.Context, e *engine) error {
+	mustFail := false
+	for _, directive := range s.directives {
+		switch strings.ToLower(directive.Name) {
+		case "expected.error":
+			mustFail = true
+		case "expected.message":
+		default:
+			return describeError(syntax.Errorf(directive, "unknown directive").Suggest("use --@test, --@expected.error or --@expected.message"))
+		}
+	}
+	for _, piece := range s.statements {
+		err := e.executeScripted(ctx, piece)
+		_, mistaken := errors.AsType[*syntax.Error](err)
+		_, failed := errors.AsType[*queryFailure](err)
+		if mustFail && (mistaken || failed) {
+			return nil
+		}
+		if err != nil {
+			return describeError(err)
+		}
+	}
+	if mustFail {
+		return errors.New("the script should have ended in an error, but it ran to its end")
+	}
+	return nil
+}
+
+// executeScripted runs a statement of a script. A failed ASSERT is a *syntax.Error at that statement.
+func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece) error {
+	statement, err := piece.Parse(plan.Variables(e.catalog, e.session))
+	if err != nil {
+		return err
+	}
+	switch statement := statement.(type) {
+	case *syntax.AssertSource:
+		return e.assertSource(statement)
+	case *syntax.AssertValues:
+		if err := e.commit(); err != nil {
+			return fmt.Errorf("before ASSERT: %w", err)
+		}
+		return e.assertValues(statement)
+	default:
+		return e.execute(ctx, statement)
+	}
+}
