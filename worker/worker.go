@@ -95,6 +95,10 @@ func divide(memory int64, executors int) budget {
 	}
 }
 
+// HeapLimit returns the value for debug.SetMemoryLimit that keeps a process with one worker near
+// its MemoryBytes. Without it, the garbage collector lets the heap grow to twice what is in use.
+func HeapLimit(memoryBytes int64) int64 { return cmp.Or(memoryBytes, DefaultMemoryBytes) }
+
 // Worker is one worker process.
 type Worker struct {
 	cfg    Config

@@ -31,8 +31,8 @@ type WriterConfig struct {
 	Partitions int32
 	Columns    int
 	Output     record.Writer
-	// Refuse is told of a row that is too large. An error that it returns stops the write.
-	Refuse func(meta vector.Meta, err error) error
+	// Refuse is told of a row that is too large, and so is left out.
+	Refuse func(meta vector.Meta, err error)
 }
 
 // Writer packs a task's rows into blocks.
@@ -74,10 +74,7 @@ func (w *Writer) Write(b *vector.Batch) error {
 			b.Meta[b.Sel[i+1]].Flags&vector.Retract == 0
 		open := &w.open[target]
 		if size := open.add(b, int(row), paired); size > limits.RecordBytes {
-			err := fmt.Errorf("the row has %d bytes, and at most %d can be repartitioned", size, limits.RecordBytes)
-			if err := w.cfg.Refuse(*meta, err); err != nil {
-				return err
-			}
+			w.cfg.Refuse(*meta, fmt.Errorf("the row has %d bytes, and at most %d can be repartitioned", size, limits.RecordBytes))
 			// A retraction that waits for this row must not hold on to another.
 			paired = false
 			w.seal(target, nil)

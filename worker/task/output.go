@@ -54,7 +54,7 @@ func (t *Task) openOutputs() error {
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
 				Columns: len(edge.Columns), Output: t.cfg.Output,
-				Refuse: func(meta vector.Meta, err error) error { return t.refuse(rowerror.Unwritable, meta, err) },
+				Refuse: func(meta vector.Meta, err error) { t.cfg.Report(rowerror.Unwritable, meta, err) },
 			})
 			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to)})
 		}
@@ -97,7 +97,9 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	}
 	headers := b.Meta[row].Headers
 	if size := len(encoded.Key) + len(encoded.Value) + len(headers); size > limits.RecordBytes {
-		return rowerror.Unwritable, fmt.Errorf("the record has %d bytes, and at most %d can be written", size, limits.RecordBytes)
+		// This never stops the task, as no retry could get it past the row.
+		t.cfg.Report(rowerror.Unwritable, b.Meta[row], fmt.Errorf("the record has %d bytes, and at most %d can be written", size, limits.RecordBytes))
+		return "", nil
 	}
 	if encoded.Partition == format.AnyPartition {
 		// Records without keys keep the order that they had in their partition.

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -87,4 +88,12 @@ func connect(t testing.TB, brokers []string, opts ...kgo.Opt) *kgo.Client {
 		t.Fatalf("connect to %v: %v", brokers, err)
 	}
 	return client
+}
+
+// Admin returns a client that is closed when the test ends.
+func Admin(t testing.TB, brokers []string) *kadm.Client {
+	t.Helper()
+	client := connect(t, brokers, kgo.MetadataMinAge(10*time.Millisecond))
+	t.Cleanup(client.Close)
+	return kadm.NewClient(client)
 }

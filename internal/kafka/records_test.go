@@ -1,0 +1,268 @@
+package kafka_test
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// partition is the only one of a new topic.
+type partition struct {
+	*testing.T
+	record.Partition
+	id       []byte
+	settings kafka.Settings
+	admin    *kadm.Client
+	fetcher  *kafka.Fetcher
+}
+
+func newPartition(t *testing.T) *partition {
+	t.Parallel()
+	p := &partition{T: t, settings: kafka.Settings{Brokers: kafkatest.Brokers(t)}}
+	p.admin = kafkatest.Admin(t, p.settings.Brokers)
+	p.Topic = kafkatest.Name("records")
+	p.id = p.create(p.Topic, nil)
+	var err error
+	p.fetcher, err = kafka.NewFetcher(p.settings, 0)
+	require.NoError(t, err)
+	t.Cleanup(p.fetcher.Close)
+	return p
+}
+
+func (p *partition) create(topic string, configs map[string]*string) (id []byte) {
+	require.Eventually(p, func() bool {
+		created, err := p.admin.CreateTopic(p.Context(), 1, 1, configs, topic)
+		id = created.ID[:]
+		return err == nil
+	}, time.Minute, 50*time.Millisecond)
+	return id
+}
+
+func (p *partition) producer(id string) (producer *kafka.Producer) {
+	require.Eventually(p, func() bool {
+		producer, _ = kafka.NewProducer(p.Context(), p.settings, kafka.Names{}, p.Topic+id)
+		return producer != nil
+	}, time.Minute, 50*time.Millisecond)
+	p.Cleanup(producer.Close)
+	return producer
+}
+
+func (p *partition) outbox(values ...string) *kafka.Outbox {
+	o := new(kafka.Outbox)
+	for _, value := range values {
+		o.Write(p.Partition, record.Record{Value: []byte(value), Time: record.Now})
+	}
+	return o
+}
+
+func (p *partition) commit(values ...string) {
+	producer := p.producer(kafkatest.Name(""))
+	require.NoError(p, producer.Commit(p.Context(), []*kafka.Outbox{p.outbox(values...)}))
+}
+
+type reader struct {
+	*kafka.Cursor
+	t       *testing.T
+	arrived chan struct{}
+}
+
+func (p *partition) open(offset int64, watch ...record.Partition) *reader {
+	r := &reader{t: p.T, arrived: make(chan struct{}, 1)}
+	r.Cursor = p.fetcher.Open(kafka.CursorConfig{Partition: p.Partition, Offset: offset, TopicID: p.id, Watch: watch, Notify: func() {
+		select {
+		case r.arrived <- struct{}{}:
+		default:
+		}
+	}})
+	return r
+}
+
+// until reads until it has had enough or there is an error. It waits only as a reader may: when it gets nowhere.
+func (r *reader) until(enough func(record.Batch) bool) error {
+	for next := int64(-3); ; {
+		batch, err := r.Read()
+		if err != nil || enough(batch) {
+			return err
+		}
+		if batch.Next == next {
+			select {
+			case <-r.arrived:
+			case <-time.After(time.Minute):
+				r.t.Fatal("the cursor gives nothing more")
+			}
+		}
+		next = batch.Next
+	}
+}
+
+func (r *reader) values(n int) (values []string) {
+	require.NoError(r.t, r.until(func(batch record.Batch) bool {
+		for _, rec := range batch.Records {
+			values = append(values, string(rec.Value))
+		}
+		return len(values) >= n
+	}))
+	return values
+}
+
+func TestRecordsComeBackAsTheyWereWritten(t *testing.T) {
+	for _, compression := range []string{"none", "gzip", "snappy", "lz4", "zstd"} {
+		t.Run(compression, func(t *testing.T) {
+			p := newPartition(t)
+			p.settings.Properties = map[string]string{"compression.type": compression}
+			want := []record.Record{
+				{Key: nil, Value: []byte{}, Time: 0, Offset: 0},
+				{Key: []byte{}, Value: nil, Time: 7, Offset: 1, Headers: vector.Headers(vector.AppendHeader(vector.AppendHeader(nil, "a", nil), "a", []byte("x")))},
+				{Key: []byte("k"), Value: make([]byte, 200_000), Time: 3, Offset: 2},
+			}
+			o := new(kafka.Outbox)
+			for _, r := range want {
+				o.Write(p.Partition, r)
+			}
+			require.NoError(t, p.producer("").Commit(t.Context(), []*kafka.Outbox{o}))
+			require.EqualValues(t, 2, o.LastOffset())
+			require.NoError(t, p.open(record.Earliest).until(func(batch record.Batch) bool {
+				if len(batch.Records) > 0 {
+					require.Equal(t, want, batch.Records)
+				}
+				return len(batch.Records) > 0
+			}))
+		})
+	}
+}
+
+func TestOnlyCommittedRecordsAreReadAndMarkersArePassed(t *testing.T) {
+	p := newPartition(t)
+	p.commit("first")
+	client, err := p.settings.NewClient(kgo.TransactionalID(p.Topic), kgo.DefaultProduceTopic(p.Topic))
+	require.NoError(t, err)
+	defer client.Close()
+	for _, value := range []string{"aborted", "kept", "aborted"} {
+		require.NoError(t, client.BeginTransaction())
+		require.NoError(t, client.ProduceSync(t.Context(), kgo.StringRecord(value)).FirstErr())
+		p.commit("between")
+		require.NoError(t, client.EndTransaction(t.Context(), value == "kept"))
+	}
+	r := p.open(0)
+	require.Equal(t, []string{"first", "between", "kept", "between", "between"}, r.values(5))
+	require.NoError(t, r.until(func(batch record.Batch) bool {
+		require.Empty(t, batch.Records)
+		return batch.Next == 14 && batch.End == 14
+	}))
+}
+
+func TestCursorsOnOnePartitionKeepTheirOwnPositions(t *testing.T) {
+	p := newPartition(t)
+	// More than a cursor holds, and more than the producer's window.
+	values := make([]string, 40_000)
+	for i := range values {
+		values[i] = strconv.Itoa(i) + rand.Text()
+	}
+	p.commit(values...)
+	stalled, late, moving := p.open(0), p.open(39_000), p.open(5)
+	require.Equal(t, values[39_000:], late.values(1000))
+	require.Equal(t, values[5], moving.values(1)[0])
+	for _, offset := range []int64{39_990, 20_000, 39_999, 3} {
+		moving.MoveTo(offset)
+		require.Equal(t, values[offset], moving.values(1)[0])
+	}
+	p.commit("more")
+	require.Equal(t, []string{"more"}, late.values(1))
+	require.Equal(t, append(values, "more"), stalled.values(len(values)+1))
+}
+
+func TestWatchedEndsAreNoOlderThanTheRecords(t *testing.T) {
+	p := newPartition(t)
+	other := record.Partition{Topic: kafkatest.Name("watched")}
+	p.create(other.Topic, nil)
+	r := p.open(0, other)
+	kafkatest.Produce(t, p.settings.Brokers, &kgo.Record{Topic: other.Topic})
+	p.commit("a")
+	require.NoError(t, r.until(func(batch record.Batch) bool {
+		if len(batch.Records) > 0 {
+			require.Equal(t, record.Ends{other: 1}, batch.Ends)
+		}
+		return len(batch.Records) > 0
+	}))
+}
+
+func TestRemovedRecordsAreAnError(t *testing.T) {
+	p := newPartition(t)
+	kafkatest.Produce(t, p.settings.Brokers, &kgo.Record{Topic: p.Topic}, &kgo.Record{Topic: p.Topic, Value: []byte("kept")})
+	sideline, err := kafka.NewSideline(p.settings)
+	require.NoError(t, err)
+	defer sideline.Close()
+	require.NoError(t, sideline.Trim(t.Context(), map[record.Partition]int64{p.Partition: 1}))
+	require.ErrorIs(t, p.open(0).until(func(record.Batch) bool { return false }), kafka.ErrOutOfRange)
+	require.Equal(t, []string{"kept"}, p.open(record.Earliest).values(1))
+}
+
+func TestARecreatedTopicIsAnError(t *testing.T) {
+	p := newPartition(t)
+	p.commit("old")
+	r := p.open(0)
+	r.values(1)
+	_, err := p.admin.DeleteTopic(t.Context(), p.Topic)
+	require.NoError(t, err)
+	p.create(p.Topic, nil)
+	for _, r := range []*reader{r, p.open(0)} {
+		require.ErrorIs(t, r.until(func(record.Batch) bool { return false }), kafka.ErrRecreated)
+	}
+}
+
+func TestOneRefusedRecordFailsTheCommitAndIsTracedToItsOutbox(t *testing.T) {
+	for name, refused := range map[string]struct{ bytes, index int }{"by the client": {2 << 20, 0}, "by the broker": {5000, 0}, "no such partition": {1, 9}} {
+		t.Run(name, func(t *testing.T) {
+			p := newPartition(t)
+			small := record.Partition{Topic: kafkatest.Name("small"), Index: int32(refused.index)}
+			p.create(small.Topic, map[string]*string{"max.message.bytes": kadm.StringPtr("1000")})
+			good, bad, value := p.outbox("lost"), new(kafka.Outbox), make([]byte, refused.bytes)
+			_, _ = rand.Read(value)
+			bad.Write(small, record.Record{Value: value})
+			producer := p.producer("")
+			require.Error(t, producer.Commit(t.Context(), []*kafka.Outbox{good, bad}))
+			require.NoError(t, producer.Fault(good))
+			require.ErrorContains(t, producer.Fault(bad), small.Topic)
+
+			require.NoError(t, p.producer("").Commit(t.Context(), []*kafka.Outbox{p.outbox("next")}))
+			require.Equal(t, []string{"next"}, p.open(0).values(1))
+		})
+	}
+}
+
+func TestAFencedProducerCommitsNothing(t *testing.T) {
+	for _, before := range []int{0, 1} {
+		t.Run(fmt.Sprint(before, " commits before"), func(t *testing.T) {
+			p := newPartition(t)
+			zombie := p.producer("")
+			for range before {
+				require.NoError(t, zombie.Commit(t.Context(), []*kafka.Outbox{p.outbox("live")}))
+			}
+			successor, o := p.producer(""), p.outbox("zombie")
+			require.Error(t, zombie.Commit(t.Context(), []*kafka.Outbox{o}))
+			require.NoError(t, zombie.Fault(o))
+			require.NoError(t, successor.Commit(t.Context(), []*kafka.Outbox{p.outbox("live")}))
+			require.NotContains(t, p.open(0).values(before+1), "zombie")
+		})
+	}
+}
+
+func TestAFailureToConnectNamesTheBroker(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	settings := kafka.Settings{Brokers: kafkatest.Brokers(t)}
+	_, err := kafka.NewProducer(ctx, settings, kafka.Names{}, "id")
+	require.ErrorContains(t, err, settings.Brokers[0])
+}

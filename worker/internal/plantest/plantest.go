@@ -1,0 +1,86 @@
+// Package plantest compiles SQL for the tests of packages that only ever see plans.
+package plantest
+
+import (
+	"context"
+	"crypto/rand"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Planner is a catalog and a session. The zero value is empty.
+type Planner struct {
+	// Topics has the partitions of each topic that a statement has asked for.
+	Topics  map[string]int32
+	Schemas registry.Client
+	catalog *sluicev1.Catalog
+	session *sluicev1.Session
+}
+
+// Query runs statements that are separated by semicolons, and returns the query of the last, if it has one.
+func (p *Planner) Query(t testing.TB, statements string) *sluicev1.Query {
+	t.Helper()
+	switch action := p.run(t, statements).(type) {
+	case *plan.Change:
+		return p.catalog.GetQueries()[action.QueryID]
+	case *plan.Push:
+		return action.Query
+	default:
+		return nil
+	}
+}
+
+// Pull compiles a pull query of a table.
+func (p *Planner) Pull(t testing.TB, statement string) *sluicev1.PullPlan {
+	t.Helper()
+	return p.run(t, statement).(*plan.Pull).Plan
+}
+
+func (p *Planner) run(t testing.TB, statements string) (action plan.Action) {
+	t.Helper()
+	if p.Topics == nil {
+		p.Topics, p.catalog = map[string]int32{}, new(sluicev1.Catalog)
+		p.session = &sluicev1.Session{Properties: map[string]string{"auto.offset.reset": "earliest"}}
+	}
+	for text := range strings.SplitSeq(statements, ";") {
+		if strings.TrimSpace(text) == "" {
+			continue
+		}
+		statement, err := syntax.Parse(text, nil)
+		require.NoError(t, err, text)
+		action, err = plan.Compile(t.Context(), statement, p.catalog, p.session, nil, environment{p})
+		require.NoError(t, err, text)
+		switch action := action.(type) {
+		case *plan.SessionChange:
+			p.session = action.Session
+		case *plan.Change:
+			for _, topic := range action.CreateTopics {
+				p.Topics[topic.Name] = topic.Partitions
+			}
+			p.catalog, err = plan.Apply(p.catalog, action.Catalog)
+			require.NoError(t, err, text)
+		}
+	}
+	return action
+}
+
+type environment struct{ *Planner }
+
+func (e environment) DescribeTopic(_ context.Context, name string) (*plan.TopicInfo, error) {
+	if partitions, exists := e.Topics[name]; exists {
+		return &plan.TopicInfo{Partitions: partitions}, nil
+	}
+	return nil, nil
+}
+
+func (e environment) Registry() registry.Client { return e.Schemas }
+func (environment) NewUID() string              { return strings.ToLower(rand.Text()[:10]) }
+func (environment) Now() time.Time              { return time.Now() }
