@@ -8,12 +8,13 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// aggregatePartials aggregates a stream on both sides of its shuffle, so that one row
-// crosses for each key and commit. That skips updates, so the query must allow merging them.
+// aggregatePartials aggregates a stream on both sides of its shuffle, so that one row crosses
+// for each key, window and commit. That skips updates, so the query must allow merging them.
+// Sessions are left whole: which one a row belongs to depends on the rows of other tasks.
 func aggregatePartials(root *logical.Node, options Options) *logical.Node {
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
 		final, ok := n.Op.(*logical.Aggregate)
-		if !ok || !options.MergeUpdates || n.EveryUpdate || final.Window != nil {
+		if !ok || !options.MergeUpdates || n.EveryUpdate || final.Window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 			return n
 		}
 		shuffle := n.Input()
@@ -22,6 +23,7 @@ func aggregatePartials(root *logical.Node, options Options) *logical.Node {
 		}
 		partial := *final
 		partial.Phase, final.Phase = pb.Aggregate_PHASE_PARTIAL, pb.Aggregate_PHASE_FINAL
+		partial.EmitFinal = false
 		shuffle.Inputs[0] = shuffle.Input().Then(&partial)
 		return n
 	})

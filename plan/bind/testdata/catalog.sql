@@ -1,0 +1,16 @@
+CREATE STREAM trips (id INT KEY, rider INT, city STRING, fare MONEY, km DOUBLE, stops ARRAY<STRING>, car STRUCT<make STRING, city STRING>, tags MAP<STRING, STRING>) WITH (partitions = 4);
+CREATE STREAM tips (id INT KEY, rider INT, amount MONEY) WITH (partitions = 4);
+CREATE STREAM pings (trace BYTES HEADER('trace'), rider INT, seen BIGINT, ksql_col_0 INT, `day` INT, day INT) WITH (timestamp = 'SEEN');
+CREATE STREAM raw (id INT KEY, body STRING) WITH (value_format = 'KAFKA');
+CREATE STREAM hourly (id INT KEY, n INT) WITH (window_type = 'TUMBLING', window_size = 3600000);
+CREATE STREAM hourly_tips (id INT KEY, total INT) WITH (window_type = 'TUMBLING', window_size = 3600000);
+CREATE STREAM daily (id INT KEY, n INT) WITH (window_type = 'TUMBLING', window_size = 86400000);
+CREATE STREAM visits (id INT KEY, n INT) WITH (window_type = 'SESSION');
+CREATE TABLE riders (id INT PRIMARY KEY, name STRING, home STRING, age INT) WITH (partitions = 4);
+CREATE TABLE wallets (id INT PRIMARY KEY, balance MONEY) WITH (partitions = 4);
+CREATE TABLE badges (id INT PRIMARY KEY, badge STRING) WITH (partitions = 8);
+CREATE TABLE ratings (id INT PRIMARY KEY, stars INT) WITH (key_format = 'AVRO');
+CREATE SOURCE TABLE cities (name STRING PRIMARY KEY, region STRING, origin BYTES HEADER('origin')) WITH (partitions = 2);
+CREATE SOURCE TABLE zones (city STRING PRIMARY KEY, zone BIGINT PRIMARY KEY, surge DOUBLE) WITH (partitions = 2);
+CREATE SOURCE TABLE demand (city STRING PRIMARY KEY, n BIGINT) WITH (window_type = 'TUMBLING', window_size = 1000);
+CREATE SOURCE TABLE shifts (id INT PRIMARY KEY, n BIGINT) WITH (window_type = 'SESSION');
