@@ -71,7 +71,7 @@ func (c *jsonCase) run(ctx context.Context, e *engine) error {
 	if len(c.Statements) == 0 {
 		return errors.New("the case has no statements")
 	}
-	if err := c.setUp(e); err != nil {
+	if err := c.setUp(ctx, e); err != nil {
 		return err
 	}
 	var err error
@@ -92,23 +92,18 @@ func (c *jsonCase) run(ctx context.Context, e *engine) error {
 	return errors.Join(c.checkOutputs(ctx, e), c.Post.check(ctx, e))
 }
 
-func (c *jsonCase) setUp(e *engine) error {
+func (c *jsonCase) setUp(ctx context.Context, e *engine) error {
 	e.replay = true
 	for _, name := range slices.Sorted(maps.Keys(c.Properties)) {
 		if name == exactDecimals {
 			continue
 		}
 		set := fmt.Sprintf("SET %s = %s;", syntax.QuoteString(name), syntax.QuoteString(fmt.Sprint(c.Properties[name])))
-		if err := e.executeText(context.Background(), set); err != nil {
+		if err := e.executeText(ctx, set); err != nil {
 			return describeError(err)
 		}
 	}
-	for _, t := range c.Topics {
-		e.topics[t.Name] = &topic{info: plan.TopicInfo{Partitions: max(t.Partitions, 1), Replicas: t.Replicas}}
-		if err := t.register(e.registry); err != nil {
-			return fmt.Errorf("topic %s: %w", t.Name, err)
-		}
-	}
+	e.listed = slices.Clone(c.Topics)
 	return nil
 }
 

@@ -20,17 +20,16 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// Partition counts are only metadata here: every record goes through partition 0.
-const defaultPartitions = 4
-
 // engine stands in for the coordinator and the broker of one case.
 type engine struct {
 	catalog  *pb.Catalog
 	session  *pb.Session
-	registry *registry.Memory
+	registry lenientRegistry
 	state    *state.DB
 	topics   map[string]*topic
-	queries  []*query // oldest first
+	// listed holds the case's topics that no statement has needed yet.
+	listed  []caseTopic
+	queries []*query // oldest first
 	// replay makes a new query read the records that its topics already have.
 	replay bool
 	// shake is nil unless the case is shaken.
@@ -54,7 +53,7 @@ func newEngine(disk state.Disk, shake *rand.Rand) *engine {
 	return &engine{
 		catalog:  &pb.Catalog{},
 		session:  &pb.Session{Properties: map[string]string{"auto.offset.reset": "earliest", "cache.max.bytes.buffering": "0"}},
-		registry: registry.NewMemory(),
+		registry: lenientRegistry{registry.NewMemory()},
 		state:    state.Open(disk, math.MaxInt64),
 		topics:   map[string]*topic{},
 		shake:    shake,
@@ -71,7 +70,9 @@ func (e *engine) close() {
 // DescribeTopic implements plan.Environment.
 func (e *engine) DescribeTopic(_ context.Context, name string) (*plan.TopicInfo, error) {
 	if t := e.topics[name]; t != nil {
-		return &t.info, nil
+		info := t.info
+		info.Partitions = max(info.Partitions, 1)
+		return &info, nil
 	}
 	return nil, nil
 }
@@ -87,7 +88,9 @@ func (e *engine) Now() time.Time { return time.Now() }
 
 // execute runs a statement. Only a refusal is a *syntax.Error.
 func (e *engine) execute(ctx context.Context, statement syntax.Statement) error {
-	e.createSourceTopic(statement)
+	if err := e.prepareTopics(statement); err != nil {
+		return err
+	}
 	action, err := plan.Compile(ctx, statement, e.catalog, e.session, nil, e)
 	if err != nil {
 		return err
@@ -102,26 +105,6 @@ func (e *engine) execute(ctx context.Context, statement syntax.Statement) error 
 		return e.insert(action)
 	default:
 		return fmt.Errorf("a test runs statements that define or insert, and this needs a server:\n%s", statement.Span().Excerpt())
-	}
-}
-
-// createSourceTopic makes the topic of a plain CREATE exist, as it would on a broker.
-func (e *engine) createSourceTopic(statement syntax.Statement) {
-	create, ok := statement.(*syntax.CreateSource)
-	if !ok || create.As != nil {
-		return
-	}
-	name, info := "", plan.TopicInfo{Partitions: defaultPartitions}
-	for _, property := range create.With {
-		switch property.Name.Value {
-		case "KAFKA_TOPIC":
-			name = property.Value.Text
-		case "PARTITIONS":
-			return // the statement creates it
-		}
-	}
-	if e.topics[name] == nil {
-		e.topics[name] = &topic{info: info}
 	}
 }
 

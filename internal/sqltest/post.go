@@ -118,7 +118,7 @@ func (want *postTopic) check(ctx context.Context, e *engine) error {
 	}
 	problems := []error{want.KeyFormat.checkKey(t.layout), want.ValueFormat.check("the value", t.layout.Value)}
 	if want.Partitions != 0 {
-		problems = append(problems, differs("the number of partitions", want.Partitions, t.info.Partitions))
+		problems = append(problems, differs("the number of partitions", want.Partitions, t.layout.Partitions))
 	}
 	for subject, schema := range map[string]json.RawMessage{want.Name + "-key": want.KeySchema, want.Name + "-value": want.ValueSchema} {
 		if schema != nil {

@@ -4,12 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/fixture"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -97,7 +99,26 @@ func decodePart(ctx context.Context, reg registry.Client, serde *pb.Serde, data 
 	if err != nil {
 		return nil, err
 	}
-	return json.Marshal(tree)
+	return json.Marshal(spellNonFinite(tree))
+}
+
+// spellNonFinite replaces the doubles that JSON lacks by the strings that cases write for them.
+func spellNonFinite(tree any) any {
+	switch node := tree.(type) {
+	case float64:
+		if math.IsNaN(node) || math.IsInf(node, 0) {
+			return string(sqlvalue.AppendDouble(nil, node))
+		}
+	case []any:
+		for i, element := range node {
+			node[i] = spellNonFinite(element)
+		}
+	case map[string]any:
+		for name, member := range node {
+			node[name] = spellNonFinite(member)
+		}
+	}
+	return tree
 }
 
 // feed passes the case's inputs through the queries.
