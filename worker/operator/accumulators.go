@@ -42,6 +42,9 @@ type accumulators struct {
 	final    bool
 	partials *vector.Vector
 
+	// sequence numbers the rows for sessions, which merge in order of time and not of arrival.
+	sequence register
+
 	small, spare []byte
 }
 
@@ -59,6 +62,9 @@ func newAccumulators(s *site, spec *sluicev1.Aggregate) (*accumulators, error) {
 		accumulator, err := expr.NewAccumulator(planned, s.pipeline.cfg.Settings.GetExpressions())
 		if err != nil {
 			return nil, err
+		}
+		if sequenced, ok := accumulator.(function.Sequenced); ok && isSession(spec.Window) {
+			accumulator = sequenced.WithSequence(&a.sequence.value)
 		}
 		c := &call{Accumulator: accumulator, column: i, offset: a.fixedBytes, size: accumulator.Size()}
 		if a.calls = append(a.calls, c); c.size == function.VariableSize {

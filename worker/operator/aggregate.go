@@ -15,7 +15,7 @@ func newAggregate(s *site, spec *sluicev1.Aggregate) (unary, error) {
 		return newPartial(s, spec, s.output())
 	case spec.Window == nil:
 		return newUnwindowed(s, spec)
-	case spec.Window.Kind == sluicev1.WindowKind_WINDOW_KIND_SESSION:
+	case isSession(spec.Window):
 		return newSessions(s, spec)
 	case usesPanes(s, spec):
 		return newPanes(s, spec)

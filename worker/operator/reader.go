@@ -119,7 +119,7 @@ func (r *TableReader) compileStore() error {
 		}
 		rows := newGroupRows(s, spec, accumulators)
 		r.stored, r.keys, render, r.window = rows.out, vector.NewColumns(s.columns[:len(spec.Keys)]), rows.render, spec.Window
-		if r.hasSessions() {
+		if isSession(r.window) {
 			r.visit = func(key, value []byte) { r.visitSessions(rows, key, value) }
 			return nil
 		}
@@ -133,10 +133,6 @@ func (r *TableReader) compileStore() error {
 		render(key, value, r.stored.add(&vector.Meta{}, int64At(value), 0))
 	}
 	return nil
-}
-
-func (r *TableReader) hasSessions() bool {
-	return r.window.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION
 }
 
 func (r *TableReader) wants(start int64) bool { return start >= r.minStart && start <= r.maxStart }
@@ -226,7 +222,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 	if r.keyHasBounds {
 		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
 	}
-	if r.window != nil && !r.hasSessions() {
+	if r.window != nil && !isSession(r.window) {
 		if r.minStart > r.maxStart {
 			return nil
 		}
@@ -240,7 +236,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 	if r.value = value; err != nil || !found {
 		return err
 	}
-	if r.hasSessions() && uint32At(value) > 0 {
+	if isSession(r.window) && uint32At(value) > 0 {
 		// A scan sees the head and its pages as of one commit.
 		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
 	}

@@ -15,6 +15,10 @@ const (
 	sessionState   = sessionStart + int64Bytes
 )
 
+func isSession(w *sluicev1.Window) bool {
+	return w.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION
+}
+
 type sessions struct {
 	*grouping
 	// size is the gap, and lifetime how long after its end a session closes.
@@ -41,6 +45,7 @@ func newSessions(s *site, spec *sluicev1.Aggregate) (*sessions, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.accumulators.sequence = s.register(sequenceRegister)
 	w := newWindowing(spec.Window)
 	return &sessions{
 		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.register(streamTimeRegister),
@@ -55,6 +60,7 @@ func (s *sessions) push(b *vector.Batch) {
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
 		s.streamTime.advance(meta.Time)
+		s.accumulators.sequence.value++
 		firstOpen := s.streamTime.value - s.lifetime
 		s.add(s.keys.keys[at], int(row), meta, firstOpen)
 		if s.closing.due(firstOpen - 1) {
@@ -199,6 +205,7 @@ func (s *sessions) finish(phase phase) {
 		s.list.expire(s.streamTime.value)
 		s.closing.save()
 		s.streamTime.save()
+		s.accumulators.sequence.save()
 	}
 	s.rows.out.send()
 }

@@ -130,6 +130,7 @@ const registerStore = 1
 // The registers' keys.
 const (
 	streamTimeRegister = 't'
+	sequenceRegister   = 's'
 	versionRegister    = 'v'
 	leftTimeRegister   = 'l'
 	rightTimeRegister  = 'r'

@@ -12,7 +12,7 @@ import (
 // The stores of a windowed Aggregate node:
 //
 //	0  the groups: see timeWindows and sessions
-//	1  stream time
+//	1  stream time, and for sessions the number of rows taken
 //	2  the timeline on which groups expire
 //	3  with EMIT FINAL, the timeline on which they close
 const (
