@@ -1,6 +1,7 @@
 package coordinator
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -23,6 +24,26 @@ func (c *Coordinator) coordinators(ctx context.Context) []*pb.CoordinatorStatus 
 func (c *Coordinator) answers(ctx context.Context, member metastore.Member) bool {
 	identity, err := c.identify(ctx, member.Address)
 	return err == nil && identity.Id == member.ID
+}
+
+// handOver passes the leadership to whichever other candidate answers first. Raft's own choice may be one that is down.
+func (c *Coordinator) handOver(ctx context.Context, candidates []metastore.Member) error {
+	answered := make(chan *metastore.Member, len(candidates))
+	for _, member := range candidates {
+		go func() {
+			if member.ID != c.store.ID() && c.answers(ctx, member) {
+				answered <- &member
+			} else {
+				answered <- nil
+			}
+		}()
+	}
+	for range candidates {
+		if member := <-answered; member != nil {
+			return c.store.TransferLeadership(ctx, *member)
+		}
+	}
+	return status.Error(codes.FailedPrecondition, "no coordinator that could take over answers")
 }
 
 // AddCoordinator first makes sure of the newcomer: a member that cannot vote could cost the cluster its quorum.
@@ -61,10 +82,7 @@ func (s adminService) RemoveCoordinator(ctx context.Context, request *pb.RemoveC
 		}
 		// A leader that removed itself could not learn that it had.
 		if member.ID == store.ID() {
-			if err := store.TransferLeadership(ctx, metastore.Member{}); err != nil {
-				return nil, err
-			}
-			return nil, metastore.ErrNotLeader
+			return nil, cmp.Or(s.c.handOver(ctx, store.Members()), metastore.ErrNotLeader)
 		}
 		return nil, store.RemoveMember(ctx, member)
 	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.RemoveCoordinatorResponse, error) {
@@ -88,23 +106,19 @@ func (s adminService) TransferLeadership(ctx context.Context, request *pb.Transf
 		}
 		return request.Coordinator == "" && leader != first
 	}
-	return metastore.AtLeader(ctx, store, func(ctx context.Context) (_ *pb.TransferLeadershipResponse, err error) {
-		var to metastore.Member
+	return metastore.AtLeader(ctx, store, func(ctx context.Context) (*pb.TransferLeadershipResponse, error) {
+		candidates := store.Members()
 		if request.Coordinator != "" {
-			if to, err = store.Member(request.Coordinator); err != nil {
-				return nil, err
+			to, err := store.Member(request.Coordinator)
+			if err != nil || to.ID == store.ID() {
+				return done, err
 			}
+			candidates = []metastore.Member{to}
 		}
-		if moved() || to.ID == store.ID() {
+		if moved() {
 			return done, nil
 		}
-		if to.ID != "" && !s.c.answers(ctx, to) {
-			return nil, status.Errorf(codes.FailedPrecondition, "the coordinator at %s does not answer", to.Address)
-		}
-		if err := store.TransferLeadership(ctx, to); err != nil {
-			return nil, err
-		}
-		return nil, metastore.ErrNotLeader
+		return nil, cmp.Or(s.c.handOver(ctx, candidates), metastore.ErrNotLeader)
 	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.TransferLeadershipResponse, error) {
 		if moved() {
 			return done, nil

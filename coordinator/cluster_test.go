@@ -106,10 +106,15 @@ func TestJoinTransferAndRemove(t *testing.T) {
 			t.Errorf("the leader is %s, want %s", leader.config.Address, to.config.Address)
 		}
 	}
-	must(founder.admin.RemoveCoordinator(ctx, &pb.RemoveCoordinatorRequest{Coordinator: founder.config.Address}))(t)
-	must(0, founder.kill())(t)
-	if c.nodes[1].execute(createBig); len(c.nodes[2].status().Coordinators) != 2 {
-		t.Errorf("the members are %v", c.nodes[2].status().Coordinators)
+	must(founder.admin.TransferLeadership(ctx, &pb.TransferLeadershipRequest{}))(t)
+	leader, staying := founder.roles()
+	if leader == founder {
+		t.Error("the leadership has not moved")
+	}
+	must(leader.admin.RemoveCoordinator(ctx, &pb.RemoveCoordinatorRequest{Coordinator: leader.config.Address}))(t)
+	must(0, leader.kill())(t)
+	if staying[0].execute(createBig); len(staying[1].status().Coordinators) != 2 {
+		t.Errorf("the members are %v", staying[1].status().Coordinators)
 	}
 }
 

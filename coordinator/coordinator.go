@@ -122,7 +122,7 @@ func (c *Coordinator) stepDown() {
 	if c.store.Leadership().Own {
 		ctx, cancel := context.WithTimeout(c.open, time.Second)
 		defer cancel()
-		_ = c.store.TransferLeadership(ctx, metastore.Member{})
+		_ = c.handOver(ctx, c.store.Members())
 	}
 }
 

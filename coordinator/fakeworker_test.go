@@ -134,7 +134,7 @@ func (w *fakeWorker) beginWriting(n *node, topic string) func() error {
 	}
 	must(pb.NewControlServiceClient(n.conn).Confirm(t.Context(), &pb.ConfirmRequest{WorkerId: w.hello.WorkerId, Incarnation: w.hello.Incarnation, TransactionalId: id}))(t)
 	must(0, client.BeginTransaction())(t)
-	must(0, client.ProduceSync(t.Context(), &kgo.Record{Topic: w.cluster.expand(topic), Value: []byte("zombie")}).FirstErr())(t)
+	must(0, client.ProduceSync(t.Context(), &kgo.Record{Topic: w.cluster.expand(topic), Key: []byte("zombie")}).FirstErr())(t)
 	return func() error { return client.EndTransaction(t.Context(), kgo.TryCommit) }
 }
 

@@ -46,6 +46,12 @@ func (c *Coordinator) newWriter(ctx context.Context, layout *pb.Topic) (*writer,
 	}
 	layout = proto.CloneOf(layout)
 	layout.Partitions = topic.Partitions()
+	// Writing with the subjects' own schemas registers no new version, and keeps the bytes of keys.
+	for _, serde := range []**pb.Serde{&layout.Key, &layout.Value} {
+		if *serde, err = format.Adopt(ctx, c.config.Registry, *serde); err != nil {
+			return nil, err
+		}
+	}
 	w := &writer{c: c}
 	if w.encoder, err = format.NewRecordEncoder(layout, c.config.Registry); err != nil {
 		return nil, err

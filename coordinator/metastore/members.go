@@ -55,14 +55,7 @@ func (s *Store) RemoveMember(ctx context.Context, member Member) error {
 	return wait(ctx, s.raft.RemoveServer(raft.ServerID(member.ID), 0, patience))
 }
 
-// TransferLeadership, on the leader, hands over to a replica, or to the best one if that is the zero Member.
+// TransferLeadership, on the leader, hands over to another replica.
 func (s *Store) TransferLeadership(ctx context.Context, to Member) error {
-	switch {
-	case len(s.Members()) == 1:
-		return status.Error(codes.FailedPrecondition, "there is no other coordinator")
-	case to == Member{}:
-		return wait(ctx, s.raft.LeadershipTransfer())
-	default:
-		return wait(ctx, s.raft.LeadershipTransferToServer(raft.ServerID(to.ID), raft.ServerAddress(to.Address)))
-	}
+	return wait(ctx, s.raft.LeadershipTransferToServer(raft.ServerID(to.ID), raft.ServerAddress(to.Address)))
 }

@@ -120,7 +120,13 @@ func (a *Admin) CreateTopic(ctx context.Context, spec TopicSpec) (topic *Topic, 
 func (a *Admin) GrowTopic(ctx context.Context, name string, partitions int32) error {
 	return a.call(ctx, "add partitions to topic "+name, func(ctx context.Context) error {
 		results, err := a.admin.CreatePartitions(ctx, []confluent.PartitionsSpecification{{Topic: name, IncreaseTo: int(partitions)}})
-		return topicFailures(results, err, confluent.ErrInvalidPartitions)
+		if err := topicFailures(results, err, confluent.ErrInvalidPartitions); err != nil {
+			return err
+		}
+		if topic, err := a.describe(ctx, name); topic == nil || topic.Partitions() < partitions {
+			return cmp.Or(err, errNotYet)
+		}
+		return nil
 	})
 }
 

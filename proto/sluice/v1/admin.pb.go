@@ -609,7 +609,7 @@ func (*RemoveCoordinatorResponse) Descriptor() ([]byte, []int) {
 
 type TransferLeadershipRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The id or address of the new leader. Empty: the follower that is most up to date.
+	// The id or address of the new leader. Empty: any other coordinator.
 	Coordinator   string `protobuf:"bytes,1,opt,name=coordinator,proto3" json:"coordinator,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
