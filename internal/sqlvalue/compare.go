@@ -124,10 +124,11 @@ func appendKeys(dst []byte, columns []*vector.Vector, row int) []byte {
 	return dst
 }
 
-// MapOrder returns the child rows of a MAP value in the order of Java's HashMap, in the memory of rows.
+// MapOrder returns the child rows of a MAP value, in the memory of rows. They are in the order of
+// a Java HashMap that was sized for its entries, as ksqlDB's are when it reads JSON.
 func MapOrder(rows []int32, v *vector.Vector, row int) []int32 {
 	span := v.Spans[row]
-	buckets := uint32(16)
+	buckets := uint32(4)
 	for span.Len() > int(buckets/4*3) {
 		buckets *= 2
 	}
