@@ -16,6 +16,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/format/codec"
 	fn "github.com/sluice-sql/sluice/internal/function"
 	"github.com/sluice-sql/sluice/internal/javastring"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -98,7 +99,7 @@ var (
 		"hex":    hexEncoding,
 		"base64": {decodeBase64, base64.StdEncoding.AppendEncode},
 		"ascii":  {decodeASCII, encodeASCII},
-		"utf8":   {func(dst, text []byte) ([]byte, error) { return append(dst, text...), nil }, appendValidUTF8},
+		"utf8":   {func(dst, text []byte) ([]byte, error) { return append(dst, text...), nil }, encodeUTF8},
 	}
 	errSameEncoding = errors.New("the two encodings are the same")
 )
@@ -161,16 +162,7 @@ func encodeASCII(dst, data []byte) []byte {
 	return dst
 }
 
-// appendValidUTF8 turns each byte that is not UTF-8 into U+FFFD.
-func appendValidUTF8(dst, data []byte) []byte {
-	if utf8.Valid(data) {
-		return append(dst, data...)
-	}
-	for _, r := range string(data) {
-		dst = utf8.AppendRune(dst, r)
-	}
-	return dst
-}
+func encodeUTF8(dst, data []byte) []byte { return append(dst, codec.ValidText(data)...) }
 
 func recode() fn.Kernel {
 	source, target := encodingNamed(), encodingNamed()

@@ -8,6 +8,7 @@ import (
 	"github.com/go-faster/jx"
 
 	"github.com/sluice-sql/sluice/internal/decimal"
+	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	fn "github.com/sluice-sql/sluice/internal/function"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
@@ -134,7 +135,7 @@ func (r *jsonReader) compact(dst, json []byte) []byte {
 				}
 			}
 			if escaped {
-				dst = appendJSONString(dst, r.unquote(json[start:at+1]))
+				dst = jsonfmt.AppendString(dst, r.unquote(json[start:at+1]))
 			} else {
 				dst = append(dst, json[start:at+1]...)
 			}
@@ -249,7 +250,7 @@ func concatJSON() fn.Kernel {
 		}
 		dst = append(dst, '{')
 		for at := b.first; at < b.end; at++ {
-			dst = append(appendJSONString(dst, members.Children[0].Texts[at]), ':')
+			dst = append(jsonfmt.AppendString(dst, members.Children[0].Texts[at]), ':')
 			dst = append(r.compact(dst, b.values().Texts[at]), ',')
 		}
 		return closeJSON(dst, '}'), nil

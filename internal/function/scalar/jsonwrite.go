@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -36,7 +37,7 @@ func jsonWriterFor(t *types.Type) jsonWriter {
 func appendJSONScalar(dst []byte, v *vector.Vector, row int) []byte {
 	switch kind := v.Type.Kind; {
 	case kind == types.KindString:
-		return appendJSONString(dst, v.Texts[row])
+		return jsonfmt.AppendString(dst, v.Texts[row])
 	case kind > types.KindString || kind == types.KindDouble && (math.IsNaN(v.Floats[row]) || math.IsInf(v.Floats[row], 0)):
 		return append(sqlvalue.AppendText(append(dst, '"'), v, row), '"')
 	default:
@@ -66,7 +67,7 @@ func jsonMapWriter(value jsonWriter) jsonWriter {
 		dst = append(dst, '{')
 		for _, at := range rows {
 			key = sqlvalue.AppendText(key[:0], v.Children[0], int(at))
-			dst = append(value(append(appendJSONString(dst, key), ':'), v.Children[1], int(at)), ',')
+			dst = append(value(append(jsonfmt.AppendString(dst, key), ':'), v.Children[1], int(at)), ',')
 		}
 		return closeJSON(dst, '}')
 	}
@@ -80,7 +81,7 @@ func jsonStructWriter(t *types.Type) jsonWriter {
 	}
 	fields := make([]field, len(t.Fields))
 	for i, f := range t.Fields {
-		fields[i] = field{i, append(appendJSONString(nil, []byte(f.Name)), ':'), jsonWriterFor(f.Type)}
+		fields[i] = field{i, append(jsonfmt.AppendString(nil, []byte(f.Name)), ':'), jsonWriterFor(f.Type)}
 	}
 	slices.SortFunc(fields, func(a, b field) int { return strings.Compare(t.Fields[a.index].Name, t.Fields[b.index].Name) })
 	return func(dst []byte, v *vector.Vector, row int) []byte {
@@ -98,21 +99,4 @@ func closeJSON(dst []byte, closing byte) []byte {
 		dst = dst[:len(dst)-1]
 	}
 	return append(dst, closing)
-}
-
-func appendJSONString(dst, text []byte) []byte {
-	dst = append(dst, '"')
-	done := 0
-	for at, b := range text {
-		if b >= ' ' && b != '"' && b != '\\' {
-			continue
-		}
-		dst, done = append(append(dst, text[done:at]...), '\\'), at+1
-		if short := strings.IndexByte("\"\\\b\f\n\r\t", b); short >= 0 {
-			dst = append(dst, `"\bfnrt`[short])
-		} else {
-			dst = appendUpperHex(append(dst, "u00"...), b)
-		}
-	}
-	return append(append(dst, text[done:]...), '"')
 }

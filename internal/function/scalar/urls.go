@@ -5,8 +5,8 @@ import (
 	"encoding/hex"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/format/codec"
 	fn "github.com/sluice-sql/sluice/internal/function"
 )
 
@@ -108,10 +108,7 @@ func appendUnescaped(dst, text []byte, plus byte) ([]byte, error) {
 		}
 		dst = append(dst, b)
 	}
-	if !utf8.Valid(dst) {
-		dst = appendValidUTF8(dst[:0], bytes.Clone(dst))
-	}
-	return dst, nil
+	return codec.ValidText(dst), nil
 }
 
 func escapeAt(text []byte, at int) (byte, bool) {

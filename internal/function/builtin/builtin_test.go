@@ -1,0 +1,153 @@
+package builtin_test
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/function/builtin"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/vector/vectortest"
+)
+
+const allArguments = math.MaxInt
+
+// TestCases runs each case with constant arguments, and then with columns, twice to reuse scratch space.
+func TestCases(t *testing.T) {
+	for _, c := range loadCases(t) {
+		for _, varying := range []int{0, allArguments} {
+			rows := 3
+			if c.function.Kind == function.KindAggregate || c.outcome == "fails with" {
+				rows = 1
+			}
+			j, err := c.prepare(rows, varying)
+			if err != nil {
+				c.check(t, "is refused with", err.Error())
+				break
+			}
+			for range 2 {
+				switch result, err := j.run(); {
+				case err != nil && result.IsNull(result.Len()-1):
+					c.check(t, "fails with", err.Error())
+				case strings.Contains(c.want, " as "+result.Type.Kind.String()):
+					c.check(t, "gives", show(result, result.Len()-1)+" as "+result.Type.String())
+				default:
+					c.check(t, "gives", show(result, result.Len()-1))
+				}
+			}
+		}
+	}
+}
+
+func (c testCase) check(t *testing.T, outcome, got string) {
+	t.Helper()
+	if outcome != c.outcome || got != c.want && (outcome == "gives" || !strings.Contains(got, c.want)) {
+		t.Errorf("%s: %s %s %.300s; want: %s %s", c.place, c.sql, outcome, got, c.outcome, c.want)
+	}
+}
+
+func TestEveryFunctionHasAnExample(t *testing.T) {
+	cases := loadCases(t)
+	for _, f := range builtin.Table().All() {
+		if !slices.ContainsFunc(cases, func(c testCase) bool { return c.function == f && c.isExample }) {
+			t.Errorf("%s needs a case with a star in testdata", f.Name)
+		}
+	}
+}
+
+func TestScalarExamplesDoNotAllocate(t *testing.T) {
+	const rows = 64
+	for _, c := range loadCases(t) {
+		if !c.isExample || c.function.Kind == function.KindAggregate {
+			continue
+		}
+		j, err := c.prepare(rows, allArguments)
+		if err != nil {
+			t.Fatal(c.place, err)
+		}
+		if perBatch := testing.AllocsPerRun(20, func() { _, _ = j.run() }); perBatch >= rows/2 {
+			t.Errorf("%s: %s allocates %v times for %d rows", c.place, c.sql, perBatch, rows)
+		}
+	}
+}
+
+// TestRandomArguments spoils one argument of each case at a time. Nothing may panic, or cut a character.
+func TestRandomArguments(t *testing.T) {
+	const rows = 16
+	r := rand.New(rand.NewPCG(1, 2))
+	for _, c := range loadCases(t) {
+		j, err := c.prepare(rows, allArguments)
+		if err != nil || c.function.Kind == function.KindAggregate || c.outcome != "gives" {
+			continue
+		}
+		for i, column := range j.columns {
+			if column.Type.Contains(types.KindNull) || column.Type.Key != nil && column.Type.Key != types.String {
+				continue
+			}
+			j.columns[i] = vectortest.Vector(r, column.Type, rows)
+			for row := 0; column.Type == types.Int && row < rows-1; row++ {
+				j.columns[i].Ints[row] %= 12
+			}
+			result, _ := j.run()
+			for row := range rows {
+				if result.Type.Contains(types.KindString) && !isUTF8(result, row) {
+					t.Errorf("%s: with argument %s, the result is %q", c.place, show(j.columns[i], row), show(result, row))
+				}
+			}
+			j.columns[i] = column
+		}
+	}
+}
+
+func isUTF8(v *vector.Vector, row int) bool {
+	if v.Type == types.String && !v.IsNull(row) {
+		return utf8.Valid(v.Texts[row])
+	}
+	return utf8.ValidString(show(v, row))
+}
+
+// BenchmarkFunctions runs each function's examples, and with -v lists them by their cost for a row:
+//
+//	go test ./internal/function/builtin -run '^$' -bench Functions -benchtime 20ms -v
+func BenchmarkFunctions(b *testing.B) {
+	const rows = 1024
+	type cost struct {
+		perRow float64
+		sql    string
+	}
+	var costs []cost
+	for _, c := range loadCases(b) {
+		if !c.isExample {
+			continue
+		}
+		b.Run(c.function.Name, func(b *testing.B) {
+			j, err := c.prepare(rows, allArguments)
+			if err != nil {
+				b.Fatal(err)
+			}
+			// The fastest batch is the one that other processes disturbed least.
+			fastest := time.Hour
+			for b.Loop() {
+				start := time.Now()
+				_, _ = j.run()
+				fastest = min(fastest, time.Since(start))
+			}
+			costs = append(costs, cost{float64(fastest) / rows, c.sql})
+			b.ReportMetric(float64(fastest)/rows, "ns/row")
+		})
+	}
+	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(b.perRow, a.perRow) })
+	var list strings.Builder
+	for _, c := range costs {
+		fmt.Fprintf(&list, "\n%8.1f ns/row  %s", c.perRow, c.sql)
+	}
+	b.Log(list.String())
+}
