@@ -25,7 +25,8 @@ func Compare(a *vector.Vector, i int, b *vector.Vector, j int) int {
 	case types.KindString:
 		return CompareStrings(a.Texts[i], b.Texts[j])
 	case types.KindBytes:
-		return bytes.Compare(a.Texts[i], b.Texts[j])
+		// Java's bytes are signed.
+		return slices.CompareFunc(a.Texts[i], b.Texts[j], func(x, y byte) int { return cmp.Compare(int8(x), int8(y)) })
 	default:
 		return cmp.Compare(a.Ints[i], b.Ints[j])
 	}
