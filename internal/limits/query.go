@@ -7,6 +7,8 @@ const (
 	JoinedSources = 64
 	// ResultColumns bounds the columns that one SELECT gives, once its stars are expanded.
 	ResultColumns = 10_000
+	// KeyExpressions bounds the list of a GROUP BY or a PARTITION BY.
+	KeyExpressions = 256
 	// RepeatedTerms bounds the terms that BETWEEN and ->* add to a query by repeating their operands.
 	RepeatedTerms = 1_000_000
 	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.

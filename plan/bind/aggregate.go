@@ -4,10 +4,9 @@ import (
 	"slices"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -22,6 +21,10 @@ type grouping struct {
 	// folded are the same as they look inside a call, which folds its arguments.
 	folded []*pb.Expr
 	input  *logical.Project
+	// inputs and results hold, by fingerprint, the columns made so far for expressions and for calls.
+	inputs, results map[string]logical.Column
+	// firstID parts the aggregation's own columns from those of the rows before it.
+	firstID logical.ID
 	// permanent lists the calls that cannot take a row back, as a table's updates need.
 	permanent []*syntax.Call
 }
@@ -67,7 +70,10 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 	if err != nil {
 		return nil, r, err
 	}
-	g := &grouping{op: &logical.Aggregate{EmitFinal: final}, exprs: exprs, folded: mapped(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table}}
+	g := &grouping{
+		op: &logical.Aggregate{EmitFinal: final}, exprs: exprs, folded: lists.Map(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table},
+		inputs: map[string]logical.Column{}, results: map[string]logical.Column{}, firstID: logical.ID(len(b.columns)),
+	}
 	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
 	result.node.Table = true
 	for i, e := range exprs {
@@ -90,13 +96,12 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 
 // inputColumn returns the column in which the aggregate receives e.
 func (b *binder) inputColumn(g *grouping, e *pb.Expr) logical.Column {
-	for _, output := range g.input.Outputs {
-		if proto.Equal(output.Expr, e) {
-			return output.Column
-		}
+	id := fingerprint(e)
+	column, ok := g.inputs[id]
+	if !ok {
+		column = b.newColumn(b.label(e), expr.TypeOf(e))
+		g.input.Outputs, g.inputs[id] = append(g.input.Outputs, logical.Output{Column: column, Expr: e}), column
 	}
-	column := b.newColumn(b.label(e), expr.TypeOf(e))
-	g.input.Outputs = append(g.input.Outputs, logical.Output{Column: column, Expr: e})
 	return column
 }
 
@@ -117,7 +122,7 @@ func (b *binder) label(e *pb.Expr) string {
 func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	name, g := call.Name.Value, c.grouping
 	if g == nil {
-		if c.inside != nil && c.clause != "GROUP BY" {
+		if c.inside != nil {
 			return nil, syntax.Errorf(call, "the aggregate function %s cannot be inside %s: aggregates do not nest", name, c.inside.Name.Value).
 				Suggest("store the inner result in a table, and aggregate that")
 		}
@@ -139,13 +144,13 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 			bound.Arguments[i] = c.inputColumn(g, argument).Ref()
 		}
 	}
-	at := slices.IndexFunc(g.op.Calls, func(other *pb.AggregateCall) bool { return proto.Equal(other, bound) })
-	if at < 0 {
-		at = len(g.op.Calls)
-		g.op.Calls = append(g.op.Calls, bound)
-		g.op.Results = append(g.op.Results, c.newColumn(syntax.Format(call), types.FromProto(bound.Type)))
+	id := fingerprint(bound)
+	result, ok := g.results[id]
+	if !ok {
+		result = c.newColumn(syntax.Format(call), types.FromProto(bound.Type))
+		g.op.Calls, g.op.Results, g.results[id] = append(g.op.Calls, bound), append(g.op.Results, result), result
 	}
-	return g.op.Results[at].Ref(), nil
+	return result.Ref(), nil
 }
 
 // overGroups makes an expression read the aggregate's output, by putting its keys in place of
@@ -159,7 +164,7 @@ func (c *context) overGroups(e *pb.Expr, at syntax.Node, whole bool) (*pb.Expr, 
 	if i >= 0 && (whole || e.Op != pb.Expr_OP_LITERAL) {
 		return g.op.Keys[i].Ref(), nil
 	}
-	if id, ok := logical.ColumnOf(e); ok && logical.Index(g.op.Results, id) < 0 && logical.Index(g.op.Bounds, id) < 0 {
+	if id, ok := logical.ColumnOf(e); ok && id < g.firstID {
 		name := c.columns[id].Name
 		if ref := c.written[e]; ref != nil {
 			at, name = ref, syntax.Format(ref)

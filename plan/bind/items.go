@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -141,9 +142,5 @@ func (c *context) star(it *syntax.SelectItem, names *namer, partitioning *partit
 }
 
 func fieldItems(at *syntax.SelectItem, fields []field) []item {
-	items := make([]item, len(fields))
-	for i, f := range fields {
-		items[i] = item{f.column.Name, f.column.Ref(), at}
-	}
-	return items
+	return lists.Map(fields, func(f field) item { return item{f.column.Name, f.column.Ref(), at} })
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -66,10 +67,7 @@ func joinMethod(join *syntax.Join, left, right side, chained bool) (logical.Join
 }
 
 func notPrimaryKey(left, right side) error {
-	keys := make([]string, len(right.keys))
-	for i, k := range right.keys {
-		keys[i] = k.spellings[0].text
-	}
+	keys := lists.Map(right.keys, key.text)
 	err := syntax.Errorf(right.on, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
 		right.input.alias, list(keys, "and"), syntax.Format(right.on))
 	switch {

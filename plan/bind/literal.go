@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/decimal"
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -74,11 +75,11 @@ func constantOf(value *pb.Value) (*pb.Expr, error) {
 		}
 		return expr.Map(unzip(entries))
 	case *pb.Value_Struct:
-		members, err := constantsOf(mapped(v.Struct.GetMembers(), (*pb.ValueStruct_Member).GetValue))
+		members, err := constantsOf(lists.Map(v.Struct.GetMembers(), (*pb.ValueStruct_Member).GetValue))
 		if err != nil {
 			return nil, err
 		}
-		return expr.Struct(mapped(v.Struct.GetMembers(), (*pb.ValueStruct_Member).GetName), members)
+		return expr.Struct(lists.Map(v.Struct.GetMembers(), (*pb.ValueStruct_Member).GetName), members)
 	}
 	t, err := scalarType(value)
 	if err != nil || t == types.Null {

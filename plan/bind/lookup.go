@@ -60,12 +60,8 @@ func (c *context) lookup(plan *pb.PullPlan, where syntax.Expr) ([]syntax.Expr, e
 			return []syntax.Expr{where}, nil
 		}
 		key := &pb.ValueList{Values: a.values}
-		encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(key)
-		if err != nil {
-			return nil, mistake(where, err)
-		}
-		if !a.impossible && !seen[string(encoded)] {
-			keys, seen[string(encoded)] = append(keys, key), true
+		if id := fingerprint(key); !a.impossible && !seen[id] {
+			keys, seen[id] = append(keys, key), true
 		}
 	}
 	plan.Scan, plan.Keys = false, keys

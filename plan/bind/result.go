@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -37,7 +38,7 @@ func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.No
 		columns = append(columns, &pb.Column{Name: name, Type: e.Type, Role: role})
 	}
 
-	keyItems, err := keyItems(r, items)
+	keyItems, err := keyItems(r, items, s.Items[0])
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,43 +59,31 @@ func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.No
 		add(it.name, it.expr, pb.Column_ROLE_UNSPECIFIED, false)
 	}
 	if len(columns) == len(r.keys) {
-		at := syntax.Node(s)
-		if len(items) > 0 {
-			at = items[0].at
-		}
-		return nil, nil, syntax.Errorf(at, "the query selects only keys, and a record needs at least one value column").
+		return nil, nil, syntax.Errorf(s.Items[0], "the query selects only keys, and a record needs at least one value column").
 			Suggest("select another column, or copy a key into the value with AS_VALUE")
 	}
 	return r.node.Then(project), columns, checkDistinct(items)
 }
 
 // keyItems returns, for each key, the position of the one item that selects it.
-func keyItems(r relation, items []item) ([]int, error) {
+func keyItems(r relation, items []item, at syntax.Node) ([]int, error) {
 	var positions []int
 	var missing []string
 	for _, k := range r.keys {
 		switch found := k.selecting(items); len(found) {
 		case 0:
-			texts := make([]string, len(k.spellings))
-			for i, s := range k.spellings {
-				texts[i] = s.text
-			}
-			missing = append(missing, list(texts, "or"))
+			missing = append(missing, k.text())
 		case 1:
 			positions = append(positions, found[0])
 		default:
 			first, again := items[found[0]], items[found[1]]
-			text := k.spellings[indexOf(k.exprs(), first.expr)].text
+			text := k.spellings[slices.IndexFunc(k.spellings, func(s spelling) bool { return proto.Equal(s.expr, first.expr) })].text
 			return nil, syntax.Errorf(again.at, "the key %s is selected more than once, as %s and %s, but a record has it only once", text, first.name, again.name).
 				Suggest("for a copy in the value, write AS_VALUE(%s)", text)
 		}
 	}
 	if len(missing) == 0 {
 		return positions, nil
-	}
-	var at syntax.Node
-	if len(items) > 0 {
-		at = items[0].at
 	}
 	role := r.keyRole
 	if len(missing) > 1 {
@@ -104,12 +93,9 @@ func keyItems(r relation, items []item) ([]int, error) {
 		Suggest("add %s to SELECT", list(missing, "and"))
 }
 
-func (k key) exprs() []*pb.Expr {
-	exprs := make([]*pb.Expr, len(k.spellings))
-	for i, s := range k.spellings {
-		exprs[i] = s.expr
-	}
-	return exprs
+// text lists the ways to write the key.
+func (k key) text() string {
+	return list(lists.Map(k.spellings, func(s spelling) string { return s.text }), "or")
 }
 
 // adaptLiteral gives a number literal the type of the DECIMAL column that INSERT INTO writes it to.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -128,12 +129,8 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		choices := make([]string, len(found))
-		for i, f := range found {
-			choices[i] = f.qualified()
-		}
 		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).
-			Suggest("write %s", list(choices, "or"))
+			Suggest("write %s", list(lists.Map(found, field.qualified), "or"))
 	case s.syntheticKey != nil && s.syntheticKey.name == ref.Name:
 		return *s.syntheticKey, nil
 	}
@@ -164,10 +161,13 @@ func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error 
 
 // owners returns the inputs whose columns e reads.
 func (s *scope) owners(e *pb.Expr) []*input {
-	reads := logical.Reads(e)
+	reads := map[logical.ID]bool{}
+	for _, id := range logical.Reads(e) {
+		reads[id] = true
+	}
 	return slices.DeleteFunc(slices.Clone(s.inputs), func(in *input) bool {
 		for _, f := range in.byName {
-			if slices.Contains(reads, f.column.ID) {
+			if reads[f.column.ID] {
 				return false
 			}
 		}
@@ -181,11 +181,7 @@ func (f field) qualified() string {
 }
 
 func columnsOf(fields []field) []logical.Column {
-	columns := make([]logical.Column, len(fields))
-	for i, f := range fields {
-		columns[i] = f.column
-	}
-	return columns
+	return lists.Map(fields, func(f field) logical.Column { return f.column })
 }
 
 // list writes "A, B and C".

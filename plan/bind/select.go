@@ -1,12 +1,14 @@
 package bind
 
 import (
+	"fmt"
 	"slices"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -112,7 +114,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	case tableCall != nil && grouped:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot be in a query that aggregates", tableCall.Name.Value).
 			Suggest("make a stream with it first, and aggregate that")
-	case tableCall != nil && b.options.Kind == Pull && sc.inputs[0].source.Table, tableCall != nil && r.node.Table:
+	case tableCall != nil && sc.inputs[0].source.Table:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot read a table, which has one row for each key", tableCall.Name.Value).
 			Suggest("declare a stream over the table's topic, and read that")
 	case grouped && b.options.Kind == Pull:
@@ -160,9 +162,6 @@ func (b *binder) partitionBy(sc *scope, r relation, written []syntax.Expr) (rela
 		return r, nil, nil
 	}
 	at := written[0]
-	if r.node.Table {
-		return r, nil, syntax.Errorf(at, "PARTITION BY cannot change the key of a table").Suggest("use GROUP BY")
-	}
 	if literal, ok := at.(*syntax.Literal); ok && literal.Kind == syntax.NullLiteral && len(written) == 1 {
 		written = nil
 	}
@@ -171,7 +170,12 @@ func (b *binder) partitionBy(sc *scope, r relation, written []syntax.Expr) (rela
 		return r, nil, err
 	}
 	same := r.keyedBy(exprs...)
-	if !same && r.window != nil {
+	switch {
+	case r.node.Table && same:
+		return r, nil, nil
+	case r.node.Table:
+		return r, nil, syntax.Errorf(at, "PARTITION BY cannot change the key of a table").Suggest("use GROUP BY")
+	case r.window != nil && !same:
 		return r, nil, syntax.Errorf(at, "a windowed stream cannot be repartitioned, since its window is part of its key").
 			Suggest("remove PARTITION BY")
 	}
@@ -188,6 +192,9 @@ func (b *binder) partitionBy(sc *scope, r relation, written []syntax.Expr) (rela
 
 // keyExprs binds the list of a GROUP BY or a PARTITION BY.
 func (c *context) keyExprs(written []syntax.Expr) ([]*pb.Expr, error) {
+	if len(written) > limits.KeyExpressions {
+		return nil, syntax.Errorf(written[limits.KeyExpressions], "%s can have at most %d expressions", c.clause, limits.KeyExpressions)
+	}
 	exprs, err := c.bindAll(written)
 	if err != nil {
 		return nil, err
@@ -205,6 +212,15 @@ func (c *context) keyExprs(written []syntax.Expr) ([]*pb.Expr, error) {
 
 func indexOf(exprs []*pb.Expr, e *pb.Expr) int {
 	return slices.IndexFunc(exprs, func(other *pb.Expr) bool { return proto.Equal(other, e) })
+}
+
+// fingerprint returns a map key that is the same for equal messages.
+func fingerprint(m proto.Message) string {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(m)
+	if err != nil {
+		return fmt.Sprintf("%p", m) // a name in it is not UTF-8, so it only equals itself
+	}
+	return string(encoded)
 }
 
 // condition binds an expression that must be true or false.

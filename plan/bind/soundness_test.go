@@ -66,13 +66,16 @@ func randomChain(random *rand.Rand) string {
 		}
 		from += fmt.Sprintf(" %s JOIN %s %s ON %s = %s.id", one("", "", "LEFT", "LEFT", "RIGHT", "FULL"), s, within, term(sources[:i+1]), s)
 	}
-	from += one("", fmt.Sprintf(" WHERE %s > 1 AND %s IS NOT NULL", term(sources), term(sources)))
+	where := one("", fmt.Sprintf(" WHERE %s > 1 AND %s IS NOT NULL", term(sources), term(sources)))
+	windowed := from + one(" WINDOW TUMBLING (SIZE 30 MILLISECONDS)", " WINDOW HOPPING (SIZE 50 MILLISECONDS, ADVANCE BY 20 MILLISECONDS)") + where
+	from += where
 	key := term(sources)
 	return one(
 		fmt.Sprintf("SELECT * FROM %s;", from),
 		fmt.Sprintf("SELECT %s AS a, %s AS b FROM %s;", key, term(sources), from),
 		fmt.Sprintf("SELECT %s AS k, 1 AS v FROM %s PARTITION BY %[1]s;", key, from),
 		fmt.Sprintf("SELECT %s AS k, SUM(%s) FROM %s GROUP BY %[1]s HAVING COUNT(*) > 1;", key, term(sources), from),
+		fmt.Sprintf("SELECT %s AS k, MAX(%s), COUNT(*) FROM %s GROUP BY %[1]s;", key, term(sources), windowed),
 	)
 }
 

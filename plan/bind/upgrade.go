@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -93,26 +94,26 @@ func (s *shape) visit(node *pb.Node, in []string) []string {
 	switch op := node.Operator.(type) {
 	case *pb.Node_Scan:
 		s.scan = op.Scan
-		return mapped(node.Columns, (*pb.Field).GetName)
+		return lists.Map(node.Columns, (*pb.Field).GetName)
 	case *pb.Node_Materialize:
 		s.stored = in
 	case *pb.Node_Filter:
 		if s.stored != nil {
-			s.filtered = mapped(logical.Reads(op.Filter.Condition), func(i logical.ID) string { return in[i] })
+			s.filtered = lists.Map(logical.Reads(op.Filter.Condition), func(i logical.ID) string { return in[i] })
 		}
 	case *pb.Node_Project:
-		return mapped(op.Project.Expressions, func(e *pb.Expr) string { return expr.String(e, in) })
+		return lists.Map(op.Project.Expressions, func(e *pb.Expr) string { return expr.String(e, in) })
 	case *pb.Node_ShuffleWrite:
 		s.shuffled = in
 	case *pb.Node_Aggregate:
-		keys := mapped(op.Aggregate.Keys, func(i int32) string { return in[i] })
+		keys := lists.Map(op.Aggregate.Keys, func(i int32) string { return in[i] })
 		if op.Aggregate.Phase != pb.Aggregate_PHASE_FINAL {
-			s.calls = mapped(op.Aggregate.Calls, func(call *pb.AggregateCall) string {
-				arguments := mapped(call.Arguments, func(e *pb.Expr) string { return expr.String(e, in) })
+			s.calls = lists.Map(op.Aggregate.Calls, func(call *pb.AggregateCall) string {
+				arguments := lists.Map(call.Arguments, func(e *pb.Expr) string { return expr.String(e, in) })
 				return call.Function + "(" + strings.Join(arguments, ", ") + ")"
 			})
 		}
-		return slices.Concat(keys, mapped(node.Columns[len(keys):], (*pb.Field).GetName))
+		return slices.Concat(keys, lists.Map(node.Columns[len(keys):], (*pb.Field).GetName))
 	case *pb.Node_Sink:
 		s.keys = in[:len(op.Sink.Topic.GetKey().GetColumns())]
 	}
@@ -178,12 +179,4 @@ func listOrNone(words []string) string {
 		return "none"
 	}
 	return list(words, "and")
-}
-
-func mapped[T, U any](items []T, f func(T) U) []U {
-	out := make([]U, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
 }

@@ -2,6 +2,7 @@ package logical
 
 import (
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -48,15 +49,14 @@ func Conjuncts(e *pb.Expr) []*pb.Expr {
 	return parts
 }
 
-// And joins conditions by AND. It returns nil if there are none.
+// And joins conditions by AND, in order and nested no deeper than need be. It returns nil if there are none.
 func And(conditions []*pb.Expr) *pb.Expr {
-	var all *pb.Expr
-	for _, condition := range conditions {
-		if all == nil {
-			all = condition
-		} else {
-			all = &pb.Expr{Op: pb.Expr_OP_AND, Type: &pb.Type{Kind: pb.TypeKind_TYPE_KIND_BOOLEAN}, Arguments: []*pb.Expr{all, condition}}
-		}
+	switch len(conditions) {
+	case 0:
+		return nil
+	case 1:
+		return conditions[0]
 	}
-	return all
+	half := (len(conditions) + 1) / 2
+	return &pb.Expr{Op: pb.Expr_OP_AND, Type: types.Boolean.Proto(), Arguments: []*pb.Expr{And(conditions[:half]), And(conditions[half:])}}
 }

@@ -12,6 +12,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -57,9 +58,9 @@ func (n *Node) Input() *Node { return n.Inputs[0] }
 func (n *Node) Columns() []Column {
 	switch op := n.Op.(type) {
 	case *Scan:
-		return collect(op.Columns, func(c ScanColumn) Column { return c.Column })
+		return lists.Map(op.Columns, func(c ScanColumn) Column { return c.Column })
 	case *Project:
-		return collect(op.Outputs, func(o Output) Column { return o.Column })
+		return lists.Map(op.Outputs, func(o Output) Column { return o.Column })
 	case *Explode:
 		return slices.Concat(n.Input().Columns(), op.Elements)
 	case *Aggregate:
@@ -85,12 +86,4 @@ func Transform(n *Node, f func(*Node) *Node) *Node {
 // Index returns the position of a column, or -1.
 func Index(columns []Column, id ID) int {
 	return slices.IndexFunc(columns, func(c Column) bool { return c.ID == id })
-}
-
-func collect[T, U any](items []T, f func(T) U) []U {
-	out := make([]U, len(items))
-	for i, item := range items {
-		out[i] = f(item)
-	}
-	return out
 }

@@ -1,6 +1,7 @@
 package logical
 
 import (
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -44,7 +45,7 @@ type Output struct {
 
 // Pass returns outputs that pass columns on unchanged.
 func Pass(columns []Column) []Output {
-	return collect(columns, func(c Column) Output { return Output{Column: c, Expr: c.Ref(), OnDelete: true} })
+	return lists.Map(columns, func(c Column) Output { return Output{Column: c, Expr: c.Ref(), OnDelete: true} })
 }
 
 // Explode appends the elements of arrays as columns.

@@ -8,6 +8,9 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// mostConditions is how many ANDed conditions are worth placing one by one.
+const mostConditions = 100
+
 // pushFilters moves conditions on a stream below its joins, so that fewer rows are shuffled,
 // stored and looked up. A table's filters stay: where they run decides which tombstones appear.
 func pushFilters(root *logical.Node, _ Options) *logical.Node {
@@ -18,6 +21,9 @@ func pushFilters(root *logical.Node, _ Options) *logical.Node {
 		}
 		conditions := logical.Conjuncts(filter.Condition)
 		count := len(conditions)
+		if count > mostConditions {
+			return n
+		}
 		left := slices.DeleteFunc(conditions, func(c *pb.Expr) bool { return movable(c) && pushBelowJoin(n.Input(), c) })
 		if len(left) == 0 {
 			return n.Input()
