@@ -6,8 +6,21 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
+	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/sluice-sql/sluice/internal/shell"
+	"github.com/sluice-sql/sluice/internal/version"
+)
+
+// The exit codes other than success.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitInterrupted = 130
 )
 
 // errReported ends a command that has already said what went wrong.
@@ -17,14 +30,45 @@ func main() {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Streaming SQL for Apache Kafka",
+		Version:       version.Number,
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(testCommand())
-	if err := root.ExecuteContext(context.Background()); err != nil {
-		if !errors.Is(err, errReported) {
-			fmt.Fprintln(os.Stderr, "sluice:", err)
-		}
-		os.Exit(1)
+	root.AddCommand(standaloneCommand(), coordinatorCommand(), workerCommand(), sqlCommand(), testCommand())
+	started := false
+	onRun(root, func() { started = true })
+	cmd, err := root.ExecuteContextC(context.Background())
+	switch {
+	case err == nil:
+	case !started:
+		fmt.Fprintf(os.Stderr, "sluice: %s\nRun '%s --help' for usage.\n", shell.Printable(err.Error()), cmd.CommandPath())
+		os.Exit(exitUsage)
+	case errors.Is(err, context.Canceled):
+		os.Exit(exitInterrupted)
+	case errors.Is(err, errReported):
+		os.Exit(exitFailed)
+	default:
+		fmt.Fprintln(os.Stderr, "sluice:", shell.Printable(strings.TrimPrefix(err.Error(), "sluice: ")))
+		os.Exit(exitFailed)
 	}
+}
+
+// onRun calls started when a command's flags and arguments have been accepted.
+func onRun(cmd *cobra.Command, started func()) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			started()
+			return run(cmd, args)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		onRun(child, started)
+	}
+}
+
+// untilSignal returns a context that ends at SIGINT or SIGTERM. A second signal ends the process.
+func untilSignal(ctx context.Context) context.Context {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop)
+	return ctx
 }

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"math"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/magiconair/properties"
+	"github.com/spf13/pflag"
+
+	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/internal/node"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/textfile"
+	"github.com/sluice-sql/sluice/worker"
+	"github.com/sluice-sql/sluice/worker/state/rocks"
+)
+
+const (
+	defaultAddress = "127.0.0.1:7400"
+	// retryFor outlasts an election, and still tells of a wrong address soon.
+	retryFor = 4 * time.Second
+)
+
+// clientFlags say how a command reaches a cluster.
+type clientFlags struct{ servers []string }
+
+func addClientFlags(flags *pflag.FlagSet) *clientFlags {
+	f := &clientFlags{}
+	flags.StringSliceVarP(&f.servers, "server", "s", []string{defaultAddress}, "the coordinators' gRPC `ADDRS`")
+	return f
+}
+
+func (f *clientFlags) connect() (*client.Client, error) {
+	return client.Connect(f.servers, client.WithRetryFor(retryFor))
+}
+
+// nodeFlags are those that every server has.
+type nodeFlags struct {
+	config                   node.Config
+	kafkaConfig, registryURL string
+	logLevel                 slog.Level
+}
+
+func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
+	f := &nodeFlags{}
+	flags.StringVar(&f.config.Listen, "listen", listen, "the `ADDR` to serve gRPC on")
+	flags.StringVar(&f.config.Advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach this one (default: --listen)")
+	flags.StringVar(&f.config.HTTPListen, "http-listen", httpListen, "the `ADDR` to serve HTTP on")
+	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow addresses other than loopback, open to anyone who reaches them")
+	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the HTTP port")
+	flags.StringVar(&f.config.ServiceID, "service-id", node.DefaultServiceID, "the cluster's `NAME`; clusters with different ones can share a Kafka")
+	flags.StringVar(&f.config.DataDir, "data-dir", "", "the `DIR` for the metastore and the cache of state")
+	flags.StringSliceVar(&f.config.Kafka.Brokers, "kafka", nil, "the Kafka brokers' `ADDRS`")
+	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "a properties `FILE` as for Kafka's Java clients, for TLS and SASL")
+	flags.StringVar(&f.registryURL, "schema-registry", "", "the schema registry's `URL`")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
+	return f
+}
+
+// load reads the files that the flags name.
+func (f *nodeFlags) load() (node.Config, error) {
+	config := f.config
+	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	var err error
+	if f.kafkaConfig != "" {
+		if config.Kafka.Properties, err = readProperties(f.kafkaConfig); err != nil {
+			return config, fmt.Errorf("--kafka-config: %w", err)
+		}
+	}
+	if f.registryURL != "" {
+		config.Registry, err = registry.Connect(f.registryURL, registry.Auth{})
+	}
+	return config, err
+}
+
+func readProperties(path string) (map[string]string, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loaded, err := loader.LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	values := loaded.Map()
+	for name, value := range values {
+		values[name] = strings.TrimSpace(value) // as Kafka's clients do
+	}
+	return values, nil
+}
+
+func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) {
+	flags.Int32Var(&config.InternalReplicas, "internal-replicas", 0, "the replication factor `N` of changelogs and shuffles (default: 3, or one for each broker)")
+}
+
+func addWorkerFlags(flags *pflag.FlagSet, config *worker.Config) {
+	config.MemoryBytes = worker.DefaultMemoryBytes
+	config.OpenDisk = func(dir string, memoryBytes int64) (worker.Disk, error) { return rocks.Open(dir, memoryBytes) }
+	flags.Var((*byteSize)(&config.MemoryBytes), "memory", "the budget for state and records, such as 512MiB or 8GB")
+	flags.IntVar(&config.Executors, "executors", 0, "run tasks on `N` threads (default: one for each core, up to 16)")
+	flags.DurationVar(&config.CommitInterval, "commit-interval", worker.DefaultCommitInterval, "how often tasks that have caught up commit")
+}
+
+// byteSize is a flag's value such as 512MiB.
+type byteSize int64
+
+func (b *byteSize) Set(text string) error {
+	size, err := humanize.ParseBytes(text)
+	if err != nil || size == 0 || size > math.MaxInt64 {
+		return fmt.Errorf("expected a size such as %s", b)
+	}
+	*b = byteSize(size)
+	return nil
+}
+
+func (b *byteSize) String() string { return humanize.IBytes(uint64(*b)) }
+
+func (*byteSize) Type() string { return "SIZE" }

@@ -1,0 +1,45 @@
+package node
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/http/pprof"
+	"time"
+
+	"google.golang.org/grpc/status"
+)
+
+const readyTimeout = 3 * time.Second
+
+// newHTTPServer speaks HTTP/1.1 and clear-text HTTP/2 on one port.
+func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+	server := &http.Server{
+		Handler: handler, Protocols: &http.Protocols{},
+		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
+		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+	}
+	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetUnencryptedHTTP2(true)
+	return server
+}
+
+// mount adds the node's HTTP routes.
+func (n *Node) mount(config Config) {
+	n.Mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") })
+	n.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+		defer cancel()
+		if err := n.Ready(ctx); err != nil {
+			http.Error(w, status.Convert(err).Message(), http.StatusServiceUnavailable)
+			return
+		}
+		fmt.Fprintln(w, "ready")
+	})
+	if config.Pprof {
+		n.Mux.HandleFunc("GET /debug/pprof/", pprof.Index)
+		n.Mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
+		n.Mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+	}
+}

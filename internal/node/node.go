@@ -1,0 +1,207 @@
+// Package node is a Sluice server process: a coordinator, a worker or both, behind one gRPC
+// port and an optional HTTP port. Start one, and Stop it at the end. A Node is safe to share.
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"path/filepath"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/reflection"
+
+	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/worker"
+)
+
+// DefaultServiceID is also ksqlDB's, so the processing log has the topic that its users know.
+const DefaultServiceID = "default_"
+
+// stopGrace is how long calls have to send their last status before their connections close.
+const stopGrace = time.Second
+
+// Config is what the roles of a node share. Port 0 in an address takes a free port.
+type Config struct {
+	// Listen is the gRPC address, and Advertise is where other nodes reach it, if that differs.
+	Listen, Advertise string
+	// HTTPListen is empty for no HTTP port.
+	HTTPListen string
+	// Insecure allows addresses other than loopback.
+	Insecure bool
+	// Pprof serves Go's profiles under /debug/pprof/.
+	Pprof bool
+
+	ServiceID string
+	Kafka     kafka.Settings
+	// Registry is nil if there is no schema registry.
+	Registry registry.Client
+	// DataDir gets a subfolder for each role. Empty: all is kept in memory.
+	DataDir string
+	Logger  *slog.Logger
+}
+
+// Roles holds the settings of each role that a node has. Start fills in those that are in
+// Config. A worker beside a coordinator joins that one.
+type Roles struct {
+	Coordinator *coordinator.Config
+	Worker      *worker.Config
+}
+
+// Node is a running server.
+type Node struct {
+	// Address is where it serves gRPC, and HTTPAddress where it serves Mux, if it does.
+	Address, HTTPAddress string
+	// Mux takes further handlers.
+	Mux *http.ServeMux
+	// Either is nil if the node does not have the role.
+	Coordinator *coordinator.Coordinator
+	Worker      *worker.Worker
+
+	// running ends when the node starts to stop, and stopped is closed once it has, with the cause in err.
+	running context.Context
+	stop    context.CancelFunc
+	stopped chan struct{}
+	err     error
+}
+
+// Start opens the ports and the data directory. It waits neither for Kafka nor for other nodes.
+func Start(config Config, roles Roles) (*Node, error) {
+	config.ServiceID, config.Logger = cmp.Or(config.ServiceID, DefaultServiceID), cmp.Or(config.Logger, slog.Default())
+	ports, err := openPorts(config)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Address: ports.address, Mux: http.NewServeMux(), stopped: make(chan struct{})}
+	n.running, n.stop = context.WithCancel(context.Background())
+	if err := n.openRoles(config, roles); err != nil {
+		n.stop()
+		ports.close()
+		return nil, errors.Join(err, n.runRoles())
+	}
+	if ports.http != nil {
+		n.HTTPAddress = ports.http.Addr().String()
+	}
+	n.mount(config)
+	go n.serve(config, ports)
+	return n, nil
+}
+
+func (c Config) subfolder(role string) string {
+	if c.DataDir == "" {
+		return ""
+	}
+	return filepath.Join(c.DataDir, role)
+}
+
+func (n *Node) openRoles(config Config, roles Roles) (err error) {
+	if roles.Coordinator != nil {
+		c := *roles.Coordinator
+		c.ServiceID, c.Kafka, c.Registry, c.Logger = config.ServiceID, config.Kafka, config.Registry, config.Logger
+		c.Address, c.DataDir = n.Address, config.subfolder("coordinator")
+		if n.Coordinator, err = coordinator.New(c); err != nil {
+			return err
+		}
+	}
+	if roles.Worker != nil {
+		w := *roles.Worker
+		w.ServiceID, w.Kafka, w.Registry, w.Logger = config.ServiceID, config.Kafka, config.Registry, config.Logger
+		w.Address, w.DataDir = n.Address, config.subfolder("worker")
+		if n.Coordinator != nil {
+			w.Coordinators = []string{n.Address}
+		}
+		n.Worker, err = worker.New(w)
+	}
+	return err
+}
+
+// runRoles returns when both roles have ended. The worker goes first, so that its last commit is reported.
+func (n *Node) runRoles() error {
+	var group errgroup.Group
+	coordinating := n.running
+	if n.Worker != nil {
+		var workerEnded context.CancelFunc
+		coordinating, workerEnded = context.WithCancel(context.Background())
+		group.Go(func() error {
+			defer workerEnded()
+			defer n.stop()
+			return n.Worker.Run(n.running)
+		})
+	}
+	if n.Coordinator != nil {
+		group.Go(func() error {
+			defer n.stop()
+			return n.Coordinator.Run(coordinating)
+		})
+	}
+	return group.Wait()
+}
+
+func (n *Node) serve(config Config, ports *ports) {
+	defer close(n.stopped)
+	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(limits.MessageBytes))
+	reflection.Register(rpc)
+	if n.Coordinator != nil {
+		n.Coordinator.Register(rpc)
+	}
+	if n.Worker != nil {
+		n.Worker.Register(rpc)
+	}
+	web := newHTTPServer(n.Mux, config.Logger)
+
+	var servers errgroup.Group
+	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.http: web.Serve} {
+		if listener != nil {
+			servers.Go(func() error {
+				defer n.stop()
+				if err := serve(listener); n.running.Err() == nil {
+					return err
+				}
+				return nil
+			})
+		}
+	}
+	err := n.runRoles()
+	force := time.AfterFunc(stopGrace, rpc.Stop)
+	defer force.Stop()
+	rpc.GracefulStop()
+	n.err = errors.Join(err, web.Close(), servers.Wait())
+}
+
+// Ready says why the node cannot do its work yet, or returns nil.
+func (n *Node) Ready(ctx context.Context) error {
+	if n.running.Err() != nil {
+		return errors.New("the node is stopping")
+	}
+	if n.Coordinator != nil {
+		if err := n.Coordinator.Ready(ctx); err != nil {
+			return err
+		}
+	}
+	if n.Worker != nil {
+		select {
+		case <-n.Worker.Attached():
+		default:
+			return errors.New("the worker has not reached a coordinator")
+		}
+	}
+	return nil
+}
+
+// Done is closed once the node has stopped: by Stop, by a drain of its worker, or by a failure.
+func (n *Node) Done() <-chan struct{} { return n.stopped }
+
+// Stop ends the node after a last commit, and returns the failure that had stopped it, if any.
+func (n *Node) Stop() error {
+	n.stop()
+	<-n.stopped
+	return n.err
+}

@@ -1,0 +1,62 @@
+package node
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+)
+
+type ports struct {
+	grpc, http net.Listener
+	// address is where other nodes reach grpc.
+	address string
+}
+
+func openPorts(config Config) (p *ports, err error) {
+	p = &ports{}
+	if p.grpc, err = Listen(config.Listen, config.Insecure); err != nil {
+		return nil, err
+	}
+	if config.HTTPListen != "" {
+		p.http, err = Listen(config.HTTPListen, config.Insecure)
+	}
+	if err == nil {
+		p.address, err = advertised(config.Advertise, p.grpc)
+	}
+	if err != nil {
+		p.close()
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *ports) close() {
+	_ = p.grpc.Close()
+	if p.http != nil {
+		_ = p.http.Close()
+	}
+}
+
+// Listen opens a TCP port. Unless insecure is set, it refuses an address that is not loopback.
+func Listen(address string, insecure bool) (net.Listener, error) {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
+	}
+	if !insecure && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("%q is not a loopback address, and anyone who reaches it would have full access: pass --insecure to accept that", address)
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+// advertised fills in what the user's choice leaves out: a bare host gets the listener's port.
+func advertised(choice string, listener net.Listener) (string, error) {
+	bound := listener.Addr().(*net.TCPAddr)
+	if choice == "" && bound.IP.IsUnspecified() {
+		return "", fmt.Errorf("%s does not tell other nodes where to reach this one: pass --advertise", bound)
+	}
+	if _, _, err := net.SplitHostPort(choice); err == nil {
+		return choice, nil
+	}
+	return net.JoinHostPort(cmp.Or(choice, bound.IP.String()), fmt.Sprint(bound.Port)), nil
+}

@@ -1,0 +1,76 @@
+package shell
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+// StatementError is a statement that failed. Its text is ready to print, on several lines.
+type StatementError struct {
+	// path is empty if the SQL is not from a file.
+	path    string
+	mistake *syntax.Error
+	cause   error
+}
+
+func (e *StatementError) Unwrap() error { return e.cause }
+
+func (e *StatementError) Error() string {
+	text := e.mistake.Render()
+	if e.path != "" {
+		text = e.path + ":" + strings.TrimPrefix(text, "line ")
+	}
+	// One character stands for one, so that the carets stay in place.
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && steersTerminal(r) {
+			return utf8.RuneError
+		}
+		return r
+	}, text)
+}
+
+// locate ties a statement's error to its place in the whole text. The server knows only the statement.
+func locate(err error, path string, piece syntax.Piece) error {
+	var inner *StatementError
+	var local *syntax.Error
+	var remote *client.Error
+	switch {
+	case errors.As(err, &inner):
+		return err
+	case errors.As(err, &local) && local.Line > 0:
+		return &StatementError{path, local, err}
+	case errors.As(err, &remote) && remote.SQL != nil:
+		at := wordAt(piece.Range, int(remote.SQL.GetLine()), int(remote.SQL.GetColumn()))
+		mistake := syntax.Errorf(at, "%s", remote.SQL.GetMessage())
+		mistake.Suggestion = remote.SQL.GetSuggestion()
+		return &StatementError{path, mistake, err}
+	case path == "":
+		return err
+	default:
+		line, _ := piece.Position()
+		return fmt.Errorf("%s:%d: %w", path, line, err)
+	}
+}
+
+// wordAt returns the word at a line and column of a statement, both counted from 1.
+func wordAt(statement syntax.Range, line, column int) syntax.Range {
+	rest := statement.SourceText()
+	for range line - 1 {
+		_, rest, _ = strings.Cut(rest, "\n")
+	}
+	for range column - 1 {
+		_, size := utf8.DecodeRuneInString(rest)
+		rest = rest[size:]
+	}
+	word := statement
+	word.Start, word.End = statement.End-len(rest), statement.End-len(strings.TrimLeftFunc(rest, inWord))
+	return word
+}
+
+func inWord(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) }
