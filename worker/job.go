@@ -29,6 +29,8 @@ type job struct {
 	task   *task.Task
 	outbox kafka.Outbox
 	pace   *pace
+	// cursors parallels the task's positions.
+	cursors []*kafka.Cursor
 	// ready says that the job may have something to do, and notBefore when, if it has been put off.
 	ready     atomic.Bool
 	notBefore time.Time
@@ -60,8 +62,11 @@ func (j *job) open(wake func()) (err error) {
 	j.task, err = task.New(task.Config{
 		Query: query, Fragment: j.key.fragment, Partition: j.key.partition, State: j.state, Registry: inc.cfg.Registry,
 		ShuffleTopic: func(id uint32) string { return inc.names.Shuffle(query.Uid, id) },
-		Open:         func(in task.Input) record.Source { return openInput(j.fetcher, in, wake) },
-		Output:       &j.outbox,
+		Open: func(in task.Input) record.Source {
+			j.cursors = append(j.cursors, openInput(j.fetcher, in, wake))
+			return j.cursors[len(j.cursors)-1]
+		},
+		Output: &j.outbox,
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
 			if j.status.drop(reason) {
 				inc.logRecord(query, reason, meta, err)
@@ -83,7 +88,7 @@ func (j *job) open(wake func()) (err error) {
 	return nil
 }
 
-func openInput(fetcher *kafka.Fetcher, in task.Input, notify func()) record.Source {
+func openInput(fetcher *kafka.Fetcher, in task.Input, notify func()) *kafka.Cursor {
 	return fetcher.Open(kafka.CursorConfig{Partition: in.Partition, Offset: in.Offset, TopicID: in.TopicID, Watch: in.Watch, Notify: notify})
 }
 
@@ -176,6 +181,10 @@ func (j *job) stats() task.Stats {
 func (j *job) count(now time.Time) {
 	stats := j.stats()
 	j.positions = j.task.Positions(j.positions[:0])
+	for i, cursor := range j.cursors {
+		// A task that is paused or waits does not read, and so does not learn of new records.
+		j.positions[i].End = cursor.End()
+	}
 	j.status.progress(j.counted, stats, now.Sub(j.countedAt), j.positions, j.state.Bytes())
 	j.counted, j.countedAt = stats, now
 }

@@ -81,6 +81,13 @@ func (c *Cursor) MoveTo(offset int64) {
 	c.fetcher.wake(c)
 }
 
+// End returns where the partition's committed records were last seen to end, or record.Unknown. Any goroutine may call it.
+func (c *Cursor) End() int64 {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	return c.end
+}
+
 // Read implements record.Source. An error comes after all the records before it, and is final.
 func (c *Cursor) Read() (record.Batch, error) {
 	read, err := c.take()

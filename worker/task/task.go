@@ -252,7 +252,7 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	return nil
 }
 
-// Positions appends how far each input has been processed.
+// Positions appends how far each input has been processed, in the order in which they were opened.
 func (t *Task) Positions(positions []Position) []Position {
 	for _, in := range t.inputs {
 		positions = append(positions, in.position())
