@@ -30,7 +30,7 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-const patience = 90 * time.Second
+const patience = time.Minute
 
 // cluster is a broker and a stand-in for the coordinators, which assigns what a test tells it to.
 // In SQL and topic names, '#' stands for a prefix that is the test's own.
@@ -297,14 +297,18 @@ func (c *cluster) Attach(stream sluicev1.ControlService_AttachServer) error {
 		assignment, err := c.assignment(m, hello.Incarnation)
 		changed, deaf := c.changed, m.deaf
 		c.mu.Unlock()
-		if !deaf && err == nil {
+		if deaf {
+			assignment, err = nil, nil
+		}
+		if err == nil {
 			err = stream.Send(&sluicev1.AttachResponse{Assignment: assignment})
 		}
-		if !deaf && err != nil {
+		if err != nil {
 			return err
 		}
 		select {
 		case <-changed:
+		case <-time.After(500 * time.Millisecond):
 		case <-stream.Context().Done():
 			return nil
 		}

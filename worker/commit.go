@@ -73,7 +73,6 @@ func (t *term) finish(err error) error {
 		case err == nil:
 			j.committed(now)
 		default:
-			t.inc.tables.withdraw(j.key)
 			if fault := t.producer.Fault(j.sent); fault != nil {
 				j.stop(fault)
 				t.inc.setApart(j.key.query)

@@ -142,8 +142,12 @@ func (t *term) serve(ctx context.Context) error {
 	if t.producer != nil {
 		t.producer.Close()
 	}
-	// Slots that come back must find the next term.
 	jobs := t.jobs
+	for _, j := range jobs {
+		// Its state may be behind Kafka now, or another worker may have the task.
+		t.inc.tables.withdraw(j.key)
+	}
+	// Slots that come back must find the next term.
 	t.inc.running.Go(func() {
 		<-t.ended
 		for _, j := range jobs {

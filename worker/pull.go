@@ -29,7 +29,7 @@ type partitionKey struct {
 
 type table struct {
 	fragment uint32
-	plan     *sluicev1.Plan
+	query    *sluicev1.Query
 	state    *state.Task
 }
 
@@ -48,7 +48,7 @@ func (ts *tables) publish(key taskKey, query *sluicev1.Query, state *state.Task)
 	if ts.tasks == nil {
 		ts.tasks = map[partitionKey]table{}
 	}
-	ts.tasks[partitionKey{key.query, key.partition}] = table{key.fragment, query.Plan, state}
+	ts.tasks[partitionKey{key.query, key.partition}] = table{key.fragment, query, state}
 }
 
 func (ts *tables) withdraw(key taskKey) {
@@ -59,12 +59,12 @@ func (ts *tables) withdraw(key taskKey) {
 	}
 }
 
-func (ts *tables) find(queryUID string, partitions []int32) ([]table, error) {
+func (ts *tables) find(request *sluicev1.PullRequest) ([]table, error) {
 	ts.mu.RLock()
 	defer ts.mu.RUnlock()
-	found := make([]table, len(partitions))
-	for i, partition := range partitions {
-		if found[i] = ts.tasks[partitionKey{queryUID, partition}]; found[i].state == nil {
+	found := make([]table, len(request.Partitions))
+	for i, partition := range request.Partitions {
+		if found[i] = ts.tasks[partitionKey{request.QueryUid, partition}]; found[i].state == nil || found[i].query.Generation != request.Generation {
 			return nil, status.Errorf(codes.Unavailable, "partition %d of the table is not running on this worker", partition)
 		}
 	}
@@ -94,7 +94,7 @@ func (ts *tables) read(request *sluicev1.PullRequest, send func([]*sluicev1.Row)
 	if pull.GetFragment() == nil {
 		return status.Error(codes.InvalidArgument, "the request has no plan")
 	}
-	found, err := ts.find(request.QueryUid, request.Partitions)
+	found, err := ts.find(request)
 	if err != nil {
 		return err
 	}
@@ -104,10 +104,10 @@ func (ts *tables) read(request *sluicev1.PullRequest, send func([]*sluicev1.Row)
 	}
 	rows := newRowSender([]*sluicev1.Fragment{pull.Fragment}, send)
 	for _, t := range found {
-		pool := ts.pool(readerShape{t.plan, string(shape)})
+		pool := ts.pool(readerShape{t.query.Plan, string(shape)})
 		reader, _ := pool.Get().(*operator.TableReader)
 		if reader == nil {
-			if reader, err = operator.NewTableReader(t.plan, pull); err != nil {
+			if reader, err = operator.NewTableReader(t.query.Plan, pull); err != nil {
 				return err
 			}
 		}

@@ -23,8 +23,9 @@ const (
 	reportPause    = 5 * time.Millisecond
 	reattachPause  = 50 * time.Millisecond
 	confirmTimeout = 3 * time.Second
-	// A coordinator that has not answered a hello in this time is passed over.
+	// A coordinator that has not answered a hello in this time, or has since been silent for this long, is passed over.
 	helloTimeout = 3 * time.Second
+	silenceLimit = 2 * time.Second
 	// A worker on its own says so this often.
 	detachedWarning = 10 * time.Second
 )
@@ -120,10 +121,11 @@ func (inc *incarnation) session(conn *grpc.ClientConn) (answered bool, err error
 		if err != nil {
 			return answered, err
 		}
-		silence.Stop()
-		answered = true
-		inc.apply(response.Assignment)
-		inc.attach()
+		silence.Reset(silenceLimit)
+		if answered = true; response.Assignment != nil {
+			inc.apply(response.Assignment)
+			inc.attach()
+		}
 	}
 }
 
@@ -132,6 +134,9 @@ func (inc *incarnation) hello() *sluicev1.WorkerHello {
 		ServiceId: inc.cfg.ServiceID, WorkerId: inc.id, Incarnation: inc.name,
 		Address: inc.cfg.Address, Zone: inc.cfg.Zone, PlanVersion: task.PlanVersion,
 	}
+	inc.mu.Lock()
+	hello.Resuming = inc.live != nil
+	inc.mu.Unlock()
 	stored, err := inc.db.Stored()
 	if err != nil {
 		inc.cfg.Logger.Warn("cannot list the local state", "error", err)

@@ -259,7 +259,7 @@ func receive[T any, R interface {
 const all = -1
 
 func pullRows(ctx context.Context, m *member, query *sluicev1.Query, pull *sluicev1.PullPlan) ([]string, error) {
-	stream, err := m.Pull(ctx, &sluicev1.PullRequest{QueryUid: query.Uid, Plan: pull, Partitions: []int32{0, 1}})
+	stream, err := m.Pull(ctx, &sluicev1.PullRequest{QueryUid: query.Uid, Generation: query.Generation, Plan: pull, Partitions: []int32{0, 1}})
 	if err != nil {
 		return nil, err
 	}

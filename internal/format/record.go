@@ -2,6 +2,7 @@ package format
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"math"
 
@@ -71,8 +72,8 @@ func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int) (out []
 			return dst, Record{}, fmt.Errorf("value: %w", err)
 		}
 	}
-	if size := len(out) - len(dst); size > limits.RecordBytes {
-		return dst, Record{}, fmt.Errorf("the record has %d bytes, more than the limit of %d", size, limits.RecordBytes)
+	if err := CheckSize(len(out) - len(dst)); err != nil {
+		return dst, Record{}, err
 	}
 	if !nullKey {
 		record.Key = out[len(dst):keyEnd:keyEnd]
@@ -106,4 +107,15 @@ func murmur2(data []byte) uint32 {
 	}
 	h = (h ^ h>>13) * m
 	return h ^ h>>15
+}
+
+// ErrTooLarge means that a row does not fit in a record.
+var ErrTooLarge = errors.New("the record is too large")
+
+// CheckSize returns ErrTooLarge if a record of size bytes cannot be written.
+func CheckSize(size int) error {
+	if size > limits.RecordBytes {
+		return fmt.Errorf("%w: it has %d bytes, more than the limit of %d", ErrTooLarge, size, limits.RecordBytes)
+	}
+	return nil
 }

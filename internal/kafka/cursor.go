@@ -30,7 +30,9 @@ type Cursor struct {
 	topicID      [16]byte
 	leader       int32
 	fetchAt, end int64
-	queue        []batch
+	// start is what record.Earliest has turned out to be.
+	start int64
+	queue []batch
 	// It is fetched for while its queue holds less than limit.
 	queued, limit int
 	quiet         bool
@@ -48,7 +50,8 @@ type Cursor struct {
 // Open starts to read a partition.
 func (f *Fetcher) Open(cfg CursorConfig) *Cursor {
 	c := &Cursor{
-		fetcher: f, cfg: cfg, leader: noLeader, fetchAt: cfg.Offset, next: cfg.Offset, end: record.Unknown, limit: minPartitionBytes,
+		fetcher: f, cfg: cfg, leader: noLeader, fetchAt: cfg.Offset, next: cfg.Offset, start: record.Earliest,
+		end: record.Unknown, limit: minPartitionBytes,
 	}
 	copy(c.topicID[:], cfg.TopicID)
 	f.mu.Lock()
@@ -111,7 +114,7 @@ func (c *Cursor) Read() (record.Batch, error) {
 func (c *Cursor) take() (record.Batch, error) {
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
-	c.taken = c.taken[:0]
+	c.taken, c.next = c.taken[:0], max(c.next, c.start)
 	read := record.Batch{Next: c.fetchAt, End: c.end}
 	if len(c.queue) == 0 {
 		return read, c.err

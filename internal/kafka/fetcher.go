@@ -135,7 +135,7 @@ func (f *Fetcher) place() bool {
 		}
 		if err == nil && c.fetchAt == record.Earliest {
 			if start, found := starts[c.cfg.Partition]; found {
-				c.fetchAt = start
+				c.fetchAt, c.start = start, start
 			} else {
 				err = startErr
 			}

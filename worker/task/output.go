@@ -6,7 +6,6 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/rowerror"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -96,10 +95,8 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 		return rowerror.Unwritable, err
 	}
 	headers := b.Meta[row].Headers
-	if size := len(encoded.Key) + len(encoded.Value) + len(headers); size > limits.RecordBytes {
-		// This never stops the task, as no retry could get it past the row.
-		t.cfg.Report(rowerror.Unwritable, b.Meta[row], fmt.Errorf("the record has %d bytes, and at most %d can be written", size, limits.RecordBytes))
-		return "", nil
+	if err := format.CheckSize(len(encoded.Key) + len(encoded.Value) + len(headers)); err != nil {
+		return rowerror.Unwritable, err
 	}
 	if encoded.Partition == format.AnyPartition {
 		// Records without keys keep the order that they had in their partition.
@@ -114,10 +111,11 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 }
 
 // refuse reports a row that cannot be written, or returns the error if that stops the task.
+// A row that is too large never does, since no retry could get past it.
 func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error) error {
 	settings := t.plan.Settings
-	if errors.Is(err, registry.ErrUnavailable) ||
-		reason == rowerror.Unwritable && settings.GetFailOnWriteError() ||
+	if errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema) ||
+		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !errors.Is(err, format.ErrTooLarge) ||
 		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() {
 		return err
 	}
