@@ -111,6 +111,9 @@ func (b *binder) equality(sc *scope, on syntax.Expr) (left, right side, err erro
 	if !ok || equal.Op != syntax.Equal {
 		return left, right, syntax.Errorf(on, "ON must be an equality, such as A.ID = B.ID").Suggest("move other conditions to WHERE")
 	}
+	if err := sc.checkQualifiers(on); err != nil {
+		return left, right, err
+	}
 	var halves [2]side
 	for i, half := range []syntax.Expr{equal.Left, equal.Right} {
 		e, err := b.in(sc, "ON").bind(half)

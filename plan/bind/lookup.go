@@ -220,7 +220,7 @@ func (c *context) checkWithoutScan(k keyConditions, where syntax.Expr) error {
 			}
 		}
 		if len(open) > 0 {
-			return needsScan(where, in, "WHERE does not always set "+list(open, "and")+" itself equal to a constant")
+			return needsScan(where, in, "not every branch of WHERE gives a constant for "+list(open, "and"))
 		}
 	}
 	return nil

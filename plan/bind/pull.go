@@ -44,11 +44,6 @@ func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, *pb.P
 		r, err := b.where(sc, r, &syntax.Select{Where: where})
 		return r, nil, err
 	}
-	if b.catalog.GetQueries()[in.source.QueryId].GetPlan().GetMaterialization() == nil {
-		name := syntax.QuoteName(in.source.Name)
-		return r, nil, syntax.Errorf(in.at, "the table %s cannot answer pull queries, because no query stores its rows", name).
-			Suggest("add EMIT CHANGES, declare it with CREATE SOURCE TABLE, or query a copy made by CREATE TABLE ... AS SELECT * FROM %s", name)
-	}
 	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true}
 	if where == nil {
 		if b.options.NoTableScan {
@@ -72,6 +67,15 @@ func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, *pb.P
 	}
 	conditions, err := c.bindAll(rest)
 	return r.then(&logical.Filter{Condition: logical.And(conditions)}), plan, err
+}
+
+func (b *binder) checkQueryable(in *input) error {
+	if b.catalog.GetQueries()[in.source.QueryId].GetPlan().GetMaterialization() != nil {
+		return nil
+	}
+	name := syntax.QuoteName(in.source.Name)
+	return syntax.Errorf(in.at, "the table %s cannot answer pull queries, because no query stores its rows", name).
+		Suggest("add EMIT CHANGES, declare it with CREATE SOURCE TABLE, or query a copy made by CREATE TABLE ... AS SELECT * FROM %s", name)
 }
 
 // markKeys marks the result columns of a pull query that are named as parts of the table's key.

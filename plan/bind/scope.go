@@ -102,6 +102,17 @@ func (s *scope) input(alias string, at syntax.Node) (*input, error) {
 	return nil, err
 }
 
+// checkQualifiers reports an unknown source in e. That is the graver mistake, so it comes before any about columns.
+func (s *scope) checkQualifiers(e syntax.Expr) (err error) {
+	syntax.Walk(e, func(e syntax.Expr) bool {
+		if ref, ok := e.(*syntax.ColumnRef); ok && ref.Source != "" && err == nil {
+			_, err = s.input(ref.Source, ref)
+		}
+		return err == nil
+	})
+	return err
+}
+
 // named returns the columns of that name in all inputs.
 func (s *scope) named(name string) []field {
 	var found []field

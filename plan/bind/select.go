@@ -51,6 +51,9 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 		return nil, err
 	}
 	if q.lookup != nil {
+		if err := b.checkQueryable(sc.inputs[0]); err != nil {
+			return nil, err
+		}
 		markKeys(q.Columns, sc.inputs[0])
 	}
 	return q, nil
