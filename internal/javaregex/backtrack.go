@@ -4,8 +4,6 @@ import (
 	"math"
 	"regexp/syntax"
 	"slices"
-	"unicode"
-	"unicode/utf8"
 )
 
 const (
@@ -15,7 +13,7 @@ const (
 	stepsPerByte = 32
 )
 
-// byteSet tells which ASCII characters belong. Indexing it by a byte needs no bounds check.
+// byteSet tells which symbols of an alphabet belong. Indexing it by a byte needs no bounds check.
 type byteSet [256]bool
 
 // endOfText stands in a byteSet for the position after the last character.
@@ -44,11 +42,12 @@ type instruction struct {
 	next *byteSet
 }
 
-// backtracker matches ASCII text. Most patterns hardly backtrack, and then it is several
-// times faster than Go's regexp: see BenchmarkEngines.
+// backtracker matches text that is spelled in its alphabet. Most patterns hardly backtrack,
+// and then it is many times faster than Go's regexp: see BenchmarkEngines.
 type backtracker struct {
-	program []instruction
-	starts  *byteSet
+	alphabet alphabet
+	program  []instruction
+	starts   *byteSet
 	// leading is the set of an unbounded run with which every match starts. When a match
 	// fails at the start of such a run, it fails all along it.
 	leading  *byteSet
@@ -61,8 +60,11 @@ type backtracker struct {
 
 // newBacktracker returns nil for a pattern that it does not serve.
 func newBacktracker(tree *syntax.Regexp, size int, bounds []int) *backtracker {
-	b := &backtracker{bounds: bounds}
-	if size > maxQuickSize || !b.compile(tree) {
+	if size > maxQuickSize {
+		return nil
+	}
+	b := &backtracker{alphabet: alphabetOf(tree), bounds: bounds}
+	if !b.compile(tree) {
 		return nil
 	}
 	b.add(instruction{op: opMatch})
@@ -94,7 +96,7 @@ var assertions = map[syntax.Op]syntax.EmptyOp{
 }
 
 func (b *backtracker) compile(tree *syntax.Regexp) (ok bool) {
-	if set := setOf(tree); set != nil {
+	if set := b.alphabet.setOf(tree); set != nil {
 		b.add(instruction{op: opOne, set: set})
 		return true
 	}
@@ -147,7 +149,7 @@ func (b *backtracker) repeat(tree *syntax.Regexp) bool {
 	case tree.Op == syntax.OpRepeat:
 		least = tree.Min
 	}
-	if set := setOf(tree.Sub[0]); set != nil {
+	if set := b.alphabet.setOf(tree.Sub[0]); set != nil {
 		run := instruction{op: opRun, set: set, least: least, most: most}
 		if lazy {
 			run.op = opLazyRun
@@ -194,32 +196,6 @@ func canBeEmpty(tree *syntax.Regexp) bool {
 	}
 }
 
-// setOf returns the characters that a tree matches, or nil unless it always matches just one.
-func setOf(tree *syntax.Regexp) *byteSet {
-	ranges := tree.Rune
-	switch {
-	case tree.Op == syntax.OpAnyChar:
-		ranges = []rune{0, unicode.MaxASCII}
-	case tree.Op == syntax.OpAnyCharNotNL:
-		ranges = []rune{0, '\n' - 1, '\n' + 1, unicode.MaxASCII}
-	case tree.Op == syntax.OpLiteral && len(tree.Rune) == 1:
-		r := tree.Rune[0]
-		ranges = []rune{r, r}
-		for other := unicode.SimpleFold(r); other != r && tree.Flags&syntax.FoldCase != 0; other = unicode.SimpleFold(other) {
-			ranges = append(ranges, other, other)
-		}
-	case tree.Op != syntax.OpCharClass:
-		return nil
-	}
-	var set byteSet
-	for i := 0; i < len(ranges); i += 2 {
-		for r := ranges[i]; r <= min(ranges[i+1], unicode.MaxASCII); r++ {
-			set[r] = true
-		}
-	}
-	return &set
-}
-
 // startsAt returns the characters at which the program can succeed from an instruction on.
 func (b *backtracker) startsAt(pc int) *byteSet {
 	var set byteSet
@@ -231,7 +207,7 @@ func (b *backtracker) startsAt(pc int) *byteSet {
 		}
 		seen[pc] = true
 		in := &b.program[pc]
-		for ch := range utf8.RuneSelf {
+		for ch := range endOfText {
 			set[ch] = set[ch] || in.op == opMatch || in.set != nil && in.set[ch]
 		}
 		switch {

@@ -26,7 +26,7 @@ func (t *translator) class() class {
 				result, members = result.intersect(members), nil
 			}
 		case t.accept("["):
-			members = append(members, t.class()...).merged()
+			members = append(members, t.class()...)
 		default:
 			members = append(members, t.fold(t.classRange())...)
 		}

@@ -6,7 +6,7 @@
 //
 // Three engines give the same answers, and a search takes the first that can serve it:
 //
-//   - a small backtracker for ASCII text, which allocates nothing and gives up after a number
+//   - a small backtracker, which allocates nothing and gives up after a number
 //     of steps in proportion to the text;
 //   - Go's regexp, which takes linear time;
 //   - regexp2, for what those cannot express, such as lookaround and backreferences.
@@ -33,9 +33,11 @@ import (
 // ErrTooSlow is the failure of a search that passed limits.RegexTime.
 var ErrTooSlow = fmt.Errorf("the regular expression ran longer than the limit of %v", limits.RegexTime)
 
-// maxLinearWork bounds the size of a pattern times that of a text for Go's regexp,
-// which cannot be interrupted.
-const maxLinearWork = 50_000_000
+// Go's regexp cannot be interrupted, so these bound the size of its program, and that times the length of a text.
+const (
+	maxLinearSize = 100_000
+	maxLinearWork = 50_000_000
+)
 
 type engine uint8
 
@@ -60,7 +62,8 @@ type Regex struct {
 	engine   engine
 	deadline time.Time
 	runes    []rune
-	offsets  []int // of each rune, and of the end
+	offsets  []int  // of each rune, and of the end; empty until the text is decoded
+	symbols  []byte // the runes in the backtracker's alphabet
 	err      error
 }
 
@@ -80,7 +83,7 @@ func Compile(pattern string) (*Regex, error) {
 func (re *Regex) prepare() error {
 	if !re.needsGeneral {
 		// Go refuses large repeat counts, which regexp2 takes.
-		if tree, err := syntax.Parse(re.linearText, syntax.Perl); err == nil {
+		if tree, err := syntax.Parse(re.linearText, syntax.Perl); err == nil && sizeOf(tree) <= maxLinearSize {
 			re.size = sizeOf(tree)
 			re.quick = newBacktracker(tree, re.size, re.bounds)
 			return nil
@@ -122,9 +125,18 @@ func (re *Regex) Reset(text []byte) {
 		re.from = len(text) + 1
 	case re.size == 0 || re.size*len(text) > maxLinearWork || re.hasDollar && endsLine(text):
 		re.engine = engineGeneral
-	case re.quick != nil && len(text) <= maxQuickText && javastring.IsASCII(text):
+	case re.quick == nil || len(text) > maxQuickText:
+		re.engine = engineLinear
+	case javastring.IsASCII(text):
 		re.engine = engineQuick
 		re.quick.reset(text)
+	case re.quick.alphabet != nil:
+		re.engine, re.symbols = engineQuick, re.symbols[:0]
+		re.decode()
+		for _, r := range re.runes {
+			re.symbols = append(re.symbols, re.quick.alphabet.symbol(r))
+		}
+		re.quick.reset(re.symbols)
 	default:
 		re.engine = engineLinear
 	}
@@ -165,7 +177,7 @@ func (re *Regex) Group(n int) ([]byte, bool) {
 
 func (re *Regex) find() bool {
 	if re.engine == engineQuick {
-		if found := re.quick.find(re.from); found || !re.quick.gaveUp() {
+		if found := re.findQuick(); found || !re.quick.gaveUp() {
 			return found
 		}
 		re.engine = engineLinear
@@ -181,6 +193,30 @@ func (re *Regex) find() bool {
 		return re.findLinear()
 	}
 	return re.findGeneral()
+}
+
+func (re *Regex) findQuick() bool {
+	if len(re.offsets) == 0 {
+		return re.quick.find(re.from)
+	}
+	from, _ := slices.BinarySearch(re.offsets, re.from)
+	found := re.quick.find(from)
+	for i, at := range re.bounds {
+		if at >= 0 {
+			re.bounds[i] = re.offsets[at]
+		}
+	}
+	return found
+}
+
+func (re *Regex) decode() {
+	runes, offsets := re.runes[:0], re.offsets[:0]
+	for at, width := 0, 0; at < len(re.text); at += width {
+		var r rune
+		r, width = utf8.DecodeRune(re.text[at:])
+		runes, offsets = append(runes, r), append(offsets, at)
+	}
+	re.runes, re.offsets = runes, append(offsets, len(re.text))
 }
 
 func (re *Regex) findLinear() bool {
@@ -213,12 +249,7 @@ func (re *Regex) findGeneral() bool {
 		}
 	}
 	if len(re.offsets) == 0 {
-		re.runes = re.runes[:0]
-		for at := 0; at < len(re.text); {
-			r, width := utf8.DecodeRune(re.text[at:])
-			re.runes, re.offsets, at = append(re.runes, r), append(re.offsets, at), at+width
-		}
-		re.offsets = append(re.offsets, len(re.text))
+		re.decode()
 	}
 	from, _ := slices.BinarySearch(re.offsets, re.from)
 	match, err := re.general.FindRunesMatchStartingAt(re.runes, from)

@@ -132,16 +132,16 @@ func randomPattern(r *rand.Rand, depth int) string {
 			// A repeated group never matches nothing: engines differ in what it then captures.
 			out += pick("(", "(?:", "(?i:") + randomPattern(r, depth-1) + "[ab]" + pick("", "|b", "|[a ]"+randomPattern(r, depth-1)) + ")" + repeat
 		default:
-			out += pick("a", "b", "ab", "A", " ", ".", "[ab]", "[^a]", `\w`) + repeat
+			out += pick("a", "b", "ab", "A", " ", ".", "[ab]", "[^a]", `\w`, "é", "[^é]", `\p{Lt}`) + repeat
 		}
 	}
 	return out
 }
 
 func randomText(r *rand.Rand) string {
-	text := make([]byte, r.IntN(12))
+	text := make([]rune, r.IntN(12))
 	for i := range text {
-		text[i] = "aaabbA \n"[r.IntN(8)]
+		text[i] = []rune("aaaabbbA \né😀\u2028")[r.IntN(13)]
 	}
 	return string(text)
 }

@@ -97,7 +97,7 @@ func TestLenient(t *testing.T) {
 }
 
 func TestRefusals(t *testing.T) {
-	for _, pattern := range []string{"T", "'open", "ddd", "V", "OO", "]", "{", "p-", strings.Repeat("[", 100)} {
+	for _, pattern := range []string{"T", "'open", "ddd", "V", "OO", "]", "{", "p-", strings.Repeat("[", 2000)} {
 		if _, err := Compile(pattern); err == nil {
 			t.Errorf("the pattern %q was accepted", pattern)
 		}

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"time"
+
+	"github.com/sluice-sql/sluice/internal/limits"
 )
 
 // field is a part of a time that a pattern letter stands for.
@@ -125,10 +127,10 @@ func CompileLenient(pattern string, now time.Time) (*Pattern, error) {
 	return compile(&Pattern{text: pattern, lenient: true, firstYear: int64(now.Year() - 80)})
 }
 
-// maxSections bounds the nesting of optional sections.
-const maxSections = 32
-
 func compile(p *Pattern) (*Pattern, error) {
+	if len(p.text) > limits.TimePatternBytes {
+		return nil, fmt.Errorf("the date-time pattern is longer than the limit of %d bytes", limits.TimePatternBytes)
+	}
 	c := compiler{Pattern: p, rest: p.text}
 	var err error
 	if p.needs, err = c.section(0); err != nil {
@@ -164,7 +166,7 @@ func (c *compiler) section(depth int) (needs fieldSet, err error) {
 			err = c.quoted()
 		case c.lenient || !strings.Contains("[]{}#", c.rest[:1]):
 			c.elements, c.rest = append(c.elements, element{text: c.rest[:1]}), c.rest[1:]
-		case ch == '[' && depth < maxSections:
+		case ch == '[':
 			at := len(c.elements)
 			c.elements, c.rest = append(c.elements, element{}), c.rest[1:]
 			var inner fieldSet

@@ -9,4 +9,6 @@ const (
 	RegexDepth = 100
 	// RegexTime bounds the search of one value with a regular expression.
 	RegexTime = time.Second
+	// TimePatternBytes bounds the text of a date-time pattern.
+	TimePatternBytes = 1000
 )

@@ -114,6 +114,31 @@ func isUTF8(v *vector.Vector, row int) bool {
 	return utf8.ValidString(show(v, row))
 }
 
+// FuzzText gives one text to each STRING argument of each example in turn.
+func FuzzText(f *testing.F) {
+	var jobs []*job
+	for _, c := range loadCases(f) {
+		if j, err := c.prepare(1, allArguments); err == nil && c.isExample {
+			jobs = append(jobs, j)
+		}
+	}
+	for _, seed := range []string{`{"a": ["\u00e9", -1e3]}`, "https://a@[::1]:80/%41?b=c#d", `$.a["b"][0]`, "é😀 \xff"} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(_ *testing.T, text []byte) {
+		for _, j := range jobs {
+			for _, column := range j.columns {
+				if column.Type == types.String {
+					original := column.Texts[0]
+					column.Texts[0] = text
+					_, _ = j.run()
+					column.Texts[0] = original
+				}
+			}
+		}
+	})
+}
+
 // BenchmarkFunctions runs each function's examples, and with -v lists them by their cost for a row:
 //
 //	go test ./internal/function/builtin -run '^$' -bench Functions -benchtime 20ms -v

@@ -67,6 +67,15 @@ func bindText(sql string) (*pb.Expr, error) {
 	return bind.Constant(parsed, &pb.Catalog{}, bind.Options{})
 }
 
+func evaluate(e *pb.Expr) (*vector.Vector, error) {
+	program, err := expr.Compile(e, nil)
+	if err != nil {
+		return nil, err
+	}
+	result := program.Eval(nil, 1, everyRow(1), func(_ int, failure error) { err = failure })
+	return result, err
+}
+
 // job is a case that is ready to run on n rows, with its arguments in columns.
 type job struct {
 	columns []*vector.Vector
@@ -86,7 +95,7 @@ func (c testCase) prepare(n, varying int) (*job, error) {
 	j := &job{}
 	for i, arg := range e.Arguments[:min(varying, len(e.Arguments))] {
 		if arg.Op == pb.Expr_OP_LITERAL && (i > 0 || !takesUnit(c.function)) {
-			value, _ := expr.Evaluate(arg, nil)
+			value, _ := evaluate(arg)
 			e.Arguments[i] = j.addColumn(value, 0, 1, n)
 		}
 	}
@@ -148,7 +157,7 @@ func (c testCase) prepareAggregate(n int) (*job, error) {
 		if err != nil {
 			return nil, err
 		}
-		array, err := expr.Evaluate(e, nil)
+		array, err := evaluate(e)
 		if err != nil {
 			return nil, err
 		}

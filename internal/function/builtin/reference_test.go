@@ -74,6 +74,7 @@ func reference(t *testing.T) string {
 	if err := page.Execute(&out, map[string]any{
 		"Categories": categories, "Elements": limits.GeneratedElements, "MiB": limits.GeneratedBytes >> 20,
 		"RegexKiB": limits.RegexBytes >> 10, "RegexDepth": limits.RegexDepth, "RegexTime": limits.RegexTime,
+		"PatternBytes": limits.TimePatternBytes,
 	}); err != nil {
 		t.Fatal(err)
 	}
