@@ -66,15 +66,22 @@ func TestMalformedSignatures(t *testing.T) {
 	}
 }
 
-func TestMemoCompilesOnChange(t *testing.T) {
+func TestMemoCompilesOnce(t *testing.T) {
 	var compiled []string
 	memo := fn.Memo(func(text string) (int, error) { compiled = append(compiled, text); return len(text), nil })
-	for _, text := range []string{"", "", "ab", "ab", "c"} {
+	for _, text := range []string{"", "", "ab", "ab", "c", "ab", ""} {
 		if n, _ := memo([]byte(text)); n != len(text) {
 			t.Errorf("%q gave %d", text, n)
 		}
 	}
 	if got := strings.Join(compiled, ","); got != ",ab,c" {
 		t.Errorf("compiled %s", got)
+	}
+	compiled = nil
+	for i := range 2000 {
+		_, _ = memo([]byte(strings.Repeat("x", 1+i%1000)))
+	}
+	if len(compiled) < 1900 {
+		t.Errorf("compiled %d times, so it remembers without bound", len(compiled))
 	}
 }

@@ -195,19 +195,34 @@ func appendEach(c *Call, body func(dst []byte, row int) ([]byte, error)) {
 	}
 }
 
-// Memo remembers the outcome of compile for the last text, so that a constant pattern or
-// zone is compiled once and a varying one only when it changes. Make one per site, in SigAt.
+// memoTexts bounds what one call site remembers of an argument that varies.
+const memoTexts = 64
+
+// Memo remembers the outcome of compile for recent texts, so that a pattern or zone is compiled
+// once, and a constant one costs a comparison a row. Make one per site, in SigAt.
 func Memo[T any](compile func(text string) (T, error)) func(text []byte) (T, error) {
-	var (
-		last     []byte
+	type outcome struct {
+		text     []byte
 		compiled T
 		err      error
-	)
+	}
+	var last *outcome
+	recent := map[string]*outcome{}
 	return func(text []byte) (T, error) {
-		if last == nil || !bytes.Equal(text, last) {
-			last = append([]byte{}, text...)
-			compiled, err = compile(string(text))
+		if last == nil || !bytes.Equal(last.text, text) {
+			last = recent[string(text)]
 		}
-		return compiled, err
+		if last == nil {
+			for victim := range recent {
+				if len(recent) < memoTexts {
+					break
+				}
+				delete(recent, victim)
+			}
+			last = &outcome{text: bytes.Clone(text)}
+			last.compiled, last.err = compile(string(text))
+			recent[string(text)] = last
+		}
+		return last.compiled, last.err
 	}
 }

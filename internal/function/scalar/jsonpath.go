@@ -42,7 +42,7 @@ func compilePath(path string) (steps []pathStep, err error) {
 
 func extractJSONField() fn.Kernel {
 	var r jsonReader
-	compile := cached(compilePath)
+	compile := fn.Memo(compilePath)
 	return fn.Rows(func(c *fn.Call, row int) error {
 		path, err := compile(c.Args[1].Texts[row])
 		if err == nil {

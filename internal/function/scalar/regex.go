@@ -26,7 +26,7 @@ func regexFunctions() []fn.Function {
 // searching starts a search of the second argument with the first, for a group that exists.
 func searching(signature string, body func(c *fn.Call, row int, re *javaregex.Regex, group int) error) fn.Overload {
 	return perSite(signature, func() fn.Kernel {
-		compile := cached(javaregex.Compile)
+		compile := fn.Memo(javaregex.Compile)
 		return fn.Rows(func(c *fn.Call, row int) error {
 			re, err := compile(c.Args[0].Texts[row])
 			group := intOr(c, 2, row, 0)
@@ -61,7 +61,7 @@ func extractMatches(c *fn.Call, row int, re *javaregex.Regex, group int) error {
 }
 
 func replaceMatches() fn.Kernel {
-	compile := cached(javaregex.Compile)
+	compile := fn.Memo(javaregex.Compile)
 	return fn.Append3(func(dst, text, pattern, replacement []byte) ([]byte, error) {
 		re, err := compile(pattern)
 		if err != nil {
@@ -86,7 +86,7 @@ type splitter struct {
 }
 
 func splitAtMatches() fn.Kernel {
-	compile := cached(func(pattern string) (splitter, error) {
+	compile := fn.Memo(func(pattern string) (splitter, error) {
 		re, err := javaregex.Compile(pattern)
 		if err != nil {
 			return splitter{}, err

@@ -5,7 +5,6 @@
 package scalar
 
 import (
-	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -75,40 +74,9 @@ func intOr(c *fn.Call, arg, row, absent int) int {
 	return absent
 }
 
-// cachedTexts bounds what one call site remembers of an argument that varies.
-const cachedTexts = 64
-
-// cached remembers the outcome of compile for recent texts. A constant costs one comparison a row.
-func cached[T any](compile func(text string) (T, error)) func(text []byte) (T, error) {
-	type outcome struct {
-		text     []byte
-		compiled T
-		err      error
-	}
-	var last *outcome
-	recent := map[string]*outcome{}
-	return func(text []byte) (T, error) {
-		if last == nil || !bytes.Equal(last.text, text) {
-			last = recent[string(text)]
-		}
-		if last == nil {
-			for victim := range recent {
-				if len(recent) < cachedTexts {
-					break
-				}
-				delete(recent, victim)
-			}
-			last = &outcome{text: bytes.Clone(text)}
-			last.compiled, last.err = compile(string(text))
-			recent[string(text)] = last
-		}
-		return last.compiled, last.err
-	}
-}
-
 // keyword makes a cached look-up of a word in any case. The choices are in lower case.
 func keyword[T any](choices map[string]T, unknown func(word string) error) func(text []byte) (T, error) {
-	return cached(func(word string) (T, error) {
+	return fn.Memo(func(word string) (T, error) {
 		choice, ok := choices[strings.ToLower(word)]
 		if !ok {
 			return choice, unknown(word)

@@ -60,7 +60,7 @@ func timeFunctions() []fn.Function {
 
 // patternAndZone makes a cached reader of the second argument and of the optional third.
 func patternAndZone(usual *time.Location) func(c *fn.Call, row int) (*javatime.Pattern, *time.Location, error) {
-	compile, load := cached(javatime.Compile), cached(javatime.LoadZone)
+	compile, load := fn.Memo(javatime.Compile), fn.Memo(javatime.LoadZone)
 	return func(c *fn.Call, row int) (pattern *javatime.Pattern, zone *time.Location, err error) {
 		zone = usual
 		if pattern, err = compile(c.Args[1].Texts[row]); err == nil && len(c.Args) > 2 {
@@ -100,7 +100,7 @@ func parseInstant(signature string, usual *time.Location) fn.Overload {
 
 func formatPart(signature string, write func(*javatime.Pattern, []byte, int64) ([]byte, error)) fn.Overload {
 	return perSite(signature, func() fn.Kernel {
-		compile := cached(javatime.Compile)
+		compile := fn.Memo(javatime.Compile)
 		return fn.Append2(func(dst []byte, n int64, text []byte) ([]byte, error) {
 			pattern, err := compile(text)
 			if err != nil {
@@ -113,7 +113,7 @@ func formatPart(signature string, write func(*javatime.Pattern, []byte, int64) (
 
 func parsePart(signature string, newPattern func(string) (*javatime.Pattern, error), read func(*javatime.Pattern, []byte) (int64, error)) fn.Overload {
 	return perSite(signature, func() fn.Kernel {
-		compile := cached(newPattern)
+		compile := fn.Memo(newPattern)
 		return fn.Try2(func(text, patternText []byte) (int64, error) {
 			pattern, err := compile(patternText)
 			if err != nil {
@@ -178,7 +178,7 @@ func shiftTime(timeOfDay, millis int64) (int64, error) {
 }
 
 func convertZone() fn.Kernel {
-	source, target := cached(javatime.LoadZone), cached(javatime.LoadZone)
+	source, target := fn.Memo(javatime.LoadZone), fn.Memo(javatime.LoadZone)
 	return fn.Try3(func(millis int64, fromID, toID []byte) (int64, error) {
 		from, err := source(fromID)
 		if err != nil {
