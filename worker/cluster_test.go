@@ -83,7 +83,7 @@ func newClusterOn(t testing.TB, brokers []string) *cluster {
 		changed: make(chan struct{}), queries: map[string]*sluicev1.Query{}, members: map[string]*member{},
 	}
 	var err error
-	c.client, err = c.settings.NewClient(kgo.MetadataMinAge(10 * time.Millisecond))
+	c.client, err = c.settings.NewClient(kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1))
 	require.NoError(t, err)
 	t.Cleanup(c.client.Close)
 	c.createTopic(c.names.ProcessingLog(), 1, nil)

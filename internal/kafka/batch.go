@@ -163,7 +163,7 @@ func (u *unpacker) unpack(batches []batch, offset int64) ([]record.Record, error
 func (u *unpacker) add(b *batch, offset int64) error {
 	data := b.data[recordsAt:]
 	if codec := kgo.CompressionCodecType(b.attributes() & codecBits); codec != kgo.CodecNone {
-		plain, err := u.decompressor.Decompress(data, codec)
+		plain, err := u.decompress(data, codec)
 		if err != nil {
 			return err
 		}
@@ -192,6 +192,15 @@ func (u *unpacker) add(b *batch, offset int64) error {
 		}
 	}
 	return nil
+}
+
+func (u *unpacker) decompress(data []byte, codec kgo.CompressionCodecType) ([]byte, error) {
+	if codec == kgo.CodecLz4 {
+		if plain, ok := appendLZ4Frame(u.GetDecompressBytes(data, codec), data); ok {
+			return plain, nil
+		}
+	}
+	return u.decompressor.Decompress(data, codec)
 }
 
 func (u *unpacker) packHeaders(fields *kbin.Reader, count int32) vector.Headers {

@@ -159,6 +159,9 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 		kgo.ProducerBatchCompression(codec),
 		kgo.DisableClientMetrics(),
 	}
+	if compression == "lz4" {
+		options = append(options, kgo.WithCompressor(lz4Compressor{}))
+	}
 	if security.TLS {
 		config, err := security.tlsConfig()
 		if err != nil {
