@@ -116,7 +116,11 @@ func queriesTable(title string, queries []*pb.QueryDescription) *pb.ResultTable 
 	for _, q := range queries {
 		kind, lag, speed := "PERSISTENT", count(q.Lag), rate(q.RecordsPerSecond)
 		if q.Push {
-			kind, lag, speed = "PUSH", null(), null()
+			kind = "PUSH"
+		}
+		// Sums that miss some tasks would look better than things are.
+		if q.Push || q.State == pb.QueryState_QUERY_STATE_STARTING || q.State == pb.QueryState_QUERY_STATE_UNRESPONSIVE {
+			lag, speed = null(), null()
 		}
 		addRow(table, text(q.Id), text(kind), text(stateText(q.State)), list(q.Sources), text(q.Sink), lag, speed, text(dropsText(q.Drops)))
 	}

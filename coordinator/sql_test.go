@@ -8,11 +8,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"google.golang.org/grpc/codes"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -62,12 +64,36 @@ func TestStatements(t *testing.T) {
 			t.Errorf("%s\ngave %v: %s\nwant %v: %s", step.sql, status.Code(err), got, step.code, step.want)
 		}
 	}
-	eventually(t, func() error {
-		if left := c.internalTopics(); len(left) > 0 {
-			return fmt.Errorf("a dropped query left %v", left)
-		}
-		return nil
-	})
+}
+
+func TestDroppedQueryLeavesNoTopicOrGroup(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	n := c.nodes[0]
+	c.startWorker("w", n)
+	id := n.execute(createOrders + `CREATE TABLE sizes WITH (KAFKA_TOPIC='@sizes') AS SELECT qty, COUNT(*) FROM orders GROUP BY qty;`).QueryId
+	n.awaitLoad(8)
+	client := must(c.config.Kafka.NewClient())(t)
+	defer client.Close()
+	commit := kmsg.NewPtrOffsetCommitRequest()
+	commit.Group = kafka.Names{ServiceID: c.config.ServiceID}.Group(id)
+	orders := must(c.kafka.Topic(t.Context(), c.expand("@orders")))(t)
+	commit.Topics = []kmsg.OffsetCommitRequestTopic{{Topic: orders.Name, TopicID: [16]byte(orders.ID), Partitions: []kmsg.OffsetCommitRequestTopicPartition{{}}}}
+	awaitKafka := func(topics int, group bool) {
+		eventually(t, func() error {
+			if group {
+				must(commit.RequestWith(t.Context(), client))(t)
+			}
+			groups := must(kmsg.NewPtrListGroupsRequest().RequestWith(t.Context(), client))(t).Groups
+			if left := c.internalTopics(); len(left) != topics || slices.ContainsFunc(groups, func(g kmsg.ListGroupsResponseGroup) bool { return g.Group == commit.Group }) != group {
+				return fmt.Errorf("there are the topics %v and the groups %v", left, groups)
+			}
+			return nil
+		})
+	}
+	awaitKafka(3, true)
+	n.execute(`DROP TABLE sizes; ASSERT TOPIC '@sizes';`)
+	awaitKafka(0, false)
 }
 
 func TestFailureCarriesItsPlaceAndEarlierResults(t *testing.T) {

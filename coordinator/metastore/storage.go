@@ -12,6 +12,7 @@ import (
 	"github.com/hashicorp/raft"
 	raftbolt "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 const (
@@ -41,7 +42,7 @@ func openStorage(dir string, logger hclog.Logger) (*storage, error) {
 		return nil, err
 	}
 	db, err := raftbolt.New(raftbolt.Options{Path: filepath.Join(dir, "raft.db"), BoltOptions: &bbolt.Options{Timeout: time.Second}})
-	if errors.Is(err, bbolt.ErrTimeout) {
+	if errors.Is(err, bolterrors.ErrTimeout) {
 		return nil, errors.New("another process is using it")
 	}
 	if err != nil {

@@ -23,8 +23,8 @@ func (p *planner) placeStandbys() {
 		}
 		total += want
 	}
-	share := total / len(p.standbys.order)
-	share += share/4 + 1
+	share := (total + len(p.standbys.order) - 1) / len(p.standbys.order)
+	share += share / 4
 	for i := range p.wanted {
 		t := &p.wanted[i]
 		// The holder of a moving task will be one of its standbys.

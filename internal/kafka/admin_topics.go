@@ -65,18 +65,19 @@ func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, t := range result.TopicDescriptions {
-		if t.Error.Code() != confluent.ErrNoError {
-			return nil, failure(t.Error, confluent.ErrUnknownTopicOrPart)
-		}
-		id := binary.BigEndian.AppendUint64(nil, uint64(t.TopicID.GetMostSignificantBits()))
-		topic := &Topic{Name: name, ID: binary.BigEndian.AppendUint64(id, uint64(t.TopicID.GetLeastSignificantBits()))}
-		for _, partition := range t.Partitions {
-			topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
-		}
-		return topic, nil
+	if len(result.TopicDescriptions) == 0 {
+		return nil, errNotYet
 	}
-	return nil, errNotYet
+	t := result.TopicDescriptions[0]
+	if t.Error.Code() != confluent.ErrNoError {
+		return nil, failure(t.Error, confluent.ErrUnknownTopicOrPart)
+	}
+	id := binary.BigEndian.AppendUint64(nil, uint64(t.TopicID.GetMostSignificantBits()))
+	topic := &Topic{Name: name, ID: binary.BigEndian.AppendUint64(id, uint64(t.TopicID.GetLeastSignificantBits()))}
+	for _, partition := range t.Partitions {
+		topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
+	}
+	return topic, nil
 }
 
 // TopicConfigs returns the settings of a topic that exists, such as retention.ms.
