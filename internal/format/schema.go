@@ -20,7 +20,7 @@ import (
 // language is a schema language of the registry.
 type language struct {
 	typ    registry.Type
-	derive func(codec.Layout) (string, error)
+	derive func(codec.Layout) (*registry.Schema, error)
 	parse  func(*registry.Schema) (codec.Schema, error)
 }
 
@@ -36,11 +36,6 @@ func (l *language) check(layout codec.Layout) error {
 	}
 	_, err := l.derive(layout)
 	return err
-}
-
-func (l *language) derived(layout codec.Layout) (*registry.Schema, error) {
-	text, err := l.derive(layout)
-	return &registry.Schema{Type: l.typ, Text: text}, err
 }
 
 func (l *language) fetch(ctx context.Context, reg registry.Client, subject string, id int) (*registry.Schema, codec.Schema, error) {
@@ -61,7 +56,7 @@ func (l *language) parseOwn(schema *registry.Schema) (codec.Schema, error) {
 
 // writerOf returns the schema that a serde writes with, and its writer.
 func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, layout codec.Layout) (*registry.Schema, codec.Writer, error) {
-	schema, err := l.derived(layout)
+	schema, err := l.derive(layout)
 	if serde.SchemaId != 0 {
 		schema, err = reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
 	}
@@ -94,18 +89,6 @@ func schemaOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (
 
 func noRegistry(serde *sluicev1.Serde) error {
 	return fmt.Errorf("the %s format needs a schema registry, and none is configured", Name(serde.GetFormat()))
-}
-
-// Derive returns the schema that a registry format gives to the serde's columns.
-func Derive(serde *sluicev1.Serde) (*registry.Schema, error) {
-	def, layout, err := lookUp(serde)
-	if err != nil {
-		return nil, err
-	}
-	if def.language == nil {
-		return nil, fmt.Errorf("the %s format has no schema", Name(serde.GetFormat()))
-	}
-	return def.language.derived(layout)
 }
 
 // Inferred is what a registered schema says about a serde.

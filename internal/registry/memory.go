@@ -73,6 +73,10 @@ func (m *Memory) Put(subject string, schema *Schema) int {
 }
 
 func (m *Memory) add(subject string, schema Schema) int {
+	schema, _ = schema.pin(func(ref Reference) (int, error) { // It cannot fail.
+		m.add(ref.Subject, *ref.Schema)
+		return 1 + slices.IndexFunc(m.subjects[ref.Subject], ref.Schema.same), nil
+	})
 	if i := slices.IndexFunc(m.subjects[subject], schema.same); i >= 0 && schema.ID == 0 {
 		return m.subjects[subject][i].ID
 	}

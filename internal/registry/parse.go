@@ -47,10 +47,10 @@ func (s *Schema) ParseAvro() (*avro.Schema, error) {
 // builtinFiles are what a registry lets a schema import without a reference, beside google/protobuf.
 var builtinFiles = func() map[string]protoreflect.FileDescriptor {
 	files := map[string]protoreflect.FileDescriptor{
-		"confluent/meta.proto":         confluent.File_confluent_meta_proto,
-		"confluent/type/decimal.proto": (&confluenttypes.Decimal{}).ProtoReflect().Descriptor().ParentFile(),
+		"confluent/type/decimal.proto": confluenttypes.File_confluent_types_decimal_proto,
 	}
 	for _, file := range []protoreflect.FileDescriptor{
+		confluent.File_confluent_meta_proto, confluenttypes.File_confluent_types_decimal_proto,
 		calendarperiod.File_google_type_calendar_period_proto, color.File_google_type_color_proto,
 		date.File_google_type_date_proto, datetime.File_google_type_datetime_proto,
 		dayofweek.File_google_type_dayofweek_proto, decimal.File_google_type_decimal_proto,

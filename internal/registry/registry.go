@@ -7,6 +7,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"slices"
 )
 
 var (
@@ -51,8 +52,9 @@ type Schema struct {
 // Reference is a schema that another one imports.
 type Reference struct {
 	// Name is an Avro full name, a Protobuf import path or a JSON Schema URL.
-	Name    string  `json:"name"`
-	Subject string  `json:"subject"`
+	Name    string `json:"name"`
+	Subject string `json:"subject"`
+	// Version is zero for a file that every registry knows. Register adds it to Subject all the same.
 	Version int     `json:"version"`
 	Schema  *Schema `json:"-"`
 }
@@ -87,4 +89,16 @@ func (s *Schema) Imports() []Reference {
 	}
 	visit(s)
 	return ordered
+}
+
+// pin returns a copy of s in which each reference without a version has the one that register gives it.
+func (s *Schema) pin(register func(Reference) (version int, err error)) (pinned Schema, err error) {
+	pinned = *s
+	pinned.References = slices.Clone(s.References)
+	for i, ref := range s.References {
+		if ref.Version == 0 && err == nil {
+			pinned.References[i].Version, err = register(ref)
+		}
+	}
+	return pinned, err
 }

@@ -156,7 +156,9 @@ func (r *remote) resolve(ctx context.Context, id int, info schemaregistry.Schema
 func (s *Schema) info() schemaregistry.SchemaInfo {
 	info := schemaregistry.SchemaInfo{Schema: s.Text, SchemaType: string(s.Type)}
 	for _, ref := range s.References {
-		info.References = append(info.References, schemaregistry.Reference{Name: ref.Name, Subject: ref.Subject, Version: ref.Version})
+		if ref.Version != 0 {
+			info.References = append(info.References, schemaregistry.Reference{Name: ref.Name, Subject: ref.Subject, Version: ref.Version})
+		}
 	}
 	return info
 }
@@ -167,16 +169,29 @@ func (r *remote) Register(ctx context.Context, subject string, schema *Schema) (
 		if err := r.client.ClearCaches(); err != nil {
 			return 0, err
 		}
-		// Looking first lets a worker run with credentials that may only read.
-		if id, err := r.client.GetID(subject, schema.info(), false); !errors.Is(classify(err), ErrNotFound) {
-			return id, err
-		}
-		return r.client.Register(subject, schema.info(), false)
+		return r.register(subject, schema)
 	})
 	if err != nil {
 		return 0, fmt.Errorf("registering a schema under %s: %w", subject, err)
 	}
 	return id, nil
+}
+
+func (r *remote) register(subject string, schema *Schema) (int, error) {
+	pinned, err := schema.pin(func(ref Reference) (int, error) {
+		if _, err := r.register(ref.Subject, ref.Schema); err != nil {
+			return 0, fmt.Errorf("reference %s: %w", ref.Name, err)
+		}
+		return r.client.GetVersion(ref.Subject, ref.Schema.info(), false)
+	})
+	if err != nil {
+		return 0, err
+	}
+	// Looking first lets a worker run with credentials that may only read.
+	if id, err := r.client.GetID(subject, pinned.info(), false); !errors.Is(classify(err), ErrNotFound) {
+		return id, err
+	}
+	return r.client.Register(subject, pinned.info(), false)
 }
 
 func (r *remote) Check(ctx context.Context, subject string, schema *Schema) error {

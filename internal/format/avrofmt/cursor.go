@@ -9,15 +9,19 @@ import (
 	"github.com/sluice-sql/sluice/internal/limits"
 )
 
+// maxEmptyItems is how many more items than bytes a record may claim, so that a few bytes cannot fill memory.
+const maxEmptyItems = 1024
+
 var errVarint = errors.New("an Avro integer is cut short or longer than 10 bytes")
 
 // cursor walks a payload. The first error sticks, and all reads after it give zeros.
 type cursor struct {
 	data []byte
 	pos  int
-	// elements counts what was read so far, since an element may take no bytes at all.
-	elements int64
-	err      error
+	// A value may take no bytes at all, so work is bounded by counting: elements counts
+	// the items of arrays and maps and the skipped values that nest, items only the former.
+	elements, items int64
+	err             error
 }
 
 func (c *cursor) fail(err error) {
@@ -78,6 +82,10 @@ func (c *cursor) block() int64 {
 		c.long() // the block's size in bytes
 	}
 	if !c.count(count) {
+		return 0
+	}
+	if c.items += count; c.items > int64(len(c.data))+maxEmptyItems {
+		c.fail(codec.ErrTruncated)
 		return 0
 	}
 	return count

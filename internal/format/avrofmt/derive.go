@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
 )
 
@@ -47,18 +48,18 @@ var plainDefinitions = map[types.Kind]any{
 }
 
 // Derive returns the schema that ksqlDB gives to the columns.
-func Derive(layout codec.Layout) (string, error) {
+func Derive(layout codec.Layout) (*registry.Schema, error) {
 	namespace, name, err := codec.SplitName(cmp.Or(layout.FullName, Namespace+".KsqlDataSourceSchema"))
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	d := deriver{namespace: namespace, taken: map[string]bool{}}
 	root := d.define(layout.Type(), name, namespace)
 	if d.err != nil {
-		return "", d.err
+		return nil, d.err
 	}
 	text, err := json.Marshal(root)
-	return string(text), err
+	return &registry.Schema{Type: registry.Avro, Text: string(text)}, err
 }
 
 type deriver struct {

@@ -36,18 +36,12 @@ func Check(layout codec.Layout) error {
 type Codec struct {
 	columns   []types.Field
 	delimiter []byte
-	// special marks the bytes that may make a field need quotes.
-	special [256]bool
-	scratch []byte
+	scratch   []byte
 }
 
 // New returns a codec of a layout that passed Check.
 func New(layout codec.Layout) *Codec {
-	c := &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ","))}
-	for _, b := range []byte{'"', '\r', '\n', c.delimiter[0]} {
-		c.special[b] = true
-	}
-	return c
+	return &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ","))}
 }
 
 // Decode implements [codec.Decoder].
@@ -130,7 +124,7 @@ func (c *Codec) Write(dst []byte, columns []*vector.Vector, row int) ([]byte, er
 			continue
 		}
 		start := len(dst)
-		if dst = appendValue(dst, v, row); !c.needsQuotes(dst[start:], i == 0) {
+		if dst = appendValue(dst, v, row); !c.needsQuotes(dst[start:], i == 0, v.Type.Kind == types.KindString) {
 			continue
 		}
 		c.scratch = append(c.scratch[:0], dst[start:]...)
@@ -163,17 +157,13 @@ func appendValue(dst []byte, v *vector.Vector, row int) []byte {
 }
 
 // needsQuotes follows the CSV library that ksqlDB writes with, so that keys get the same bytes.
-func (c *Codec) needsQuotes(field []byte, first bool) bool {
+func (c *Codec) needsQuotes(field []byte, first, isText bool) bool {
 	if len(field) == 0 {
 		return first
 	}
 	if lead := field[0]; lead <= '#' || field[len(field)-1] <= ' ' || (first && lead-'0' > 9 && lead|0x20-'a' > 'z'-'a') {
 		return true
 	}
-	for i, b := range field {
-		if c.special[b] && (b < utf8.RuneSelf || bytes.HasPrefix(field[i:], c.delimiter)) {
-			return true
-		}
-	}
-	return false
+	return bytes.Contains(field, c.delimiter) ||
+		(isText && (bytes.IndexByte(field, '"') >= 0 || bytes.IndexByte(field, '\n') >= 0 || bytes.IndexByte(field, '\r') >= 0))
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
+	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
 )
 
@@ -25,11 +26,12 @@ var plain = map[types.Kind]string{
 }
 
 // Derive returns the schema that ksqlDB gives to the columns.
-func Derive(layout codec.Layout) (string, error) {
+func Derive(layout codec.Layout) (*registry.Schema, error) {
+	text := define(layout.Type())
 	if layout.Unwrapped {
-		return "{" + nullable(layout.Type()) + "}", nil
+		text = "{" + nullable(layout.Type()) + "}"
 	}
-	return define(layout.Type()), nil
+	return &registry.Schema{Type: registry.JSON, Text: text}, nil
 }
 
 func nullable(t *types.Type) string {

@@ -19,9 +19,9 @@ func Check(layout codec.Layout) error {
 	}
 	for _, column := range layout.Columns {
 		switch column.Type.Kind {
-		case types.KindInt, types.KindBigInt, types.KindDouble, types.KindString, types.KindBytes, types.KindTimestamp, types.KindTime, types.KindDate:
+		case types.KindInt, types.KindBigInt, types.KindDouble, types.KindString, types.KindBytes:
 		default:
-			return fmt.Errorf("it cannot hold column %s", column)
+			return fmt.Errorf("it holds only INT, BIGINT, DOUBLE, STRING and BYTES, but there is %s", column)
 		}
 	}
 	return nil
@@ -54,7 +54,7 @@ func (Decoder) Decode(data []byte, columns []*vector.Vector, row int) error {
 }
 
 func width(kind types.Kind) int {
-	if kind == types.KindInt || kind == types.KindDate || kind == types.KindTime {
+	if kind == types.KindInt {
 		return 4
 	}
 	return 8

@@ -4,16 +4,15 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/registry"
 )
 
 // DerivedMessage returns the message that PROTOBUF_NOSR gives to the columns.
 func DerivedMessage(layout codec.Layout) (protoreflect.MessageDescriptor, error) {
-	text, err := Derive(layout)
+	derived, err := Derive(layout)
 	if err != nil {
 		return nil, err
 	}
-	schema, err := Parse(&registry.Schema{Type: registry.Protobuf, Text: text})
+	schema, err := Parse(derived)
 	if err != nil {
 		return nil, err
 	}

@@ -65,6 +65,8 @@ type messageReader struct {
 	fields []*fieldReader
 	dense  []*fieldReader
 	sparse map[uint64]*fieldReader
+	// withMaps lists the columns that have a MAP in them.
+	withMaps []int
 }
 
 type fieldReader struct {
@@ -102,6 +104,9 @@ func newPlacedReader(places []place) *messageReader {
 			}
 			choices[choice] = append(choices[choice], f)
 		}
+		if p.typ.Contains(types.KindMap) {
+			r.withMaps = append(r.withMaps, p.column)
+		}
 		r.fields = append(r.fields, f)
 	}
 	return r
@@ -127,7 +132,7 @@ func newFieldReader(p place) *fieldReader {
 		entry := newMessageReader(p.field.Message(), entryFields(p.typ))
 		f.absent = codec.StartElements
 		f.set = func(_ uint64, content []byte, v *vector.Vector, row int) error {
-			return entry.Decode(content, v.Children, codec.AddElement(v, row))
+			return entry.read(content, v.Children, codec.AddElement(v, row))
 		}
 	default:
 		f.repeated, f.set = false, failing(p.field, p.typ)
@@ -141,6 +146,37 @@ func entryFields(t *types.Type) []types.Field {
 
 // Decode implements [codec.Decoder].
 func (r *messageReader) Decode(data []byte, columns []*vector.Vector, row int) error {
+	if err := r.read(data, columns, row); err != nil {
+		return err
+	}
+	// A map's entries may be spread over the whole record, so its keys are merged last.
+	for _, c := range r.withMaps {
+		if columns[c] != nil {
+			mergeKeys(columns[c], row)
+		}
+	}
+	return nil
+}
+
+func mergeKeys(v *vector.Vector, row int) {
+	if !v.Type.IsNested() || v.IsNull(row) {
+		return
+	}
+	if v.Type.Kind == types.KindMap {
+		codec.MergeKeys(v, row)
+	}
+	span := vector.Span{Start: int32(row), End: int32(row) + 1}
+	if v.Type.Kind != types.KindStruct {
+		span = v.Spans[row]
+	}
+	for _, child := range v.Children {
+		for i := span.Start; i < span.End && child.Type.IsNested(); i++ {
+			mergeKeys(child, int(i))
+		}
+	}
+}
+
+func (r *messageReader) read(data []byte, columns []*vector.Vector, row int) error {
 	for _, f := range r.fields {
 		if v := columns[f.column]; v != nil && f.absent != nil && f.member < 0 {
 			f.absent(v, row)
@@ -151,7 +187,6 @@ func (r *messageReader) Decode(data []byte, columns []*vector.Vector, row int) e
 
 // merge reads fields over the values that the row has, as a message that occurs twice requires.
 func (r *messageReader) merge(data []byte, columns []*vector.Vector, row int) error {
-	maps := false
 	for len(data) > 0 {
 		tag, bits, content, size := nextField(data)
 		if size <= 0 {
@@ -168,15 +203,9 @@ func (r *messageReader) merge(data []byte, columns []*vector.Vector, row int) er
 			if columns[f.column] == nil {
 				continue
 			}
-			maps = maps || f.typ.Kind == types.KindMap
 			if err := f.read(protowire.Type(tag&7), bits, content, columns, row); err != nil {
 				return codec.InField(string(f.field.Name()), err)
 			}
-		}
-	}
-	for i := 0; maps && i < len(r.fields); i++ {
-		if f := r.fields[i]; f.repeated && f.typ.Kind == types.KindMap && columns[f.column] != nil {
-			codec.MergeKeys(columns[f.column], row)
 		}
 	}
 	return nil

@@ -8,15 +8,23 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/types"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
+	decimalFile  = "confluent/type/decimal.proto"
 	wrappersFile = "google/protobuf/wrappers.proto"
 	// A repeated field cannot repeat, so a collection inside an ARRAY sits in a message of these names.
 	listSuffix, listField = "List", "items"
 )
+
+// decimalReference is for Confluent's Go deserializer, which does not find this file by itself.
+var decimalReference = registry.Reference{Name: decimalFile, Subject: decimalFile, Schema: &registry.Schema{
+	Type: registry.Protobuf,
+	Text: "syntax = \"proto3\";\npackage confluent.type;\n\nmessage Decimal {\n  bytes value = 1;\n  uint32 precision = 2;\n  int32 scale = 3;\n}\n",
+}}
 
 type spelling struct{ name, wrapper, file string }
 
@@ -27,14 +35,14 @@ var spellings = map[types.Kind]spelling{
 	types.KindDouble:    {name: "double", wrapper: "DoubleValue"},
 	types.KindString:    {name: "string", wrapper: "StringValue"},
 	types.KindBytes:     {name: "bytes", wrapper: "BytesValue"},
-	types.KindDecimal:   {name: DecimalMessage, file: "confluent/type/decimal.proto"},
+	types.KindDecimal:   {name: DecimalMessage, file: decimalFile},
 	types.KindDate:      {name: DateMessage, file: "google/type/date.proto"},
 	types.KindTime:      {name: TimeMessage, file: "google/type/timeofday.proto"},
 	types.KindTimestamp: {name: TimestampMessage, file: "google/protobuf/timestamp.proto"},
 }
 
 // Derive returns the proto3 schema that ksqlDB gives to the columns.
-func Derive(layout codec.Layout) (string, error) {
+func Derive(layout codec.Layout) (*registry.Schema, error) {
 	d := deriver{nulls: layout.Nulls, imports: map[string]bool{}}
 	fullName := layout.FullName
 	if fullName == "" {
@@ -42,7 +50,7 @@ func Derive(layout codec.Layout) (string, error) {
 	}
 	namespace, name, err := codec.SplitName(fullName)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	message := d.message(name, layout.Columns, "")
 	text := "syntax = \"proto3\";\n"
@@ -55,7 +63,11 @@ func Derive(layout codec.Layout) (string, error) {
 	for _, file := range slices.Sorted(maps.Keys(d.imports)) {
 		text += "import \"" + file + "\";\n"
 	}
-	return text + "\n" + message, d.err
+	schema := &registry.Schema{Type: registry.Protobuf, Text: text + "\n" + message}
+	if d.imports[decimalFile] {
+		schema.References = []registry.Reference{decimalReference}
+	}
+	return schema, d.err
 }
 
 type deriver struct {

@@ -1,6 +1,7 @@
 package protofmt
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
 	"time"
@@ -30,14 +31,14 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
 				return message.merge(content, v.Children, row)
 			}
 			v.SetValid(row)
-			return message.Decode(content, v.Children, row)
+			return message.read(content, v.Children, row)
 		}
 	case boxed != nil && (repeated(boxed) || boxed.Message() == nil):
 		box := newPlacedReader([]place{{field: boxed, member: -1, typ: t}})
 		only := make([]*vector.Vector, 1)
 		return func(_ uint64, content []byte, v *vector.Vector, row int) error {
 			only[0] = v
-			return box.Decode(content, only, row)
+			return box.read(content, only, row)
 		}
 	case source == nil:
 	case codec.Converts(source.Kind, t.Kind), isUnsigned32(field.Kind()) && t.Kind == types.KindInt:
@@ -109,7 +110,7 @@ func setInteger(kind protoreflect.Kind, bits uint64, v *vector.Vector, row int) 
 		if v.Type.Kind != types.KindDecimal && v.Type.Kind != types.KindString && v.Type.Kind != types.KindDouble {
 			return fmt.Errorf("%d is out of the range of %s: declare the column as DECIMAL(20, 0)", bits, v.Type)
 		}
-		return codec.SetDecimal(v, row, []byte{0, byte(bits >> 56), byte(bits >> 48), byte(bits >> 40), byte(bits >> 32), byte(bits >> 24), byte(bits >> 16), byte(bits >> 8), byte(bits)}, 0)
+		return codec.SetDecimal(v, row, binary.BigEndian.AppendUint64([]byte{0}, bits), 0)
 	default:
 	}
 	return codec.SetInteger(v, row, n)

@@ -1,0 +1,62 @@
+package format_test
+
+import (
+	"encoding/hex"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// The fixture is the output of testdata/java/Keys.java.
+func TestKeysEqualThoseOfJava(t *testing.T) {
+	lines := strings.Split(strings.TrimSpace(string(must(os.ReadFile("testdata/java/keys.txt")))), "\n")[1:]
+	if len(lines) == 0 {
+		t.Fatal("the fixture is empty")
+	}
+	for _, line := range lines {
+		parts := strings.Split(strings.TrimSpace(line), "|")
+		number := func(i int) int64 { return must(strconv.ParseInt(parts[i], 10, 64)) }
+		start, end := number(3), number(4)
+		topic := &pb.Topic{Partitions: int32(number(5)), Key: serdeOf("KAFKA", "k "+parts[0])}
+		batch := vector.NewBatch([]*types.Type{types.FromProto(topic.Key.Columns[0].Type), types.BigInt, types.BigInt})
+		row := batch.Append(vector.Meta{Flags: vector.Delete})
+		if err := sqlvalue.ParseText([]byte(parts[1]), batch.Columns[0], row); err != nil {
+			t.Fatal(err)
+		}
+		batch.Columns[1].SetInt(row, start)
+		batch.Columns[2].SetInt(row, end)
+		if kind, ok := pb.WindowKind_value["WINDOW_KIND_"+parts[2]]; ok {
+			topic.Window = &pb.Window{Kind: pb.WindowKind(kind), SizeMs: end - start}
+			_, gotStart, gotEnd, err := format.SplitWindow(must(hex.DecodeString(parts[7])), topic.Window)
+			expect(t, line, orError(fmt.Sprint(gotStart, gotEnd), err), fmt.Sprint(start, end))
+		}
+		_, record, err := must(format.NewRecordEncoder(topic, nil)).Encode(nil, batch, row)
+		expect(t, line, orError(fmt.Sprintf("%d|%x", record.Partition, record.Key), err), parts[6]+"|"+parts[7])
+		if record.Key == nil || record.Value != nil {
+			t.Errorf("%s: want a key and a null value, got %+v", line, record)
+		}
+	}
+}
+
+func TestNullKeysAndOversizeRecords(t *testing.T) {
+	encoder := must(format.NewRecordEncoder(&pb.Topic{Partitions: 3, Key: serdeOf("KAFKA", "k INT"), Value: serdeOf("KAFKA", "v BYTES")}, nil))
+	batch := vector.NewBatch([]*types.Type{types.Int, types.Bytes})
+	row := batch.Append(vector.Meta{})
+	batch.Columns[1].SetString(row, "")
+	if _, record, err := encoder.Encode(nil, batch, row); err != nil || record.Key != nil || record.Value == nil || record.Partition != format.AnyPartition {
+		t.Errorf("want a null key and an empty value, got %+v, %v", record, err)
+	}
+	batch.Columns[1].SetText(row, make([]byte, limits.RecordBytes+1))
+	out, _, err := encoder.Encode([]byte("kept"), batch, row)
+	expect(t, "oversize", orError("", err), "error: more than the limit")
+	expect(t, "buffer", string(out), "kept")
+}

@@ -1,0 +1,100 @@
+package format_test
+
+import (
+	"testing"
+
+	"github.com/go-faster/jx"
+
+	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+const (
+	bidColumns = "`auction` BIGINT, `bidder` BIGINT, `price` BIGINT, `rate` DOUBLE, `channel` STRING, `url` STRING, `dateTime` TIMESTAMP, `extra` STRING"
+	// bid has 250 bytes.
+	bid = `{"auction":1048571,"bidder":20417,"price":7319402,"rate":12.75,"channel":"channel-7568",` +
+		`"url":"https://shop.example/qwer/tyui/opas/item.htm?query=1&channel_id=163053568","dateTime":1798761600123,` +
+		`"extra":"abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqr"}`
+)
+
+var rowFormats = []string{"JSON", "JSON_SR", "AVRO", "PROTOBUF", "DELIMITED"}
+
+// workload returns functions that decode and encode one row each time, going through batches as a task does.
+func workload(name, columns, row string, wanted func(column int) bool) (decodeRow, encodeRow func()) {
+	serde, reg := serdeOf(name, columns), registry.NewMemory()
+	data, batch := must(write(serde, reg, row)), newBatch(serde)
+	source := must(decode(serde, reg, data))
+	decoder, encoder := must(format.NewDecoder(serde, reg)), must(format.NewEncoder(serde, reg))
+	into := make([]*vector.Vector, len(batch.Columns))
+	for i, v := range batch.Columns {
+		if wanted(i) {
+			into[i] = v
+		}
+	}
+	var (
+		rows int
+		out  []byte
+	)
+	decodeRow = func() {
+		if rows%vector.BatchRows == 0 {
+			batch.Reset(vector.BatchRows)
+		}
+		must(0, decoder.Decode(data, into, rows%vector.BatchRows))
+		rows++
+	}
+	encodeRow = func() {
+		var err error
+		out, _, err = encoder.Encode(out[:0], source, 0)
+		must(0, err)
+	}
+	return decodeRow, encodeRow
+}
+
+func all(int) bool { return true }
+
+func TestRowsAllocateNothing(t *testing.T) {
+	for _, name := range rowFormats {
+		columns, row := nestedColumns, nestedRow
+		if name == "DELIMITED" {
+			columns, row = scalarColumns, "{"+scalarValues+"}"
+		}
+		decodeRow, encodeRow := workload(name, columns, row, all)
+		if n := testing.AllocsPerRun(4*vector.BatchRows, func() { decodeRow(); encodeRow() }); n > 0 {
+			t.Errorf("%s allocates %v times a row", name, n)
+		}
+	}
+}
+
+func BenchmarkBid(b *testing.B) {
+	run := func(name string, step func()) {
+		b.Run(name, func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				step()
+			}
+		})
+	}
+	for _, name := range rowFormats {
+		decodeRow, encodeRow := workload(name, bidColumns, bid, all)
+		decodeTwo, _ := workload(name, bidColumns, bid, func(column int) bool { return column == 0 || column == 2 })
+		run(name+"/decode", decodeRow)
+		run(name+"/decode-two-columns", decodeTwo)
+		run(name+"/encode", encodeRow)
+	}
+	data, decoder := []byte(bid), jx.DecodeBytes(nil)
+	run("jx/decode", func() {
+		decoder.ResetBytes(data)
+		must(0, decoder.ObjBytes(func(d *jx.Decoder, name []byte) (err error) {
+			switch string(name) {
+			case "rate":
+				_, err = d.Float64()
+			case "channel", "url", "extra":
+				_, err = d.StrBytes()
+			default:
+				_, err = d.Int64()
+			}
+			return err
+		}))
+	})
+}
