@@ -60,6 +60,8 @@ type Roles struct {
 type Node struct {
 	// Address is where it serves gRPC, and HTTPAddress where it serves Mux, if it does.
 	Address, HTTPAddress string
+	// Bound is the address of the gRPC port itself, which differs if Config.Advertise is set.
+	Bound string
 	// Mux takes further handlers.
 	Mux *http.ServeMux
 	// Either is nil if the node does not have the role.
@@ -80,7 +82,7 @@ func Start(config Config, roles Roles) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Address: ports.address, Mux: http.NewServeMux(), stopped: make(chan struct{})}
+	n := &Node{Address: ports.address, Bound: ports.grpc.Addr().String(), Mux: http.NewServeMux(), stopped: make(chan struct{})}
 	n.running, n.stop = context.WithCancel(context.Background())
 	if err := n.openRoles(config, roles); err != nil {
 		n.stop()

@@ -1,6 +1,6 @@
 // Package sluicetest gives end-to-end tests a Sluice: one in the test's own process with
-// Start, or the real binary with Run and Serve. All of them use free loopback ports and
-// end with the test.
+// Start or StartCluster, or the real binary with Run and Serve. All of them use free loopback
+// ports and end with the test.
 package sluicetest
 
 import (
