@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 	"github.com/magiconair/properties"
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/sluice-sql/sluice/client"
@@ -36,8 +37,16 @@ func addClientFlags(flags *pflag.FlagSet) *clientFlags {
 	return f
 }
 
-func (f *clientFlags) connect() (*client.Client, error) {
-	return client.Connect(f.servers, client.WithRetryFor(retryFor))
+// run makes a command's RunE from a function that needs a client.
+func (f *clientFlags) run(with func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		c, err := client.Connect(f.servers, client.WithRetryFor(retryFor))
+		if err != nil {
+			return err
+		}
+		defer c.Close()
+		return with(cmd, c, args)
+	}
 }
 
 // nodeFlags are those that every server has.

@@ -34,7 +34,9 @@ func main() {
 		SilenceUsage:  true,
 		SilenceErrors: true,
 	}
-	root.AddCommand(standaloneCommand(), coordinatorCommand(), workerCommand(), sqlCommand(), testCommand())
+	cobra.EnableCommandSorting = false
+	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), testCommand(),
+		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand())
 	started := false
 	onRun(root, func() { started = true })
 	cmd, err := root.ExecuteContextC(context.Background())

@@ -1,4 +1,8 @@
 package limits
 
-// ScriptDepth bounds the scripts that run one another with RUN SCRIPT.
-const ScriptDepth = 32
+const (
+	// ScriptDepth bounds the scripts that run one another with RUN SCRIPT.
+	ScriptDepth = 32
+	// LoadRowBytes bounds the text of one row in a file for sluice load.
+	LoadRowBytes = 16 << 20
+)

@@ -14,6 +14,7 @@ import (
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
+	"golang.org/x/term"
 
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/limits"
@@ -29,6 +30,8 @@ type Shell struct {
 	// Rows go to out, and warnings and errors to log. Both also go to the spool.
 	out, log io.Writer
 	spool    spool
+	// screen is standard output, if that is a terminal that can redraw lines.
+	screen *os.File
 	// scripts are the files that are running, outermost first.
 	scripts []os.FileInfo
 }
@@ -38,6 +41,9 @@ type Shell struct {
 func New(c *client.Client, format Format, stdout, stderr io.Writer) *Shell {
 	s := &Shell{client: c, format: format}
 	s.out, s.log = io.MultiWriter(stdout, &s.spool), io.MultiWriter(stderr, &s.spool)
+	if file, ok := stdout.(*os.File); ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb" {
+		s.screen = file
+	}
 	return s
 }
 
@@ -46,6 +52,15 @@ func (s *Shell) Close() error { return s.spool.stop() }
 
 // Run runs the statements of a text in order, and stops at the first that fails.
 func (s *Shell) Run(ctx context.Context, text string) error { return s.run(ctx, "", text) }
+
+// RunFrom is Run for all the text of a reader.
+func (s *Shell) RunFrom(ctx context.Context, r io.Reader) error {
+	text, err := io.ReadAll(textfile.NewReader(r))
+	if err != nil {
+		return fmt.Errorf("read the SQL as UTF-8 text: %w", err)
+	}
+	return s.Run(ctx, string(text))
+}
 
 // RunFile is Run for a file, which its errors name.
 func (s *Shell) RunFile(ctx context.Context, path string) error {
@@ -94,7 +109,7 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 	}
 	results, err := s.client.Exec(ctx, piece.SourceText())
 	for _, result := range results {
-		err = cmp.Or(err, s.Show(result))
+		err = cmp.Or(err, s.show(result))
 	}
 	return err
 }
@@ -107,8 +122,7 @@ func besideScript(script, path string) string {
 	return filepath.Join(filepath.Dir(script), path)
 }
 
-// Show prints the outcome of a statement.
-func (s *Shell) Show(result *client.Result) error {
+func (s *Shell) show(result *client.Result) error {
 	for i, table := range result.GetTables() {
 		if i > 0 && s.format != JSON {
 			fmt.Fprintln(s.out)
@@ -140,12 +154,29 @@ func (s *Shell) say(message string) {
 	fmt.Fprintln(to, Printable(message))
 }
 
+func (s *Shell) printer(header *pb.QueryHeader) printer {
+	// With a LIMIT, each change was asked for and must stay in view.
+	if s.screen == nil || s.format != Table || !header.GetPush() || header.Limit != nil {
+		return s.format.printer(s.out, header)
+	}
+	fmt.Fprintln(s.screen, "Following changes. Ctrl-C stops.")
+	if !header.GetTable() || len(header.GetKeyColumns()) == 0 {
+		return Table.printer(s.out, header)
+	}
+	return newLiveTable(s.screen, s.screenSize, header, Table.printer(&s.spool, header))
+}
+
+func (s *Shell) screenSize() (width, height int) {
+	width, height, _ = term.GetSize(int(s.screen.Fd()))
+	return cmp.Or(max(0, width), 80), cmp.Or(max(0, height), 24)
+}
+
 func (s *Shell) query(ctx context.Context, sql string) error {
 	rows, err := s.client.Query(ctx, sql)
 	if err != nil {
 		return err
 	}
-	p, count := s.format.printer(s.out, rows.Header), 0
+	p, count := s.printer(rows.Header), 0
 	for batch, failure := range rows.Batches() {
 		if count += len(batch); failure == nil {
 			failure = p.print(batch)

@@ -20,6 +20,12 @@ const (
 	deletedCell = "<deleted>"
 )
 
+// expectedWidths leave room in a push query's columns for rows that have not come yet.
+var expectedWidths = map[pb.TypeKind]int{
+	pb.TypeKind_TYPE_KIND_INT: 4, pb.TypeKind_TYPE_KIND_BIGINT: 6, pb.TypeKind_TYPE_KIND_DOUBLE: 8,
+	pb.TypeKind_TYPE_KIND_DECIMAL: 8, pb.TypeKind_TYPE_KIND_BOOLEAN: 5, pb.TypeKind_TYPE_KIND_STRING: 10,
+}
+
 // grid lays out cells in columns.
 type grid struct {
 	header *pb.QueryHeader
@@ -29,6 +35,11 @@ type grid struct {
 func newGrid(header *pb.QueryHeader) *grid {
 	g := &grid{header: header, widths: make([]int, len(header.GetColumns()))}
 	g.fit(g.names())
+	for i, column := range header.GetColumns() {
+		if header.GetPush() {
+			g.widths[i] = max(g.widths[i], expectedWidths[column.GetType().GetKind()])
+		}
+	}
 	return g
 }
 
@@ -81,7 +92,7 @@ func (g *grid) line(cells []string) string {
 		}
 		line.WriteString(cell)
 	}
-	return line.String()
+	return strings.TrimRight(line.String(), " ")
 }
 
 func (g *grid) heading() []string {
@@ -92,7 +103,7 @@ func (g *grid) heading() []string {
 	return []string{g.line(g.names()), strings.Join(rules, "┼")}
 }
 
-// tablePrinter prints rows under one heading. Columns widen as later rows need; no text is cut.
+// tablePrinter cuts no text. When later rows need wider columns, it prints the heading again.
 type tablePrinter struct {
 	out    io.Writer
 	header *pb.QueryHeader
@@ -109,9 +120,11 @@ func (p *tablePrinter) print(rows []*pb.Row) error {
 }
 
 func (p *tablePrinter) finish() error {
-	first := p.grid == nil
-	if first {
+	var before []int
+	if p.grid == nil {
 		p.grid = newGrid(p.header)
+	} else {
+		before = slices.Clone(p.grid.widths)
 	}
 	rows := make([][]string, len(p.held))
 	for i, row := range p.held {
@@ -120,7 +133,7 @@ func (p *tablePrinter) finish() error {
 	}
 	p.held = p.held[:0]
 	var text strings.Builder
-	if first {
+	if !slices.Equal(before, p.grid.widths) {
 		text.WriteString(strings.Join(p.grid.heading(), "\n") + "\n")
 	}
 	for _, cells := range rows {

@@ -134,11 +134,16 @@ func appendJSONString(dst []byte, text string) []byte {
 			dst = append(dst, '\\', byte(r))
 		case r == '\n':
 			dst = append(dst, `\n`...)
-		case steersTerminal(r):
-			dst = fmt.Appendf(dst, `\u%04x`, r)
 		default:
-			dst = utf8.AppendRune(dst, r)
+			dst = appendJSONRune(dst, r)
 		}
 	}
 	return append(dst, '"')
+}
+
+func appendJSONRune(dst []byte, r rune) []byte {
+	if steersTerminal(r) {
+		return fmt.Appendf(dst, `\u%04x`, r)
+	}
+	return utf8.AppendRune(dst, r)
 }

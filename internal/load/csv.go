@@ -1,0 +1,173 @@
+package load
+
+import (
+	"bytes"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// titleRows is how many rows may stand above the header.
+const titleRows = 20
+
+var delimiters = []rune{',', ';', '\t', '|'}
+
+type csvReader struct {
+	in      input
+	records *csv.Reader
+	parser  *parser
+	// header has the name of each field, and positions its place in chosen, or -1 if it is skipped.
+	header    []string
+	positions []int
+	chosen    []*pb.Field
+}
+
+func newCSVReader(in input, all []*pb.Field, parser *parser) (*csvReader, error) {
+	r := &csvReader{in: in, parser: parser, header: parser.Columns}
+	delimiter, headerLine := findHeader(in.head(), all, parser.Options)
+	r.records = newRecords(in, delimiter)
+	if len(r.header) > 0 {
+		return r, r.choose(all)
+	}
+	// What stands above the header need not be valid CSV.
+	for r.records.LazyQuotes = true; ; {
+		record, line, err := r.record()
+		switch {
+		case errors.Is(err, io.EOF):
+			return nil, errors.New("the file is empty")
+		case err != nil:
+			return nil, err
+		case headerLine == 0:
+			return nil, &LineError{line, errors.New("this is not a header, as it names no column: if the file has none, pass --columns")}
+		case line < headerLine:
+			parser.Warn(fmt.Sprintf("skipped line %d, above the header", line))
+			continue
+		}
+		r.header, r.records.LazyQuotes = slices.Clone(record), false
+		if err := r.choose(all); err != nil {
+			return nil, &LineError{line, err}
+		}
+		return r, nil
+	}
+}
+
+func newRecords(text io.Reader, delimiter rune) *csv.Reader {
+	records := csv.NewReader(text)
+	records.Comma, records.FieldsPerRecord, records.ReuseRecord = delimiter, -1, true
+	return records
+}
+
+// findHeader returns the delimiter and the line that name the most columns. The line is 0 if none names any.
+func findHeader(head []byte, all []*pb.Field, opts Options) (delimiter rune, line int) {
+	candidates := delimiters
+	if opts.Delimiter != 0 {
+		candidates = []rune{opts.Delimiter}
+	}
+	delimiter, most := candidates[0], 0
+	if len(opts.Columns) > 0 {
+		return delimiter, 0
+	}
+	for _, candidate := range candidates {
+		records := newRecords(bytes.NewReader(head), candidate)
+		records.LazyQuotes = true
+		for range titleRows + 1 {
+			record, err := records.Read()
+			if err != nil {
+				break
+			}
+			named := map[int]bool{}
+			for _, name := range record {
+				named[findColumn(all, name)] = true
+			}
+			if delete(named, -1); len(named) > most {
+				line, _ = records.FieldPos(0)
+				delimiter, most = candidate, len(named)
+			}
+		}
+	}
+	return delimiter, line
+}
+
+// choose maps the header to columns. A field without a name is skipped for as long as it is empty.
+func (r *csvReader) choose(all []*pb.Field) error {
+	for _, name := range r.header {
+		position := -1
+		switch i := findColumn(all, name); {
+		case i >= 0 && slices.Contains(r.chosen, all[i]):
+			return fmt.Errorf("the column %s is named twice", all[i].GetName())
+		case i >= 0:
+			position, r.chosen = len(r.chosen), append(r.chosen, all[i])
+		case filled(name) && !r.parser.IgnoreUnknown:
+			return unknownField(name, all)
+		}
+		r.positions = append(r.positions, position)
+	}
+	if len(r.chosen) == 0 {
+		return errors.New("no field has a column")
+	}
+	return nil
+}
+
+func filled(field string) bool { return strings.TrimSpace(field) != "" }
+
+// record returns the next record that is not blank.
+func (r *csvReader) record() ([]string, int, error) {
+	for {
+		r.in.startRow()
+		record, err := r.records.Read()
+		if mistake, ok := errors.AsType[*csv.ParseError](err); ok {
+			err = &LineError{mistake.StartLine, fmt.Errorf("%w: put the field in double quotes, and double those inside it", mistake.Err)}
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		if slices.ContainsFunc(record, filled) {
+			line, _ := r.records.FieldPos(0)
+			return record, line, nil
+		}
+	}
+}
+
+func (r *csvReader) columns() []*pb.Field { return r.chosen }
+
+func (r *csvReader) next() ([]*pb.Value, int, error) {
+	record, line, err := r.record()
+	for ; err == nil && len(r.header) > 1 && slices.Equal(record, r.header); record, line, err = r.record() {
+		r.parser.Warn(fmt.Sprintf("skipped line %d, which repeats the header", line))
+	}
+	if err != nil {
+		return nil, 0, err
+	}
+	values, err := r.values(record)
+	if err != nil {
+		return nil, 0, &LineError{line, err}
+	}
+	return values, line, nil
+}
+
+func (r *csvReader) values(record []string) ([]*pb.Value, error) {
+	shared := min(len(record), len(r.header))
+	if slices.ContainsFunc(record[shared:], filled) || slices.ContainsFunc(r.header[shared:], filled) {
+		return nil, fmt.Errorf("the number of fields is %d, but the header has %d", len(record), len(r.header))
+	}
+	values := make([]*pb.Value, len(r.chosen))
+	for i, field := range record[:shared] {
+		var err error
+		switch position := r.positions[i]; {
+		case position >= 0 && field == "":
+			values[position] = null
+		case position >= 0:
+			if values[position], err = r.parser.fromText(field, r.chosen[position].GetType()); err != nil {
+				return nil, fmt.Errorf("column %s: %w", r.chosen[position].GetName(), err)
+			}
+		case filled(field) && !r.parser.IgnoreUnknown:
+			return nil, fmt.Errorf("field %d has no name in the header: name it, or skip it with --ignore-unknown", i+1)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,135 @@
+package shell
+
+import (
+	"context"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const completionTimeout = 2 * time.Second
+
+// vocabulary is what the server knows that can be completed. Names are spelled as in SQL.
+type vocabulary struct {
+	// columns has an entry for each stream and table.
+	columns            map[string][]string
+	functions, queries []string
+}
+
+// loadVocabulary leaves out what the server does not tell in time: keywords can still be completed.
+func loadVocabulary(ctx context.Context, c *client.Client) *vocabulary {
+	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
+	defer cancel()
+	results, _ := c.Exec(ctx, "SHOW FUNCTIONS; SHOW STREAMS; SHOW TABLES; SHOW QUERIES;")
+	v := &vocabulary{columns: map[string][]string{}}
+	for _, result := range results {
+		for _, function := range result.GetFunctions().GetFunctions() {
+			v.functions = append(v.functions, function.GetName())
+		}
+		for _, query := range result.GetQueries().GetQueries() {
+			v.queries = append(v.queries, syntax.QuoteName(query.GetId()))
+		}
+		for _, description := range result.GetSources().GetSources() {
+			v.addSource(description.GetSource())
+		}
+	}
+	return v
+}
+
+func (v *vocabulary) addSource(source *pb.Source) {
+	columns := []string{"ROWTIME"}
+	if source.GetTopic().GetWindow() != nil {
+		columns = append(columns, "WINDOWSTART", "WINDOWEND")
+	}
+	for _, column := range source.GetColumns() {
+		columns = append(columns, syntax.QuoteName(column.GetName()))
+	}
+	v.columns[syntax.QuoteName(source.GetName())] = columns
+}
+
+const namePattern = "(?:`[^`]*`|\\w+)"
+
+var (
+	anyName = regexp.MustCompile(namePattern)
+	// atCursor gives the previous word, the qualifier and the start of the name that is being typed.
+	atCursor = regexp.MustCompile(`(?:(\w+)\s+|(` + namePattern + ")\\.)?(`[^`\\s]*|\\w*)$")
+)
+
+// complete returns the start of the word before the cursor, and the words that it may become.
+func (v *vocabulary) complete(before, after string) (prefix string, words []string) {
+	match := atCursor.FindStringSubmatch(before)
+	previous, qualifier, prefix := strings.ToUpper(match[1]), match[2], match[3]
+	var candidates []string
+	switch {
+	case qualifier != "":
+		candidates = v.columnsIn(before+after, foldName(qualifier))
+	case slices.Contains([]string{"FROM", "JOIN", "INTO", "DESCRIBE", "STREAM", "TABLE"}, previous):
+		for source := range v.columns {
+			candidates = append(candidates, source)
+		}
+		if previous == "DESCRIBE" {
+			candidates = append(candidates, "STREAMS", "TABLES", "FUNCTION", "CONNECTOR")
+		}
+	case previous == "FUNCTION":
+		candidates = v.functions
+	case slices.Contains([]string{"TERMINATE", "PAUSE", "RESUME"}, previous):
+		candidates = append([]string{"ALL"}, v.queries...)
+	case previous == "EXPLAIN":
+		candidates = append([]string{"SELECT", "CREATE", "INSERT"}, v.queries...)
+	case strings.TrimSpace(strings.TrimSuffix(before, prefix)) == "" || previous == "SHOW" || previous == "EMIT":
+		candidates = syntax.Keywords()
+	default:
+		candidates = slices.Concat(syntax.Keywords(), v.functions, v.columnsIn(before+after, ""))
+	}
+	for _, word := range candidates {
+		if strings.HasPrefix(strings.ToUpper(word), strings.ToUpper(prefix)) && escape(word, "") == word {
+			words = append(words, inCaseOf(prefix, word))
+		}
+	}
+	slices.Sort(words)
+	return prefix, slices.Compact(words)
+}
+
+// columnsIn returns the columns of the source that has this name or alias in the text. With
+// none such, it returns those of every source in the text, or else those of every source.
+func (v *vocabulary) columnsIn(text, qualifier string) (columns []string) {
+	var names []string
+	for _, name := range anyName.FindAllString(text, -1) {
+		if name = foldName(name); name != "AS" {
+			names = append(names, name)
+		}
+	}
+	for i, name := range names {
+		own, isSource := v.columns[name]
+		if isSource && (name == qualifier || i+1 < len(names) && names[i+1] == qualifier) {
+			return own
+		}
+		columns = append(columns, own...)
+	}
+	if columns == nil {
+		for _, own := range v.columns {
+			columns = append(columns, own...)
+		}
+	}
+	return columns
+}
+
+func foldName(spelling string) string {
+	if name, err := syntax.ParseName(spelling); err == nil {
+		return syntax.QuoteName(name)
+	}
+	return strings.ToUpper(spelling)
+}
+
+// inCaseOf follows a user who types in lower case, where case makes no difference.
+func inCaseOf(typed, word string) string {
+	if typed != strings.ToUpper(typed) && !strings.HasPrefix(word, "`") {
+		return strings.ToLower(word)
+	}
+	return word
+}

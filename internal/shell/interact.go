@@ -1,0 +1,128 @@
+package shell
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+
+	"github.com/reeflective/readline"
+	"github.com/reeflective/readline/inputrc"
+
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+const help = `A statement ends with a semicolon, and may span lines.
+
+  SHOW STREAMS;  SHOW TABLES;  SHOW QUERIES;  SHOW TOPICS;  SHOW FUNCTIONS;
+  DESCRIBE name;                     its columns
+  SELECT ... FROM name;              the rows that it has now
+  SELECT ... FROM name EMIT CHANGES; follow it until Ctrl-C
+  SET 'auto.offset.reset' = 'earliest';   follow from the start of its topic
+  PRINT 'topic' FROM BEGINNING;      a topic's records
+  RUN SCRIPT 'file';                 run a file's statements
+  SPOOL 'file';  SPOOL OFF;          copy this session to a file
+
+  Tab completes a name, Up recalls a statement, and Ctrl-R searches for one.
+  Ctrl-C stops a query or drops what you have typed. Ctrl-D or exit leaves.`
+
+const prompt = "sluice> "
+
+// ownWord returns the word, if the text is one that the shell itself understands.
+func ownWord(text string) string {
+	switch word := strings.ToLower(strings.Trim(text, "; \t\n")); word {
+	case "exit", "quit", "help", "clear":
+		return word
+	default:
+		return ""
+	}
+}
+
+// Interact reads statements from the process's terminal until the user leaves. It saves
+// them in the file at historyPath, unless that is empty. A failed statement is not an error.
+func (s *Shell) Interact(ctx context.Context, historyPath string) error {
+	// Between statements too, Ctrl-C must not end the process.
+	ignored := make(chan os.Signal, 1)
+	signal.Notify(ignored, os.Interrupt)
+	defer signal.Stop(ignored)
+
+	history, err := openHistory(historyPath)
+	if err != nil {
+		fmt.Fprintln(s.log, "warning: the history will not be saved:", err)
+	}
+	editor := newEditor(history)
+	for ctx.Err() == nil {
+		editor.Completer = s.completer(ctx)
+		text, err := editor.Readline()
+		switch word := ownWord(text); {
+		case errors.Is(err, readline.ErrInterrupt):
+		case errors.Is(err, io.EOF), word == "exit", word == "quit":
+			return nil
+		case err != nil:
+			return err
+		case word == "help":
+			fmt.Fprintln(s.out, help)
+		case word == "clear":
+			fmt.Print("\x1b[H\x1b[2J")
+		default:
+			s.runTyped(ctx, text)
+		}
+	}
+	return ctx.Err()
+}
+
+func newEditor(history readline.History) *readline.Shell {
+	editor := readline.NewShell(inputrc.WithApp("sluice"))
+	editor.Prompt.Primary(func() string { return prompt })
+	editor.Prompt.Secondary(func() string { return "" })
+	editor.History.Add("history", history)
+	editor.AcceptMultiline = func(line []rune) bool {
+		return ownWord(string(line)) != "" || syntax.Split(string(line)).Complete()
+	}
+	for name, value := range map[string]bool{
+		"enable-bracketed-paste": true, "completion-ignore-case": true, "menu-complete-display-prefix": true, "multiline-column": false,
+		// Not every terminal answers, and the editor would wait for it.
+		"cursor-position-probe": false,
+		// These make text beyond ASCII text rather than Alt and a key.
+		"convert-meta": false, "input-meta": true, "output-meta": true,
+	} {
+		_ = editor.Config.Set(name, value)
+	}
+	for keys, action := range map[string]string{`\e[A`: "up-line-or-history", `\eOA`: "up-line-or-history", `\e[B`: "down-line-or-history", `\eOB`: "down-line-or-history"} {
+		_ = editor.Config.Bind("emacs", inputrc.Unescape(keys), action, false)
+	}
+	return editor
+}
+
+// completer asks the server at most once, so it serves one statement.
+func (s *Shell) completer(ctx context.Context) func([]rune, int) readline.Completions {
+	var known *vocabulary
+	return func(line []rune, cursor int) readline.Completions {
+		if known == nil {
+			known = loadVocabulary(ctx, s.client)
+		}
+		prefix, words := known.complete(string(line[:cursor]), string(line[cursor:]))
+		completions := readline.CompleteValues(words...)
+		completions.PREFIX = prefix
+		return completions
+	}
+}
+
+// runTyped runs what the user entered until it ends or they press Ctrl-C, and prints its error.
+func (s *Shell) runTyped(ctx context.Context, text string) {
+	if !mayHoldSecret.MatchString(text) {
+		fmt.Fprintln(&s.spool, prompt+Printable(text))
+	}
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	defer stop()
+	switch err := s.Run(ctx, text); {
+	case err == nil:
+	case ctx.Err() != nil:
+		fmt.Fprintln(s.log, "\rStopped.")
+	default:
+		fmt.Fprintln(s.log, "error:", Printable(err.Error()))
+	}
+}
