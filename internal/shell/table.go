@@ -23,7 +23,7 @@ const (
 // expectedWidths leave room in a push query's columns for rows that have not come yet.
 var expectedWidths = map[pb.TypeKind]int{
 	pb.TypeKind_TYPE_KIND_INT: 4, pb.TypeKind_TYPE_KIND_BIGINT: 6, pb.TypeKind_TYPE_KIND_DOUBLE: 8,
-	pb.TypeKind_TYPE_KIND_DECIMAL: 8, pb.TypeKind_TYPE_KIND_BOOLEAN: 5, pb.TypeKind_TYPE_KIND_STRING: 10,
+	pb.TypeKind_TYPE_KIND_DECIMAL: 8, pb.TypeKind_TYPE_KIND_BOOLEAN: 5, pb.TypeKind_TYPE_KIND_STRING: 14,
 }
 
 // grid lays out cells in columns.
@@ -73,7 +73,12 @@ func (g *grid) cells(row *pb.Row) []string {
 // fit widens the columns for these cells.
 func (g *grid) fit(cells []string) {
 	for i, cell := range cells {
-		g.widths[i] = max(g.widths[i], min(runewidth.StringWidth(cell), paddedWidth))
+		if width := runewidth.StringWidth(cell); width > g.widths[i] {
+			if g.header.GetPush() && g.widths[i] > 0 {
+				width += width / 4 // so that it seldom has to grow again
+			}
+			g.widths[i] = min(width, paddedWidth)
+		}
 	}
 }
 
