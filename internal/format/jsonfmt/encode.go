@@ -59,7 +59,7 @@ func newWriter(t *types.Type, shape *Shape) (writer, error) {
 	w := writer{kind: t.Kind, union: IsUnion(t)}
 	var element *Shape
 	if shape != nil {
-		if want := shape.Type; want.Kind != t.Kind && !(want.IsNumber() && codec.Converts(t.Kind, want.Kind)) {
+		if want := shape.Type; want.Kind != t.Kind && (!want.IsNumber() || !codec.Converts(t.Kind, want.Kind)) {
 			return w, codec.Mismatch("the schema's "+want.String(), t)
 		}
 		w.entries, element = shape.Entries, shape.Element
