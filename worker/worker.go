@@ -91,13 +91,9 @@ func divide(memory int64, executors int) budget {
 	each := memory / int64(executors)
 	return budget{
 		cache: memory / 2, disk: memory / 5,
-		fetch: min(each/16, 32<<20), output: min(each/32, 16<<20), dirty: each / 16, shuffle: min(memory/128, 8<<20),
+		fetch: min(each/16, 32<<20), output: min(each/32, 16<<20), dirty: each / 32, shuffle: min(memory/128, 8<<20),
 	}
 }
-
-// HeapLimit returns the value for debug.SetMemoryLimit that keeps a process with one worker near
-// its MemoryBytes. Without it, the garbage collector lets the heap grow to twice what is in use.
-func HeapLimit(memoryBytes int64) int64 { return cmp.Or(memoryBytes, DefaultMemoryBytes) }
 
 // Worker is one worker process.
 type Worker struct {

@@ -21,8 +21,10 @@ const (
 	commitTimeout      = 45 * time.Second
 	transactionTimeout = time.Minute
 
-	// The client holds this many records at a time: enough for full batches in several partitions.
-	windowRecords = 32 << 10
+	// The client holds this much at a time: enough for large batches in several partitions,
+	// and little enough that its request buffers stay small and in the CPU's cache.
+	windowRecords = 16 << 10
+	windowBytes   = 2 << 20
 	// Kafka's default max.message.bytes, and what Sluice's own topics allow at least.
 	sinkBatchBytes     = 1<<20 + 12
 	internalBatchBytes = limits.StateValueBytes + 32<<10
@@ -93,16 +95,16 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 }
 
 func (p *Producer) produce(ctx context.Context, outboxes []*Outbox) error {
-	now, used := time.Now(), 0
+	now, used, size := time.Now(), 0, 0
 	for _, o := range outboxes {
 		promise, lastPromise := p.promises(o)
 		for i, chunk := range o.chunks {
 			for len(chunk) > 0 {
-				if used == windowRecords {
+				if used == windowRecords || size >= windowBytes {
 					if err := p.flush(ctx, outboxes, used); err != nil {
 						return err
 					}
-					used = 0
+					used, size = 0, 0
 				}
 				if used == len(p.window) {
 					// The client keeps its pointers into the smaller window.
@@ -113,6 +115,7 @@ func (p *Producer) produce(ctx context.Context, outboxes []*Outbox) error {
 				if chunk = o.read(chunk, r, now); len(chunk) == 0 && i == len(o.chunks)-1 {
 					promise = lastPromise
 				}
+				size += len(r.Key) + len(r.Value)
 				p.client.Produce(context.Background(), r, promise)
 			}
 		}
