@@ -31,6 +31,8 @@ type Config struct {
 	Kafka kafka.Settings
 	// Registry is nil if there is no schema registry.
 	Registry registry.Client
+	// RegistryURL is shown to clients and to workers that join, so it must hold no password.
+	RegistryURL string
 	// InternalReplicas is the replication factor of changelogs and shuffles.
 	// Zero: 3, or the number of brokers if that is less.
 	InternalReplicas int32

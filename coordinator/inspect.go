@@ -135,6 +135,7 @@ func (c *Coordinator) showProperties(catalog *pb.Catalog, session *pb.Session) (
 	const serverScope = "SERVER"
 	properties = append(properties,
 		plan.Property{Name: "bootstrap.servers", Value: c.config.Kafka.Address(), Scope: serverScope},
+		plan.Property{Name: "ksql.schema.registry.url", Value: c.config.RegistryURL, Scope: serverScope},
 		plan.Property{Name: "ksql.service.id", Value: c.config.ServiceID, Scope: serverScope})
 	slices.SortFunc(properties, func(a, b plan.Property) int { return strings.Compare(a.Name, b.Name) })
 	table, found := newTable("", textColumn("Property"), textColumn("Value"), textColumn("Scope")), &pb.PropertyList{}

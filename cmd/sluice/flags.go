@@ -83,7 +83,7 @@ func (f *nodeFlags) load() (node.Config, error) {
 		}
 	}
 	if f.registryURL != "" {
-		config.Registry, err = registry.Connect(f.registryURL, registry.Auth{})
+		err = config.ConnectRegistry(f.registryURL, registry.Auth{})
 	}
 	return config, err
 }

@@ -101,6 +101,7 @@ func workerCommand() *cobra.Command {
 		Long: `Run a worker, which takes its share of a cluster's tasks.
 
 At SIGTERM or SIGINT it hands its tasks to the other workers, and then exits.
+Without --kafka it uses the coordinators' Kafka and schema registry.
 Without --data-dir it keeps its cache of state in a temporary folder.`,
 		Args: cobra.NoArgs,
 	}
@@ -117,6 +118,11 @@ Without --data-dir it keeps its cache of state in a temporary folder.`,
 			return err
 		}
 		ctx := untilSignal(cmd.Context())
+		if config.Kafka.Address() == "" {
+			if err := config.Discover(ctx, role.Coordinators); err != nil {
+				return err
+			}
+		}
 		if config.DataDir == "" {
 			if config.DataDir, err = os.MkdirTemp("", "sluice-worker-"); err != nil {
 				return err

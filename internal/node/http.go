@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/internal/registry"
 )
 
 const readyTimeout = 3 * time.Second
@@ -42,4 +44,12 @@ func (n *Node) mount(config Config) {
 		n.Mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
 		n.Mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
 	}
+}
+
+func (n *Node) embedRegistry() registry.Client {
+	const path = "/schema-registry"
+	schemas := registry.NewMemory()
+	n.Mux.Handle(path+"/", http.NewCrossOriginProtection().Handler(http.StripPrefix(path, registry.Handler(schemas))))
+	n.RegistryURL = "http://" + n.HTTPAddress + path
+	return schemas
 }

@@ -42,8 +42,11 @@ type Config struct {
 
 	ServiceID string
 	Kafka     kafka.Settings
-	// Registry is nil if there is no schema registry.
-	Registry registry.Client
+	// Registry is nil if there is no schema registry. RegistryURL says where it is, with no password.
+	Registry    registry.Client
+	RegistryURL string
+	// EmbeddedRegistry takes their place with one in memory, which is served on the HTTP port.
+	EmbeddedRegistry bool
 	// DataDir gets a subfolder for each role. Empty: all is kept in memory.
 	DataDir string
 	Logger  *slog.Logger
@@ -62,6 +65,8 @@ type Node struct {
 	Address, HTTPAddress string
 	// Bound is the address of the gRPC port itself, which differs if Config.Advertise is set.
 	Bound string
+	// RegistryURL is empty if there is no schema registry.
+	RegistryURL string
 	// Mux takes further handlers.
 	Mux *http.ServeMux
 	// Either is nil if the node does not have the role.
@@ -84,13 +89,16 @@ func Start(config Config, roles Roles) (*Node, error) {
 	}
 	n := &Node{Address: ports.address, Bound: ports.grpc.Addr().String(), Mux: http.NewServeMux(), stopped: make(chan struct{})}
 	n.running, n.stop = context.WithCancel(context.Background())
+	if ports.http != nil {
+		n.HTTPAddress = ports.http.Addr().String()
+	}
+	if n.RegistryURL = config.RegistryURL; config.EmbeddedRegistry {
+		config.Registry = n.embedRegistry()
+	}
 	if err := n.openRoles(config, roles); err != nil {
 		n.stop()
 		ports.close()
 		return nil, errors.Join(err, n.runRoles())
-	}
-	if ports.http != nil {
-		n.HTTPAddress = ports.http.Addr().String()
 	}
 	n.mount(config)
 	go n.serve(config, ports)
@@ -108,7 +116,7 @@ func (n *Node) openRoles(config Config, roles Roles) (err error) {
 	if roles.Coordinator != nil {
 		c := *roles.Coordinator
 		c.ServiceID, c.Kafka, c.Registry, c.Logger = config.ServiceID, config.Kafka, config.Registry, config.Logger
-		c.Address, c.DataDir = n.Address, config.subfolder("coordinator")
+		c.Address, c.RegistryURL, c.DataDir = n.Address, n.RegistryURL, config.subfolder("coordinator")
 		if n.Coordinator, err = coordinator.New(c); err != nil {
 			return err
 		}

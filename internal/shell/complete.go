@@ -52,6 +52,18 @@ func (v *vocabulary) addSource(source *pb.Source) {
 	v.columns[syntax.QuoteName(source.GetName())] = columns
 }
 
+const openers = "ALTER ASSERT CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
+	"RESUME RUN SELECT SET SHOW SPOOL TERMINATE UNDEFINE UNSET"
+
+// followers lists what may come after the keywords that allow few words.
+var followers = map[string]string{
+	"SHOW":   "ALL CONNECTOR CONNECTORS FUNCTIONS PROPERTIES QUERIES SINK SOURCE STREAMS TABLES TOPICS TYPES VARIABLES",
+	"CREATE": "OR SINK SOURCE STREAM TABLE TYPE",
+	"DROP":   "CONNECTOR STREAM TABLE TYPE",
+	"EMIT":   "CHANGES FINAL",
+	"WINDOW": "HOPPING SESSION TUMBLING",
+}
+
 const namePattern = "(?:`[^`]*`|\\w+)"
 
 var (
@@ -81,8 +93,10 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 		candidates = append([]string{"ALL"}, v.queries...)
 	case previous == "EXPLAIN":
 		candidates = append([]string{"SELECT", "CREATE", "INSERT"}, v.queries...)
-	case strings.TrimSpace(strings.TrimSuffix(before, prefix)) == "" || previous == "SHOW" || previous == "EMIT":
-		candidates = syntax.Keywords()
+	case followers[previous] != "":
+		candidates = strings.Fields(followers[previous])
+	case strings.TrimSpace(strings.TrimSuffix(before, prefix)) == "":
+		candidates = strings.Fields(openers)
 	default:
 		candidates = slices.Concat(syntax.Keywords(), v.functions, v.columnsIn(before+after, ""))
 	}

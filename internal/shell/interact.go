@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strings"
 
+	"github.com/mattn/go-runewidth"
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
 
@@ -53,9 +54,10 @@ func (s *Shell) Interact(ctx context.Context, historyPath string) error {
 	if err != nil {
 		fmt.Fprintln(s.log, "warning: the history will not be saved:", err)
 	}
-	editor := newEditor(history)
+	editor := s.newEditor(history)
 	for ctx.Err() == nil {
 		editor.Completer = s.completer(ctx)
+		editor.Line().Set()
 		text, err := editor.Readline()
 		switch word := ownWord(text); {
 		case errors.Is(err, readline.ErrInterrupt):
@@ -74,9 +76,9 @@ func (s *Shell) Interact(ctx context.Context, historyPath string) error {
 	return ctx.Err()
 }
 
-func newEditor(history readline.History) *readline.Shell {
+func (s *Shell) newEditor(history readline.History) *readline.Shell {
 	editor := readline.NewShell(inputrc.WithApp("sluice"))
-	editor.Prompt.Primary(func() string { return prompt })
+	editor.Prompt.Primary(func() string { return s.makeRoom(string(*editor.Line())) + prompt })
 	editor.Prompt.Secondary(func() string { return "" })
 	editor.History.Add("history", history)
 	editor.AcceptMultiline = func(line []rune) bool {
@@ -95,6 +97,19 @@ func newEditor(history readline.History) *readline.Shell {
 		_ = editor.Config.Bind("emacs", inputrc.Unescape(keys), action, false)
 	}
 	return editor
+}
+
+// makeRoom returns what scrolls the screen, if need be, so that the text and one more line fit
+// below the cursor. The editor draws wrongly without that line, unless it probes the terminal.
+func (s *Shell) makeRoom(text string) string {
+	width, height := s.screenSize()
+	rows := 0
+	for line := range strings.SplitSeq(text, "\n") {
+		rows += 1 + (len(prompt)+runewidth.StringWidth(line))/width
+	}
+	rows = min(rows, height-1)
+	// A vertical tab moves down as a line feed does, but the editor does not count it as a line.
+	return strings.Repeat("\v", rows) + fmt.Sprintf("\x1b[%dA", rows)
 }
 
 // completer asks the server at most once, so it serves one statement.

@@ -167,7 +167,7 @@ func (s *Shell) printer(header *pb.QueryHeader) printer {
 }
 
 func (s *Shell) screenSize() (width, height int) {
-	width, height, _ = term.GetSize(int(s.screen.Fd()))
+	width, height, _ = term.GetSize(int(os.Stdout.Fd()))
 	return cmp.Or(max(0, width), 80), cmp.Or(max(0, height), 24)
 }
 

@@ -9,20 +9,17 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/http"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kfake"
 
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/internal/node"
-	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/worker"
 )
 
 const (
-	freePort     = "127.0.0.1:0"
-	registryPath = "/schema-registry"
+	freePort = "127.0.0.1:0"
 	// A coordinator that is alone has nobody to wait for before it elects itself.
 	electionTimeout = 50 * time.Millisecond
 )
@@ -45,8 +42,6 @@ type Server struct {
 	*node.Node
 	// Kafka lists the brokers that it uses.
 	Kafka string
-	// RegistryURL is where the embedded schema registry is, if there is one.
-	RegistryURL string
 
 	broker *kfake.Cluster
 }
@@ -64,24 +59,16 @@ func Start(ctx context.Context, config Config) (_ *Server, err error) {
 			err = cmp.Or(s.Stop(), err)
 		}
 	}()
-	var schemas *registry.Memory
 	if config.Sandbox() {
 		if s.broker, err = startBroker(config); err != nil {
 			return nil, err
 		}
 		config.Kafka.Brokers, config.Kafka.Properties = s.broker.ListenAddrs(), nil
-		if config.Registry == nil {
-			schemas = registry.NewMemory()
-			config.Registry = schemas
-		}
+		config.EmbeddedRegistry = config.Registry == nil
 	}
 	s.Kafka = config.Kafka.Address()
 	if s.Node, err = node.Start(config.Config, node.Roles{Coordinator: &config.Coordinator, Worker: &config.Worker}); err != nil {
 		return nil, err
-	}
-	if schemas != nil {
-		s.RegistryURL = "http://" + s.HTTPAddress + registryPath
-		s.Mux.Handle(registryPath+"/", http.NewCrossOriginProtection().Handler(http.StripPrefix(registryPath, registry.Handler(schemas))))
 	}
 	if err := s.awaitReady(ctx); err != nil {
 		return nil, err
