@@ -1,11 +1,14 @@
 package worker_test
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net"
+	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -165,6 +168,32 @@ func TestACommitThatSeemsToFailIsNotRepeated(t *testing.T) {
 	c.check()
 	reports := c.await(m, c.query, in(running))
 	require.Contains(t, fmt.Sprint(reports), kerr.UnknownServerError.Message)
+}
+
+func TestAStalledBrokerHoldsTheInputBack(t *testing.T) {
+	t.Parallel()
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	t.Cleanup(broker.Close)
+	c := newClusterOn(t, broker.ListenAddrs())
+	query := c.start(events + copyEvents)
+	records := slices.Repeat([]string{`a {"KIND":"` + strings.Repeat("x", 200) + `"}`}, 50_000)
+	c.produce("#events", records...)
+	stalled, resume := context.WithCancel(t.Context())
+	defer resume()
+	broker.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
+		broker.SleepControl(func() { <-stalled.Done() })
+		return nil, nil, false
+	})
+	m := c.join(oneExecutor, func(cfg *worker.Config, _ *member) { cfg.MemoryBytes = 16 << 20 })
+	c.assign(m, tasksOf(query), nil)
+	c.eventually(func(t *assert.CollectT) {
+		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, func(r *sluicev1.TaskReport) bool {
+			return r.RecordsIn > 0 && r.RecordsPerSecond == 0 && r.RecordsIn < int64(len(records)/5)
+		}))
+	})
+	resume()
+	c.expect("#copied", records...)
 }
 
 func TestTasksRunWithoutACoordinatorUntilAProducerFails(t *testing.T) {

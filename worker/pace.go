@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/sluice-sql/sluice/worker/task"
 )
 
 const (
@@ -22,6 +20,12 @@ const (
 type pacers struct {
 	mu     sync.Mutex
 	groups map[taskKey][]*pace
+}
+
+// paced is what a pace asks of its task.Task.
+type paced interface {
+	Feeding() (feeding bool, sent int64)
+	Time() int64
 }
 
 // pace is one task's place in its group. The lock of pacers guards time and at.
@@ -58,7 +62,7 @@ func (p *pace) leave() {
 	}
 }
 
-func (p *pace) publish(t *task.Task, now time.Time) {
+func (p *pace) publish(t paced, now time.Time) {
 	if feeding, _ := t.Feeding(); !feeding {
 		now = time.Time{}
 	}
@@ -67,7 +71,7 @@ func (p *pace) publish(t *task.Task, now time.Time) {
 	p.time, p.at = t.Time(), now
 }
 
-func (p *pace) ahead(t *task.Task, now time.Time) bool {
+func (p *pace) ahead(t paced, now time.Time) bool {
 	_, sent := t.Feeding()
 	if sent == p.level {
 		return false

@@ -111,28 +111,39 @@ func TestBadRecordsAreAllCountedAndLoggedUpToALimit(t *testing.T) {
 
 type flakyRegistry struct {
 	registry.Client
-	down atomic.Bool
+	down   atomic.Bool
+	outage func() error
 }
 
 func (r *flakyRegistry) ByID(ctx context.Context, subject string, id int) (*registry.Schema, error) {
 	if r.down.Load() {
-		return nil, registry.ErrUnavailable
+		return nil, r.outage()
 	}
 	return r.Client.ByID(ctx, subject, id)
 }
 
 func TestARegistryOutagePausesAndLosesNothing(t *testing.T) {
-	c, schemas := newCluster(t), &flakyRegistry{Client: registry.NewMemory()}
+	testOutage(t, paused, func() error { return registry.ErrUnavailable })
+}
+
+func TestAPanicFailsOneQueryAndLosesNothing(t *testing.T) {
+	testOutage(t, failed, func() error { panic("bug") })
+}
+
+func testOutage(t *testing.T, shown sluicev1.TaskState, outage func() error) {
+	c, schemas := newCluster(t), &flakyRegistry{Client: registry.NewMemory(), outage: outage}
 	c.planner.Schemas = schemas
 	writer := c.start(events + `CREATE STREAM binary_events WITH (kafka_topic='#avro', value_format='AVRO') AS SELECT * FROM events`)
 	reader := c.start(`CREATE STREAM back WITH (kafka_topic='#back', value_format='JSON') AS SELECT * FROM binary_events`)
-	m := c.join()
+	bystander, m := c.start(copyEvents), c.join(oneExecutor)
 	schemas.down.Store(true)
-	c.assign(m, tasksOf(writer, reader), nil)
+	c.assign(m, tasksOf(writer, reader, bystander), nil)
 	c.produce("#events", `a {"KIND":"x"}`)
 	c.eventually(func(t *assert.CollectT) {
-		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, in(paused)))
+		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, in(shown)))
 	})
+	c.expect("#copied", `a {"KIND":"x"}`)
+	c.await(m, bystander, func(r *sluicev1.TaskReport) bool { return r.State == running && r.LastError == "" })
 	schemas.down.Store(false)
 	c.expect("#back", `a {"KIND":"x"}`)
 	c.await(m, reader, func(r *sluicev1.TaskReport) bool { return r.State == running && len(r.Drops) == 0 })
