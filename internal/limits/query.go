@@ -7,7 +7,7 @@ const (
 	JoinedSources = 64
 	// ResultColumns bounds the columns that one SELECT gives, once its stars are expanded.
 	ResultColumns = 10_000
-	// KeyExpressions bounds the list of a GROUP BY or a PARTITION BY.
+	// KeyExpressions bounds the list of a GROUP BY or a PARTITION BY, and the conditions of an ON.
 	KeyExpressions = 256
 	// RepeatedTerms bounds the terms that BETWEEN and ->* add to a query by repeating their operands.
 	RepeatedTerms = 1_000_000

@@ -106,8 +106,8 @@ func (c *context) star(it *syntax.SelectItem, names *namer, partitioning *partit
 		inputs = []*input{in}
 	}
 	var fields, synthetic []field
-	if all && c.scope.syntheticKey != nil {
-		synthetic = []field{*c.scope.syntheticKey}
+	if all {
+		synthetic = c.scope.syntheticKeys
 	}
 	for _, in := range inputs {
 		switch {

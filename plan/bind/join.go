@@ -1,10 +1,13 @@
 package bind
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -14,17 +17,6 @@ var joinKinds = map[syntax.JoinKind]pb.JoinKind{
 	syntax.InnerJoin: pb.JoinKind_JOIN_KIND_INNER, syntax.LeftJoin: pb.JoinKind_JOIN_KIND_LEFT,
 	syntax.RightJoin: pb.JoinKind_JOIN_KIND_RIGHT, syntax.FullJoin: pb.JoinKind_JOIN_KIND_FULL,
 }
-
-// side is one input of a join, with its half of the equality in ON.
-type side struct {
-	relation
-	input *input // the source that the half reads
-	on    syntax.Expr
-	expr  *pb.Expr
-}
-
-// keyed reports whether the side is already keyed by its half of ON.
-func (s side) keyed() bool { return s.keyedBy(s.expr) }
 
 // sourcesOf binds FROM and each JOIN in turn, from left to right.
 func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
@@ -56,12 +48,9 @@ func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
 
 func (s *scope) add(in *input) error {
 	for _, other := range s.inputs {
-		if other.source == in.source {
-			return syntax.Errorf(in.at, "%s appears twice, and a query can read each source only once", in.source.Name).
-				Suggest("declare a second stream or table over its topic, and join that")
-		}
 		if other.alias == in.alias {
-			return syntax.Errorf(in.at, "two sources are both called %s", in.alias).Suggest("give one another alias")
+			return syntax.Errorf(in.at, "two sources are both called %s", in.alias).
+				Suggest("give each its own alias, as in FROM %s A JOIN %s B", other.source.Name, in.source.Name)
 		}
 	}
 	s.inputs = append(s.inputs, in)
@@ -69,12 +58,12 @@ func (s *scope) add(in *input) error {
 }
 
 func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation) (relation, error) {
-	left, right, err := b.equality(sc, join.On)
+	left, right, condition, err := b.on(sc, join.On, leftRows, rightRows)
 	if err != nil {
 		return relation{}, err
 	}
-	left.relation, right.relation = leftRows, rightRows
-	method, err := checkJoin(join, left, right, len(sc.inputs) > 2)
+	right = right.inOrderOfTerms()
+	method, err := checkJoin(join, left, right, condition != nil)
 	if err != nil {
 		return relation{}, err
 	}
@@ -94,78 +83,100 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 	op.LeftColumns, op.RightColumns = left.node.Columns(), right.node.Columns()
 
 	if method == logical.ForeignKey {
-		op.Keys = columnsOf(left.input.keys)
-		op.LeftColumns = slices.DeleteFunc(op.LeftColumns, func(c logical.Column) bool { return logical.Index(op.Keys, c.ID) >= 0 })
-		return relation{node: node, keys: left.keys, keyRole: "left table's primary key column"}, nil
+		return b.foreignKeyJoin(node, op, left, condition)
+	}
+	if condition != nil && op.Kind == pb.JoinKind_JOIN_KIND_INNER && !node.Table {
+		node = node.Then(&logical.Filter{Condition: condition}) // the same result, but by the batch
+	} else {
+		op.Condition = condition
 	}
 	return b.keyedJoin(node, op, left, right)
 }
 
-// equality binds ON, and returns its half that reads an earlier source and its half that reads the last one.
-func (b *binder) equality(sc *scope, on syntax.Expr) (left, right side, err error) {
-	equal, ok := on.(*syntax.Binary)
-	if ok && equal.Op == syntax.And {
-		return left, right, syntax.Errorf(on, "ON takes one equality, not several conditions").
-			Suggest("move the others to WHERE, or compare STRUCTs that hold the columns")
-	}
-	if !ok || equal.Op != syntax.Equal {
-		return left, right, syntax.Errorf(on, "ON must be an equality, such as A.ID = B.ID").Suggest("move other conditions to WHERE")
-	}
-	if err := sc.checkQualifiers(on); err != nil {
-		return left, right, err
-	}
-	var halves [2]side
-	for i, half := range []syntax.Expr{equal.Left, equal.Right} {
-		e, err := b.in(sc, "ON").bind(half)
-		if err != nil {
-			return left, right, err
+// joinInput returns a side's rows and the columns that hold its join key, computing those if need be.
+func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
+	outputs, keyed := logical.Pass(s.node.Columns()), s.keyed()
+	var keys []logical.Column
+	for i, t := range s.terms {
+		e := t.expr
+		if keyed {
+			e = s.keys[i].value
 		}
-		owners := sc.owners(e)
-		if len(owners) != 1 {
-			return left, right, syntax.Errorf(half, "each side of ON must read exactly one source, but %s reads %d", syntax.Format(half), len(owners)).
-				Suggest("compare a column of each source, and move other conditions to WHERE")
+		id, plain := logical.ColumnOf(e)
+		if !plain {
+			computed := b.newColumn("JOIN_KEY", expr.TypeOf(e))
+			id, outputs = computed.ID, append(outputs, logical.Output{Column: computed, Expr: e})
 		}
-		halves[i] = side{input: owners[0], on: half, expr: e}
+		keys = append(keys, b.columns[id])
 	}
-	joining := sc.inputs[len(sc.inputs)-1]
-	if left, right = halves[0], halves[1]; left.input == joining {
-		left, right = right, left
-	}
-	if left.input == joining || right.input != joining {
-		return left, right, syntax.Errorf(on, "ON must compare %s with a source before it, but it compares %s with %s",
-			joining.alias, halves[0].input.alias, halves[1].input.alias)
-	}
-	return left, right, nil
+	return s.node.Then(&logical.Project{Outputs: outputs, Rekeys: !s.node.Table && !keyed}), keys
 }
 
-// joinInput returns a side's rows and the column that holds its join key, computing that if need be.
-func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
-	e := s.expr
-	if s.keyed() {
-		e = s.keys[0].value
+// foreignKeyJoin finishes a join whose result keeps the key of its left side.
+func (b *binder) foreignKeyJoin(node *logical.Node, op *logical.Join, left side, condition *pb.Expr) (relation, error) {
+	same := map[logical.ID]*pb.Expr{}
+	for _, k := range left.keys {
+		column := b.columns[k.value.Index]
+		op.Keys = append(op.Keys, column)
+		noteCopies(same, left.node, column, column)
 	}
-	outputs := logical.Pass(s.node.Columns())
-	id, plain := logical.ColumnOf(e)
-	if !plain {
-		computed := b.newColumn("JOIN_KEY", expr.TypeOf(e))
-		id, outputs = computed.ID, append(outputs, logical.Output{Column: computed, Expr: e})
+	op.LeftColumns = slices.DeleteFunc(op.LeftColumns, func(c logical.Column) bool { return logical.Index(op.Keys, c.ID) >= 0 })
+	var err error
+	switch {
+	case condition == nil:
+	case op.Kind == pb.JoinKind_JOIN_KIND_INNER:
+		node = node.Then(&logical.Filter{Condition: condition})
+	default:
+		node, err = b.padUnless(node, op.RightColumns, condition)
 	}
-	return s.node.Then(&logical.Project{Outputs: outputs, Rekeys: !s.node.Table && !s.keyed()}), []logical.Column{b.columns[id]}
+	node = node.Then(&logical.Project{Outputs: reading(node.Columns(), same)})
+	return relation{node: node, keys: left.keys, keyRole: "left table's primary key column", rekeyed: left.rekeyed}, err
+}
+
+// padUnless makes some columns NULL in the rows that fail a condition.
+func (b *binder) padUnless(n *logical.Node, columns []logical.Column, condition *pb.Expr) (*logical.Node, error) {
+	matched, padded := b.newColumn("MATCHED", types.Boolean), map[logical.ID]*pb.Expr{}
+	for _, column := range columns {
+		var err error
+		if padded[column.ID], err = expr.Case([]*pb.Expr{matched.Ref()}, []*pb.Expr{column.Ref()}, nil); err != nil {
+			return n, err
+		}
+	}
+	tested := n.Then(&logical.Project{Outputs: append(logical.Pass(n.Columns()), logical.Output{Column: matched, Expr: condition})})
+	return tested.Then(&logical.Project{Outputs: reading(n.Columns(), padded)}), nil
+}
+
+// reading passes columns on, but computes those that have an expression.
+func reading(columns []logical.Column, from map[logical.ID]*pb.Expr) []logical.Output {
+	outputs := logical.Pass(columns)
+	for i, output := range outputs {
+		outputs[i].Expr = cmp.Or(from[output.ID], output.Expr)
+	}
+	return outputs
 }
 
 // keyedJoin finishes a join whose result has the join key as its key.
 func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right side) (relation, error) {
-	joinKey := b.newColumn(op.LeftKeys[0].Name, op.LeftKeys[0].Type)
-	op.Keys = []logical.Column{joinKey}
 	// An unmatched row has NULL in the other side's key column.
 	keepsLeft := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_LEFT
 	keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_RIGHT
-	r := relation{
-		keys: []key{{value: joinKey.Ref()}}, keyRole: "join column",
-		rekeyed: left.rekeyed || !left.keyed(), window: left.window,
-	}
-	if op.Kind != pb.JoinKind_JOIN_KIND_FULL {
-		r.keys[0].spellings = slices.Concat(left.spellings(), right.spellings())
+	r := relation{keyRole: "join column", rekeyed: left.rekeyed || !left.keyed(), window: left.window}
+	// The columns that always equal the join key are read from it. So they are
+	// not stored twice, and later steps can tell that the rows are placed by them.
+	same := map[logical.ID]*pb.Expr{}
+	for i, column := range op.LeftKeys {
+		joinKey := b.newColumn(column.Name, column.Type)
+		k := key{value: joinKey.Ref()}
+		if op.Kind != pb.JoinKind_JOIN_KIND_FULL {
+			k.spellings = slices.Concat(left.spellings(i), right.spellings(i))
+		}
+		op.Keys, r.keys = append(op.Keys, joinKey), append(r.keys, k)
+		if keepsLeft {
+			noteCopies(same, left.node, column, joinKey)
+		}
+		if keepsRight {
+			noteCopies(same, right.node, op.RightKeys[i], joinKey)
+		}
 	}
 
 	var outputs []logical.Output
@@ -187,55 +198,48 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 			outputs = append(outputs, logical.Output{Column: r.bounds[1], Expr: end, OnDelete: true})
 		}
 	}
-
-	// The columns that always equal the join key are read from it. So they are
-	// not stored twice, and later steps can tell that the rows are placed by them.
-	same := slices.Concat(copiesOf(left.node, op.LeftKeys[0], keepsLeft), copiesOf(right.node, op.RightKeys[0], keepsRight))
-	for _, output := range logical.Pass(node.Columns()) {
-		if slices.Contains(same, output.ID) {
-			output.Expr = joinKey.Ref()
-		}
-		outputs = append(outputs, output)
-	}
-	r.node = node.Then(&logical.Project{Outputs: outputs})
+	r.node = node.Then(&logical.Project{Outputs: append(outputs, reading(node.Columns(), same)...)})
 	return r, nil
 }
 
-// copiesOf returns a column of n and those that n reads from it, or none if they are not kept.
-func copiesOf(n *logical.Node, column logical.Column, kept bool) []logical.ID {
-	if !kept {
-		return nil
-	}
-	copies := []logical.ID{column.ID}
+// noteCopies records that a column of n, and those that n reads from it, equal a key.
+func noteCopies(same map[logical.ID]*pb.Expr, n *logical.Node, column, key logical.Column) {
+	same[column.ID] = key.Ref()
 	if project, ok := n.Op.(*logical.Project); ok {
 		for _, output := range project.Outputs {
 			if id, ok := logical.ColumnOf(output.Expr); ok && id == column.ID {
-				copies = append(copies, output.ID)
+				same[output.ID] = key.Ref()
 			}
 		}
 	}
-	return copies
 }
 
-// spellings returns the expressions that stand for the side's join key: in a chain, those of earlier joins too.
-func (s side) spellings() []spelling {
+// spellings returns the expressions that stand for a part of the side's join key: in a chain, those of earlier joins too.
+func (s side) spellings(part int) []spelling {
 	if s.keyed() {
-		return s.keys[0].spellings
+		return s.keys[part].spellings
 	}
-	return []spelling{{s.expr, syntax.Format(s.on)}}
+	return []spelling{{s.terms[part].expr, syntax.Format(s.terms[part].written)}}
 }
 
-// nameJoinKey settles how SELECT names the key of the last join: by a plain column of ON, or else by a new name.
+// nameJoinKey settles how SELECT names each part of the last join's key: by a plain column of ON, or else by a new name.
 func (b *binder) nameJoinKey(sc *scope, r relation) relation {
-	k := r.keys[0]
-	k.spellings = slices.DeleteFunc(slices.Clone(k.spellings), func(s spelling) bool { return s.expr.Op != pb.Expr_OP_COLUMN })
-	if len(k.spellings) == 0 {
-		name := newNamer(sc).numbered("ROWKEY")
-		b.columns[k.value.Index].Name = name
-		sc.syntheticKey = &field{name: name, column: b.columns[k.value.Index]}
-		k.spellings = []spelling{{k.value, name}}
-		r.keyRole = "join's generated key column"
+	names := newNamer(sc)
+	r.keys = slices.Clone(r.keys)
+	var taken []*pb.Expr // one column may be compared with several parts of a table's key
+	for i := range r.keys {
+		k := &r.keys[i]
+		k.spellings = slices.DeleteFunc(slices.Clone(k.spellings), func(s spelling) bool {
+			return s.expr.Op != pb.Expr_OP_COLUMN || indexOf(taken, s.expr) >= 0
+		})
+		if len(k.spellings) == 0 {
+			name := names.numbered("ROWKEY")
+			b.columns[k.value.Index].Name = name
+			sc.syntheticKeys = append(sc.syntheticKeys, field{name: name, column: b.columns[k.value.Index]})
+			k.spellings = []spelling{{k.value, name}}
+			r.keyRole = "join's generated key column"
+		}
+		taken = append(taken, lists.Map(k.spellings, func(s spelling) *pb.Expr { return s.expr })...)
 	}
-	r.keys = slices.Concat([]key{k}, r.keys[1:])
 	return r
 }

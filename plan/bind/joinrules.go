@@ -12,18 +12,21 @@ import (
 )
 
 // checkJoin applies the dialect's rules for one join, and returns the operator that runs it.
-func checkJoin(join *syntax.Join, left, right side, chained bool) (logical.JoinMethod, error) {
-	method, err := joinMethod(join, left, right, chained)
+func checkJoin(join *syntax.Join, left, right side, conditional bool) (logical.JoinMethod, error) {
+	method, err := joinMethod(join, left, right)
 	if err != nil {
 		return method, err
 	}
-	if l, r := expr.TypeOf(left.expr), expr.TypeOf(right.expr); !l.Equal(r) {
-		return method, syntax.Errorf(join.On, "the sides of ON must have the same type, but %s is %s and %s is %s",
-			syntax.Format(left.on), l, syntax.Format(right.on), r).
-			Suggest("write CAST(%s AS %s)", syntax.Format(left.on), r)
-	}
-	if err := checkKeyType(left.on, left.expr); err != nil {
-		return method, err
+	for i, l := range left.terms {
+		r := right.terms[i]
+		if have, want := expr.TypeOf(l.expr), expr.TypeOf(r.expr); !have.Equal(want) {
+			return method, syntax.Errorf(join.On, "the sides of ON must have the same type, but %s is %s and %s is %s",
+				syntax.Format(l.written), have, syntax.Format(r.written), want).
+				Suggest("write CAST(%s AS %s)", syntax.Format(l.written), want)
+		}
+		if err := checkKeyType(l.written, l.expr); err != nil {
+			return method, err
+		}
 	}
 	if err := checkWindowedJoin(join, method, left, right); err != nil {
 		return method, err
@@ -35,11 +38,14 @@ func checkJoin(join *syntax.Join, left, right side, chained bool) (logical.JoinM
 	case method != logical.StreamStream && join.Within != nil:
 		return method, syntax.Errorf(join.Within, "WITHIN is only for a join of two streams, and %s is a table", right.input.alias).
 			Suggest("remove it: a join always sees a table's current row")
+	case method == logical.TableTable && join.Kind == syntax.FullJoin && conditional:
+		return method, syntax.Errorf(join.On, "a FULL join of tables cannot have a condition beside its key: where that fails, one key would have two rows").
+			Suggest("move the condition to WHERE, or use LEFT or RIGHT JOIN")
 	}
 	return method, nil
 }
 
-func joinMethod(join *syntax.Join, left, right side, chained bool) (logical.JoinMethod, error) {
+func joinMethod(join *syntax.Join, left, right side) (logical.JoinMethod, error) {
 	outer := join.Kind == syntax.RightJoin || join.Kind == syntax.FullJoin
 	switch {
 	case !right.node.Table && left.node.Table:
@@ -56,11 +62,8 @@ func joinMethod(join *syntax.Join, left, right side, chained bool) (logical.Join
 		return logical.StreamTable, nil
 	case left.keyed():
 		return logical.TableTable, nil
-	case chained:
-		return 0, syntax.Errorf(left.on, "%s is not the key of the rows so far, and a foreign-key join can only be the first in a chain", syntax.Format(left.on)).
-			Suggest("make this join the first, or store the earlier ones with CREATE TABLE ... AS SELECT")
 	case outer:
-		return 0, syntax.Errorf(join, "%s is not the primary key of %s, and a foreign-key join cannot be %s", syntax.Format(left.on), left.input.alias, join.Kind).
+		return 0, syntax.Errorf(join, "%s is not the primary key of %s, and a foreign-key join cannot be %s", left.text(), left.input.alias, join.Kind).
 			Suggest("use INNER or LEFT JOIN")
 	}
 	return logical.ForeignKey, nil
@@ -68,11 +71,11 @@ func joinMethod(join *syntax.Join, left, right side, chained bool) (logical.Join
 
 func notPrimaryKey(left, right side) error {
 	keys := lists.Map(right.keys, key.text)
-	err := syntax.Errorf(right.on, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
-		right.input.alias, list(keys, "and"), syntax.Format(right.on))
+	err := syntax.Errorf(right.terms[0].written, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
+		right.input.alias, list(keys, "and"), right.text())
 	switch {
 	case len(keys) != 1:
-		return err.Suggest("ON takes one equality, so declare the key as one STRUCT column")
+		return err.Suggest("compare each of its columns, and join the equalities with AND")
 	case left.node.Table && left.keyed():
 		return err.Suggest("for a foreign-key join, put %s on the left", right.input.alias)
 	}
@@ -99,7 +102,7 @@ func checkWindowedJoin(join *syntax.Join, method logical.JoinMethod, left, right
 	}
 	for _, s := range []side{left, right} {
 		if !s.keyed() {
-			return syntax.Errorf(s.on, "the windowed source %s cannot be repartitioned, and %s is not its key", s.input.alias, syntax.Format(s.on)).
+			return syntax.Errorf(s.terms[0].written, "the windowed source %s cannot be repartitioned, and %s is not its key", s.input.alias, s.text()).
 				Suggest("join on its key column")
 		}
 	}

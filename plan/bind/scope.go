@@ -73,8 +73,8 @@ type input struct {
 // scope is the names that the expressions of one SELECT can see.
 type scope struct {
 	inputs []*input
-	// syntheticKey is the key of a join that has no column to name it by.
-	syntheticKey *field
+	// syntheticKeys are the parts of a join's key that have no column to name them by.
+	syntheticKeys []field
 }
 
 func (s *scope) joined() bool { return len(s.inputs) > 1 }
@@ -142,8 +142,9 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 	case len(found) > 1:
 		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).
 			Suggest("write %s", list(lists.Map(found, field.qualified), "or"))
-	case s.syntheticKey != nil && s.syntheticKey.name == ref.Name:
-		return *s.syntheticKey, nil
+	}
+	if i := slices.IndexFunc(s.syntheticKeys, func(f field) bool { return f.name == ref.Name }); i >= 0 {
+		return s.syntheticKeys[i], nil
 	}
 	return field{}, unknownColumn(ref, clause, s.inputs)
 }

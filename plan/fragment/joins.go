@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -14,6 +15,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 		Kind:     op.Kind,
 		LeftKeys: left.positions(op.LeftKeys), LeftColumns: left.positions(op.LeftColumns),
 		RightKeys: right.positions(op.RightKeys), RightColumns: right.positions(op.RightColumns),
+		Condition: layoutOf(n.Columns()).expr(op.Condition),
 	}
 	switch op.Method {
 	case logical.StreamStream:
@@ -47,7 +49,7 @@ func (c *cutter) lowerForeignKey(n *logical.Node, op *logical.Join, node *pb.Nod
 	responses.Feedback = true
 
 	joined := c.addStateful(d, n, node, leftRows, c.read(d, responses))
-	c.write(d, requests, &pb.ShuffleWrite{Keys: layoutOf(op.LeftKeys).positions(op.LeftKeys)}, &pb.Port{Node: joined.Node, Output: 1})
+	c.write(d, requests, &pb.ShuffleWrite{Keys: vector.Sequence(nil, len(op.LeftKeys))}, &pb.Port{Node: joined.Node, Output: 1})
 
 	right := &pb.Node{Columns: responses.Columns, Operator: &pb.Node_ForeignKeyRight{ForeignKeyRight: responder}}
 	answers := c.addStateful(far, &logical.Node{}, right, c.read(far, requests), rightRows)

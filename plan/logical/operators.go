@@ -90,6 +90,8 @@ type Join struct {
 	// foreign-key join the left table's own key columns.
 	Keys                      []Column
 	LeftColumns, RightColumns []Column
+	// Condition, over the output, is what ON asks beside equal keys. A foreign-key join has none.
+	Condition *pb.Expr
 	// The time limits of a stream-stream join, in milliseconds.
 	Before, After int64
 	Grace         *int64

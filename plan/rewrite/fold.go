@@ -13,6 +13,10 @@ func foldConstants(root *logical.Node, _ Options) *logical.Node {
 			if op.Condition != nil {
 				op.Condition = expr.Fold(op.Condition)
 			}
+		case *logical.Join:
+			if op.Condition != nil {
+				op.Condition = expr.Fold(op.Condition)
+			}
 		case *logical.Project:
 			for i, output := range op.Outputs {
 				op.Outputs[i].Expr = expr.Fold(output.Expr)

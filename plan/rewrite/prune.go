@@ -63,6 +63,7 @@ func prune(n *logical.Node, needed columnSet) {
 		}
 		prune(n.Input(), below)
 	case *logical.Join:
+		needed.reading(op.Condition)
 		op.LeftColumns, op.RightColumns = needed.among(op.LeftColumns), needed.among(op.RightColumns)
 		prune(n.Inputs[0], columnSet{}.with(op.LeftColumns).with(op.LeftKeys).with(op.Keys))
 		prune(n.Inputs[1], columnSet{}.with(op.RightColumns).with(op.RightKeys))
