@@ -105,6 +105,8 @@ func describeNode(n *pb.Node, p *pb.Plan, in, right []string) string {
 			outputs = append(outputs, exprs(e)+when(slices.Contains(op.Project.Keys, int32(i)), "[key]"))
 		}
 		return "project " + strings.Join(outputs, ", ") + when(op.Project.Rekeys, "rekeys")
+	case *pb.Node_Union:
+		return "union"
 	case *pb.Node_Explode:
 		return "explode " + exprs(op.Explode.Arrays...)
 	case *pb.Node_Materialize:

@@ -20,7 +20,7 @@ import (
 func TestRewritesKeepResults(t *testing.T) {
 	catalog, random := testCatalog(t), rand.New(rand.NewPCG(3, 4))
 	catalog.Sources["RATINGS"].Topic.Key.Format = pb.Format_FORMAT_JSON
-	where, compared := regexp.MustCompile(`WHERE (.* IS NOT NULL)`), 0
+	where, compared := regexp.MustCompile(`WHERE ([^W]* IS NOT NULL)`), 0
 	for range 400 {
 		sql, seed := randomChain(random), random.Uint64()
 		want, accepted := runOnRandomInput(t, catalog, where.ReplaceAllString(sql, "WHERE CASE WHEN $1 THEN TRUE ELSE FALSE END"), seed, true)

@@ -20,7 +20,7 @@ type item struct {
 }
 
 // checkResultNames keeps the names of pseudo columns and window bounds out of a result, where they would hide the real ones.
-func checkResultNames(items []*syntax.SelectItem, sc *scope, kind Kind) error {
+func checkResultNames(items []*syntax.SelectItem, sc *scope, stored bool) error {
 	for _, it := range items {
 		ref, _ := it.Expr.(*syntax.ColumnRef)
 		if it.Star {
@@ -34,7 +34,7 @@ func checkResultNames(items []*syntax.SelectItem, sc *scope, kind Kind) error {
 		case !isReserved(name):
 		case ref == nil || ref.Name != name:
 			return syntax.Errorf(it.Alias, "%s is a reserved column name, so it cannot be an alias", name).Suggest("choose another name")
-		case kind == Persistent:
+		case stored:
 			return syntax.Errorf(it, "%s is a reserved column name, so a stream or table cannot have a column of that name", name).
 				Suggest("give it an alias: %s AS EVENT_%s", syntax.Format(ref), name)
 		}
@@ -116,6 +116,10 @@ func (c *context) star(it *syntax.SelectItem, names *namer, partitioning *partit
 			fields = slices.Concat(fields, in.values, in.pseudo, in.keys, in.bounds)
 		case partitioning != nil:
 			fields = slices.Concat(fields, in.values, in.keys)
+		case in.derived:
+			fields = slices.Concat(fields, slices.DeleteFunc(slices.Clone(in.listed), func(f field) bool {
+				return c.options.Kind == Persistent && isReserved(f.column.Name)
+			}))
 		case c.options.Kind == Persistent && !c.scope.joined():
 			fields = slices.Concat(in.keys, in.values) // the window stays in the key
 		default:

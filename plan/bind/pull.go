@@ -10,21 +10,27 @@ import (
 )
 
 func checkPullShape(query *syntax.Query, options Options) error {
-	switch s := query.Selects[0]; {
+	switch {
 	case options.NoPull:
 		return switchedOff(query, "the use of pull queries", "ksql.pull.queries.enable")
-	case len(s.Joins) > 0:
-		return notInPull(s.Joins[0], "JOIN")
-	case s.Window != nil:
-		return notInPull(s.Window, "WINDOW")
-	case len(s.GroupBy) > 0:
-		return notInPull(s.GroupBy[0], "GROUP BY")
-	case len(s.PartitionBy) > 0:
-		return notInPull(s.PartitionBy[0], "PARTITION BY")
-	case s.Having != nil:
-		return notInPull(s.Having, "HAVING")
+	case query.Emit != nil:
+		return syntax.Errorf(query.Emit, "this subquery has EMIT, but the query around it is a pull query").Suggest("end the outermost SELECT with EMIT CHANGES")
 	case query.Limit != nil && options.NoPullLimit:
 		return switchedOff(query.Limit, "LIMIT in pull queries", "ksql.query.pull.limit.clause.enabled")
+	}
+	for _, s := range query.Selects {
+		switch {
+		case len(s.Joins) > 0:
+			return notInPull(s.Joins[0], "JOIN")
+		case s.Window != nil:
+			return notInPull(s.Window, "WINDOW")
+		case len(s.GroupBy) > 0:
+			return notInPull(s.GroupBy[0], "GROUP BY")
+		case len(s.PartitionBy) > 0:
+			return notInPull(s.PartitionBy[0], "PARTITION BY")
+		case s.Having != nil:
+			return notInPull(s.Having, "HAVING")
+		}
 	}
 	return nil
 }
@@ -34,28 +40,28 @@ func notInPull(at syntax.Node, what string) error {
 		Suggest("add EMIT CHANGES for a push query, or store the result with CREATE ... AS SELECT and query that")
 }
 
-// pull binds a pull query's WHERE. For a table it also returns which stored rows to read.
-func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, *pb.PullPlan, error) {
+// pull binds a pull query's WHERE. For a table it also notes which stored rows to read.
+func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, error) {
 	in := sc.inputs[0]
 	if !in.source.Table {
 		if b.options.NoStreamPull {
-			return r, nil, switchedOff(in.at, "the use of pull queries on streams", "ksql.query.pull.stream.enabled")
+			return r, switchedOff(in.at, "the use of pull queries on streams", "ksql.query.pull.stream.enabled")
 		}
-		r, err := b.where(sc, r, &syntax.Select{Where: where})
-		return r, nil, err
+		return b.where(sc, r, &syntax.Select{Where: where})
 	}
 	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true}
+	b.stored, b.lookup = in, plan
 	if where == nil {
 		if b.options.NoTableScan {
-			return r, nil, needsScan(in.at, in, "it has no WHERE")
+			return r, needsScan(in.at, in, "it has no WHERE")
 		}
-		return r, plan, nil
+		return r, nil
 	}
 
 	c := b.in(sc, "WHERE")
 	condition, err := c.condition(where)
 	if err != nil {
-		return r, nil, err
+		return r, err
 	}
 	if len(in.bounds) > 0 {
 		starts := windowStarts(expr.Fold(condition), r)
@@ -63,10 +69,10 @@ func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, *pb.P
 	}
 	rest, err := c.lookup(plan, where)
 	if err != nil || len(rest) == 0 {
-		return r, plan, err
+		return r, err
 	}
 	conditions, err := c.bindAll(rest)
-	return r.then(&logical.Filter{Condition: logical.And(conditions)}), plan, err
+	return r.then(&logical.Filter{Condition: logical.And(conditions)}), err
 }
 
 func (b *binder) checkQueryable(in *input) error {

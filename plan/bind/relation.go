@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -70,8 +71,13 @@ func checkKeyType(at syntax.Expr, e *pb.Expr) error {
 // from binds one entry of FROM or JOIN. In a join, columns are labelled with their source.
 func (b *binder) from(r *syntax.Relation, joined bool) (*input, relation, error) {
 	if r.Subquery != nil {
-		return nil, relation{}, syntax.Errorf(r, "FROM and JOIN take the name of a stream or table").
-			Suggest("give the subquery a name with CREATE STREAM or TABLE ... AS SELECT")
+		return b.subquery(r, r.Subquery, b.with, joined)
+	}
+	if entry := b.with.find(r.Name.Value); entry != nil {
+		return b.subquery(r, entry.Query, entry.earlier, joined)
+	}
+	if len(b.sources) == limits.QueryRelations {
+		return nil, relation{}, tooManyUses(r)
 	}
 	source := b.catalog.GetSources()[r.Name.Value]
 	if source == nil {
@@ -102,11 +108,7 @@ func (b *binder) scan(in *input, joined bool) relation {
 		if _, taken := in.byName[name]; taken {
 			return // PARTITION BY ROWTIME can make a real column of that name
 		}
-		label := name
-		if joined {
-			label = in.alias + "_" + name
-		}
-		f := field{name: name, column: b.newColumn(label, t), owner: in}
+		f := field{name: name, column: b.newColumn(in.label(name, joined), t), owner: in}
 		*group, in.byName[name] = append(*group, f), f
 		op.Columns = append(op.Columns, logical.ScanColumn{Column: f.column, From: from})
 	}
@@ -148,11 +150,7 @@ func (b *binder) scan(in *input, joined bool) relation {
 		window: source.Topic.Window, bounds: columnsOf(in.bounds),
 	}
 	for _, f := range in.keys {
-		text := syntax.QuoteName(f.name)
-		if joined {
-			text = f.qualified()
-		}
-		r.keys = append(r.keys, key{value: f.column.Ref(), spellings: []spelling{{f.column.Ref(), text}}})
+		r.keys = append(r.keys, key{value: f.column.Ref(), spellings: []spelling{{f.column.Ref(), f.spelled(joined)}}})
 	}
 	return r
 }

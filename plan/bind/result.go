@@ -126,18 +126,21 @@ func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, er
 			project.Outputs[i].OnDelete = true
 		}
 	}
-	if b.options.Kind != Pull || !b.sources[0].Table {
-		r = dropNullValues(r)
+	if b.lookup == nil && hasNullValues(r.node) {
+		r = r.then(&logical.Filter{}) // records with no value mean nothing to a client
 	}
 	return r.node.Then(project), columns, checkDistinct(items)
 }
 
-// dropNullValues removes a stream's records that have no value, which mean nothing to a client.
-func dropNullValues(r relation) relation {
-	if _, unfiltered := r.node.Op.(*logical.Scan); unfiltered && !r.node.Table {
-		return r.then(&logical.Filter{})
+// hasNullValues reports whether a stream's records without a value come out of n.
+func hasNullValues(n *logical.Node) bool {
+	switch n.Op.(type) {
+	case *logical.Scan:
+		return !n.Table
+	case *logical.Project, *logical.Union:
+		return slices.ContainsFunc(n.Inputs, hasNullValues)
 	}
-	return r
+	return false
 }
 
 func checkDistinct(items []item) error {

@@ -37,6 +37,12 @@ type binder struct {
 	// written remembers where each reference to a column stands in the text.
 	written  map[*pb.Expr]syntax.Node
 	repeated int // see repeat
+	// with is the innermost WITH entry in sight, and expanded the bytes of SQL that uses of such entries stand for.
+	with     *commonTable
+	expanded int
+	// stored is the table that a pull query reads, and lookup says which of its rows.
+	stored *input
+	lookup *pb.PullPlan
 }
 
 func newBinder(catalog *pb.Catalog, options Options) *binder {
@@ -68,6 +74,17 @@ type input struct {
 	// Header columns come last among the values.
 	keys, bounds, values, pseudo []field
 	byName                       map[string]field
+	// derived marks a subquery. Its source has no topic, and listed is its select list.
+	derived bool
+	listed  []field
+}
+
+// label names one of the input's columns. In a join, that name tells the source.
+func (in *input) label(name string, joined bool) string {
+	if joined {
+		return in.alias + "_" + name
+	}
+	return name
 }
 
 // scope is the names that the expressions of one SELECT can see.
@@ -168,6 +185,9 @@ func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error 
 			return err.Suggest("write %s: quoted names keep their case", syntax.QuoteName(name))
 		}
 	}
+	if i := slices.IndexFunc(inputs, func(in *input) bool { return in.derived }); i >= 0 {
+		return err.Suggest("%s has only the columns that it selects", inputs[i].alias).SuggestNearest(ref.Name, known)
+	}
 	return err.Suggest("DESCRIBE lists the columns of %s", list(sources, "and")).SuggestNearest(ref.Name, known)
 }
 
@@ -190,6 +210,14 @@ func (s *scope) owners(e *pb.Expr) []*input {
 // qualified spells the column as SQL, with its source.
 func (f field) qualified() string {
 	return syntax.QuoteName(f.owner.alias) + "." + syntax.QuoteName(f.name)
+}
+
+// spelled is the column as a message should write it.
+func (f field) spelled(joined bool) string {
+	if joined {
+		return f.qualified()
+	}
+	return syntax.QuoteName(f.name)
 }
 
 func columnsOf(fields []field) []logical.Column {

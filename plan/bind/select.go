@@ -17,59 +17,63 @@ import (
 
 // Select binds a query against the catalog.
 func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, error) {
-	if err := checkShape(query, options); err != nil {
-		return nil, err
-	}
-	b, s := newBinder(catalog, options), query.Selects[0]
-	sc, r, err := b.sourcesOf(s)
+	b := newBinder(catalog, options)
+	result, err := b.query(query, true)
 	if err != nil {
 		return nil, err
 	}
-	q := &Query{Sources: b.sources, options: options}
+	q := &Query{
+		Table: result.node.Table || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
+		lookup: b.lookup, options: options,
+	}
 	if query.Limit != nil {
 		q.limit = &query.Limit.Count
 	}
-	if options.Kind == Pull {
-		r, q.lookup, err = b.pull(sc, r, s.Where)
-	} else {
-		r, err = b.where(sc, r, s)
-	}
-	if err != nil {
-		return nil, err
-	}
-	r, items, err := b.selectList(sc, r, s, query.Emit)
-	if err != nil {
-		return nil, err
-	}
-	q.Table, q.Window, q.Rekeyed = r.node.Table || q.lookup != nil, r.window, r.rekeyed
 	if options.Kind == Persistent {
-		q.root, q.Columns, err = b.record(r, items, s)
+		q.root, q.Columns, err = b.record(result.relation, result.items, query.Selects[0])
 	} else {
-		q.root, q.Columns, err = b.rows(r, items)
+		q.root, q.Columns, err = b.rows(result.relation, result.items)
 	}
 	if err != nil {
 		return nil, err
 	}
 	if q.lookup != nil {
-		if err := b.checkQueryable(sc.inputs[0]); err != nil {
+		if err := b.checkQueryable(b.stored); err != nil {
 			return nil, err
 		}
-		markKeys(q.Columns, sc.inputs[0])
+		markKeys(q.Columns, result.scope.inputs[0])
 	}
 	return q, nil
 }
 
+// selectBody binds one SELECT, from FROM to its items.
+func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool) (body, error) {
+	sc, r, err := b.sourcesOf(s)
+	if err != nil {
+		return body{}, err
+	}
+	if b.options.Kind == Pull && !sc.inputs[0].derived {
+		r, err = b.pull(sc, r, s.Where)
+	} else {
+		r, err = b.where(sc, r, s)
+	}
+	if err == nil {
+		err = checkResultNames(s.Items, sc, outermost && b.options.Kind == Persistent)
+	}
+	if err != nil {
+		return body{}, err
+	}
+	r, items, err := b.selectList(sc, r, s, emit)
+	return body{r, items, sc}, err
+}
+
 // checkShape refuses the clauses that a kind of query cannot have.
-func checkShape(query *syntax.Query, options Options) error {
+func checkShape(query *syntax.Query, options Options, outermost bool) error {
 	switch {
-	case len(query.With) > 0:
-		return syntax.Errorf(query.With[0], "a query cannot have a WITH clause").
-			Suggest("give its query a name with CREATE STREAM or TABLE ... AS SELECT")
-	case len(query.Selects) > 1:
-		return syntax.Errorf(query.Selects[1], "a query cannot have UNION ALL").
-			Suggest("merge streams by running INSERT INTO ... SELECT for each")
 	case len(query.OrderBy) > 0:
 		return syntax.Errorf(query.OrderBy[0], "a query cannot have ORDER BY").Suggest("sort the rows in the client")
+	case !outermost && query.Limit != nil:
+		return syntax.Errorf(query.Limit, "a subquery cannot have a LIMIT").Suggest("put it on the outermost SELECT of a push or pull query")
 	case options.Kind == Persistent && query.Limit != nil:
 		return syntax.Errorf(query.Limit, "a persistent query never ends, so it cannot have a LIMIT").
 			Suggest("remove it, and put LIMIT on the queries that read the result")
@@ -79,7 +83,7 @@ func checkShape(query *syntax.Query, options Options) error {
 		return switchedOff(query.Emit, "EMIT FINAL", "ksql.suppress.enabled")
 	case query.Emit != nil && query.Emit.Final && query.Selects[0].Window == nil:
 		return syntax.Errorf(query.Emit, "EMIT FINAL is only for windowed aggregates, whose rows become final when their window closes").
-			Suggest("add a WINDOW clause, or write EMIT CHANGES")
+			Suggest("put it in the query that has the WINDOW clause, or write EMIT CHANGES")
 	}
 	return nil
 }
@@ -100,9 +104,6 @@ func (b *binder) where(sc *scope, r relation, s *syntax.Select) (relation, error
 
 // selectList binds what follows WHERE: PARTITION BY, table functions, the aggregation and the items.
 func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *syntax.Emit) (relation, []item, error) {
-	if err := checkResultNames(s.Items, sc, b.options.Kind); err != nil {
-		return r, nil, err
-	}
 	r, partitioning, err := b.partitionBy(sc, r, s.PartitionBy)
 	if err != nil {
 		return r, nil, err

@@ -58,13 +58,29 @@ func randomChain(random *rand.Rand) string {
 		s := one(among...)
 		return s + "." + one("id", "id", numbers[s], numbers[s]+" + 1")
 	}
-	from := sources[0]
+	// A source is read as it is, or through a subquery with the same columns.
+	relation := func(s string) string {
+		var subquery string
+		switch s {
+		case "trips", "tips":
+			subquery = one("SELECT id, rider FROM trips UNION ALL SELECT id, rider FROM tips", "SELECT id, stars AS rider FROM stars UNION ALL SELECT rider, id FROM tips",
+				"SELECT id, rider FROM tips WHERE rider <> 3 PARTITION BY rider",
+				"SELECT t.rider AS id, age AS rider FROM tips t JOIN riders r ON t.rider = r.id UNION ALL SELECT id, stars FROM stars")
+		case "riders":
+			subquery = one("SELECT id, age FROM riders WHERE age <> 2", "SELECT rider AS id, MAX(id) AS age FROM tips GROUP BY rider")
+		default:
+			subquery = "SELECT * FROM " + s
+		}
+		return one(s, s, "("+subquery+") "+s)
+	}
+	from := relation(sources[0])
 	for i, s := range sources[1:] {
 		within := ""
 		if s == "tips" {
 			within = one("WITHIN 1 HOUR", "WITHIN 1 HOUR GRACE PERIOD 1 HOUR")
 		}
-		from += fmt.Sprintf(" %s JOIN %s %s ON %s = %s.id", one("", "", "LEFT", "LEFT", "RIGHT", "FULL"), s, within, term(sources[:i+1]), s)
+		further := one("", "", fmt.Sprintf(" AND %s %s %s", term(sources[:i+1]), one("=", "<="), term(sources[i+1:i+2])))
+		from += fmt.Sprintf(" %s JOIN %s %s ON %s = %s.id%s", one("", "", "LEFT", "LEFT", "RIGHT", "FULL"), relation(s), within, term(sources[:i+1]), s, further)
 	}
 	where := one("", fmt.Sprintf(" WHERE %s > 1 AND %s IS NOT NULL", term(sources), term(sources)))
 	windowed := from + one(" WINDOW TUMBLING (SIZE 30 MILLISECONDS)", " WINDOW HOPPING (SIZE 50 MILLISECONDS, ADVANCE BY 20 MILLISECONDS)") + where
@@ -127,7 +143,8 @@ func faultsOf(plan *pb.Plan, queryable bool) (faults []string) {
 				}
 			}
 			nodes[n.Id] = n
-			require(n.GetScan() == nil || n.GetScan().Topic.Partitions == fragment.Partitions, "node %d has other partitions than its fragment", n.Id)
+			require(n.GetScan() == nil || n.GetScan().Topic.Partitions == fragment.Partitions ||
+				n.GetScan().Topic.Partitions < fragment.Partitions && slices.ContainsFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetUnion() != nil }), "node %d has other partitions than its fragment", n.Id)
 			require(wellTyped(n, inputs), "node %d reads a column as the wrong type", n.Id)
 		}
 	}

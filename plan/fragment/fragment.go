@@ -111,6 +111,6 @@ func (c *cutter) lowerShuffle(n *logical.Node, op *logical.Shuffle, d *draft) *p
 	l := c.connect(upstream, d, fields(columns), n.Table)
 	c.write(upstream, l, &pb.ShuffleWrite{Keys: layoutOf(columns).positions(op.Keys)}, input)
 	c.finish(upstream)
-	d.Partitions = op.Partitions
+	d.Partitions = max(d.Partitions, op.Partitions)
 	return c.read(d, l)
 }

@@ -33,7 +33,16 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 		responder := &pb.ForeignKeyRight{Kind: op.Kind, RightKeys: join.RightKeys, RightColumns: join.RightColumns}
 		return c.lowerForeignKey(n, op, node, responder, d)
 	}
+	if op.Method == logical.StreamTable && readsStream(n.Inputs[1]) {
+		// Of streams with equal times the earlier leaf goes first, and tables must win ties.
+		table := c.lower(n.Inputs[1], d)
+		return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), table)
+	}
 	return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), c.lower(n.Inputs[1], d))
+}
+
+func readsStream(n *logical.Node) bool {
+	return !n.Table || slices.ContainsFunc(n.Inputs, readsStream)
 }
 
 // lowerForeignKey puts the left half of the join in d and the right half in a

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -13,13 +14,16 @@ func (c *cutter) lower(n *logical.Node, d *draft) *pb.Port {
 	node := &pb.Node{Columns: fields(n.Columns()), Table: n.Table}
 	switch op := n.Op.(type) {
 	case *logical.Scan:
-		d.scans, d.Partitions = true, op.Source.Topic.Partitions
+		d.scans, d.Partitions = true, max(d.Partitions, op.Source.Topic.Partitions)
 		node.Operator = &pb.Node_Scan{Scan: scan(op, layoutOf(n.Columns()))}
 		return c.add(d, node)
 	case *logical.Shuffle:
 		return c.lowerShuffle(n, op, d)
 	case *logical.Join:
 		return c.lowerJoin(n, op, node, d)
+	case *logical.Union:
+		node.Operator = &pb.Node_Union{Union: &pb.Union{}}
+		return c.add(d, node, lists.Map(n.Inputs, func(input *logical.Node) *pb.Port { return c.lower(input, d) })...)
 	}
 
 	input, in := c.lower(n.Input(), d), layoutOf(n.Input().Columns())

@@ -54,6 +54,9 @@ type Explode struct {
 	Elements []Column
 }
 
+// Union merges streams. Its inputs are projections, all with the same columns and ids.
+type Union struct{}
+
 // Aggregate groups rows. Its keys have the same ids in its input and its output.
 type Aggregate struct {
 	Keys      []Column
@@ -116,6 +119,7 @@ func (*Scan) operator()        {}
 func (*Filter) operator()      {}
 func (*Project) operator()     {}
 func (*Explode) operator()     {}
+func (*Union) operator()       {}
 func (*Aggregate) operator()   {}
 func (*Join) operator()        {}
 func (*Materialize) operator() {}

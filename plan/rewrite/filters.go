@@ -61,8 +61,10 @@ func movable(e *pb.Expr) bool {
 func pushBelowJoin(n *logical.Node, condition *pb.Expr) bool {
 	switch op := n.Op.(type) {
 	case *logical.Project:
-		below := logical.Substitute(condition, definitions(op))
-		return movable(below) && pushBelowJoin(n.Input(), below)
+		// Only bare columns are followed, or nested subqueries could double the condition at each level.
+		exprs := definitions(op)
+		computed := slices.ContainsFunc(logical.Reads(condition), func(id logical.ID) bool { return exprs[id].Op != pb.Expr_OP_COLUMN })
+		return !computed && pushBelowJoin(n.Input(), logical.Substitute(condition, exprs))
 	case *logical.Filter:
 		return pushBelowJoin(n.Input(), condition)
 	case *logical.Join:

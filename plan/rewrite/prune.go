@@ -1,6 +1,7 @@
 package rewrite
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/sluice-sql/sluice/plan/logical"
@@ -54,6 +55,10 @@ func prune(n *logical.Node, needed columnSet) {
 		prune(n.Input(), below)
 	case *logical.Explode:
 		prune(n.Input(), needed.reading(op.Arrays...))
+	case *logical.Union:
+		for _, input := range n.Inputs {
+			prune(input, maps.Clone(needed))
+		}
 	case *logical.Materialize:
 		prune(n.Input(), needed.with(op.Keys))
 	case *logical.Aggregate:

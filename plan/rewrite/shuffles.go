@@ -39,9 +39,24 @@ func place(n *logical.Node) placement {
 		return p.through(logical.Pass(op.Keys))
 	case *logical.Join:
 		return placeJoin(n, op)
+	case *logical.Union:
+		return placeUnion(n)
 	default:
 		return place(n.Input())
 	}
+}
+
+// placeUnion runs a union where its inputs are, in as many tasks as the widest has. The key survives if all place it alike.
+func placeUnion(n *logical.Node) placement {
+	all := place(n.Input())
+	for _, input := range n.Inputs[1:] {
+		p := place(input)
+		alike := p.producer == nil && all.producer == nil || sameBytes(p.producer, all.producer)
+		if !alike || p.partitions != all.partitions || !slices.EqualFunc(p.keys, all.keys, slices.Equal) {
+			all = placement{partitions: max(p.partitions, all.partitions)}
+		}
+	}
+	return all
 }
 
 func placeJoin(n *logical.Node, join *logical.Join) placement {

@@ -1,5 +1,6 @@
 CREATE STREAM trips (id INT KEY, rider INT, city STRING, fare MONEY, km DOUBLE, stops ARRAY<STRING>, car STRUCT<make STRING, city STRING>, tags MAP<STRING, STRING>) WITH (partitions = 4);
 CREATE STREAM tips (id INT KEY, rider INT, amount MONEY) WITH (partitions = 4);
+CREATE STREAM stars (id INT KEY, stars INT) WITH (partitions = 3);
 CREATE STREAM pings (trace BYTES HEADER('trace'), rider INT, seen BIGINT, ksql_col_0 INT, `day` INT, day INT) WITH (timestamp = 'SEEN');
 CREATE STREAM raw (id INT KEY, body STRING) WITH (value_format = 'KAFKA');
 CREATE STREAM hourly (id INT KEY, n INT) WITH (window_type = 'TUMBLING', window_size = 3600000);

@@ -1,0 +1,100 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/function"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// union merges streams. The result has the names of the first branch, and its key if that is selected.
+func (b *binder) union(branches []body, written []*syntax.Select) (body, error) {
+	if b.stored != nil {
+		return body{}, syntax.Errorf(b.stored.at, "UNION ALL merges streams, and %s is a table", b.stored.source.Name).Suggest("run one pull query for each table")
+	}
+	columnTypes, err := unionTypes(branches, written)
+	if err != nil {
+		return body{}, err
+	}
+	first := branches[0]
+	keys := first.keyPositions()
+	result := body{relation: relation{
+		node: &logical.Node{Op: &logical.Union{}}, keyRole: first.keyRole, rekeyed: first.rekeyed || len(keys) < len(first.keys),
+	}}
+	var columns []logical.Column
+	for i, it := range first.items {
+		columns = append(columns, b.newColumn(it.name, columnTypes[i]))
+		result.items = append(result.items, item{it.name, columns[i].Ref(), it.at})
+	}
+	for _, at := range keys {
+		ref := columns[at].Ref()
+		result.keys = append(result.keys, key{value: ref, spellings: []spelling{{ref, syntax.QuoteName(columns[at].Name)}}})
+	}
+	for _, branch := range branches {
+		own := branch.keyPositions()
+		project := &logical.Project{Rekeys: branch.rekeyed || !slices.Equal(own, keys)}
+		for i, it := range branch.items {
+			output := logical.Output{Column: columns[i], Expr: it.expr}
+			if part := slices.Index(own, i); part >= 0 {
+				output.Expr, output.OnDelete = branch.keys[part].value, !branch.keys[part].fromValue
+			}
+			if output.Expr, err = expr.Coerce(output.Expr, columnTypes[i]); err != nil {
+				return body{}, mistake(it.at, err)
+			}
+			project.Outputs = append(project.Outputs, output)
+		}
+		result.node.Inputs = append(result.node.Inputs, branch.node.Then(project))
+	}
+	return result, nil
+}
+
+// keyPositions returns the item that selects each key, or nil unless all are selected.
+func (q body) keyPositions() (positions []int) {
+	for _, k := range q.keys {
+		found := k.selecting(q.items)
+		if len(found) == 0 {
+			return nil
+		}
+		positions = append(positions, found[0])
+	}
+	return positions
+}
+
+// unionTypes checks that branches can be merged, and returns the types that hold their columns.
+func unionTypes(branches []body, written []*syntax.Select) ([]*types.Type, error) {
+	merged := make([]*types.Type, len(branches[0].items))
+	for n, branch := range branches {
+		switch {
+		case branch.node.Table:
+			return nil, syntax.Errorf(written[n], "UNION ALL merges streams, and this SELECT gives a table, which has only one row for each key").
+				Suggest("merge the streams in a subquery and aggregate that, or combine tables with FULL JOIN")
+		case branch.window != nil:
+			return nil, syntax.Errorf(written[n], "UNION ALL cannot merge windowed streams").Suggest("run INSERT INTO ... SELECT for each")
+		case len(branch.items) != len(merged):
+			return nil, syntax.Errorf(written[n], "each SELECT of a UNION ALL needs as many columns as the first, which has %d, but this one has %d",
+				len(merged), len(branch.items)).Suggest("fill a gap with a typed NULL, such as CAST(NULL AS STRING)")
+		}
+		for i, it := range branch.items {
+			var ok bool
+			if merged[i], ok = unionType(merged[i], it.expr); !ok {
+				return nil, syntax.Errorf(it.at, "column %d of the UNION ALL, %s, is %s, but here it is %s", i+1, branches[0].items[i].name, merged[i], expr.TypeOf(it.expr)).
+					Suggest("columns are matched by position: reorder them, or write CAST(... AS %s)", merged[i])
+			}
+		}
+	}
+	return merged, nil
+}
+
+func unionType(soFar *types.Type, e *pb.Expr) (*types.Type, bool) {
+	switch t := expr.TypeOf(e); {
+	case soFar == nil || soFar.Equal(t):
+		return t, true
+	case soFar.IsNumber() && t.IsNumber():
+		return function.WiderNumber(soFar, t), true
+	}
+	return soFar, false
+}
