@@ -48,7 +48,7 @@ func (c *compiler) pull(bound *bind.Query) *Pull {
 }
 
 func header(id string, bound *bind.Query, push bool) *pb.QueryHeader {
-	h := &pb.QueryHeader{QueryId: id, Push: push}
+	h := &pb.QueryHeader{QueryId: id, Push: push, Table: bound.Table}
 	for i, column := range bound.Columns {
 		h.Columns = append(h.Columns, &pb.Field{Name: column.GetName(), Type: column.GetType()})
 		if isKey(column) {

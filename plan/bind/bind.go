@@ -54,7 +54,7 @@ type Options struct {
 // Query is a bound SELECT.
 type Query struct {
 	// Columns are the result. A persistent query has its keys first, and no window bounds.
-	// Other queries keep the order of SELECT, and only a pull query on a table marks keys.
+	// Other queries keep the order of SELECT, and mark keys only in a table.
 	Columns []*pb.Column
 	// Table is set if the result is a table. A pull query on a table runs by Pull, one on a stream by Transient.
 	Table bool

@@ -126,10 +126,34 @@ func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, er
 			project.Outputs[i].OnDelete = true
 		}
 	}
+	if b.options.Kind == Push && r.node.Table {
+		for _, i := range identifying(r, items) {
+			columns[i].Role = pb.Column_ROLE_KEY
+		}
+	}
 	if b.lookup == nil && hasNullValues(r.node) {
 		r = r.then(&logical.Filter{}) // records with no value mean nothing to a client
 	}
 	return r.node.Then(project), columns, checkDistinct(items)
+}
+
+// identifying returns the items that tell a table's rows apart, or none if those selected cannot.
+func identifying(r relation, items []item) []int {
+	positions := body{relation: r, items: items}.keyPositions()
+	bounds := 0
+	for _, bound := range r.bounds {
+		if i := slices.IndexFunc(items, func(it item) bool { return proto.Equal(it.expr, bound.Ref()) }); i >= 0 {
+			positions, bounds = append(positions, i), bounds+1
+		}
+	}
+	needed := min(len(r.bounds), 1)
+	if r.window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
+		needed = len(r.bounds)
+	}
+	if bounds < needed || len(positions)-bounds < len(r.keys) {
+		return nil
+	}
+	return positions
 }
 
 // hasNullValues reports whether a stream's records without a value come out of n.
