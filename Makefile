@@ -10,8 +10,10 @@ export PATH := $(DEPS)/bin:$(PATH)
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
+	go build -o bin/restcases ./cmd/restcases
 
-demo: build
+demo: rocksdb
+	go build -o bin/sluice ./cmd/sluice
 	bin/sluice demo
 
 test: rocksdb

@@ -12,12 +12,39 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
+	"github.com/sluice-sql/sluice/internal/version"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 type adminService struct {
 	pb.UnimplementedAdminServiceServer
 	c *Coordinator
+}
+
+func (s adminService) GetServerInfo(ctx context.Context, _ *pb.GetServerInfoRequest) (*pb.GetServerInfoResponse, error) {
+	ctx, cancel := context.WithTimeout(ctx, peerTimeout)
+	defer cancel()
+	kafkaID, _ := s.c.KafkaClusterID(ctx)
+	return &pb.GetServerInfoResponse{Version: version.Number, ServiceId: s.c.config.ServiceID, KafkaClusterId: kafkaID}, nil
+}
+
+func (s adminService) ListChanges(ctx context.Context, request *pb.ListChangesRequest) (*pb.ListChangesResponse, error) {
+	ctx, cancel := s.c.whileOpen(ctx)
+	defer cancel(nil)
+	state, err := s.c.read(ctx)
+	if err == nil {
+		state, err = s.c.store.Await(ctx, func(state *metastore.State) bool { return state.Catalog.Revision >= request.FromRevision })
+	}
+	if err != nil {
+		return nil, statusOf(ctx, err)
+	}
+	response := &pb.ListChangesResponse{}
+	for _, receipt := range state.Receipts {
+		if receipt.CommandId != "" && receipt.Revision >= request.FromRevision {
+			response.Changes = append(response.Changes, &pb.ListChangesResponse_Change{Command: resultOf(receipt).GetCommand(), Message: receipt.Message, QueryId: receipt.QueryId})
+		}
+	}
+	return response, nil
 }
 
 func (s adminService) GetClusterStatus(ctx context.Context, request *pb.GetClusterStatusRequest) (*pb.GetClusterStatusResponse, error) {
@@ -84,6 +111,9 @@ func (s adminService) Backup(ctx context.Context, _ *pb.BackupRequest) (*pb.Back
 func (s adminService) Restore(ctx context.Context, request *pb.RestoreRequest) (*pb.RestoreResponse, error) {
 	ctx, cancel := s.c.whileOpen(ctx)
 	defer cancel(nil)
+	if s.c.config.Script != nil {
+		return nil, status.Error(codes.FailedPrecondition, "this server runs a queries file: restore with the server started without it")
+	}
 	backup, err := metastore.ReadBackup(request.Backup)
 	if err != nil {
 		return nil, status.Errorf(codes.InvalidArgument, "cannot read the backup: %v", err)

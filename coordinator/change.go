@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -22,15 +23,15 @@ const settleWait = 5 * time.Second
 var errOvertaken = status.Error(codes.Aborted, "another statement changed the catalog first")
 
 // change carries out a statement that alters the catalog, and waits a little for it to take effect.
-func (c *Coordinator) change(ctx context.Context, key []byte, before *metastore.State, change *plan.Change) (*pb.StatementResult, error) {
+func (c *Coordinator) change(ctx context.Context, s *statement, before *metastore.State, change *plan.Change) (*pb.StatementResult, error) {
 	if change.Catalog == nil {
 		return &pb.StatementResult{Message: change.Message, Warnings: change.Warnings}, nil
 	}
-	after, err := c.commitChange(ctx, key, change)
+	after, err := c.commitChange(ctx, s.key, syntax.CommandID(s.Statement), change)
 	if err != nil {
 		return nil, err
 	}
-	result := resultOf(after.Receipt(key))
+	result := resultOf(after.Receipt(s.key))
 	result.Warnings = append(change.Warnings, c.settle(ctx, before, change)...)
 	return result, nil
 }
@@ -38,12 +39,12 @@ func (c *Coordinator) change(ctx context.Context, key []byte, before *metastore.
 func resultOf(receipt *pb.Receipt) *pb.StatementResult {
 	return &pb.StatementResult{
 		Message: receipt.GetMessage(), QueryId: receipt.GetQueryId(),
-		Detail: &pb.StatementResult_Command{Command: &pb.CommandOutcome{Revision: receipt.GetRevision()}},
+		Detail: &pb.StatementResult_Command{Command: &pb.CommandOutcome{Revision: receipt.GetRevision(), Id: receipt.GetCommandId()}},
 	}
 }
 
 // commitChange prepares Kafka, by steps that can be repeated, and then commits the change.
-func (c *Coordinator) commitChange(ctx context.Context, key []byte, change *plan.Change) (*metastore.State, error) {
+func (c *Coordinator) commitChange(ctx context.Context, key []byte, commandID string, change *plan.Change) (*metastore.State, error) {
 	select {
 	case c.changing <- struct{}{}:
 		defer func() { <-c.changing }()
@@ -74,7 +75,7 @@ func (c *Coordinator) commitChange(ctx context.Context, key []byte, change *plan
 	}
 	return c.store.Propose(ctx, &pb.Command{Kind: &pb.Command_ChangeCatalog_{ChangeCatalog: &pb.Command_ChangeCatalog{
 		Change:       change.Catalog,
-		Receipt:      &pb.Receipt{Key: key, Message: change.Message, QueryId: change.QueryID},
+		Receipt:      &pb.Receipt{Key: key, CommandId: commandID, Message: change.Message, QueryId: change.QueryID},
 		DeleteTopics: change.DeleteTopics, DeleteSubjects: change.DeleteSubjects,
 	}}})
 }

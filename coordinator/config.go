@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/sluice-sql/sluice/coordinator/connect"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/registry"
 )
@@ -33,9 +34,14 @@ type Config struct {
 	Registry registry.Client
 	// RegistryURL is shown to clients and to workers that join, so it must hold no password.
 	RegistryURL string
+	// Connect is nil if there is no Kafka Connect.
+	Connect *connect.Client
 	// InternalReplicas is the replication factor of changelogs and shuffles.
 	// Zero: 3, or the number of brokers if that is less.
 	InternalReplicas int32
+
+	// Script makes the coordinator headless: it runs these statements, and refuses others that define or change anything.
+	Script *Script
 
 	// Standbys is how many other workers keep a copy of each stateful task's state. Zero: one.
 	Standbys int

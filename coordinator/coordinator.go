@@ -45,6 +45,8 @@ type Coordinator struct {
 	// changing has room for one: statements on this node take turns rather than collide in Raft.
 	changing chan struct{}
 	pushes   pushQueries
+	// scriptDone is closed once the queries file, if any, has run.
+	scriptDone chan struct{}
 }
 
 // New opens the metastore. It does not wait for Kafka or for other coordinators.
@@ -54,10 +56,11 @@ func New(config Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c := &Coordinator{
-		config:   config,
-		names:    kafka.Names{ServiceID: config.ServiceID},
-		conns:    conns.NewPool(config.DialOptions...),
-		changing: make(chan struct{}, 1),
+		config:     config,
+		names:      kafka.Names{ServiceID: config.ServiceID},
+		conns:      conns.NewPool(config.DialOptions...),
+		changing:   make(chan struct{}, 1),
+		scriptDone: make(chan struct{}),
 	}
 	var err error
 	if c.kafka, err = kafka.NewAdmin(config.Kafka); err != nil {
@@ -97,6 +100,7 @@ func (c *Coordinator) AdminService() pb.AdminServiceServer { return adminService
 func (c *Coordinator) Run(ctx context.Context) error {
 	group, running := errgroup.WithContext(c.open)
 	group.Go(func() error { return c.join(running) })
+	group.Go(func() error { return c.runScript(running) })
 	group.Go(func() error { c.lead(running); return nil })
 	group.Go(func() error { c.pruneConns(running); return nil })
 	select {

@@ -52,7 +52,7 @@ func (s sluiceService) Execute(ctx context.Context, request *pb.ExecuteRequest) 
 			}
 			return nil, err
 		}
-		result.Statement = statement.Span().SourceText() + ";"
+		result.Statement = shownText(statement.Statement) + ";"
 		response.Results, response.Session = append(response.Results, result), statement.session
 	}
 	return response, nil
@@ -106,6 +106,9 @@ func (c *Coordinator) execute(ctx context.Context, s *statement) (*pb.StatementR
 		if c.terminatePush(ctx, s.Statement, state) {
 			return &pb.StatementResult{Message: "Query terminated.", Detail: &pb.StatementResult_Command{Command: &pb.CommandOutcome{}}}, nil
 		}
+		if err := c.refuseIfHeadless(s.Statement); err != nil {
+			return nil, err
+		}
 		action, err := c.compile(ctx, *s, state)
 		if err != nil {
 			return nil, err
@@ -120,7 +123,7 @@ func (c *Coordinator) execute(ctx context.Context, s *statement) (*pb.StatementR
 func (c *Coordinator) perform(ctx context.Context, s *statement, state *metastore.State, action plan.Action) (*pb.StatementResult, error) {
 	switch action := action.(type) {
 	case *plan.Change:
-		return c.change(ctx, s.key, state, action)
+		return c.change(ctx, s, state, action)
 	case *plan.Insert:
 		return &pb.StatementResult{Message: action.Message}, c.insertValues(ctx, s, action)
 	case *plan.SessionChange:

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/function"
 	"github.com/sluice-sql/sluice/internal/function/builtin"
@@ -18,8 +15,6 @@ import (
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
-
-var errNoConnect = status.Error(codes.Unimplemented, "this build of Sluice does not manage connectors: use Kafka Connect's REST API")
 
 // inspect runs a statement that changes nothing.
 func (c *Coordinator) inspect(ctx context.Context, s *statement, state *metastore.State) (*pb.StatementResult, error) {
@@ -41,7 +36,7 @@ func (c *Coordinator) inspect(ctx context.Context, s *statement, state *metastor
 	case *syntax.AssertSchema:
 		return c.assertSchema(ctx, parsed)
 	case *syntax.CreateConnector, *syntax.DropConnector, *syntax.DescribeConnector:
-		return nil, errNoConnect
+		return c.connector(ctx, parsed, state.Catalog)
 	default:
 		return nil, syntax.Errorf(parsed, "this statement belongs in a test script").Suggest("run it with sluice test")
 	}
@@ -71,7 +66,7 @@ func (c *Coordinator) show(ctx context.Context, s *syntax.Show, session *pb.Sess
 	case syntax.Variables:
 		return showVariables(session), nil
 	default:
-		return nil, errNoConnect
+		return c.connector(ctx, s, catalog)
 	}
 }
 
@@ -141,7 +136,7 @@ func (c *Coordinator) showProperties(catalog *pb.Catalog, session *pb.Session) (
 	table, found := newTable("", textColumn("Property"), textColumn("Value"), textColumn("Scope")), &pb.PropertyList{}
 	for _, p := range properties {
 		addRow(table, text(p.Name), text(p.Value), text(string(p.Scope)))
-		found.Properties = append(found.Properties, &pb.PropertyDescription{Name: p.Name, Value: p.Value, Origin: propertyOrigins[p.Scope]})
+		found.Properties = append(found.Properties, &pb.PropertyDescription{Name: p.Name, Value: p.Value, Origin: propertyOrigins[p.Scope], Fixed: p.Scope == serverScope})
 	}
 	return &pb.StatementResult{Tables: []*pb.ResultTable{table}, Detail: &pb.StatementResult_Properties{Properties: found}}, nil
 }

@@ -50,7 +50,7 @@ func (c *Coordinator) createProcessingLog(ctx context.Context, state *metastore.
 	}
 	action, err := c.compile(ctx, statement{Statement: parsed}, state)
 	if change, ok := action.(*plan.Change); ok {
-		_, err = c.commitChange(ctx, []byte(topic), change)
+		_, err = c.commitChange(ctx, []byte(topic), "", change)
 	}
 	return err
 }

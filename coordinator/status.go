@@ -48,7 +48,7 @@ func statementStatus(ctx context.Context, err error, statement syntax.Range) err
 		return nil
 	}
 	result := statusOf(ctx, err)
-	detail := &pb.SqlError{Message: status.Convert(result).Message(), Statement: statement.SourceText()}
+	detail := &pb.SqlError{Message: status.Convert(result).Message(), Statement: statement.PublicText()}
 	var mistake *syntax.Error
 	if errors.As(err, &mistake) {
 		detail.Line, detail.Column, detail.Message, detail.Suggestion = int32(mistake.Line), int32(mistake.Column), mistake.Message, mistake.Suggestion

@@ -64,6 +64,14 @@ func (w *writer) close() { w.c.producers.giveBack(w.producer) }
 
 // write starts to write all of the batch's rows, or none if one is a badRow. The batch is free on return.
 func (w *writer) write(ctx context.Context, batch *vector.Batch) (*pendingWrite, error) {
+	records, err := w.encode(batch)
+	if err != nil {
+		return nil, err
+	}
+	return w.send(ctx, records), nil
+}
+
+func (w *writer) encode(batch *vector.Batch) ([]kgo.Record, error) {
 	records := make([]kgo.Record, len(batch.Sel))
 	buffer, size := make([]byte, 0, w.lastSize), 0
 	// Rows with no key stay together, and so in order, within a batch.
@@ -87,7 +95,10 @@ func (w *writer) write(ctx context.Context, batch *vector.Batch) (*pendingWrite,
 		records[i] = kgo.Record{Key: record.Key, Value: record.Value, Partition: record.Partition, Timestamp: time.UnixMilli(batch.Meta[row].Time)}
 	}
 	w.lastSize = size
+	return records, nil
+}
 
+func (w *writer) send(ctx context.Context, records []kgo.Record) *pendingWrite {
 	pending := &pendingWrite{rows: len(records), done: make(chan struct{}), writer: w}
 	pending.remaining.Store(int64(len(records)))
 	if len(records) == 0 {
@@ -97,7 +108,7 @@ func (w *writer) write(ctx context.Context, batch *vector.Batch) (*pendingWrite,
 	for i := range records {
 		w.producer.Produce(ctx, &records[i], acknowledge)
 	}
-	return pending, nil
+	return pending
 }
 
 // pendingWrite is a batch on its way to Kafka.

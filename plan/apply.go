@@ -3,6 +3,7 @@ package plan
 import (
 	"errors"
 	"maps"
+	"slices"
 
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -27,6 +28,11 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 		Properties:      without(catalog.GetProperties(), nil),
 		NextQueryNumber: max(catalog.GetNextQueryNumber(), change.GetNextQueryNumber()),
 		Revision:        catalog.GetRevision() + 1,
+		Script:          catalog.GetScript(),
+	}
+	if step := change.GetScriptStep(); step != nil {
+		done := slices.DeleteFunc(slices.Clone(next.Script), func(s *pb.ScriptStep) bool { return s.GetPending() != nil })
+		next.Script = append(done, step)
 	}
 	for _, source := range change.GetPutSources() {
 		next.Sources[source.GetName()] = source

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/coordinator/connect"
 	"github.com/sluice-sql/sluice/internal/node"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/textfile"
@@ -61,6 +62,7 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	flags.StringVar(&f.config.Listen, "listen", listen, "the `ADDR` to serve gRPC on")
 	flags.StringVar(&f.config.Advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach this one (default: --listen)")
 	flags.StringVar(&f.config.HTTPListen, "http-listen", httpListen, "the `ADDR` to serve HTTP on")
+	flags.StringSliceVar(&f.config.HTTPHosts, "http-host", nil, "`NAMES` beside localhost that an HTTP port on loopback answers to, as behind a proxy")
 	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow addresses other than loopback, open to anyone who reaches them")
 	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the HTTP port")
 	flags.StringVar(&f.config.ServiceID, "service-id", node.DefaultServiceID, "the cluster's `NAME`; clusters with different ones can share a Kafka")
@@ -105,8 +107,26 @@ func readProperties(path string) (map[string]string, error) {
 	return values, nil
 }
 
-func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) {
+func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load func() error) {
+	connectURL := flags.String("connect", "", "Kafka Connect's `URL`, for the statements about connectors")
+	queriesFile := flags.String("queries-file", "", "run the statements in `FILE`, each once, and refuse others that define or change anything")
 	flags.Int32Var(&config.InternalReplicas, "internal-replicas", 0, "the replication factor `N` of changelogs and shuffles (default: 3, or one for each broker)")
+	return func() (err error) {
+		if *connectURL != "" {
+			if config.Connect, err = connect.New(*connectURL); err != nil {
+				return fmt.Errorf("--connect: %w", err)
+			}
+		}
+		if flags.Changed("queries-file") {
+			text, err := textfile.Read(*queriesFile)
+			if err != nil {
+				return fmt.Errorf("--queries-file: %w", err)
+			}
+			config.Script, err = coordinator.NewScript(*queriesFile, text)
+			return err
+		}
+		return nil
+	}
 }
 
 func addWorkerFlags(flags *pflag.FlagSet, config *worker.Config) {

@@ -29,11 +29,14 @@ the schema registry are embedded, and everything is lost when it stops.`,
 	}
 	var config standalone.Config
 	flags := addNodeFlags(cmd.Flags(), defaultAddress, "127.0.0.1:8088")
-	addCoordinatorFlags(cmd.Flags(), &config.Coordinator)
+	loadCoordinator := addCoordinatorFlags(cmd.Flags(), &config.Coordinator)
 	addWorkerFlags(cmd.Flags(), &config.Worker)
 	cmd.Flags().StringVar(&config.KafkaListen, "kafka-listen", "127.0.0.1:9092", "the `ADDR` of the sandbox's broker")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Config, err = flags.load(); err != nil {
+			return err
+		}
+		if err := loadCoordinator(); err != nil {
 			return err
 		}
 		switch {
@@ -67,7 +70,7 @@ func coordinatorCommand() *cobra.Command {
 	}
 	var role coordinator.Config
 	flags := addNodeFlags(cmd.Flags(), defaultAddress, "")
-	addCoordinatorFlags(cmd.Flags(), &role)
+	loadCoordinator := addCoordinatorFlags(cmd.Flags(), &role)
 	cmd.Flags().StringSliceVar(&role.Peers, "peers", nil, "found a cluster with the coordinators at these `ADDRS`, this one's included")
 	cmd.Flags().StringSliceVar(&role.Join, "join", nil, "join the running cluster at these `ADDRS`")
 	cmd.Flags().DurationVar(&role.WorkerTimeout, "worker-timeout", 5*time.Second, "how long a worker may be silent before its tasks move")
@@ -77,6 +80,9 @@ func coordinatorCommand() *cobra.Command {
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := flags.load()
 		if err != nil {
+			return err
+		}
+		if err := loadCoordinator(); err != nil {
 			return err
 		}
 		role.Standbys = cmp.Or(int(*standbys), coordinator.NoStandbys)

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-sql/sluice/internal/sqltest"
+	"github.com/sluice-sql/sluice/internal/testcase"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
 )
 
@@ -39,7 +40,7 @@ func testCommand() *cobra.Command {
 			defer disk.Close()
 			opts.Shake = &sqltest.Shake{Seed: *seed, Disk: disk}
 		}
-		failed, err := sqltest.Report(cmd.Context(), cmd.OutOrStdout(), paths, opts, *asJSON)
+		failed, err := testcase.Report(cmd.Context(), cmd.OutOrStdout(), sqltest.Run(cmd.Context(), paths, opts), *asJSON)
 		if err == nil && failed > 0 {
 			return errReported
 		}

@@ -94,7 +94,7 @@ func (d draft) changeCatalog(c *pb.Command_ChangeCatalog) error {
 	if len(c.DeleteTopics)+len(c.DeleteSubjects) > 0 {
 		d.Deletions = append(d.Deletions, &pb.Deletion{Index: d.Index, Topics: c.DeleteTopics, Subjects: c.DeleteSubjects})
 	}
-	receipt := &pb.Receipt{Key: c.Receipt.Key, Message: c.Receipt.Message, QueryId: c.Receipt.QueryId, Revision: catalog.Revision}
+	receipt := &pb.Receipt{Key: c.Receipt.Key, Message: c.Receipt.Message, QueryId: c.Receipt.QueryId, CommandId: c.Receipt.CommandId, Revision: catalog.Revision}
 	d.Receipts = keepLast(d.Receipts, receipt, keptReceipts)
 	return nil
 }
@@ -154,6 +154,7 @@ func (d draft) restore(backup *pb.Metastore, key []byte) error {
 		Queries:         catalog.GetQueries(),
 		Types:           catalog.GetTypes(),
 		Properties:      catalog.GetProperties(),
+		Script:          catalog.GetScript(),
 		NextQueryNumber: catalog.GetNextQueryNumber(),
 		Revision:        max(catalog.GetRevision(), d.Catalog.GetRevision()) + 1,
 	}

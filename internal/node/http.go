@@ -4,23 +4,28 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
 
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/coordinator/rest"
 	"github.com/sluice-sql/sluice/internal/registry"
 )
 
 const readyTimeout = 3 * time.Second
 
 // newHTTPServer speaks HTTP/1.1 and clear-text HTTP/2 on one port.
-func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
+func newHTTPServer(handler http.Handler, config Config, ports *ports) *http.Server {
+	if ports.http != nil {
+		handler = rest.Guard(handler, ports.http.Addr().(*net.TCPAddr), config.HTTPHosts)
+	}
 	server := &http.Server{
 		Handler: handler, Protocols: &http.Protocols{},
 		ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute,
-		ErrorLog: slog.NewLogLogger(logger.Handler(), slog.LevelWarn),
+		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
 	server.Protocols.SetHTTP1(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
@@ -28,7 +33,10 @@ func newHTTPServer(handler http.Handler, logger *slog.Logger) *http.Server {
 }
 
 // mount adds the node's HTTP routes.
-func (n *Node) mount(config Config) {
+func (n *Node) mount(config Config, ports *ports) {
+	if n.Coordinator != nil {
+		n.Mux.Handle("/", rest.New(ports.self))
+	}
 	n.Mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") })
 	n.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
@@ -49,7 +57,7 @@ func (n *Node) mount(config Config) {
 func (n *Node) embedRegistry() registry.Client {
 	const path = "/schema-registry"
 	schemas := registry.NewMemory()
-	n.Mux.Handle(path+"/", http.NewCrossOriginProtection().Handler(http.StripPrefix(path, registry.Handler(schemas))))
+	n.Mux.Handle(path+"/", http.StripPrefix(path, registry.Handler(schemas)))
 	n.RegistryURL = "http://" + n.HTTPAddress + path
 	return schemas
 }

@@ -35,6 +35,8 @@ type Config struct {
 	Listen, Advertise string
 	// HTTPListen is empty for no HTTP port.
 	HTTPListen string
+	// HTTPHosts are names, beside localhost, by which clients may call an HTTP port on loopback.
+	HTTPHosts []string
 	// Insecure allows addresses other than loopback.
 	Insecure bool
 	// Pprof serves Go's profiles under /debug/pprof/.
@@ -100,7 +102,7 @@ func Start(config Config, roles Roles) (*Node, error) {
 		ports.close()
 		return nil, errors.Join(err, n.runRoles())
 	}
-	n.mount(config)
+	n.mount(config, ports)
 	go n.serve(config, ports)
 	return n, nil
 }
@@ -165,10 +167,10 @@ func (n *Node) serve(config Config, ports *ports) {
 	if n.Worker != nil {
 		n.Worker.Register(rpc)
 	}
-	web := newHTTPServer(n.Mux, config.Logger)
+	web := newHTTPServer(n.Mux, config, ports)
 
 	var servers errgroup.Group
-	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.http: web.Serve} {
+	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.inner: rpc.Serve, ports.http: web.Serve} {
 		if listener != nil {
 			servers.Go(func() error {
 				defer n.stop()
@@ -183,7 +185,7 @@ func (n *Node) serve(config Config, ports *ports) {
 	force := time.AfterFunc(stopGrace, rpc.Stop)
 	defer force.Stop()
 	rpc.GracefulStop()
-	n.err = errors.Join(err, web.Close(), servers.Wait())
+	n.err = errors.Join(err, web.Close(), ports.self.Close(), servers.Wait())
 }
 
 // Ready says why the node cannot do its work yet, or returns nil.
@@ -194,6 +196,11 @@ func (n *Node) Ready(ctx context.Context) error {
 	if n.Coordinator != nil {
 		if err := n.Coordinator.Ready(ctx); err != nil {
 			return err
+		}
+		select {
+		case <-n.Coordinator.ScriptDone():
+		default:
+			return errors.New("the queries file has not run to its end")
 		}
 	}
 	if n.Worker != nil {

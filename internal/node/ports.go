@@ -2,14 +2,27 @@ package node
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"net"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/test/bufconn"
+
+	"github.com/sluice-sql/sluice/internal/limits"
 )
+
+// innerBytes is the buffer, each way, between the REST API and the gRPC server.
+const innerBytes = 256 << 10
 
 type ports struct {
 	grpc, http net.Listener
 	// address is where other nodes reach grpc.
 	address string
+	// self reaches the gRPC server through inner, in memory, as a client with no identity of its own.
+	inner net.Listener
+	self  *grpc.ClientConn
 }
 
 func openPorts(config Config) (p *ports, err error) {
@@ -23,6 +36,9 @@ func openPorts(config Config) (p *ports, err error) {
 	if err == nil {
 		p.address, err = advertised(config.Advertise, p.grpc)
 	}
+	if err == nil {
+		err = p.openInner()
+	}
 	if err != nil {
 		p.close()
 		return nil, err
@@ -30,7 +46,20 @@ func openPorts(config Config) (p *ports, err error) {
 	return p, nil
 }
 
+func (p *ports) openInner() (err error) {
+	pipe := bufconn.Listen(innerBytes)
+	p.inner = pipe
+	p.self, err = grpc.NewClient("passthrough:///self",
+		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)))
+	return err
+}
+
 func (p *ports) close() {
+	if p.self != nil {
+		_ = p.self.Close()
+	}
 	_ = p.grpc.Close()
 	if p.http != nil {
 		_ = p.http.Close()

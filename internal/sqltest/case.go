@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/testcase"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
@@ -20,8 +21,8 @@ type jsonCase struct {
 	Name              string
 	Statements        []string
 	Properties        map[string]any
-	Topics            []caseTopic
-	Inputs, Outputs   []caseRecord
+	Topics            []testcase.Topic
+	Inputs, Outputs   []testcase.Record
 	Post              postConditions
 	ExpectedException *struct {
 		// When is "statement" or "running". Hint is for the reader; Message must be part of the error.
@@ -30,41 +31,18 @@ type jsonCase struct {
 	Comments, Description json.RawMessage
 }
 
-// decodeStrictly refuses unknown fields, since a misspelt expectation would check nothing.
-func decodeStrictly(text string, into any) error {
-	decoder := json.NewDecoder(strings.NewReader(text))
-	decoder.UseNumber()
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if malformed, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("line %d: %w", 1+strings.Count(text[:malformed.Offset], "\n"), err)
-	}
-	if err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
-		return errors.New("there is more text after the JSON document")
-	}
-	return err
-}
-
 func loadJSON(text string) ([]testCase, error) {
-	var file struct {
-		Tests    []json.RawMessage
-		Comments json.RawMessage
-	}
-	if err := decodeStrictly(text, &file); err != nil {
-		return nil, err
-	}
+	parsed, err := testcase.Parse[jsonCase](text)
 	var cases []testCase
-	for _, raw := range file.Tests {
-		var c jsonCase
-		err := decodeStrictly(string(raw), &c)
-		cases = append(cases, testCase{c.Name, func(ctx context.Context, e *engine) error {
-			if err != nil {
-				return fmt.Errorf("the case is malformed: %w", err)
+	for _, p := range parsed {
+		cases = append(cases, testCase{p.Case.Name, func(ctx context.Context, e *engine) error {
+			if p.Err != nil {
+				return p.Err
 			}
-			return c.run(ctx, e)
+			return p.Case.run(ctx, e)
 		}})
 	}
-	return cases, nil
+	return cases, err
 }
 
 func (c *jsonCase) run(ctx context.Context, e *engine) error {

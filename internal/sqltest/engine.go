@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/testcase"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -24,11 +25,11 @@ import (
 type engine struct {
 	catalog  *pb.Catalog
 	session  *pb.Session
-	registry lenientRegistry
+	registry testcase.LenientRegistry
 	state    *state.DB
 	topics   map[string]*topic
 	// listed holds the case's topics that no statement has needed yet.
-	listed  []caseTopic
+	listed  []testcase.Topic
 	queries []*query // oldest first
 	// replay makes a new query read the records that its topics already have.
 	replay bool
@@ -53,7 +54,7 @@ func newEngine(disk state.Disk, shake *rand.Rand) *engine {
 	return &engine{
 		catalog:  &pb.Catalog{},
 		session:  &pb.Session{Properties: map[string]string{"auto.offset.reset": "earliest", "cache.max.bytes.buffering": "0"}},
-		registry: lenientRegistry{registry.NewMemory()},
+		registry: testcase.LenientRegistry{Memory: registry.NewMemory()},
 		state:    state.Open(disk, math.MaxInt64),
 		topics:   map[string]*topic{},
 		shake:    shake,

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/fixture"
+	"github.com/sluice-sql/sluice/internal/testcase"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -39,9 +40,9 @@ type postTopics []postTopic
 
 func (t *postTopics) UnmarshalJSON(data []byte) error {
 	if strings.HasPrefix(string(data), "[") {
-		return decodeStrictly(string(data), (*[]postTopic)(t))
+		return testcase.DecodeStrictly(string(data), (*[]postTopic)(t))
 	}
-	return decodeStrictly(string(data), &struct{ Topics *[]postTopic }{(*[]postTopic)(t)})
+	return testcase.DecodeStrictly(string(data), &struct{ Topics *[]postTopic }{(*[]postTopic)(t)})
 }
 
 // postFormat is a format's name, or an object with details.
@@ -58,7 +59,7 @@ func (f *postFormat) UnmarshalJSON(data []byte) error {
 	if strings.HasPrefix(string(data), `"`) {
 		return json.Unmarshal(data, &f.Format)
 	}
-	return decodeStrictly(string(data), (*plain)(f))
+	return testcase.DecodeStrictly(string(data), (*plain)(f))
 }
 
 func (p *postConditions) check(ctx context.Context, e *engine) error {

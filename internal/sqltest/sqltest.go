@@ -14,6 +14,7 @@ import (
 	"runtime/debug"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/testcase"
 	"github.com/sluice-sql/sluice/internal/textfile"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -34,31 +35,26 @@ type Shake struct {
 	Disk state.Disk
 }
 
-// Result is the outcome of one case. Err is nil if it passed.
-type Result struct {
-	Name string
-	Err  error
-}
-
 type testCase struct {
 	name string
 	run  func(context.Context, *engine) error
 }
 
-// RunFile runs the cases in a file. A file that cannot be read yields one failed result with no name.
-func RunFile(ctx context.Context, path string, opts Options) iter.Seq[Result] {
-	return func(yield func(Result) bool) {
-		cases, err := load(path)
-		if err != nil {
-			yield(Result{Err: err})
-			return
-		}
-		for _, c := range cases {
-			if opts.Match != nil && !opts.Match(c.name) {
-				continue
-			}
-			if ctx.Err() != nil || !yield(Result{c.name, runCase(ctx, c, opts.Shake)}) {
+// Run runs the cases in the files. A file that cannot be read yields one failed result with no name.
+func Run(ctx context.Context, paths []string, opts Options) iter.Seq[testcase.Result] {
+	return func(yield func(testcase.Result) bool) {
+		for _, path := range paths {
+			cases, err := load(path)
+			if err != nil && !yield(testcase.Result{Path: path, Err: err}) {
 				return
+			}
+			for _, c := range cases {
+				if opts.Match != nil && !opts.Match(c.name) {
+					continue
+				}
+				if ctx.Err() != nil || !yield(testcase.Result{Path: path, Name: c.name, Err: runCase(ctx, c, opts.Shake)}) {
+					return
+				}
 			}
 		}
 	}

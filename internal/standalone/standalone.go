@@ -95,14 +95,16 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	if err := s.Coordinator.Ready(ctx); err != nil {
 		return err
 	}
-	select {
-	case <-s.Worker.Attached():
-		return nil
-	case <-s.Done():
-		return errors.New("the server stopped as it started")
-	case <-ctx.Done():
-		return context.Cause(ctx)
+	for _, step := range []<-chan struct{}{s.Worker.Attached(), s.Coordinator.ScriptDone()} {
+		select {
+		case <-step:
+		case <-s.Done():
+			return errors.New("the server stopped as it started")
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
 	}
+	return nil
 }
 
 // Stop ends the server after a last commit, and returns the failure that had stopped it, if any.

@@ -51,7 +51,11 @@ func (s Script) Complete() bool {
 
 // Parse parses the statement, as the function Parse does.
 func (p Piece) Parse(variables map[string]string) (Statement, error) {
-	return parseAll(p.Range, variables, (*parser).wholeStatement)
+	statement, err := parseAll(p.Range, variables, (*parser).wholeStatement)
+	if err != nil {
+		return nil, p.hideSettings(err)
+	}
+	return statement, nil
 }
 
 // CountParameters returns the number of "?" in a Piece or a parsed node.

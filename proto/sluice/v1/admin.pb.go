@@ -76,7 +76,195 @@ func (x WorkerStatus_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WorkerStatus_State.Descriptor instead.
 func (WorkerStatus_State) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{3, 0}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{7, 0}
+}
+
+type GetServerInfoRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetServerInfoRequest) Reset() {
+	*x = GetServerInfoRequest{}
+	mi := &file_sluice_v1_admin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetServerInfoRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetServerInfoRequest) ProtoMessage() {}
+
+func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_admin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
+func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{0}
+}
+
+type GetServerInfoResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Sluice's release.
+	Version   string `protobuf:"bytes,1,opt,name=version,proto3" json:"version,omitempty"`
+	ServiceId string `protobuf:"bytes,2,opt,name=service_id,json=serviceId,proto3" json:"service_id,omitempty"`
+	// Empty while Kafka does not answer.
+	KafkaClusterId string `protobuf:"bytes,3,opt,name=kafka_cluster_id,json=kafkaClusterId,proto3" json:"kafka_cluster_id,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *GetServerInfoResponse) Reset() {
+	*x = GetServerInfoResponse{}
+	mi := &file_sluice_v1_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetServerInfoResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetServerInfoResponse) ProtoMessage() {}
+
+func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
+func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GetServerInfoResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *GetServerInfoResponse) GetServiceId() string {
+	if x != nil {
+		return x.ServiceId
+	}
+	return ""
+}
+
+func (x *GetServerInfoResponse) GetKafkaClusterId() string {
+	if x != nil {
+		return x.KafkaClusterId
+	}
+	return ""
+}
+
+type ListChangesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Leave out earlier changes, and wait until the catalog has reached this revision.
+	FromRevision  uint64 `protobuf:"varint,1,opt,name=from_revision,json=fromRevision,proto3" json:"from_revision,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListChangesRequest) Reset() {
+	*x = ListChangesRequest{}
+	mi := &file_sluice_v1_admin_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListChangesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListChangesRequest) ProtoMessage() {}
+
+func (x *ListChangesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_admin_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListChangesRequest.ProtoReflect.Descriptor instead.
+func (*ListChangesRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ListChangesRequest) GetFromRevision() uint64 {
+	if x != nil {
+		return x.FromRevision
+	}
+	return 0
+}
+
+type ListChangesResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Oldest first.
+	Changes       []*ListChangesResponse_Change `protobuf:"bytes,1,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListChangesResponse) Reset() {
+	*x = ListChangesResponse{}
+	mi := &file_sluice_v1_admin_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListChangesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListChangesResponse) ProtoMessage() {}
+
+func (x *ListChangesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_admin_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListChangesResponse.ProtoReflect.Descriptor instead.
+func (*ListChangesResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ListChangesResponse) GetChanges() []*ListChangesResponse_Change {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
 }
 
 type GetClusterStatusRequest struct {
@@ -89,7 +277,7 @@ type GetClusterStatusRequest struct {
 
 func (x *GetClusterStatusRequest) Reset() {
 	*x = GetClusterStatusRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[0]
+	mi := &file_sluice_v1_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -101,7 +289,7 @@ func (x *GetClusterStatusRequest) String() string {
 func (*GetClusterStatusRequest) ProtoMessage() {}
 
 func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[0]
+	mi := &file_sluice_v1_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -114,7 +302,7 @@ func (x *GetClusterStatusRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusRequest.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{0}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetClusterStatusRequest) GetTasks() bool {
@@ -138,7 +326,7 @@ type GetClusterStatusResponse struct {
 
 func (x *GetClusterStatusResponse) Reset() {
 	*x = GetClusterStatusResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[1]
+	mi := &file_sluice_v1_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -150,7 +338,7 @@ func (x *GetClusterStatusResponse) String() string {
 func (*GetClusterStatusResponse) ProtoMessage() {}
 
 func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[1]
+	mi := &file_sluice_v1_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -163,7 +351,7 @@ func (x *GetClusterStatusResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetClusterStatusResponse.ProtoReflect.Descriptor instead.
 func (*GetClusterStatusResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetClusterStatusResponse) GetServiceId() string {
@@ -215,7 +403,7 @@ type CoordinatorStatus struct {
 
 func (x *CoordinatorStatus) Reset() {
 	*x = CoordinatorStatus{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[2]
+	mi := &file_sluice_v1_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -227,7 +415,7 @@ func (x *CoordinatorStatus) String() string {
 func (*CoordinatorStatus) ProtoMessage() {}
 
 func (x *CoordinatorStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[2]
+	mi := &file_sluice_v1_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -240,7 +428,7 @@ func (x *CoordinatorStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CoordinatorStatus.ProtoReflect.Descriptor instead.
 func (*CoordinatorStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CoordinatorStatus) GetId() string {
@@ -287,7 +475,7 @@ type WorkerStatus struct {
 
 func (x *WorkerStatus) Reset() {
 	*x = WorkerStatus{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[3]
+	mi := &file_sluice_v1_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +487,7 @@ func (x *WorkerStatus) String() string {
 func (*WorkerStatus) ProtoMessage() {}
 
 func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[3]
+	mi := &file_sluice_v1_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +500,7 @@ func (x *WorkerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerStatus.ProtoReflect.Descriptor instead.
 func (*WorkerStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *WorkerStatus) GetId() string {
@@ -374,7 +562,7 @@ type DrainRequest struct {
 
 func (x *DrainRequest) Reset() {
 	*x = DrainRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[4]
+	mi := &file_sluice_v1_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -386,7 +574,7 @@ func (x *DrainRequest) String() string {
 func (*DrainRequest) ProtoMessage() {}
 
 func (x *DrainRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[4]
+	mi := &file_sluice_v1_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -399,7 +587,7 @@ func (x *DrainRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainRequest.ProtoReflect.Descriptor instead.
 func (*DrainRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *DrainRequest) GetWorker() string {
@@ -417,7 +605,7 @@ type DrainResponse struct {
 
 func (x *DrainResponse) Reset() {
 	*x = DrainResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[5]
+	mi := &file_sluice_v1_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -429,7 +617,7 @@ func (x *DrainResponse) String() string {
 func (*DrainResponse) ProtoMessage() {}
 
 func (x *DrainResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[5]
+	mi := &file_sluice_v1_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -442,7 +630,7 @@ func (x *DrainResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainResponse.ProtoReflect.Descriptor instead.
 func (*DrainResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{9}
 }
 
 type AddCoordinatorRequest struct {
@@ -455,7 +643,7 @@ type AddCoordinatorRequest struct {
 
 func (x *AddCoordinatorRequest) Reset() {
 	*x = AddCoordinatorRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[6]
+	mi := &file_sluice_v1_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -467,7 +655,7 @@ func (x *AddCoordinatorRequest) String() string {
 func (*AddCoordinatorRequest) ProtoMessage() {}
 
 func (x *AddCoordinatorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[6]
+	mi := &file_sluice_v1_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -480,7 +668,7 @@ func (x *AddCoordinatorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCoordinatorRequest.ProtoReflect.Descriptor instead.
 func (*AddCoordinatorRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *AddCoordinatorRequest) GetAddress() string {
@@ -498,7 +686,7 @@ type AddCoordinatorResponse struct {
 
 func (x *AddCoordinatorResponse) Reset() {
 	*x = AddCoordinatorResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[7]
+	mi := &file_sluice_v1_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +698,7 @@ func (x *AddCoordinatorResponse) String() string {
 func (*AddCoordinatorResponse) ProtoMessage() {}
 
 func (x *AddCoordinatorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[7]
+	mi := &file_sluice_v1_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +711,7 @@ func (x *AddCoordinatorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddCoordinatorResponse.ProtoReflect.Descriptor instead.
 func (*AddCoordinatorResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{11}
 }
 
 type RemoveCoordinatorRequest struct {
@@ -536,7 +724,7 @@ type RemoveCoordinatorRequest struct {
 
 func (x *RemoveCoordinatorRequest) Reset() {
 	*x = RemoveCoordinatorRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[8]
+	mi := &file_sluice_v1_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +736,7 @@ func (x *RemoveCoordinatorRequest) String() string {
 func (*RemoveCoordinatorRequest) ProtoMessage() {}
 
 func (x *RemoveCoordinatorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[8]
+	mi := &file_sluice_v1_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +749,7 @@ func (x *RemoveCoordinatorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveCoordinatorRequest.ProtoReflect.Descriptor instead.
 func (*RemoveCoordinatorRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *RemoveCoordinatorRequest) GetCoordinator() string {
@@ -579,7 +767,7 @@ type RemoveCoordinatorResponse struct {
 
 func (x *RemoveCoordinatorResponse) Reset() {
 	*x = RemoveCoordinatorResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[9]
+	mi := &file_sluice_v1_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +779,7 @@ func (x *RemoveCoordinatorResponse) String() string {
 func (*RemoveCoordinatorResponse) ProtoMessage() {}
 
 func (x *RemoveCoordinatorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[9]
+	mi := &file_sluice_v1_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +792,7 @@ func (x *RemoveCoordinatorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoveCoordinatorResponse.ProtoReflect.Descriptor instead.
 func (*RemoveCoordinatorResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{13}
 }
 
 type TransferLeadershipRequest struct {
@@ -617,7 +805,7 @@ type TransferLeadershipRequest struct {
 
 func (x *TransferLeadershipRequest) Reset() {
 	*x = TransferLeadershipRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[10]
+	mi := &file_sluice_v1_admin_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -629,7 +817,7 @@ func (x *TransferLeadershipRequest) String() string {
 func (*TransferLeadershipRequest) ProtoMessage() {}
 
 func (x *TransferLeadershipRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[10]
+	mi := &file_sluice_v1_admin_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -642,7 +830,7 @@ func (x *TransferLeadershipRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeadershipRequest.ProtoReflect.Descriptor instead.
 func (*TransferLeadershipRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TransferLeadershipRequest) GetCoordinator() string {
@@ -660,7 +848,7 @@ type TransferLeadershipResponse struct {
 
 func (x *TransferLeadershipResponse) Reset() {
 	*x = TransferLeadershipResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[11]
+	mi := &file_sluice_v1_admin_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +860,7 @@ func (x *TransferLeadershipResponse) String() string {
 func (*TransferLeadershipResponse) ProtoMessage() {}
 
 func (x *TransferLeadershipResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[11]
+	mi := &file_sluice_v1_admin_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +873,7 @@ func (x *TransferLeadershipResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TransferLeadershipResponse.ProtoReflect.Descriptor instead.
 func (*TransferLeadershipResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{15}
 }
 
 type BackupRequest struct {
@@ -696,7 +884,7 @@ type BackupRequest struct {
 
 func (x *BackupRequest) Reset() {
 	*x = BackupRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[12]
+	mi := &file_sluice_v1_admin_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +896,7 @@ func (x *BackupRequest) String() string {
 func (*BackupRequest) ProtoMessage() {}
 
 func (x *BackupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[12]
+	mi := &file_sluice_v1_admin_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +909,7 @@ func (x *BackupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupRequest.ProtoReflect.Descriptor instead.
 func (*BackupRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{16}
 }
 
 type BackupResponse struct {
@@ -733,7 +921,7 @@ type BackupResponse struct {
 
 func (x *BackupResponse) Reset() {
 	*x = BackupResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[13]
+	mi := &file_sluice_v1_admin_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -745,7 +933,7 @@ func (x *BackupResponse) String() string {
 func (*BackupResponse) ProtoMessage() {}
 
 func (x *BackupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[13]
+	mi := &file_sluice_v1_admin_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -758,7 +946,7 @@ func (x *BackupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupResponse.ProtoReflect.Descriptor instead.
 func (*BackupResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BackupResponse) GetBackup() []byte {
@@ -778,7 +966,7 @@ type RestoreRequest struct {
 
 func (x *RestoreRequest) Reset() {
 	*x = RestoreRequest{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[14]
+	mi := &file_sluice_v1_admin_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +978,7 @@ func (x *RestoreRequest) String() string {
 func (*RestoreRequest) ProtoMessage() {}
 
 func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[14]
+	mi := &file_sluice_v1_admin_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +991,7 @@ func (x *RestoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreRequest.ProtoReflect.Descriptor instead.
 func (*RestoreRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *RestoreRequest) GetBackup() []byte {
@@ -824,7 +1012,7 @@ type RestoreResponse struct {
 
 func (x *RestoreResponse) Reset() {
 	*x = RestoreResponse{}
-	mi := &file_sluice_v1_admin_proto_msgTypes[15]
+	mi := &file_sluice_v1_admin_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -836,7 +1024,7 @@ func (x *RestoreResponse) String() string {
 func (*RestoreResponse) ProtoMessage() {}
 
 func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_admin_proto_msgTypes[15]
+	mi := &file_sluice_v1_admin_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -849,7 +1037,7 @@ func (x *RestoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreResponse.ProtoReflect.Descriptor instead.
 func (*RestoreResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *RestoreResponse) GetSources() int32 {
@@ -866,11 +1054,87 @@ func (x *RestoreResponse) GetQueries() int32 {
 	return 0
 }
 
+// Change is one statement's effect.
+type ListChangesResponse_Change struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Command *CommandOutcome        `protobuf:"bytes,1,opt,name=command,proto3" json:"command,omitempty"`
+	Message string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// The persistent query that it started, if any.
+	QueryId       string `protobuf:"bytes,3,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListChangesResponse_Change) Reset() {
+	*x = ListChangesResponse_Change{}
+	mi := &file_sluice_v1_admin_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListChangesResponse_Change) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListChangesResponse_Change) ProtoMessage() {}
+
+func (x *ListChangesResponse_Change) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_admin_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListChangesResponse_Change.ProtoReflect.Descriptor instead.
+func (*ListChangesResponse_Change) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_admin_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *ListChangesResponse_Change) GetCommand() *CommandOutcome {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *ListChangesResponse_Change) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *ListChangesResponse_Change) GetQueryId() string {
+	if x != nil {
+		return x.QueryId
+	}
+	return ""
+}
+
 var File_sluice_v1_admin_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x15sluice/v1/admin.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sluice/v1/inspect.proto\"/\n" +
+	"\x15sluice/v1/admin.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sluice/v1/inspect.proto\"\x16\n" +
+	"\x14GetServerInfoRequest\"z\n" +
+	"\x15GetServerInfoResponse\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
+	"\n" +
+	"service_id\x18\x02 \x01(\tR\tserviceId\x12(\n" +
+	"\x10kafka_cluster_id\x18\x03 \x01(\tR\x0ekafkaClusterId\"9\n" +
+	"\x12ListChangesRequest\x12#\n" +
+	"\rfrom_revision\x18\x01 \x01(\x04R\ffromRevision\"\xca\x01\n" +
+	"\x13ListChangesResponse\x12?\n" +
+	"\achanges\x18\x01 \x03(\v2%.sluice.v1.ListChangesResponse.ChangeR\achanges\x1ar\n" +
+	"\x06Change\x123\n" +
+	"\acommand\x18\x01 \x01(\v2\x19.sluice.v1.CommandOutcomeR\acommand\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
+	"\bquery_id\x18\x03 \x01(\tR\aqueryId\"/\n" +
 	"\x17GetClusterStatusRequest\x12\x14\n" +
 	"\x05tasks\x18\x01 \x01(\bR\x05tasks\"\x81\x02\n" +
 	"\x18GetClusterStatusResponse\x12\x1d\n" +
@@ -920,8 +1184,10 @@ const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\x06backup\x18\x01 \x01(\fR\x06backup\"E\n" +
 	"\x0fRestoreResponse\x12\x18\n" +
 	"\asources\x18\x01 \x01(\x05R\asources\x12\x18\n" +
-	"\aqueries\x18\x02 \x01(\x05R\aqueries2\xc2\x04\n" +
-	"\fAdminService\x12[\n" +
+	"\aqueries\x18\x02 \x01(\x05R\aqueries2\xe4\x05\n" +
+	"\fAdminService\x12R\n" +
+	"\rGetServerInfo\x12\x1f.sluice.v1.GetServerInfoRequest\x1a .sluice.v1.GetServerInfoResponse\x12L\n" +
+	"\vListChanges\x12\x1d.sluice.v1.ListChangesRequest\x1a\x1e.sluice.v1.ListChangesResponse\x12[\n" +
 	"\x10GetClusterStatus\x12\".sluice.v1.GetClusterStatusRequest\x1a#.sluice.v1.GetClusterStatusResponse\x12:\n" +
 	"\x05Drain\x12\x17.sluice.v1.DrainRequest\x1a\x18.sluice.v1.DrainResponse\x12U\n" +
 	"\x0eAddCoordinator\x12 .sluice.v1.AddCoordinatorRequest\x1a!.sluice.v1.AddCoordinatorResponse\x12^\n" +
@@ -943,53 +1209,65 @@ func file_sluice_v1_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_sluice_v1_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_sluice_v1_admin_proto_goTypes = []any{
 	(WorkerStatus_State)(0),            // 0: sluice.v1.WorkerStatus.State
-	(*GetClusterStatusRequest)(nil),    // 1: sluice.v1.GetClusterStatusRequest
-	(*GetClusterStatusResponse)(nil),   // 2: sluice.v1.GetClusterStatusResponse
-	(*CoordinatorStatus)(nil),          // 3: sluice.v1.CoordinatorStatus
-	(*WorkerStatus)(nil),               // 4: sluice.v1.WorkerStatus
-	(*DrainRequest)(nil),               // 5: sluice.v1.DrainRequest
-	(*DrainResponse)(nil),              // 6: sluice.v1.DrainResponse
-	(*AddCoordinatorRequest)(nil),      // 7: sluice.v1.AddCoordinatorRequest
-	(*AddCoordinatorResponse)(nil),     // 8: sluice.v1.AddCoordinatorResponse
-	(*RemoveCoordinatorRequest)(nil),   // 9: sluice.v1.RemoveCoordinatorRequest
-	(*RemoveCoordinatorResponse)(nil),  // 10: sluice.v1.RemoveCoordinatorResponse
-	(*TransferLeadershipRequest)(nil),  // 11: sluice.v1.TransferLeadershipRequest
-	(*TransferLeadershipResponse)(nil), // 12: sluice.v1.TransferLeadershipResponse
-	(*BackupRequest)(nil),              // 13: sluice.v1.BackupRequest
-	(*BackupResponse)(nil),             // 14: sluice.v1.BackupResponse
-	(*RestoreRequest)(nil),             // 15: sluice.v1.RestoreRequest
-	(*RestoreResponse)(nil),            // 16: sluice.v1.RestoreResponse
-	(*QueryDescription)(nil),           // 17: sluice.v1.QueryDescription
-	(*timestamppb.Timestamp)(nil),      // 18: google.protobuf.Timestamp
+	(*GetServerInfoRequest)(nil),       // 1: sluice.v1.GetServerInfoRequest
+	(*GetServerInfoResponse)(nil),      // 2: sluice.v1.GetServerInfoResponse
+	(*ListChangesRequest)(nil),         // 3: sluice.v1.ListChangesRequest
+	(*ListChangesResponse)(nil),        // 4: sluice.v1.ListChangesResponse
+	(*GetClusterStatusRequest)(nil),    // 5: sluice.v1.GetClusterStatusRequest
+	(*GetClusterStatusResponse)(nil),   // 6: sluice.v1.GetClusterStatusResponse
+	(*CoordinatorStatus)(nil),          // 7: sluice.v1.CoordinatorStatus
+	(*WorkerStatus)(nil),               // 8: sluice.v1.WorkerStatus
+	(*DrainRequest)(nil),               // 9: sluice.v1.DrainRequest
+	(*DrainResponse)(nil),              // 10: sluice.v1.DrainResponse
+	(*AddCoordinatorRequest)(nil),      // 11: sluice.v1.AddCoordinatorRequest
+	(*AddCoordinatorResponse)(nil),     // 12: sluice.v1.AddCoordinatorResponse
+	(*RemoveCoordinatorRequest)(nil),   // 13: sluice.v1.RemoveCoordinatorRequest
+	(*RemoveCoordinatorResponse)(nil),  // 14: sluice.v1.RemoveCoordinatorResponse
+	(*TransferLeadershipRequest)(nil),  // 15: sluice.v1.TransferLeadershipRequest
+	(*TransferLeadershipResponse)(nil), // 16: sluice.v1.TransferLeadershipResponse
+	(*BackupRequest)(nil),              // 17: sluice.v1.BackupRequest
+	(*BackupResponse)(nil),             // 18: sluice.v1.BackupResponse
+	(*RestoreRequest)(nil),             // 19: sluice.v1.RestoreRequest
+	(*RestoreResponse)(nil),            // 20: sluice.v1.RestoreResponse
+	(*ListChangesResponse_Change)(nil), // 21: sluice.v1.ListChangesResponse.Change
+	(*QueryDescription)(nil),           // 22: sluice.v1.QueryDescription
+	(*timestamppb.Timestamp)(nil),      // 23: google.protobuf.Timestamp
+	(*CommandOutcome)(nil),             // 24: sluice.v1.CommandOutcome
 }
 var file_sluice_v1_admin_proto_depIdxs = []int32{
-	3,  // 0: sluice.v1.GetClusterStatusResponse.coordinators:type_name -> sluice.v1.CoordinatorStatus
-	4,  // 1: sluice.v1.GetClusterStatusResponse.workers:type_name -> sluice.v1.WorkerStatus
-	17, // 2: sluice.v1.GetClusterStatusResponse.queries:type_name -> sluice.v1.QueryDescription
-	0,  // 3: sluice.v1.WorkerStatus.state:type_name -> sluice.v1.WorkerStatus.State
-	18, // 4: sluice.v1.WorkerStatus.last_report:type_name -> google.protobuf.Timestamp
-	1,  // 5: sluice.v1.AdminService.GetClusterStatus:input_type -> sluice.v1.GetClusterStatusRequest
-	5,  // 6: sluice.v1.AdminService.Drain:input_type -> sluice.v1.DrainRequest
-	7,  // 7: sluice.v1.AdminService.AddCoordinator:input_type -> sluice.v1.AddCoordinatorRequest
-	9,  // 8: sluice.v1.AdminService.RemoveCoordinator:input_type -> sluice.v1.RemoveCoordinatorRequest
-	11, // 9: sluice.v1.AdminService.TransferLeadership:input_type -> sluice.v1.TransferLeadershipRequest
-	13, // 10: sluice.v1.AdminService.Backup:input_type -> sluice.v1.BackupRequest
-	15, // 11: sluice.v1.AdminService.Restore:input_type -> sluice.v1.RestoreRequest
-	2,  // 12: sluice.v1.AdminService.GetClusterStatus:output_type -> sluice.v1.GetClusterStatusResponse
-	6,  // 13: sluice.v1.AdminService.Drain:output_type -> sluice.v1.DrainResponse
-	8,  // 14: sluice.v1.AdminService.AddCoordinator:output_type -> sluice.v1.AddCoordinatorResponse
-	10, // 15: sluice.v1.AdminService.RemoveCoordinator:output_type -> sluice.v1.RemoveCoordinatorResponse
-	12, // 16: sluice.v1.AdminService.TransferLeadership:output_type -> sluice.v1.TransferLeadershipResponse
-	14, // 17: sluice.v1.AdminService.Backup:output_type -> sluice.v1.BackupResponse
-	16, // 18: sluice.v1.AdminService.Restore:output_type -> sluice.v1.RestoreResponse
-	12, // [12:19] is the sub-list for method output_type
-	5,  // [5:12] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	21, // 0: sluice.v1.ListChangesResponse.changes:type_name -> sluice.v1.ListChangesResponse.Change
+	7,  // 1: sluice.v1.GetClusterStatusResponse.coordinators:type_name -> sluice.v1.CoordinatorStatus
+	8,  // 2: sluice.v1.GetClusterStatusResponse.workers:type_name -> sluice.v1.WorkerStatus
+	22, // 3: sluice.v1.GetClusterStatusResponse.queries:type_name -> sluice.v1.QueryDescription
+	0,  // 4: sluice.v1.WorkerStatus.state:type_name -> sluice.v1.WorkerStatus.State
+	23, // 5: sluice.v1.WorkerStatus.last_report:type_name -> google.protobuf.Timestamp
+	24, // 6: sluice.v1.ListChangesResponse.Change.command:type_name -> sluice.v1.CommandOutcome
+	1,  // 7: sluice.v1.AdminService.GetServerInfo:input_type -> sluice.v1.GetServerInfoRequest
+	3,  // 8: sluice.v1.AdminService.ListChanges:input_type -> sluice.v1.ListChangesRequest
+	5,  // 9: sluice.v1.AdminService.GetClusterStatus:input_type -> sluice.v1.GetClusterStatusRequest
+	9,  // 10: sluice.v1.AdminService.Drain:input_type -> sluice.v1.DrainRequest
+	11, // 11: sluice.v1.AdminService.AddCoordinator:input_type -> sluice.v1.AddCoordinatorRequest
+	13, // 12: sluice.v1.AdminService.RemoveCoordinator:input_type -> sluice.v1.RemoveCoordinatorRequest
+	15, // 13: sluice.v1.AdminService.TransferLeadership:input_type -> sluice.v1.TransferLeadershipRequest
+	17, // 14: sluice.v1.AdminService.Backup:input_type -> sluice.v1.BackupRequest
+	19, // 15: sluice.v1.AdminService.Restore:input_type -> sluice.v1.RestoreRequest
+	2,  // 16: sluice.v1.AdminService.GetServerInfo:output_type -> sluice.v1.GetServerInfoResponse
+	4,  // 17: sluice.v1.AdminService.ListChanges:output_type -> sluice.v1.ListChangesResponse
+	6,  // 18: sluice.v1.AdminService.GetClusterStatus:output_type -> sluice.v1.GetClusterStatusResponse
+	10, // 19: sluice.v1.AdminService.Drain:output_type -> sluice.v1.DrainResponse
+	12, // 20: sluice.v1.AdminService.AddCoordinator:output_type -> sluice.v1.AddCoordinatorResponse
+	14, // 21: sluice.v1.AdminService.RemoveCoordinator:output_type -> sluice.v1.RemoveCoordinatorResponse
+	16, // 22: sluice.v1.AdminService.TransferLeadership:output_type -> sluice.v1.TransferLeadershipResponse
+	18, // 23: sluice.v1.AdminService.Backup:output_type -> sluice.v1.BackupResponse
+	20, // 24: sluice.v1.AdminService.Restore:output_type -> sluice.v1.RestoreResponse
+	16, // [16:25] is the sub-list for method output_type
+	7,  // [7:16] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_admin_proto_init() }
@@ -1004,7 +1282,7 @@ func file_sluice_v1_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_admin_proto_rawDesc), len(file_sluice_v1_admin_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   16,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -304,6 +304,8 @@ type StatementResult struct {
 	//	*StatementResult_Types
 	//	*StatementResult_Functions
 	//	*StatementResult_Assertion
+	//	*StatementResult_Connectors
+	//	*StatementResult_ConnectorPlugins
 	Detail        isStatementResult_Detail `protobuf_oneof:"detail"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -462,6 +464,24 @@ func (x *StatementResult) GetAssertion() *AssertOutcome {
 	return nil
 }
 
+func (x *StatementResult) GetConnectors() *ConnectorList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Connectors); ok {
+			return x.Connectors
+		}
+	}
+	return nil
+}
+
+func (x *StatementResult) GetConnectorPlugins() *ConnectorPluginList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_ConnectorPlugins); ok {
+			return x.ConnectorPlugins
+		}
+	}
+	return nil
+}
+
 type isStatementResult_Detail interface {
 	isStatementResult_Detail()
 }
@@ -502,6 +522,14 @@ type StatementResult_Assertion struct {
 	Assertion *AssertOutcome `protobuf:"bytes,18,opt,name=assertion,proto3,oneof"`
 }
 
+type StatementResult_Connectors struct {
+	Connectors *ConnectorList `protobuf:"bytes,19,opt,name=connectors,proto3,oneof"`
+}
+
+type StatementResult_ConnectorPlugins struct {
+	ConnectorPlugins *ConnectorPluginList `protobuf:"bytes,20,opt,name=connector_plugins,json=connectorPlugins,proto3,oneof"`
+}
+
 func (*StatementResult_Command) isStatementResult_Detail() {}
 
 func (*StatementResult_Sources) isStatementResult_Detail() {}
@@ -519,6 +547,10 @@ func (*StatementResult_Types) isStatementResult_Detail() {}
 func (*StatementResult_Functions) isStatementResult_Detail() {}
 
 func (*StatementResult_Assertion) isStatementResult_Detail() {}
+
+func (*StatementResult_Connectors) isStatementResult_Detail() {}
+
+func (*StatementResult_ConnectorPlugins) isStatementResult_Detail() {}
 
 // ResultTable is a small table for display.
 type ResultTable struct {
@@ -697,9 +729,10 @@ func (x *QueryResponse) GetRows() []*Row {
 
 // QueryHeader describes a query's rows.
 type QueryHeader struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	QueryId string                 `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
-	Columns []*Field               `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty for PRINT.
+	QueryId string   `protobuf:"bytes,1,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
+	Columns []*Field `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
 	// The query runs until its LIMIT or until it is cancelled.
 	Push bool `protobuf:"varint,3,opt,name=push,proto3" json:"push,omitempty"`
 	// The columns that are part of the key.
@@ -981,7 +1014,7 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
-	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\x9a\x05\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xa5\x06\n" +
 	"\x0fStatementResult\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\tR\tstatement\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
@@ -999,7 +1032,11 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\tvariables\x18\x0f \x01(\v2\x17.sluice.v1.VariableListH\x00R\tvariables\x12+\n" +
 	"\x05types\x18\x10 \x01(\v2\x13.sluice.v1.TypeListH\x00R\x05types\x127\n" +
 	"\tfunctions\x18\x11 \x01(\v2\x17.sluice.v1.FunctionListH\x00R\tfunctions\x128\n" +
-	"\tassertion\x18\x12 \x01(\v2\x18.sluice.v1.AssertOutcomeH\x00R\tassertionB\b\n" +
+	"\tassertion\x18\x12 \x01(\v2\x18.sluice.v1.AssertOutcomeH\x00R\tassertion\x12:\n" +
+	"\n" +
+	"connectors\x18\x13 \x01(\v2\x18.sluice.v1.ConnectorListH\x00R\n" +
+	"connectors\x12M\n" +
+	"\x11connector_plugins\x18\x14 \x01(\v2\x1e.sluice.v1.ConnectorPluginListH\x00R\x10connectorPluginsB\b\n" +
 	"\x06detail\"s\n" +
 	"\vResultTable\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12*\n" +
@@ -1051,32 +1088,34 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 
 var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_sluice_v1_api_proto_goTypes = []any{
-	(*Session)(nil),         // 0: sluice.v1.Session
-	(*SqlError)(nil),        // 1: sluice.v1.SqlError
-	(*ExecuteRequest)(nil),  // 2: sluice.v1.ExecuteRequest
-	(*ExecuteResponse)(nil), // 3: sluice.v1.ExecuteResponse
-	(*StatementResult)(nil), // 4: sluice.v1.StatementResult
-	(*ResultTable)(nil),     // 5: sluice.v1.ResultTable
-	(*QueryRequest)(nil),    // 6: sluice.v1.QueryRequest
-	(*QueryResponse)(nil),   // 7: sluice.v1.QueryResponse
-	(*QueryHeader)(nil),     // 8: sluice.v1.QueryHeader
-	(*InsertRequest)(nil),   // 9: sluice.v1.InsertRequest
-	(*InsertResponse)(nil),  // 10: sluice.v1.InsertResponse
-	(*RowError)(nil),        // 11: sluice.v1.RowError
-	nil,                     // 12: sluice.v1.Session.PropertiesEntry
-	nil,                     // 13: sluice.v1.Session.VariablesEntry
-	(*Value)(nil),           // 14: sluice.v1.Value
-	(*CommandOutcome)(nil),  // 15: sluice.v1.CommandOutcome
-	(*SourceList)(nil),      // 16: sluice.v1.SourceList
-	(*QueryList)(nil),       // 17: sluice.v1.QueryList
-	(*TopicList)(nil),       // 18: sluice.v1.TopicList
-	(*PropertyList)(nil),    // 19: sluice.v1.PropertyList
-	(*VariableList)(nil),    // 20: sluice.v1.VariableList
-	(*TypeList)(nil),        // 21: sluice.v1.TypeList
-	(*FunctionList)(nil),    // 22: sluice.v1.FunctionList
-	(*AssertOutcome)(nil),   // 23: sluice.v1.AssertOutcome
-	(*Field)(nil),           // 24: sluice.v1.Field
-	(*Row)(nil),             // 25: sluice.v1.Row
+	(*Session)(nil),             // 0: sluice.v1.Session
+	(*SqlError)(nil),            // 1: sluice.v1.SqlError
+	(*ExecuteRequest)(nil),      // 2: sluice.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),     // 3: sluice.v1.ExecuteResponse
+	(*StatementResult)(nil),     // 4: sluice.v1.StatementResult
+	(*ResultTable)(nil),         // 5: sluice.v1.ResultTable
+	(*QueryRequest)(nil),        // 6: sluice.v1.QueryRequest
+	(*QueryResponse)(nil),       // 7: sluice.v1.QueryResponse
+	(*QueryHeader)(nil),         // 8: sluice.v1.QueryHeader
+	(*InsertRequest)(nil),       // 9: sluice.v1.InsertRequest
+	(*InsertResponse)(nil),      // 10: sluice.v1.InsertResponse
+	(*RowError)(nil),            // 11: sluice.v1.RowError
+	nil,                         // 12: sluice.v1.Session.PropertiesEntry
+	nil,                         // 13: sluice.v1.Session.VariablesEntry
+	(*Value)(nil),               // 14: sluice.v1.Value
+	(*CommandOutcome)(nil),      // 15: sluice.v1.CommandOutcome
+	(*SourceList)(nil),          // 16: sluice.v1.SourceList
+	(*QueryList)(nil),           // 17: sluice.v1.QueryList
+	(*TopicList)(nil),           // 18: sluice.v1.TopicList
+	(*PropertyList)(nil),        // 19: sluice.v1.PropertyList
+	(*VariableList)(nil),        // 20: sluice.v1.VariableList
+	(*TypeList)(nil),            // 21: sluice.v1.TypeList
+	(*FunctionList)(nil),        // 22: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),       // 23: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),       // 24: sluice.v1.ConnectorList
+	(*ConnectorPluginList)(nil), // 25: sluice.v1.ConnectorPluginList
+	(*Field)(nil),               // 26: sluice.v1.Field
+	(*Row)(nil),                 // 27: sluice.v1.Row
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	12, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
@@ -1095,25 +1134,27 @@ var file_sluice_v1_api_proto_depIdxs = []int32{
 	21, // 13: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
 	22, // 14: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
 	23, // 15: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
-	24, // 16: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	25, // 17: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	0,  // 18: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	14, // 19: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	8,  // 20: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	25, // 21: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	24, // 22: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	25, // 23: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	2,  // 24: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	6,  // 25: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 26: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	3,  // 27: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	7,  // 28: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 29: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	27, // [27:30] is the sub-list for method output_type
-	24, // [24:27] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	24, // 16: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
+	25, // 17: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
+	26, // 18: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	27, // 19: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	0,  // 20: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	14, // 21: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	8,  // 22: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	27, // 23: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	26, // 24: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	27, // 25: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	2,  // 26: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	6,  // 27: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	9,  // 28: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	3,  // 29: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	7,  // 30: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	10, // 31: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	29, // [29:32] is the sub-list for method output_type
+	26, // [26:29] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1133,6 +1174,8 @@ func file_sluice_v1_api_proto_init() {
 		(*StatementResult_Types)(nil),
 		(*StatementResult_Functions)(nil),
 		(*StatementResult_Assertion)(nil),
+		(*StatementResult_Connectors)(nil),
+		(*StatementResult_ConnectorPlugins)(nil),
 	}
 	file_sluice_v1_api_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}

@@ -71,7 +71,7 @@ func (x Column_Role) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Column_Role.Descriptor instead.
 func (Column_Role) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{1, 0}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{2, 0}
 }
 
 // Catalog is everything that SQL statements have defined.
@@ -85,7 +85,9 @@ type Catalog struct {
 	// The number in the next query's id.
 	NextQueryNumber uint64 `protobuf:"varint,5,opt,name=next_query_number,json=nextQueryNumber,proto3" json:"next_query_number,omitempty"`
 	// Rises with every change.
-	Revision      uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
+	// The statements of the queries file that have run, in order. Only the last may be pending.
+	Script        []*ScriptStep `protobuf:"bytes,7,rep,name=script,proto3" json:"script,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,68 @@ func (x *Catalog) GetRevision() uint64 {
 	return 0
 }
 
+func (x *Catalog) GetScript() []*ScriptStep {
+	if x != nil {
+		return x.Script
+	}
+	return nil
+}
+
+// ScriptStep is one statement of the queries file.
+type ScriptStep struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the statement in canonical form.
+	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
+	// Set from before its record is written until Kafka is known to have it.
+	Pending       *ScriptStep_Record `protobuf:"bytes,2,opt,name=pending,proto3" json:"pending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScriptStep) Reset() {
+	*x = ScriptStep{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptStep) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptStep) ProtoMessage() {}
+
+func (x *ScriptStep) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptStep.ProtoReflect.Descriptor instead.
+func (*ScriptStep) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *ScriptStep) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *ScriptStep) GetPending() *ScriptStep_Record {
+	if x != nil {
+		return x.Pending
+	}
+	return nil
+}
+
 // Column is a column of a stream or table.
 type Column struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -176,7 +240,7 @@ type Column struct {
 
 func (x *Column) Reset() {
 	*x = Column{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[1]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -188,7 +252,7 @@ func (x *Column) String() string {
 func (*Column) ProtoMessage() {}
 
 func (x *Column) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[1]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -201,7 +265,7 @@ func (x *Column) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Column.ProtoReflect.Descriptor instead.
 func (*Column) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Column) GetName() string {
@@ -254,7 +318,7 @@ type Source struct {
 
 func (x *Source) Reset() {
 	*x = Source{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[2]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -266,7 +330,7 @@ func (x *Source) String() string {
 func (*Source) ProtoMessage() {}
 
 func (x *Source) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[2]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -279,7 +343,7 @@ func (x *Source) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Source.ProtoReflect.Descriptor instead.
 func (*Source) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Source) GetName() string {
@@ -370,7 +434,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[3]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -382,7 +446,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[3]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -395,7 +459,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Query) GetId() string {
@@ -482,7 +546,7 @@ type StartPosition struct {
 
 func (x *StartPosition) Reset() {
 	*x = StartPosition{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -494,7 +558,7 @@ func (x *StartPosition) String() string {
 func (*StartPosition) ProtoMessage() {}
 
 func (x *StartPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -507,7 +571,7 @@ func (x *StartPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPosition.ProtoReflect.Descriptor instead.
 func (*StartPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StartPosition) GetNode() uint32 {
@@ -544,13 +608,15 @@ type CatalogChange struct {
 	DropTypes       []string          `protobuf:"bytes,7,rep,name=drop_types,json=dropTypes,proto3" json:"drop_types,omitempty"`
 	PutProperties   map[string]string `protobuf:"bytes,8,rep,name=put_properties,json=putProperties,proto3" json:"put_properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	NextQueryNumber uint64            `protobuf:"varint,9,opt,name=next_query_number,json=nextQueryNumber,proto3" json:"next_query_number,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Follows the steps that have run, in place of one that is pending.
+	ScriptStep    *ScriptStep `protobuf:"bytes,10,opt,name=script_step,json=scriptStep,proto3" json:"script_step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CatalogChange) Reset() {
 	*x = CatalogChange{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -562,7 +628,7 @@ func (x *CatalogChange) String() string {
 func (*CatalogChange) ProtoMessage() {}
 
 func (x *CatalogChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -575,7 +641,7 @@ func (x *CatalogChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChange.ProtoReflect.Descriptor instead.
 func (*CatalogChange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *CatalogChange) GetBaseRevision() uint64 {
@@ -641,11 +707,89 @@ func (x *CatalogChange) GetNextQueryNumber() uint64 {
 	return 0
 }
 
+func (x *CatalogChange) GetScriptStep() *ScriptStep {
+	if x != nil {
+		return x.ScriptStep
+	}
+	return nil
+}
+
+// Record is where to look for the record of an INSERT ... VALUES.
+type ScriptStep_Record struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The partition's end before the write.
+	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// Of its time, key and value.
+	Digest        []byte `protobuf:"bytes,4,opt,name=digest,proto3" json:"digest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ScriptStep_Record) Reset() {
+	*x = ScriptStep_Record{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptStep_Record) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptStep_Record) ProtoMessage() {}
+
+func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptStep_Record.ProtoReflect.Descriptor instead.
+func (*ScriptStep_Record) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *ScriptStep_Record) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *ScriptStep_Record) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *ScriptStep_Record) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *ScriptStep_Record) GetDigest() []byte {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
 var File_sluice_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xe7\x04\n" +
+	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\x96\x05\n" +
 	"\aCatalog\x129\n" +
 	"\asources\x18\x01 \x03(\v2\x1f.sluice.v1.Catalog.SourcesEntryR\asources\x129\n" +
 	"\aqueries\x18\x02 \x03(\v2\x1f.sluice.v1.Catalog.QueriesEntryR\aqueries\x123\n" +
@@ -654,7 +798,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"properties\x18\x04 \x03(\v2\".sluice.v1.Catalog.PropertiesEntryR\n" +
 	"properties\x12*\n" +
 	"\x11next_query_number\x18\x05 \x01(\x04R\x0fnextQueryNumber\x12\x1a\n" +
-	"\brevision\x18\x06 \x01(\x04R\brevision\x1aM\n" +
+	"\brevision\x18\x06 \x01(\x04R\brevision\x12-\n" +
+	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x1aM\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.sluice.v1.SourceR\x05value:\x028\x01\x1aL\n" +
@@ -667,7 +812,16 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd4\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xca\x01\n" +
+	"\n" +
+	"ScriptStep\x12\x16\n" +
+	"\x06digest\x18\x01 \x01(\fR\x06digest\x126\n" +
+	"\apending\x18\x02 \x01(\v2\x1c.sluice.v1.ScriptStep.RecordR\apending\x1al\n" +
+	"\x06Record\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x16\n" +
+	"\x06digest\x18\x04 \x01(\fR\x06digest\"\xd4\x01\n" +
 	"\x06Column\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12*\n" +
@@ -710,7 +864,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\rStartPosition\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x18\n" +
-	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\"\xd5\x04\n" +
+	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\"\x8d\x05\n" +
 	"\rCatalogChange\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x122\n" +
 	"\vput_sources\x18\x02 \x03(\v2\x11.sluice.v1.SourceR\n" +
@@ -723,7 +877,10 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\n" +
 	"drop_types\x18\a \x03(\tR\tdropTypes\x12R\n" +
 	"\x0eput_properties\x18\b \x03(\v2+.sluice.v1.CatalogChange.PutPropertiesEntryR\rputProperties\x12*\n" +
-	"\x11next_query_number\x18\t \x01(\x04R\x0fnextQueryNumber\x1aL\n" +
+	"\x11next_query_number\x18\t \x01(\x04R\x0fnextQueryNumber\x126\n" +
+	"\vscript_step\x18\n" +
+	" \x01(\v2\x15.sluice.v1.ScriptStepR\n" +
+	"scriptStep\x1aL\n" +
 	"\rPutTypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a@\n" +
@@ -744,51 +901,56 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_sluice_v1_catalog_proto_goTypes = []any{
-	(Column_Role)(0),      // 0: sluice.v1.Column.Role
-	(*Catalog)(nil),       // 1: sluice.v1.Catalog
-	(*Column)(nil),        // 2: sluice.v1.Column
-	(*Source)(nil),        // 3: sluice.v1.Source
-	(*Query)(nil),         // 4: sluice.v1.Query
-	(*StartPosition)(nil), // 5: sluice.v1.StartPosition
-	(*CatalogChange)(nil), // 6: sluice.v1.CatalogChange
-	nil,                   // 7: sluice.v1.Catalog.SourcesEntry
-	nil,                   // 8: sluice.v1.Catalog.QueriesEntry
-	nil,                   // 9: sluice.v1.Catalog.TypesEntry
-	nil,                   // 10: sluice.v1.Catalog.PropertiesEntry
-	nil,                   // 11: sluice.v1.Query.PropertiesEntry
-	nil,                   // 12: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                   // 13: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),          // 14: sluice.v1.Type
-	(*Topic)(nil),         // 15: sluice.v1.Topic
-	(*Plan)(nil),          // 16: sluice.v1.Plan
+	(Column_Role)(0),          // 0: sluice.v1.Column.Role
+	(*Catalog)(nil),           // 1: sluice.v1.Catalog
+	(*ScriptStep)(nil),        // 2: sluice.v1.ScriptStep
+	(*Column)(nil),            // 3: sluice.v1.Column
+	(*Source)(nil),            // 4: sluice.v1.Source
+	(*Query)(nil),             // 5: sluice.v1.Query
+	(*StartPosition)(nil),     // 6: sluice.v1.StartPosition
+	(*CatalogChange)(nil),     // 7: sluice.v1.CatalogChange
+	nil,                       // 8: sluice.v1.Catalog.SourcesEntry
+	nil,                       // 9: sluice.v1.Catalog.QueriesEntry
+	nil,                       // 10: sluice.v1.Catalog.TypesEntry
+	nil,                       // 11: sluice.v1.Catalog.PropertiesEntry
+	(*ScriptStep_Record)(nil), // 12: sluice.v1.ScriptStep.Record
+	nil,                       // 13: sluice.v1.Query.PropertiesEntry
+	nil,                       // 14: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 15: sluice.v1.CatalogChange.PutPropertiesEntry
+	(*Type)(nil),              // 16: sluice.v1.Type
+	(*Topic)(nil),             // 17: sluice.v1.Topic
+	(*Plan)(nil),              // 18: sluice.v1.Plan
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
-	7,  // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
-	8,  // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
-	9,  // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
-	10, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
-	14, // 4: sluice.v1.Column.type:type_name -> sluice.v1.Type
-	0,  // 5: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
-	2,  // 6: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	15, // 7: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	16, // 8: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	11, // 9: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
-	5,  // 10: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	3,  // 11: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	4,  // 12: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	12, // 13: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	13, // 14: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	3,  // 15: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	4,  // 16: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	14, // 17: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	14, // 18: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	19, // [19:19] is the sub-list for method output_type
-	19, // [19:19] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	8,  // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
+	9,  // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
+	10, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
+	11, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
+	2,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
+	12, // 5: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	16, // 6: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	0,  // 7: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
+	3,  // 8: sluice.v1.Source.columns:type_name -> sluice.v1.Column
+	17, // 9: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	18, // 10: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	13, // 11: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	6,  // 12: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
+	4,  // 13: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	5,  // 14: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	14, // 15: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	15, // 16: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	2,  // 17: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	4,  // 18: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	5,  // 19: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	16, // 20: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	16, // 21: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	22, // [22:22] is the sub-list for method output_type
+	22, // [22:22] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -804,7 +966,7 @@ func file_sluice_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

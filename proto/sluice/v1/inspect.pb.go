@@ -144,7 +144,9 @@ func (PropertyDescription_Origin) EnumDescriptor() ([]byte, []int) {
 type CommandOutcome struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The catalog's revision after the statement; zero if it ended a push query.
-	Revision      uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	Revision uint64 `protobuf:"varint,1,opt,name=revision,proto3" json:"revision,omitempty"`
+	// What it did, as kind/entity/action: table/STOCK/drop.
+	Id            string `protobuf:"bytes,2,opt,name=id,proto3" json:"id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -184,6 +186,13 @@ func (x *CommandOutcome) GetRevision() uint64 {
 		return x.Revision
 	}
 	return 0
+}
+
+func (x *CommandOutcome) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
 }
 
 // SourceList answers SHOW STREAMS, SHOW TABLES and DESCRIBE.
@@ -787,10 +796,12 @@ func (x *PropertyList) GetProperties() []*PropertyDescription {
 
 // PropertyDescription is a property's value in this session.
 type PropertyDescription struct {
-	state         protoimpl.MessageState     `protogen:"open.v1"`
-	Name          string                     `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Value         string                     `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	Origin        PropertyDescription_Origin `protobuf:"varint,3,opt,name=origin,proto3,enum=sluice.v1.PropertyDescription_Origin" json:"origin,omitempty"`
+	state  protoimpl.MessageState     `protogen:"open.v1"`
+	Name   string                     `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Value  string                     `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	Origin PropertyDescription_Origin `protobuf:"varint,3,opt,name=origin,proto3,enum=sluice.v1.PropertyDescription_Origin" json:"origin,omitempty"`
+	// It is a setting of the server, which no statement changes.
+	Fixed         bool `protobuf:"varint,4,opt,name=fixed,proto3" json:"fixed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -844,6 +855,13 @@ func (x *PropertyDescription) GetOrigin() PropertyDescription_Origin {
 		return x.Origin
 	}
 	return PropertyDescription_ORIGIN_UNSPECIFIED
+}
+
+func (x *PropertyDescription) GetFixed() bool {
+	if x != nil {
+		return x.Fixed
+	}
+	return false
 }
 
 // VariableList answers SHOW VARIABLES.
@@ -1131,6 +1149,261 @@ func (x *AssertOutcome) GetExists() bool {
 	return false
 }
 
+// ConnectorList answers CREATE, DROP, SHOW and DESCRIBE CONNECTOR.
+type ConnectorList struct {
+	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Connectors    []*ConnectorDescription `protobuf:"bytes,1,rep,name=connectors,proto3" json:"connectors,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConnectorList) Reset() {
+	*x = ConnectorList{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConnectorList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConnectorList) ProtoMessage() {}
+
+func (x *ConnectorList) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConnectorList.ProtoReflect.Descriptor instead.
+func (*ConnectorList) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ConnectorList) GetConnectors() []*ConnectorDescription {
+	if x != nil {
+		return x.Connectors
+	}
+	return nil
+}
+
+// ConnectorDescription is a connector of Kafka Connect. What may be secret in it is hidden.
+type ConnectorDescription struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// "source" or "sink".
+	Type      string                         `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	ClassName string                         `protobuf:"bytes,3,opt,name=class_name,json=className,proto3" json:"class_name,omitempty"`
+	Settings  map[string]string              `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Status    *ConnectorDescription_Status   `protobuf:"bytes,5,opt,name=status,proto3" json:"status,omitempty"`
+	Tasks     []*ConnectorDescription_Status `protobuf:"bytes,6,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Only from DESCRIBE: the topics that it has used, and the streams and tables on them.
+	Topics        []string             `protobuf:"bytes,7,rep,name=topics,proto3" json:"topics,omitempty"`
+	Sources       []*SourceDescription `protobuf:"bytes,8,rep,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConnectorDescription) Reset() {
+	*x = ConnectorDescription{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConnectorDescription) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConnectorDescription) ProtoMessage() {}
+
+func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConnectorDescription.ProtoReflect.Descriptor instead.
+func (*ConnectorDescription) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *ConnectorDescription) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ConnectorDescription) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *ConnectorDescription) GetClassName() string {
+	if x != nil {
+		return x.ClassName
+	}
+	return ""
+}
+
+func (x *ConnectorDescription) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *ConnectorDescription) GetStatus() *ConnectorDescription_Status {
+	if x != nil {
+		return x.Status
+	}
+	return nil
+}
+
+func (x *ConnectorDescription) GetTasks() []*ConnectorDescription_Status {
+	if x != nil {
+		return x.Tasks
+	}
+	return nil
+}
+
+func (x *ConnectorDescription) GetTopics() []string {
+	if x != nil {
+		return x.Topics
+	}
+	return nil
+}
+
+func (x *ConnectorDescription) GetSources() []*SourceDescription {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+// ConnectorPluginList answers SHOW CONNECTOR PLUGINS.
+type ConnectorPluginList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Plugins       []*ConnectorPlugin     `protobuf:"bytes,1,rep,name=plugins,proto3" json:"plugins,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConnectorPluginList) Reset() {
+	*x = ConnectorPluginList{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConnectorPluginList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConnectorPluginList) ProtoMessage() {}
+
+func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConnectorPluginList.ProtoReflect.Descriptor instead.
+func (*ConnectorPluginList) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ConnectorPluginList) GetPlugins() []*ConnectorPlugin {
+	if x != nil {
+		return x.Plugins
+	}
+	return nil
+}
+
+// ConnectorPlugin is a connector class that Kafka Connect has installed.
+type ConnectorPlugin struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	ClassName string                 `protobuf:"bytes,1,opt,name=class_name,json=className,proto3" json:"class_name,omitempty"`
+	// "source" or "sink".
+	Type          string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Version       string `protobuf:"bytes,3,opt,name=version,proto3" json:"version,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConnectorPlugin) Reset() {
+	*x = ConnectorPlugin{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConnectorPlugin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConnectorPlugin) ProtoMessage() {}
+
+func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConnectorPlugin.ProtoReflect.Descriptor instead.
+func (*ConnectorPlugin) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *ConnectorPlugin) GetClassName() string {
+	if x != nil {
+		return x.ClassName
+	}
+	return ""
+}
+
+func (x *ConnectorPlugin) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *ConnectorPlugin) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
 // Variant is one way to call it.
 type FunctionDescription_Variant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1145,7 +1418,7 @@ type FunctionDescription_Variant struct {
 
 func (x *FunctionDescription_Variant) Reset() {
 	*x = FunctionDescription_Variant{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1157,7 +1430,7 @@ func (x *FunctionDescription_Variant) String() string {
 func (*FunctionDescription_Variant) ProtoMessage() {}
 
 func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1194,13 +1467,86 @@ func (x *FunctionDescription_Variant) GetResult() string {
 	return ""
 }
 
+// Status is how a connector, or one of its tasks, is doing.
+type ConnectorDescription_Status struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Connect's word: RUNNING, PAUSED, FAILED, UNASSIGNED ...
+	State  string `protobuf:"bytes,1,opt,name=state,proto3" json:"state,omitempty"`
+	Worker string `protobuf:"bytes,2,opt,name=worker,proto3" json:"worker,omitempty"`
+	// Why it failed.
+	Trace string `protobuf:"bytes,3,opt,name=trace,proto3" json:"trace,omitempty"`
+	// The task's number.
+	Task          int32 `protobuf:"varint,4,opt,name=task,proto3" json:"task,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ConnectorDescription_Status) Reset() {
+	*x = ConnectorDescription_Status{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ConnectorDescription_Status) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ConnectorDescription_Status) ProtoMessage() {}
+
+func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ConnectorDescription_Status.ProtoReflect.Descriptor instead.
+func (*ConnectorDescription_Status) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16, 0}
+}
+
+func (x *ConnectorDescription_Status) GetState() string {
+	if x != nil {
+		return x.State
+	}
+	return ""
+}
+
+func (x *ConnectorDescription_Status) GetWorker() string {
+	if x != nil {
+		return x.Worker
+	}
+	return ""
+}
+
+func (x *ConnectorDescription_Status) GetTrace() string {
+	if x != nil {
+		return x.Trace
+	}
+	return ""
+}
+
+func (x *ConnectorDescription_Status) GetTask() int32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
 var File_sluice_v1_inspect_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/inspect.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\x1a\x16sluice/v1/worker.proto\",\n" +
+	"\x17sluice/v1/inspect.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\x1a\x16sluice/v1/worker.proto\"<\n" +
 	"\x0eCommandOutcome\x12\x1a\n" +
-	"\brevision\x18\x01 \x01(\x04R\brevision\"D\n" +
+	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\tR\x02id\"D\n" +
 	"\n" +
 	"SourceList\x126\n" +
 	"\asources\x18\x01 \x03(\v2\x1c.sluice.v1.SourceDescriptionR\asources\"\xdf\x01\n" +
@@ -1260,11 +1606,12 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\fPropertyList\x12>\n" +
 	"\n" +
 	"properties\x18\x01 \x03(\v2\x1e.sluice.v1.PropertyDescriptionR\n" +
-	"properties\"\xc7\x01\n" +
+	"properties\"\xdd\x01\n" +
 	"\x13PropertyDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value\x12=\n" +
-	"\x06origin\x18\x03 \x01(\x0e2%.sluice.v1.PropertyDescription.OriginR\x06origin\"G\n" +
+	"\x06origin\x18\x03 \x01(\x0e2%.sluice.v1.PropertyDescription.OriginR\x06origin\x12\x14\n" +
+	"\x05fixed\x18\x04 \x01(\bR\x05fixed\"G\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rORIGIN_SYSTEM\x10\x01\x12\x12\n" +
@@ -1296,7 +1643,36 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x18\n" +
 	"\asubject\x18\x02 \x01(\tR\asubject\x12\x1b\n" +
 	"\tschema_id\x18\x03 \x01(\x05R\bschemaId\x12\x16\n" +
-	"\x06exists\x18\x04 \x01(\bR\x06exists*\xc4\x01\n" +
+	"\x06exists\x18\x04 \x01(\bR\x06exists\"P\n" +
+	"\rConnectorList\x12?\n" +
+	"\n" +
+	"connectors\x18\x01 \x03(\v2\x1f.sluice.v1.ConnectorDescriptionR\n" +
+	"connectors\"\x95\x04\n" +
+	"\x14ConnectorDescription\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x1d\n" +
+	"\n" +
+	"class_name\x18\x03 \x01(\tR\tclassName\x12I\n" +
+	"\bsettings\x18\x04 \x03(\v2-.sluice.v1.ConnectorDescription.SettingsEntryR\bsettings\x12>\n" +
+	"\x06status\x18\x05 \x01(\v2&.sluice.v1.ConnectorDescription.StatusR\x06status\x12<\n" +
+	"\x05tasks\x18\x06 \x03(\v2&.sluice.v1.ConnectorDescription.StatusR\x05tasks\x12\x16\n" +
+	"\x06topics\x18\a \x03(\tR\x06topics\x126\n" +
+	"\asources\x18\b \x03(\v2\x1c.sluice.v1.SourceDescriptionR\asources\x1a`\n" +
+	"\x06Status\x12\x14\n" +
+	"\x05state\x18\x01 \x01(\tR\x05state\x12\x16\n" +
+	"\x06worker\x18\x02 \x01(\tR\x06worker\x12\x14\n" +
+	"\x05trace\x18\x03 \x01(\tR\x05trace\x12\x12\n" +
+	"\x04task\x18\x04 \x01(\x05R\x04task\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"K\n" +
+	"\x13ConnectorPluginList\x124\n" +
+	"\aplugins\x18\x01 \x03(\v2\x1a.sluice.v1.ConnectorPluginR\aplugins\"^\n" +
+	"\x0fConnectorPlugin\x12\x1d\n" +
+	"\n" +
+	"class_name\x18\x01 \x01(\tR\tclassName\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x18\n" +
+	"\aversion\x18\x03 \x01(\tR\aversion*\xc4\x01\n" +
 	"\n" +
 	"QueryState\x12\x1b\n" +
 	"\x17QUERY_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -1320,7 +1696,7 @@ func file_sluice_v1_inspect_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_sluice_v1_inspect_proto_goTypes = []any{
 	(QueryState)(0),                     // 0: sluice.v1.QueryState
 	(PropertyDescription_Origin)(0),     // 1: sluice.v1.PropertyDescription.Origin
@@ -1339,47 +1715,59 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*FunctionList)(nil),                // 14: sluice.v1.FunctionList
 	(*FunctionDescription)(nil),         // 15: sluice.v1.FunctionDescription
 	(*AssertOutcome)(nil),               // 16: sluice.v1.AssertOutcome
-	nil,                                 // 17: sluice.v1.QueryDescription.DropsEntry
-	nil,                                 // 18: sluice.v1.QueryDescription.PropertiesEntry
-	nil,                                 // 19: sluice.v1.VariableList.VariablesEntry
-	nil,                                 // 20: sluice.v1.TypeList.TypesEntry
-	(*FunctionDescription_Variant)(nil), // 21: sluice.v1.FunctionDescription.Variant
-	(*Source)(nil),                      // 22: sluice.v1.Source
-	(*Field)(nil),                       // 23: sluice.v1.Field
-	(*Window)(nil),                      // 24: sluice.v1.Window
-	(*TaskId)(nil),                      // 25: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 26: sluice.v1.TaskReport
-	(*Type)(nil),                        // 27: sluice.v1.Type
+	(*ConnectorList)(nil),               // 17: sluice.v1.ConnectorList
+	(*ConnectorDescription)(nil),        // 18: sluice.v1.ConnectorDescription
+	(*ConnectorPluginList)(nil),         // 19: sluice.v1.ConnectorPluginList
+	(*ConnectorPlugin)(nil),             // 20: sluice.v1.ConnectorPlugin
+	nil,                                 // 21: sluice.v1.QueryDescription.DropsEntry
+	nil,                                 // 22: sluice.v1.QueryDescription.PropertiesEntry
+	nil,                                 // 23: sluice.v1.VariableList.VariablesEntry
+	nil,                                 // 24: sluice.v1.TypeList.TypesEntry
+	(*FunctionDescription_Variant)(nil), // 25: sluice.v1.FunctionDescription.Variant
+	(*ConnectorDescription_Status)(nil), // 26: sluice.v1.ConnectorDescription.Status
+	nil,                                 // 27: sluice.v1.ConnectorDescription.SettingsEntry
+	(*Source)(nil),                      // 28: sluice.v1.Source
+	(*Field)(nil),                       // 29: sluice.v1.Field
+	(*Window)(nil),                      // 30: sluice.v1.Window
+	(*TaskId)(nil),                      // 31: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 32: sluice.v1.TaskReport
+	(*Type)(nil),                        // 33: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	4,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
-	22, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
+	28, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
 	6,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
 	6,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
 	9,  // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
 	6,  // 5: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
 	0,  // 6: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
-	17, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
-	18, // 8: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	23, // 9: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	24, // 10: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	21, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
+	22, // 8: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
+	29, // 9: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	30, // 10: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
 	7,  // 11: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	25, // 12: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	31, // 12: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
 	0,  // 13: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	26, // 14: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	32, // 14: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
 	9,  // 15: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
 	11, // 16: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
 	1,  // 17: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	19, // 18: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	20, // 19: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	23, // 18: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	24, // 19: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
 	15, // 20: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	21, // 21: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	27, // 22: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	25, // 21: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	18, // 22: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	27, // 23: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	26, // 24: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	26, // 25: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	4,  // 26: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	20, // 27: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	33, // 28: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -1396,7 +1784,7 @@ func file_sluice_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_inspect_proto_rawDesc), len(file_sluice_v1_inspect_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

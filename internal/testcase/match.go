@@ -1,4 +1,4 @@
-package sqltest
+package testcase
 
 import (
 	"encoding/json"
@@ -17,20 +17,20 @@ import (
 
 const doubleTolerance = 1e-6
 
-// matcher compares an expected JSON value with a written one. Its errors give the path of the difference.
-type matcher struct {
-	// anyScale lets decimals match by value alone.
-	anyScale bool
+// Matcher compares an expected JSON value with a written one. Its errors give the path of the difference.
+type Matcher struct {
+	// AnyScale lets decimals match by value alone.
+	AnyScale bool
 }
 
-func (m matcher) part(path string, serde *pb.Serde, wantText, gotText json.RawMessage) error {
+func (m Matcher) part(path string, serde *pb.Serde, wantText, gotText json.RawMessage) error {
 	var want, got any
 	if len(wantText) > 0 {
-		if err := decodeStrictly(string(wantText), &want); err != nil {
+		if err := DecodeStrictly(string(wantText), &want); err != nil {
 			return err
 		}
 	}
-	if err := decodeStrictly(string(gotText), &got); err != nil {
+	if err := DecodeStrictly(string(gotText), &got); err != nil {
 		return err
 	}
 	t := types.Struct(types.FieldsFromProto(serde.GetColumns())...)
@@ -38,11 +38,11 @@ func (m matcher) part(path string, serde *pb.Serde, wantText, gotText json.RawMe
 	if len(t.Fields) == 1 && (serde.Unwrapped && format.CanWrap(serde.Format) || !isRecord) {
 		t = t.Fields[0].Type
 	}
-	return m.value(path, t, want, got)
+	return m.Value(path, t, want, got)
 }
 
-// value compares by t, which is types.Null where the written schema has more than the columns.
-func (m matcher) value(path string, t *types.Type, want, got any) error {
+// Value compares by t, which is types.Null where the written schema has more than the columns.
+func (m Matcher) Value(path string, t *types.Type, want, got any) error {
 	switch want := want.(type) {
 	case map[string]any:
 		if got, ok := got.(map[string]any); ok && len(got) == len(want) {
@@ -51,7 +51,7 @@ func (m matcher) value(path string, t *types.Type, want, got any) error {
 	case []any:
 		if got, ok := got.([]any); ok && len(got) == len(want) {
 			for i := range want {
-				if err := m.value(fmt.Sprintf("%s[%d]", path, i), memberType(t, ""), want[i], got[i]); err != nil {
+				if err := m.Value(fmt.Sprintf("%s[%d]", path, i), memberType(t, ""), want[i], got[i]); err != nil {
 					return err
 				}
 			}
@@ -65,7 +65,8 @@ func (m matcher) value(path string, t *types.Type, want, got any) error {
 	return fmt.Errorf("%s", path)
 }
 
-func (m matcher) members(path string, t *types.Type, want, got map[string]any) error {
+func (m Matcher) members(path string, t *types.Type, want, got map[string]any) error {
+	got = maps.Clone(got)
 	for _, name := range slices.Sorted(maps.Keys(want)) {
 		written := name
 		if _, exact := got[name]; !exact {
@@ -77,7 +78,7 @@ func (m matcher) members(path string, t *types.Type, want, got map[string]any) e
 		}
 		// Each written member may answer for one expected name only.
 		delete(got, written)
-		if err := m.value(path+"."+name, memberType(t, written), want[name], member); err != nil {
+		if err := m.Value(path+"."+name, memberType(t, written), want[name], member); err != nil {
 			return err
 		}
 	}
@@ -96,7 +97,7 @@ func memberType(t *types.Type, name string) *types.Type {
 	return types.Null
 }
 
-func (m matcher) scalar(t *types.Type, want, got any) bool {
+func (m Matcher) scalar(t *types.Type, want, got any) bool {
 	number, written := got.(json.Number)
 	if !written {
 		return want == got
@@ -106,7 +107,7 @@ func (m matcher) scalar(t *types.Type, want, got any) bool {
 	return (isNumber || isText && t.Kind == types.KindDecimal) && m.number(t, fmt.Sprint(want), string(number))
 }
 
-func (m matcher) number(t *types.Type, want, got string) bool {
+func (m Matcher) number(t *types.Type, want, got string) bool {
 	if t.Kind == types.KindDouble || t.Kind == types.KindNull && strings.ContainsAny(got, ".eE") {
 		w, errWant := strconv.ParseFloat(want, 64)
 		g, errGot := strconv.ParseFloat(got, 64)
@@ -114,7 +115,7 @@ func (m matcher) number(t *types.Type, want, got string) bool {
 	}
 	w, okWant := new(big.Rat).SetString(want)
 	g, okGot := new(big.Rat).SetString(got)
-	return okWant && okGot && w.Cmp(g) == 0 && (t.Kind != types.KindDecimal || m.anyScale || scaleOf(want) == scaleOf(got))
+	return okWant && okGot && w.Cmp(g) == 0 && (t.Kind != types.KindDecimal || m.AnyScale || scaleOf(want) == scaleOf(got))
 }
 
 func scaleOf(number string) int {

@@ -1,0 +1,195 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/types"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// result is a query whose header has come. It runs until its context ends.
+type result struct {
+	*pb.QueryHeader
+	stream pb.SluiceService_QueryClient
+	// first holds the rows that came with the header.
+	first []*pb.Row
+	count int64
+}
+
+func (s *server) open(ctx context.Context, body request, sqlField string) (*result, error) {
+	session, err := s.session(ctx, body, sqlField)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := s.sql.Query(ctx, &pb.QueryRequest{Sql: body.SQL, Session: session})
+	if err != nil {
+		return nil, err
+	}
+	response, err := stream.Recv()
+	if errors.Is(err, io.EOF) {
+		return nil, failf(codeBadRequest, "the query was terminated before it started")
+	} else if err != nil {
+		return nil, err
+	}
+	return &result{QueryHeader: response.Header, stream: stream, first: response.Rows}, nil
+}
+
+// each passes the rows on as they come, starting with the header's, of which there may be none.
+func (r *result) each(deliver func([]*pb.Row) error) error {
+	for rows := r.first; ; {
+		r.count += int64(len(rows))
+		if err := deliver(rows); err != nil {
+			return err
+		}
+		response, err := r.stream.Recv()
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		rows = response.Rows
+	}
+}
+
+func (r *result) isPrint() bool { return r.QueryId == "" }
+
+func (r *result) isTablePull() bool { return r.Table && !r.Push }
+
+// schema spells the columns as SQL. Only a pull query of a table marks its keys.
+func (r *result) schema() string {
+	var columns []string
+	for i, column := range types.FieldsFromProto(r.Columns) {
+		if columns = append(columns, column.String()); r.isTablePull() && slices.Contains(r.KeyColumns, int32(i)) {
+			columns[i] += " KEY"
+		}
+	}
+	return strings.Join(columns, ", ")
+}
+
+func (s *server) query(w http.ResponseWriter, r *http.Request) error {
+	media, err := negotiate(r, mediaV1, mediaJSON, mediaDelimited, mediaProtobuf)
+	if err != nil {
+		return err
+	}
+	var body request
+	if err := readBody(w, r, &body); err != nil {
+		return err
+	}
+	rows, err := s.open(r.Context(), body, "ksql")
+	switch {
+	case err != nil:
+		return err
+	case rows.isPrint():
+		servePrint(startReply(w, mediaText), rows)
+		return nil
+	default:
+		return serveElements(w, media, rows)
+	}
+}
+
+func (s *server) queryStream(w http.ResponseWriter, r *http.Request) error {
+	media, err := negotiate(r, mediaDelimited, mediaJSON, mediaV1, mediaProtobuf)
+	if err != nil {
+		return err
+	}
+	var body struct {
+		SQL        string   `json:"sql"`
+		Properties settings `json:"properties"`
+		Variables  settings `json:"sessionVariables"`
+	}
+	if err := readBody(w, r, &body); err != nil {
+		return err
+	}
+	rows, err := s.open(r.Context(), request{SQL: body.SQL, Properties: body.Properties, Variables: body.Variables}, "sql")
+	switch {
+	case err != nil:
+		return err
+	case rows.isPrint() && media != mediaDelimited:
+		return failf(codeNotAcceptable, "PRINT answers in %s", mediaDelimited)
+	case rows.isPrint():
+		servePrint(startReply(w, media), rows)
+		return nil
+	case media == mediaV1 || media == mediaProtobuf:
+		return serveElements(w, media, rows)
+	default:
+		// Some HTTP/2 clients parse each frame of a push query as one row.
+		serveBare(startReply(w, media), rows, rows.Push && media == mediaDelimited && r.ProtoMajor == 2)
+		return nil
+	}
+}
+
+// serveElements writes a header, rows and a last word, each as an object that says what it is.
+func serveElements(w http.ResponseWriter, media string, rows *result) error {
+	header, write := object{"queryId", rows.QueryId, "schema", rows.schema()}, writeRow
+	if media == mediaProtobuf {
+		schema, writeProtobuf, err := newProtobufRows(rows.Columns)
+		if err != nil {
+			return failf(codeNotAcceptable, "the columns do not fit Protobuf: %v", err)
+		}
+		header, write = append(header, "protoSchema", schema), writeProtobuf
+	}
+	out := startReply(w, media)
+	defer out.end()
+	out.element(object{"header", header})
+	err := rows.each(func(batch []*pb.Row) error {
+		for _, row := range batch {
+			out.next()
+			if err := write(&out.Writer, row); err != nil {
+				out.open = false
+				return err
+			}
+		}
+		if !rows.Push {
+			return out.write()
+		}
+		// A client that reads lines must get the last row now, and not when the next one comes.
+		out.endLine()
+		return out.flush()
+	})
+	switch {
+	case err != nil:
+		out.element(object{"errorMessage", failureOf(err)})
+	case rows.isTablePull():
+	case rows.Limit != nil && rows.count >= *rows.Limit:
+		out.element(object{"finalMessage", "Limit Reached"})
+	default:
+		out.element(object{"finalMessage", "Query Completed"})
+	}
+	return nil
+}
+
+// serveBare writes a header and then rows as plain arrays, a form that cannot show a delete.
+func serveBare(out *reply, rows *result, flushEachRow bool) {
+	defer out.end()
+	out.element(object{
+		"queryId", rows.QueryId,
+		"columnNames", each(rows.Columns, (*pb.Field).GetName),
+		"columnTypes", each(rows.Columns, func(column *pb.Field) string { return types.FromProto(column.Type).String() }),
+	})
+	err := rows.each(func(batch []*pb.Row) error {
+		for _, row := range batch {
+			if row.Tombstone {
+				continue
+			}
+			if flushEachRow && len(out.Buf) > 0 {
+				if err := out.flush(); err != nil {
+					return err
+				}
+			}
+			out.next()
+			writeValues(&out.Writer, row.Values)
+		}
+		if !rows.Push {
+			return out.write()
+		}
+		return out.flush()
+	})
+	if err != nil {
+		out.element(failureOf(err))
+	}
+}
