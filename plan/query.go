@@ -23,7 +23,7 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 			return nil, err
 		}
 		if bound.Table {
-			return c.pull(bound), nil
+			return c.pull(q, bound), nil
 		}
 	}
 	bound, _, err := c.bindLive(ctx, q, options)
@@ -40,15 +40,18 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 		Sources:    sourceNames(bound.Sources),
 		Properties: c.settings.session,
 	}
-	return &Push{Query: query, Header: header(query.GetId(), bound, q.Emit != nil), Bounded: q.Emit == nil}, nil
+	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil}, nil
 }
 
-func (c *compiler) pull(bound *bind.Query) *Pull {
-	return &Pull{Plan: bound.Pull(), Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), bound, false)}
+func (c *compiler) pull(q *syntax.Query, bound *bind.Query) *Pull {
+	return &Pull{Plan: bound.Pull(), Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), q, bound)}
 }
 
-func header(id string, bound *bind.Query, push bool) *pb.QueryHeader {
-	h := &pb.QueryHeader{QueryId: id, Push: push, Table: bound.Table}
+func header(id string, q *syntax.Query, bound *bind.Query) *pb.QueryHeader {
+	h := &pb.QueryHeader{QueryId: id, Push: q.Emit != nil, Table: bound.Table}
+	if q.Limit != nil {
+		h.Limit = &q.Limit.Count
+	}
 	for i, column := range bound.Columns {
 		h.Columns = append(h.Columns, &pb.Field{Name: column.GetName(), Type: column.GetType()})
 		if isKey(column) {

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/sluice-sql/sluice/internal/format/protofmt"
@@ -178,6 +179,30 @@ func checkProtobuf(want, got []element) error {
 		row, _ := got.(element)
 		data, err := base64.StdEncoding.DecodeString(fmt.Sprint(row["protobufBytes"]))
 		w, g := dynamicpb.NewMessage(message), dynamicpb.NewMessage(message)
-		return errors.Join(err, prototext.Unmarshal([]byte(fmt.Sprint(want)), w), proto.Unmarshal(data, g)) == nil && proto.Equal(w, g)
+		return errors.Join(err, prototext.Unmarshal([]byte(fmt.Sprint(want)), w), proto.Unmarshal(data, g)) == nil && proto.Equal(sortMaps(w), sortMaps(g))
 	})
+}
+
+// sortMaps orders the entries of each MAP, which these schemas give as a list of keys and values.
+func sortMaps(m protoreflect.Message) proto.Message {
+	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case !field.IsList():
+			sortMaps(value.Message())
+		default:
+			items := make([]proto.Message, value.List().Len())
+			for i := range items {
+				items[i] = sortMaps(value.List().Get(i).Message())
+			}
+			if strings.HasSuffix(string(field.Message().Name()), "Entry") {
+				slices.SortFunc(items, func(a, b proto.Message) int { return strings.Compare(prototext.Format(a), prototext.Format(b)) })
+			}
+			for i, item := range items {
+				value.List().Set(i, protoreflect.ValueOfMessage(item.ProtoReflect()))
+			}
+		}
+		return true
+	})
+	return m.Interface()
 }
