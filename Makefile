@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench build demo test test-kafka lint proto rocksdb
+.PHONY: bench bin/chaos build chaos chaos-measure chaos-nofence demo test test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -30,6 +30,22 @@ lint: rocksdb
 
 bench:
 	scripts/bench
+
+# SEED is one seed or several with commas, FAULTS the number for each, and KINDS a choice of faults.
+chaos: build bin/chaos
+	bin/chaos $(SEED:%=--seeds=%) $(FAULTS:%=--faults=%) $(KINDS:%=--kinds=%)
+
+# Passes only if the checker finds the duplicates of a build that does not fence.
+chaos-nofence: rocksdb bin/chaos
+	go build -tags=grocksdb_clean_link,nofence -o bin/sluice-nofence ./cmd/sluice
+	bin/chaos --sluice=bin/sluice-nofence --must-fail --kinds=isolate-worker --faults=1 --output=bin/chaos-nofence.json
+
+PARTS := failover,queries,state,backpressure
+chaos-measure: build bin/chaos
+	bin/chaos --measure=$(PARTS)
+
+bin/chaos:
+	go build -o $@ ./chaos
 
 proto:
 	scripts/tools proto

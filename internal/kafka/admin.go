@@ -55,7 +55,7 @@ func (a *Admin) connect() error {
 	}
 	config := confluent.ConfigMap{
 		"bootstrap.servers":        a.settings.Address(),
-		"client.id":                "sluice-admin",
+		"client.id":                a.settings.clientID() + "-admin",
 		"allow.auto.create.topics": false,
 		"enable.metrics.push":      false,
 		"reconnect.backoff.max.ms": 1000,

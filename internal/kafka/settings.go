@@ -31,6 +31,8 @@ func (s Settings) Address() string {
 	return cmp.Or(strings.Join(s.Brokers, ","), s.Properties["bootstrap.servers"])
 }
 
+func (s Settings) clientID() string { return cmp.Or(s.Properties["client.id"], "sluice") }
+
 // Security is the part of the properties that both kinds of client need, checked.
 type Security struct {
 	TLS bool
@@ -154,7 +156,7 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	}
 	options := []kgo.Opt{
 		kgo.SeedBrokers(strings.Split(strings.ReplaceAll(s.Address(), " ", ""), ",")...),
-		kgo.ClientID(cmp.Or(s.Properties["client.id"], "sluice")),
+		kgo.ClientID(s.clientID()),
 		kgo.Rack(s.Properties["client.rack"]),
 		kgo.ProducerBatchCompression(codec),
 		kgo.DisableClientMetrics(),

@@ -1,0 +1,81 @@
+package main
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
+	history := []event{
+		{topic: customersTopic, key: 1, Serial: 1, Revision: 1},
+		{topic: accountsTopic, key: 8, Serial: 2, Customer: 1, Amount: 50},
+		{topic: accountsTopic, key: 9, Serial: 3, Customer: 1, Amount: 60},
+		{topic: ordersTopic, time: 2100, Serial: 4, Customer: 1, Amount: 5},
+		{topic: customersTopic, key: 1, Serial: 5, Revision: 5},
+		{topic: accountsTopic, key: 9, Serial: 6, deleted: true},
+		{topic: ordersTopic, time: 3999, Serial: 7, Customer: 1, Amount: 6},
+	}
+	at := func(id int32, window int64, v values) row { return row{key: rowKey{id, window}, values: v} }
+	right := map[string][]row{
+		joinSink: {at(1, 0, values{Serial: 4, Amount: 5, Revision: 1}), at(1, 0, values{Serial: 7, Amount: 6, Revision: 5})},
+		foreignKeySink: {
+			at(8, 0, values{Serial: 2, Amount: 50, Revision: 1}), at(9, 0, values{Serial: 3, Amount: 60, Revision: 1}),
+			at(8, 0, values{Serial: 2, Amount: 50, Revision: 5}), {key: rowKey{id: 9}, deleted: true},
+		},
+		windowSink: {at(1, 2000, values{N: 1, Serial: 4, Amount: 5}), at(1, 2000, values{N: 2, Serial: 11, Amount: 11})},
+		tableSink:  {at(1, 0, values{N: 2, Serial: 5, Amount: 110}), at(1, 0, values{N: 1, Serial: 2, Amount: 50})},
+	}
+	require.NoError(t, check(history, right).err())
+
+	repeat := func(i int) func([]row) []row { return func(r []row) []row { return slices.Insert(r, i, r[i]) } }
+	drop := func(i int) func([]row) []row { return func(r []row) []row { return slices.Delete(r, i, i+1) } }
+	alter := func(i int, change func(*row)) func([]row) []row {
+		return func(r []row) []row { change(&r[i]); return r }
+	}
+	for name, c := range map[string]struct {
+		sink  string
+		spoil func([]row) []row
+		want  verdict
+	}{
+		"an order twice":           {joinSink, repeat(0), verdict{Duplicated: 1}},
+		"an order missing":         {joinSink, drop(0), verdict{Lost: 1}},
+		"a later customer":         {joinSink, alter(0, func(r *row) { r.Revision = 5 }), verdict{Wrong: 1}},
+		"an unreadable record":     {joinSink, alter(0, func(r *row) { r.unreadable = true }), verdict{Wrong: 1}},
+		"an update twice":          {foreignKeySink, repeat(0), verdict{Duplicated: 1}},
+		"a last update missing":    {foreignKeySink, drop(2), verdict{Lost: 1}},
+		"a tombstone missing":      {foreignKeySink, drop(3), verdict{Lost: 1}},
+		"another account's amount": {foreignKeySink, alter(0, func(r *row) { r.Amount = 60 }), verdict{Wrong: 1}},
+		"a count twice":            {windowSink, repeat(0), verdict{Duplicated: 1}},
+		"an order not counted":     {windowSink, drop(1), verdict{Lost: 1}},
+		"an order counted twice":   {windowSink, alter(1, func(r *row) { r.N++ }), verdict{Duplicated: 1}},
+		"a subtraction missing":    {tableSink, drop(1), verdict{Duplicated: 1}},
+		"a wrong sum":              {tableSink, alter(1, func(r *row) { r.Amount++ }), verdict{Wrong: 1}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			rows := map[string][]row{}
+			for sink := range right {
+				rows[sink] = slices.Clone(right[sink])
+			}
+			rows[c.sink] = c.spoil(rows[c.sink])
+			got := check(history, rows)
+			require.Error(t, got.err())
+			got.examples = nil
+			require.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestASeedGivesOneScheduleThatStartsWithEveryKind(t *testing.T) {
+	names := func(plan []fault) (names []string) {
+		for _, f := range plan {
+			names = append(names, f.name)
+		}
+		return names
+	}
+	long := names(schedule(7, faults, 100))
+	require.ElementsMatch(t, names(faults), long[:len(faults)])
+	require.Equal(t, long[:40], names(schedule(7, faults, 40)))
+	require.NotEqual(t, long, names(schedule(8, faults, 100)))
+}

@@ -1,0 +1,147 @@
+package main
+
+import (
+	"errors"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	failoverKeys, failoverPartitions = 1_000_000, 12
+	trickleInterval, trickleRecords  = 10 * time.Millisecond, 30
+	// settling is how long output is watched after a change, so that a late pause is not missed.
+	settling = 2 * time.Second
+)
+
+// failoverRig is a sum over a million keys, with a trickle of updates to every partition.
+type failoverRig struct {
+	*rig
+	pauses pauses
+}
+
+func (r *rig) measureFailover() error {
+	f := &failoverRig{rig: r, pauses: pauses{last: map[int32]time.Time{}}}
+	if err := f.begin(); err != nil {
+		return err
+	}
+	for _, step := range []struct {
+		what   string
+		change func() error
+	}{
+		{"", func() error { return nil }},
+		{"longest pause of a partition with no fault", func() error { return nil }},
+		{"longest pause in a scale-out from 3 workers to 4", func() error { _, err := f.addWorker(); return err }},
+		{"longest pause in a drain from 4 workers to 3", func() error { return f.drain(f.workers[0], true) }},
+		{"longest pause after a worker's kill -9", func() error { f.workers[0].kill(); f.workers = f.workers[1:]; return nil }},
+		{"longest pause after the leader's kill -9", f.killLeader},
+	} {
+		pause, err := f.watch(step.change)
+		if err != nil {
+			return err
+		}
+		if step.what != "" {
+			f.figure(step.what, "%s", pause)
+		}
+	}
+	return f.restoreCold()
+}
+
+func (f *failoverRig) begin() error {
+	amount := func(int32) []byte { return []byte(`{"amount":7}`) }
+	err := errors.Join(createTopics(f.ctx, f.producer, failoverPartitions, "payments", "balances"), f.fill("payments", failoverKeys, amount))
+	for i := 0; i < trialWorkers && err == nil; i++ {
+		_, err = f.addWorker()
+	}
+	if err != nil {
+		return err
+	}
+	if err := f.exec(`
+CREATE STREAM payments (id INT KEY, amount BIGINT) WITH (KAFKA_TOPIC = 'payments', VALUE_FORMAT = 'JSON');
+CREATE TABLE balances WITH (KAFKA_TOPIC = 'balances') AS SELECT id, COUNT(*) AS n, SUM(amount) AS amount FROM payments GROUP BY id;`); err != nil {
+		return err
+	}
+	if err := f.awaitCount(failoverKeys, func() int64 { n, _ := f.sumOfEnds("balances"); return n }); err != nil {
+		return err
+	}
+	go func() {
+		for ; f.ctx.Err() == nil; f.sleep(trickleInterval) {
+			for range trickleRecords {
+				f.producer.Produce(f.ctx, &kgo.Record{Topic: "payments", Key: intKey(rand.Int32N(failoverKeys)), Value: amount(0)}, nil)
+			}
+		}
+	}()
+	return follow(f.ctx, []string{f.broker.direct}, []string{"balances"}, f.pauses.see, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+}
+
+// watch returns the longest pause from a change until the tasks are spread evenly again.
+func (f *failoverRig) watch(change func() error) (longest time.Duration, err error) {
+	if err := change(); err != nil {
+		return 0, err
+	}
+	if err := f.await(f.balanced); err != nil {
+		return 0, err
+	}
+	settled := time.Now().Add(settling)
+	err = f.await(func() (err error) {
+		longest, err = f.pauses.take(failoverPartitions, settled)
+		return err
+	})
+	return longest, err
+}
+
+func (f *failoverRig) balanced() error {
+	status, err := f.status()
+	if err != nil {
+		return err
+	}
+	uneven := slices.ContainsFunc(status.Workers, func(w *pb.WorkerStatus) bool { return int(w.ActiveTasks)*len(f.workers) != failoverPartitions })
+	return errors.Join(unless(!uneven, "the tasks are spread unevenly"), f.whole())
+}
+
+func (f *failoverRig) killLeader() error {
+	leader, took, err := f.timeElection((*node).kill, &catalog{topic: "payments"})
+	if err != nil {
+		return err
+	}
+	f.figure("until DDL works after the leader's kill -9", "%s", took.Round(time.Millisecond))
+	return leader.start()
+}
+
+// restoreCold replaces all workers with one that has an empty disk.
+func (f *failoverRig) restoreCold() error {
+	for _, n := range f.workers {
+		n.kill()
+	}
+	f.workers = nil
+	if err := f.await(func() error {
+		status, err := f.status()
+		return errors.Join(err, unless(len(status.GetWorkers()) == 0, "the killed workers are still listed"))
+	}); err != nil {
+		return err
+	}
+	topics, err := kadm.NewClient(f.producer).ListTopics(f.ctx)
+	if err != nil {
+		return err
+	}
+	records, err := f.sumOfEnds(slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.HasPrefix(name, "_sluice-"+f.id+".") })...)
+	if err != nil {
+		return err
+	}
+	started := time.Now()
+	if _, err := f.addWorker(); err != nil {
+		return err
+	}
+	if err := f.await(f.whole); err != nil {
+		return err
+	}
+	took := time.Since(started)
+	f.figure("cold restore, from the worker's start", "%d records in %s: %.2f M/s", records, took.Round(time.Millisecond), float64(records)/took.Seconds()/1e6)
+	return nil
+}

@@ -1,0 +1,122 @@
+package main
+
+import (
+	"context"
+	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// follow gives each committed record of the topics to visit, on one goroutine, until ctx ends.
+func follow(ctx context.Context, brokers, topics []string, visit func(*kgo.Record), more ...kgo.Opt) error {
+	consumer, err := kgo.NewClient(append(more, kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
+		kgo.FetchMaxWait(250*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))...)
+	if err != nil {
+		return err
+	}
+	go func() {
+		defer consumer.Close()
+		for ctx.Err() == nil {
+			// The client retries after errors. One that it does not get over shows as lost results.
+			consumer.PollFetches(ctx).EachRecord(visit)
+		}
+	}()
+	return nil
+}
+
+// rowKey is an INT key, and the start of its window if it has one.
+type rowKey struct {
+	id     int32
+	window int64
+}
+
+// values has the columns of all four sinks.
+type values struct{ N, Serial, Amount, Revision int64 }
+
+// row is one record of a sink.
+type row struct {
+	key rowKey
+	values
+	bulky, deleted, unreadable bool
+	partition                  int32
+	offset                     int64
+}
+
+func parseRow(record *kgo.Record) row {
+	r := row{partition: record.Partition, offset: record.Offset, deleted: record.Value == nil}
+	switch len(record.Key) {
+	case 12:
+		r.key.window = int64(binary.BigEndian.Uint64(record.Key[4:]))
+		fallthrough
+	case 4:
+		r.key.id = int32(binary.BigEndian.Uint32(record.Key))
+	default:
+		r.unreadable = true
+	}
+	var value struct {
+		values
+		Note string
+	}
+	if !r.deleted && json.Unmarshal(record.Value, &value) != nil {
+		r.unreadable = true
+	}
+	r.values, r.bulky = value.values, value.Note == bulkyNote
+	r.unreadable = r.unreadable || !r.bulky && value.Note != ""
+	return r
+}
+
+// sinks holds all that the queries have committed. It is safe to share.
+type sinks struct {
+	mu   sync.Mutex
+	rows map[string][]row
+	// reached is the latest record time in each partition of each sink.
+	reached  map[string]*[partitions]int64
+	lastNews time.Time
+}
+
+func watchSinks(ctx context.Context, brokers []string, prefix string) (*sinks, error) {
+	s := &sinks{rows: map[string][]row{}, reached: map[string]*[partitions]int64{}, lastNews: time.Now()}
+	var topics []string
+	for _, sink := range sinkTopics {
+		topics, s.reached[sink] = append(topics, prefix+sink), new([partitions]int64)
+	}
+	return s, follow(ctx, brokers, topics, func(record *kgo.Record) {
+		sink, r := strings.TrimPrefix(record.Topic, prefix), parseRow(record)
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.rows[sink], s.lastNews = append(s.rows[sink], r), time.Now()
+		s.reached[sink][r.partition] = max(s.reached[sink][r.partition], record.Timestamp.UnixMilli())
+	})
+}
+
+// past names a partition that has no result of input later than a record time.
+func (s *sinks) past(recordTime int64) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for sink, times := range s.reached {
+		for partition, reached := range times {
+			if reached <= recordTime {
+				return fmt.Errorf("partition %d of %s has no new results", partition, sink)
+			}
+		}
+	}
+	return nil
+}
+
+// settle returns the verdict once the sinks have stopped changing. It waits longer for results that are missing.
+func (s *sinks) settle(ctx context.Context, history []event) verdict {
+	const quietIfRight, quietIfWrong = 2 * time.Second, 30 * time.Second
+	for began := time.Now(); ; time.Sleep(quietIfRight / 4) {
+		s.mu.Lock()
+		v, quiet := check(history, s.rows), min(time.Since(s.lastNews), time.Since(began))
+		s.mu.Unlock()
+		if v.err() == nil && quiet > quietIfRight || quiet > quietIfWrong || time.Since(began) > patience || ctx.Err() != nil {
+			return v
+		}
+	}
+}
