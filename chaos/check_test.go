@@ -43,7 +43,7 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 		"an order missing":         {joinSink, drop(0), verdict{Lost: 1}},
 		"a later customer":         {joinSink, alter(0, func(r *row) { r.Revision = 5 }), verdict{Wrong: 1}},
 		"an unreadable record":     {joinSink, alter(0, func(r *row) { r.unreadable = true }), verdict{Wrong: 1}},
-		"an update twice":          {foreignKeySink, repeat(0), verdict{Duplicated: 1}},
+		"an update twice":          {foreignKeySink, repeat(2), verdict{Duplicated: 1}},
 		"a last update missing":    {foreignKeySink, drop(2), verdict{Lost: 1}},
 		"a tombstone missing":      {foreignKeySink, drop(3), verdict{Lost: 1}},
 		"another account's amount": {foreignKeySink, alter(0, func(r *row) { r.Amount = 60 }), verdict{Wrong: 1}},

@@ -81,12 +81,14 @@ type load struct {
 	// bulky makes it add bulky accounts to each tick.
 	bulky   atomic.Bool
 	stopped atomic.Bool
-	done    chan error
+	// done is closed when it has stopped, and err says why.
+	done chan struct{}
+	err error
 }
 
 func newProducer(brokers ...string) (*kgo.Client, error) {
 	return kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression()),
-		kgo.UnknownTopicRetries(-1), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))
+		kgo.UnknownTopicRetries(-1), kgo.AlwaysRetryEOF(), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))
 }
 
 func shortBackoff(int) time.Duration { return 100 * time.Millisecond }
@@ -110,11 +112,12 @@ func startLoad(ctx context.Context, brokers []string, prefix string, seed uint64
 		producer.Close()
 		return nil, err
 	}
-	l := &load{prefix: prefix, producer: producer, random: rand.New(rand.NewPCG(seed, 1)), done: make(chan error, 1)}
+	l := &load{prefix: prefix, producer: producer, random: rand.New(rand.NewPCG(seed, 1)), done: make(chan struct{})}
 	l.now.Store(time.Now().Truncate(time.Minute).UnixMilli())
 	go func() {
 		defer producer.Close()
-		l.done <- l.run(ctx)
+		defer close(l.done)
+		l.err = l.run(ctx)
 	}()
 	return l, nil
 }
@@ -124,7 +127,8 @@ func (l *load) statements() string { return strings.ReplaceAll(queries, "@", l.p
 
 func (l *load) stop() error {
 	l.stopped.Store(true)
-	return <-l.done
+	<-l.done
+	return l.err
 }
 
 func (l *load) run(ctx context.Context) error {
