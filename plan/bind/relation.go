@@ -152,6 +152,9 @@ func (b *binder) scan(in *input, joined bool) relation {
 	for _, f := range in.keys {
 		r.keys = append(r.keys, key{value: f.column.Ref(), spellings: []spelling{{f.column.Ref(), f.spelled(joined)}}})
 	}
+	if stored {
+		return b.asInTopic(in, r)
+	}
 	return r
 }
 
