@@ -7,6 +7,16 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
 
+// cadence has the start of an executor's last commit, and of its last regular one. Commits
+// in between do not move the beat, or one busy query could put the others off for ever.
+type cadence struct{ last, beat time.Time }
+
+func (c *cadence) note(now time.Time, interval time.Duration) {
+	if c.last = now; now.Sub(c.beat) >= interval {
+		c.beat = now
+	}
+}
+
 // commitIfDue starts a transaction if the producer is free and a job wants one. It returns how long until one does.
 func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 	if t.outcome != nil {
@@ -20,7 +30,7 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 	wait, full := never, t.full()
 	for _, j := range t.jobs {
 		if j.dirty() {
-			wait = min(wait, j.due(t.lastCommit).Sub(now))
+			wait = min(wait, j.due(t.cadence).Sub(now))
 		}
 	}
 	if wait > 0 && !full {
@@ -28,7 +38,7 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 	}
 	var outboxes []*kafka.Outbox
 	for _, j := range t.jobs {
-		if j.dirty() && (full || !j.due(t.lastCommit).After(now)) {
+		if j.dirty() && (full || !j.due(t.cadence).After(now)) {
 			if err := j.prepare(now); err != nil {
 				j.stop(err)
 			} else {
@@ -42,7 +52,7 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 		t.dirtyBytes += j.dirtyBytes
 	}
 	if len(outboxes) > 0 {
-		t.lastCommit = now
+		t.cadence.note(now, t.inc.cfg.CommitInterval)
 		t.useProducer(func() error { return t.producer.Commit(ctx, outboxes) })
 	}
 	return 0

@@ -100,7 +100,7 @@ type term struct {
 	first int
 	// outputBytes and dirtyBytes sum up what the jobs have not yet sent.
 	outputBytes, dirtyBytes int64
-	lastCommit              time.Time
+	cadence                 cadence
 	// outcome is set while the producer is in use, and gets the result.
 	outcome chan error
 	// stale says that the producer knows topics of a dropped query, whose names may come back as new topics.

@@ -287,3 +287,20 @@ func TestAFailedDiskCostsOnlyARestore(t *testing.T) {
 	require.LessOrEqual(t, disk.failures.Load(), int32(0))
 	c.await(m, c.query, in(running))
 }
+
+type fullDisk struct{ state.Disk }
+
+func (fullDisk) Write([]state.Write) error { return errors.New("no space left") }
+
+func TestAWorkerWhoseDiskTakesNoWritesStops(t *testing.T) {
+	c, disk := newCounter(newCluster(t)), state.NewMemoryDisk()
+	require.NoError(t, state.CheckLayout(disk))
+	m := c.join(func(_ *worker.Config, m *member) { m.disk = fullDisk{disk} })
+	c.assign(m, c.tasks, nil)
+	c.check()
+	// A task that is let go saves its state.
+	c.change(func() { m.active = c.tasks[1:] })
+	require.ErrorContains(t, m.wait(), "no space left")
+	c.assign(c.join(), c.tasks, nil)
+	c.check()
+}

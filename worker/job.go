@@ -45,7 +45,8 @@ type job struct {
 	sentAt     []task.Position
 	lastCommit time.Time
 	dirtyBytes int64
-	backlog    bool
+	// burstDone says that it reads only shuffles, and has processed all that they are known to hold.
+	backlog, burstDone bool
 
 	positions []task.Position
 	// counted is what the status had been given at countedAt; settled says that nothing has happened since the time before.
@@ -134,19 +135,25 @@ func (j *job) turn(now time.Time, room int64) {
 	j.notBefore, j.dirtyBytes = j.task.WaitsUntil(), j.state.DirtyBytes()
 	j.positions = j.task.Positions(j.positions[:0])
 	j.backlog = slices.ContainsFunc(j.positions, func(p task.Position) bool { return !p.Shuffle && p.Lag() > backlogRecords })
+	j.burstDone = !slices.ContainsFunc(j.positions, func(p task.Position) bool { return !p.Shuffle || p.Lag() > 0 })
 }
 
-// due returns when the job wants to be committed, given when its executor last began a commit.
-func (j *job) due(lastCommit time.Time) time.Time {
-	switch interval := j.order.query.Plan.GetSettings().GetCommitIntervalMs(); {
+// due returns when the job wants to be committed. Jobs that have caught up share their executor's beat.
+func (j *job) due(c cadence) time.Time {
+	interval := j.inc.cfg.CommitInterval
+	switch own := j.order.query.Plan.GetSettings().GetCommitIntervalMs(); {
 	case j.stopping:
 		return time.Time{}
-	case interval > 0:
-		return j.lastCommit.Add(time.Duration(interval) * time.Millisecond)
+	case own > 0:
+		return j.lastCommit.Add(time.Duration(own) * time.Millisecond)
 	case j.backlog:
-		return j.lastCommit.Add(backlogSlowdown * j.inc.cfg.CommitInterval)
+		return j.lastCommit.Add(backlogSlowdown * interval)
+	case j.burstDone:
+		// Its rows have already waited for a beat upstream, so it need not wait for another.
+		early := slices.MaxFunc([]time.Time{j.lastCommit.Add(interval / 2), c.last.Add(interval / 10)}, time.Time.Compare)
+		return slices.MinFunc([]time.Time{early, c.beat.Add(interval)}, time.Time.Compare)
 	default:
-		return lastCommit.Add(j.inc.cfg.CommitInterval)
+		return c.beat.Add(interval)
 	}
 }
 

@@ -35,3 +35,12 @@ func TestATaskIsPutOffOnlyForAWorkingTaskFarBehindIt(t *testing.T) {
 		require.Equal(t, c.ahead, group.join(taskKey{}).ahead(c.own, now), name)
 	}
 }
+
+func TestFrequentCommitsDoNotPutTheBeatOff(t *testing.T) {
+	var c cadence
+	start := time.Unix(100, 0)
+	for ms := range 250 {
+		c.note(start.Add(time.Duration(ms)*time.Millisecond), DefaultCommitInterval)
+	}
+	require.Equal(t, start.Add(2*DefaultCommitInterval), c.beat)
+}

@@ -26,6 +26,7 @@ func (s *slot) openState(end int64) (err error) {
 	for {
 		if s.state == nil {
 			if s.state, err = s.inc.db.Task(s.key.String()); err != nil {
+				s.checkDisk(err)
 				return err
 			}
 		}
@@ -38,8 +39,8 @@ func (s *slot) openState(end int64) (err error) {
 		if position.Offset == 0 || usable(position) {
 			return nil
 		}
-		err, s.state = s.state.Drop(), nil
-		if err != nil {
+		s.closeState(true)
+		if err := context.Cause(s.inc.ctx); err != nil {
 			return err
 		}
 	}

@@ -34,6 +34,7 @@ const (
 var (
 	errRevoked = errors.New("the incarnation has been revoked")
 	errRefused = errors.New("the coordinator refuses this worker")
+	errDisk    = errors.New("the worker's disk has failed: make room on it or empty the data directory, and start again")
 	errDrained = errors.New("the worker has been drained")
 )
 

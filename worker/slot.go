@@ -3,6 +3,7 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -174,20 +175,24 @@ func (s *slot) changelog() record.Partition {
 	return record.Partition{Topic: s.inc.names.Changelog(s.key.query, s.key.fragment), Index: s.key.partition}
 }
 
-// closeState saves the state to the disk, or else deletes it. The disk is only a cache, so a failure is no loss.
+// closeState saves the state to the disk, or else deletes it, which is no loss: the disk is only a cache.
 func (s *slot) closeState(discard bool) {
 	s.inc.tables.withdraw(s.key)
 	if s.state == nil {
 		return
 	}
-	release := s.state.Close
-	if discard {
-		release = s.state.Drop
-	}
-	if err := release(); err != nil {
-		s.inc.cfg.Logger.Warn("cannot put a task's local state away", "task", s.key.String(), "error", err)
+	if discard || s.state.Close() != nil {
+		s.checkDisk(s.state.Drop())
 	}
 	s.state = nil
+}
+
+// checkDisk stops the worker if state cannot even be opened or deleted. No retry here could
+// succeed, since RocksDB refuses all writes after a failed one, and other workers can take over.
+func (s *slot) checkDisk(err error) {
+	if err != nil {
+		s.inc.end(fmt.Errorf("%w: %w", errDisk, err))
+	}
 }
 
 // report returns nil for a task that has been let go. The caller holds the incarnation's lock.

@@ -254,14 +254,14 @@ func (w *Worker) Attached() <-chan struct{} { return w.attached }
 // Drain asks the coordinators to move all tasks to other workers. Run returns when they have.
 func (w *Worker) Drain() { w.drain() }
 
-// Run works until ctx ends, the worker is drained or the coordinators refuse it, which is
-// the only error. Tasks commit what they have done before it returns. Call it once.
+// Run works until ctx ends, when tasks first commit what they have done, or until the worker is
+// drained. It returns an error only if the coordinators refuse it or its disk fails. Call it once.
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.close()
 	for {
 		err := newIncarnation(w).run(ctx)
 		switch {
-		case errors.Is(err, errRefused):
+		case errors.Is(err, errRefused) || errors.Is(err, errDisk):
 			return err
 		case !errors.Is(err, errRevoked) || ctx.Err() != nil || w.draining.Err() != nil:
 			return nil

@@ -27,8 +27,8 @@ const (
 	maxResponseBytes  = 8 << 20
 	// A partition's share of a response is copied if the whole is this many times larger, so as not to pin it.
 	pinRatio = 8
-	// The ends of watched partitions are left out if they take longer than this.
-	watchTimeout = 2 * time.Second
+	// Listing the ends of watched partitions holds the poller up for this long at most.
+	watchTimeout = 5 * time.Second
 )
 
 type pollerID struct {
@@ -73,7 +73,8 @@ func (p *poller) run() {
 		var pause <-chan time.Time
 		if asks, partitionBytes := p.plan(); len(asks) > 0 {
 			p.fetch(asks, partitionBytes)
-			if more := p.deliver(asks, p.watch(asks)); more || p.quiet && !slices.ContainsFunc(asks, (*ask).failed) {
+			ends, err := p.watch(asks)
+			if more := p.deliver(asks, ends, err); more || p.quiet && !slices.ContainsFunc(asks, (*ask).failed) {
 				continue
 			}
 			pause = time.After(activePace)
@@ -193,8 +194,8 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 
 var errUnanswered = errors.New("the broker did not answer for the partition")
 
-// watch lists the ends that the cursors with new records want. Those that it cannot get are left out.
-func (p *poller) watch(asks []*ask) record.Ends {
+// watch lists the ends that the cursors with new records want. With an error, it has only some.
+func (p *poller) watch(asks []*ask) (record.Ends, error) {
 	var watched []record.Partition
 	for _, a := range asks {
 		for _, c := range a.cursors {
@@ -204,21 +205,21 @@ func (p *poller) watch(asks []*ask) record.Ends {
 		}
 	}
 	if len(watched) == 0 {
-		return nil
+		return nil, nil
 	}
 	ctx, cancel := context.WithTimeout(p.fetcher.ctx, watchTimeout)
 	defer cancel()
-	ends, _ := listOffsets(ctx, p.fetcher.active, watched, atEnd, readCommitted)
-	return ends
+	return listOffsets(ctx, p.fetcher.active, watched, atEnd, readCommitted)
 }
 
 // deliver hands out the answers, and reports whether another request should follow at once.
-func (p *poller) deliver(asks []*ask, ends record.Ends) bool {
+func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
 	f := p.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.turn++
 	now := time.Now()
+	unlisted := func(watched record.Partition) bool { _, listed := ends[watched]; return !listed }
 	var served, behind, passedOver bool
 	for _, a := range asks {
 		for _, c := range a.cursors {
@@ -226,6 +227,14 @@ func (p *poller) deliver(asks []*ask, ends record.Ends) bool {
 			case !open || c.topicID != a.topicID:
 			case a.err != nil:
 				p.refuse(c, a)
+			case endsErr != nil && len(a.batches) > 0 && slices.ContainsFunc(c.cfg.Watch, unlisted):
+				// Without the ends, its reader could not tell what to wait for. The records are fetched again.
+				c.trouble(endsErr)
+				c.turn, c.lastRecord = f.turn, now
+				if c.quiet {
+					f.wake(c)
+				}
+				continue
 			case a.offset <= c.fetchAt && c.fetchAt < a.next:
 				c.accept(a, ends)
 				c.turn, c.lastRecord, served = f.turn, now, true

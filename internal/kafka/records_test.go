@@ -198,6 +198,19 @@ func TestWatchedEndsAreNoOlderThanTheRecords(t *testing.T) {
 	}))
 }
 
+func TestRecordsAreHeldBackUntilTheWatchedEndsAreKnown(t *testing.T) {
+	p := newPartition(t)
+	p.commit("a")
+	other := record.Partition{Topic: kafkatest.Name("watched")}
+	watching := p.open(0, other)
+	require.Equal(t, []string{"a"}, p.open(0).values(1))
+	batch, err := watching.Read()
+	require.NoError(t, err)
+	require.Empty(t, batch.Records)
+	p.create(other.Topic, nil)
+	require.Equal(t, []string{"a"}, watching.values(1))
+}
+
 func TestRemovedRecordsAreAnError(t *testing.T) {
 	p := newPartition(t)
 	kafkatest.Produce(t, p.settings.Brokers, &kgo.Record{Topic: p.Topic}, &kgo.Record{Topic: p.Topic, Value: []byte("kept")})
