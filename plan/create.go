@@ -172,13 +172,36 @@ func (d *definition) readWindow() error {
 	window := &pb.Window{Kind: pb.WindowKind(pb.WindowKind_value["WINDOW_KIND_"+strings.ToUpper(kind.Value.Text)])}
 	if size != nil {
 		var err error
-		if window.SizeMs, err = syntax.ParseDuration(size.Value.Text); err != nil || window.GetSizeMs() == 0 {
-			return syntax.Errorf(size.Value, "WINDOW_SIZE must be a positive whole number and a time unit, not %s", syntax.Format(size.Value)).
-				Suggest("write, for example, '30 SECONDS'; the units are MILLISECONDS, SECONDS, MINUTES, HOURS and DAYS")
+		if window.SizeMs, err = positiveDuration(size); err != nil {
+			return err
 		}
 	}
 	d.source.Topic.Window = window
 	return nil
+}
+
+func (d *definition) readTTL() (err error) {
+	ttl := d.with["TTL"]
+	switch {
+	case ttl == nil:
+		return nil
+	case !d.source.GetTable():
+		return syntax.Errorf(ttl, "TTL deletes the rows of a table, and a stream has only events").Suggest("to bound its topic, write RETENTION_MS")
+	case d.source.GetTopic().GetWindow() != nil:
+		return syntax.Errorf(ttl, "a windowed table cannot have TTL, since its rows expire with their windows").
+			Suggest("write RETENTION in the WINDOW clause of the query that computes it")
+	}
+	d.source.TtlMs, err = positiveDuration(ttl)
+	return err
+}
+
+func positiveDuration(p *syntax.Property) (int64, error) {
+	millis, err := syntax.ParseDuration(p.Value.Text)
+	if err != nil || millis == 0 {
+		return 0, syntax.Errorf(p.Value, "%s must be a positive whole number and a time unit, not %s", p.Name.Value, syntax.Format(p.Value)).
+			Suggest("write, for example, '30 SECONDS'; the units are MILLISECONDS, SECONDS, MINUTES, HOURS and DAYS")
+	}
+	return millis, nil
 }
 
 // finish does what both kinds of CREATE do once the columns are known. Defaults shape a new topic.
@@ -189,6 +212,9 @@ func (d *definition) finish(ctx context.Context, declared []*pb.Column, defaults
 		}
 	}
 	if err := d.readTimestamp(); err != nil {
+		return err
+	}
+	if err := d.readTTL(); err != nil {
 		return err
 	}
 	if d.replaced != nil {

@@ -44,9 +44,9 @@ func (d *drawing) label(node *pb.Node) string {
 	case *pb.Node_Union:
 		return "Union"
 	case *pb.Node_Materialize:
-		return "Materialize by " + pick(in, op.Materialize.GetKeys())
+		return "Materialize by " + pick(in, op.Materialize.GetKeys()) + clause(", TTL ", describeTTL(op.Materialize.GetTtlMs()))
 	case *pb.Node_Aggregate:
-		return aggregation(op.Aggregate, in)
+		return aggregation(op.Aggregate, in) + clause(", TTL ", describeTTL(op.Aggregate.GetTtlMs()))
 	}
 	return d.joinLabel(node)
 }
@@ -107,6 +107,14 @@ func aggregation(a *pb.Aggregate, in []string) string {
 		text += ", final results only"
 	}
 	return text
+}
+
+// describeTTL returns "" if there is none.
+func describeTTL(millis int64) string {
+	if millis == 0 {
+		return ""
+	}
+	return syntax.FormatDuration(millis)
 }
 
 func projection(expressions []*pb.Expr, in, out []string) string {

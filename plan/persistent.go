@@ -48,6 +48,11 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	if err := d.finish(ctx, nil, leftmost); err != nil {
 		return nil, err
 	}
+	if ttl := d.source.GetTtlMs(); ttl > 0 {
+		if err := bound.Expire(ttl); err != nil {
+			return nil, syntax.Errorf(d.with["TTL"], "this query cannot have TTL: %w", err)
+		}
+	}
 	plan := bound.Persistent(d.sink(), d.settings.query())
 	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
 		if d.source.QueryId = old.GetId(); d.sameAs(old, plan) {

@@ -61,6 +61,7 @@ var fixedAspects = []struct {
 	{"key format", func(s *pb.Source) string { return describeFormat(s.GetTopic().GetKey()) }},
 	{"value format", func(s *pb.Source) string { return describeFormat(s.GetTopic().GetValue()) }},
 	{"window", func(s *pb.Source) string { return describeKeyWindow(s.GetTopic().GetWindow()) }},
+	{"TTL", func(s *pb.Source) string { return cmp.Or(describeTTL(s.GetTtlMs()), "none") }},
 	{"timestamp column", func(s *pb.Source) string { return cmp.Or(s.GetTimestampColumn(), "none") }},
 	{"timestamp format", func(s *pb.Source) string { return cmp.Or(s.GetTimestampPattern(), "none") }},
 }

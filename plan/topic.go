@@ -37,7 +37,8 @@ func (c *compiler) describeTopic(ctx context.Context, name string) (*TopicInfo, 
 func (d *definition) resolveTopic(ctx context.Context, defaults *TopicInfo) error {
 	topic, retention := d.source.GetTopic(), d.with["RETENTION_MS"]
 	if retention != nil && d.source.GetTable() && topic.GetWindow() == nil {
-		return syntax.Errorf(retention, "RETENTION_MS would delete rows that are still current, so a table without windows cannot have it")
+		return syntax.Errorf(retention, "RETENTION_MS would delete rows that are still current, so a table without windows cannot have it").
+			Suggest("to expire rows, write TTL = '7 DAYS' or the like")
 	}
 	info, err := d.describeTopic(ctx, topic.GetName())
 	if err != nil {

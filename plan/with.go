@@ -39,6 +39,7 @@ var withProperties = map[string]withProperty{
 	"PARTITIONS":   {anyCreate, integer(1, limits.TopicPartitions)},
 	"REPLICAS":     {anyCreate, integer(1, math.MaxInt16)},
 	"RETENTION_MS": {anyCreate, integer(-1, math.MaxInt64)},
+	"TTL":          {anyCreate, nil},
 
 	"FORMAT":                                 {anyCreate, formatName},
 	"KEY_FORMAT":                             {anyCreate, formatName},

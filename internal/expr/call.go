@@ -56,6 +56,15 @@ func Undoable(call *pb.AggregateCall) bool {
 	return err == nil && site.Overload.Undoable
 }
 
+// Extreme returns -1 or 1 if an aggregate call gives the least or the greatest of its values, and else 0.
+func Extreme(call *pb.AggregateCall) int {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	if err != nil {
+		return 0
+	}
+	return site.Overload.Extreme
+}
+
 // OrderFree reports whether an aggregate call gives the same result for rows and merges in any order.
 func OrderFree(call *pb.AggregateCall) bool {
 	site, err := resolve(call.GetFunction(), call.GetArguments())

@@ -52,6 +52,8 @@ type Overload struct {
 	SeesNulls bool
 	// Undoable: the accumulator can remove a row, so it can group a table.
 	Undoable bool
+	// Extreme is -1 or 1 if the result is the least or the greatest value. The caller can then undo rows, by keeping the values.
+	Extreme int
 	// OrderFree: the result does not depend on the order of rows and merges.
 	OrderFree bool
 
@@ -97,6 +99,9 @@ func (o Overload) WithNulls() Overload { o.SeesNulls = true; return o }
 
 // WithUndo marks an aggregate as Undoable.
 func (o Overload) WithUndo() Overload { o.Undoable = true; return o }
+
+// AsExtreme sets Extreme.
+func (o Overload) AsExtreme(sign int) Overload { o.Extreme = sign; return o }
 
 // InAnyOrder marks an aggregate as OrderFree.
 func (o Overload) InAnyOrder() Overload { o.OrderFree = true; return o }

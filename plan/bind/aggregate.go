@@ -136,7 +136,7 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, mistake(call, err)
 	}
-	if !expr.Undoable(bound) {
+	if !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
 		g.permanent = append(g.permanent, call)
 	}
 	for i, argument := range bound.Arguments {

@@ -103,6 +103,9 @@ func (b *binder) scan(in *input, joined bool) relation {
 	// A pull query reads a table's stored rows, which have their time and hold header columns as values.
 	stored := b.options.Kind == Pull && source.Table
 	op := &logical.Scan{Source: source, FromLatest: b.fromLatest(source)}
+	if !stored {
+		op.TTL = declaredTTL(source)
+	}
 	in.byName = map[string]field{}
 	add := func(group *[]field, name string, t *types.Type, from *pb.ScanColumn) {
 		if _, taken := in.byName[name]; taken {

@@ -23,7 +23,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace,
 		}}
 	case logical.StreamTable:
-		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join}}
+		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join, TtlMs: op.TTL}}
 	case logical.TableTable:
 		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join}}
 	case logical.ForeignKey:

@@ -39,7 +39,7 @@ func (c *cutter) lower(n *logical.Node, d *draft) *pb.Port {
 	case *logical.Deliver:
 		node.Operator = &pb.Node_Deliver{Deliver: &pb.Deliver{Limit: op.Limit}}
 	case *logical.Materialize:
-		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input())}}
+		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL}}
 		return c.addStateful(d, n, node, input)
 	case *logical.Aggregate:
 		node.Operator = &pb.Node_Aggregate{Aggregate: aggregate(op, in)}
@@ -73,7 +73,7 @@ func project(op *logical.Project, in layout) *pb.Project {
 }
 
 func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
-	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase}
+	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase, TtlMs: op.TTL}
 	for _, call := range op.Calls {
 		if op.Phase == pb.Aggregate_PHASE_FINAL {
 			// The arguments stayed on the other side of the shuffle, and only their types count here.

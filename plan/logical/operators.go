@@ -18,6 +18,8 @@ type Scan struct {
 	// Time is the column that gives a record's time, if the source names one.
 	Time       *Column
 	FromLatest bool
+	// TTL, unless zero, is how many milliseconds a table's rows last.
+	TTL int64
 }
 
 // ScanColumn is a column and the part of a record that holds it.
@@ -66,6 +68,7 @@ type Aggregate struct {
 	Window    *pb.Window
 	EmitFinal bool
 	Phase     pb.Aggregate_Phase
+	TTL       int64
 }
 
 // Accumulators is the column in which a partial aggregate sends its state.
@@ -98,10 +101,15 @@ type Join struct {
 	// The time limits of a stream-stream join, in milliseconds.
 	Before, After int64
 	Grace         *int64
+	// TTL is that of a stream-table join's table.
+	TTL int64
 }
 
 // Materialize stores a table's current rows.
-type Materialize struct{ Keys []Column }
+type Materialize struct {
+	Keys []Column
+	TTL  int64
+}
 
 // Shuffle brings rows with equal keys to the same one of a number of tasks.
 type Shuffle struct {

@@ -11,10 +11,11 @@ import (
 // aggregatePartials aggregates a stream on both sides of its shuffle, so that one row crosses
 // for each key, window and commit. That skips updates, so the query must allow merging them.
 // Sessions are left whole: which one a row belongs to depends on the rows of other tasks.
+// So does whether a group with a TTL had expired before a row came.
 func aggregatePartials(root *logical.Node, options Options) *logical.Node {
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
 		final, ok := n.Op.(*logical.Aggregate)
-		if !ok || !options.MergeUpdates || n.EveryUpdate || final.Window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
+		if !ok || !options.MergeUpdates || n.EveryUpdate || final.TTL > 0 || final.Window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 			return n
 		}
 		shuffle := n.Input()

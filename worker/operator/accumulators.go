@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/expr"
 	"github.com/sluice-sql/sluice/internal/function"
 	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -45,6 +46,9 @@ type accumulators struct {
 	// sequence numbers the rows for sessions, which merge in order of time and not of arrival.
 	sequence register
 
+	// group is the key of the group that add is given, for the calls that keep more than its state.
+	group []byte
+
 	small, spare []byte
 }
 
@@ -65,6 +69,9 @@ func newAccumulators(s *site, spec *sluicev1.Aggregate) (*accumulators, error) {
 		}
 		if sequenced, ok := accumulator.(function.Sequenced); ok && isSession(spec.Window) {
 			accumulator = sequenced.WithSequence(&a.sequence.value)
+		}
+		if sign := expr.Extreme(planned); sign != 0 && len(s.inputs) > 0 && s.inputs[0].Table {
+			accumulator = a.tableExtreme(accumulator, i, sign, types.FromProto(planned.Type))
 		}
 		c := &call{Accumulator: accumulator, column: i, offset: a.fixedBytes, size: accumulator.Size()}
 		if a.calls = append(a.calls, c); c.size == function.VariableSize {

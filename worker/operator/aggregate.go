@@ -95,7 +95,9 @@ func (r *groupRows) render(key, value []byte, row int) {
 		start := int64At(suffix)
 		r.setBounds(row, start, plus(start, r.windowSize))
 	}
-	r.setResults(row, value[int64Bytes:])
+	if value != nil {
+		r.setResults(row, value[int64Bytes:])
+	}
 }
 
 func (r *groupRows) setBounds(row int, start, end int64) {
@@ -113,6 +115,7 @@ type unwindowed struct {
 	*grouping
 	groups  *state.Store
 	updates *updates
+	expiry  *expiry // nil without a TTL
 }
 
 func newUnwindowed(s *site, spec *sluicev1.Aggregate) (*unwindowed, error) {
@@ -121,7 +124,8 @@ func newUnwindowed(s *site, spec *sluicev1.Aggregate) (*unwindowed, error) {
 		return nil, err
 	}
 	rows := newGroupRows(s, spec, g.accumulators)
-	return &unwindowed{g, s.store(rowStore), s.updates(rows.out, rows.render)}, nil
+	updates := s.updates(rows.out, rows.render)
+	return &unwindowed{g, s.store(rowStore), updates, s.expiry(spec.TtlMs, updates)}, nil
 }
 
 func (u *unwindowed) push(b *vector.Batch) {
@@ -130,12 +134,19 @@ func (u *unwindowed) push(b *vector.Batch) {
 	u.groups.Prefetch(keys)
 	for at := 0; at < len(b.Sel); at++ {
 		meta := &b.Meta[b.Sel[at]]
+		if u.expiry != nil {
+			u.expiry.advance(meta)
+		}
 		slot, exists := u.groups.Edit(keys[at])
+		if u.expiry != nil && !exists {
+			u.expiry.watch(keys[at], meta.Time)
+		}
 		retraction := meta.Flags&vector.Retract != 0
 		if retraction && !exists {
 			continue
 		}
 		u.updates.before(slot)
+		u.accumulators.group = keys[at]
 		u.accumulate(slot, int(b.Sel[at]), meta)
 		// A table's row that stays in its group makes one update, not two.
 		if retraction && at+1 < len(b.Sel) && replaces(&b.Meta[b.Sel[at+1]], meta) && bytes.Equal(keys[at], keys[at+1]) {
@@ -153,4 +164,7 @@ func replaces(next, retraction *vector.Meta) bool {
 		next.Offset == retraction.Offset && next.Partition == retraction.Partition && next.Scan == retraction.Scan
 }
 
-func (u *unwindowed) finish(phase phase) { u.updates.finish(phase) }
+func (u *unwindowed) finish(phase phase) {
+	u.updates.finish(phase)
+	u.expiry.finish(phase)
+}

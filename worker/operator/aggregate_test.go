@@ -39,6 +39,12 @@ func (cs calls) of(values []int64) string {
 			words = append(words, fmt.Sprint(sum))
 		case "COUNT_DISTINCT":
 			words = append(words, fmt.Sprint(len(slices.Compact(slices.Sorted(slices.Values(values))))))
+		case "MIN", "MAX":
+			extreme := []int64{null}
+			if len(values) > 0 {
+				extreme[0] = map[string]int64{"MIN": slices.Min(values), "MAX": slices.Max(values)}[name]
+			}
+			words = append(words, text(extreme...))
 		case "COLLECT_LIST":
 			words = append(words, "["+strings.ReplaceAll(text(values...), " ", ", ")+"]")
 		}

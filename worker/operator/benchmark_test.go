@@ -14,6 +14,7 @@ import (
 func BenchmarkOperators(b *testing.B) {
 	cs := calls{"COUNT", "SUM"}
 	streamTable := &pb.Node{Operator: &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: joinOn(inner, false)}}}
+	conditional := &pb.Node{Operator: &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: joinOn(pb.JoinKind_JOIN_KIND_LEFT, true)}}}
 	tableTable := &pb.Node{Operator: &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: joinOn(inner, false)}}}
 	for _, c := range []struct {
 		name          string
@@ -22,6 +23,11 @@ func BenchmarkOperators(b *testing.B) {
 	}{
 		{"group-by/hot", aggregatePlan(cs, nil, false, false), 1000, 1},
 		{"group-by/wide", aggregatePlan(cs, nil, false, false), 1 << 20, 1},
+		{"group-by/ttl", expiringAggregatePlan(cs, 2000), 10_000, 1},
+		{"table/ttl", expiringTablePlan(2000), 10_000, 1},
+		{"table/extremes", extremesPlan(), 100_000, 1},
+		{"union", unionPlan(), 1000, 2},
+		{"stream-table/condition", joinPlan(conditional, false, true), 10_000, 2},
 		{"partial", aggregatePlan(cs, nil, false, true), 1000, 1},
 		{"tumbling", aggregatePlan(cs, timeWindow(10_000, 10_000, 1000, 0), false, false), 1000, 1},
 		{"hopping", aggregatePlan(cs, timeWindow(10_000, 2000, 1000, 0), false, false), 100, 1},
@@ -76,4 +82,10 @@ func BenchmarkLookup(b *testing.B) {
 			b.Fatal(err)
 		}
 	}
+}
+
+func unionPlan() *graph {
+	g := &graph{}
+	f := g.fragment()
+	return g.sink(f, g.add(f, &pb.Node{Operator: &pb.Node_Union{Union: &pb.Union{}}}, g.scan(f, false), g.scan(f, false)), 1)
 }

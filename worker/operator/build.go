@@ -229,7 +229,7 @@ func (b *builder) newMerging(s *site) (merging, error) {
 	case *sluicev1.Node_Union:
 		return newUnion(s), nil
 	case *sluicev1.Node_StreamTableJoin:
-		return newStreamTableJoin(s, spec.StreamTableJoin.GetJoin())
+		return newStreamTableJoin(s, spec.StreamTableJoin)
 	case *sluicev1.Node_StreamStreamJoin:
 		return newStreamStreamJoin(s, spec.StreamStreamJoin)
 	case *sluicev1.Node_TableTableJoin:

@@ -124,11 +124,12 @@ type streamTableJoin struct {
 	*join
 	table *state.Store
 	view  vector.Batch
+	ttl   int64
 }
 
-func newStreamTableJoin(s *site, spec *sluicev1.Join) (*streamTableJoin, error) {
-	j, err := newJoin(s, spec)
-	return &streamTableJoin{join: j, table: s.store(sideStores[right])}, err
+func newStreamTableJoin(s *site, spec *sluicev1.StreamTableJoin) (*streamTableJoin, error) {
+	j, err := newJoin(s, spec.GetJoin())
+	return &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs}, err
 }
 
 func (j *streamTableJoin) load(side int, b *vector.Batch) {
@@ -163,6 +164,7 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 		return
 	}
 	stored, found := j.table.Get(key)
+	found = found && (j.ttl == 0 || meta.Time-int64At(stored) < j.ttl)
 	switch {
 	case found && j.condition != nil:
 		j.value = j.columns[left].encode(append(j.value[:0], 0), row)

@@ -34,6 +34,7 @@ type materialize struct {
 	values  picker
 	rows    *storedRows
 	updates *updates
+	expiry  *expiry // nil without a TTL
 	current selection
 	// layoutStored is false until the first row, so that an idle query writes nothing.
 	layoutStored bool
@@ -46,9 +47,10 @@ func newMaterialize(s *site, spec *sluicev1.Materialize) (*materialize, error) {
 	if err != nil {
 		return nil, err
 	}
+	updates := s.updates(rows.out, rows.render)
 	return &materialize{
 		site: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
-		rows: rows, updates: s.updates(rows.out, rows.render),
+		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates),
 	}, nil
 }
 
@@ -60,11 +62,12 @@ func (m *materialize) push(b *vector.Batch) {
 	b = m.current.without(b, vector.Retract)
 	m.keys.load(b)
 	m.values.load(b)
-	if m.updates.retracts {
+	readsOld := m.updates.retracts || m.expiry != nil
+	if readsOld {
 		m.store.Prefetch(m.keys.keys)
 	}
 	// With nothing to merge or retract, the batch itself is the output.
-	passes := !m.updates.merge && !m.updates.retracts
+	passes := !m.updates.merge && !readsOld
 	for at, row := range b.Sel {
 		meta, key := &b.Meta[row], m.keys.keys[at]
 		var value []byte
@@ -78,7 +81,7 @@ func (m *materialize) push(b *vector.Batch) {
 				passes = false
 			}
 		}
-		if passes || !m.updates.retracts && !m.store.InMemory() {
+		if passes || !readsOld && !m.store.InMemory() {
 			// Writing first spares Edit a read of the old value from the disk.
 			putOrDelete(m.store, key, value)
 		}
@@ -92,7 +95,13 @@ func (m *materialize) push(b *vector.Batch) {
 }
 
 func (m *materialize) update(key, value []byte, cause *vector.Meta) {
-	slot, _ := m.store.Edit(key)
+	if m.expiry != nil {
+		m.expiry.advance(cause)
+	}
+	slot, exists := m.store.Edit(key)
+	if m.expiry != nil && !exists && value != nil {
+		m.expiry.watch(key, cause.Time)
+	}
 	m.updates.before(slot)
 	if value == nil {
 		slot.Delete()
@@ -102,7 +111,10 @@ func (m *materialize) update(key, value []byte, cause *vector.Meta) {
 	m.updates.after(slot, cause)
 }
 
-func (m *materialize) finish(phase phase) { m.updates.finish(phase) }
+func (m *materialize) finish(phase phase) {
+	m.updates.finish(phase)
+	m.expiry.finish(phase)
+}
 
 func putOrDelete(store *state.Store, key, value []byte) {
 	if value == nil {

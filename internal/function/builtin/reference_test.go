@@ -42,7 +42,9 @@ type referenceEntry struct {
 }
 
 // InTables says whether an aggregate can group a table.
-func (e referenceEntry) InTables() bool { return e.Overloads[0].Undoable }
+func (e referenceEntry) InTables() bool {
+	return e.Overloads[0].Undoable || e.Overloads[0].Extreme != 0
+}
 
 func reference(t *testing.T) string {
 	cases := loadCases(t)

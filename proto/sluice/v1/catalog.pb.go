@@ -311,7 +311,9 @@ type Source struct {
 	// The query that was created with it, if any.
 	QueryId string `protobuf:"bytes,8,opt,name=query_id,json=queryId,proto3" json:"query_id,omitempty"`
 	// The SQL that defines it.
-	Statement     string `protobuf:"bytes,9,opt,name=statement,proto3" json:"statement,omitempty"`
+	Statement string `protobuf:"bytes,9,opt,name=statement,proto3" json:"statement,omitempty"`
+	// How long a table's row lasts after its last update. Zero: for ever.
+	TtlMs         int64 `protobuf:"varint,10,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -407,6 +409,13 @@ func (x *Source) GetStatement() string {
 		return x.Statement
 	}
 	return ""
+}
+
+func (x *Source) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
 }
 
 // Query is a persistent query.
@@ -831,7 +840,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLE_KEY\x10\x01\x12\x10\n" +
 	"\fROLE_HEADERS\x10\x02\x12\x0f\n" +
-	"\vROLE_HEADER\x10\x03\"\xb5\x02\n" +
+	"\vROLE_HEADER\x10\x03\"\xcc\x02\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\bR\x05table\x12+\n" +
@@ -841,7 +850,9 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x11timestamp_pattern\x18\x06 \x01(\tR\x10timestampPattern\x12\x1b\n" +
 	"\tread_only\x18\a \x01(\bR\breadOnly\x12\x19\n" +
 	"\bquery_id\x18\b \x01(\tR\aqueryId\x12\x1c\n" +
-	"\tstatement\x18\t \x01(\tR\tstatement\"\x83\x03\n" +
+	"\tstatement\x18\t \x01(\tR\tstatement\x12\x15\n" +
+	"\x06ttl_ms\x18\n" +
+	" \x01(\x03R\x05ttlMs\"\x83\x03\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +

@@ -1735,7 +1735,9 @@ type Materialize struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
 	// One for each column. Stored rows are read by these, so CREATE OR REPLACE can add columns.
-	ColumnIds     []uint32 `protobuf:"varint,2,rep,packed,name=column_ids,json=columnIds,proto3" json:"column_ids,omitempty"`
+	ColumnIds []uint32 `protobuf:"varint,2,rep,packed,name=column_ids,json=columnIds,proto3" json:"column_ids,omitempty"`
+	// Rows are deleted once stream time is this far past their time. Zero: never.
+	TtlMs         int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1784,15 +1786,24 @@ func (x *Materialize) GetColumnIds() []uint32 {
 	return nil
 }
 
+func (x *Materialize) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
 // Aggregate groups rows, dropping those with a NULL key. Its columns are the keys, then
 // WINDOWSTART and WINDOWEND if windowed, then one for each call. A table input has old rows.
 type Aggregate struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Keys          []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
-	Calls         []*AggregateCall       `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
-	Window        *Window                `protobuf:"bytes,3,opt,name=window,proto3" json:"window,omitempty"`
-	EmitFinal     bool                   `protobuf:"varint,4,opt,name=emit_final,json=emitFinal,proto3" json:"emit_final,omitempty"`
-	Phase         Aggregate_Phase        `protobuf:"varint,5,opt,name=phase,proto3,enum=sluice.v1.Aggregate_Phase" json:"phase,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Keys      []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	Calls     []*AggregateCall       `protobuf:"bytes,2,rep,name=calls,proto3" json:"calls,omitempty"`
+	Window    *Window                `protobuf:"bytes,3,opt,name=window,proto3" json:"window,omitempty"`
+	EmitFinal bool                   `protobuf:"varint,4,opt,name=emit_final,json=emitFinal,proto3" json:"emit_final,omitempty"`
+	Phase     Aggregate_Phase        `protobuf:"varint,5,opt,name=phase,proto3,enum=sluice.v1.Aggregate_Phase" json:"phase,omitempty"`
+	// As for Materialize. Only for a whole aggregation of a stream, without windows.
+	TtlMs         int64 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1860,6 +1871,13 @@ func (x *Aggregate) GetPhase() Aggregate_Phase {
 		return x.Phase
 	}
 	return Aggregate_PHASE_UNSPECIFIED
+}
+
+func (x *Aggregate) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
 }
 
 // AggregateCall is one aggregate function and its arguments.
@@ -2015,8 +2033,10 @@ func (x *Join) GetCondition() *Expr {
 
 // StreamTableJoin looks each stream row up in the table on its right.
 type StreamTableJoin struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Join          *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Join  *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
+	// A stream row does not see table rows that are this much older than itself. Zero: it sees all.
+	TtlMs         int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2056,6 +2076,13 @@ func (x *StreamTableJoin) GetJoin() *Join {
 		return x.Join
 	}
 	return nil
+}
+
+func (x *StreamTableJoin) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
 }
 
 // StreamStreamJoin matches rows with left.time - before <= right.time <= left.time + after.
@@ -2701,18 +2728,20 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06rekeys\x18\x03 \x01(\bR\x06rekeys\"2\n" +
 	"\aExplode\x12'\n" +
 	"\x06arrays\x18\x01 \x03(\v2\x0f.sluice.v1.ExprR\x06arrays\"\a\n" +
-	"\x05Union\"@\n" +
+	"\x05Union\"W\n" +
 	"\vMaterialize\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
-	"column_ids\x18\x02 \x03(\rR\tcolumnIds\"\x8f\x02\n" +
+	"column_ids\x18\x02 \x03(\rR\tcolumnIds\x12\x15\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\"\xa6\x02\n" +
 	"\tAggregate\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12.\n" +
 	"\x05calls\x18\x02 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12)\n" +
 	"\x06window\x18\x03 \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x1d\n" +
 	"\n" +
 	"emit_final\x18\x04 \x01(\bR\temitFinal\x120\n" +
-	"\x05phase\x18\x05 \x01(\x0e2\x1a.sluice.v1.Aggregate.PhaseR\x05phase\"B\n" +
+	"\x05phase\x18\x05 \x01(\x0e2\x1a.sluice.v1.Aggregate.PhaseR\x05phase\x12\x15\n" +
+	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"B\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PARTIAL\x10\x01\x12\x0f\n" +
@@ -2728,9 +2757,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"right_keys\x18\x03 \x03(\x05R\trightKeys\x12!\n" +
 	"\fleft_columns\x18\x04 \x03(\x05R\vleftColumns\x12#\n" +
 	"\rright_columns\x18\x05 \x03(\x05R\frightColumns\x12-\n" +
-	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"6\n" +
+	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"M\n" +
 	"\x0fStreamTableJoin\x12#\n" +
-	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\"\x9c\x01\n" +
+	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x15\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"\x9c\x01\n" +
 	"\x10StreamStreamJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x1b\n" +
 	"\tbefore_ms\x18\x02 \x01(\x03R\bbeforeMs\x12\x19\n" +

@@ -1,0 +1,63 @@
+package operator
+
+import (
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// ttlStore is a timeline of keys, each at the time that its row had when it was last looked at.
+const ttlStore = 2
+
+// expiry deletes a table's rows once stream time is a TTL past their last update.
+// An update leaves the timeline alone: a key that comes due too early is put back.
+type expiry struct {
+	ttl     int64
+	now     register
+	rows    *state.Store
+	checks  *timeline
+	updates *updates
+}
+
+// expiry returns nil if there is no TTL. The rows are in rowStore, and start with their time.
+func (s *site) expiry(ttl int64, u *updates) *expiry {
+	if ttl == 0 {
+		return nil
+	}
+	return &expiry{ttl, s.register(streamTimeRegister), s.store(rowStore), s.timeline(ttlStore, ttl), u}
+}
+
+// advance must come before a row is applied, so that a key which has expired starts afresh.
+func (e *expiry) advance(cause *vector.Meta) {
+	e.now.advance(cause.Time)
+	if limit := e.now.value - e.ttl; e.checks.due(limit) {
+		e.checks.fire(limit, func(time int64, key []byte) { e.check(time, key, *cause) })
+	}
+}
+
+func (e *expiry) check(time int64, key []byte, cause vector.Meta) {
+	stored, ok := e.rows.Get(key)
+	if !ok {
+		return
+	}
+	if updated := int64At(stored); updated > time {
+		e.checks.add(updated, key)
+		return
+	}
+	slot, _ := e.rows.Edit(key)
+	e.updates.before(slot)
+	slot.Delete()
+	cause.Time, cause.Headers = time+e.ttl, ""
+	e.updates.after(slot, &cause)
+}
+
+// watch takes a key that had no row until now. One that is already too old goes when stream time next moves.
+func (e *expiry) watch(key []byte, time int64) {
+	e.checks.add(max(time, e.now.value-e.ttl+1), key)
+}
+
+func (e *expiry) finish(phase phase) {
+	if e != nil && phase == flushing {
+		e.checks.save()
+		e.now.save()
+	}
+}
