@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bin/chaos build chaos chaos-measure chaos-nofence demo test test-kafka lint proto rocksdb
+.PHONY: bench bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -21,6 +21,11 @@ test: rocksdb
 
 test-kafka: rocksdb
 	scripts/test-kafka
+
+# CASES is a directory of ksqlDB's test cases, which are not part of this repository.
+CASES := ../shared/conformance
+conformance: build
+	scripts/conformance $(CASES)
 
 lint: rocksdb
 	scripts/tools

@@ -17,6 +17,8 @@ import (
 const (
 	// A task takes this many steps in a row before the others have their turn.
 	turnSteps = 8
+	// turnTime ends a turn of slow steps early, so that commits and other tasks do not wait for all of them.
+	turnTime = time.Second
 	// A task with this many records left to read has a backlog, and commits this many times less often.
 	backlogRecords  = 20_000
 	backlogSlowdown = 10
@@ -127,6 +129,9 @@ func (j *job) turn(now time.Time, room int64) {
 			return
 		}
 		j.state.Trim()
+		if time.Since(now) > turnTime {
+			break
+		}
 	}
 	if worked {
 		j.ready.Store(true)

@@ -14,6 +14,7 @@ import (
 // compiler makes the nodes of one frame.
 type compiler struct {
 	settings *pb.ExprSettings
+	program  *Program
 	// These are set under a lambda.
 	outer   *compiler
 	closure *closure
@@ -45,7 +46,7 @@ func (c *compiler) compile(e *pb.Expr) (node, error) {
 	case pb.Expr_OP_AND, pb.Expr_OP_OR:
 		return &junction{left: args[0], right: args[1], decisive: bit(e.Op == pb.Expr_OP_OR), out: vector.New(t)}, nil
 	case pb.Expr_OP_CASE:
-		return &choice{parts: args, out: vector.New(t)}, nil
+		return &choice{parts: args, budget: &c.program.budget, out: vector.New(t)}, nil
 	case pb.Expr_OP_FIELD:
 		return &lookupNode{base: args[0], child: int(e.Index), find: findMember, result: newView(t)}, nil
 	case pb.Expr_OP_SUBSCRIPT:
@@ -54,13 +55,13 @@ func (c *compiler) compile(e *pb.Expr) (node, error) {
 		}
 		return &lookupNode{base: args[0], key: args[1], find: findElement, result: newView(t)}, nil
 	case pb.Expr_OP_IN:
-		return newIn(args), nil
+		return c.newIn(args), nil
 	}
 	kernel, nulls := c.operator(e)
 	if kernel == nil {
 		return nil, fmt.Errorf("the plan holds an unknown expression, %s", e.GetOp())
 	}
-	result := newApply(t, args, kernel, nulls)
+	result := c.newApply(t, args, kernel, nulls)
 	if e.Op == pb.Expr_OP_CAST {
 		return c.guard(result), nil
 	}
@@ -102,9 +103,9 @@ func (c *compiler) operator(e *pb.Expr) (function.Kernel, nullRule) {
 	}
 }
 
-func newApply(t *types.Type, args []node, kernel function.Kernel, nulls nullRule) *apply {
+func (c *compiler) newApply(t *types.Type, args []node, kernel function.Kernel, nulls nullRule) *apply {
 	a := &apply{args: args, kernel: kernel, nulls: nulls}
-	a.call = function.Call{Args: make([]*vector.Vector, len(args)), Out: vector.New(t), OnError: a.fail}
+	a.call = function.Call{Args: make([]*vector.Vector, len(args)), Out: vector.New(t), OnError: a.fail, Budget: &c.program.budget}
 	return a
 }
 
@@ -146,7 +147,8 @@ func (c *compiler) call(e *pb.Expr) (node, error) {
 	if err != nil {
 		return nil, fmt.Errorf("function %s: %w", e.Name, err)
 	}
-	result := newApply(site.Result, make([]node, len(e.Arguments)), kernel, nullGivesNull)
+	c.program.slow = c.program.slow || site.MayBeSlow()
+	result := c.newApply(site.Result, make([]node, len(e.Arguments)), kernel, nullGivesNull)
 	if result.name = e.Name; site.Overload.SeesNulls {
 		result.nulls = nullIsSeen
 	}
@@ -170,9 +172,9 @@ func isCall(e *pb.Expr) bool {
 
 func (c *compiler) lambda(e *pb.Expr, caller *apply) (err error) {
 	last := len(e.Arguments) - 1
-	lambda := &closure{caller: caller}
+	lambda := &closure{caller: caller, nulls: vector.New(TypeOf(e.Arguments[last]))}
 	lambda.frame.report = lambda.report
-	inner := &compiler{settings: c.settings, outer: c, closure: lambda, params: e.Arguments[:last]}
+	inner := &compiler{settings: c.settings, program: c.program, outer: c, closure: lambda, params: e.Arguments[:last]}
 	lambda.body, err = inner.compile(e.Arguments[last])
 	caller.call.Lambdas = append(caller.call.Lambdas, lambda.run)
 	return err

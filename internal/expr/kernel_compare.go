@@ -134,7 +134,7 @@ type inList struct {
 	key  []byte
 }
 
-func newIn(args []node) node {
+func (c *compiler) newIn(args []node) node {
 	in := &inList{keys: map[string]struct{}{}}
 	computed := args[:1:1]
 	for _, arg := range args[1:] {
@@ -149,7 +149,7 @@ func newIn(args []node) node {
 		}
 	}
 	slices.Sort(in.ints)
-	return newApply(types.Boolean, computed, in.run, nullIsSeen)
+	return c.newApply(types.Boolean, computed, in.run, nullIsSeen)
 }
 
 func isSmallInt(v *vector.Vector, row int) bool {

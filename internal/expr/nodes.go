@@ -64,7 +64,15 @@ func (a *apply) eval(f *frame, sel []int32) *vector.Vector {
 		clear(out.Ints)
 		markValid(out, sel)
 	}
-	if len(a.call.Sel) > 0 {
+	if len(a.call.Lambdas) > 0 {
+		// The function copies the elements that it passes to its lambdas, and REDUCE its initial value.
+		for _, arg := range a.call.Args {
+			if arg != nil {
+				a.call.Budget.AddRows(arg, a.call.Sel)
+			}
+		}
+	}
+	if len(a.call.Sel) > 0 && !a.call.Budget.Spent() {
 		a.kernel(&a.call)
 	}
 	return out
@@ -115,6 +123,7 @@ func bit(b bool) int64 {
 // choice is CASE. Each part sees only the rows that reach it.
 type choice struct {
 	parts       []node // condition, result, ..., and an optional ELSE
+	budget      *function.Budget
 	out         *vector.Vector
 	open, taken []int32
 }
@@ -146,6 +155,9 @@ func (c *choice) take(f *frame, result node, sel []int32) {
 		return
 	}
 	v := result.eval(f, sel)
+	if v.Type.IsNested() && !c.budget.AddRows(v, sel) {
+		return
+	}
 	for _, row := range sel {
 		c.out.Set(int(row), v, int(row))
 	}
@@ -189,6 +201,7 @@ type closure struct {
 	frame    frame
 	owners   []int32 // the caller's row for each of the frame's
 	all      []int32
+	nulls    *vector.Vector // the result once the budget is spent
 }
 
 // capture is an input of the caller's frame that the body reads.
@@ -209,11 +222,13 @@ func (c *closure) run(params []*vector.Vector, rows []int32) *vector.Vector {
 		c.caller.fail(int(rows[failed.row]), failed.err)
 	}
 	f.failures = f.failures[:0]
+	if !c.caller.call.Budget.AddRows(result, c.all) {
+		c.nulls.Reset(len(rows))
+		return c.nulls
+	}
 	return result
 }
 
 func (c *closure) report(row int, err error) {
-	if report := c.caller.frame.report; report != nil {
-		report(int(c.owners[row]), err)
-	}
+	c.caller.frame.report(int(c.owners[row]), err)
 }

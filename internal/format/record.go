@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -111,6 +112,11 @@ func murmur2(data []byte) uint32 {
 
 // ErrTooLarge means that a row does not fit in a record.
 var ErrTooLarge = errors.New("the record is too large")
+
+// Oversized reports whether a row could not be written for its size or that of a value, which no retry changes.
+func Oversized(err error) bool {
+	return errors.Is(err, ErrTooLarge) || errors.Is(err, codec.ErrTooManyDigits)
+}
 
 // CheckSize returns ErrTooLarge if a record of size bytes cannot be written.
 func CheckSize(size int) error {

@@ -60,6 +60,7 @@ type Overload struct {
 	signature   string
 	variants    []string
 	resultType  func(*Site) (*types.Type, error)
+	slow        func(*Site) bool
 	kernel      func(*Site) (Kernel, error)
 	accumulator func(*Site) (Accumulator, error)
 }
@@ -111,6 +112,12 @@ func (o Overload) Typed(result func(*Site) (*types.Type, error)) Overload {
 	o.resultType = result
 	return o
 }
+
+// SlowIf tells at which sites one row may take as long as limits.RegexTime.
+func (o Overload) SlowIf(slow func(*Site) bool) Overload { o.slow = slow; return o }
+
+// MayBeSlow reports what the overload's SlowIf says of the site.
+func (s *Site) MayBeSlow() bool { return s.Overload.slow != nil && s.Overload.slow(s) }
 
 // String gives the signature, as in "(x DOUBLE) DOUBLE".
 func (o Overload) String() string { return o.signature }

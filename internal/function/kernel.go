@@ -16,6 +16,9 @@ var ErrNull = errors.New("the result is NULL")
 // ErrTooLong is the failure of a function whose text would pass limits.GeneratedBytes.
 var ErrTooLong = fmt.Errorf("the result is longer than the limit of %d bytes", limits.GeneratedBytes)
 
+// ErrTooMany is the failure of a function whose result would pass limits.GeneratedElements.
+var ErrTooMany = fmt.Errorf("the result has more elements than the limit of %d", limits.GeneratedElements)
+
 var errIntRange = errors.New("the result is out of range for INTEGER")
 
 // Kernel computes a function for a batch of rows.
@@ -33,6 +36,8 @@ type Call struct {
 	Out *vector.Vector
 	// OnError is told of the rows that fail.
 	OnError func(row int, err error)
+	// Budget is shared by the whole expression. Rows and the Append kernels charge it for what they build.
+	Budget *Budget
 }
 
 // Lambda computes a lambda's body for every row of params; rows gives the call's row that each
@@ -42,6 +47,10 @@ type Lambda func(params []*vector.Vector, rows []int32) *vector.Vector
 // Fail makes a row NULL and, unless err is ErrNull, reports it.
 func (c *Call) Fail(row int, err error) {
 	c.Out.Clear(row)
+	if errors.Is(err, ErrTooMany) {
+		// The elements that were built before the limit was met stay in Out.
+		c.Budget.bytes += elementBytes * limits.GeneratedElements
+	}
 	if !errors.Is(err, ErrNull) {
 		c.OnError(row, err)
 	}
@@ -68,9 +77,15 @@ func Values[T Value](v *vector.Vector) (values []T) {
 // Rows makes a kernel from a body that reads c.Args and sets c.Out at one row. It suits any types.
 func Rows(body func(c *Call, row int) error) Kernel {
 	return func(c *Call) {
+		nested := c.Out.Type.IsNested()
 		for _, row := range c.Sel {
 			if err := body(c, int(row)); err != nil {
 				c.Fail(int(row), err)
+			} else if nested {
+				c.Budget.AddValue(c.Out, int(row))
+			}
+			if c.Budget.Spent() {
+				return
 			}
 		}
 	}
@@ -191,6 +206,9 @@ func appendEach(c *Call, body func(dst []byte, row int) ([]byte, error)) {
 			c.Fail(int(i), err)
 		} else {
 			c.Out.SetText(int(i), c.Out.Arena.Keep(text))
+		}
+		if c.Budget.bytes += len(text); c.Budget.Spent() {
+			return
 		}
 	}
 }

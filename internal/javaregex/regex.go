@@ -164,6 +164,17 @@ func (re *Regex) Next() bool {
 // Err tells whether Next gave up.
 func (re *Regex) Err() error { return re.err }
 
+// SlowTime returns how long ago the search left the quick engine, or 0 if it has not.
+func (re *Regex) SlowTime() time.Duration {
+	if re.deadline.IsZero() {
+		return 0
+	}
+	return limits.RegexTime - time.Until(re.deadline)
+}
+
+// MayBacktrack reports whether a short text can reach the engine whose time is not linear.
+func (re *Regex) MayBacktrack() bool { return re.size == 0 || re.hasDollar }
+
 // Bounds returns where the match starts and ends.
 func (re *Regex) Bounds() (start, end int) { return re.bounds[0], re.bounds[1] }
 

@@ -25,29 +25,55 @@ type jsonCase struct {
 	Inputs, Outputs   []testcase.Record
 	Post              postConditions
 	ExpectedException *struct {
-		// When is "statement" or "running". Hint is for the reader; Message must be part of the error.
-		When, Hint, Message string
+		// When is "statement" or "running". Hint and Type are for the reader; Message must be part of the error.
+		When, Hint, Type, Message string
 	}
-	Comments, Description json.RawMessage
+	// Format lists formats. The case runs once for each, which stands wherever it says {FORMAT}.
+	Format []string
+	// Enabled leaves the case out if it is false.
+	Enabled *bool
+	// These have no effect. Versions are ksqlDB's.
+	Comment, Comments, Description, Versions json.RawMessage
 }
 
 func loadJSON(text string) ([]testCase, error) {
 	parsed, err := testcase.Parse[jsonCase](text)
 	var cases []testCase
 	for _, p := range parsed {
-		cases = append(cases, testCase{p.Case.Name, func(ctx context.Context, e *engine) error {
-			if p.Err != nil {
-				return p.Err
+		switch c := p.Case; {
+		case p.Err != nil:
+			cases = append(cases, testCase{c.Name, func(context.Context, *engine) error { return p.Err }})
+		case c.Enabled != nil && !*c.Enabled:
+		case len(c.Format) == 0:
+			cases = append(cases, testCase{c.Name, c.run})
+		default:
+			for _, format := range c.Format {
+				cases = append(cases, testCase{c.Name + " - " + format, c.inFormat(format).run})
 			}
-			return p.Case.run(ctx, e)
-		}})
+		}
 	}
 	return cases, err
+}
+
+func (c *jsonCase) inFormat(format string) *jsonCase {
+	fill := strings.NewReplacer("{FORMAT}", format).Replace
+	filled := *c
+	filled.Statements, filled.Topics = slices.Clone(c.Statements), slices.Clone(c.Topics)
+	for i, text := range c.Statements {
+		filled.Statements[i] = fill(text)
+	}
+	for i, t := range c.Topics {
+		filled.Topics[i].KeyFormat, filled.Topics[i].ValueFormat = fill(t.KeyFormat), fill(t.ValueFormat)
+	}
+	return &filled
 }
 
 func (c *jsonCase) run(ctx context.Context, e *engine) error {
 	if len(c.Statements) == 0 {
 		return errors.New("the case has no statements")
+	}
+	if want := c.ExpectedException; want != nil && !slices.Contains([]string{"", "statement", "running"}, want.When) {
+		return fmt.Errorf(`expectedException.when is "statement" or "running", not %q`, want.When)
 	}
 	if err := c.setUp(ctx, e); err != nil {
 		return err
@@ -82,6 +108,9 @@ func (c *jsonCase) setUp(ctx context.Context, e *engine) error {
 		}
 	}
 	e.listed = slices.Clone(c.Topics)
+	for _, output := range c.Outputs {
+		e.awaited[output.Topic] = true
+	}
 	return nil
 }
 

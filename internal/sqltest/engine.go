@@ -29,8 +29,12 @@ type engine struct {
 	state    *state.DB
 	topics   map[string]*topic
 	// listed holds the case's topics that no statement has needed yet.
-	listed  []testcase.Topic
-	queries []*query // oldest first
+	listed []testcase.Topic
+	// awaited holds the topics of a case's outputs. They exist already, unless shapesTopic says
+	// that the running statement gives its topic a number of partitions.
+	awaited     map[string]bool
+	shapesTopic bool
+	queries     []*query // oldest first
 	// replay makes a new query read the records that its topics already have.
 	replay bool
 	// shake is nil unless the case is shaken.
@@ -57,6 +61,7 @@ func newEngine(disk state.Disk, shake *rand.Rand) *engine {
 		registry: testcase.LenientRegistry{Memory: registry.NewMemory()},
 		state:    state.Open(disk, math.MaxInt64),
 		topics:   map[string]*topic{},
+		awaited:  map[string]bool{},
 		shake:    shake,
 	}
 }
@@ -70,6 +75,9 @@ func (e *engine) close() {
 
 // DescribeTopic implements plan.Environment.
 func (e *engine) DescribeTopic(_ context.Context, name string) (*plan.TopicInfo, error) {
+	if e.topics[name] == nil && e.awaited[name] && !e.shapesTopic {
+		e.topics[name] = &topic{info: plan.TopicInfo{Partitions: testcase.DefaultPartitions}}
+	}
 	if t := e.topics[name]; t != nil {
 		info := t.info
 		info.Partitions = max(info.Partitions, 1)

@@ -30,7 +30,7 @@ type postSource struct {
 
 type postTopic struct {
 	Name                   string
-	Partitions             int32
+	Partitions, Replicas   int32
 	KeyFormat, ValueFormat *postFormat
 	KeySchema, ValueSchema json.RawMessage
 }
@@ -42,7 +42,11 @@ func (t *postTopics) UnmarshalJSON(data []byte) error {
 	if strings.HasPrefix(string(data), "[") {
 		return testcase.DecodeStrictly(string(data), (*[]postTopic)(t))
 	}
-	return testcase.DecodeStrictly(string(data), &struct{ Topics *[]postTopic }{(*[]postTopic)(t)})
+	return testcase.DecodeStrictly(string(data), &struct {
+		Topics *[]postTopic
+		// Blacklist is ksqlDB's pattern for its own internal topics.
+		Blacklist string
+	}{Topics: (*[]postTopic)(t)})
 }
 
 // postFormat is a format's name, or an object with details.
@@ -120,6 +124,9 @@ func (want *postTopic) check(ctx context.Context, e *engine) error {
 	problems := []error{want.KeyFormat.checkKey(t.layout), want.ValueFormat.check("the value", t.layout.Value)}
 	if want.Partitions != 0 {
 		problems = append(problems, differs("the number of partitions", want.Partitions, t.layout.Partitions))
+	}
+	if want.Replicas != 0 {
+		problems = append(problems, differs("the number of replicas", want.Replicas, max(t.info.Replicas, 1)))
 	}
 	for subject, schema := range map[string]json.RawMessage{want.Name + "-key": want.KeySchema, want.Name + "-value": want.ValueSchema} {
 		if schema != nil {

@@ -16,6 +16,7 @@ import (
 func (e *engine) prepareTopics(statement syntax.Statement) (err error) {
 	declared := testcase.DeclaredBy(statement)
 	name, partitions, needsAll := declared.Name, declared.Partitions, declared.Name == "" || declared.SchemaIDs
+	e.shapesTopic = partitions != 0
 	e.listed = slices.DeleteFunc(e.listed, func(t testcase.Topic) bool {
 		if t.Name != name && !needsAll && t.KeySchemaID == 0 && t.ValueSchemaID == 0 {
 			return false

@@ -73,13 +73,19 @@ func (m Matcher) members(path string, t *types.Type, want, got map[string]any) e
 			written = strings.ToUpper(name)
 		}
 		member, found := got[written]
-		if !found {
+		// As in ksqlDB's runner, a member that was not written reads as NULL. A map has no such entries.
+		if !found && (want[name] != nil || t.Kind == types.KindMap) {
 			return fmt.Errorf("%s.%s", path, name)
 		}
 		// Each written member may answer for one expected name only.
 		delete(got, written)
 		if err := m.Value(path+"."+name, memberType(t, written), want[name], member); err != nil {
 			return err
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(got)) {
+		if got[name] != nil {
+			return fmt.Errorf("%s.%s", path, name)
 		}
 	}
 	return nil

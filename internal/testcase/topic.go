@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"strconv"
 
 	"github.com/sluice-sql/sluice/internal/format/fixture"
 	"github.com/sluice-sql/sluice/internal/registry"
@@ -45,13 +46,17 @@ type Declared struct {
 
 // DeclaredBy reads the WITH list of a statement, which may be nil.
 func DeclaredBy(statement syntax.Statement) (d Declared) {
-	if create, ok := statement.(*syntax.CreateSource); ok && create.As == nil {
+	if create, ok := statement.(*syntax.CreateSource); ok {
 		for _, property := range create.With {
 			switch property.Name.Value {
 			case "KAFKA_TOPIC":
-				d.Name = property.Value.Text
+				if create.As == nil {
+					d.Name = property.Value.Text
+				}
 			case "PARTITIONS":
-				d.Partitions = int32(property.Value.Int)
+				// The planner refuses what is not a count.
+				count, _ := strconv.ParseInt(property.Value.Text, 10, 32)
+				d.Partitions = int32(count)
 			case "KEY_SCHEMA_ID", "VALUE_SCHEMA_ID":
 				d.SchemaIDs = true
 			}

@@ -56,6 +56,7 @@ const (
 
 // Pipeline is one fragment's operators on one partition.
 type Pipeline struct {
+	slow   bool
 	cfg    Config
 	leaves []*sluicev1.Node
 	stats  []NodeStats
@@ -105,6 +106,9 @@ func (p *Pipeline) Resume() error { return p.run(resuming, nil) }
 // Flush emits what was held back for merging, removes expired state, and writes all
 // that must survive to the stores. Call it directly before each Freeze of the state.
 func (p *Pipeline) Flush() error { return p.run(flushing, nil) }
+
+// MayBeSlow reports whether one short row can take seconds, so that steps should have few.
+func (p *Pipeline) MayBeSlow() bool { return p.slow }
 
 // Stats returns each node's counts, in the fragment's order. They change with the next call.
 func (p *Pipeline) Stats() []NodeStats { return p.stats }

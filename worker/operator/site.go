@@ -65,25 +65,73 @@ type evaluator struct {
 	programs []*expr.Program
 	batch    *vector.Batch
 	report   func(row int, err error)
+	// While trying, failures wait in held, and tooLarge says that the batch must go in parts.
+	trying, tooLarge bool
+	held             []rowFailure
+	part             vector.Batch
+}
+
+type rowFailure struct {
+	row int
+	err error
 }
 
 func (s *site) evaluator(expressions ...*sluicev1.Expr) (*evaluator, error) {
 	e := &evaluator{}
-	e.report = func(row int, err error) { s.report(rowerror.Expression, &e.batch.Meta[row], err) }
+	e.report = func(row int, err error) {
+		if e.trying {
+			e.held = append(e.held, rowFailure{row, err})
+		} else {
+			s.report(rowerror.Expression, &e.batch.Meta[row], err)
+		}
+	}
 	for _, expression := range expressions {
 		program, err := expr.Compile(expression, s.pipeline.cfg.Settings.GetExpressions())
 		if err != nil {
 			return nil, err
 		}
 		e.programs = append(e.programs, program)
+		s.pipeline.slow = s.pipeline.slow || program.MayBeSlow()
 	}
 	return e, nil
 }
 
 // eval returns expression i, valid at b's selected rows until its next call.
+// Inside inParts it returns nil once the batch has proved too large.
 func (e *evaluator) eval(i int, b *vector.Batch) *vector.Vector {
 	e.batch = b
-	return e.programs[i].Eval(b.Columns, b.Len(), b.Sel, e.report)
+	if !e.trying {
+		return e.programs[i].Eval(b.Columns, b.Len(), b.Sel, e.report)
+	}
+	if !e.tooLarge {
+		if result, ok := e.programs[i].TryEval(b.Columns, b.Len(), b.Sel, e.report); ok {
+			return result
+		}
+	}
+	e.tooLarge = true
+	return nil
+}
+
+// inParts calls compute, which evaluates the expressions, and then send. If that builds too much
+// for one batch, it does both for one row at a time. An old row stays with its new one.
+func (e *evaluator) inParts(b *vector.Batch, compute, send func(*vector.Batch)) {
+	e.trying, e.tooLarge, e.held = true, false, e.held[:0]
+	compute(b)
+	if e.trying = false; !e.tooLarge {
+		for _, failed := range e.held {
+			e.report(failed.row, failed.err)
+		}
+		send(b)
+		return
+	}
+	start := 0
+	for i, row := range b.Sel {
+		if b.Meta[row].Flags&vector.Retract == 0 || i == len(b.Sel)-1 {
+			e.part, start = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[start : i+1]}, i+1
+			compute(&e.part)
+			send(&e.part)
+		}
+	}
 }
 
 // selection is a view of another's batch with fewer rows selected.

@@ -90,7 +90,9 @@ func newProject(s *site, spec *sluicev1.Project) (*project, error) {
 
 func (p *project) finish(phase) {}
 
-func (p *project) push(b *vector.Batch) {
+func (p *project) push(b *vector.Batch) { p.expressions.inParts(b, p.compute, p.send) }
+
+func (p *project) compute(b *vector.Batch) {
 	live := p.live.without(b, vector.Delete)
 	for i := range p.out.Columns {
 		if live == b || slices.Contains(p.spec.Keys, int32(i)) {
@@ -98,12 +100,18 @@ func (p *project) push(b *vector.Batch) {
 			continue
 		}
 		values, padded := p.expressions.eval(i, live), p.padded[i]
+		if values == nil {
+			return
+		}
 		padded.Reset(b.Len())
 		for _, row := range live.Sel {
 			padded.Set(int(row), values, int(row))
 		}
 		p.out.Columns[i] = padded
 	}
+}
+
+func (p *project) send(b *vector.Batch) {
 	p.out.Meta, p.out.Sel = b.Meta, b.Sel
 	if p.spec.Rekeys && slices.ContainsFunc(b.Sel, func(row int32) bool { return b.Meta[row].Flags&vector.NullKey != 0 }) {
 		p.meta = append(p.meta[:0], b.Meta...)
@@ -137,10 +145,16 @@ func newExplode(s *site, spec *sluicev1.Explode) (*explode, error) {
 func (e *explode) finish(phase) {}
 
 func (e *explode) push(b *vector.Batch) {
-	b = e.live.withoutNullValues(e.site, b)
+	e.expressions.inParts(e.live.withoutNullValues(e.site, b), e.compute, e.expand)
+}
+
+func (e *explode) compute(b *vector.Batch) {
 	for i := range e.arrays {
 		e.arrays[i] = e.expressions.eval(i, b)
 	}
+}
+
+func (e *explode) expand(b *vector.Batch) {
 	for _, row := range b.Sel {
 		longest := 0
 		for _, array := range e.arrays {

@@ -115,7 +115,7 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error) error {
 	settings := t.plan.Settings
 	if errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema) ||
-		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !errors.Is(err, format.ErrTooLarge) ||
+		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !format.Oversized(err) ||
 		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() {
 		return err
 	}

@@ -28,6 +28,10 @@ const PlanVersion = 1
 
 const defaultShuffleBytes = 8 << 20
 
+// slowBatchRows bounds a step whose rows may each take limits.ExpressionRegexTime, so that it
+// ends well within a transaction's timeout.
+const slowBatchRows = 8
+
 // Config is all that a task needs.
 type Config struct {
 	Query     *sluicev1.Query
@@ -167,6 +171,9 @@ func New(cfg Config) (_ *Task, err error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if t.pipeline.MayBeSlow() {
+		t.cfg.BatchRows = min(t.cfg.BatchRows, slowBatchRows)
 	}
 	if err := t.openOutputs(); err != nil {
 		return nil, err

@@ -255,6 +255,9 @@ func newBytesWriter(n *Node) writer {
 		var value []byte
 		if isDecimal {
 			number, _ := decimal.At(v, row).Round(n.Scale, decimal.Exact) // The schema's scale is never the smaller.
+			if err := codec.CheckPrecision(number, n.Precision); err != nil && n.Precision > 0 {
+				return nil, err
+			}
 			unscaled = number.AppendBytes(unscaled[:0])
 			for len(unscaled) < n.Size {
 				unscaled = slices.Insert(unscaled, 0, byte(int8(unscaled[0])>>7))

@@ -2,6 +2,7 @@ package codec
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"math"
 	"strconv"
@@ -58,6 +59,17 @@ func Writes(column, field *types.Type) bool {
 // Mismatch is the error for a value that a column cannot take, or the other way round.
 func Mismatch(found string, t *types.Type) error {
 	return fmt.Errorf("%s does not match the type %s", found, t)
+}
+
+// ErrTooManyDigits means that rounding has carried a decimal past the precision that its schema promises to readers.
+var ErrTooManyDigits = errors.New("the decimal has more digits than its schema's precision")
+
+// CheckPrecision returns ErrTooManyDigits unless the number fits.
+func CheckPrecision(n decimal.Number, precision int) error {
+	if !n.Fits(precision) {
+		return fmt.Errorf("%w of %d: CAST the column to a wider DECIMAL", ErrTooManyDigits, precision)
+	}
+	return nil
 }
 
 // DecimalType returns the type of a schema's decimal.

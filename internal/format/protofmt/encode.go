@@ -236,6 +236,9 @@ func newIntegerWriter(kind protoreflect.Kind) writer {
 func appendWellKnown(dst []byte, v *vector.Vector, row int) ([]byte, error) {
 	switch n := v.Ints[row]; v.Type.Kind {
 	case types.KindDecimal:
+		if err := codec.CheckPrecision(decimal.At(v, row), v.Type.Precision); err != nil {
+			return nil, err
+		}
 		dst = protowire.AppendTag(dst, 1, protowire.BytesType)
 		dst = setLength(decimal.At(v, row).AppendBytes(append(dst, 0)), len(dst))
 		return appendParts(dst, 0, int64(v.Type.Precision), int64(v.Type.Scale)), nil

@@ -89,7 +89,7 @@ func arrayConcat(c *fn.Call, row int) error {
 	bStart, bEnd := elementsOf(b, row)
 	n := aEnd - aStart + bEnd - bStart
 	if n > limits.GeneratedElements {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	next := setRange(c.Out.Children[0], c.Out.SetElements(row, n), a.Children[0], aStart, aEnd)
 	setRange(c.Out.Children[0], next, b.Children[0], bStart, bEnd)
@@ -106,7 +106,7 @@ func (s *valueSet) addElements(array *vector.Vector, row int) {
 // store sets an ARRAY row to the members.
 func (s *valueSet) store(out *vector.Vector, row int) error {
 	if len(s.members) > limits.GeneratedElements {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	first := out.SetElements(row, len(s.members))
 	for i, m := range s.members {
@@ -240,7 +240,7 @@ func series(c *fn.Call, row int) error {
 	}
 	steps := uint64(max(from, to)-min(from, to)) / uint64(max(step, -step))
 	if steps >= limits.GeneratedElements {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	first := c.Out.SetElements(row, int(steps)+1)
 	for i := range int(steps) + 1 {

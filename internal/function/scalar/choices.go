@@ -24,9 +24,13 @@ func choiceFunctions() []fn.Function {
 }
 
 func coalesce(c *fn.Call) {
+	nested := c.Out.Type.IsNested()
 	for _, i := range c.Sel {
 		for _, arg := range c.Args {
 			if row := int(i); !arg.IsNull(row) {
+				if nested && !c.Budget.AddValue(arg, row) {
+					return
+				}
 				c.Out.Set(row, arg, row)
 				break
 			}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"hash/maphash"
 
+	fn "github.com/sluice-sql/sluice/internal/function"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/vector"
@@ -48,7 +49,7 @@ func (l *list) isOverfull() bool { return l.end-l.first > limits.GeneratedElemen
 
 func (l *list) finish() error {
 	if l.isOverfull() {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	l.out.SetSpan(l.row, l.first, l.end)
 	return nil

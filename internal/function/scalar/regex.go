@@ -11,15 +11,27 @@ import (
 func regexFunctions() []fn.Function {
 	return []fn.Function{
 		entry("REGEXP_EXTRACT", "The first match, or one of its groups. It is NULL if there is no match or no such group.",
-			searching("(pattern STRING, text STRING, group INT?) STRING", extractMatch)),
+			searching("(pattern STRING, text STRING, group INT?) STRING", extractMatch).SlowIf(mayBacktrack(0))),
 		entry("REGEXP_EXTRACT_ALL", "Every match, or one group of each. It is NULL if there is no such group.",
-			searching("(pattern STRING, text STRING, group INT?) ARRAY<STRING>", extractMatches)),
+			searching("(pattern STRING, text STRING, group INT?) ARRAY<STRING>", extractMatches).SlowIf(mayBacktrack(0))),
 		entry("REGEXP_REPLACE", "The text with every match replaced. In the replacement, `$1` and `${name}` stand for groups, "+
 			"and a backslash makes the next character plain.",
-			perSite("(text STRING, pattern STRING, replacement STRING) STRING", replaceMatches)),
+			perSite("(text STRING, pattern STRING, replacement STRING) STRING", replaceMatches).SlowIf(mayBacktrack(1))),
 		entry("REGEXP_SPLIT_TO_ARRAY", "The parts between the matches, empty ones included. If the pattern matches the empty string, "+
 			"empty parts at the end are dropped.",
-			perSite("(text STRING, pattern STRING) ARRAY<STRING>", splitAtMatches)),
+			perSite("(text STRING, pattern STRING) ARRAY<STRING>", splitAtMatches).SlowIf(mayBacktrack(1))),
+	}
+}
+
+// mayBacktrack reports whether the pattern in an argument can take long on a short text.
+func mayBacktrack(arg int) func(*fn.Site) bool {
+	return func(site *fn.Site) bool {
+		pattern, constant := site.Text(arg)
+		if !constant {
+			return true
+		}
+		re, err := javaregex.Compile(string(pattern))
+		return err == nil && re.MayBacktrack()
 	}
 }
 
@@ -34,9 +46,16 @@ func searching(signature string, body func(c *fn.Call, row int, re *javaregex.Re
 				return err
 			}
 			re.Reset(c.Args[1].Texts[row])
-			return cmp.Or(body(c, row, re, group), re.Err())
+			err = body(c, row, re, group)
+			return cmp.Or(endSearch(c, re), err)
 		})
 	})
+}
+
+// endSearch charges a search to the row's budget, and tells whether it gave up.
+func endSearch(c *fn.Call, re *javaregex.Regex) error {
+	c.Budget.AddTime(re.SlowTime())
+	return re.Err()
 }
 
 func extractMatch(c *fn.Call, row int, re *javaregex.Regex, group int) error {
@@ -62,8 +81,9 @@ func extractMatches(c *fn.Call, row int, re *javaregex.Regex, group int) error {
 
 func replaceMatches() fn.Kernel {
 	compile := fn.Memo(javaregex.Compile)
-	return fn.Append3(func(dst, text, pattern, replacement []byte) ([]byte, error) {
-		re, err := compile(pattern)
+	return fn.AppendRows(func(dst []byte, c *fn.Call, row int) ([]byte, error) {
+		text, replacement := c.Args[0].Texts[row], c.Args[2].Texts[row]
+		re, err := compile(c.Args[1].Texts[row])
 		if err != nil {
 			return nil, err
 		}
@@ -71,11 +91,11 @@ func replaceMatches() fn.Kernel {
 		for re.Reset(text); len(dst) <= limits.GeneratedBytes && re.Next(); {
 			start, end := re.Bounds()
 			if dst, err = re.Expand(append(dst, text[done:start]...), replacement); err != nil {
-				return nil, err
+				return nil, cmp.Or(endSearch(c, re), err)
 			}
 			done = end
 		}
-		return append(dst, text[done:]...), re.Err()
+		return append(dst, text[done:]...), endSearch(c, re)
 	})
 }
 
@@ -111,6 +131,6 @@ func splitAtMatches() fn.Kernel {
 		for re.matchesEmpty && done > 0 && !parts.isOverfull() && parts.end > parts.first && len(c.Out.Children[0].Texts[parts.end-1]) == 0 {
 			parts.end--
 		}
-		return cmp.Or(re.Err(), parts.finish())
+		return cmp.Or(endSearch(c, re.Regex), parts.finish())
 	})
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	fn "github.com/sluice-sql/sluice/internal/function"
-	"github.com/sluice-sql/sluice/internal/limits"
 )
 
 // Functions returns the entries.
@@ -29,8 +28,6 @@ func Functions() []fn.Function {
 		fn.Category("Table functions", tableFunctions()...),
 	)
 }
-
-var errTooMany = fmt.Errorf("the result has more elements than the limit of %d", limits.GeneratedElements)
 
 func entry(name, description string, overloads ...fn.Overload) fn.Function {
 	return fn.Function{Name: name, Description: description, Overloads: overloads}
@@ -53,6 +50,9 @@ func withScratch[S any](signature string, body func(scratch *S, c *fn.Call, row 
 
 // identity gives its first argument.
 func identity(c *fn.Call) {
+	if c.Out.Type.IsNested() && !c.Budget.AddRows(c.Args[0], c.Sel) {
+		return
+	}
 	for _, row := range c.Sel {
 		c.Out.Set(int(row), c.Args[0], int(row))
 	}

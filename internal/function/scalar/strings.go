@@ -266,7 +266,7 @@ func split(c *fn.Call, row int) error {
 	}
 	n := bytes.Count(text, delimiter) + min(len(delimiter), 1)
 	if n > limits.GeneratedElements {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	first, parts := c.Out.SetElements(row, n), c.Out.Children[0]
 	for i := range n - 1 {

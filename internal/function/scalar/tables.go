@@ -30,7 +30,7 @@ func cube(c *fn.Call, row int) error {
 		}
 	}
 	if present > bits.Len(limits.GeneratedElements) || (end-start)<<present > limits.GeneratedElements {
-		return errTooMany
+		return fn.ErrTooMany
 	}
 	firstArray := c.Out.SetElements(row, 1<<present)
 	for combination := range 1 << present {
