@@ -53,14 +53,13 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			return nil, syntax.Errorf(d.with["TTL"], "this query cannot have TTL: %w", err)
 		}
 	}
-	plan := bound.Persistent(d.sink(), d.settings.query())
 	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
-		if d.source.QueryId = old.GetId(); d.sameAs(old, plan) {
+		if d.source.QueryId = old.GetId(); d.sameAs(old) {
 			return d.unchanged(), nil
 		}
-		err = d.replaceQuery(old, plan, bound.Sources)
+		err = d.replaceQuery(old, bound)
 	} else {
-		err = d.startQuery(plan, bound.Sources)
+		err = d.startQuery(bound.Persistent(d.sink(), d.settings.query()), bound.Sources)
 	}
 	if err != nil {
 		return nil, err
@@ -113,20 +112,21 @@ func (d *definition) startQuery(plan *pb.Plan, sources []*pb.Source) error {
 	return nil
 }
 
-func (d *definition) sameAs(old *pb.Query, plan *pb.Plan) bool {
-	return proto.Equal(d.source, d.replaced) && proto.Equal(old.GetPlan().GetSettings(), plan.GetSettings()) && d.change.CreateTopics == nil
+func (d *definition) sameAs(old *pb.Query) bool {
+	return proto.Equal(d.source, d.replaced) && proto.Equal(old.GetPlan().GetSettings(), d.settings.query()) && d.change.CreateTopics == nil
 }
 
 // replaceQuery gives a query a new plan. It keeps its id, its position and its state.
-func (d *definition) replaceQuery(old *pb.Query, plan *pb.Plan, sources []*pb.Source) error {
+func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query) error {
 	if err := d.checkSoleWriter(); err != nil {
 		return err
 	}
-	if err := bind.Upgrade(old.GetPlan(), plan); err != nil {
+	plan, err := bound.Replacing(old.GetPlan(), d.sink(), d.settings.query())
+	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err)
 	}
 	query := proto.CloneOf(old)
-	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(sources), d.settings.session
+	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(bound.Sources), d.settings.session
 	query.Generation++
 	d.change.Catalog.PutQueries, d.change.QueryID = []*pb.Query{query}, query.GetId()
 	d.change.Message += " and its query " + query.GetId()

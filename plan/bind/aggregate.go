@@ -107,15 +107,7 @@ func (b *binder) inputColumn(g *grouping, e *pb.Expr) logical.Column {
 
 // label names a computed column for EXPLAIN.
 func (b *binder) label(e *pb.Expr) string {
-	var names []string
-	renumbered := expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
-		if id, ok := logical.ColumnOf(e); ok {
-			names = append(names, b.columns[id].Name)
-			return expr.Column(len(names)-1, expr.TypeOf(e))
-		}
-		return e
-	})
-	return expr.String(renumbered, names)
+	return logical.Text(e, func(id logical.ID) string { return b.columns[id].Name })
 }
 
 // aggregateCall adds a call to the aggregation, once, and returns the column of its result.

@@ -2,8 +2,8 @@
 // what the keys are, applies the dialect's rules, and hands the result to
 // packages rewrite and fragment. Type rules are those of package expr.
 //
-// Call Select, look at the Query, and then call one of Persistent, Transient
-// and Pull, once. A user's mistake is a *syntax.Error. Nothing here changes the
+// Call Select, look at the Query, and then call one of Persistent, Replacing,
+// Transient and Pull, once. A user's mistake is a *syntax.Error. Nothing here changes the
 // syntax tree or the catalog, so both may be shared; a Query may not.
 package bind
 

@@ -122,11 +122,12 @@ func (s *session) execute(command string, query *syntax.Query, options bind.Opti
 	case options.Kind != bind.Persistent:
 		return describePlan(q.Transient(settings)), nil
 	}
-	plan := q.Persistent(&pb.Sink{Topic: topicOf("OUT", q.Columns)}, settings)
-	if command == "replace" {
-		if err := bind.Upgrade(s.running, plan); err != nil {
-			return "", err
-		}
+	sink := &pb.Sink{Topic: topicOf("OUT", q.Columns)}
+	var plan *pb.Plan
+	if command != "replace" {
+		plan = q.Persistent(sink, settings)
+	} else if plan, err = q.Replacing(s.running, sink, settings); err != nil {
+		return "", err
 	}
 	s.running = plan
 	return describePlan(plan), nil

@@ -61,18 +61,7 @@ func runOnRandomInput(t *testing.T, catalog *pb.Catalog, sql string, seed uint64
 		t.Fatalf("%s: %v", sql, err)
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
-	for time := range int64(40 * len(q.Sources)) {
-		topic, id := q.Sources[random.IntN(len(q.Sources))].Topic, random.Int32N(10)
-		r := local.Record{Key: fmt.Appendf(nil, `{"ID":%d}`, id), Time: time}
-		if random.IntN(8) > 0 {
-			n := []string{"null", "0", "1", "2", "3", "5", "8"}[random.IntN(7)]
-			r.Value = fmt.Appendf(nil, `{"RIDER":%s,"AGE":%[1]s,"STARS":%[1]s}`, n)
-		}
-		if plain {
-			id = 0
-		}
-		runner.Feed(topic.Name, id%topic.Partitions, r)
-	}
+	feedRandomly(runner, q.Sources, random, 0, plain)
 	if err := runner.Commit(); err != nil {
 		t.Fatalf("%s: %v", sql, err)
 	}
@@ -82,4 +71,20 @@ func runOnRandomInput(t *testing.T, catalog *pb.Catalog, sql string, seed uint64
 	results = slices.AppendSeq(results, maps.Values(rows))
 	slices.Sort(results)
 	return results, true
+}
+
+// feedRandomly feeds records from a time on.
+func feedRandomly(runner *local.Runner, sources []*pb.Source, random *rand.Rand, from int64, onePartition bool) {
+	for time := range int64(40 * len(sources)) {
+		topic, id := sources[random.IntN(len(sources))].Topic, random.Int32N(10)
+		r := local.Record{Key: fmt.Appendf(nil, `{"ID":%d}`, id), Time: from + time}
+		if random.IntN(8) > 0 {
+			n := []string{"null", "0", "1", "2", "3", "5", "8"}[random.IntN(7)]
+			r.Value = fmt.Appendf(nil, `{"RIDER":%s,"AGE":%[1]s,"STARS":%[1]s,"KM":%d,"AMOUNT":%d,"BALANCE":%d}`, n, random.IntN(9), random.IntN(9), random.IntN(9))
+		}
+		if onePartition {
+			id = 0
+		}
+		runner.Feed(topic.Name, id%topic.Partitions, r)
+	}
 }

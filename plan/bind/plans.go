@@ -8,12 +8,20 @@ import (
 	"github.com/sluice-sql/sluice/plan/fragment"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/rewrite"
+	"github.com/sluice-sql/sluice/plan/upgrade"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Persistent plans the query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
 func (q *Query) Persistent(sink *pb.Sink, settings *pb.QuerySettings) *pb.Plan {
 	return compile(q.root.Then(&logical.Sink{To: sink}), q.Table, settings)
+}
+
+// Replacing is Persistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
+func (q *Query) Replacing(old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
+	options := rewrite.Options{MergeUpdates: settings.GetMergeUpdates(), Queryable: q.Table, EarlierFilters: upgrade.Filters(old)}
+	plan := fragment.Cut(rewrite.Apply(q.root.Then(&logical.Sink{To: sink}), options), settings)
+	return plan, upgrade.Carry(old, plan)
 }
 
 // Transient plans a push query, or a pull query on a stream.

@@ -60,3 +60,16 @@ func And(conditions []*pb.Expr) *pb.Expr {
 	half := (len(conditions) + 1) / 2
 	return &pb.Expr{Op: pb.Expr_OP_AND, Type: types.Boolean.Proto(), Arguments: []*pb.Expr{And(conditions[:half]), And(conditions[half:])}}
 }
+
+// Text spells an expression with the given names for its columns.
+func Text(e *pb.Expr, name func(ID) string) string {
+	var names []string
+	renumbered := expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
+		if id, ok := ColumnOf(e); ok {
+			names = append(names, name(id))
+			return expr.Column(len(names)-1, expr.TypeOf(e))
+		}
+		return e
+	})
+	return expr.String(renumbered, names)
+}

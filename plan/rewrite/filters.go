@@ -13,7 +13,7 @@ const mostConditions = 100
 
 // pushFilters moves conditions on a stream below its joins, so that fewer rows are shuffled,
 // stored and looked up. A table's filters stay: where they run decides which tombstones appear.
-func pushFilters(root *logical.Node, _ Options) *logical.Node {
+func pushFilters(root *logical.Node, options Options) *logical.Node {
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
 		filter, ok := n.Op.(*logical.Filter)
 		if !ok || n.Table || filter.Condition == nil {
@@ -24,7 +24,8 @@ func pushFilters(root *logical.Node, _ Options) *logical.Node {
 		if count > mostConditions {
 			return n
 		}
-		left := slices.DeleteFunc(conditions, func(c *pb.Expr) bool { return movable(c) && pushBelowJoin(n.Input(), c) })
+		p := pusher{earlier: options.EarlierFilters}
+		left := slices.DeleteFunc(conditions, func(c *pb.Expr) bool { return movable(c) && p.belowJoin(n.Input(), c) })
 		if len(left) == 0 {
 			return n.Input()
 		}
@@ -57,30 +58,38 @@ func movable(e *pb.Expr) bool {
 	return !slices.ContainsFunc(e.Arguments, func(argument *pb.Expr) bool { return !movable(argument) })
 }
 
-// pushBelowJoin applies a condition on n's output below a join under n, and reports whether it could.
-func pushBelowJoin(n *logical.Node, condition *pb.Expr) bool {
+// pusher moves one condition.
+type pusher struct {
+	earlier map[string]bool
+	// stored is set below a join that stores the rows.
+	stored bool
+}
+
+// belowJoin applies a condition on n's output below a join under n, and reports whether it could.
+func (p pusher) belowJoin(n *logical.Node, condition *pb.Expr) bool {
 	switch op := n.Op.(type) {
 	case *logical.Project:
 		// Only bare columns are followed, or nested subqueries could double the condition at each level.
 		exprs := definitions(op)
 		computed := slices.ContainsFunc(logical.Reads(condition), func(id logical.ID) bool { return exprs[id].Op != pb.Expr_OP_COLUMN })
-		return !computed && pushBelowJoin(n.Input(), logical.Substitute(condition, exprs))
+		return !computed && p.belowJoin(n.Input(), logical.Substitute(condition, exprs))
 	case *logical.Filter:
-		return pushBelowJoin(n.Input(), condition)
+		return p.belowJoin(n.Input(), condition)
 	case *logical.Join:
 		// Every row moves the clock by which a stream-stream join forgets rows and emits
 		// padded ones. Only an inner join with the default day of grace does not depend on it.
 		both := op.Method == logical.StreamStream && op.Kind == pb.JoinKind_JOIN_KIND_INNER && op.Grace == nil
-		left := (both || op.Method == logical.StreamTable) && pushToSide(n, 0, op.Keys, op.LeftKeys, condition)
-		right := both && pushToSide(n, 1, op.Keys, op.RightKeys, condition)
+		p.stored = p.stored || both
+		left := (both || op.Method == logical.StreamTable) && p.toSide(n, 0, op.Keys, op.LeftKeys, condition)
+		right := both && p.toSide(n, 1, op.Keys, op.RightKeys, condition)
 		return left || right
 	default:
 		return false
 	}
 }
 
-// pushToSide filters one input of a join, if that input has all that the condition reads.
-func pushToSide(join *logical.Node, side int, keys, sideKeys []logical.Column, condition *pb.Expr) bool {
+// toSide filters one input of a join, if that input has all that the condition reads.
+func (p pusher) toSide(join *logical.Node, side int, keys, sideKeys []logical.Column, condition *pb.Expr) bool {
 	own := map[logical.ID]*pb.Expr{}
 	for i, key := range keys {
 		own[key.ID] = sideKeys[i].Ref()
@@ -91,8 +100,11 @@ func pushToSide(join *logical.Node, side int, keys, sideKeys []logical.Column, c
 	if slices.ContainsFunc(logical.Reads(condition), func(id logical.ID) bool { return logical.Index(columns, id) < 0 }) {
 		return false
 	}
-	if pushBelowJoin(input, condition) {
+	if p.belowJoin(input, condition) {
 		return true
+	}
+	if p.stored && p.earlier != nil && !p.earlier[logical.Text(condition, func(id logical.ID) string { return columns[logical.Index(columns, id)].Name })] {
+		return false // it must also be tried on the rows that were stored before
 	}
 	if filter, ok := input.Op.(*logical.Filter); ok && filter.Condition != nil {
 		filter.Condition = logical.And([]*pb.Expr{filter.Condition, condition})

@@ -14,6 +14,8 @@ type Options struct {
 	MergeUpdates bool
 	// Queryable is set if pull queries must be able to read the result, a table.
 	Queryable bool
+	// EarlierFilters is not nil if the plan replaces a running one. It has that plan's conditions, as logical.Text spells them.
+	EarlierFilters map[string]bool
 }
 
 type pass func(root *logical.Node, options Options) *logical.Node

@@ -1,0 +1,203 @@
+package upgrade
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// storedSide is an input of a join whose rows the join keeps.
+type storedSide struct {
+	input   int
+	keys    []int32
+	columns *[]int32
+	// first is where the columns start in the node's output.
+	first int
+}
+
+// storedSides lists the right side before the left, so that editing one does not move the next.
+func storedSides(n *pb.Node) []storedSide {
+	if spec := n.GetForeignKeyLeft(); spec != nil {
+		return []storedSide{{0, slices.Concat(spec.LeftKeys, spec.ForeignKeys), &spec.LeftColumns, len(spec.LeftKeys)}}
+	}
+	if spec := n.GetForeignKeyRight(); spec != nil {
+		return []storedSide{{1, spec.RightKeys, &spec.RightColumns, responseHeader}}
+	}
+	join := joinOf(n)
+	if join == nil {
+		return nil
+	}
+	sides := []storedSide{{1, join.RightKeys, &join.RightColumns, len(join.LeftKeys) + len(join.LeftColumns)}}
+	if n.GetStreamTableJoin() == nil {
+		sides = append(sides, storedSide{0, join.LeftKeys, &join.LeftColumns, len(join.LeftKeys)})
+	}
+	return sides
+}
+
+// manner is a join without its columns and conditions.
+func manner(n *pb.Node) *pb.Node {
+	m := proto.CloneOf(&pb.Node{Operator: n.Operator})
+	switch join := joinOf(m); {
+	case join != nil:
+		kind := join.Kind
+		join.Reset()
+		join.Kind = kind
+	case m.GetForeignKeyLeft() != nil:
+		spec := m.GetForeignKeyLeft()
+		spec.LeftKeys, spec.ForeignKeys, spec.LeftColumns = nil, nil, nil
+	default:
+		m.GetForeignKeyRight().RightKeys, m.GetForeignKeyRight().RightColumns = nil, nil
+	}
+	return m
+}
+
+// keepJoin has a join go on storing the columns that it did, with NULL for those no longer needed.
+func (u *upgrade) keepJoin(was, now *pb.Node) error {
+	if !proto.Equal(manner(was), manner(now)) {
+		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD or TTL")
+	}
+	needed := u.next.output(now)
+	if was.WithOldRows != now.WithOldRows || now.WithOldRows && !(same(u.old.output(was), needed) && proto.Equal(joinOf(was).GetCondition(), joinOf(now).GetCondition())) {
+		return errors.New("the new one needs the join's earlier results, which its state never kept in that form")
+	}
+	out := needed
+	for i, side := range storedSides(now) {
+		old := storedSides(was)[i]
+		oldIn, in := u.old.input(was, side.input), u.next.input(now, side.input)
+		if have, want := pick(oldIn, old.keys), pick(in, side.keys); !same(have, want) {
+			return fmt.Errorf("it joins on %s, and the new one on %s", list(texts(have)), list(texts(want)))
+		}
+		if err := u.checkRows(was, now, side.input); err != nil {
+			return err
+		}
+		have, want := pick(oldIn, *old.columns), pick(in, *side.columns)
+		if missing := lacking(have, want); len(missing) > 0 {
+			return fmt.Errorf("the new one needs %s, which the join's state never kept", list(missing))
+		}
+		if same(have, want) {
+			continue
+		}
+		out = slices.Concat(out[:side.first], have, out[side.first+len(want):])
+		u.edits = append(u.edits, func() {
+			u.insertBefore(now, side.input, convert(in, slices.Concat(in, have)))
+			*side.columns = vector.Sequence(nil, len(in)+len(have))[len(in):]
+		})
+	}
+	if !same(out, needed) {
+		u.edits = append(u.edits, func() {
+			if join := joinOf(now); join != nil {
+				join.Condition, _ = move(join.Condition, needed, out)
+			}
+			u.widen(now, out, needed)
+		})
+	}
+	return nil
+}
+
+// keepShuffle keeps a shuffle's layout, since rows in it may be on their way.
+func (u *upgrade) keepShuffle(was, now *pb.Node) error {
+	have, want := u.old.output(was), u.next.output(now)
+	switch write := now.GetShuffleWrite(); {
+	case write == nil && now.GetShuffleRead() == nil, want == nil && have == nil:
+	case write == nil:
+		if !same(have, want) {
+			u.edits = append(u.edits, func() { u.widen(now, have, want) })
+		}
+	case !same(pick(have, was.GetShuffleWrite().Keys), pick(want, write.Keys)):
+		return errOtherSteps
+	case len(lacking(have, want)) > 0:
+		return fmt.Errorf("the new one needs %s, which the rows on their way between its tasks never kept", list(lacking(have, want)))
+	case !same(have, want):
+		u.edits = append(u.edits, func() {
+			u.insertBefore(now, 0, convert(want, have))
+			now.Columns, write.Keys = fields(have), was.GetShuffleWrite().Keys
+			u.next.plan.Shuffles[write.Shuffle].Columns = now.Columns
+		})
+	}
+	return nil
+}
+
+// keepFilter holds an input to a condition of the old plan, so that the plan goes on telling which rows its state lacks.
+func (u *upgrade) keepFilter(n *pb.Node, input int, c condition) {
+	in := u.next.input(n, input)
+	if e, ok := move(c.expr, c.in, in); ok {
+		filter := &pb.Node{Columns: fields(in), Operator: &pb.Node_Filter{Filter: &pb.Filter{Condition: e}}}
+		u.edits = append(u.edits, func() { u.insertBefore(n, input, filter) })
+	}
+}
+
+func lacking(have, want []value) []string {
+	return texts(slices.DeleteFunc(slices.Clone(want), func(v value) bool { return position(have, v) >= 0 }))
+}
+
+func fields(values []value) []*pb.Field {
+	return lists.Map(values, func(v value) *pb.Field { return v.field })
+}
+
+// read returns the expression that finds a value among columns, or gives NULL.
+func read(v value, in []value) *pb.Expr {
+	t := types.FromProto(v.field.Type)
+	if at := position(in, v); at >= 0 {
+		return expr.Column(at, t)
+	}
+	return expr.Literal(&pb.Value{Kind: &pb.Value_Null{}}, t)
+}
+
+// move rewrites an expression for other columns, and reports whether they have all that it reads.
+func move(e *pb.Expr, from, to []value) (moved *pb.Expr, complete bool) {
+	columns, complete := map[logical.ID]*pb.Expr{}, true
+	for _, id := range logical.Reads(e) {
+		columns[id] = read(from[id], to)
+		complete = complete && columns[id].Op == pb.Expr_OP_COLUMN
+	}
+	return logical.Substitute(e, columns), complete
+}
+
+// convert returns a node that turns one layout into another.
+func convert(from, to []value) *pb.Node {
+	project := &pb.Project{Expressions: lists.Map(to, func(v value) *pb.Expr { return read(v, from) }), Keys: vector.Sequence(nil, len(to))}
+	return &pb.Node{Columns: fields(to), Operator: &pb.Node_Project{Project: project}}
+}
+
+// widen gives a node the old layout, and its consumers still the one that they were planned for.
+func (u *upgrade) widen(n *pb.Node, layout, planned []value) {
+	back := convert(layout, planned)
+	fragment, at := u.adopt(back, n)
+	for _, consumer := range fragment.Nodes {
+		for _, port := range consumer.Inputs {
+			if port.Node == n.Id && port.Output == 0 {
+				port.Node = back.Id
+			}
+		}
+	}
+	n.Columns, back.Table, back.Inputs = fields(layout), n.Table, []*pb.Port{{Node: n.Id}}
+	fragment.Nodes = slices.Insert(fragment.Nodes, at+1, back)
+}
+
+func (u *upgrade) insertBefore(n *pb.Node, input int, added *pb.Node) {
+	fragment, at := u.adopt(added, n)
+	added.Table, added.Inputs = u.next.above(n, input).Table, []*pb.Port{n.Inputs[input]}
+	n.Inputs[input] = &pb.Port{Node: added.Id}
+	fragment.Nodes = slices.Insert(fragment.Nodes, at, added)
+}
+
+// adopt gives a new node an id, and returns where its neighbour is.
+func (u *upgrade) adopt(added, neighbour *pb.Node) (*pb.Fragment, int) {
+	added.Id = uint32(len(u.next.nodes) + 1) // a fresh plan numbers its nodes from 1
+	u.next.nodes[added.Id] = added
+	for _, fragment := range u.next.plan.Fragments {
+		if at := slices.Index(fragment.Nodes, neighbour); at >= 0 {
+			return fragment, at
+		}
+	}
+	panic("upgrade: the node is not in the plan")
+}

@@ -1,0 +1,264 @@
+package upgrade
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// longestText bounds how a message spells a value. Nested subqueries could otherwise double it at each level.
+const longestText = 200
+
+// value is what a column holds. Values of two plans have one id if they are computed alike from the sources.
+type value struct {
+	id    int
+	text  string
+	field *pb.Field
+}
+
+func (v value) is(other value) bool { return v.id == other.id }
+
+func position(values []value, v value) int { return slices.IndexFunc(values, v.is) }
+
+func pick(values []value, positions []int32) []value {
+	return lists.Map(positions, func(i int32) value { return values[i] })
+}
+
+// dictionary numbers the values of the plans that are being compared.
+type dictionary struct {
+	ids map[string]int
+	// operands has, by id, the values that a value is computed from.
+	operands [][]value
+}
+
+func (d *dictionary) value(recipe, text string, operands ...value) value {
+	recipe = fmt.Sprint(lists.Map(operands, func(v value) int { return v.id }), recipe)
+	id, ok := d.ids[recipe]
+	if !ok {
+		id, d.operands = len(d.operands), append(d.operands, operands)
+		d.ids[recipe] = id
+	}
+	if len(text) > longestText {
+		text = strings.ToValidUTF8(text[:longestText], "") + "..."
+	}
+	return value{id: id, text: text}
+}
+
+func (d *dictionary) compute(e *pb.Expr, in []value) value {
+	if e.Op == pb.Expr_OP_COLUMN {
+		return in[e.Index]
+	}
+	var operands []value
+	shape := expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
+		if e.Op != pb.Expr_OP_COLUMN {
+			return e
+		}
+		operands = append(operands, in[e.Index])
+		return &pb.Expr{Op: e.Op, Type: e.Type, Index: int32(len(operands) - 1)}
+	})
+	recipe, _ := proto.MarshalOptions{Deterministic: true}.Marshal(shape) // A plan's text is UTF-8, so this cannot fail.
+	return d.value(string(recipe), expr.String(shape, texts(operands)), operands...)
+}
+
+// reach adds a value to a set of ids, with all that it is computed from.
+func (d *dictionary) reach(set map[int]bool, v value) {
+	if !set[v.id] {
+		set[v.id] = true
+		for _, operand := range d.operands[v.id] {
+			d.reach(set, operand)
+		}
+	}
+}
+
+func texts(values []value) []string { return lists.Map(values, func(v value) string { return v.text }) }
+
+// lineage says what each column of a plan holds.
+type lineage struct {
+	*dictionary
+	plan *pb.Plan
+	// fixed lists the nodes that state and positions refer to.
+	fixed   []*pb.Node
+	nodes   map[uint32]*pb.Node
+	writers map[uint32]*pb.Node // by shuffle
+	// ordinal tells the Scans apart, and the aggregations.
+	ordinal map[uint32]int
+	outputs map[uint32][]value
+	sources []string
+	// conditions are those of all its filters.
+	conditions []condition
+	sinkKeys   []value
+}
+
+// condition is one of the ANDed parts of a filter.
+type condition struct {
+	value
+	expr  *pb.Expr
+	in    []value
+	table bool
+}
+
+func trace(plan *pb.Plan, d *dictionary) *lineage {
+	l := &lineage{
+		dictionary: d, plan: plan,
+		nodes: map[uint32]*pb.Node{}, writers: map[uint32]*pb.Node{}, ordinal: map[uint32]int{}, outputs: map[uint32][]value{},
+	}
+	var all []*pb.Node
+	for _, fragment := range plan.Fragments {
+		all = append(all, fragment.Nodes...)
+	}
+	aggregations := 0
+	for _, n := range all {
+		if l.nodes[n.Id] = n; !isFree(n) {
+			l.fixed = append(l.fixed, n)
+		}
+		switch op := n.Operator.(type) {
+		case *pb.Node_Scan:
+			l.ordinal[n.Id], l.sources = len(l.sources), append(l.sources, op.Scan.Source)
+		case *pb.Node_ShuffleWrite:
+			l.writers[op.ShuffleWrite.Shuffle] = n
+		case *pb.Node_Aggregate:
+			if l.ordinal[n.Id] = aggregations; op.Aggregate.Phase != pb.Aggregate_PHASE_PARTIAL {
+				aggregations++
+			}
+		}
+	}
+	for _, n := range all {
+		l.output(n)
+		l.conditions = append(l.conditions, l.conditionsOf(n)...)
+		if sink := n.GetSink(); sink != nil {
+			l.sinkKeys = l.input(n, 0)[:len(sink.Topic.GetKey().GetColumns())]
+		}
+	}
+	return l
+}
+
+// isFree reports whether a node can come and go, since nothing that is stored refers to it.
+func isFree(n *pb.Node) bool {
+	return n.GetFilter() != nil || n.GetProject() != nil || n.GetExplode() != nil
+}
+
+func (l *lineage) above(n *pb.Node, input int) *pb.Node {
+	if read := n.GetShuffleRead(); read != nil {
+		return l.writers[read.Shuffle]
+	}
+	return l.nodes[n.Inputs[input].Node]
+}
+
+// input returns nothing for a foreign-key join's requests, which hold no more than its key.
+func (l *lineage) input(n *pb.Node, input int) []value {
+	if len(n.Inputs) > 0 && n.Inputs[input].Output > 0 {
+		return nil
+	}
+	return l.output(l.above(n, input))
+}
+
+func (l *lineage) output(n *pb.Node) []value {
+	out, ok := l.outputs[n.Id]
+	if !ok {
+		out = slices.Clone(l.derive(n))
+		for i := range out {
+			out[i].field = n.Columns[i]
+		}
+		l.outputs[n.Id] = out
+	}
+	return out
+}
+
+func (l *lineage) derive(n *pb.Node) (out []value) {
+	if join := joinOf(n); join != nil {
+		left, right := l.input(n, 0), l.input(n, 1)
+		for i, key := range pick(left, join.LeftKeys) {
+			if join.Kind == pb.JoinKind_JOIN_KIND_RIGHT || join.Kind == pb.JoinKind_JOIN_KIND_FULL {
+				key = l.value("join key", key.text, key, right[join.RightKeys[i]])
+			}
+			out = append(out, key)
+		}
+		return slices.Concat(out, pick(left, join.LeftColumns), pick(right, join.RightColumns))
+	}
+	switch op := n.Operator.(type) {
+	case *pb.Node_Scan:
+		for i, from := range op.Scan.Columns {
+			out = append(out, l.value(fmt.Sprint(l.ordinal[n.Id], from.Part, from.Index, from.Header), n.Columns[i].Name))
+		}
+	case *pb.Node_Project:
+		return lists.Map(op.Project.Expressions, func(e *pb.Expr) value { return l.compute(e, l.input(n, 0)) })
+	case *pb.Node_Explode:
+		return slices.Concat(l.input(n, 0), lists.Map(op.Explode.Arrays, func(e *pb.Expr) value {
+			array := l.compute(e, l.input(n, 0))
+			return l.value("element", array.text, array)
+		}))
+	case *pb.Node_Union:
+		for i, column := range n.Columns {
+			out = append(out, l.value("union", column.Name, lists.Map(n.Inputs, func(p *pb.Port) value { return l.output(l.nodes[p.Node])[i] })...))
+		}
+	case *pb.Node_Aggregate:
+		out = pick(l.input(n, 0), op.Aggregate.Keys)
+		for i, column := range n.Columns[len(out):] {
+			out = append(out, l.value(fmt.Sprint("aggregate", l.ordinal[n.Id], op.Aggregate.Phase == pb.Aggregate_PHASE_PARTIAL, i), column.Name))
+		}
+	case *pb.Node_ForeignKeyLeft:
+		left, spec := l.input(n, 0), op.ForeignKeyLeft
+		return slices.Concat(pick(left, spec.LeftKeys), pick(left, spec.LeftColumns), l.input(n, 1)[responseHeader:])
+	case *pb.Node_ForeignKeyRight:
+		return slices.Concat([]value{l.value("partition", ""), l.value("response", "")}, pick(l.input(n, 1), op.ForeignKeyRight.RightColumns))
+	default:
+		return l.input(n, 0)
+	}
+	return out
+}
+
+// responseHeader is how many columns of a foreign-key join's response come before the right table's.
+const responseHeader = 2
+
+func joinOf(n *pb.Node) *pb.Join {
+	switch op := n.Operator.(type) {
+	case *pb.Node_StreamTableJoin:
+		return op.StreamTableJoin.Join
+	case *pb.Node_StreamStreamJoin:
+		return op.StreamStreamJoin.Join
+	case *pb.Node_TableTableJoin:
+		return op.TableTableJoin.Join
+	}
+	return nil
+}
+
+func (l *lineage) conditionsOf(n *pb.Node) []condition {
+	e := n.GetFilter().GetCondition()
+	if e == nil {
+		return nil
+	}
+	in := l.input(n, 0)
+	return lists.Map(logical.Conjuncts(e), func(e *pb.Expr) condition { return condition{l.compute(e, in), e, in, n.Table} })
+}
+
+// passed returns the conditions that the rows out of n have met, since the last aggregation or join of tables.
+func (l *lineage) passed(n *pb.Node) []condition {
+	conditions := l.conditionsOf(n)
+	switch {
+	case n.GetScan() != nil, n.GetAggregate() != nil, n.Table && len(n.Inputs) > 1:
+		return nil
+	case n.GetStreamStreamJoin() != nil || n.GetUnion() != nil:
+		for i := 1; i < len(n.Inputs); i++ {
+			conditions = append(conditions, l.passed(l.above(n, i))...)
+		}
+	}
+	return append(conditions, l.passed(l.above(n, 0))...)
+}
+
+// calls returns what an aggregation computes. A final phase has no arguments of its own.
+func (l *lineage) calls(n *pb.Node) []value {
+	if n.GetAggregate().Phase == pb.Aggregate_PHASE_FINAL {
+		return nil
+	}
+	return lists.Map(n.GetAggregate().Calls, func(call *pb.AggregateCall) value {
+		arguments := lists.Map(call.Arguments, func(e *pb.Expr) value { return l.compute(e, l.input(n, 0)) })
+		return l.value(call.Function, call.Function+"("+strings.Join(texts(arguments), ", ")+")", arguments...)
+	})
+}

@@ -1,0 +1,229 @@
+// Package upgrade lets a new plan carry on from the offsets, the state and the shuffles of a
+// running one, as CREATE OR REPLACE needs. Only filters, projections and table functions may differ.
+//
+// Carry traces what each column of both plans holds. It refuses a plan that needs rows or
+// columns which the old one never kept, and edits any other to store and shuffle rows in the
+// old layouts. It changes the new plan, which the caller must own, and only reads the old one.
+package upgrade
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Carry makes next fit to replace old. The error is a user's mistake, without a position.
+func Carry(old, next *pb.Plan) error {
+	if slices.EqualFunc(old.Fragments, next.Fragments, func(a, b *pb.Fragment) bool { return proto.Equal(a, b) }) {
+		return nil
+	}
+	d := &dictionary{ids: map[string]int{}}
+	u := &upgrade{old: trace(old, d), next: trace(next, d)}
+	if err := u.check(); err != nil {
+		return fmt.Errorf("the running query cannot be replaced: %w; DROP it and create it again, or use a new name", err)
+	}
+	for _, edit := range u.edits {
+		edit()
+	}
+	u.carryIDs()
+	return nil
+}
+
+// Filters returns the conditions of a plan's filters, as expr.String spells them.
+func Filters(plan *pb.Plan) map[string]bool {
+	spelled := map[string]bool{}
+	for _, fragment := range plan.Fragments {
+		for _, n := range fragment.Nodes {
+			if condition := n.GetFilter().GetCondition(); condition != nil {
+				for _, e := range logical.Conjuncts(condition) {
+					spelled[expr.String(e, lists.Map(n.Columns, (*pb.Field).GetName))] = true
+				}
+			}
+		}
+	}
+	return spelled
+}
+
+type upgrade struct {
+	old, next *lineage
+	// edits wait until all checks have passed, since those read the plan as it was traced.
+	edits []func()
+}
+
+var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
+	"a WHERE on a table inside them or cache.max.bytes.buffering comes or goes")
+
+func (u *upgrade) check() error {
+	old, next := u.old, u.next
+	switch {
+	case !slices.Equal(old.sources, next.sources):
+		return fmt.Errorf("it reads %s, and the new one reads %s", list(old.sources), list(next.sources))
+	case !same(old.sinkKeys, next.sinkKeys):
+		return fmt.Errorf("its key is %s, and the new one's is %s", list(texts(old.sinkKeys)), list(texts(next.sinkKeys)))
+	case len(old.plan.Fragments) != len(next.plan.Fragments) ||
+		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
+		return errOtherSteps
+	}
+	// Shuffles come last: what a store lacks is the better explanation.
+	for _, check := range []func(was, now *pb.Node) error{u.checkStore, u.keepShuffle} {
+		for i, now := range next.fixed {
+			if err := check(old.fixed[i], now); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func same(a, b []value) bool { return slices.EqualFunc(a, b, value.is) }
+
+func (u *upgrade) checkStore(was, now *pb.Node) error {
+	switch {
+	case now.GetAggregate() != nil:
+		return u.checkAggregate(was, now)
+	case now.GetMaterialize() != nil:
+		return u.keepTable(was, now)
+	case len(storedSides(now)) > 0:
+		return u.keepJoin(was, now)
+	}
+	return nil
+}
+
+func (u *upgrade) checkAggregate(was, now *pb.Node) error {
+	a, b := proto.CloneOf(was.GetAggregate()), proto.CloneOf(now.GetAggregate())
+	if have, want := pick(u.old.input(was, 0), a.Keys), pick(u.next.input(now, 0), b.Keys); !same(have, want) {
+		return fmt.Errorf("it groups by %s, and the new one by %s", list(texts(have)), list(texts(want)))
+	}
+	if have, want := u.old.calls(was), u.next.calls(now); !same(have, want) {
+		return fmt.Errorf("its state holds %s, and the new one needs %s", list(texts(have)), list(texts(want)))
+	}
+	if a.Keys, a.Calls, b.Keys, b.Calls = nil, nil, nil, nil; !proto.Equal(a, b) {
+		return errors.New("the new one's aggregation has another WINDOW or EMIT")
+	}
+	if !u.next.above(now, 0).Table {
+		return nil // A new WHERE on a stream counts from now on.
+	}
+	return u.checkRows(was, now, 0)
+}
+
+// checkRows checks that the rows which an input has left in a node's state are those that the new plan would have.
+func (u *upgrade) checkRows(was, now *pb.Node, input int) error {
+	before, after := u.old.passed(u.old.above(was, input)), u.next.passed(u.next.above(now, input))
+	table := u.next.above(now, input).Table
+	for _, c := range without(before, after) {
+		// A stream's rows may still meet the condition further on. They then go on being held to it here.
+		if table || !slices.ContainsFunc(u.next.conditions, func(next condition) bool { return u.implies(next, c) }) {
+			return fmt.Errorf("the new one needs the rows that fail %s, which its state never kept", c.text)
+		}
+		u.keepFilter(now, input, c)
+	}
+	if added := without(after, before); table && len(added) > 0 {
+		return fmt.Errorf("its state has counted in the table's rows that fail %s, and cannot take them out", added[0].text)
+	}
+	return nil
+}
+
+func without(conditions, others []condition) []condition {
+	ids := map[int]bool{}
+	for _, c := range others {
+		ids[c.id] = true
+	}
+	return slices.DeleteFunc(slices.Clone(conditions), func(c condition) bool { return ids[c.id] })
+}
+
+// bounds has the side from which each comparison limits its left operand.
+var bounds = map[pb.Expr_Op]int{pb.Expr_OP_GREATER: -1, pb.Expr_OP_GREATER_EQUAL: -1, pb.Expr_OP_LESS: 1, pb.Expr_OP_LESS_EQUAL: 1}
+
+// implies reports whether a is b, or compares the same value with a constant more narrowly.
+func (u *upgrade) implies(a, b condition) bool {
+	if a.is(b.value) {
+		return true
+	}
+	if side := bounds[b.expr.Op]; side == 0 || side != bounds[a.expr.Op] && a.expr.Op != pb.Expr_OP_EQUAL {
+		return false
+	}
+	x, y := a.expr.Arguments, b.expr.Arguments
+	if x[1].Op != pb.Expr_OP_LITERAL || y[1].Op != pb.Expr_OP_LITERAL || !u.next.compute(x[0], a.in).is(u.old.compute(y[0], b.in)) {
+		return false
+	}
+	test, err := expr.Binary(b.expr.Op, x[1], y[1])
+	return err == nil && expr.Fold(test).GetLiteral().GetBoolean()
+}
+
+// keepTable checks a Materialize node. It reads rows of any earlier layout, with NULL for what they lack.
+func (u *upgrade) keepTable(was, now *pb.Node) error {
+	have, tested := u.old.input(was, 0), map[int]bool{}
+	for _, c := range u.next.conditions {
+		if c.table {
+			u.next.reach(tested, c.value)
+		}
+	}
+	scan, known := u.next.above(now, 0).GetScan(), len(u.old.above(was, 0).GetScan().GetTopic().GetValue().GetColumns())
+	var missing []value
+	for i, v := range u.next.input(now, 0) {
+		// A column that the source has only gained since is NULL in the earlier rows anyway.
+		gained := scan != nil && scan.Columns[i].Part == pb.ScanColumn_PART_VALUE && int(scan.Columns[i].Index) >= known
+		if at := position(have, v); at >= 0 {
+			u.edits = append(u.edits, func() { now.GetMaterialize().ColumnIds[i] = was.GetMaterialize().ColumnIds[at] })
+		} else if tested[v.id] && !gained {
+			missing = append(missing, v)
+		}
+	}
+	if len(missing) > 0 {
+		return fmt.Errorf("the new WHERE must test the table's earlier rows, whose %s it never kept", list(texts(missing)))
+	}
+	if was.GetMaterialize().TtlMs != now.GetMaterialize().TtlMs {
+		return errors.New("the new one has another TTL")
+	}
+	return nil
+}
+
+// list writes "A, B and C".
+func list(words []string) string {
+	switch last := len(words) - 1; last {
+	case -1:
+		return "none"
+	case 0:
+		return words[0]
+	default:
+		return strings.Join(words[:last], ", ") + " and " + words[last]
+	}
+}
+
+// carryIDs gives the fixed nodes the ids of their forerunners, and the other nodes the lowest ids left.
+func (u *upgrade) carryIDs() {
+	ids, taken := map[uint32]uint32{}, map[uint32]bool{}
+	for i, node := range u.next.fixed {
+		was := u.old.fixed[i]
+		ids[node.Id], taken[was.Id], node.FirstStore = was.Id, true, was.FirstStore
+	}
+	free := uint32(0)
+	for i, fragment := range u.next.plan.Fragments {
+		if slices.ContainsFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetShuffleRead() != nil }) {
+			fragment.Partitions = u.old.plan.Fragments[i].Partitions
+		}
+		for _, node := range fragment.Nodes {
+			for ids[node.Id] == 0 {
+				if free++; !taken[free] {
+					ids[node.Id] = free
+				}
+			}
+			node.Id = ids[node.Id]
+			for _, port := range node.Inputs {
+				port.Node = ids[port.Node]
+			}
+		}
+	}
+	if m := u.next.plan.Materialization; m != nil {
+		m.Node = ids[m.Node]
+	}
+}
