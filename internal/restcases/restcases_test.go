@@ -35,7 +35,7 @@ func TestWrongExpectationsFail(t *testing.T) {
 		{"window bounds", "`WINDOWEND` BIGINT KEY", "`WINDOWEND` BIGINT", "the header or the ending differs"},
 		{"a push query", `, "tombstone": true`, ``, "nothing matches"},
 		{"a stream is pulled", `['Oslo', 'Bodø']`, `['Bodø', 'Oslo']`, "nothing matches"},
-		{"inserted values", `12.50`, `12.5`, "differs in value.PRICE"},
+		{"inserted values", `12.50`, `12.5`, "record 1 differs"},
 		{"scans can", `enabled": false`, `enabled": true`, "should have been refused"},
 		{"scans can", `"status": 400`, `"status": 403`, "the status should be 403"},
 		{"scans can", `"expectedError"`, `"expectedEror"`, "malformed"},
