@@ -34,12 +34,15 @@ import (
 const (
 	defaultRetryFor = 10 * time.Second
 	maxReplyBytes   = 256 << 20
+	// These bound what arrives ahead of its reading, for each query and for all.
+	streamWindowBytes, connectionWindowBytes = 1 << 20, 16 << 20
 )
 
 // Client is a session with a Sluice cluster. SET and DEFINE last for its later calls.
 type Client struct {
 	conn     *grpc.ClientConn
 	sluice   pb.SluiceServiceClient
+	lookups  *lookups
 	retryFor time.Duration
 	session  atomic.Pointer[pb.Session]
 }
@@ -94,6 +97,7 @@ func Connect(addresses []string, opts ...Option) (*Client, error) {
 		grpc.WithResolvers(coordinators),
 		grpc.WithTransportCredentials(o.transport),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxReplyBytes)),
+		grpc.WithStaticStreamWindowSize(streamWindowBytes), grpc.WithStaticConnWindowSize(connectionWindowBytes),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: firstRetryPause, Multiplier: 2, Jitter: 0.2, MaxDelay: maxRetryPause},
 			MinConnectTimeout: 5 * time.Second,
@@ -102,7 +106,8 @@ func Connect(addresses []string, opts ...Option) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Client{conn: conn, sluice: pb.NewSluiceServiceClient(conn), retryFor: o.retryFor}, nil
+	sluice := pb.NewSluiceServiceClient(conn)
+	return &Client{conn: conn, sluice: sluice, lookups: newLookups(sluice), retryFor: o.retryFor}, nil
 }
 
 // Close ends the connection, for the sessions made from this client too.
@@ -111,7 +116,7 @@ func (c *Client) Close() error { return c.conn.Close() }
 // NewSession returns a client on the same connection whose SET and DEFINE are its own.
 // It starts with this one's settings.
 func (c *Client) NewSession() *Client {
-	session := &Client{conn: c.conn, sluice: c.sluice, retryFor: c.retryFor}
+	session := &Client{conn: c.conn, sluice: c.sluice, lookups: c.lookups, retryFor: c.retryFor}
 	session.session.Store(c.session.Load())
 	return session
 }

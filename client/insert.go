@@ -10,10 +10,11 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"unicode/utf8"
 
 	"google.golang.org/grpc"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,9 +30,9 @@ const (
 type Inserter struct {
 	columns []*pb.Field
 	stream  pb.SluiceService_InsertClient
-	batch   []*pb.Row
-	bytes   int
-	sent    int64
+	// batch holds the packed rows that are queued, and sent counts those before them.
+	batch        []byte
+	queued, sent int64
 
 	written atomic.Int64
 	// acknowledged rings when written rises.
@@ -124,36 +125,65 @@ func (in *Inserter) Add(values ...any) error { return in.add(values, false) }
 func (in *Inserter) Delete(values ...any) error { return in.add(values, true) }
 
 func (in *Inserter) add(values []any, deleted bool) error {
-	number := in.sent + int64(len(in.batch))
+	number := in.sent + in.queued
 	if len(values) != len(in.columns) {
 		return fmt.Errorf("sluice: row %d has %d values for %d columns", number, len(values), len(in.columns))
 	}
-	row := &pb.Row{Values: make([]*pb.Value, len(values)), Tombstone: deleted}
+	batch, start := packed.BeginRow(in.batch)
 	for i, value := range values {
 		var err error
-		if row.Values[i], err = toValue(value, in.columns[i].GetType(), 0); err != nil {
+		if batch, err = appendValue(batch, value, in.columns[i].GetType()); err != nil {
 			return fmt.Errorf("sluice: row %d: column %s: %w", number, in.columns[i].GetName(), err)
 		}
 	}
-	return in.AddRow(row)
+	return in.queue(packed.EndRow(batch, start, deleted))
 }
 
-// AddRow queues a row that is already in the API's form. The row must not change afterwards.
+// appendValue packs what toValue gives, and allocates nothing for the commonest types.
+func appendValue(row []byte, value any, t *pb.Type) ([]byte, error) {
+	switch x := value.(type) {
+	case int:
+		return packed.AppendInteger(row, int64(x)), nil
+	case int64:
+		return packed.AppendInteger(row, x), nil
+	case float64:
+		return packed.AppendDouble(row, x), nil
+	case string:
+		if utf8.ValidString(x) {
+			return packed.AppendString(row, x), nil
+		}
+	}
+	converted, err := toValue(value, t, 0)
+	if err != nil {
+		return nil, err
+	}
+	return packed.AppendValue(row, converted)
+}
+
+// AddRow queues a row that is already in the API's form.
 func (in *Inserter) AddRow(row *pb.Row) error {
-	in.batch, in.bytes = append(in.batch, row), in.bytes+proto.Size(row)
-	if len(in.batch) < batchRows && in.bytes < batchBytes {
+	batch, err := packed.AppendRow(in.batch, row)
+	if err != nil {
+		return fmt.Errorf("sluice: row %d: %w", in.sent+in.queued, err)
+	}
+	return in.queue(batch)
+}
+
+// queue takes the batch with one more row.
+func (in *Inserter) queue(batch []byte) error {
+	in.batch, in.queued = batch, in.queued+1
+	if in.queued < batchRows && len(in.batch) < batchBytes {
 		return nil
 	}
 	return in.send()
 }
 
 func (in *Inserter) send() error {
-	if len(in.batch) == 0 {
+	if in.queued == 0 {
 		return nil
 	}
-	request := &pb.InsertRequest{Rows: in.batch}
-	in.sent += int64(len(in.batch))
-	in.batch, in.bytes = make([]*pb.Row, 0, len(in.batch)), 0
+	request := &pb.InsertRequest{PackedRows: in.batch}
+	in.batch, in.queued, in.sent = make([]byte, 0, len(in.batch)+len(in.batch)/8), 0, in.sent+in.queued
 	if in.stream.Send(request) != nil {
 		return in.failure()
 	}

@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -16,19 +17,23 @@ type Rows struct {
 	// Header gives the query's id and columns, and says whether it is a push query.
 	Header *pb.QueryHeader
 
-	first  []*pb.Row
+	first  *pb.QueryResponse
 	next   func() (*pb.QueryResponse, error)
 	cancel context.CancelFunc
 }
 
 // Query starts a SELECT or PRINT, and returns once it is reading: a push query
-// then sees every later record. It stops when ctx ends.
+// then sees every later record. It stops when ctx ends. Key lookups share one stream, and
+// are quickest when their keys are arguments.
 func (c *Client) Query(ctx context.Context, sql string, args ...any) (*Rows, error) {
 	parameters, err := toValues(args)
 	if err != nil {
 		return nil, err
 	}
-	request := &pb.QueryRequest{Sql: sql, Session: c.session.Load(), Parameters: parameters}
+	request := &pb.QueryRequest{Sql: sql, Session: c.session.Load(), Parameters: parameters, Packed: true}
+	if result := c.lookUp(ctx, request); result != nil {
+		return &Rows{Header: result.Header, first: result, next: noMore, cancel: func() {}}, nil
+	}
 	ctx, cancel := context.WithCancel(ctx)
 	rows := &Rows{cancel: cancel}
 	err = c.retry(ctx, true, func(grpc.CallOption) error {
@@ -37,7 +42,7 @@ func (c *Client) Query(ctx context.Context, sql string, args ...any) (*Rows, err
 			return err
 		}
 		response, err := stream.Recv()
-		rows.Header, rows.first, rows.next = response.GetHeader(), response.GetRows(), stream.Recv
+		rows.Header, rows.first, rows.next = response.GetHeader(), response, stream.Recv
 		return err
 	})
 	if err != nil {
@@ -47,6 +52,8 @@ func (c *Client) Query(ctx context.Context, sql string, args ...any) (*Rows, err
 	return rows, nil
 }
 
+func noMore() (*pb.QueryResponse, error) { return nil, io.EOF }
+
 // Close stops the query. Reading the rows to their end, or breaking out of the loop, does too.
 func (r *Rows) Close() { r.cancel() }
 
@@ -54,15 +61,22 @@ func (r *Rows) Close() { r.cancel() }
 func (r *Rows) Batches() iter.Seq2[[]*pb.Row, error] {
 	return func(yield func([]*pb.Row, error) bool) {
 		defer r.Close()
-		for batch := r.first; len(batch) == 0 || yield(batch, nil); {
-			response, err := r.next()
+		var err error
+		for response := r.first; err == nil; response, err = r.next() {
+			batch, err := packed.Decode(response.GetPackedRows())
 			if err != nil {
-				if !errors.Is(err, io.EOF) {
-					yield(nil, asError(err))
-				}
+				yield(nil, asError(err))
 				return
 			}
-			batch = response.GetRows()
+			if len(response.GetRows()) > 0 {
+				batch = append(response.Rows, batch...)
+			}
+			if len(batch) > 0 && !yield(batch, nil) {
+				return
+			}
+		}
+		if !errors.Is(err, io.EOF) {
+			yield(nil, asError(err))
 		}
 	}
 }

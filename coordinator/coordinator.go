@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -24,6 +25,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/conns"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
+	"github.com/sluice-sql/sluice/coordinator/route"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -45,6 +47,9 @@ type Coordinator struct {
 	// changing has room for one: statements on this node take turns rather than collide in Raft.
 	changing chan struct{}
 	pushes   pushQueries
+	plans    planCache
+	routers  *lru.Cache[*pb.Query, *route.Router]
+	callers  pullCallers
 	// scriptDone is closed once the queries file, if any, has run.
 	scriptDone chan struct{}
 }
@@ -61,6 +66,8 @@ func New(config Config) (*Coordinator, error) {
 		conns:      conns.NewPool(config.DialOptions...),
 		changing:   make(chan struct{}, 1),
 		scriptDone: make(chan struct{}),
+		plans:      planCache{newLRU[planKey, *pullPlan](cachedPlans)},
+		routers:    newLRU[*pb.Query, *route.Router](cachedPlans),
 	}
 	var err error
 	if c.kafka, err = kafka.NewAdmin(config.Kafka); err != nil {

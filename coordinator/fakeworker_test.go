@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/plan/fragment"
+	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -138,16 +139,17 @@ func (w *fakeWorker) beginWriting(n *node, topic string) func() error {
 	return func() error { return client.EndTransaction(t.Context(), kgo.TryCommit) }
 }
 
-func numbered(n int64) *pb.Row {
-	return &pb.Row{Values: []*pb.Value{{Kind: &pb.Value_Integer{Integer: n}}}}
+func numbered(n int64) []byte {
+	row, start := packed.BeginRow(nil)
+	return packed.EndRow(packed.AppendInteger(row, n), start, false)
 }
 
 func (w *fakeWorker) Pull(request *pb.PullRequest, stream pb.WorkerService_PullServer) error {
-	for _, partition := range request.Partitions {
-		if !slices.ContainsFunc(w.assigned().GetActive(), func(id *pb.TaskId) bool { return id.QueryUid == request.QueryUid && id.Partition == partition }) {
+	for i, read := range request.Reads {
+		if !slices.ContainsFunc(w.assigned().GetActive(), func(id *pb.TaskId) bool { return id.QueryUid == request.QueryUid && id.Partition == read.Partition }) {
 			return status.Error(codes.Unavailable, "the task is not here")
 		}
-		if err := stream.Send(&pb.PullResponse{Rows: []*pb.Row{numbered(int64(partition))}}); err != nil {
+		if err := stream.Send(&pb.PullResponse{Rows: numbered(int64(read.Partition)), Finished: int32(i + 1)}); err != nil {
 			return err
 		}
 	}
@@ -160,7 +162,7 @@ func (w *fakeWorker) Push(request *pb.PushRequest, stream pb.WorkerService_PushS
 	for _, offset := range request.Query.Start[0].Offsets {
 		sum += offset
 	}
-	for _, response := range []*pb.PushResponse{{}, {Rows: []*pb.Row{numbered(sum)}}} {
+	for _, response := range []*pb.PushResponse{{}, {Rows: numbered(sum)}} {
 		if err := stream.Send(response); err != nil {
 			return err
 		}

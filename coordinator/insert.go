@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/vector"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -79,7 +80,11 @@ func (in *inserter) run(ctx context.Context, stream pb.SluiceService_InsertServe
 		if err != nil {
 			return err
 		}
-		write, err := in.write(ctx, request.Rows)
+		rows, err := packed.Decode(request.PackedRows)
+		if err != nil {
+			return status.Errorf(codes.InvalidArgument, "packed_rows is not a RowList: %v", err)
+		}
+		write, err := in.write(ctx, append(request.Rows, rows...))
 		if bad := (badRow{}); errors.As(err, &bad) {
 			row := in.rows + int64(bad.row)
 			return withDetail(status.Errorf(codes.InvalidArgument, "row %d: %v", row, err), &pb.RowError{Row: row, Message: err.Error()})

@@ -152,15 +152,17 @@ func (c *Coordinator) pushAt(ctx context.Context, worker *pb.Worker, push *plan.
 	for header := push.Header; err == nil; header = nil {
 		var response *pb.PushResponse
 		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0) {
-			started, err = true, send(&pb.QueryResponse{Header: header, Rows: response.Rows})
+			if err := send(&pb.QueryResponse{Header: header, PackedRows: response.Rows}); err != nil {
+				return true, err
+			}
+			started = true
 		}
 	}
-	switch {
-	case errors.Is(err, io.EOF):
+	if errors.Is(err, io.EOF) {
 		return started, nil
-	case ctx.Err() != nil:
-		return started, context.Cause(ctx)
-	default:
-		return started, err
 	}
+	if err = cmp.Or(context.Cause(ctx), err); started && status.Code(err) == codes.Unavailable {
+		err = status.Errorf(codes.Unavailable, "the query has ended on the worker at %s, so run it again: %s", worker.Address, status.Convert(err).Message())
+	}
+	return started, err
 }

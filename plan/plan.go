@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -84,6 +85,8 @@ type Push struct {
 type Pull struct {
 	Plan   *pb.PullPlan
 	Header *pb.QueryHeader
+	// Keys, if set, lets Plan serve other values of the parameters.
+	Keys *bind.KeyTemplate
 }
 
 // SessionChange replaces the session for the statements that follow.

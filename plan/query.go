@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -43,8 +45,11 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil}, nil
 }
 
+// PullID returns the id of a pull query on a table that starts now.
+func PullID(now time.Time) string { return "query_" + strconv.FormatInt(now.UnixMilli(), 10) }
+
 func (c *compiler) pull(q *syntax.Query, bound *bind.Query) *Pull {
-	return &Pull{Plan: bound.Pull(), Header: header(fmt.Sprintf("query_%d", c.env.Now().UnixMilli()), q, bound)}
+	return &Pull{Plan: bound.Pull(), Keys: bound.Keys, Header: header(PullID(c.env.Now()), q, bound)}
 }
 
 func header(id string, q *syntax.Query, bound *bind.Query) *pb.QueryHeader {

@@ -1,127 +1,221 @@
 package worker
 
 import (
+	"context"
+	"errors"
 	"sync"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/proto/pipeline"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// The cache of compiled pull queries is emptied when it has this many shapes.
-const maxReaderShapes = 1024
+const (
+	// A table's cache of compiled pull queries is emptied when it has this many.
+	maxPullPlans = 256
+	// overshootBytes of rows are sent even between two places at which a read can resume.
+	overshootBytes = 4 << 20
+	// batchedBytes bounds the rows of one answer of PullBatch.
+	batchedBytes = 64 << 10
+)
+
+var errNotSmall = errors.New("the answer is too large for a batch")
 
 // tables lists the tasks whose committed state can be read. It is safe to share.
 type tables struct {
 	mu      sync.RWMutex
-	tasks   map[partitionKey]table
-	readers map[readerShape]*sync.Pool
+	byQuery map[queryVersion]*table
 }
 
-type partitionKey struct {
-	query     string
-	partition int32
+type queryVersion struct {
+	uid        string
+	generation uint64
 }
 
+// table is the partitions of one query's result that are here. The lock of tables guards its maps.
 type table struct {
-	fragment uint32
-	query    *sluicev1.Query
-	state    *state.Task
+	plan       *sluicev1.Plan
+	partitions map[int32]*state.Task
+	// pulls goes by PullRequest.plan.
+	pulls map[string]*compiledPull
 }
 
-// readerShape is all that a TableReader is compiled from.
-type readerShape struct {
-	plan *sluicev1.Plan
-	pull string
+// compiledPull keeps the idle readers of one pull query.
+type compiledPull struct {
+	table   *sluicev1.Plan
+	plan    *sluicev1.PullPlan
+	readers sync.Pool
 }
 
-func (ts *tables) publish(key taskKey, query *sluicev1.Query, state *state.Task) {
+func (ts *tables) publish(key taskKey, query *sluicev1.Query, task *state.Task) {
 	if m := query.Plan.GetMaterialization(); m == nil || m.Fragment != key.fragment {
 		return
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.tasks == nil {
-		ts.tasks = map[partitionKey]table{}
+	if ts.byQuery == nil {
+		ts.byQuery = map[queryVersion]*table{}
 	}
-	ts.tasks[partitionKey{key.query, key.partition}] = table{key.fragment, query, state}
+	version := queryVersion{key.query, query.Generation}
+	if ts.byQuery[version] == nil {
+		ts.byQuery[version] = &table{plan: query.Plan, partitions: map[int32]*state.Task{}, pulls: map[string]*compiledPull{}}
+	}
+	ts.byQuery[version].partitions[key.partition] = task
 }
 
 func (ts *tables) withdraw(key taskKey) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if at := (partitionKey{key.query, key.partition}); ts.tasks[at].fragment == key.fragment {
-		delete(ts.tasks, at)
-	}
-}
-
-func (ts *tables) find(request *sluicev1.PullRequest) ([]table, error) {
-	ts.mu.RLock()
-	defer ts.mu.RUnlock()
-	found := make([]table, len(request.Partitions))
-	for i, partition := range request.Partitions {
-		if found[i] = ts.tasks[partitionKey{request.QueryUid, partition}]; found[i].state == nil || found[i].query.Generation != request.Generation {
-			return nil, status.Errorf(codes.Unavailable, "partition %d of the table is not running on this worker", partition)
+	for version, t := range ts.byQuery {
+		if version.uid == key.query && t.plan.Materialization.Fragment == key.fragment {
+			if delete(t.partitions, key.partition); len(t.partitions) == 0 {
+				delete(ts.byQuery, version)
+			}
 		}
 	}
-	return found, nil
 }
 
-func (ts *tables) pool(shape readerShape) *sync.Pool {
+// find returns the task of a read, and the request's plan.
+func (ts *tables) find(request *sluicev1.PullRequest, partition int32) (task *state.Task, pull *compiledPull, err error) {
 	ts.mu.RLock()
-	pool := ts.readers[shape]
+	t := ts.byQuery[queryVersion{request.QueryUid, request.Generation}]
+	if t != nil {
+		task, pull = t.partitions[partition], t.pulls[string(request.Plan)]
+	}
 	ts.mu.RUnlock()
-	if pool != nil {
-		return pool
+	if task == nil {
+		return nil, nil, status.Errorf(codes.Unavailable, "partition %d of the table is not running on this worker", partition)
+	}
+	if pull != nil {
+		return task, pull, nil
+	}
+	pull = &compiledPull{table: t.plan, plan: &sluicev1.PullPlan{}}
+	if proto.Unmarshal(request.Plan, pull.plan) != nil || pull.plan.Fragment == nil {
+		return nil, nil, status.Error(codes.InvalidArgument, "the request has no plan")
 	}
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
-	if ts.readers == nil || len(ts.readers) >= maxReaderShapes {
-		ts.readers = map[readerShape]*sync.Pool{}
+	if len(t.pulls) >= maxPullPlans {
+		clear(t.pulls)
 	}
-	pool = new(sync.Pool)
-	ts.readers[shape] = pool
-	return pool
+	t.pulls[string(request.Plan)] = pull
+	return task, pull, nil
 }
 
-// read sends the rows that a pull query finds in some of a table's partitions.
-func (ts *tables) read(request *sluicev1.PullRequest, send func([]*sluicev1.Row) error) error {
-	pull := request.Plan
-	if pull.GetFragment() == nil {
-		return status.Error(codes.InvalidArgument, "the request has no plan")
-	}
-	found, err := ts.find(request)
-	if err != nil {
-		return err
-	}
-	shape, err := proto.Marshal(&sluicev1.PullPlan{Fragment: pull.Fragment, Expressions: pull.Expressions})
-	if err != nil {
-		return err
-	}
-	rows := newRowSender([]*sluicev1.Fragment{pull.Fragment}, send)
-	for _, t := range found {
-		pool := ts.pool(readerShape{t.query.Plan, string(shape)})
-		reader, _ := pool.Get().(*operator.TableReader)
-		if reader == nil {
-			if reader, err = operator.NewTableReader(t.query.Plan, pull); err != nil {
-				return err
-			}
-		}
-		if err := reader.Read(t.state, pull, rows.add); err != nil {
+func (c *compiledPull) read(task *state.Task, read *sluicev1.PartitionRead, to operator.Reception) (err error) {
+	reader, _ := c.readers.Get().(*operator.TableReader)
+	if reader == nil {
+		if reader, err = operator.NewTableReader(c.table, c.plan); err != nil {
 			return err
 		}
-		pool.Put(reader)
 	}
-	return rows.flush()
+	if err = reader.Read(task, read, to); err == nil || errors.Is(err, errLimit) {
+		c.readers.Put(reader)
+	}
+	return err
+}
+
+// pullCall turns what readers find into responses, which end where a read can resume.
+type pullCall struct {
+	ctx  context.Context
+	send func(*sluicev1.PullResponse) error
+	// overshootAt is the most bytes of rows that it holds.
+	overshootAt int
+
+	rows     rowPacker
+	absent   []*sluicev1.ValueList
+	finished int32
+	// overshot says that the last response ended where no read can resume.
+	overshot bool
+}
+
+// run returns the last response, unsent.
+func (p *pullCall) run(ts *tables, request *sluicev1.PullRequest) (*sluicev1.PullResponse, error) {
+	for i, read := range request.Reads {
+		task, pull, err := ts.find(request, read.GetPartition())
+		if err != nil {
+			return nil, err
+		}
+		if i == 0 {
+			p.rows.left = limitOf(pull.plan.Fragment)
+		} else if err := p.Mark(read.From); err != nil {
+			return nil, err
+		}
+		if err := pull.read(task, read, p); errors.Is(err, errLimit) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		p.finished++
+	}
+	return &sluicev1.PullResponse{Rows: p.rows.data, Finished: int32(len(request.Reads)), Absent: p.absent}, nil
+}
+
+func (p *pullCall) Rows(b *vector.Batch) error {
+	return p.rows.add(b, p.overshootAt, func() error { return p.flush(nil, true) })
+}
+
+func (p *pullCall) Absent(key *sluicev1.ValueList) { p.absent = append(p.absent, key) }
+
+func (p *pullCall) Mark(next *sluicev1.ReadPosition) error {
+	if len(p.rows.data) < responseBytes && !p.overshot {
+		return context.Cause(p.ctx)
+	}
+	return p.flush(next, false)
+}
+
+func (p *pullCall) flush(next *sluicev1.ReadPosition, overshoots bool) error {
+	response := &sluicev1.PullResponse{Rows: p.rows.take(), Finished: p.finished, Next: next, Overshoots: overshoots, Absent: p.absent}
+	p.absent, p.overshot = nil, overshoots
+	if err := p.send(response); err != nil {
+		return err
+	}
+	return context.Cause(p.ctx)
 }
 
 // Pull implements WorkerService.
 func (s *service) Pull(request *sluicev1.PullRequest, stream sluicev1.WorkerService_PullServer) error {
+	ctx, cancel := s.whileRunning(stream.Context())
+	defer cancel()
 	return s.serve(func() error {
-		return s.w.tables.read(request, func(rows []*sluicev1.Row) error { return stream.Send(&sluicev1.PullResponse{Rows: rows}) })
+		last, err := (&pullCall{ctx: ctx, send: stream.Send, overshootAt: overshootBytes}).run(&s.w.tables, request)
+		if err != nil {
+			return err
+		}
+		return stream.Send(last)
 	})
+}
+
+// PullBatch implements WorkerService.
+func (s *service) PullBatch(stream sluicev1.WorkerService_PullBatchServer) error {
+	ctx, cancel := s.whileRunning(stream.Context())
+	defer cancel()
+	return pipeline.Serve(ctx, pipeline.Stream[*sluicev1.PullBatchResponse_Answer, *sluicev1.PullBatchRequest_Call]{
+		Send: func(answers []*sluicev1.PullBatchResponse_Answer) error {
+			return stream.Send(&sluicev1.PullBatchResponse{Answers: answers})
+		},
+		Recv: func() ([]*sluicev1.PullBatchRequest_Call, error) {
+			request, err := stream.Recv()
+			return request.GetCalls(), err
+		},
+	}, s.pullSmall)
+}
+
+func (s *service) pullSmall(ctx context.Context, call *sluicev1.PullBatchRequest_Call) *sluicev1.PullBatchResponse_Answer {
+	answer := &sluicev1.PullBatchResponse_Answer{Id: call.Id}
+	if call.Pull != nil {
+		// A failure is for Pull to report.
+		_ = s.serve(func() (err error) {
+			small := &pullCall{ctx: ctx, send: func(*sluicev1.PullResponse) error { return errNotSmall }, overshootAt: batchedBytes}
+			answer.Result, err = small.run(&s.w.tables, call.Pull)
+			return err
+		})
+	}
+	return answer
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -24,6 +26,9 @@ import (
 // A push query's state shares the worker's budget and disk, under a name that starts with this.
 const pushStatePrefix = "~"
 
+// shareRetryPause is how long a query that is behind a feed reads on its own before it tries again.
+const shareRetryPause = 100 * time.Millisecond
+
 func isPushState(name string) bool { return strings.HasPrefix(name, pushStatePrefix) }
 
 // Push implements WorkerService.
@@ -35,43 +40,100 @@ func (s *service) Push(request *sluicev1.PushRequest, stream sluicev1.WorkerServ
 	if request.Query.GetPlan() == nil {
 		return status.Error(codes.InvalidArgument, "the request has no plan")
 	}
+	ctx, cancel := s.whileRunning(stream.Context())
+	defer cancel()
 	return s.serve(func() error {
-		send := func(rows []*sluicev1.Row) error { return stream.Send(&sluicev1.PushResponse{Rows: rows}) }
 		p := &push{
-			Worker: s.w, query: request.Query, fetcher: s.w.fetchers[len(s.w.fetchers)-1],
-			rows: newRowSender(request.Query.Plan.Fragments, send), arrived: newBell(),
+			Worker: s.w, query: request.Query, stream: stream, arrived: newBell(),
+			rows: rowPacker{left: limitOf(request.Query.Plan.Fragments...)}, logLimit: rate.NewLimiter(loggedPerSecond, loggedBurst),
 		}
-		return p.run(stream.Context(), request.Bounded)
+		return p.run(ctx, request.Bounded)
 	})
 }
 
-// push is one push query, which runs on its call's goroutine.
+func (w *Worker) pushFetcher() *kafka.Fetcher { return w.fetchers[len(w.fetchers)-1] }
+
+// push is one push query, which runs on its call's goroutine. A send waits for the client, so
+// a slow one holds up only its own query.
 type push struct {
 	*Worker
-	query   *sluicev1.Query
-	fetcher *kafka.Fetcher
-	rows    *rowSender
-	arrived bell
+	query    *sluicev1.Query
+	stream   sluicev1.WorkerService_PushServer
+	rows     rowPacker
+	started  bool
+	logLimit *rate.Limiter
+	arrived  bell
 	// ends is where a bounded query stops.
 	ends   record.Ends
 	runner *local.Runner
+
+	// feedQuery is set if the query can share a feed, which it does not try before shareAfter.
+	feedQuery  *sluicev1.Query
+	feedKey    string
+	shareAfter time.Time
 }
+
+// errCaughtUp ends a simple query's reading on its own, so that it can try to share.
+var errCaughtUp = errors.New("the query has caught up")
 
 func (p *push) run(ctx context.Context, bounded bool) (err error) {
 	if bounded {
-		if p.ends, err = p.fetcher.Ends(ctx, scannedPartitions(p.query.Plan), true); err != nil {
+		if p.ends, err = p.pushFetcher().Ends(ctx, scannedPartitions(p.query.Plan), true); err != nil {
+			return err
+		}
+	} else if p.feedQuery = feedQuery(p.query); p.feedQuery != nil {
+		key, err := proto.MarshalOptions{Deterministic: true}.Marshal(p.feedQuery)
+		if p.feedKey = string(key); err != nil {
 			return err
 		}
 	}
-	p.query.Uid = pushStatePrefix + randomID()
-	logLimit := rate.NewLimiter(loggedPerSecond, loggedBurst)
-	p.runner, err = local.New(p.query, local.Config{
-		State: p.db, Registry: p.cfg.Registry, Open: p.open, Deliver: p.rows.add,
-		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
-			if logLimit.Allow() {
-				p.logRecord(p.query, reason, meta, err)
+	share := p.feedQuery != nil && p.query.Plan.Fragments[0].Nodes[0].GetScan().FromLatest
+	for ; ; share = true {
+		if share {
+			if err := p.runShared(ctx); err != nil {
+				return err
 			}
-		},
+		}
+		if err := p.runAlone(ctx); !errors.Is(err, errCaughtUp) {
+			return err
+		}
+	}
+}
+
+// runShared returns nil once the query must go on alone from its start offsets, which it moves.
+func (p *push) runShared(ctx context.Context) error {
+	s, err := newSubscription(p, p.query.Start[0].Offsets)
+	if err != nil {
+		return err
+	}
+	if !p.feeds.join(p.Worker, s) {
+		p.shareAfter = time.Now().Add(shareRetryPause)
+		return nil
+	}
+	defer p.feeds.leave(s)
+	for {
+		var ended bool
+		p.rows, ended = s.take()
+		if err := p.flush(); err != nil {
+			return err
+		}
+		if ended {
+			p.query.Start[0].Offsets, p.shareAfter = s.start, time.Now().Add(s.absence)
+			return nil
+		}
+		select {
+		case <-s.news:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+func (p *push) runAlone(ctx context.Context) (err error) {
+	p.query.Uid = pushStatePrefix + randomID()
+	p.runner, err = local.New(p.query, local.Config{
+		State: p.db, Registry: p.cfg.Registry, Open: p.open, Report: p.report,
+		Deliver: func(b *vector.Batch) error { return p.rows.add(b, responseBytes, p.flush) },
 	})
 	if err != nil {
 		return err
@@ -80,15 +142,51 @@ func (p *push) run(ctx context.Context, bounded bool) (err error) {
 		if err := p.runner.Drop(); err != nil {
 			p.cfg.Logger.Warn("cannot delete a push query's state", "error", err)
 		}
+		p.runner = nil
 	}()
-	if err := p.rows.send(nil); err != nil {
+	if err := p.flush(); err != nil {
 		return err
 	}
 	// The rows before a failure are still the client's.
-	if err = p.loop(ctx); errors.As(err, new(*task.InputError)) {
-		_ = p.rows.flush()
+	if err = p.loop(ctx); errors.Is(err, errLimit) || errors.As(err, new(*task.InputError)) {
+		return cmp.Or(p.flush(), err)
 	}
 	return err
+}
+
+func (p *push) report(reason rowerror.Reason, meta vector.Meta, err error) {
+	if p.logLimit.Allow() {
+		p.logRecord(p.query, reason, meta, err)
+	}
+}
+
+// flush returns errLimit once it has sent the last row that is wanted. The first response says that the query is reading.
+func (p *push) flush() error {
+	if len(p.rows.data) > 0 || !p.started {
+		p.started = true
+		if err := p.stream.Send(&sluicev1.PushResponse{Rows: p.rows.take()}); err != nil {
+			return err
+		}
+	}
+	if p.rows.left == 0 {
+		return errLimit
+	}
+	return nil
+}
+
+// caughtUp reports whether it is time to try to share, and if so moves the start offsets to where the query is.
+func (p *push) caughtUp() bool {
+	if p.feedQuery == nil || time.Now().Before(p.shareAfter) {
+		return false
+	}
+	positions := p.runner.Positions()
+	if slices.ContainsFunc(positions, func(at task.Position) bool { return at.Offset < at.End }) {
+		return false
+	}
+	for _, at := range positions {
+		p.query.Start[0].Offsets[at.Partition.Index] = at.Offset
+	}
+	return true
 }
 
 func (p *push) loop(ctx context.Context) error {
@@ -109,8 +207,11 @@ func (p *push) loop(ctx context.Context) error {
 				return err
 			}
 		}
-		if err := p.rows.flush(); err != nil || finished {
+		if err := p.flush(); err != nil || finished {
 			return err
+		}
+		if !worked && p.caughtUp() {
+			return errCaughtUp
 		}
 		if worked {
 			p.arrived.ring()
@@ -125,9 +226,7 @@ func (p *push) loop(ctx context.Context) error {
 				return err
 			}
 		case <-ctx.Done():
-			return ctx.Err()
-		case <-p.stopping.Done():
-			return errStopping
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -138,10 +237,10 @@ func (p *push) unfinished(at task.Position) bool {
 
 func (p *push) open(in task.Input) record.Source {
 	if p.ends == nil {
-		return openInput(p.fetcher, in, p.arrived.ring)
+		return openInput(p.pushFetcher(), in, p.arrived.ring)
 	}
 	in.Watch = nil
-	return &boundedSource{openInput(p.fetcher, in, p.arrived.ring), p.ends[in.Partition], false}
+	return &boundedSource{openInput(p.pushFetcher(), in, p.arrived.ring), p.ends[in.Partition], false}
 }
 
 func scannedPartitions(plan *sluicev1.Plan) (partitions []record.Partition) {

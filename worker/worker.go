@@ -107,6 +107,7 @@ type Worker struct {
 	sideline *kafka.Sideline
 	control  *control
 	tables   tables
+	feeds    feeds
 	pushes   atomic.Int64
 	// logFailures keeps a broken processing log from flooding the worker's own.
 	logFailures rate.Sometimes

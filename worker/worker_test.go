@@ -19,9 +19,11 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/proto/packed"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -251,7 +253,7 @@ func TestAWorkerOfAnotherServiceIsRefused(t *testing.T) {
 // receive returns up to n rows of a call, as text.
 func receive[T any, R interface {
 	*T
-	GetRows() []*sluicev1.Row
+	GetRows() []byte
 }](stream grpc.ServerStreamingClient[T], n int) (rows []string, err error) {
 	for len(rows) != n {
 		response, err := stream.Recv()
@@ -260,7 +262,11 @@ func receive[T any, R interface {
 		} else if err != nil {
 			return rows, err
 		}
-		for _, row := range R(response).GetRows() {
+		decoded, err := packed.Decode(R(response).GetRows())
+		if err != nil {
+			return rows, err
+		}
+		for _, row := range decoded {
 			rows = append(rows, fmt.Sprint(row.Values[0].GetString_(), " ", row.Values[1].GetInteger()))
 		}
 	}
@@ -270,7 +276,12 @@ func receive[T any, R interface {
 const all = -1
 
 func pullRows(ctx context.Context, m *member, query *sluicev1.Query, pull *sluicev1.PullPlan) ([]string, error) {
-	stream, err := m.Pull(ctx, &sluicev1.PullRequest{QueryUid: query.Uid, Generation: query.Generation, Plan: pull, Partitions: []int32{0, 1}})
+	plan, err := proto.Marshal(pull)
+	if err != nil {
+		return nil, err
+	}
+	reads := []*sluicev1.PartitionRead{{Partition: 0, Keys: pull.Keys}, {Partition: 1, Keys: pull.Keys}}
+	stream, err := m.Pull(ctx, &sluicev1.PullRequest{QueryUid: query.Uid, Generation: query.Generation, Plan: plan, Reads: reads})
 	if err != nil {
 		return nil, err
 	}

@@ -32,6 +32,14 @@ func (s *State) Superseded() <-chan struct{} { return s.superseded }
 // Query returns the query with this uid, or nil if it has been dropped.
 func (s *State) Query(uid string) *pb.Query { return s.queries()[uid] }
 
+// Tasks returns the placements of one fragment of a query, by partition.
+func (s *State) Tasks(uid string, fragment uint32) []*pb.Placement {
+	run := s.Runs[uid]
+	first, _ := findTask(run, &pb.TaskId{Fragment: fragment})
+	end, _ := findTask(run, &pb.TaskId{Fragment: fragment + 1})
+	return run.GetTasks()[first:end]
+}
+
 // Receipt returns what the statement with this key answered, or nil.
 func (s *State) Receipt(key []byte) *pb.Receipt { return findReceipt(s.Metastore, key) }
 

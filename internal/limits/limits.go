@@ -18,6 +18,8 @@ const (
 	DecodedElements = 4 << 20
 	// MessageBytes bounds one gRPC message between nodes, and an unpacked backup.
 	MessageBytes = 256 << 20
+	// StreamWindowBytes and ConnectionWindowBytes bound what a node takes in ahead of its reading, for each gRPC call and connection.
+	StreamWindowBytes, ConnectionWindowBytes = 1 << 20, 16 << 20
 	// PushQueries bounds the push queries that one coordinator serves at once.
 	PushQueries = 5000
 	// ValueDepth bounds the nesting of types and of decoded values.

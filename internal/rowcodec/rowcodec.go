@@ -21,6 +21,8 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/internal/vector"
 )
@@ -41,6 +43,9 @@ func Append(dst []byte, columns []*vector.Vector, row int) []byte {
 	}
 	return dst
 }
+
+// Partition returns the task to which a shuffle sends an encoded key.
+func Partition(key []byte, partitions int) int32 { return int32(xxh3.Hash(key) % uint64(partitions)) }
 
 // AppendValue encodes one value.
 func AppendValue(dst []byte, v *vector.Vector, row int) []byte {

@@ -64,6 +64,8 @@ type Query struct {
 	Sources []*pb.Source
 	// Rekeyed is set if the keys are not those of the leftmost source.
 	Rekeyed bool
+	// Keys is set for a pull query on a table whose parameters only say which keys to look up.
+	Keys *KeyTemplate
 
 	root    *logical.Node
 	limit   *int64

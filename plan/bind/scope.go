@@ -43,6 +43,7 @@ type binder struct {
 	// stored is the table that a pull query reads, and lookup says which of its rows.
 	stored *input
 	lookup *pb.PullPlan
+	keys   *KeyTemplate
 }
 
 func newBinder(catalog *pb.Catalog, options Options) *binder {

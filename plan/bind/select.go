@@ -24,7 +24,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	}
 	q := &Query{
 		Table: result.node.Table || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
-		lookup: b.lookup, options: options,
+		Keys: b.keys, lookup: b.lookup, options: options,
 	}
 	if query.Limit != nil {
 		q.limit = &query.Limit.Count
@@ -53,7 +53,9 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 		return body{}, err
 	}
 	if b.options.Kind == Pull && !sc.inputs[0].derived {
-		r, err = b.pull(sc, r, s.Where)
+		if r, err = b.pull(sc, r, s.Where); err == nil && b.lookup != nil && !b.lookup.Scan {
+			b.keys = b.in(sc, "WHERE").keyTemplate(s.Where)
+		}
 	} else {
 		r, err = b.where(sc, r, s)
 	}

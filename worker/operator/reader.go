@@ -14,8 +14,24 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
+// A read is marked after this many stored bytes. Each entry counts for entryBytes more than it has.
+const (
+	markBytes  = 64 << 10
+	entryBytes = 64
+)
+
+// Reception takes what a TableReader finds.
+type Reception interface {
+	// Rows takes rows of the answer, which last until it returns.
+	Rows(*vector.Batch) error
+	// Absent takes a key that has nothing stored, in the windows that were read.
+	Absent(key *sluicev1.ValueList)
+	// Mark is called now and then with a place from which a read would give just the rows that are yet to come.
+	Mark(*sluicev1.ReadPosition) error
+}
+
 // TableReader answers pull queries from the committed state of a persistent query's tasks.
-// It is compiled for one PullPlan.fragment, and serves any task and any keys, but one goroutine at a time.
+// It is compiled for one PullPlan, and serves any task and any keys, but one goroutine at a time.
 type TableReader struct {
 	node *sluicev1.Node
 	// result turns stored rows into the table's rows, and query turns those into the answer.
@@ -32,19 +48,30 @@ type TableReader struct {
 	picked  vector.Batch
 	rowTime *vector.Vector
 	limit   int64
+	scans   bool
+	// minStart and maxStart bound the starts of the windows that are wanted.
+	minStart, maxStart int64
 
 	// These last for one Read.
-	task                      *state.Task
-	emit                      func(*vector.Batch) error
-	remaining                 int64
-	minStart, maxStart, since int64
+	task             *state.Task
+	to               Reception
+	remaining, since int64
+	// keysRead counts the keys that are finished, and met says that the next has a stored entry.
+	keysRead int32
+	met      bool
+	// unmarked is the stored bytes that have been visited since the last mark.
+	unmarked int
 
 	key, value []byte
 }
 
 // NewTableReader compiles a pull query over the materialized result of a plan.
 func NewTableReader(plan *sluicev1.Plan, pull *sluicev1.PullPlan) (*TableReader, error) {
-	r := &TableReader{limit: math.MaxInt64, rowTime: vector.New(types.BigInt)}
+	r := &TableReader{limit: math.MaxInt64, rowTime: vector.New(types.BigInt), scans: pull.GetScan()}
+	r.minStart, r.maxStart = max(pull.GetMinWindowStart(), 0), math.MaxInt64
+	if pull.MaxWindowStart != nil {
+		r.maxStart = *pull.MaxWindowStart
+	}
 	tail, err := r.resultFragment(plan)
 	if err != nil {
 		return nil, err
@@ -139,9 +166,7 @@ func (r *TableReader) wants(start int64) bool { return start >= r.minStart && st
 
 // visitSessions takes a list's head or one of its pages.
 func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
-	r.resetKeys()
-	pageID, err := rowcodec.Decode(key, r.keys, 0)
-	if r.result.fail(err); len(pageID) == 0 {
+	if r.isHead(key) {
 		value = value[refOffset(uint32At(value)):]
 	}
 	eachEntry(value, func(end int64, session []byte) {
@@ -149,6 +174,13 @@ func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
 			rows.putSession(&vector.Meta{}, 0, key, end, session)
 		}
 	})
+}
+
+func (r *TableReader) isHead(key []byte) bool {
+	r.resetKeys()
+	pageID, err := rowcodec.Decode(key, r.keys, 0)
+	r.result.fail(err)
+	return len(pageID) == 0
 }
 
 func (r *TableReader) resetKeys() {
@@ -163,23 +195,17 @@ func (r *TableReader) layout(id []byte) ([]byte, bool) {
 	return layout, found
 }
 
-// Read emits the rows of one task that the query selects, up to its LIMIT. The keys and
-// window hints are those of pull, whose fragment must equal the one that was compiled.
-// A batch lasts until emit returns.
-func (r *TableReader) Read(task *state.Task, pull *sluicev1.PullPlan, emit func(*vector.Batch) error) error {
-	r.task, r.emit, r.remaining = task, emit, r.limit
+// Read gives the rows of one task that the query selects, up to its LIMIT. It takes the keys from read, not from the plan.
+func (r *TableReader) Read(task *state.Task, read *sluicev1.PartitionRead, to Reception) error {
+	r.task, r.to, r.remaining, r.unmarked = task, to, r.limit, 0
 	r.result.err, r.query.err = nil, nil
-	r.minStart, r.maxStart = max(pull.GetMinWindowStart(), 0), math.MaxInt64
-	if pull.MaxWindowStart != nil {
-		r.maxStart = *pull.MaxWindowStart
-	}
-	r.result.fail(r.read(pull))
+	r.result.fail(r.read(read))
 	r.stored.send()
-	r.task, r.emit = nil, nil
+	r.task, r.to = nil, nil
 	return r.result.err
 }
 
-func (r *TableReader) read(pull *sluicev1.PullPlan) error {
+func (r *TableReader) read(read *sluicev1.PartitionRead) error {
 	if r.window != nil {
 		streamTime, found, err := r.task.Store(r.node.FirstStore+registerStore).ReadCommitted([]byte{streamTimeRegister}, r.value[:0])
 		if err != nil {
@@ -190,12 +216,21 @@ func (r *TableReader) read(pull *sluicev1.PullPlan) error {
 		}
 	}
 	store := r.task.Store(r.node.FirstStore + rowStore)
-	if pull.Scan {
-		return store.ScanCommitted(nil, nil, r.scanned)
+	from := read.From.GetStoredKey()
+	if r.keysRead = read.From.GetKeys(); r.scans {
+		return store.ScanCommitted(from, nil, r.scanned)
 	}
-	for _, key := range pull.Keys {
-		if err := r.lookUp(store, key.GetValues()); err != nil || r.done() {
+	for ; int(r.keysRead) < len(read.Keys); r.keysRead, from = r.keysRead+1, nil {
+		if r.unmarked >= markBytes {
+			r.mark(nil)
+		}
+		key := read.Keys[r.keysRead]
+		r.met = len(from) > 0
+		if err := r.lookUp(store, key.GetValues(), from); err != nil || r.done() {
 			return err
+		}
+		if !r.met {
+			r.to.Absent(key)
 		}
 	}
 	return nil
@@ -203,12 +238,36 @@ func (r *TableReader) read(pull *sluicev1.PullPlan) error {
 
 func (r *TableReader) done() bool { return r.remaining <= 0 || r.result.err != nil }
 
+func (r *TableReader) mark(next []byte) {
+	r.stored.send()
+	if r.unmarked = 0; !r.done() {
+		r.result.fail(r.to.Mark(&sluicev1.ReadPosition{Keys: r.keysRead, StoredKey: slices.Clone(next)}))
+	}
+}
+
 func (r *TableReader) scanned(key, value []byte) bool {
-	r.visit(key, value)
+	// Sessions move between the pages of a key, so a read resumes only at its head.
+	if r.unmarked >= markBytes && (!isSession(r.window) || r.isHead(key)) {
+		r.mark(key)
+	}
+	r.take(key, value)
 	return !r.done()
 }
 
-func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error {
+func (r *TableReader) take(key, value []byte) {
+	r.met, r.unmarked = true, r.unmarked+entryBytes+len(key)+len(value)
+	r.visit(key, value)
+}
+
+// scanKey visits the entries from r.key, or from where an earlier read stopped, up to those that start with last.
+func (r *TableReader) scanKey(store *state.Store, from, last []byte) error {
+	if len(from) == 0 {
+		from = r.key
+	}
+	return store.ScanCommitted(from, state.PrefixEnd(last), r.scanned)
+}
+
+func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value, from []byte) error {
 	if len(values) != len(r.keys) {
 		return fmt.Errorf("the table's key has %d columns, and the lookup gives %d", len(r.keys), len(values))
 	}
@@ -220,7 +279,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 	}
 	r.key = rowcodec.Append(r.key[:0], r.keys, 0)
 	if r.keyHasBounds {
-		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
+		return r.scanKey(store, from, r.key)
 	}
 	if r.window != nil && !isSession(r.window) {
 		if r.minStart > r.maxStart {
@@ -229,7 +288,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 		prefix := len(r.key)
 		if r.key = appendInt64(r.key, r.minStart); r.minStart < r.maxStart {
 			last := appendInt64(slices.Clone(r.key[:prefix]), r.maxStart)
-			return store.ScanCommitted(r.key, state.PrefixEnd(last), r.scanned)
+			return r.scanKey(store, from, last)
 		}
 	}
 	value, found, err := store.ReadCommitted(r.key, r.value[:0])
@@ -238,9 +297,9 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value) error
 	}
 	if isSession(r.window) && uint32At(value) > 0 {
 		// A scan sees the head and its pages as of one commit.
-		return store.ScanCommitted(r.key, state.PrefixEnd(r.key), r.scanned)
+		return r.scanKey(store, from, r.key)
 	}
-	r.visit(r.key, value)
+	r.take(r.key, value)
 	return nil
 }
 
@@ -291,5 +350,5 @@ func (r *TableReader) deliver(_ *sluicev1.Node, b *vector.Batch) error {
 		b = &vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[:r.remaining]}
 	}
 	r.remaining -= int64(len(b.Sel))
-	return r.emit(b)
+	return r.to.Rows(b)
 }

@@ -32,17 +32,33 @@ func pullPlan(windowed bool, values int, keys ...int64) *pb.PullPlan {
 	return pull
 }
 
+// reception passes rows on, and marks if it has a place for them.
+type reception struct {
+	rows func(*vector.Batch)
+	mark func(*pb.ReadPosition) error
+}
+
+func (r reception) Rows(b *vector.Batch) error { r.rows(b); return nil }
+
+func (reception) Absent(*pb.ValueList) {}
+
+func (r reception) Mark(next *pb.ReadPosition) error {
+	if r.mark == nil {
+		return nil
+	}
+	return r.mark(next)
+}
+
 // pull returns the answer's rows, sorted. It reads twice, since readers are reused.
 func (r *rig) pull(pull *pb.PullPlan) (rows []string) {
 	reader := must(NewTableReader(&r.graph.plan, pull))
 	for range 2 {
 		rows = nil
-		r.check(reader.Read(r.tasks[0].state, pull, func(b *vector.Batch) error {
+		r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, reception{rows: func(b *vector.Batch) {
 			for _, row := range b.Sel {
 				rows = append(rows, rowText(b.Columns, int(row)))
 			}
-			return nil
-		}))
+		}}))
 	}
 	slices.Sort(rows)
 	return rows

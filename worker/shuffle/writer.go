@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/zeebo/xxh3"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -103,7 +102,7 @@ func (w *Writer) route(b *vector.Batch) error {
 		for _, column := range w.cfg.Node.Keys {
 			key = rowcodec.AppendValue(key, b.Columns[column], int(row))
 		}
-		w.scratch, w.targets = key, append(w.targets, int32(xxh3.Hash(key)%uint64(len(w.open))))
+		w.scratch, w.targets = key, append(w.targets, rowcodec.Partition(key, len(w.open)))
 	}
 	return nil
 }

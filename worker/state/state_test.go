@@ -32,7 +32,9 @@ type rig struct {
 
 func (g *rig) store() *state.Store { return g.task.Store(300) }
 func (g *rig) key() []byte         { return fmt.Appendf(nil, "k%d", g.r.IntN(1+g.r.IntN(3000))) }
-func (g *rig) value() []byte       { return bytes.Repeat([]byte{byte(g.r.Uint32())}, g.r.IntN(1+g.r.IntN(400))) }
+func (g *rig) value() []byte {
+	return bytes.Repeat([]byte{byte(g.r.Uint32())}, g.r.IntN(1+g.r.IntN(400)))
+}
 
 // restart opens the task in a new process and replays the changelog's tail.
 func (g *rig) restart() {

@@ -618,7 +618,9 @@ type QueryRequest struct {
 	Sql     string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
 	Session *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	// Values for each ? in the SQL, in order.
-	Parameters    []*Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	Parameters []*Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// Send packed_rows in place of rows, which costs the server less.
+	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -674,11 +676,20 @@ func (x *QueryRequest) GetParameters() []*Value {
 	return nil
 }
 
+func (x *QueryRequest) GetPacked() bool {
+	if x != nil {
+		return x.Packed
+	}
+	return false
+}
+
 // The first QueryResponse has the header, and is sent once the query is reading.
 type QueryResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Header        *QueryHeader           `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
-	Rows          []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Header *QueryHeader           `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
+	Rows   []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
+	// A serialized RowList.
+	PackedRows    []byte `protobuf:"bytes,3,opt,name=packed_rows,json=packedRows,proto3" json:"packed_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -727,6 +738,101 @@ func (x *QueryResponse) GetRows() []*Row {
 	return nil
 }
 
+func (x *QueryResponse) GetPackedRows() []byte {
+	if x != nil {
+		return x.PackedRows
+	}
+	return nil
+}
+
+type LookupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Calls         []*LookupRequest_Call  `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupRequest) Reset() {
+	*x = LookupRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupRequest) ProtoMessage() {}
+
+func (x *LookupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
+func (*LookupRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *LookupRequest) GetCalls() []*LookupRequest_Call {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+type LookupResponse struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Answers       []*LookupResponse_Answer `protobuf:"bytes,1,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupResponse) Reset() {
+	*x = LookupResponse{}
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupResponse) ProtoMessage() {}
+
+func (x *LookupResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
+func (*LookupResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LookupResponse) GetAnswers() []*LookupResponse_Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
 // QueryHeader describes a query's rows.
 type QueryHeader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -747,7 +853,7 @@ type QueryHeader struct {
 
 func (x *QueryHeader) Reset() {
 	*x = QueryHeader{}
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +865,7 @@ func (x *QueryHeader) String() string {
 func (*QueryHeader) ProtoMessage() {}
 
 func (x *QueryHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +878,7 @@ func (x *QueryHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryHeader.ProtoReflect.Descriptor instead.
 func (*QueryHeader) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *QueryHeader) GetQueryId() string {
@@ -826,14 +932,16 @@ type InsertRequest struct {
 	Columns []string `protobuf:"bytes,2,rep,name=columns,proto3" json:"columns,omitempty"`
 	// A string is converted to its column's type as by CAST. If a row is bad, none of the
 	// request's rows are written and the call fails with a RowError in the status details.
-	Rows          []*Row `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	Rows []*Row `protobuf:"bytes,3,rep,name=rows,proto3" json:"rows,omitempty"`
+	// A serialized RowList, whose rows follow those of rows.
+	PackedRows    []byte `protobuf:"bytes,4,opt,name=packed_rows,json=packedRows,proto3" json:"packed_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InsertRequest) Reset() {
 	*x = InsertRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +953,7 @@ func (x *InsertRequest) String() string {
 func (*InsertRequest) ProtoMessage() {}
 
 func (x *InsertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +966,7 @@ func (x *InsertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertRequest.ProtoReflect.Descriptor instead.
 func (*InsertRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *InsertRequest) GetTarget() string {
@@ -882,6 +990,13 @@ func (x *InsertRequest) GetRows() []*Row {
 	return nil
 }
 
+func (x *InsertRequest) GetPackedRows() []byte {
+	if x != nil {
+		return x.PackedRows
+	}
+	return nil
+}
+
 type InsertResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The rows written so far in this call.
@@ -892,7 +1007,7 @@ type InsertResponse struct {
 
 func (x *InsertResponse) Reset() {
 	*x = InsertResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -904,7 +1019,7 @@ func (x *InsertResponse) String() string {
 func (*InsertResponse) ProtoMessage() {}
 
 func (x *InsertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -917,7 +1032,7 @@ func (x *InsertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertResponse.ProtoReflect.Descriptor instead.
 func (*InsertResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InsertResponse) GetRowsWritten() int64 {
@@ -939,7 +1054,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1066,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1079,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RowError) GetRow() int64 {
@@ -979,6 +1094,112 @@ func (x *RowError) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+type LookupRequest_Call struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Chosen by the caller, to match the answer.
+	Id            uint64        `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Query         *QueryRequest `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupRequest_Call) Reset() {
+	*x = LookupRequest_Call{}
+	mi := &file_sluice_v1_api_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupRequest_Call) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupRequest_Call) ProtoMessage() {}
+
+func (x *LookupRequest_Call) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupRequest_Call.ProtoReflect.Descriptor instead.
+func (*LookupRequest_Call) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *LookupRequest_Call) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *LookupRequest_Call) GetQuery() *QueryRequest {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+type LookupResponse_Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// The header and all the rows. Unset if the call is declined.
+	Result        *QueryResponse `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LookupResponse_Answer) Reset() {
+	*x = LookupResponse_Answer{}
+	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LookupResponse_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LookupResponse_Answer) ProtoMessage() {}
+
+func (x *LookupResponse_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LookupResponse_Answer.ProtoReflect.Descriptor instead.
+func (*LookupResponse_Answer) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *LookupResponse_Answer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *LookupResponse_Answer) GetResult() *QueryResponse {
+	if x != nil {
+		return x.Result
+	}
+	return nil
 }
 
 var File_sluice_v1_api_proto protoreflect.FileDescriptor
@@ -1041,16 +1262,29 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\vResultTable\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\"\n" +
-	"\x04rows\x18\x03 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\x80\x01\n" +
+	"\x04rows\x18\x03 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\x98\x01\n" +
 	"\fQueryRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\x120\n" +
 	"\n" +
 	"parameters\x18\x03 \x03(\v2\x10.sluice.v1.ValueR\n" +
-	"parameters\"c\n" +
+	"parameters\x12\x16\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\"\x84\x01\n" +
 	"\rQueryResponse\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.sluice.v1.QueryHeaderR\x06header\x12\"\n" +
-	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xc4\x01\n" +
+	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\x12\x1f\n" +
+	"\vpacked_rows\x18\x03 \x01(\fR\n" +
+	"packedRows\"\x8b\x01\n" +
+	"\rLookupRequest\x123\n" +
+	"\x05calls\x18\x01 \x03(\v2\x1d.sluice.v1.LookupRequest.CallR\x05calls\x1aE\n" +
+	"\x04Call\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12-\n" +
+	"\x05query\x18\x02 \x01(\v2\x17.sluice.v1.QueryRequestR\x05query\"\x98\x01\n" +
+	"\x0eLookupResponse\x12:\n" +
+	"\aanswers\x18\x01 \x03(\v2 .sluice.v1.LookupResponse.AnswerR\aanswers\x1aJ\n" +
+	"\x06Answer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x120\n" +
+	"\x06result\x18\x02 \x01(\v2\x18.sluice.v1.QueryResponseR\x06result\"\xc4\x01\n" +
 	"\vQueryHeader\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x12\n" +
@@ -1059,19 +1293,22 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"keyColumns\x12\x14\n" +
 	"\x05table\x18\x05 \x01(\bR\x05table\x12\x19\n" +
 	"\x05limit\x18\x06 \x01(\x03H\x00R\x05limit\x88\x01\x01B\b\n" +
-	"\x06_limit\"e\n" +
+	"\x06_limit\"\x86\x01\n" +
 	"\rInsertRequest\x12\x16\n" +
 	"\x06target\x18\x01 \x01(\tR\x06target\x12\x18\n" +
 	"\acolumns\x18\x02 \x03(\tR\acolumns\x12\"\n" +
-	"\x04rows\x18\x03 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"3\n" +
+	"\x04rows\x18\x03 \x03(\v2\x0e.sluice.v1.RowR\x04rows\x12\x1f\n" +
+	"\vpacked_rows\x18\x04 \x01(\fR\n" +
+	"packedRows\"3\n" +
 	"\x0eInsertResponse\x12!\n" +
 	"\frows_written\x18\x01 \x01(\x03R\vrowsWritten\"6\n" +
 	"\bRowError\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\x03R\x03row\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage2\xd2\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage2\x95\x02\n" +
 	"\rSluiceService\x12@\n" +
 	"\aExecute\x12\x19.sluice.v1.ExecuteRequest\x1a\x1a.sluice.v1.ExecuteResponse\x12<\n" +
 	"\x05Query\x12\x17.sluice.v1.QueryRequest\x1a\x18.sluice.v1.QueryResponse0\x01\x12A\n" +
+	"\x06Lookup\x12\x18.sluice.v1.LookupRequest\x1a\x19.sluice.v1.LookupResponse(\x010\x01\x12A\n" +
 	"\x06Insert\x12\x18.sluice.v1.InsertRequest\x1a\x19.sluice.v1.InsertResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
@@ -1086,75 +1323,85 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_api_proto_rawDescData
 }
 
-var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_sluice_v1_api_proto_goTypes = []any{
-	(*Session)(nil),             // 0: sluice.v1.Session
-	(*SqlError)(nil),            // 1: sluice.v1.SqlError
-	(*ExecuteRequest)(nil),      // 2: sluice.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),     // 3: sluice.v1.ExecuteResponse
-	(*StatementResult)(nil),     // 4: sluice.v1.StatementResult
-	(*ResultTable)(nil),         // 5: sluice.v1.ResultTable
-	(*QueryRequest)(nil),        // 6: sluice.v1.QueryRequest
-	(*QueryResponse)(nil),       // 7: sluice.v1.QueryResponse
-	(*QueryHeader)(nil),         // 8: sluice.v1.QueryHeader
-	(*InsertRequest)(nil),       // 9: sluice.v1.InsertRequest
-	(*InsertResponse)(nil),      // 10: sluice.v1.InsertResponse
-	(*RowError)(nil),            // 11: sluice.v1.RowError
-	nil,                         // 12: sluice.v1.Session.PropertiesEntry
-	nil,                         // 13: sluice.v1.Session.VariablesEntry
-	(*Value)(nil),               // 14: sluice.v1.Value
-	(*CommandOutcome)(nil),      // 15: sluice.v1.CommandOutcome
-	(*SourceList)(nil),          // 16: sluice.v1.SourceList
-	(*QueryList)(nil),           // 17: sluice.v1.QueryList
-	(*TopicList)(nil),           // 18: sluice.v1.TopicList
-	(*PropertyList)(nil),        // 19: sluice.v1.PropertyList
-	(*VariableList)(nil),        // 20: sluice.v1.VariableList
-	(*TypeList)(nil),            // 21: sluice.v1.TypeList
-	(*FunctionList)(nil),        // 22: sluice.v1.FunctionList
-	(*AssertOutcome)(nil),       // 23: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),       // 24: sluice.v1.ConnectorList
-	(*ConnectorPluginList)(nil), // 25: sluice.v1.ConnectorPluginList
-	(*Field)(nil),               // 26: sluice.v1.Field
-	(*Row)(nil),                 // 27: sluice.v1.Row
+	(*Session)(nil),               // 0: sluice.v1.Session
+	(*SqlError)(nil),              // 1: sluice.v1.SqlError
+	(*ExecuteRequest)(nil),        // 2: sluice.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 3: sluice.v1.ExecuteResponse
+	(*StatementResult)(nil),       // 4: sluice.v1.StatementResult
+	(*ResultTable)(nil),           // 5: sluice.v1.ResultTable
+	(*QueryRequest)(nil),          // 6: sluice.v1.QueryRequest
+	(*QueryResponse)(nil),         // 7: sluice.v1.QueryResponse
+	(*LookupRequest)(nil),         // 8: sluice.v1.LookupRequest
+	(*LookupResponse)(nil),        // 9: sluice.v1.LookupResponse
+	(*QueryHeader)(nil),           // 10: sluice.v1.QueryHeader
+	(*InsertRequest)(nil),         // 11: sluice.v1.InsertRequest
+	(*InsertResponse)(nil),        // 12: sluice.v1.InsertResponse
+	(*RowError)(nil),              // 13: sluice.v1.RowError
+	nil,                           // 14: sluice.v1.Session.PropertiesEntry
+	nil,                           // 15: sluice.v1.Session.VariablesEntry
+	(*LookupRequest_Call)(nil),    // 16: sluice.v1.LookupRequest.Call
+	(*LookupResponse_Answer)(nil), // 17: sluice.v1.LookupResponse.Answer
+	(*Value)(nil),                 // 18: sluice.v1.Value
+	(*CommandOutcome)(nil),        // 19: sluice.v1.CommandOutcome
+	(*SourceList)(nil),            // 20: sluice.v1.SourceList
+	(*QueryList)(nil),             // 21: sluice.v1.QueryList
+	(*TopicList)(nil),             // 22: sluice.v1.TopicList
+	(*PropertyList)(nil),          // 23: sluice.v1.PropertyList
+	(*VariableList)(nil),          // 24: sluice.v1.VariableList
+	(*TypeList)(nil),              // 25: sluice.v1.TypeList
+	(*FunctionList)(nil),          // 26: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),         // 27: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),         // 28: sluice.v1.ConnectorList
+	(*ConnectorPluginList)(nil),   // 29: sluice.v1.ConnectorPluginList
+	(*Field)(nil),                 // 30: sluice.v1.Field
+	(*Row)(nil),                   // 31: sluice.v1.Row
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
-	12, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
-	13, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
+	14, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
+	15, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
 	0,  // 2: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
-	14, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
+	18, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
 	4,  // 4: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
 	0,  // 5: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
 	5,  // 6: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
-	15, // 7: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
-	16, // 8: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
-	17, // 9: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
-	18, // 10: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
-	19, // 11: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
-	20, // 12: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
-	21, // 13: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
-	22, // 14: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
-	23, // 15: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
-	24, // 16: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
-	25, // 17: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
-	26, // 18: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	27, // 19: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	19, // 7: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
+	20, // 8: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
+	21, // 9: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
+	22, // 10: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
+	23, // 11: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
+	24, // 12: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
+	25, // 13: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
+	26, // 14: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
+	27, // 15: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
+	28, // 16: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
+	29, // 17: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
+	30, // 18: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	31, // 19: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
 	0,  // 20: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	14, // 21: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	8,  // 22: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	27, // 23: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	26, // 24: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	27, // 25: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	2,  // 26: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	6,  // 27: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 28: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	3,  // 29: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	7,  // 30: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 31: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	29, // [29:32] is the sub-list for method output_type
-	26, // [26:29] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	18, // 21: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	10, // 22: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	31, // 23: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	16, // 24: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	17, // 25: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	30, // 26: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	31, // 27: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	6,  // 28: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	7,  // 29: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	2,  // 30: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	6,  // 31: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	8,  // 32: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	11, // 33: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	3,  // 34: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	7,  // 35: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	9,  // 36: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	12, // 37: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	34, // [34:38] is the sub-list for method output_type
+	30, // [30:34] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1177,14 +1424,14 @@ func file_sluice_v1_api_proto_init() {
 		(*StatementResult_Connectors)(nil),
 		(*StatementResult_ConnectorPlugins)(nil),
 	}
-	file_sluice_v1_api_proto_msgTypes[8].OneofWrappers = []any{}
+	file_sluice_v1_api_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

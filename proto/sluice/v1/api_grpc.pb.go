@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	SluiceService_Execute_FullMethodName = "/sluice.v1.SluiceService/Execute"
 	SluiceService_Query_FullMethodName   = "/sluice.v1.SluiceService/Query"
+	SluiceService_Lookup_FullMethodName  = "/sluice.v1.SluiceService/Lookup"
 	SluiceService_Insert_FullMethodName  = "/sluice.v1.SluiceService/Insert"
 )
 
@@ -38,6 +39,9 @@ type SluiceServiceClient interface {
 	Execute(ctx context.Context, in *ExecuteRequest, opts ...grpc.CallOption) (*ExecuteResponse, error)
 	// Query runs one SELECT or PRINT. Cancel the call to stop it.
 	Query(ctx context.Context, in *QueryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[QueryResponse], error)
+	// Lookup is a shortcut for Query: it answers many small key lookups over one stream, in any
+	// order. It declines every other query, and one that fails or is slow: send those to Query.
+	Lookup(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LookupRequest, LookupResponse], error)
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InsertRequest, InsertResponse], error)
 }
@@ -79,9 +83,22 @@ func (c *sluiceServiceClient) Query(ctx context.Context, in *QueryRequest, opts 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_QueryClient = grpc.ServerStreamingClient[QueryResponse]
 
+func (c *sluiceServiceClient) Lookup(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LookupRequest, LookupResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SluiceService_ServiceDesc.Streams[1], SluiceService_Lookup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[LookupRequest, LookupResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SluiceService_LookupClient = grpc.BidiStreamingClient[LookupRequest, LookupResponse]
+
 func (c *sluiceServiceClient) Insert(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InsertRequest, InsertResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &SluiceService_ServiceDesc.Streams[1], SluiceService_Insert_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &SluiceService_ServiceDesc.Streams[2], SluiceService_Insert_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,6 +123,9 @@ type SluiceServiceServer interface {
 	Execute(context.Context, *ExecuteRequest) (*ExecuteResponse, error)
 	// Query runs one SELECT or PRINT. Cancel the call to stop it.
 	Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error
+	// Lookup is a shortcut for Query: it answers many small key lookups over one stream, in any
+	// order. It declines every other query, and one that fails or is slow: send those to Query.
+	Lookup(grpc.BidiStreamingServer[LookupRequest, LookupResponse]) error
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error
 	mustEmbedUnimplementedSluiceServiceServer()
@@ -123,6 +143,9 @@ func (UnimplementedSluiceServiceServer) Execute(context.Context, *ExecuteRequest
 }
 func (UnimplementedSluiceServiceServer) Query(*QueryRequest, grpc.ServerStreamingServer[QueryResponse]) error {
 	return status.Error(codes.Unimplemented, "method Query not implemented")
+}
+func (UnimplementedSluiceServiceServer) Lookup(grpc.BidiStreamingServer[LookupRequest, LookupResponse]) error {
+	return status.Error(codes.Unimplemented, "method Lookup not implemented")
 }
 func (UnimplementedSluiceServiceServer) Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error {
 	return status.Error(codes.Unimplemented, "method Insert not implemented")
@@ -177,6 +200,13 @@ func _SluiceService_Query_Handler(srv interface{}, stream grpc.ServerStream) err
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_QueryServer = grpc.ServerStreamingServer[QueryResponse]
 
+func _SluiceService_Lookup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(SluiceServiceServer).Lookup(&grpc.GenericServerStream[LookupRequest, LookupResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SluiceService_LookupServer = grpc.BidiStreamingServer[LookupRequest, LookupResponse]
+
 func _SluiceService_Insert_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(SluiceServiceServer).Insert(&grpc.GenericServerStream[InsertRequest, InsertResponse]{ServerStream: stream})
 }
@@ -201,6 +231,12 @@ var SluiceService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Query",
 			Handler:       _SluiceService_Query_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Lookup",
+			Handler:       _SluiceService_Lookup_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Insert",

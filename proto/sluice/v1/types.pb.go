@@ -873,6 +873,51 @@ func (x *Row) GetTombstone() bool {
 	return false
 }
 
+// RowList is what a field of packed rows holds. Packed rows pass through a coordinator unread.
+type RowList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RowList) Reset() {
+	*x = RowList{}
+	mi := &file_sluice_v1_types_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RowList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RowList) ProtoMessage() {}
+
+func (x *RowList) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_types_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RowList.ProtoReflect.Descriptor instead.
+func (*RowList) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RowList) GetRows() []*Row {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
 // Serde says how the key or the value of a topic's records maps to columns.
 type Serde struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -896,7 +941,7 @@ type Serde struct {
 
 func (x *Serde) Reset() {
 	*x = Serde{}
-	mi := &file_sluice_v1_types_proto_msgTypes[7]
+	mi := &file_sluice_v1_types_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -908,7 +953,7 @@ func (x *Serde) String() string {
 func (*Serde) ProtoMessage() {}
 
 func (x *Serde) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[7]
+	mi := &file_sluice_v1_types_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -921,7 +966,7 @@ func (x *Serde) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serde.ProtoReflect.Descriptor instead.
 func (*Serde) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Serde) GetFormat() Format {
@@ -995,7 +1040,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	mi := &file_sluice_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1052,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	mi := &file_sluice_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1065,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Window) GetKind() WindowKind {
@@ -1073,7 +1118,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_sluice_v1_types_proto_msgTypes[9]
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1085,7 +1130,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[9]
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1098,7 +1143,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Topic) GetName() string {
@@ -1146,7 +1191,7 @@ type ValueMap_Entry struct {
 
 func (x *ValueMap_Entry) Reset() {
 	*x = ValueMap_Entry{}
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1158,7 +1203,7 @@ func (x *ValueMap_Entry) String() string {
 func (*ValueMap_Entry) ProtoMessage() {}
 
 func (x *ValueMap_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1198,7 +1243,7 @@ type ValueStruct_Member struct {
 
 func (x *ValueStruct_Member) Reset() {
 	*x = ValueStruct_Member{}
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1210,7 +1255,7 @@ func (x *ValueStruct_Member) String() string {
 func (*ValueStruct_Member) ProtoMessage() {}
 
 func (x *ValueStruct_Member) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1285,7 +1330,9 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x10.sluice.v1.ValueR\x05value\"M\n" +
 	"\x03Row\x12(\n" +
 	"\x06values\x18\x01 \x03(\v2\x10.sluice.v1.ValueR\x06values\x12\x1c\n" +
-	"\ttombstone\x18\x02 \x01(\bR\ttombstone\"\xaf\x02\n" +
+	"\ttombstone\x18\x02 \x01(\bR\ttombstone\"-\n" +
+	"\aRowList\x12\"\n" +
+	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xaf\x02\n" +
 	"\x05Serde\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1c\n" +
@@ -1360,7 +1407,7 @@ func file_sluice_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_sluice_v1_types_proto_goTypes = []any{
 	(TypeKind)(0),              // 0: sluice.v1.TypeKind
 	(Format)(0),                // 1: sluice.v1.Format
@@ -1373,12 +1420,13 @@ var file_sluice_v1_types_proto_goTypes = []any{
 	(*ValueMap)(nil),           // 8: sluice.v1.ValueMap
 	(*ValueStruct)(nil),        // 9: sluice.v1.ValueStruct
 	(*Row)(nil),                // 10: sluice.v1.Row
-	(*Serde)(nil),              // 11: sluice.v1.Serde
-	(*Window)(nil),             // 12: sluice.v1.Window
-	(*Topic)(nil),              // 13: sluice.v1.Topic
-	(*ValueMap_Entry)(nil),     // 14: sluice.v1.ValueMap.Entry
-	(*ValueStruct_Member)(nil), // 15: sluice.v1.ValueStruct.Member
-	(structpb.NullValue)(0),    // 16: google.protobuf.NullValue
+	(*RowList)(nil),            // 11: sluice.v1.RowList
+	(*Serde)(nil),              // 12: sluice.v1.Serde
+	(*Window)(nil),             // 13: sluice.v1.Window
+	(*Topic)(nil),              // 14: sluice.v1.Topic
+	(*ValueMap_Entry)(nil),     // 15: sluice.v1.ValueMap.Entry
+	(*ValueStruct_Member)(nil), // 16: sluice.v1.ValueStruct.Member
+	(structpb.NullValue)(0),    // 17: google.protobuf.NullValue
 }
 var file_sluice_v1_types_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Type.kind:type_name -> sluice.v1.TypeKind
@@ -1386,29 +1434,30 @@ var file_sluice_v1_types_proto_depIdxs = []int32{
 	4,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
 	5,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
 	4,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
-	16, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
+	17, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
 	7,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
 	8,  // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
 	9,  // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
 	6,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
-	14, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
-	15, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
+	15, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
+	16, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
 	6,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
-	1,  // 13: sluice.v1.Serde.format:type_name -> sluice.v1.Format
-	5,  // 14: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
-	2,  // 15: sluice.v1.Serde.protobuf_nulls:type_name -> sluice.v1.ProtobufNulls
-	3,  // 16: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
-	11, // 17: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
-	11, // 18: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
-	12, // 19: sluice.v1.Topic.window:type_name -> sluice.v1.Window
-	6,  // 20: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
-	6,  // 21: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
-	6,  // 22: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
+	1,  // 14: sluice.v1.Serde.format:type_name -> sluice.v1.Format
+	5,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
+	2,  // 16: sluice.v1.Serde.protobuf_nulls:type_name -> sluice.v1.ProtobufNulls
+	3,  // 17: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
+	12, // 18: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
+	12, // 19: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
+	13, // 20: sluice.v1.Topic.window:type_name -> sluice.v1.Window
+	6,  // 21: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
+	6,  // 22: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
+	6,  // 23: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_types_proto_init() }
@@ -1437,7 +1486,7 @@ func file_sluice_v1_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_types_proto_rawDesc), len(file_sluice_v1_types_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -968,8 +968,9 @@ func (x *PushRequest) GetBounded() bool {
 
 // The first PushResponse has no rows: it says that the query is reading.
 type PushResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A serialized RowList.
+	Rows          []byte `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,7 +1005,7 @@ func (*PushResponse) Descriptor() ([]byte, []int) {
 	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
-func (x *PushResponse) GetRows() []*Row {
+func (x *PushResponse) GetRows() []byte {
 	if x != nil {
 		return x.Rows
 	}
@@ -1014,9 +1015,10 @@ func (x *PushResponse) GetRows() []*Row {
 type PullRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	QueryUid string                 `protobuf:"bytes,1,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
-	Plan     *PullPlan              `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
-	// The tasks to read. If the worker does not run one of them, the call fails with UNAVAILABLE.
-	Partitions []int32 `protobuf:"varint,3,rep,packed,name=partitions,proto3" json:"partitions,omitempty"`
+	// A serialized PullPlan without its keys. Workers keep what they compile from these bytes.
+	Plan []byte `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// They are read in order. If the worker does not run one of their tasks, the call fails with UNAVAILABLE.
+	Reads []*PartitionRead `protobuf:"bytes,3,rep,name=reads,proto3" json:"reads,omitempty"`
 	// The Query.generation that the plan was made for. A task that runs another gives UNAVAILABLE.
 	Generation    uint64 `protobuf:"varint,4,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -1060,16 +1062,16 @@ func (x *PullRequest) GetQueryUid() string {
 	return ""
 }
 
-func (x *PullRequest) GetPlan() *PullPlan {
+func (x *PullRequest) GetPlan() []byte {
 	if x != nil {
 		return x.Plan
 	}
 	return nil
 }
 
-func (x *PullRequest) GetPartitions() []int32 {
+func (x *PullRequest) GetReads() []*PartitionRead {
 	if x != nil {
-		return x.Partitions
+		return x.Reads
 	}
 	return nil
 }
@@ -1081,16 +1083,144 @@ func (x *PullRequest) GetGeneration() uint64 {
 	return 0
 }
 
+// PartitionRead is a pull query's work in one task.
+type PartitionRead struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition int32                  `protobuf:"varint,1,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The keys to look up, unless the plan scans.
+	Keys []*ValueList `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	// Where to start. Unset: at the beginning.
+	From          *ReadPosition `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PartitionRead) Reset() {
+	*x = PartitionRead{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PartitionRead) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PartitionRead) ProtoMessage() {}
+
+func (x *PartitionRead) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
+func (*PartitionRead) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PartitionRead) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *PartitionRead) GetKeys() []*ValueList {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *PartitionRead) GetFrom() *ReadPosition {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+// ReadPosition is a place in a PartitionRead. It means the same on every worker.
+type ReadPosition struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The keys that have been read.
+	Keys int32 `protobuf:"varint,1,opt,name=keys,proto3" json:"keys,omitempty"`
+	// The next stored key, within the scan or the next key's windows.
+	StoredKey     []byte `protobuf:"bytes,2,opt,name=stored_key,json=storedKey,proto3" json:"stored_key,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReadPosition) Reset() {
+	*x = ReadPosition{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReadPosition) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReadPosition) ProtoMessage() {}
+
+func (x *ReadPosition) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
+func (*ReadPosition) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ReadPosition) GetKeys() int32 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
+func (x *ReadPosition) GetStoredKey() []byte {
+	if x != nil {
+		return x.StoredKey
+	}
+	return nil
+}
+
+// PullResponse has rows, and says how far the reads have got with them.
 type PullResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Rows          []*Row                 `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A serialized RowList.
+	Rows []byte `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	// How many of the request's reads are finished.
+	Finished int32 `protobuf:"varint,2,opt,name=finished,proto3" json:"finished,omitempty"`
+	// Where the next one stands, if it has begun.
+	Next *ReadPosition `protobuf:"bytes,3,opt,name=next,proto3" json:"next,omitempty"`
+	// The rows go past that place, so the read cannot resume elsewhere until a later response.
+	Overshoots bool `protobuf:"varint,4,opt,name=overshoots,proto3" json:"overshoots,omitempty"`
+	// The keys passed since the last response that their partition does not hold.
+	Absent        []*ValueList `protobuf:"bytes,5,rep,name=absent,proto3" json:"absent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1102,7 +1232,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1115,12 +1245,233 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
-func (x *PullResponse) GetRows() []*Row {
+func (x *PullResponse) GetRows() []byte {
 	if x != nil {
 		return x.Rows
+	}
+	return nil
+}
+
+func (x *PullResponse) GetFinished() int32 {
+	if x != nil {
+		return x.Finished
+	}
+	return 0
+}
+
+func (x *PullResponse) GetNext() *ReadPosition {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *PullResponse) GetOvershoots() bool {
+	if x != nil {
+		return x.Overshoots
+	}
+	return false
+}
+
+func (x *PullResponse) GetAbsent() []*ValueList {
+	if x != nil {
+		return x.Absent
+	}
+	return nil
+}
+
+type PullBatchRequest struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Calls         []*PullBatchRequest_Call `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullBatchRequest) Reset() {
+	*x = PullBatchRequest{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullBatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullBatchRequest) ProtoMessage() {}
+
+func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
+func (*PullBatchRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+type PullBatchResponse struct {
+	state         protoimpl.MessageState      `protogen:"open.v1"`
+	Answers       []*PullBatchResponse_Answer `protobuf:"bytes,1,rep,name=answers,proto3" json:"answers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullBatchResponse) Reset() {
+	*x = PullBatchResponse{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullBatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullBatchResponse) ProtoMessage() {}
+
+func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
+func (*PullBatchResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
+type PullBatchRequest_Call struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Pull          *PullRequest           `protobuf:"bytes,2,opt,name=pull,proto3" json:"pull,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullBatchRequest_Call) Reset() {
+	*x = PullBatchRequest_Call{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullBatchRequest_Call) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullBatchRequest_Call) ProtoMessage() {}
+
+func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
+func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17, 0}
+}
+
+func (x *PullBatchRequest_Call) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PullBatchRequest_Call) GetPull() *PullRequest {
+	if x != nil {
+		return x.Pull
+	}
+	return nil
+}
+
+type PullBatchResponse_Answer struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	// All the rows. Unset if they are many or the call failed: send it to Pull.
+	Result        *PullResponse `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PullBatchResponse_Answer) Reset() {
+	*x = PullBatchResponse_Answer{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PullBatchResponse_Answer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PullBatchResponse_Answer) ProtoMessage() {}
+
+func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
+func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18, 0}
+}
+
+func (x *PullBatchResponse_Answer) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *PullBatchResponse_Answer) GetResult() *PullResponse {
+	if x != nil {
+		return x.Result
 	}
 	return nil
 }
@@ -1129,7 +1480,7 @@ var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"_\n" +
+	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\"_\n" +
 	"\x06TaskId\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x1a\n" +
 	"\bfragment\x18\x02 \x01(\rR\bfragment\x12\x1c\n" +
@@ -1219,20 +1570,42 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"assignment\"O\n" +
 	"\vPushRequest\x12&\n" +
 	"\x05query\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x05query\x12\x18\n" +
-	"\abounded\x18\x02 \x01(\bR\abounded\"2\n" +
-	"\fPushResponse\x12\"\n" +
-	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\x93\x01\n" +
+	"\abounded\x18\x02 \x01(\bR\abounded\"\"\n" +
+	"\fPushResponse\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\fR\x04rows\"\x8e\x01\n" +
 	"\vPullRequest\x12\x1b\n" +
-	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12'\n" +
-	"\x04plan\x18\x02 \x01(\v2\x13.sluice.v1.PullPlanR\x04plan\x12\x1e\n" +
-	"\n" +
-	"partitions\x18\x03 \x03(\x05R\n" +
-	"partitions\x12\x1e\n" +
+	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x12\n" +
+	"\x04plan\x18\x02 \x01(\fR\x04plan\x12.\n" +
+	"\x05reads\x18\x03 \x03(\v2\x18.sluice.v1.PartitionReadR\x05reads\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x04 \x01(\x04R\n" +
-	"generation\"2\n" +
-	"\fPullResponse\x12\"\n" +
-	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows*\x9f\x01\n" +
+	"generation\"\x84\x01\n" +
+	"\rPartitionRead\x12\x1c\n" +
+	"\tpartition\x18\x01 \x01(\x05R\tpartition\x12(\n" +
+	"\x04keys\x18\x02 \x03(\v2\x14.sluice.v1.ValueListR\x04keys\x12+\n" +
+	"\x04from\x18\x03 \x01(\v2\x17.sluice.v1.ReadPositionR\x04from\"A\n" +
+	"\fReadPosition\x12\x12\n" +
+	"\x04keys\x18\x01 \x01(\x05R\x04keys\x12\x1d\n" +
+	"\n" +
+	"stored_key\x18\x02 \x01(\fR\tstoredKey\"\xb9\x01\n" +
+	"\fPullResponse\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\fR\x04rows\x12\x1a\n" +
+	"\bfinished\x18\x02 \x01(\x05R\bfinished\x12+\n" +
+	"\x04next\x18\x03 \x01(\v2\x17.sluice.v1.ReadPositionR\x04next\x12\x1e\n" +
+	"\n" +
+	"overshoots\x18\x04 \x01(\bR\n" +
+	"overshoots\x12,\n" +
+	"\x06absent\x18\x05 \x03(\v2\x14.sluice.v1.ValueListR\x06absent\"\x8e\x01\n" +
+	"\x10PullBatchRequest\x126\n" +
+	"\x05calls\x18\x01 \x03(\v2 .sluice.v1.PullBatchRequest.CallR\x05calls\x1aB\n" +
+	"\x04Call\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12*\n" +
+	"\x04pull\x18\x02 \x01(\v2\x16.sluice.v1.PullRequestR\x04pull\"\x9d\x01\n" +
+	"\x11PullBatchResponse\x12=\n" +
+	"\aanswers\x18\x01 \x03(\v2#.sluice.v1.PullBatchResponse.AnswerR\aanswers\x1aI\n" +
+	"\x06Answer\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
+	"\x06result\x18\x02 \x01(\v2\x17.sluice.v1.PullResponseR\x06result*\x9f\x01\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TASK_STATE_RESTORING\x10\x01\x12\x16\n" +
@@ -1242,10 +1615,11 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12TASK_STATE_STANDBY\x10\x052\x95\x01\n" +
 	"\x0eControlService\x12A\n" +
 	"\x06Attach\x12\x18.sluice.v1.AttachRequest\x1a\x19.sluice.v1.AttachResponse(\x010\x01\x12@\n" +
-	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\x85\x01\n" +
+	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\xd1\x01\n" +
 	"\rWorkerService\x129\n" +
 	"\x04Push\x12\x16.sluice.v1.PushRequest\x1a\x17.sluice.v1.PushResponse0\x01\x129\n" +
-	"\x04Pull\x12\x16.sluice.v1.PullRequest\x1a\x17.sluice.v1.PullResponse0\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x04Pull\x12\x16.sluice.v1.PullRequest\x1a\x17.sluice.v1.PullResponse0\x01\x12J\n" +
+	"\tPullBatch\x12\x1b.sluice.v1.PullBatchRequest\x1a\x1c.sluice.v1.PullBatchResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_worker_proto_rawDescOnce sync.Once
@@ -1260,30 +1634,35 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_sluice_v1_worker_proto_goTypes = []any{
-	(TaskState)(0),          // 0: sluice.v1.TaskState
-	(*TaskId)(nil),          // 1: sluice.v1.TaskId
-	(*AttachRequest)(nil),   // 2: sluice.v1.AttachRequest
-	(*WorkerHello)(nil),     // 3: sluice.v1.WorkerHello
-	(*LocalState)(nil),      // 4: sluice.v1.LocalState
-	(*WorkerReport)(nil),    // 5: sluice.v1.WorkerReport
-	(*TaskReport)(nil),      // 6: sluice.v1.TaskReport
-	(*InputPosition)(nil),   // 7: sluice.v1.InputPosition
-	(*AttachResponse)(nil),  // 8: sluice.v1.AttachResponse
-	(*Assignment)(nil),      // 9: sluice.v1.Assignment
-	(*ConfirmRequest)(nil),  // 10: sluice.v1.ConfirmRequest
-	(*ConfirmResponse)(nil), // 11: sluice.v1.ConfirmResponse
-	(*PushRequest)(nil),     // 12: sluice.v1.PushRequest
-	(*PushResponse)(nil),    // 13: sluice.v1.PushResponse
-	(*PullRequest)(nil),     // 14: sluice.v1.PullRequest
-	(*PullResponse)(nil),    // 15: sluice.v1.PullResponse
-	nil,                     // 16: sluice.v1.TaskReport.DropsEntry
-	nil,                     // 17: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                     // 18: sluice.v1.TaskReport.JoinMissesEntry
-	(*Query)(nil),           // 19: sluice.v1.Query
-	(*Row)(nil),             // 20: sluice.v1.Row
-	(*PullPlan)(nil),        // 21: sluice.v1.PullPlan
+	(TaskState)(0),                   // 0: sluice.v1.TaskState
+	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
+	(*AttachRequest)(nil),            // 2: sluice.v1.AttachRequest
+	(*WorkerHello)(nil),              // 3: sluice.v1.WorkerHello
+	(*LocalState)(nil),               // 4: sluice.v1.LocalState
+	(*WorkerReport)(nil),             // 5: sluice.v1.WorkerReport
+	(*TaskReport)(nil),               // 6: sluice.v1.TaskReport
+	(*InputPosition)(nil),            // 7: sluice.v1.InputPosition
+	(*AttachResponse)(nil),           // 8: sluice.v1.AttachResponse
+	(*Assignment)(nil),               // 9: sluice.v1.Assignment
+	(*ConfirmRequest)(nil),           // 10: sluice.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 11: sluice.v1.ConfirmResponse
+	(*PushRequest)(nil),              // 12: sluice.v1.PushRequest
+	(*PushResponse)(nil),             // 13: sluice.v1.PushResponse
+	(*PullRequest)(nil),              // 14: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 15: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 16: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 17: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 18: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 19: sluice.v1.PullBatchResponse
+	nil,                              // 20: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 21: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 22: sluice.v1.TaskReport.JoinMissesEntry
+	(*PullBatchRequest_Call)(nil),    // 23: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 24: sluice.v1.PullBatchResponse.Answer
+	(*Query)(nil),                    // 25: sluice.v1.Query
+	(*ValueList)(nil),                // 26: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -1293,32 +1672,40 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	16, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	17, // 8: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	18, // 9: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	20, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	21, // 8: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	22, // 9: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
 	7,  // 10: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
 	9,  // 11: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	19, // 12: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	25, // 12: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
 	1,  // 13: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
 	1,  // 14: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
 	9,  // 15: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	19, // 16: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	20, // 17: sluice.v1.PushResponse.rows:type_name -> sluice.v1.Row
-	21, // 18: sluice.v1.PullRequest.plan:type_name -> sluice.v1.PullPlan
-	20, // 19: sluice.v1.PullResponse.rows:type_name -> sluice.v1.Row
-	2,  // 20: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	10, // 21: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	12, // 22: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	14, // 23: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	8,  // 24: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	11, // 25: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	13, // 26: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	15, // 27: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	24, // [24:28] is the sub-list for method output_type
-	20, // [20:24] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	25, // 16: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	15, // 17: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	26, // 18: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	16, // 19: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	16, // 20: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	26, // 21: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	23, // 22: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	24, // 23: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	14, // 24: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	17, // 25: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 26: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	10, // 27: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	12, // 28: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	14, // 29: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	18, // 30: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	8,  // 31: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	11, // 32: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	13, // 33: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	17, // 34: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	19, // 35: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	31, // [31:36] is the sub-list for method output_type
+	26, // [26:31] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -1327,7 +1714,6 @@ func file_sluice_v1_worker_proto_init() {
 		return
 	}
 	file_sluice_v1_catalog_proto_init()
-	file_sluice_v1_plan_proto_init()
 	file_sluice_v1_types_proto_init()
 	file_sluice_v1_worker_proto_msgTypes[1].OneofWrappers = []any{
 		(*AttachRequest_Hello)(nil),
@@ -1339,7 +1725,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -168,8 +168,9 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	WorkerService_Push_FullMethodName = "/sluice.v1.WorkerService/Push"
-	WorkerService_Pull_FullMethodName = "/sluice.v1.WorkerService/Pull"
+	WorkerService_Push_FullMethodName      = "/sluice.v1.WorkerService/Push"
+	WorkerService_Pull_FullMethodName      = "/sluice.v1.WorkerService/Pull"
+	WorkerService_PullBatch_FullMethodName = "/sluice.v1.WorkerService/PullBatch"
 )
 
 // WorkerServiceClient is the client API for WorkerService service.
@@ -182,6 +183,8 @@ type WorkerServiceClient interface {
 	Push(ctx context.Context, in *PushRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PushResponse], error)
 	// Pull reads committed state.
 	Pull(ctx context.Context, in *PullRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PullResponse], error)
+	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
+	PullBatch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse], error)
 }
 
 type workerServiceClient struct {
@@ -230,6 +233,19 @@ func (c *workerServiceClient) Pull(ctx context.Context, in *PullRequest, opts ..
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PullClient = grpc.ServerStreamingClient[PullResponse]
 
+func (c *workerServiceClient) PullBatch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[2], WorkerService_PullBatch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[PullBatchRequest, PullBatchResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_PullBatchClient = grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse]
+
 // WorkerServiceServer is the server API for WorkerService service.
 // All implementations must embed UnimplementedWorkerServiceServer
 // for forward compatibility.
@@ -240,6 +256,8 @@ type WorkerServiceServer interface {
 	Push(*PushRequest, grpc.ServerStreamingServer[PushResponse]) error
 	// Pull reads committed state.
 	Pull(*PullRequest, grpc.ServerStreamingServer[PullResponse]) error
+	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
+	PullBatch(grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]) error
 	mustEmbedUnimplementedWorkerServiceServer()
 }
 
@@ -255,6 +273,9 @@ func (UnimplementedWorkerServiceServer) Push(*PushRequest, grpc.ServerStreamingS
 }
 func (UnimplementedWorkerServiceServer) Pull(*PullRequest, grpc.ServerStreamingServer[PullResponse]) error {
 	return status.Error(codes.Unimplemented, "method Pull not implemented")
+}
+func (UnimplementedWorkerServiceServer) PullBatch(grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]) error {
+	return status.Error(codes.Unimplemented, "method PullBatch not implemented")
 }
 func (UnimplementedWorkerServiceServer) mustEmbedUnimplementedWorkerServiceServer() {}
 func (UnimplementedWorkerServiceServer) testEmbeddedByValue()                       {}
@@ -299,6 +320,13 @@ func _WorkerService_Pull_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PullServer = grpc.ServerStreamingServer[PullResponse]
 
+func _WorkerService_PullBatch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(WorkerServiceServer).PullBatch(&grpc.GenericServerStream[PullBatchRequest, PullBatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_PullBatchServer = grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]
+
 // WorkerService_ServiceDesc is the grpc.ServiceDesc for WorkerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -316,6 +344,12 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Pull",
 			Handler:       _WorkerService_Pull_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "PullBatch",
+			Handler:       _WorkerService_PullBatch_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 	},
 	Metadata: "sluice/v1/worker.proto",

@@ -1,0 +1,133 @@
+package worker
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/rowerror"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+const (
+	// A subscriber is woken within a round of its feed once it has wakeBytes to send.
+	wakeBytes = 32 << 10
+	// It is let go if it has maxUnsentBytes when a batch comes, or makes maxStepBytes of one batch, or takes costlyStep over it.
+	maxUnsentBytes = 512 << 10
+	maxStepBytes   = 2 << 20
+	costlyStep     = 50 * time.Millisecond
+	// It then stays away for a second, and for this many times what its last batch took.
+	absencePerStep = 100
+)
+
+var errLargeStep = errors.New("one batch gives too many rows to hold")
+
+// subscription is one push query's time with a feed.
+type subscription struct {
+	*push
+	feed *feed
+	// news rings when there are rows to take or the subscription has ended.
+	news bell
+
+	// The feed's lock guards these. start has the first offset that the query wants of each partition.
+	start    []int64
+	pipeline *operator.Pipeline
+	inputs   [1]*vector.Batch
+	later    vector.Batch
+	packer   rowPacker
+	// fresh says that it has rows which it has not been woken for.
+	fresh bool
+
+	mu     sync.Mutex
+	unsent []byte
+	// left is packer.left as of the unsent rows.
+	left int64
+	// ended is set when the feed has let go. start then says where to go on.
+	ended   bool
+	absence time.Duration
+}
+
+func newSubscription(p *push, start []int64) (s *subscription, err error) {
+	s = &subscription{push: p, news: newBell(), start: slices.Clone(start), left: p.rows.left, packer: rowPacker{left: p.rows.left}}
+	s.pipeline, err = operator.New(p.query.Plan.Fragments[0], operator.Config{
+		Settings: p.query.Plan.Settings, Report: s.report,
+		Emit: func(_ *sluicev1.Node, b *vector.Batch) error {
+			return s.packer.add(b, maxStepBytes, func() error { return errLargeStep })
+		},
+	})
+	return s, err
+}
+
+func (s *subscription) report(reason rowerror.Reason, meta vector.Meta, err error) {
+	meta.Scan = uint16(s.query.Start[0].Node)
+	s.push.report(reason, meta, err)
+}
+
+// step takes all of a batch, or reports false and takes none.
+func (s *subscription) step(b *vector.Batch, scratch *[]byte) bool {
+	if s.packer.left == 0 {
+		return true
+	}
+	if s.unsentBytes() >= maxUnsentBytes {
+		return false
+	}
+	s.packer.data = (*scratch)[:0]
+	err := s.process(b)
+	rows := s.packer.data
+	if *scratch, s.packer.data = rows, nil; err != nil && !errors.Is(err, errLimit) {
+		return false
+	}
+	if len(rows) > 0 {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.unsent, s.left, s.fresh = append(s.unsent, rows...), s.packer.left, true; len(s.unsent) >= wakeBytes {
+			s.news.ring()
+		}
+	}
+	return true
+}
+
+func (s *subscription) process(b *vector.Batch) (err error) {
+	defer task.Recover(&err)
+	first := b.Meta[b.Sel[0]]
+	if start := s.start[first.Partition]; first.Offset < start {
+		wanted := slices.IndexFunc(b.Sel, func(row int32) bool { return b.Meta[row].Offset >= start })
+		if wanted < 0 {
+			return nil
+		}
+		s.later = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[wanted:]}
+		b = &s.later
+	}
+	s.inputs[0] = b
+	return s.pipeline.Step(s.inputs[:])
+}
+
+func (s *subscription) unsentBytes() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.unsent)
+}
+
+// release ends the subscription, which has been given all before the offsets next.
+func (s *subscription) release(next []int64, lastStep time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for partition, offset := range next {
+		s.start[partition] = max(s.start[partition], offset)
+	}
+	s.ended, s.absence = true, time.Second+absencePerStep*lastStep
+	s.news.ring()
+}
+
+// take returns the unsent rows, and whether they are the last.
+func (s *subscription) take() (rows rowPacker, ended bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	rows, s.unsent = rowPacker{s.unsent, s.left}, nil
+	s.feed.drained.ring()
+	return rows, s.ended
+}
