@@ -104,7 +104,7 @@ func assign(target reflect.Value, value *pb.Value) error {
 	}
 	plain := reflect.ValueOf(natural(value))
 	if !plain.Type().AssignableTo(target.Type()) {
-		return fmt.Errorf("the %s %.64v does not fit a Go %s", kindName(value), plain, target.Type())
+		return fmt.Errorf("the %s %.64s does not fit a Go %s", kindName(value), fmt.Sprint(plain), target.Type())
 	}
 	target.Set(plain)
 	return nil

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"runtime/debug"
 	"time"
 	"unicode/utf8"
 
@@ -43,6 +44,8 @@ pipe. A FILE of - is standard input.`,
 	})
 	flags.StringArrayVar(&opts.Nulls, "null", nil, "read this `TEXT` as NULL; may be repeated")
 	flags.BoolVar(&opts.DecimalComma, "decimal-comma", false, "read 1.234,5 as 1234.5")
+	flags.BoolVar(&opts.ThousandsComma, "thousands-comma", false, "read 1,234.5 as 1234.5")
+	cmd.MarkFlagsMutuallyExclusive("decimal-comma", "thousands-comma")
 	flags.StringVar(&opts.DatePattern, "date-format", "", "the `PATTERN` of dates, such as dd/MM/yyyy (default: ISO 8601)")
 	flags.StringVar(&opts.TimestampPattern, "timestamp-format", "", "the `PATTERN` of timestamps, in UTC unless it has a zone (default: ISO 8601)")
 	flags.BoolVar(&opts.IgnoreUnknown, "ignore-unknown", false, "skip the fields that have no column")
@@ -54,6 +57,7 @@ pipe. A FILE of - is standard input.`,
 			}
 			defer file.Close()
 		}
+		debug.SetGCPercent(800) // The heap is a few batches, and all that is in it soon dies.
 		size := int64(-1)
 		if info, err := file.Stat(); err == nil && info.Mode().IsRegular() {
 			size, ctx = info.Size(), untilSignal(ctx) // A read from a pipe would not notice the context.
@@ -70,7 +74,7 @@ pipe. A FILE of - is standard input.`,
 		_ = bar.Clear()
 		rows := english.Plural(int(written), "row", "")
 		if mistake, ok := errors.AsType[*load.LineError](err); ok {
-			return fmt.Errorf("%s:%d: %w\nLoaded %s", file.Name(), mistake.Line, mistake.Err, rows)
+			return fmt.Errorf("%s:%d: %w (loaded %s)", file.Name(), mistake.Line, mistake.Err, rows)
 		} else if err != nil && written > 0 {
 			fmt.Fprintf(os.Stderr, "Loaded %s, and perhaps some after them\n", rows)
 		} else if err == nil {

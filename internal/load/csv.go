@@ -49,6 +49,9 @@ func newCSVReader(in input, all []*pb.Field, parser *parser) (*csvReader, error)
 			continue
 		}
 		r.header, r.records.LazyQuotes = slices.Clone(record), false
+		// If the header has a space after each delimiter, that space is not part of the values.
+		r.records.TrimLeadingSpace = delimiter != '\t' && len(record) > 1 &&
+			!slices.ContainsFunc(record[1:], func(name string) bool { return !strings.HasPrefix(name, " ") })
 		if err := r.choose(all); err != nil {
 			return nil, &LineError{line, err}
 		}
@@ -95,6 +98,7 @@ func findHeader(head []byte, all []*pb.Field, opts Options) (delimiter rune, lin
 
 // choose maps the header to columns. A field without a name is skipped for as long as it is empty.
 func (r *csvReader) choose(all []*pb.Field) error {
+	var unknown []string
 	for _, name := range r.header {
 		position := -1
 		switch i := findColumn(all, name); {
@@ -102,13 +106,22 @@ func (r *csvReader) choose(all []*pb.Field) error {
 			return fmt.Errorf("the column %s is named twice", all[i].GetName())
 		case i >= 0:
 			position, r.chosen = len(r.chosen), append(r.chosen, all[i])
-		case filled(name) && !r.parser.IgnoreUnknown:
-			return unknownField(name, all)
+		case filled(name):
+			unknown = append(unknown, name)
 		}
 		r.positions = append(r.positions, position)
 	}
 	if len(r.chosen) == 0 {
 		return errors.New("no field has a column")
+	}
+	absent := slices.DeleteFunc(slices.Clone(all), func(f *pb.Field) bool { return f == rowTime || slices.Contains(r.chosen, f) })
+	for _, name := range unknown {
+		if err := r.parser.skipUnknown(name, absent); err != nil {
+			return err
+		}
+	}
+	if len(absent) > 0 && len(r.parser.Columns) == 0 {
+		r.parser.Warn("the header leaves out " + strings.Join(namesOf(absent), ", ") + ", which will be NULL")
 	}
 	return nil
 }
@@ -165,7 +178,7 @@ func (r *csvReader) values(record []string) ([]*pb.Value, error) {
 			if values[position], err = r.parser.fromText(field, r.chosen[position].GetType()); err != nil {
 				return nil, fmt.Errorf("column %s: %w", r.chosen[position].GetName(), err)
 			}
-		case filled(field) && !r.parser.IgnoreUnknown:
+		case filled(field) && !filled(r.header[i]) && !r.parser.IgnoreUnknown:
 			return nil, fmt.Errorf("field %d has no name in the header: name it, or skip it with --ignore-unknown", i+1)
 		}
 	}

@@ -53,13 +53,13 @@ func (r *jsonReader) next() ([]*pb.Value, int, error) {
 // members reads an object into one value for each field.
 func (p *parser) members(d *jx.Decoder, fields []*pb.Field, noun string) ([]*pb.Value, error) {
 	values := make([]*pb.Value, len(fields))
+	var unknown []string
 	object, err := d.ObjIter()
 	for err == nil && object.Next() {
 		switch i := p.position(fields, object.Key()); {
-		case i < 0 && p.IgnoreUnknown:
-			err = d.Skip()
 		case i < 0:
-			err = unknownField(string(object.Key()), fields)
+			unknown = append(unknown, string(object.Key()))
+			err = d.Skip()
 		case values[i] != nil:
 			err = fmt.Errorf("the %s %s is given twice", noun, fields[i].GetName())
 		default:
@@ -68,10 +68,16 @@ func (p *parser) members(d *jx.Decoder, fields []*pb.Field, noun string) ([]*pb.
 			}
 		}
 	}
+	var absent []*pb.Field
 	for i := range values {
 		if values[i] == nil {
-			values[i] = null
+			if values[i] = null; len(unknown) > 0 && fields[i] != rowTime {
+				absent = append(absent, fields[i])
+			}
 		}
+	}
+	for i := 0; err == nil && i < len(unknown); i++ {
+		err = p.skipUnknown(unknown[i], absent)
 	}
 	return values, err
 }

@@ -3,7 +3,6 @@
 package load
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"errors"
@@ -11,11 +10,12 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/textfile"
+	"github.com/sluice-sql/sluice/internal/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,14 +29,15 @@ type Options struct {
 	Delimiter rune
 	// Nulls are the texts that stand for NULL, as an empty CSV field always does.
 	Nulls []string
-	// DecimalComma reads 1.234,5 as 1234.5.
-	DecimalComma bool
+	// DecimalComma reads 1.234,5 as 1234.5, and ThousandsComma reads 1,234.5 so.
+	DecimalComma, ThousandsComma bool
 	// DatePattern and TimestampPattern replace ISO 8601, in the notation of PARSE_DATE.
 	DatePattern, TimestampPattern string
-	// IgnoreUnknown skips the fields that have no column, which are otherwise an error.
+	// IgnoreUnknown skips the fields that have no column, which are otherwise an error
+	// wherever a column has no field, since one may be the other misspelled.
 	IgnoreUnknown bool
 
-	// Warn is told of lines that are skipped as not being data. It may be nil.
+	// Warn is told of lines and fields that are skipped, and of columns that stay NULL. It may be nil.
 	Warn func(message string)
 	// Progress returns a writer that gets the file's bytes as a pass reads them. It may be nil.
 	Progress func(pass string) io.Writer
@@ -51,6 +52,9 @@ type LineError struct {
 func (e *LineError) Error() string { return fmt.Sprintf("line %d: %v", e.Line, e.Err) }
 
 func (e *LineError) Unwrap() error { return e.Err }
+
+// rowTime is the column that a file may give a record's time in. No other may be left out unnoticed.
+var rowTime = &pb.Field{Name: "ROWTIME", Type: types.BigInt.Proto()}
 
 // A rowReader gives the rows of one format.
 type rowReader interface {
@@ -135,11 +139,9 @@ func open(source *pb.Source, file io.Reader, opts Options, pass string) (rowRead
 	if err != nil {
 		return nil, err
 	}
-	text := &textReader{from: textfile.NewReader(file)}
-	in := input{bufio.NewReaderSize(text, headBytes), text}
+	in := newInput(file)
 	all, _ := client.InsertColumns(source, nil)
-	rowTime, _ := client.InsertColumns(source, []string{"ROWTIME"})
-	all = append(all, rowTime...)
+	all = append(all, rowTime)
 
 	if opts.Format == "" && startsAsJSON(in.head()) {
 		opts.Format = "json"
@@ -197,9 +199,22 @@ func findColumn(columns []*pb.Field, name string) int {
 	if i := client.FindField(columns, name); i >= 0 {
 		return i
 	}
-	return client.FindField(columns, strings.Join(strings.Fields(strings.ReplaceAll(name, "-", " ")), "_"))
+	return client.FindField(columns, strings.Join(strings.FieldsFunc(name, separatesWords), "_"))
 }
 
-func unknownField(name string, columns []*pb.Field) error {
-	return fmt.Errorf("%.64q is none of %s: rename it, or skip it with --ignore-unknown", name, strings.Join(namesOf(columns), ", "))
+func separatesWords(r rune) bool { return unicode.IsSpace(r) || r == '-' || r == '"' }
+
+// skipUnknown deals with a field that has no column, given the columns that have no field.
+func (p *parser) skipUnknown(name string, absent []*pb.Field) error {
+	switch {
+	case p.IgnoreUnknown:
+	case len(absent) > 0:
+		return fmt.Errorf("%.64q has no column, and %s has no field: rename it, or skip it with --ignore-unknown", name, strings.Join(namesOf(absent), ", "))
+	case !p.skipped[name] && len(p.skipped) < maxWarnings:
+		p.skipped[name] = true
+		p.Warn(fmt.Sprintf("skipped %.64q, which has no column", name))
+	}
+	return nil
 }
+
+const maxWarnings = 20

@@ -30,10 +30,12 @@ type parser struct {
 	scratch map[*pb.Type]*vector.Vector
 	// positions has those of the JSON names seen so far, for each list of fields by its first.
 	positions map[*pb.Field]map[string]int
+	// skipped has the names that there has been a warning about.
+	skipped map[string]bool
 }
 
 func newParser(opts Options) (p *parser, err error) {
-	p = &parser{Options: opts, scratch: map[*pb.Type]*vector.Vector{}, positions: map[*pb.Field]map[string]int{}}
+	p = &parser{Options: opts, scratch: map[*pb.Type]*vector.Vector{}, positions: map[*pb.Field]map[string]int{}, skipped: map[string]bool{}}
 	if opts.DatePattern != "" {
 		if p.date, err = javatime.Compile(opts.DatePattern); err != nil {
 			return nil, fmt.Errorf("--date-format: %w", err)
@@ -75,11 +77,16 @@ func (p *parser) fromText(text string, t *pb.Type) (*pb.Value, error) {
 		}
 		return p.fromJSON(jx.DecodeStr(text), t)
 	case pb.TypeKind_TYPE_KIND_INT, pb.TypeKind_TYPE_KIND_BIGINT, pb.TypeKind_TYPE_KIND_DOUBLE, pb.TypeKind_TYPE_KIND_DECIMAL:
-		if p.DecimalComma {
-			if !commaNumber.MatchString(text) {
-				return nil, fmt.Errorf("%.64q is not a number with a decimal comma", text)
-			}
+		if rest, negative := strings.CutPrefix(text, "−"); negative {
+			text = "-" + rest
+		}
+		switch {
+		case p.DecimalComma && commaNumber.MatchString(text):
 			text = toDecimalPoint.Replace(text)
+		case p.DecimalComma:
+			return nil, fmt.Errorf("%.64q is not a number with a decimal comma", text)
+		case p.ThousandsComma && groupedNumber.MatchString(text):
+			text = strings.ReplaceAll(text, ",", "")
 		}
 	}
 	value, err := p.scalar(text, t)
@@ -91,6 +98,7 @@ func (p *parser) fromText(text string, t *pb.Type) (*pb.Value, error) {
 
 var (
 	commaNumber    = regexp.MustCompile(`^[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+)(,\d*)?([eE][-+]?\d+)?$`)
+	groupedNumber  = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d*)?$`)
 	toDecimalPoint = strings.NewReplacer(".", "", ",", ".")
 	nullWord       = regexp.MustCompile(`(?i)^(null|nil|none|nan|#?n/?a|\\N|[-–—?.])$`)
 	booleans       = map[string]bool{
@@ -156,7 +164,7 @@ func integer(text string, t *pb.Type) (*pb.Value, error) {
 
 func notANumber(text string, t *pb.Type) error {
 	if strings.Contains(text, ",") {
-		return fmt.Errorf("%w: remove thousands separators, or pass --decimal-comma", mismatch(text, t))
+		return fmt.Errorf("%w: say what its comma means with --decimal-comma or --thousands-comma", mismatch(text, t))
 	}
 	return mismatch(text, t)
 }
@@ -184,12 +192,15 @@ func (p *parser) instant(text string, t *pb.Type) (*pb.Value, error) {
 	return p.temporal(n, t), err
 }
 
-// isoMillis reads a whole date, and then perhaps a time after a T or a space.
+// isoMillis reads a whole date with its year first, and then perhaps a time after a T or a space.
 func isoMillis(text string) (int64, error) {
-	if len(text) < len(time.DateOnly) || text[len("2006-01")] != '-' {
+	iso := []byte(text)
+	if len(iso) >= len(time.DateOnly) && iso[4] == '/' && iso[7] == '/' {
+		iso[4], iso[7] = '-', '-'
+	}
+	if len(iso) < len(time.DateOnly) || iso[7] != '-' {
 		return 0, strconv.ErrSyntax
 	}
-	iso := []byte(text)
 	if len(iso) > len(time.DateOnly) && iso[len(time.DateOnly)] == ' ' {
 		iso[len(time.DateOnly)] = 'T'
 	}

@@ -3,6 +3,7 @@ package shell
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -17,12 +18,17 @@ type StatementError struct {
 	path    string
 	mistake *syntax.Error
 	cause   error
+	// secret is set if the line of the mistake must not be shown.
+	secret bool
 }
 
 func (e *StatementError) Unwrap() error { return e.cause }
 
 func (e *StatementError) Error() string {
 	text := e.mistake.Render()
+	if e.secret {
+		text = e.mistake.Error()
+	}
 	if e.path != "" {
 		text = e.path + ":" + strings.TrimPrefix(text, "line ")
 	}
@@ -36,7 +42,7 @@ func (e *StatementError) Error() string {
 }
 
 // locate ties a statement's error to its place in the whole text. The server knows only the statement.
-func locate(err error, path string, piece syntax.Piece) error {
+func locate(err error, path, text string, piece syntax.Piece) error {
 	var inner *StatementError
 	var local *syntax.Error
 	var remote *client.Error
@@ -44,18 +50,27 @@ func locate(err error, path string, piece syntax.Piece) error {
 	case errors.As(err, &inner):
 		return err
 	case errors.As(err, &local) && local.Line > 0:
-		return &StatementError{path, local, err}
+		return &StatementError{path, local, err, secretOnLine(text, local.Range.Start)}
 	case errors.As(err, &remote) && remote.SQL != nil:
 		at := wordAt(piece.Range, int(remote.SQL.GetLine()), int(remote.SQL.GetColumn()))
 		mistake := syntax.Errorf(at, "%s", remote.SQL.GetMessage())
 		mistake.Suggestion = remote.SQL.GetSuggestion()
-		return &StatementError{path, mistake, err}
+		return &StatementError{path, mistake, err, secretOnLine(text, at.Start)}
 	case path == "":
 		return err
 	default:
 		line, _ := piece.Position()
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	}
+}
+
+// secretOnLine reports whether a statement with a connector's settings touches the line that has this offset.
+func secretOnLine(text string, offset int) bool {
+	rest, _, _ := strings.Cut(text[offset:], "\n")
+	start, end := strings.LastIndexByte(text[:offset], '\n')+1, offset+len(rest)
+	return slices.ContainsFunc(syntax.Split(text).Statements, func(piece syntax.Piece) bool {
+		return piece.Start < end && start < piece.End && piece.PublicText() != piece.SourceText()
+	})
 }
 
 // wordAt returns the word at a line and column of a statement, both counted from 1.

@@ -19,13 +19,13 @@ import (
 const help = `A statement ends with a semicolon, and may span lines.
 
   SHOW STREAMS;  SHOW TABLES;  SHOW QUERIES;  SHOW TOPICS;  SHOW FUNCTIONS;
-  DESCRIBE name;                     its columns
-  SELECT ... FROM name;              the rows that it has now
-  SELECT ... FROM name EMIT CHANGES; follow it until Ctrl-C
+  DESCRIBE name;                          its columns
+  SELECT ... FROM name;                   the rows that it has now
+  SELECT ... FROM name EMIT CHANGES;      follow it until Ctrl-C
   SET 'auto.offset.reset' = 'earliest';   follow from the start of its topic
-  PRINT 'topic' FROM BEGINNING;      a topic's records
-  RUN SCRIPT 'file';                 run a file's statements
-  SPOOL 'file';  SPOOL OFF;          copy this session to a file
+  PRINT 'topic' FROM BEGINNING;           a topic's records
+  RUN SCRIPT 'file';                      run a file's statements
+  SPOOL 'file';  SPOOL OFF;               copy this session to a file
 
   Tab completes a name, Up recalls a statement, and Ctrl-R searches for one.
   Ctrl-C stops a query or drops what you have typed. Ctrl-D or exit leaves.`
@@ -93,8 +93,13 @@ func (s *Shell) newEditor(history readline.History) *readline.Shell {
 	} {
 		_ = editor.Config.Set(name, value)
 	}
-	for keys, action := range map[string]string{`\e[A`: "up-line-or-history", `\eOA`: "up-line-or-history", `\e[B`: "down-line-or-history", `\eOB`: "down-line-or-history"} {
-		_ = editor.Config.Bind("emacs", inputrc.Unescape(keys), action, false)
+	byLine := map[string]string{"previous-history": "up-line-or-history", "next-history": "down-line-or-history"}
+	for _, keymap := range editor.Config.Binds {
+		for keys, bind := range keymap {
+			if action, ok := byLine[bind.Action]; ok {
+				keymap[keys] = inputrc.Bind{Action: action}
+			}
+		}
 	}
 	return editor
 }
