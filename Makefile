@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-kafka lint proto rocksdb
+.PHONY: bench bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -51,6 +51,9 @@ chaos-measure: build bin/chaos
 
 bin/chaos:
 	go build -o $@ ./chaos
+
+bench-queries: build
+	scripts/bench-queries
 
 proto:
 	scripts/tools proto
