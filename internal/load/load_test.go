@@ -79,7 +79,7 @@ var cases = []struct {
 	{name: "JSON, nested", columns: "M MAP<STRING, DECIMAL(20, 1)>, R STRUCT<ZIP_CODE STRING, AT_TIME TIMESTAMP>",
 		file: `{"m":{"k":1234567890123456789.5},"r":{"zipCode":10115,"at_time":86400000}}`,
 		rows: `{"M":{"k":1234567890123456789.5},"R":{"ZIP_CODE":"10115","AT_TIME":"1970-01-02T00:00:00.000"}}`},
-	{name: "JSON, misspelled", columns: people, file: "{\"id\":1}\n{\"id\":2,\"nmae\":\"x\"}\n", failure: `line 2: "nmae" has no column`},
+	{name: "JSON, misspelled", columns: people, file: "{\"id\":1}\n{\"id\":2,\"full_nam\":\"x\"}\n", failure: `line 2: "full_nam" has no column`},
 	{name: "JSON, twice", columns: people, file: `{"id":1,"ID":2}`, failure: "ID is given twice"},
 	{name: "JSON, cut", columns: people, file: "{\"id\":1}\n\n{\"id\":2,", failure: "line 3: the line is not one whole JSON object"},
 	{name: "JSON, two on a line", columns: people, file: `{"id":1}{"id":2}`, failure: "line 1: the line is not one whole"},

@@ -129,10 +129,10 @@ func appendObject(dst []byte, size int, member func(int) (string, *pb.Value)) []
 func appendJSONString(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	for _, r := range text {
-		switch {
-		case r == '"' || r == '\\':
+		switch r {
+		case '"', '\\':
 			dst = append(dst, '\\', byte(r))
-		case r == '\n':
+		case '\n':
 			dst = append(dst, `\n`...)
 		default:
 			dst = appendJSONRune(dst, r)
