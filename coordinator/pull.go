@@ -48,6 +48,13 @@ type pullQuery struct {
 
 // pull sends packed rows.
 func (c *Coordinator) pull(ctx context.Context, state *metastore.State, pull boundPull, send sender) error {
+	if spec := pull.Plan.Summary; spec != nil {
+		return summarize(spec, true, send, func(send sender) error { return c.pullRows(ctx, state, pull, send) })
+	}
+	return c.pullRows(ctx, state, pull, send)
+}
+
+func (c *Coordinator) pullRows(ctx context.Context, state *metastore.State, pull boundPull, send sender) error {
 	p := &pullQuery{boundPull: pull, c: c, send: send, header: pull.newHeader(), wanted: pull.limit}
 	if err := p.run(ctx, state); err != nil && !errors.Is(err, errEnough) {
 		return err

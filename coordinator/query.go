@@ -100,6 +100,9 @@ func (c *Coordinator) selectRows(ctx context.Context, request *pb.QueryRequest, 
 		}
 		return c.pull(ctx, state, pull, send)
 	case *plan.Push:
+		if action.Summary != nil {
+			return summarize(action.Summary, false, send, func(send sender) error { return c.push(ctx, action, send) })
+		}
 		return c.push(ctx, action, send)
 	default:
 		return err

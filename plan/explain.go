@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/expr"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -27,13 +29,13 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 	}
 	switch a := compiled.(type) {
 	case *Push:
-		return &Explain{Query: a.Query}, nil
+		return &Explain{Query: a.Query, Summary: a.Summary}, nil
 	case *Pull:
 		sources := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSources()
 		if sink := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSink(); sink != "" {
 			sources = []string{sink}
 		}
-		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}, Pull: a.Plan}, nil
+		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}, Pull: a.Plan, Summary: a.Plan.GetSummary()}, nil
 	case *Change:
 		if queries := a.Catalog.GetPutQueries(); len(queries) > 0 {
 			return &Explain{Query: queries[0]}, nil
@@ -48,7 +50,7 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 // Text draws the query as ExplainText does.
 func (e *Explain) Text(notes map[uint32]string) string {
 	if e.Pull == nil {
-		return ExplainText(e.Query, notes)
+		return summaryText(e.Summary) + ExplainText(e.Query, notes)
 	}
 	read := "Scan every row"
 	if keys := len(e.Pull.GetKeys()); !e.Pull.GetScan() {
@@ -56,7 +58,40 @@ func (e *Explain) Text(notes map[uint32]string) string {
 	}
 	d := drawing{}
 	d.fragment(e.Pull.GetFragment(), fmt.Sprintf("%s in the state of %s", read, e.Pull.GetQueryId()))
-	return d.String()
+	return summaryText(e.Summary) + d.String()
+}
+
+// summaryText draws the steps that follow a pull query's fragment, if there are any.
+func summaryText(s *pb.Summary) string {
+	if s == nil {
+		return ""
+	}
+	var steps []string
+	names := fieldNames(s.GetColumns())
+	if a := s.GetAggregate(); a != nil {
+		steps = append(steps, aggregation(a, names))
+		names = append(lists.Map(a.GetKeys(), func(i int32) string { return names[i] }), spellCalls(a, names)...)
+	}
+	if s.GetHaving() != nil {
+		steps = append(steps, "Filter "+expr.String(s.GetHaving(), names))
+	}
+	if len(s.GetOrder()) > 0 {
+		steps = append(steps, "Sort by "+commas(lists.Map(s.GetOrder(), func(key *pb.SortKey) string {
+			if key.GetDescending() {
+				return expr.String(key.GetValue(), names) + " DESC"
+			}
+			return expr.String(key.GetValue(), names)
+		})))
+	}
+	answer := "Answer " + commas(spell(s.GetOutputs(), names))
+	if s.Limit != nil {
+		answer += ", up to " + plural(int(s.GetLimit()), "row")
+	}
+	text := "Summary of the rows below\n└─ " + answer + "\n"
+	for i := range steps {
+		text += strings.Repeat("   ", i+1) + "└─ " + steps[len(steps)-1-i] + "\n"
+	}
+	return text + "\n"
 }
 
 // ExplainText draws a query's fragments as trees, the last one first, each

@@ -82,8 +82,7 @@ func (d *drawing) join(node *pb.Node, join *pb.Join) string {
 	return text
 }
 
-func aggregation(a *pb.Aggregate, in []string) string {
-	var calls []string
+func spellCalls(a *pb.Aggregate, in []string) (calls []string) {
 	for _, call := range a.GetCalls() {
 		arguments := ""
 		if a.GetPhase() != pb.Aggregate_PHASE_FINAL { // after the shuffle, arguments are no columns of the input
@@ -91,11 +90,15 @@ func aggregation(a *pb.Aggregate, in []string) string {
 		}
 		calls = append(calls, call.GetFunction()+arguments)
 	}
+	return calls
+}
+
+func aggregation(a *pb.Aggregate, in []string) string {
 	text := "Aggregate"
 	if a.GetPhase() != pb.Aggregate_PHASE_UNSPECIFIED {
 		text += " (" + enumName(a.GetPhase(), "PHASE_") + ")"
 	}
-	text += clause(" ", commas(calls)) + clause(" by ", pick(in, a.GetKeys()))
+	text += clause(" ", commas(spellCalls(a, in))) + clause(" by ", pick(in, a.GetKeys()))
 	if w := a.GetWindow(); w != nil {
 		text += fmt.Sprintf(", %s window of %s", enumName(w.GetKind(), "WINDOW_KIND_"), syntax.FormatDuration(w.GetSizeMs()))
 		if w.GetKind() == pb.WindowKind_WINDOW_KIND_HOPPING {

@@ -79,6 +79,8 @@ type Push struct {
 	Header *pb.QueryHeader
 	// Bounded marks a pull query of a stream, which stops at the topic's present end.
 	Bounded bool
+	// Summary, if set, turns the rows of such a query into its answer.
+	Summary *pb.Summary
 }
 
 // Pull reads the materialized result of a persistent query.
@@ -101,6 +103,8 @@ type Explain struct {
 	// Query has no plan if the statement is a pull query of a table.
 	Query *pb.Query
 	Pull  *pb.PullPlan
+	// Summary is set for a pull query that groups or orders.
+	Summary *pb.Summary
 	// Running tells that Query is in the catalog, so the caller may have counts for it.
 	Running bool
 }

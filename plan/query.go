@@ -42,7 +42,7 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 		Sources:    sourceNames(bound.Sources),
 		Properties: c.settings.session,
 	}
-	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil}, nil
+	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: bound.Summary}, nil
 }
 
 // PullID returns the id of a pull query on a table that starts now.

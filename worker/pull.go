@@ -147,7 +147,7 @@ func (p *pullCall) run(ts *tables, request *sluicev1.PullRequest) (*sluicev1.Pul
 		} else if err := p.Mark(read.From); err != nil {
 			return nil, err
 		}
-		if err := pull.read(task, read, p); errors.Is(err, errLimit) {
+		if err := p.read(pull, task, read); errors.Is(err, errLimit) {
 			break
 		} else if err != nil {
 			return nil, err

@@ -35,7 +35,7 @@ func main() {
 		SilenceErrors: true,
 	}
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), testCommand(),
+	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), checkCommand(), testCommand(),
 		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand())
 	started := false
 	onRun(root, func() { started = true })

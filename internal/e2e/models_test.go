@@ -28,7 +28,7 @@ type model struct {
 
 const grace = "GRACE PERIOD 1 HOUR"
 
-var models = []model{
+var models = append([]model{
 	{"grouped", "TABLE AS SELECT k, AS_VALUE(k) a, COUNT(*) b, SUM(v) c, MAX(v) d FROM a GROUP BY k", func(h *history) (rows []string) {
 		for k, values := range valuesByK(h.a) {
 			rows = append(rows, row(k, len(values), sum(values), slices.Max(values)))
@@ -90,7 +90,7 @@ var models = []model{
 		}
 		return rows
 	}},
-}
+}, extensions...)
 
 func windowed(window, emit string) string {
 	return fmt.Sprintf("TABLE AS SELECT k, AS_VALUE(k) a, WINDOWSTART b, WINDOWEND c, SUM(v) d FROM a WINDOW %s, %s) GROUP BY k %s", window, grace, emit)

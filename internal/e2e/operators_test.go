@@ -59,11 +59,13 @@ func TestStatefulOperatorsAgreeWithModelsOnACluster(t *testing.T) {
 	r.check()
 	r.AwaitBalance()
 	r.round()
+	r.refilter()
 	r.check()
 	r.AddWorker()
 	r.Workers[0].Kill()
 	r.round()
 	r.check()
+	r.checkSummaries()
 
 	var closing []event
 	for id := range int64(ids) {
@@ -113,14 +115,20 @@ func (r *run) startQueries() {
 	sluicetest.Exec(r.t, r.Client, "SET 'auto.offset.reset' = 'earliest'")
 	var topics []string
 	for _, m := range models {
-		kind, query, _ := strings.Cut(m.sql, " ")
-		sluicetest.Exec(r.t, r.Client, fmt.Sprintf("CREATE %s q_%s WITH (KAFKA_TOPIC='%s') %s", kind, m.name, r.prefix+m.name, query))
+		sluicetest.Exec(r.t, r.Client, "CREATE "+r.definition(m))
 		topics, r.written[m.name] = append(topics, r.prefix+m.name), map[string]string{}
 	}
 	var err error
 	r.consumer, err = kgo.NewClient(kgo.SeedBrokers(r.Brokers...), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	must(r.t, err)
 	r.t.Cleanup(r.consumer.Close)
+}
+
+// definition is a model's CREATE statement, after the verb. Its SQL may have a WITH property before AS.
+func (r *run) definition(m model) string {
+	head, query, _ := strings.Cut(m.sql, " AS ")
+	kind, property, _ := strings.Cut(head, " ")
+	return fmt.Sprintf("%s q_%s WITH (%s) AS %s", kind, m.name, strings.TrimSuffix("KAFKA_TOPIC='"+r.prefix+m.name+"', "+property, ", "), query)
 }
 
 func (r *run) read(record *kgo.Record) {

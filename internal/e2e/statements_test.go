@@ -61,10 +61,16 @@ func (s *sandbox) produce(topic string, key string, value []byte) {
 	kafkatest.Produce(s.t, []string{s.Kafka}, &kgo.Record{Topic: topic, Key: []byte(key), Value: value})
 }
 
-func (s *sandbox) rows(sql string) (lines []string, err error) {
-	ctx, cancel := context.WithTimeout(s.t.Context(), time.Minute)
+func (s *sandbox) rows(sql string) ([]string, error) {
+	lines, err := queryRows(s.t, s.client, sql)
+	slices.Sort(lines)
+	return lines, err
+}
+
+func queryRows(t *testing.T, c *client.Client, sql string) (lines []string, err error) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	rows, err := s.client.Query(ctx, sql)
+	rows, err := c.Query(ctx, sql)
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +80,6 @@ func (s *sandbox) rows(sql string) (lines []string, err error) {
 		}
 		lines = append(lines, strings.TrimSpace(fmt.Sprintln(row.Values()...)))
 	}
-	slices.Sort(lines)
 	return lines, nil
 }
 

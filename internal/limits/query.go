@@ -13,6 +13,10 @@ const (
 	RepeatedTerms = 1_000_000
 	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.
 	WindowsPerRow = 100_000
+	// PullMemoryBytes is about what one pull query's GROUP BY and ORDER BY hold in memory on the coordinator.
+	PullMemoryBytes = 16 << 20
+	// PullSpillBytes bounds what each of the two puts in a temporary file on the coordinator.
+	PullSpillBytes = 4 << 30
 	// LookupKeys bounds the keys that a pull query looks up. One that names more scans the table.
 	LookupKeys = 10_000
 )

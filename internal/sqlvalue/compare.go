@@ -33,15 +33,14 @@ func Compare(a *vector.Vector, i int, b *vector.Vector, j int) int {
 }
 
 // CompareDoubles is a total order, in which -0 is below 0 and NaN is above all else.
-func CompareDoubles(a, b float64) int {
-	rank := func(f float64) int64 {
-		if math.IsNaN(f) {
-			return math.MaxInt64
-		}
-		n := int64(math.Float64bits(f))
-		return n ^ int64(uint64(n>>63)>>1)
+func CompareDoubles(a, b float64) int { return cmp.Compare(doubleRank(a), doubleRank(b)) }
+
+func doubleRank(f float64) int64 {
+	if math.IsNaN(f) {
+		return math.MaxInt64
 	}
-	return cmp.Compare(rank(a), rank(b))
+	n := int64(math.Float64bits(f))
+	return n ^ int64(uint64(n>>63)>>1)
 }
 
 // CompareStrings orders UTF-8 text by UTF-16 unit, as Java does.

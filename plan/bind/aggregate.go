@@ -30,7 +30,7 @@ type grouping struct {
 }
 
 func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) (relation, []item, error) {
-	if err := refuseKafkaValues(sc.inputs, "GROUP BY"); err != nil {
+	if err := refuseKafkaValues(sc.inputs, "GROUP BY"); err != nil && b.options.Kind != Pull {
 		return r, nil, err
 	}
 	g, result, err := b.groupBy(sc, r, s, final)
@@ -82,7 +82,10 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 		result.keys = append(result.keys, key{value: column.Ref(), spellings: []spelling{{column.Ref(), syntax.Format(s.GroupBy[i])}}})
 	}
 	if len(exprs) == 0 {
-		g.op.Keys = []logical.Column{b.inputColumn(g, bigintLiteral(0))} // all rows form one group
+		// All rows form one group. A pull query gives it even if there are none, so there it has no key.
+		if constant := b.inputColumn(g, bigintLiteral(0)); b.options.Kind != Pull {
+			g.op.Keys = []logical.Column{constant}
+		}
 	}
 	if s.Window != nil {
 		if g.op.Window, err = window(s.Window, final); err != nil {

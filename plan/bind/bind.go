@@ -66,6 +66,8 @@ type Query struct {
 	Rekeyed bool
 	// Keys is set for a pull query on a table whose parameters only say which keys to look up.
 	Keys *KeyTemplate
+	// Summary is set if a pull query groups or orders. Its plan then gives the rows for that, not the result.
+	Summary *pb.Summary
 
 	root    *logical.Node
 	limit   *int64

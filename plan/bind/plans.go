@@ -32,7 +32,7 @@ func (q *Query) Transient(settings *pb.QuerySettings) *pb.Plan {
 // Pull plans a pull query on a table.
 func (q *Query) Pull() *pb.PullPlan {
 	plan := proto.CloneOf(q.lookup)
-	plan.Expressions = q.options.Expressions
+	plan.Expressions, plan.Summary = q.options.Expressions, q.Summary
 	plan.Fragment = compile(q.root.Then(&logical.Deliver{Limit: q.limit}), false, nil).Fragments[0]
 	return plan
 }

@@ -24,12 +24,8 @@ func checkPullShape(query *syntax.Query, options Options) error {
 			return notInPull(s.Joins[0], "JOIN")
 		case s.Window != nil:
 			return notInPull(s.Window, "WINDOW")
-		case len(s.GroupBy) > 0:
-			return notInPull(s.GroupBy[0], "GROUP BY")
 		case len(s.PartitionBy) > 0:
 			return notInPull(s.PartitionBy[0], "PARTITION BY")
-		case s.Having != nil:
-			return notInPull(s.Having, "HAVING")
 		}
 	}
 	return nil

@@ -22,8 +22,13 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	if err != nil {
 		return nil, err
 	}
+	var order []*pb.SortKey
+	if result.items, order, err = orderBy(query.OrderBy, result.items); err != nil {
+		return nil, err
+	}
+	groupedPull := options.Kind == Pull && result.node.Table
 	q := &Query{
-		Table: result.node.Table || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
+		Table: result.node.Table && !groupedPull || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
 		Keys: b.keys, lookup: b.lookup, options: options,
 	}
 	if query.Limit != nil {
@@ -41,7 +46,12 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 		if err := b.checkQueryable(b.stored); err != nil {
 			return nil, err
 		}
-		markKeys(q.Columns, result.scope.inputs[0])
+		if !groupedPull {
+			markKeys(q.Columns, result.scope.inputs[0])
+		}
+	}
+	if groupedPull || len(order) > 0 {
+		q.summarize(order)
 	}
 	return q, nil
 }
@@ -72,8 +82,11 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 // checkShape refuses the clauses that a kind of query cannot have.
 func checkShape(query *syntax.Query, options Options, outermost bool) error {
 	switch {
-	case len(query.OrderBy) > 0:
-		return syntax.Errorf(query.OrderBy[0], "a query cannot have ORDER BY").Suggest("sort the rows in the client")
+	case len(query.OrderBy) > 0 && options.Kind != Pull:
+		return syntax.Errorf(query.OrderBy[0], "a query that never ends cannot have ORDER BY").
+			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, aggregate with TOPK")
+	case len(query.OrderBy) > 0 && !outermost:
+		return syntax.Errorf(query.OrderBy[0], "a subquery cannot have ORDER BY").Suggest("put it on the outermost SELECT")
 	case !outermost && query.Limit != nil:
 		return syntax.Errorf(query.Limit, "a subquery cannot have a LIMIT").Suggest("put it on the outermost SELECT of a push or pull query")
 	case options.Kind == Persistent && query.Limit != nil:
@@ -123,9 +136,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	case tableCall != nil && sc.inputs[0].source.Table:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot read a table, which has one row for each key", tableCall.Name.Value).
 			Suggest("declare a stream over the table's topic, and read that")
-	case grouped && b.options.Kind == Pull:
-		return r, nil, notInPull(aggregateCall, "an aggregate function")
-	case grouped && aggregateCall == nil:
+	case grouped && aggregateCall == nil && b.options.Kind != Pull:
 		return r, nil, b.groupsWithoutAggregate(sc, s)
 	case grouped:
 		return b.aggregate(sc, r, s, emit != nil && emit.Final)

@@ -44,10 +44,13 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		b.with = &commonTable{entry, b.with}
 	}
 	branches := make([]body, len(q.Selects))
-	for i, s := range q.Selects {
+	for i, s := range slices.Concat([]*syntax.Select{withOrderItems(q)}, q.Selects[1:]) {
 		var err error
 		if branches[i], err = b.selectBody(s, q.Emit, outermost); err != nil {
 			return body{}, err
+		}
+		if b.options.Kind == Pull && branches[i].node.Table && !outermost {
+			return body{}, notInPull(s, "an aggregation in a subquery")
 		}
 	}
 	if len(branches) > 1 {

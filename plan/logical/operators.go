@@ -37,6 +37,11 @@ type Project struct {
 	Rekeys  bool
 }
 
+// Expressions returns what computes each output.
+func (p *Project) Expressions() []*pb.Expr {
+	return lists.Map(p.Outputs, func(o Output) *pb.Expr { return o.Expr })
+}
+
 // Output is one column of a Project.
 type Output struct {
 	Column

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -57,9 +58,9 @@ func (l *lexer) next() token {
 func (l *lexer) skipBlanks() {
 	for l.pos < len(l.text) {
 		rest := l.text[l.pos:]
-		switch {
-		case strings.IndexByte(" \t\r\n\f", rest[0]) >= 0:
-			l.pos++
+		switch r, width := utf8.DecodeRuneInString(rest); {
+		case unicode.IsSpace(r):
+			l.pos += width
 		case strings.HasPrefix(rest, byteOrderMark):
 			l.pos += len(byteOrderMark)
 		case strings.HasPrefix(rest, "--") && !strings.HasPrefix(rest, "--@"):

@@ -174,3 +174,9 @@ func TestEveryKeywordCanBeQuotedAsAName(t *testing.T) {
 		}
 	}
 }
+
+func TestAnyUnicodeSpaceIsABlank(t *testing.T) {
+	if _, err := syntax.Parse("SELECT\u00a0a\u2003FROM\u3000b;", nil); err != nil {
+		t.Error(err)
+	}
+}

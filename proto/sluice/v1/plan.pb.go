@@ -346,7 +346,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -2444,8 +2444,10 @@ type PullPlan struct {
 	MinWindowStart *int64 `protobuf:"varint,4,opt,name=min_window_start,json=minWindowStart,proto3,oneof" json:"min_window_start,omitempty"`
 	MaxWindowStart *int64 `protobuf:"varint,5,opt,name=max_window_start,json=maxWindowStart,proto3,oneof" json:"max_window_start,omitempty"`
 	// A Scan that picks from the stored rows, stateless nodes, and a Deliver.
-	Fragment      *Fragment     `protobuf:"bytes,6,opt,name=fragment,proto3" json:"fragment,omitempty"`
-	Expressions   *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	Fragment    *Fragment     `protobuf:"bytes,6,opt,name=fragment,proto3" json:"fragment,omitempty"`
+	Expressions *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	// If set, it takes the fragment's rows, and workers send partial rows: see package summary.
+	Summary       *Summary `protobuf:"bytes,8,opt,name=summary,proto3" json:"summary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2529,6 +2531,162 @@ func (x *PullPlan) GetExpressions() *ExprSettings {
 	return nil
 }
 
+func (x *PullPlan) GetSummary() *Summary {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+// Summary is the GROUP BY and ORDER BY of a pull query, and all that follows them.
+type Summary struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Of the rows that it takes.
+	Columns []*Field `protobuf:"bytes,1,rep,name=columns,proto3" json:"columns,omitempty"`
+	// Unset if there are no groups. With no keys, all rows form one. NULL is a key like any other.
+	Aggregate *Aggregate `protobuf:"bytes,2,opt,name=aggregate,proto3" json:"aggregate,omitempty"`
+	// These read the groups' keys and then their results, or else the rows.
+	Having        *Expr         `protobuf:"bytes,3,opt,name=having,proto3" json:"having,omitempty"`
+	Outputs       []*Expr       `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Order         []*SortKey    `protobuf:"bytes,5,rep,name=order,proto3" json:"order,omitempty"`
+	Limit         *int64        `protobuf:"varint,6,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	Expressions   *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Summary) Reset() {
+	*x = Summary{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Summary) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Summary) ProtoMessage() {}
+
+func (x *Summary) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Summary.ProtoReflect.Descriptor instead.
+func (*Summary) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *Summary) GetColumns() []*Field {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Summary) GetAggregate() *Aggregate {
+	if x != nil {
+		return x.Aggregate
+	}
+	return nil
+}
+
+func (x *Summary) GetHaving() *Expr {
+	if x != nil {
+		return x.Having
+	}
+	return nil
+}
+
+func (x *Summary) GetOutputs() []*Expr {
+	if x != nil {
+		return x.Outputs
+	}
+	return nil
+}
+
+func (x *Summary) GetOrder() []*SortKey {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *Summary) GetLimit() int64 {
+	if x != nil && x.Limit != nil {
+		return *x.Limit
+	}
+	return 0
+}
+
+func (x *Summary) GetExpressions() *ExprSettings {
+	if x != nil {
+		return x.Expressions
+	}
+	return nil
+}
+
+// SortKey is one key of ORDER BY. NULLs come last in either direction.
+type SortKey struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Value         *Expr                  `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
+	Descending    bool                   `protobuf:"varint,2,opt,name=descending,proto3" json:"descending,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SortKey) Reset() {
+	*x = SortKey{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SortKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SortKey) ProtoMessage() {}
+
+func (x *SortKey) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
+func (*SortKey) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *SortKey) GetValue() *Expr {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+func (x *SortKey) GetDescending() bool {
+	if x != nil {
+		return x.Descending
+	}
+	return false
+}
+
 // Expr is a typed expression. Implicit conversions are spelled out as nodes.
 type Expr struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2544,7 +2702,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2556,7 +2714,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2569,7 +2727,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -2784,7 +2942,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\ttimestamp\x18\x02 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\".\n" +
 	"\aDeliver\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x03H\x00R\x05limit\x88\x01\x01B\b\n" +
-	"\x06_limit\"\xd7\x02\n" +
+	"\x06_limit\"\x85\x03\n" +
 	"\bPullPlan\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12(\n" +
 	"\x04keys\x18\x02 \x03(\v2\x14.sluice.v1.ValueListR\x04keys\x12\x12\n" +
@@ -2792,9 +2950,24 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x10min_window_start\x18\x04 \x01(\x03H\x00R\x0eminWindowStart\x88\x01\x01\x12-\n" +
 	"\x10max_window_start\x18\x05 \x01(\x03H\x01R\x0emaxWindowStart\x88\x01\x01\x12/\n" +
 	"\bfragment\x18\x06 \x01(\v2\x13.sluice.v1.FragmentR\bfragment\x129\n" +
-	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressionsB\x13\n" +
+	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12,\n" +
+	"\asummary\x18\b \x01(\v2\x12.sluice.v1.SummaryR\asummaryB\x13\n" +
 	"\x11_min_window_startB\x13\n" +
-	"\x11_max_window_start\"\xcb\x05\n" +
+	"\x11_max_window_start\"\xc7\x02\n" +
+	"\aSummary\x12*\n" +
+	"\acolumns\x18\x01 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x122\n" +
+	"\taggregate\x18\x02 \x01(\v2\x14.sluice.v1.AggregateR\taggregate\x12'\n" +
+	"\x06having\x18\x03 \x01(\v2\x0f.sluice.v1.ExprR\x06having\x12)\n" +
+	"\aoutputs\x18\x04 \x03(\v2\x0f.sluice.v1.ExprR\aoutputs\x12(\n" +
+	"\x05order\x18\x05 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x19\n" +
+	"\x05limit\x18\x06 \x01(\x03H\x00R\x05limit\x88\x01\x01\x129\n" +
+	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressionsB\b\n" +
+	"\x06_limit\"P\n" +
+	"\aSortKey\x12%\n" +
+	"\x05value\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\x05value\x12\x1e\n" +
+	"\n" +
+	"descending\x18\x02 \x01(\bR\n" +
+	"descending\"\xcb\x05\n" +
 	"\x04Expr\x12\"\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x12.sluice.v1.Expr.OpR\x02op\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12-\n" +
@@ -2864,7 +3037,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(JoinKind)(0),            // 0: sluice.v1.JoinKind
 	(ScanColumn_Part)(0),     // 1: sluice.v1.ScanColumn.Part
@@ -2899,13 +3072,15 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*Sink)(nil),             // 30: sluice.v1.Sink
 	(*Deliver)(nil),          // 31: sluice.v1.Deliver
 	(*PullPlan)(nil),         // 32: sluice.v1.PullPlan
-	(*Expr)(nil),             // 33: sluice.v1.Expr
-	(*Field)(nil),            // 34: sluice.v1.Field
-	(*Topic)(nil),            // 35: sluice.v1.Topic
-	(*Window)(nil),           // 36: sluice.v1.Window
-	(*Type)(nil),             // 37: sluice.v1.Type
-	(*ValueList)(nil),        // 38: sluice.v1.ValueList
-	(*Value)(nil),            // 39: sluice.v1.Value
+	(*Summary)(nil),          // 33: sluice.v1.Summary
+	(*SortKey)(nil),          // 34: sluice.v1.SortKey
+	(*Expr)(nil),             // 35: sluice.v1.Expr
+	(*Field)(nil),            // 36: sluice.v1.Field
+	(*Topic)(nil),            // 37: sluice.v1.Topic
+	(*Window)(nil),           // 38: sluice.v1.Window
+	(*Type)(nil),             // 39: sluice.v1.Type
+	(*ValueList)(nil),        // 40: sluice.v1.ValueList
+	(*Value)(nil),            // 41: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -2914,9 +3089,9 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	9,  // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
 	6,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	11, // 5: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	34, // 6: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	36, // 6: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	10, // 7: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	34, // 8: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	36, // 8: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	12, // 9: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	15, // 10: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	17, // 11: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
@@ -2933,39 +3108,47 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	30, // 22: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
 	31, // 23: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	20, // 24: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	35, // 25: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	37, // 25: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
 	13, // 26: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
 	14, // 27: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
 	1,  // 28: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	33, // 29: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	33, // 30: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	33, // 31: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	35, // 29: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	35, // 30: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	35, // 31: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
 	23, // 32: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	36, // 33: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	38, // 33: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
 	2,  // 34: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	33, // 35: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	37, // 36: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	35, // 35: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	39, // 36: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
 	0,  // 37: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	33, // 38: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	35, // 38: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
 	24, // 39: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
 	24, // 40: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
 	24, // 41: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
 	0,  // 42: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
 	0,  // 43: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	35, // 44: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	37, // 44: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
 	14, // 45: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	38, // 46: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	40, // 46: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
 	7,  // 47: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
 	6,  // 48: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	3,  // 49: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	37, // 50: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	33, // 51: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	39, // 52: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	53, // [53:53] is the sub-list for method output_type
-	53, // [53:53] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	33, // 49: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	36, // 50: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	22, // 51: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	35, // 52: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	35, // 53: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	34, // 54: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	6,  // 55: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	35, // 56: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 57: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	39, // 58: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	35, // 59: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	41, // 60: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -2996,13 +3179,14 @@ func file_sluice_v1_plan_proto_init() {
 	file_sluice_v1_plan_proto_msgTypes[22].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[28].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   30,
+			NumMessages:   32,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

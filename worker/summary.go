@@ -1,0 +1,54 @@
+package worker
+
+import (
+	"context"
+
+	"github.com/sluice-sql/sluice/internal/summary"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// reducerBytes is small enough that what a reducer emits at once seldom overshoots.
+const reducerBytes = overshootBytes / 2
+
+// reduction passes on the partial rows of a summary in place of a partition's rows.
+type reduction struct {
+	*pullCall
+	reducer *summary.Reducer
+	// emitted says that partial rows have gone out since the last mark.
+	emitted bool
+}
+
+// read reads one partition.
+func (p *pullCall) read(pull *compiledPull, task *state.Task, read *sluicev1.PartitionRead) (err error) {
+	if pull.plan.Summary == nil {
+		return pull.read(task, read, p)
+	}
+	r := &reduction{pullCall: p}
+	r.reducer, err = summary.NewReducer(pull.plan.Summary, reducerBytes, func(b *vector.Batch) error {
+		r.emitted = true
+		return p.Rows(b)
+	})
+	if err == nil {
+		err = pull.read(task, read, r)
+	}
+	if err != nil {
+		return err
+	}
+	return r.reducer.Flush()
+}
+
+func (r *reduction) Rows(b *vector.Batch) error { return r.reducer.Add(b) }
+
+// Mark is true only of a reducer that holds nothing. While that has emitted nothing, the last mark still is.
+func (r *reduction) Mark(next *sluicev1.ReadPosition) error {
+	if !r.emitted {
+		return context.Cause(r.ctx)
+	}
+	if err := r.reducer.Flush(); err != nil {
+		return err
+	}
+	r.emitted = false
+	return r.pullCall.Mark(next)
+}
