@@ -16,8 +16,8 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// abandonedAfter is how long a pending record may be missing from Kafka before its writer is taken to have given up.
-const abandonedAfter = writeTimeout + 5*time.Second
+// inFlight is how long a record may take to reach Kafka once its writer has given up or died.
+const inFlight = 2 * time.Second
 
 // insertOnce runs an INSERT ... VALUES of the queries file. Raft and Kafka share no transaction,
 // so the step is first stored as pending, with where its record will be. Whoever finds it
@@ -85,6 +85,10 @@ func (c *Coordinator) awaitRecord(ctx context.Context, state *metastore.State, p
 	}
 	defer client.Close()
 	isPending := func(r *kgo.Record) bool { return bytes.Equal(recordDigest(r), pending.Digest) }
+	abandonedAfter := inFlight
+	if len(c.store.Members()) > 1 {
+		abandonedAfter += writeTimeout // Another coordinator may be writing it now.
+	}
 	// Once the writer has had its time, all up to the partition's end must still be read.
 	next, end := pending.Offset, int64(-1)
 	for start := time.Now(); end < 0 || next < end; {
