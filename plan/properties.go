@@ -37,6 +37,7 @@ var (
 	commitInterval = newProperty("commit.interval.ms", "", integer(0, math.MaxInt32))
 	maxIdle        = newProperty("max.task.idle.ms", "0", integer(-1, math.MaxInt64))
 
+	timeExtractor      = newProperty("default.timestamp.extractor", "", extractorClass)
 	failOnBadTimestamp = newProperty("ksql.timestamp.throw.on.invalid", "false", boolean)
 	failOnBadRecord    = newProperty("ksql.fail.on.deserialization.error", "false", boolean)
 	failOnWriteError   = newProperty("ksql.fail.on.production.error", "true", boolean)
@@ -66,7 +67,7 @@ var (
 
 // ignoredProperties tune parts of ksqlDB, Kafka Streams and the Java clients that Sluice does not have.
 var ignoredProperties = strings.Fields(`
-	processing.guarantee default.timestamp.extractor __emit.interval.ms.kstreams.windowed.aggregation__
+	processing.guarantee __emit.interval.ms.kstreams.windowed.aggregation__
 	__emit.interval.ms.kstreams.outer.join.spurious.results.fix__ topology.optimization
 	num.stream.threads num.standby.replicas replication.factor acceptable.recovery.lag
 	max.warmup.replicas probing.rebalance.interval.ms buffered.records.per.partition poll.ms
@@ -88,8 +89,18 @@ var ignoredProperties = strings.Fields(`
 	ksql.query.retry.backoff.initial.ms ksql.query.retry.backoff.max.ms ksql.query.error.max.queue.size
 	ksql.query.persistent.max.bytes.buffering.total ksql.query.transient.max.bytes.buffering.total`)
 
-// recordTimeExtractors are the values of default.timestamp.extractor that mean the record's own time.
-var recordTimeExtractors = []string{"FailOnInvalidTimestamp", "LogAndSkipOnInvalidTimestamp", "UsePartitionTimeOnInvalidTimestamp"}
+const usePartitionTime = "UsePartitionTimeOnInvalidTimestamp"
+
+// extractorClass accepts the classes of Kafka Streams that take a record's own time.
+func extractorClass(text string) (string, error) {
+	switch class := strings.TrimSpace(text[strings.LastIndexByte(text, '.')+1:]); class {
+	case "FailOnInvalidTimestamp", "LogAndSkipOnInvalidTimestamp":
+		return class, nil
+	case usePartitionTime, "UsePreviousTimeOnInvalidTimestamp":
+		return usePartitionTime, nil
+	}
+	return "", errors.New("a Java class cannot give a record's time; name a column in WITH (TIMESTAMP = '...')")
+}
 
 func oneOf(choices ...string) func(string) (string, error) {
 	return func(text string) (string, error) {
@@ -141,10 +152,6 @@ func findProperty(name syntax.Name) (*property, error) {
 func parseSetting(name syntax.Name, value *syntax.Literal) (*property, string, error) {
 	p, err := findProperty(name)
 	if p == nil {
-		class := value.Text[strings.LastIndexByte(value.Text, '.')+1:]
-		if canonicalName(name.Value) == "default.timestamp.extractor" && !slices.Contains(recordTimeExtractors, class) {
-			err = syntax.Errorf(value, "a Java class cannot give a record's time").Suggest("name a column in WITH (TIMESTAMP = '...')")
-		}
 		return nil, "", err
 	}
 	canonical, err := p.parse(value.Text)

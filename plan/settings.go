@@ -72,6 +72,7 @@ func (s settings) query() *pb.QuerySettings {
 		MaxIdleMs:          s.number(maxIdle),
 		FailOnBadRecord:    s.on(failOnBadRecord),
 		FailOnBadTimestamp: s.on(failOnBadTimestamp),
+		UsePartitionTime:   s.text(timeExtractor) == usePartitionTime,
 		FailOnWriteError:   s.on(failOnWriteError),
 		Expressions:        s.expressions(),
 	}

@@ -26,6 +26,10 @@ type scanInput struct {
 	waiting []int32
 	taken   int
 	good    []int32
+	// With QuerySettings.use_partition_time, newest is the highest time among the decoded
+	// records, if any, and newestBefore is what it was before each row of the batch.
+	newest       *int64
+	newestBefore []*int64
 }
 
 func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []record.Partition) (*scanInput, error) {
@@ -38,6 +42,7 @@ func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []reco
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch})
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
+		newest: start.PartitionTime,
 	}, nil
 }
 
@@ -59,7 +64,23 @@ func (in *scanInput) position() Position {
 }
 
 func (in *scanInput) checkpoint() *sluicev1.InputCheckpoint {
-	return &sluicev1.InputCheckpoint{TopicId: in.topicID, Offset: in.offset()}
+	checkpoint := &sluicev1.InputCheckpoint{TopicId: in.topicID, Offset: in.offset(), PartitionTime: in.newest}
+	if in.taken < len(in.waiting) && len(in.newestBefore) > 0 {
+		checkpoint.PartitionTime = in.newestBefore[in.waiting[in.taken]]
+	}
+	return checkpoint
+}
+
+// withPartitionTime returns the record, or for one without a time a copy with the partition's.
+func (in *scanInput) withPartitionTime(r record.Record) *record.Record {
+	in.newestBefore = append(in.newestBefore, in.newest)
+	switch {
+	case r.Time < 0 && in.newest != nil:
+		r.Time = *in.newest
+	case r.Time >= 0 && (in.newest == nil || r.Time > *in.newest):
+		in.newest = &r.Time
+	}
+	return &r
 }
 
 func (in *scanInput) begin() (bool, error) {
@@ -82,11 +103,16 @@ func (in *scanInput) begin() (bool, error) {
 func (in *scanInput) decode() error {
 	records := in.read.Records[:min(len(in.read.Records), in.task.cfg.BatchRows)]
 	in.decoder.batch.Reset(len(records))
-	in.good = in.good[:0]
+	in.good, in.newestBefore = in.good[:0], in.newestBefore[:0]
+	usePartitionTime := in.task.plan.Settings.GetUsePartitionTime()
 	var stop error
 	row := 0
 	for ; row < len(records); row++ {
-		reason, err := in.decoder.decode(&records[row], row)
+		r := &records[row]
+		if usePartitionTime {
+			r = in.withPartitionTime(*r)
+		}
+		reason, err := in.decoder.decode(r, row)
 		if err == nil {
 			in.good = append(in.good, int32(row))
 			continue

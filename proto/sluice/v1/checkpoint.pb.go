@@ -94,7 +94,9 @@ type InputCheckpoint struct {
 	// The next offset to read; of a shuffle, the lowest of its senders'.
 	Offset int64 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	// Of a shuffle, by the partition of the task that writes.
-	Senders       []*SenderCheckpoint `protobuf:"bytes,4,rep,name=senders,proto3" json:"senders,omitempty"`
+	Senders []*SenderCheckpoint `protobuf:"bytes,4,rep,name=senders,proto3" json:"senders,omitempty"`
+	// Of a Scan, with QuerySettings.use_partition_time: the highest record time before the offset.
+	PartitionTime *int64 `protobuf:"varint,5,opt,name=partition_time,json=partitionTime,proto3,oneof" json:"partition_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -155,6 +157,13 @@ func (x *InputCheckpoint) GetSenders() []*SenderCheckpoint {
 		return x.Senders
 	}
 	return nil
+}
+
+func (x *InputCheckpoint) GetPartitionTime() int64 {
+	if x != nil && x.PartitionTime != nil {
+		return *x.PartitionTime
+	}
+	return 0
 }
 
 // SenderCheckpoint is a shuffle reader's position in the rows of one upstream task.
@@ -355,12 +364,14 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x122\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x1a.sluice.v1.InputCheckpointR\x06inputs\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\x8f\x01\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xce\x01\n" +
 	"\x0fInputCheckpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x125\n" +
-	"\asenders\x18\x04 \x03(\v2\x1b.sluice.v1.SenderCheckpointR\asenders\"v\n" +
+	"\asenders\x18\x04 \x03(\v2\x1b.sluice.v1.SenderCheckpointR\asenders\x12*\n" +
+	"\x0epartition_time\x18\x05 \x01(\x03H\x00R\rpartitionTime\x88\x01\x01B\x11\n" +
+	"\x0f_partition_time\"v\n" +
 	"\x10SenderCheckpoint\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x05R\x04rows\x126\n" +
@@ -411,6 +422,7 @@ func file_sluice_v1_checkpoint_proto_init() {
 	if File_sluice_v1_checkpoint_proto != nil {
 		return
 	}
+	file_sluice_v1_checkpoint_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

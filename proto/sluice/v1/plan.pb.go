@@ -442,8 +442,10 @@ type QuerySettings struct {
 	FailOnBadTimestamp bool          `protobuf:"varint,5,opt,name=fail_on_bad_timestamp,json=failOnBadTimestamp,proto3" json:"fail_on_bad_timestamp,omitempty"`
 	FailOnWriteError   bool          `protobuf:"varint,6,opt,name=fail_on_write_error,json=failOnWriteError,proto3" json:"fail_on_write_error,omitempty"`
 	Expressions        *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
-	unknownFields      protoimpl.UnknownFields
-	sizeCache          protoimpl.SizeCache
+	// A record with a negative time takes the highest time before it in its partition.
+	UsePartitionTime bool `protobuf:"varint,8,opt,name=use_partition_time,json=usePartitionTime,proto3" json:"use_partition_time,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *QuerySettings) Reset() {
@@ -523,6 +525,13 @@ func (x *QuerySettings) GetExpressions() *ExprSettings {
 		return x.Expressions
 	}
 	return nil
+}
+
+func (x *QuerySettings) GetUsePartitionTime() bool {
+	if x != nil {
+		return x.UsePartitionTime
+	}
+	return false
 }
 
 // ExprSettings are the properties that change what expressions give. Zero values are the defaults.
@@ -2782,7 +2791,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\tfragments\x18\x02 \x03(\v2\x13.sluice.v1.FragmentR\tfragments\x12.\n" +
 	"\bshuffles\x18\x03 \x03(\v2\x12.sluice.v1.ShuffleR\bshuffles\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x18.sluice.v1.QuerySettingsR\bsettings\x12D\n" +
-	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\"\xcc\x02\n" +
+	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\"\xfa\x02\n" +
 	"\rQuerySettings\x12#\n" +
 	"\rmerge_updates\x18\x01 \x01(\bR\fmergeUpdates\x12,\n" +
 	"\x12commit_interval_ms\x18\x02 \x01(\x03R\x10commitIntervalMs\x12\x1e\n" +
@@ -2790,7 +2799,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x12fail_on_bad_record\x18\x04 \x01(\bR\x0ffailOnBadRecord\x121\n" +
 	"\x15fail_on_bad_timestamp\x18\x05 \x01(\bR\x12failOnBadTimestamp\x12-\n" +
 	"\x13fail_on_write_error\x18\x06 \x01(\bR\x10failOnWriteError\x129\n" +
-	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\"\xc3\x01\n" +
+	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12,\n" +
+	"\x12use_partition_time\x18\b \x01(\bR\x10usePartitionTime\"\xc3\x01\n" +
 	"\fExprSettings\x12,\n" +
 	"\x12nested_errors_fail\x18\x01 \x01(\bR\x10nestedErrorsFail\x12+\n" +
 	"\x12null_casts_to_text\x18\x02 \x01(\bR\x0fnullCastsToText\x12,\n" +
