@@ -107,10 +107,16 @@ func Select[T any](ctx context.Context, c *Client, sql string, args ...any) iter
 			yield(zero, err)
 			return
 		}
+		defer rows.Close()
+		var value T
+		fill, err := filler(rows.Header.GetColumns(), &value)
+		if err != nil {
+			yield(zero, err)
+			return
+		}
 		for row, err := range rows.All() {
-			var value T
-			if err == nil {
-				err = row.scanInto(&value)
+			if value = zero; err == nil {
+				err = fill(row)
 			}
 			if !yield(value, err) || err != nil {
 				return

@@ -52,28 +52,43 @@ func (r Row) ScanStruct(dest any) error {
 	if target.Kind() != reflect.Pointer || target.IsNil() || !isRecord(target.Type().Elem()) {
 		return fmt.Errorf("sluice: ScanStruct needs a pointer to a struct, not %T", dest)
 	}
-	target = target.Elem()
-	fields := fieldsOf(target.Type())
-	for i, column := range r.columns {
-		field, err := fields.find(column.GetName())
-		if err != nil {
-			return fmt.Errorf("sluice: %w", err)
-		}
-		if err := r.assign(i, target.FieldByIndex(field.index)); err != nil {
-			return err
-		}
+	fill, err := structFiller(r.columns, target.Elem())
+	if err != nil {
+		return err
 	}
-	if fields.deleted != nil {
-		target.FieldByIndex(fields.deleted).SetBool(r.Deleted())
-	}
-	return nil
+	return fill(r)
 }
 
-func (r Row) scanInto(dest any) error {
-	if isRecord(reflect.TypeOf(dest).Elem()) {
-		return r.ScanStruct(dest)
+// structFiller matches columns with fields once, and returns a function that copies a row to target.
+func structFiller(columns []*pb.Field, target reflect.Value) (func(Row) error, error) {
+	fields := fieldsOf(target.Type())
+	targets := make([]reflect.Value, len(columns))
+	for i, column := range columns {
+		field, err := fields.find(column.GetName())
+		if err != nil {
+			return nil, fmt.Errorf("sluice: %w", err)
+		}
+		targets[i] = target.FieldByIndex(field.index)
 	}
-	return r.Scan(dest)
+	return func(r Row) error {
+		for i, field := range targets {
+			if err := r.assign(i, field); err != nil {
+				return err
+			}
+		}
+		if fields.deleted != nil {
+			target.FieldByIndex(fields.deleted).SetBool(r.Deleted())
+		}
+		return nil
+	}, nil
+}
+
+// filler returns a function that copies a row to what dest points at: a struct, or the only column's variable.
+func filler(columns []*pb.Field, dest any) (func(Row) error, error) {
+	if target := reflect.ValueOf(dest).Elem(); isRecord(target.Type()) {
+		return structFiller(columns, target)
+	}
+	return func(r Row) error { return r.Scan(dest) }, nil
 }
 
 func (r Row) assign(column int, target reflect.Value) error {

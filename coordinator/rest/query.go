@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -16,8 +17,8 @@ import (
 type result struct {
 	*pb.QueryHeader
 	stream pb.SluiceService_QueryClient
-	// first holds the rows that came with the header.
-	first []*pb.Row
+	// first came with the header.
+	first *pb.QueryResponse
 	count int64
 }
 
@@ -26,7 +27,7 @@ func (s *server) open(ctx context.Context, body request, sqlField string) (*resu
 	if err != nil {
 		return nil, err
 	}
-	stream, err := s.sql.Query(ctx, &pb.QueryRequest{Sql: body.SQL, Session: session})
+	stream, err := s.sql.Query(ctx, &pb.QueryRequest{Sql: body.SQL, Session: session, Packed: true})
 	if err != nil {
 		return nil, err
 	}
@@ -36,23 +37,26 @@ func (s *server) open(ctx context.Context, body request, sqlField string) (*resu
 	} else if err != nil {
 		return nil, err
 	}
-	return &result{QueryHeader: response.Header, stream: stream, first: response.Rows}, nil
+	return &result{QueryHeader: response.Header, stream: stream, first: response}, nil
 }
 
 // each passes the rows on as they come, starting with the header's, of which there may be none.
 func (r *result) each(deliver func([]*pb.Row) error) error {
-	for rows := r.first; ; {
+	for response := r.first; ; {
+		rows, err := packed.Decode(response.PackedRows)
+		if err != nil {
+			return err
+		}
+		rows = append(rows, response.Rows...)
 		r.count += int64(len(rows))
 		if err := deliver(rows); err != nil {
 			return err
 		}
-		response, err := r.stream.Recv()
-		if errors.Is(err, io.EOF) {
+		if response, err = r.stream.Recv(); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
 		}
-		rows = response.Rows
 	}
 }
 

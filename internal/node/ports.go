@@ -52,6 +52,7 @@ func (p *ports) openInner() (err error) {
 	p.self, err = grpc.NewClient("passthrough:///self",
 		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes), grpc.WithStaticConnWindowSize(limits.ConnectionWindowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)))
 	return err
 }

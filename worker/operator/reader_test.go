@@ -164,3 +164,43 @@ func TestPlanWithoutItsStoresIsRefused(t *testing.T) {
 		t.Error("an unknown operator was built")
 	}
 }
+
+func TestAReadResumesAtEachMark(t *testing.T) {
+	for _, w := range []*pb.Window{nil, timeWindow(20, 5, 10, 1e6), sessionWindow(1, 10, 1e6)} {
+		random := rand.New(rand.NewPCG(2, 0))
+		keys := []int64{2, 0, 1, 3, 4, 5, 6, 7}
+		load := workload{count: 5000, keys: len(keys), values: 9, sources: []uint32{1}, pace: 4}
+		if w == nil {
+			load.keys, keys = 3000, nil
+			for key := range int64(3000) {
+				keys = append(keys, key)
+			}
+		}
+		r := newRig(t, aggregatePlan(calls{"SUM"}, w, false, false), mode{batchRows: 1000})
+		r.run(random, grouped(load.events(random)))
+		for _, pull := range []*pb.PullPlan{pullPlan(w != nil, 1), pullPlan(w != nil, 1, keys...)} {
+			reader := must(NewTableReader(&r.graph.plan, pull))
+			read := func(from *pb.ReadPosition) (rows []string, marks map[*pb.ReadPosition]int) {
+				marks = map[*pb.ReadPosition]int{}
+				r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys, From: from}, reception{
+					rows: func(b *vector.Batch) {
+						for _, row := range b.Sel {
+							rows = append(rows, rowText(b.Columns, int(row)))
+						}
+					},
+					mark: func(next *pb.ReadPosition) error { marks[next] = len(rows); return nil },
+				}))
+				return rows, marks
+			}
+			all, marks := read(nil)
+			if len(marks) == 0 {
+				t.Errorf("window %v, scan %t: %d rows have no mark", w, pull.Scan, len(all))
+			}
+			for from, before := range marks {
+				if rest, _ := read(from); !slices.Equal(rest, all[before:]) {
+					t.Errorf("window %v, scan %t: from %v came %d rows, not %d", w, pull.Scan, from, len(rest), len(all)-before)
+				}
+			}
+		}
+	}
+}

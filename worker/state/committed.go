@@ -1,6 +1,9 @@
 package state
 
-import "slices"
+import (
+	"runtime"
+	"slices"
+)
 
 // ReadCommitted appends a key's committed value to dst. Any goroutine may call it.
 func (s *Store) ReadCommitted(key, dst []byte) (value []byte, found bool, err error) {
@@ -41,6 +44,15 @@ func (s *Store) snapshot(from, to []byte) (Snapshot, error) {
 	t := s.task
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	// A long list goes in steps, between which lookups and commits have their turn.
+	for steps := len(s.committed.dirty) / writeEntries; steps > 0 && !t.closed; steps-- {
+		if err := s.writeDirty(min(writeEntries, len(s.committed.dirty))); err != nil {
+			return nil, err
+		}
+		t.mu.Unlock()
+		runtime.Gosched()
+		t.mu.Lock()
+	}
 	if t.closed {
 		return nil, ErrClosed
 	}

@@ -619,7 +619,7 @@ type QueryRequest struct {
 	Session *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
 	// Values for each ? in the SQL, in order.
 	Parameters []*Value `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
-	// Send packed_rows in place of rows, which costs the server less.
+	// Let the server send packed_rows in place of rows, which costs it less.
 	Packed        bool `protobuf:"varint,4,opt,name=packed,proto3" json:"packed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
