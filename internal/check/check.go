@@ -153,7 +153,7 @@ func (c *Checker) failure(statement syntax.Statement, err error) Finding {
 func takesColumnsFromRegistry(s *syntax.CreateSource) bool {
 	keys := slices.ContainsFunc(s.Columns, func(c *syntax.ColumnDef) bool { return c.Role != syntax.ValueColumn })
 	values := slices.ContainsFunc(s.Columns, func(c *syntax.ColumnDef) bool { return c.Role == syntax.ValueColumn })
-	return s.As == nil && !(keys && values) || hasProperty(s, "_SCHEMA_ID")
+	return s.As == nil && (!keys || !values) || hasProperty(s, "_SCHEMA_ID")
 }
 
 func hasProperty(s *syntax.CreateSource, suffix string) bool {

@@ -66,7 +66,8 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD or TTL")
 	}
 	needed := u.next.output(now)
-	if was.WithOldRows != now.WithOldRows || now.WithOldRows && !(same(u.old.output(was), needed) && proto.Equal(joinOf(was).GetCondition(), joinOf(now).GetCondition())) {
+	sameResults := same(u.old.output(was), needed) && proto.Equal(joinOf(was).GetCondition(), joinOf(now).GetCondition())
+	if was.WithOldRows != now.WithOldRows || now.WithOldRows && !sameResults {
 		return errors.New("the new one needs the join's earlier results, which its state never kept in that form")
 	}
 	out := needed
