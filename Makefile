@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-clients test-kafka lint proto rocksdb
+.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-clients test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -39,8 +39,11 @@ lint: rocksdb
 	$(DEPS)/bin/golangci-lint run ./...
 	$(DEPS)/bin/buf lint
 
-bench:
+bench: build
 	scripts/bench
+
+bench-check: build
+	MODES=check scripts/bench
 
 # SEED is one seed or several with commas, FAULTS the number for each, and KINDS a choice of faults.
 chaos: build bin/chaos

@@ -1,122 +1,169 @@
-// Command bench compares Sluice with Kafka Streams and Flink SQL on one broker.
-// Run it with make bench; docs/performance.md gives the method.
+// Command bench compares Sluice with Kafka Streams and Flink SQL on one broker. It needs Linux, and
+// runs from the root of the repository: use make bench. docs/performance.md gives the method.
 package main
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
 	"log"
+	"net/http/httptest"
 	"os"
+	"os/signal"
 	"slices"
 	"strings"
-	"time"
+	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/bench/workload"
+	"github.com/sluice-sql/sluice/internal/registry"
 )
 
-const minSteadySeconds = 10
-
+// A bench holds the options and what all runs share.
 type bench struct {
 	kafka           string
-	brokerPID, runs int
+	brokerPID       int
+	runs, cores     int
+	seed            uint64
 	events          int64
-	warmUp          time.Duration
-	engines         []string
-	client          *kgo.Client
-	admin           *kadm.Client
+	profile, extend bool
+	engines         []engine
+	workloads       []workload.Workload
+
+	client      *kgo.Client
+	admin       *kadm.Client
+	schemas     *registry.Memory
+	registryURL string
+	inputs      []*input
+	report      report
 }
 
-type result struct {
-	Workload        string  `json:"workload"`
-	Engine          string  `json:"engine"`
-	EventsPerCPU    float64 `json:"events_per_cpu_s"`
-	EventsPerSecond float64 `json:"events_per_s"`
-	PeakRSS         float64 `json:"peak_rss_mb"`
-	BrokerCPU       float64 `json:"broker_cpu_us_per_event"`
-	Steady          float64 `json:"steady_s"`
+// A mode is one kind of measurement.
+type mode struct {
+	name string
+	run  func(*bench, context.Context) error
 }
 
-// compare returns each engine's median run, or an error if any outputs differ.
-func (b *bench) compare(ctx context.Context, w workload) ([]result, error) {
-	var medians []result
-	var want digest
-	for _, engine := range b.engines {
-		var runs []result
-		for range b.runs {
-			r, got, err := b.run(ctx, engine, w)
-			if err != nil {
-				return nil, fmt.Errorf("%s on %s: %w", w.name, engine, err)
-			}
-			log.Printf("%s on %s: %d rows, digest %x, %.1f s steady", w.name, engine, got.rows, got.sum, r.Steady)
-			if want = cmp.Or(want, got); got != want || got.rows == 0 {
-				return nil, fmt.Errorf("%s on %s: results are empty or differ from the first run's", w.name, engine)
-			}
-			r.Workload, r.Engine = w.name, engine
-			runs = append(runs, r)
-		}
-		slices.SortFunc(runs, func(a, b result) int { return cmp.Compare(a.EventsPerCPU, b.EventsPerCPU) })
-		medians = append(medians, runs[len(runs)/2])
-	}
-	return medians, nil
-}
-
-func report(results []result) error {
-	fmt.Printf("%-12s %-14s %13s %10s %10s %7s\n", "workload", "engine", "events/CPU-s", "events/s", "broker µs", "RSS MB")
-	for _, r := range results {
-		fmt.Printf("%-12s %-14s %13.0f %10.0f %10.2f %7.0f", r.Workload, r.Engine, r.EventsPerCPU, r.EventsPerSecond, r.BrokerCPU, r.PeakRSS)
-		if r.Steady < minSteadySeconds {
-			fmt.Printf("  only %.1f s steady: raise EVENTS", r.Steady)
-		}
-		fmt.Println()
-	}
-	data, err := json.MarshalIndent(results, "", "  ")
-	if err != nil {
-		return err
-	}
-	return os.WriteFile("bin/bench.json", data, 0o644)
+var modes = []mode{
+	{"check", (*bench).check}, {"throughput", (*bench).throughput},
+	{"latency", (*bench).latency}, {"scaling", (*bench).scaling},
 }
 
 func main() {
-	var b bench
-	flag.StringVar(&b.kafka, "kafka", "", "address of an empty broker")
+	log.SetFlags(log.Ltime)
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	var err error
+	if len(os.Args) > 1 && os.Args[1] == floorName {
+		err = copyTopic(ctx, os.Args[2:])
+	} else {
+		err = compare(ctx)
+	}
+	if err != nil {
+		log.Fatal(err)
+	}
+}
+
+func compare(ctx context.Context) error {
+	b := &bench{schemas: registry.NewMemory()}
+	selected, err := b.parseFlags()
+	if err != nil {
+		return err
+	}
+	if b.extend {
+		if err := b.report.load(); err != nil {
+			return err
+		}
+	}
+	b.report.Cores = b.cores
+	if b.client, err = connect(b.kafka, kgo.MaxBufferedRecords(50_000)); err != nil {
+		return err
+	}
+	defer b.client.Close()
+	b.admin = kadm.NewClient(b.client)
+	server := httptest.NewServer(registry.Handler(b.schemas))
+	defer server.Close()
+	b.registryURL = server.URL
+	for _, m := range selected {
+		err = errors.Join(err, m.run(b, ctx))
+	}
+	fmt.Print(b.report.markdown())
+	return err
+}
+
+func (b *bench) parseFlags() ([]mode, error) {
+	flag.StringVar(&b.kafka, "kafka", "", "the address of an empty broker")
 	flag.IntVar(&b.brokerPID, "broker-pid", 0, "the broker's process id")
 	flag.IntVar(&b.runs, "runs", 3, "runs of each workload on each engine")
-	flag.Int64Var(&b.events, "events", 15_000_000, "number of bids")
-	flag.DurationVar(&b.warmUp, "warm-up", 15*time.Second, "JVM warm-up after the first commit")
-	seed := flag.Uint64("seed", 1, "seed of the generator")
-	engines := flag.String("engines", "", "comma-separated engines")
-	names := flag.String("workloads", "", "comma-separated workloads (default all)")
+	flag.IntVar(&b.cores, "cores", 1, "cores for the engine")
+	flag.Uint64Var(&b.seed, "seed", 1, "the generator's seed")
+	flag.Int64Var(&b.events, "events", 0, "events to generate (default: enough for each engine)")
+	flag.BoolVar(&b.profile, "profile", false, "write CPU profiles of Sluice to bin/")
+	flag.BoolVar(&b.extend, "append", false, "keep the figures of earlier runs in the report")
+	modeNames := flag.String("modes", "throughput,latency,scaling", "the measurements to make")
+	engineNames := flag.String("engines", "", "the engines (default: all)")
+	workloadNames := flag.String("workloads", "", "the workloads (default: all)")
 	flag.Parse()
-	b.engines = strings.Split(*engines, ",")
-	if b.runs < 1 || b.events < 1 {
-		log.Fatal("runs and events must be positive")
+	if b.kafka == "" || b.brokerPID == 0 {
+		return nil, errors.New("-kafka and -broker-pid are needed: make bench starts a broker and passes them")
 	}
-	selected := slices.DeleteFunc(workloads, func(w workload) bool {
-		return *names != "" && !slices.Contains(strings.Split(*names, ","), w.name)
-	})
-	if len(selected) <= strings.Count(*names, ",") {
-		log.Fatalf("unknown workload in %q", *names)
+	if b.runs < 1 || b.cores < 1 || b.events != 0 && b.events < minEvents {
+		return nil, fmt.Errorf("runs and cores must be at least 1, and events at least %d", minEvents)
 	}
-	var err error
-	if b.client, err = kgo.NewClient(kgo.SeedBrokers(b.kafka), kgo.ProducerBatchCompression(kgo.Lz4Compression())); err != nil {
-		log.Fatal(err)
+	selected, modeErr := pick("mode", *modeNames, modes, func(m mode) string { return m.name })
+	var engineErr, workloadErr error
+	b.engines, engineErr = pick("engine", *engineNames, engines, func(e engine) string { return e.name })
+	b.workloads, workloadErr = pick("workload", *workloadNames, workload.All, func(w workload.Workload) string { return w.Name })
+	return selected, errors.Join(modeErr, engineErr, workloadErr)
+}
+
+// pick returns the items of a comma-separated list in its order, or all for an empty list.
+func pick[T any](kind, list string, all []T, name func(T) string) ([]T, error) {
+	if list == "" {
+		return all, nil
 	}
-	b.admin = kadm.NewClient(b.client)
-	ctx := context.Background()
-	if err := b.preload(ctx, *seed); err != nil {
-		log.Fatal(err)
+	var known []string
+	for _, item := range all {
+		known = append(known, name(item))
 	}
-	results := []result{}
-	for _, w := range selected {
-		medians, failure := b.compare(ctx, w)
-		results, err = append(results, medians...), errors.Join(err, failure)
+	var picked []T
+	for wanted := range strings.SplitSeq(list, ",") {
+		i := slices.Index(known, strings.TrimSpace(wanted))
+		if i < 0 {
+			return nil, fmt.Errorf("unknown %s %q: choose from %s", kind, wanted, strings.Join(known, ", "))
+		}
+		picked = append(picked, all[i])
 	}
-	if err = errors.Join(err, report(results)); err != nil {
-		log.Fatal(err)
+	return picked, nil
+}
+
+// eachPair calls measure for every engine on each of the workloads, and goes on after a failure.
+func (b *bench) eachPair(ctx context.Context, workloads []workload.Workload, measure func(engine, workload.Workload) error) (failures error) {
+	for _, w := range workloads {
+		for _, e := range b.engines {
+			if ctx.Err() != nil {
+				return errors.Join(failures, ctx.Err())
+			}
+			if e.runs(w) {
+				failures = errors.Join(failures, logFailure(e, w, measure(e, w)), b.report.save())
+			}
+		}
 	}
+	return failures
+}
+
+// among returns the chosen workloads that have one of the names.
+func (b *bench) among(names ...string) []workload.Workload {
+	return slices.DeleteFunc(slices.Clone(b.workloads), func(w workload.Workload) bool { return !slices.Contains(names, w.Name) })
+}
+
+func logFailure(e engine, w workload.Workload, err error) error {
+	if err != nil {
+		err = fmt.Errorf("%s on %s: %w", w.Name, e.name, err)
+		log.Print("FAILED: ", err)
+	}
+	return err
 }

@@ -13,7 +13,20 @@ conda_create() {
   "$tool" create -q -y -p "$prefix" --override-channels -c conda-forge "$@"
 }
 
-# maven_jars POM DIR copies a pom's dependencies into DIR.
-maven_jars() {
-  mvn -B -q -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2" >&2
+maven() {
+  command -v mvn >/dev/null || die "This needs Java 17 or later and Maven: on Debian, apt-get install default-jdk-headless maven."
+  mvn -B -q "$@" >&2
+}
+
+# throwaway_kafka starts a broker on KAFKA_PORT, which it picks, and removes it when the script ends.
+throwaway_kafka() {
+  KAFKA_DIR=$(mktemp -d)
+  export KAFKA_DIR KAFKA_PORT
+  trap '"$root/scripts/kafka" stop; rm -rf "$KAFKA_DIR"' EXIT
+  # A broker whose port is taken fails to start, so another port is tried.
+  for _ in 1 2 3; do
+    KAFKA_PORT=$((20000 + RANDOM % 5000 * 2))
+    "$root/scripts/kafka" start && return
+  done
+  exit 1
 }

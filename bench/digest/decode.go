@@ -1,0 +1,137 @@
+package digest
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/go-faster/jx"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/sluice-sql/sluice/bench/nexmark"
+)
+
+// The values are read here and not by Sluice's own formats, which are among what is checked.
+
+const frameBytes = 5
+
+var errMalformed = errors.New("it does not hold the expected columns")
+
+type decoder struct {
+	Layout
+	json jx.Decoder
+}
+
+func (d *decoder) decode(key int64, value []byte) (entry, error) {
+	e := entry{Key(key), 1}
+	var err error
+	switch d.Format {
+	case nexmark.Avro:
+		e.row, err = d.avro(e.row, value)
+	case nexmark.Protobuf:
+		e.row, err = d.protobuf(e.row, value)
+	default:
+		err = d.object(&e, value)
+	}
+	return e, err
+}
+
+// object reads JSON, whose fields must be the columns in order, in any case.
+func (d *decoder) object(e *entry, value []byte) error {
+	d.json.ResetBytes(value)
+	columns := d.Columns
+	err := d.json.ObjBytes(func(field *jx.Decoder, name []byte) error {
+		if len(columns) == 0 || !strings.EqualFold(string(name), columns[0].Name) {
+			return fmt.Errorf("unexpected field %q", string(name))
+		}
+		column := columns[0]
+		columns = columns[1:]
+		switch {
+		case field.Next() == jx.Null:
+			e.row = e.row.null()
+			return field.Null()
+		case column.Text:
+			text, err := field.StrBytes()
+			e.row = e.row.Text(text)
+			return err
+		}
+		number, err := field.Raw()
+		if err != nil {
+			return err
+		}
+		whole, fraction, _ := bytes.Cut(number, []byte("."))
+		unscaled, err := strconv.ParseInt(string(whole)+string(fraction), 10, 64)
+		e.row = e.row.Decimal(unscaled, len(fraction))
+		if column.Name == "bids" {
+			e.weight = unscaled
+		}
+		return err
+	})
+	if err == nil && len(columns) > 0 {
+		return errMalformed
+	}
+	return err
+}
+
+// avro reads a record whose fields are all ["null", T].
+func (d *decoder) avro(row Row, value []byte) (Row, error) {
+	rest := value[min(frameBytes, len(value)):]
+	for _, column := range d.Columns {
+		if len(rest) == 0 {
+			return 0, errMalformed
+		}
+		if rest[0] == 0 {
+			row, rest = row.null(), rest[1:]
+			continue
+		}
+		n, size := binary.Varint(rest[1:])
+		if size <= 0 {
+			return 0, errMalformed
+		}
+		switch rest = rest[1+size:]; {
+		case !column.Text:
+			row = row.Int(n)
+		case n < 0 || n > int64(len(rest)):
+			return 0, errMalformed
+		default:
+			row, rest = row.Text(rest[:n]), rest[n:]
+		}
+	}
+	if len(rest) > 0 {
+		return 0, errMalformed
+	}
+	return row, nil
+}
+
+// protobuf reads a file's first message, whose fields are numbered from 1 and absent when zero.
+func (d *decoder) protobuf(row Row, value []byte) (Row, error) {
+	rest := value[min(frameBytes+1, len(value)):]
+	for i, column := range d.Columns {
+		var text []byte
+		var n uint64
+		if number, _, tag := protowire.ConsumeTag(rest); tag > 0 && int(number) == i+1 {
+			var size int
+			if column.Text {
+				text, size = protowire.ConsumeBytes(rest[tag:])
+			} else {
+				n, size = protowire.ConsumeVarint(rest[tag:])
+			}
+			if size < 0 {
+				return 0, errMalformed
+			}
+			rest = rest[tag+size:]
+		}
+		if column.Text {
+			row = row.Text(text)
+		} else {
+			row = row.Int(int64(n))
+		}
+	}
+	if len(rest) > 0 {
+		return 0, errMalformed
+	}
+	return row, nil
+}

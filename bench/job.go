@@ -1,0 +1,123 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/sluice-sql/sluice/bench/digest"
+	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/workload"
+)
+
+const (
+	commitInterval = time.Second
+	memoryBudget   = 1 << 30
+	minEvents      = 10_000
+	checkEvents    = 250_000
+)
+
+// A job is one run of a workload. The SQL templates use its exported members.
+type job struct {
+	workload.Workload
+	// ID names the sink, and is part of the name of every other topic that the job makes.
+	ID, Kafka string
+
+	data   nexmark.Data
+	want   digest.Digest
+	cores  int
+	commit time.Duration
+	// A timed job is kept on its cores. A probe ends once its rate is known. A live job is fed while it runs.
+	timed, probe, live bool
+	profile            bool
+
+	registryURL, dir, engineCPUs string
+	grpcAddress, httpAddress     string
+}
+
+// Topic returns the topic of a source.
+func (j *job) Topic(source nexmark.Source) string {
+	if j.live {
+		return j.ID + "-" + string(source)
+	}
+	return topicName(j.Format, source, j.data)
+}
+
+// Encoding returns the name that the engines have for the format.
+func (j *job) Encoding() string {
+	if j.Format == nexmark.Wide {
+		return string(nexmark.JSON)
+	}
+	return string(j.Format)
+}
+
+func (j *job) memoryBytes() int64 { return cmp.Or(j.MemoryBytes, memoryBudget) }
+
+// newJob computes the right result, which takes a while for much data.
+func (b *bench) newJob(w workload.Workload, data nexmark.Data) job {
+	return job{
+		Workload: w, Kafka: b.kafka, registryURL: b.registryURL, data: data, want: w.Reference(data),
+		cores: b.cores, commit: commitInterval, timed: true,
+	}
+}
+
+// prepare names a job, makes its topics and moves the broker off its cores.
+func (b *bench) prepare(ctx context.Context, j *job) error {
+	j.ID = "run" + strings.ToLower(rand.Text()[:8])
+	topics := []string{j.ID}
+	for stage := range j.Stages {
+		topics = append(topics, fmt.Sprintf("%s-%d", j.ID, stage+1))
+	}
+	if j.live {
+		topics = append(topics, j.Topic(nexmark.Bids))
+	} else if err := b.preload(ctx, j.Workload, j.data); err != nil {
+		return err
+	}
+	if err := b.createTopics(ctx, topics...); err != nil || !j.timed {
+		return err
+	}
+	engineCPUs, brokerCPUs, err := shareCPUs(j.cores)
+	if err != nil {
+		return err
+	}
+	j.engineCPUs = engineCPUs
+	return pin(ctx, b.brokerPID, brokerCPUs)
+}
+
+// cleanUp deletes the topics of a job that has ended.
+func (b *bench) cleanUp(ctx context.Context, j *job) error {
+	listed, err := b.admin.ListTopics(ctx)
+	if err != nil {
+		return err
+	}
+	topics := slices.DeleteFunc(listed.Names(), func(topic string) bool { return !strings.Contains(topic, j.ID) })
+	_, err = b.admin.DeleteTopics(ctx, topics...)
+	return err
+}
+
+// inNewProcess prepares a job and calls use with a fresh process of the engine.
+func (b *bench) inNewProcess(ctx context.Context, e engine, j *job, use func(*process) error) error {
+	if err := b.prepare(ctx, j); err != nil {
+		return err
+	}
+	p, err := start(ctx, e, j)
+	if err == nil {
+		err = use(p)
+		p.stop()
+	}
+	return errors.Join(err, b.cleanUp(ctx, j))
+}
+
+// run follows a job in a fresh process.
+func (b *bench) run(ctx context.Context, e engine, j job) (t trace, err error) {
+	err = b.inNewProcess(ctx, e, &j, func(p *process) error {
+		t, err = b.follow(ctx, p, &j)
+		return err
+	})
+	return t, err
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/bench/digest"
+)
+
+const (
+	minSteadySeconds = 10
+	// aimedSeconds leaves room for a run that is faster than the one that it was sized by.
+	aimedSeconds = 12.5
+	neverWarm    = math.MaxInt
+)
+
+// A sample is the state of a run at one moment.
+type sample struct {
+	at     time.Time
+	stable offsets
+	result digest.Digest
+	// These are CPU seconds. The engine's leave out its compilers'.
+	cpu, compilers, broker float64
+}
+
+// A trace is what was seen of a run.
+type trace struct {
+	events int64
+	want   digest.Digest
+	// commits has a sample from before the job was submitted, and then one for each commit to the sink.
+	commits []sample
+	// warm is the index at which the steady span starts.
+	warm          int
+	peakMegabytes float64
+}
+
+// A span is the work between two samples.
+type span struct{ events, seconds, cpu, broker float64 }
+
+func (t trace) last() sample { return t.commits[len(t.commits)-1] }
+
+// progress returns how many input events a sample's output reflects.
+func (t trace) progress(s sample) float64 {
+	return float64(t.events) * float64(s.result.Weight) / float64(t.want.Weight)
+}
+
+func (t trace) between(a, b sample) span {
+	return span{t.progress(b) - t.progress(a), b.at.Sub(a.at).Seconds(), b.cpu - a.cpu, b.broker - a.broker}
+}
+
+// finish returns the index of the commit from which the result stayed as it is in the end.
+func (t trace) finish() int {
+	for i, s := range slices.Backward(t.commits) {
+		if s.result != t.last().result {
+			return i + 1
+		}
+	}
+	return 0
+}
+
+// steady returns the span from the end of the warm-up to the finish, which may be empty.
+func (t trace) steady() span {
+	end := t.finish()
+	return t.between(t.commits[min(t.warm, end)], t.commits[end])
+}
+
+// eventsNeeded estimates the input that gives a long enough steady span. It goes by CPU time, as
+// an engine cannot be faster than its cores, and so holds even if the machine was busy.
+func (t trace) eventsNeeded(cores int) float64 {
+	end := t.finish()
+	from, warmUp := end*2/3, 1.5*float64(t.events)
+	if t.warm < end {
+		from, warmUp = t.warm, 1.1*t.progress(t.commits[t.warm])
+	}
+	s := t.between(t.commits[from], t.commits[end])
+	return warmUp + s.events/max(s.cpu, 0.01)*float64(cores)*aimedSeconds
+}
