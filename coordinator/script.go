@@ -82,12 +82,12 @@ func (s *Script) next(steps []*pb.ScriptStep, from int) (int, error) {
 	const advice = "keep the statements that have run as they are, and add CREATE OR REPLACE, DROP or TERMINATE at the end"
 	for i := from; i < len(steps); i++ {
 		switch {
+		case steps[i].Pending != nil: // If its write has failed, the file may since have been corrected.
+			return i, nil
 		case i == len(s.statements):
 			return 0, fmt.Errorf("%s has %d statements, but %d have run: %s", s.path, len(s.statements), len(steps), advice)
 		case !bytes.Equal(steps[i].Digest, digest(s.statements[i])):
 			return 0, s.errorAt(s.statements[i], fmt.Errorf("statement %d is not the one that has run: %s", i+1, advice))
-		case steps[i].Pending != nil:
-			return i, nil
 		}
 	}
 	return len(steps), nil
@@ -130,6 +130,14 @@ func (c *Coordinator) runScript(ctx context.Context) error {
 
 // runStep gives errOvertaken if the catalog has changed meanwhile, as when another coordinator has run the statement.
 func (c *Coordinator) runStep(ctx context.Context, state *metastore.State, index int) error {
+	if steps := state.Catalog.Script; index < len(steps) {
+		if written, err := c.awaitRecord(ctx, state, steps[index].Pending); err != nil {
+			return err
+		} else if written {
+			_, err := c.commitStep(ctx, state.Catalog.Revision, &pb.ScriptStep{Digest: steps[index].Digest})
+			return err
+		}
+	}
 	s := c.config.Script.statements[index]
 	s.key = []byte(rand.Text())
 	action, err := c.compile(ctx, s, state)
@@ -143,7 +151,7 @@ func (c *Coordinator) runStep(ctx context.Context, state *metastore.State, index
 	case *plan.SessionChange:
 		change.Warnings = action.Warnings
 	case *plan.Insert:
-		return c.insertOnce(ctx, state, index, action)
+		return c.insertOnce(ctx, state, &pb.ScriptStep{Digest: digest(s)}, action)
 	default:
 		if _, err := c.inspect(ctx, &s, state); err != nil {
 			return err

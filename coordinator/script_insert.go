@@ -22,16 +22,7 @@ const inFlight = 2 * time.Second
 // insertOnce runs an INSERT ... VALUES of the queries file. Raft and Kafka share no transaction,
 // so the step is first stored as pending, with where its record will be. Whoever finds it
 // pending, after a crash or on another coordinator, looks there before it writes.
-func (c *Coordinator) insertOnce(ctx context.Context, state *metastore.State, index int, insert *plan.Insert) error {
-	step := &pb.ScriptStep{Digest: digest(c.config.Script.statements[index])}
-	if steps := state.Catalog.Script; index < len(steps) {
-		if written, err := c.awaitRecord(ctx, state, steps[index].Pending); err != nil {
-			return err
-		} else if written {
-			_, err := c.commitStep(ctx, state.Catalog.Revision, step)
-			return err
-		}
-	}
+func (c *Coordinator) insertOnce(ctx context.Context, state *metastore.State, step *pb.ScriptStep, insert *plan.Insert) error {
 	w, err := c.newWriter(ctx, insert.Topic)
 	if err != nil {
 		return err

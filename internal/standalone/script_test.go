@@ -25,11 +25,14 @@ import (
 	"github.com/sluice-sql/sluice/worker/state/rocks"
 )
 
-const queriesFile = `DEFINE format = 'JSON';
+// insertedAt is recent, or Kafka would refuse or delete the record.
+var insertedAt = time.Now()
+
+var queriesFile = `DEFINE format = 'JSON';
 CREATE STREAM near (n INT) WITH (KAFKA_TOPIC = '@near', VALUE_FORMAT = '${format}', PARTITIONS = 1);
 CREATE STREAM far (n INT) WITH (KAFKA_TOPIC = '@far', VALUE_FORMAT = '${format}', PARTITIONS = 1);
 INSERT INTO far SELECT * FROM near;
-INSERT INTO near (ROWTIME, n) VALUES (4102444800000, 1);
+INSERT INTO near (ROWTIME, n) VALUES (` + fmt.Sprint(insertedAt.UnixMilli()) + `, 1);
 `
 
 // site is a Kafka and a data directory that servers come and go on. In SQL, @ stands for its topics' prefix.
@@ -64,6 +67,16 @@ func (s *site) expect(sql string, values int) {
 	checkOnce(s.t, server.Coordinator, s.brokers, s.prefix, values)
 }
 
+func (s *site) refused(sql, want string) {
+	s.t.Helper()
+	if server, err := s.start(s.t.Context(), sql); err == nil {
+		_ = server.Stop()
+		s.t.Fatalf("the server started with:\n%s", sql)
+	} else if !strings.Contains(err.Error(), want) {
+		s.t.Errorf("want %q, got %v", want, err)
+	}
+}
+
 func checkOnce(t *testing.T, c *coordinator.Coordinator, brokers []string, prefix string, values int) {
 	t.Helper()
 	status, err := c.AdminService().GetClusterStatus(t.Context(), &pb.GetClusterStatusRequest{})
@@ -82,21 +95,12 @@ func checkOnce(t *testing.T, c *coordinator.Coordinator, brokers []string, prefi
 func TestQueriesFileAcrossRestarts(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, kafkatest.Brokers(t))
-	refused := func(sql, want string) {
-		t.Helper()
-		if server, err := s.start(t.Context(), sql); err == nil {
-			_ = server.Stop()
-			t.Fatalf("the server started with:\n%s", sql)
-		} else if !strings.Contains(err.Error(), want) {
-			t.Errorf("want %q, got %v", want, err)
-		}
-	}
 	s.expect(queriesFile, 1)
 	s.expect("-- Layout and comments may change.\r\n"+strings.NewReplacer("\n", "\r\n\r\n", "INSERT INTO", "insert  into").Replace(queriesFile), 1)
-	refused(strings.Replace(queriesFile, "SELECT *", "SELECT n + 1 AS n", 1), "q.sql, line 4:1: statement 4 is not the one that has run")
-	refused(queriesFile[:strings.LastIndex(queriesFile, "INSERT")], "q.sql has 4 statements, but 5 have run")
+	s.refused(strings.Replace(queriesFile, "SELECT *", "SELECT n + 1 AS n", 1), "q.sql, line 4:1: statement 4 is not the one that has run")
+	s.refused(queriesFile[:strings.LastIndex(queriesFile, "INSERT")], "q.sql has 4 statements, but 5 have run")
 	longer := queriesFile + "INSERT INTO near VALUES (2);\n"
-	refused(longer+"INSERT INTO nowhere VALUES (3);", "q.sql, line 7:13: there is no stream or table named NOWHERE")
+	s.refused(longer+"INSERT INTO nowhere VALUES (3);", "q.sql, line 7:13: there is no stream or table named NOWHERE")
 	s.expect(longer+"INSERT INTO near VALUES (2);", 3)
 }
 
@@ -117,8 +121,10 @@ func TestQueriesFileIsCheckedFirst(t *testing.T) {
 // The server stops while an INSERT is on its way, and cannot know whether Kafka has it.
 func TestInterruptedInsert(t *testing.T) {
 	t.Parallel()
-	for _, arrived := range []bool{false, true} {
-		t.Run(fmt.Sprint("arrived=", arrived), func(t *testing.T) {
+	for name, c := range map[string]struct{ arrived, edited bool }{
+		"lost": {}, "arrived": {arrived: true}, "lost and then edited": {edited: true}, "arrived and then edited": {true, true},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			broker, err := kfake.NewCluster(kfake.NumBrokers(1))
 			if err != nil {
@@ -137,10 +143,18 @@ func TestInterruptedInsert(t *testing.T) {
 			if _, err := s.start(ctx, queriesFile); !errors.Is(err, context.Canceled) {
 				t.Fatalf("the start should have been interrupted: %v", err)
 			}
-			if arrived {
-				kafkatest.Produce(t, s.brokers, &kgo.Record{Topic: s.prefix + "near", Value: []byte(`{"N":1}`), Timestamp: time.UnixMilli(4102444800000)})
+			if c.arrived {
+				kafkatest.Produce(t, s.brokers, &kgo.Record{Topic: s.prefix + "near", Value: []byte(`{"N":1}`), Timestamp: insertedAt})
 			}
-			s.expect(queriesFile, 1)
+			sql := queriesFile
+			if c.edited {
+				sql = strings.Replace(sql, ", 1);", ", 9);", 1)
+			}
+			if c.arrived && c.edited {
+				s.refused(sql, "statement 5 is not the one that has run")
+			} else {
+				s.expect(sql, 1)
+			}
 		})
 	}
 }
