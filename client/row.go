@@ -62,16 +62,20 @@ func (r Row) ScanStruct(dest any) error {
 // structFiller matches columns with fields once, and returns a function that copies a row to target.
 func structFiller(columns []*pb.Field, target reflect.Value) (func(Row) error, error) {
 	fields := fieldsOf(target.Type())
-	targets := make([]reflect.Value, len(columns))
+	targets, scanners := make([]reflect.Value, len(columns)), make([]bool, len(columns))
 	for i, column := range columns {
 		field, err := fields.find(column.GetName())
 		if err != nil {
 			return nil, fmt.Errorf("sluice: %w", err)
 		}
 		targets[i] = target.FieldByIndex(field.index)
+		scanners[i] = targets[i].Addr().Type().Implements(scannerType)
 	}
 	return func(r Row) error {
 		for i, field := range targets {
+			if !scanners[i] && assignScalar(field, r.row.GetValues()[i]) {
+				continue
+			}
 			if err := r.assign(i, field); err != nil {
 				return err
 			}
