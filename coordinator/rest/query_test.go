@@ -89,7 +89,7 @@ func (a api) socket(request string) string {
 	if err != nil {
 		a.t.Fatal(err)
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	var frames []string
 	for {
 		_, frame, err := conn.Read(a.t.Context())

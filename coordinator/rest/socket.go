@@ -29,7 +29,7 @@ func (s *server) socketQuery(w http.ResponseWriter, r *http.Request) error {
 	if refusal != nil {
 		return nil // Accept has answered.
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	context.AfterFunc(conn.CloseRead(ctx), cancel)
 	send := func(frame []byte) error { return conn.Write(ctx, websocket.MessageText, frame) }
 	if err == nil {
