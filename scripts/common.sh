@@ -48,6 +48,11 @@ maven() {
   mvn -B -q "$@" >&2
 }
 
+# maven_jars POM DIR copies a pom's dependencies into DIR.
+maven_jars() {
+  maven -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2"
+}
+
 # throwaway_kafka starts a broker on KAFKA_PORT, which it picks, and removes it when the script ends.
 throwaway_kafka() {
   KAFKA_DIR=$(mktemp -d)
