@@ -81,10 +81,8 @@ func Rows(body func(c *Call, row int) error) Kernel {
 		for _, row := range c.Sel {
 			if err := body(c, int(row)); err != nil {
 				c.Fail(int(row), err)
-			} else if nested {
-				c.Budget.AddValue(c.Out, int(row))
 			}
-			if c.Budget.Spent() {
+			if nested && !c.Budget.AddValue(c.Out, int(row)) {
 				return
 			}
 		}

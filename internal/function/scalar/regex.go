@@ -42,7 +42,7 @@ func searching(signature string, body func(c *fn.Call, row int, re *javaregex.Re
 		return fn.Rows(func(c *fn.Call, row int) error {
 			re, err := compile(c.Args[0].Texts[row])
 			group := intOr(c, 2, row, 0)
-			if err != nil || group < 0 || group > re.Groups() {
+			if err != nil || group < 0 || group > re.Groups() || c.Budget.Spent() {
 				return err
 			}
 			re.Reset(c.Args[1].Texts[row])
