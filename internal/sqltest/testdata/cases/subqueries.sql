@@ -76,3 +76,25 @@ INSERT INTO posts VALUES (1, ARRAY['x', 'y', 'x']);
 ASSERT VALUES used (tag, n) VALUES ('x', 1);
 ASSERT VALUES used (tag, n) VALUES ('y', 1);
 ASSERT VALUES used (tag, n) VALUES ('x', 2);
+
+--@test: the busiest page of each window follows the windows' updates
+CREATE STREAM visits (page STRING KEY, guest INT) WITH (KAFKA_TOPIC = 'visits', FORMAT = 'JSON');
+CREATE TABLE peaks AS SELECT WINDOWSTART AS since, MAX(n) AS most, COUNT(*) AS pages
+  FROM (SELECT page, COUNT(*) AS n FROM visits WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page) GROUP BY WINDOWSTART;
+INSERT INTO visits (ROWTIME, page, guest) VALUES (1000, 'a', 1);
+INSERT INTO visits (ROWTIME, page, guest) VALUES (1001, 'a', 2);
+INSERT INTO visits (ROWTIME, page, guest) VALUES (1002, 'b', 2);
+INSERT INTO visits (ROWTIME, page, guest) VALUES (2000, 'a', 2);
+ASSERT VALUES peaks (since, most, pages) VALUES (1000, 1, 1);
+ASSERT VALUES peaks (since, most, pages) VALUES (1000, 2, 1);
+ASSERT VALUES peaks (since, most, pages) VALUES (1000, 2, 2);
+ASSERT VALUES peaks (since, most, pages) VALUES (2000, 1, 1);
+
+--@test: sessions that merge leave the aggregate over them
+CREATE STREAM visits (guest INT KEY, page STRING) WITH (KAFKA_TOPIC = 'visits', FORMAT = 'JSON');
+CREATE TABLE stays AS SELECT guest, COUNT(*) AS stays, SUM(n) AS pages
+  FROM (SELECT guest, COUNT(*) AS n FROM visits WINDOW SESSION (1 SECOND) GROUP BY guest) GROUP BY guest HAVING SUM(n) = 3;
+INSERT INTO visits (ROWTIME, guest, page) VALUES (1000, 1, 'a');
+INSERT INTO visits (ROWTIME, guest, page) VALUES (3000, 1, 'b');
+INSERT INTO visits (ROWTIME, guest, page) VALUES (2000, 1, 'c');
+ASSERT VALUES stays (guest, stays, pages) VALUES (1, 1, 3);
