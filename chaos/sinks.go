@@ -15,7 +15,7 @@ import (
 // follow gives each committed record of the topics to visit, on one goroutine, until ctx ends.
 func follow(ctx context.Context, brokers, topics []string, visit func(*kgo.Record), more ...kgo.Opt) error {
 	consumer, err := kgo.NewClient(append(more, kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.FetchMaxWait(250*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))...)
+		kgo.AlwaysRetryEOF(), kgo.FetchMaxWait(250*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))...)
 	if err != nil {
 		return err
 	}

@@ -92,7 +92,11 @@ func (j *job) open(wake func()) (err error) {
 }
 
 func openInput(fetcher *kafka.Fetcher, in task.Input, notify func()) *kafka.Cursor {
-	return fetcher.Open(kafka.CursorConfig{Partition: in.Partition, Offset: in.Offset, TopicID: in.TopicID, Watch: in.Watch, Notify: notify})
+	cfg := kafka.CursorConfig{Partition: in.Partition, Offset: in.Offset, TopicID: in.TopicID, Watch: in.Watch, Notify: notify}
+	if in.Shuffle {
+		cfg.MaxOpen = kafka.MaxOpen
+	}
+	return fetcher.Open(cfg)
 }
 
 func (j *job) close() {

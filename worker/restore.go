@@ -70,7 +70,7 @@ func (s *slot) restore(ctx context.Context, end int64) error {
 
 func (s *slot) replay(ctx context.Context, at state.Position, end int64) error {
 	arrived := newBell()
-	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, Notify: arrived.ring})
+	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.ring})
 	defer cursor.Close()
 	ticker := time.NewTicker(standbyTrimInterval)
 	defer ticker.Stop()

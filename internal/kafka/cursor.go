@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,8 @@ type CursorConfig struct {
 	TopicID []byte
 	// Watch lists the partitions whose ends come with each batch.
 	Watch []record.Partition
+	// MaxOpen, if set, is how long one open transaction may hold the cursor up before that is an error.
+	MaxOpen time.Duration
 	// Notify is called, on any goroutine, when Read has something new to say. It must not block.
 	Notify func()
 }
@@ -39,7 +42,9 @@ type Cursor struct {
 	turn          uint64
 	lastRecord    time.Time
 	troubleSince  time.Time
-	err           error
+	// heldSince is when it came up against the open transaction at fetchAt, if there is one.
+	heldSince time.Time
+	err       error
 
 	// These belong to the reader.
 	next     int64
@@ -158,10 +163,30 @@ func (c *Cursor) accept(a *ask, ends record.Ends) {
 			c.queue, c.queued = append(c.queue, b), c.queued+len(b.data)
 		}
 	}
+	c.checkHeld(a)
 	news := c.fetchAt != a.next || c.end != a.end
 	c.fetchAt, c.end, c.troubleSince = a.next, a.end, time.Time{}
 	if news {
 		c.cfg.Notify()
+	}
+}
+
+// ErrHanging says that Kafka has lost track of a transaction, which no timeout will end.
+var ErrHanging = errors.New("a transaction hangs in Kafka, and hides all later records: see kafka-transactions.sh find-hanging")
+
+func (c *Cursor) checkHeld(a *ask) {
+	if c.cfg.MaxOpen == 0 {
+		return
+	}
+	known, hung := c.fetcher.hanging[a.partition]
+	switch {
+	case a.next != c.fetchAt || a.next != a.end || a.end >= a.highWatermark:
+		c.heldSince = time.Time{}
+	case hung && known == a.end || !c.heldSince.IsZero() && time.Since(c.heldSince) > c.cfg.MaxOpen:
+		c.fetcher.hanging[a.partition] = a.end
+		c.fail(fmt.Errorf("offset %d: %w", a.end, ErrHanging))
+	case c.heldSince.IsZero():
+		c.heldSince = time.Now()
 	}
 }
 

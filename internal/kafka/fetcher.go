@@ -45,6 +45,8 @@ type Fetcher struct {
 	mu      sync.Mutex
 	cursors map[*Cursor]struct{}
 	pollers map[pollerID]*poller
+	// hanging has the offsets that gave ErrHanging, so that a reader that tries again is told at once.
+	hanging map[record.Partition]int64
 	// turn dates each answer, so that the cursors that have waited longest go first.
 	turn uint64
 }
@@ -62,7 +64,7 @@ func NewFetcher(settings Settings, bufferBytes int) (*Fetcher, error) {
 	}
 	f := &Fetcher{
 		active: active, quiet: quiet, bufferBytes: bufferBytes, unplaced: make(chan struct{}, 1),
-		cursors: map[*Cursor]struct{}{}, pollers: map[pollerID]*poller{},
+		cursors: map[*Cursor]struct{}{}, pollers: map[pollerID]*poller{}, hanging: map[record.Partition]int64{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.running.Go(f.placeCursors)

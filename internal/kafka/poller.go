@@ -55,7 +55,7 @@ type ask struct {
 	err     error
 	batches []batch
 	// next is the offset after the batches, and end the partition's last stable offset.
-	next, end int64
+	next, end, highWatermark int64
 }
 
 // poller returns the one with the id, which it starts if it is new. The caller holds the lock.
@@ -183,7 +183,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 				answer.RecordBatches = bytes.Clone(answer.RecordBatches)
 			}
 			if a := byKey[key{topic.Topic, topic.TopicID, answer.Partition}]; a != nil {
-				a.end = answer.LastStableOffset
+				a.end, a.highWatermark = answer.LastStableOffset, answer.HighWatermark
 				if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
 					a.batches, a.next, a.err = committedBatches(answer, a.offset)
 				}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ const (
 	connectTimeout     = 10 * time.Second
 	commitTimeout      = 45 * time.Second
 	transactionTimeout = time.Minute
+	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
+	MaxOpen = 3 * transactionTimeout
 
 	// The client holds this much at a time: enough for large batches in several partitions,
 	// and little enough that its request buffers stay small and in the CPU's cache.
@@ -179,7 +182,7 @@ func (p *Producer) Fault(o *Outbox) error {
 
 // sharedFaults are about the producer or its transaction, and befall any record.
 var sharedFaults = []error{
-	context.Canceled, context.DeadlineExceeded, kgo.ErrClientClosed, kgo.ErrAborting,
+	context.Canceled, context.DeadlineExceeded, io.EOF, io.ErrUnexpectedEOF, kgo.ErrClientClosed, kgo.ErrAborting,
 	kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
 	kerr.InvalidTxnState, kerr.TransactionAbortable, kerr.ConcurrentTransactions, kerr.OperationNotAttempted,
 	kerr.OutOfOrderSequenceNumber, kerr.TransactionalIDAuthorizationFailed,

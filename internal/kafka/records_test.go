@@ -279,3 +279,28 @@ func TestAFailureToConnectNamesTheBroker(t *testing.T) {
 	_, err := kafka.NewProducer(ctx, settings, kafka.Names{}, "id")
 	require.ErrorContains(t, err, settings.Brokers[0])
 }
+
+func TestATransactionThatStaysOpenIsAnErrorUntilItEnds(t *testing.T) {
+	p := newPartition(t)
+	writer, err := p.settings.NewClient(kgo.TransactionalID(p.Topic), kgo.TransactionTimeout(5*time.Minute))
+	require.NoError(t, err)
+	defer writer.Close()
+	require.Eventually(t, func() bool { _, _, err := writer.ProducerID(t.Context()); return err == nil }, time.Minute, 50*time.Millisecond)
+	require.NoError(t, writer.BeginTransaction())
+	require.NoError(t, writer.ProduceSync(t.Context(), &kgo.Record{Topic: p.Topic, Value: []byte("held")}).FirstErr())
+
+	read := func(maxOpen time.Duration) (err error) {
+		cursor := p.fetcher.Open(kafka.CursorConfig{Partition: p.Partition, MaxOpen: maxOpen, Notify: func() {}})
+		defer cursor.Close()
+		require.Eventually(t, func() bool {
+			var batch record.Batch
+			batch, err = cursor.Read()
+			return err != nil || len(batch.Records) > 0
+		}, time.Minute, 10*time.Millisecond)
+		return err
+	}
+	require.ErrorIs(t, read(time.Millisecond), kafka.ErrHanging)
+	require.ErrorIs(t, read(time.Hour), kafka.ErrHanging, "a retry is told at once")
+	require.NoError(t, writer.EndTransaction(t.Context(), kgo.TryCommit))
+	require.Eventually(t, func() bool { return read(time.Hour) == nil }, time.Minute, 10*time.Millisecond)
+}
