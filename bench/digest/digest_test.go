@@ -1,0 +1,102 @@
+package digest
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-sql/sluice/bench/nexmark"
+)
+
+const prefix = "\x00\x00\x00\x00\x00\x00\x00"
+
+var columns = []Column{{Name: "bids"}, {Name: "name", Text: true}}
+
+// digestOf takes records written as KEY=VALUE, with the key's last bytes only and no value for a tombstone.
+func digestOf(kind Kind, format nexmark.Format, records ...string) (Digest, error) {
+	sink := NewSink(Layout{kind, format, columns})
+	for _, record := range records {
+		key, text, _ := strings.Cut(record, "=")
+		var value []byte
+		if text != "" {
+			value = []byte(text)
+		}
+		if err := sink.Apply([]byte(prefix+key), value); err != nil {
+			return Digest{}, err
+		}
+	}
+	return sink.Digest, nil
+}
+
+func TestEquality(t *testing.T) {
+	const x, y = `{"bids":1,"name":"x"}`, `{"bids":2,"name":"y"}`
+	for name, c := range map[string]struct {
+		kind  Kind
+		a, b  []string
+		equal bool
+	}{
+		"order":            {Stream, []string{"a=" + x, "b=" + y}, []string{"b=" + y, "a=" + x}, true},
+		"spelling":         {Stream, []string{"a=" + x}, []string{`a={"BIDS": 1, "NAME": "\u0078"}`}, true},
+		"duplicate":        {Stream, []string{"a=" + x}, []string{"a=" + x, "a=" + x}, false},
+		"key":              {Stream, []string{"a=" + x}, []string{"b=" + x}, false},
+		"swapped values":   {Stream, []string{"a=" + x, "b=" + y}, []string{"a=" + y, "b=" + x}, false},
+		"swapped fields":   {Stream, []string{"a=" + x, "a=" + y}, []string{`a={"bids":1,"name":"y"}`, `a={"bids":2,"name":"x"}`}, false},
+		"null":             {Stream, []string{`a={"bids":1,"name":""}`}, []string{`a={"bids":1,"name":null}`}, false},
+		"update":           {Table, []string{"a=" + y}, []string{"a=" + x, "a=" + y}, true},
+		"order of updates": {Table, []string{"a=" + y, "a=" + x}, []string{"a=" + x, "a=" + y}, false},
+		"tombstones":       {Table, []string{"b=" + y}, []string{"a=" + x, "a=", "a=", "b=", "b=" + y}, true},
+		"windows":          {Windows, []string{"a=" + x, "a=" + y}, []string{"a1=" + y, "a2=" + y, "a3=" + y, "a1=" + x, "a3="}, true},
+	} {
+		a, err := digestOf(c.kind, nexmark.JSON, c.a...)
+		require.NoError(t, err, name)
+		b, err := digestOf(c.kind, nexmark.JSON, c.b...)
+		require.NoError(t, err, name)
+		require.Equal(t, c.equal, a == b, name)
+	}
+}
+
+func TestFormatsGiveTheReferenceRow(t *testing.T) {
+	for _, c := range []struct {
+		format nexmark.Format
+		value  string
+		want   Row
+	}{
+		{nexmark.JSON, `{"bids":3,"name":"x"}`, Key('a').Int(3).Text([]byte("x"))},
+		{nexmark.JSON, `{"bids":30.000,"name":"x"}`, Key('a').Int(30).Text([]byte("x"))},
+		{nexmark.JSON, `{"bids":-0.50,"name":"x"}`, Key('a').Decimal(-500, 3).Text([]byte("x"))},
+		{nexmark.Avro, "\x00\x00\x00\x00\x01\x02\x06\x02\x02x", Key('a').Int(3).Text([]byte("x"))},
+		{nexmark.Protobuf, "\x00\x00\x00\x00\x01\x00\x08\x03\x12\x01x", Key('a').Int(3).Text([]byte("x"))},
+		{nexmark.Protobuf, "\x00\x00\x00\x00\x01\x00\x12\x01x", Key('a').Int(0).Text([]byte("x"))},
+	} {
+		got, err := digestOf(Stream, c.format, "a="+c.value)
+		require.NoError(t, err)
+		require.Equal(t, uint64(c.want), got.Sum, "%q", c.value)
+	}
+	require.NotEqual(t, Key(1).Decimal(15, 1), Key(1).Int(15))
+}
+
+func TestWeightFollowsTheLatestCounts(t *testing.T) {
+	got, err := digestOf(Table, nexmark.JSON, `a={"bids":2,"name":""}`, `b={"bids":4,"name":""}`, `a={"bids":5,"name":""}`)
+	require.NoError(t, err)
+	require.Equal(t, Digest{Rows: 2, Weight: 9, Sum: got.Sum}, got)
+}
+
+func TestClosingEventsAreLeftOut(t *testing.T) {
+	sink := NewSink(Layout{Stream, nexmark.JSON, columns})
+	require.NoError(t, sink.Apply([]byte(strings.Repeat("\xff", 8)), []byte(`{"bids":1,"name":"x"}`)))
+	require.Zero(t, sink.Digest)
+}
+
+func TestMalformedValuesAreErrors(t *testing.T) {
+	for format, values := range map[nexmark.Format][]string{
+		nexmark.JSON:     {"", `{"bids":1}`, `{"bids":1,"name":"x","more":1}`, `{"bids":"1","name":"x"}`, `{"name":"x","bids":1}`},
+		nexmark.Avro:     {"\x00", "\x00\x00\x00\x00\x01\x02\x06\x02\x08x", "\x00\x00\x00\x00\x01\x02\x06\x02\x02xy"},
+		nexmark.Protobuf: {"\x00\x00\x00\x00\x01\x00\x12\x05x", "\x00\x00\x00\x00\x01\x00\x18\x01"},
+	} {
+		for _, value := range values {
+			_, err := digestOf(Stream, format, "a="+value)
+			require.Error(t, err, "%q", value)
+		}
+	}
+}
