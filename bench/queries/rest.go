@@ -32,7 +32,7 @@ func (r rest) post(ctx context.Context, path string, body io.Reader) (iter.Seq2[
 		return nil, err
 	}
 	request.Header.Set("Accept", "application/vnd.ksqlapi.delimited.v1")
-	response, err := r.client.Do(request)
+	response, err := r.client.Do(request) //nolint:bodyclose // Reading the lines closes it.
 	if err != nil {
 		return nil, err
 	}

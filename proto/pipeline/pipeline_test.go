@@ -52,10 +52,11 @@ func TestEachCallGetsItsOwnAnswerOrNone(t *testing.T) {
 		up, down := make(chan []message), make(chan []message)
 		go func() {
 			_ = pipeline.Serve(ctx, end(ctx, down, up), func(ctx context.Context, call message) message {
-				if call.n == hang {
+				switch call.n {
+				case hang:
 					hanging <- struct{}{}
 					<-ctx.Done()
-				} else if call.n == crash {
+				case crash:
 					cut()
 				}
 				return message{call.id, 2 * max(call.n, 0)}
