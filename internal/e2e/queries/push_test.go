@@ -138,7 +138,7 @@ func TestDeletesAreVisible(t *testing.T) {
 	c.exec("INSERT INTO users VALUES (1, 'a', 2)")
 	all.expect("1 2")
 	large.expect("1 <nil> deleted")
-	kafkatest.Produce(t, c.Brokers, &kgo.Record{Topic: c.prefix + "users", Value: []byte(`{"n":8}`)}, &kgo.Record{Topic: c.prefix + "users", Key: []byte("1")})
+	kafkatest.Produce(t, c.Brokers, &kgo.Record{Topic: c.prefix + "users", Key: []byte("1")})
 	all.expect("1 <nil> deleted")
 }
 
