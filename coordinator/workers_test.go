@@ -147,6 +147,10 @@ func TestAddedPartitions(t *testing.T) {
 	if !slices.ContainsFunc(c.internalTopics(), func(topic kafka.Topic) bool { return topic.Partitions() == 6 }) {
 		t.Error("the changelog has not grown")
 	}
+	replace := `CREATE OR REPLACE TABLE totals WITH (KAFKA_TOPIC='@totals') AS SELECT id, SUM(qty) AS qty FROM orders WHERE qty > 0 GROUP BY id;`
+	if _, err := n.try(replace); !strings.Contains(fmt.Sprint(err), "from 4 to 6 partitions") {
+		t.Errorf("carrying the old state over to the new partitions gave %v", err)
+	}
 	n.execute(`DROP TABLE totals;`)
 	n.awaitLoad(6)
 }

@@ -64,11 +64,14 @@ var errOtherSteps = errors.New("the new one stores or shuffles rows at other ste
 
 func (u *upgrade) check() error {
 	old, next := u.old, u.next
+	regrown := checkPartitions(old.plan, next.plan)
 	switch {
 	case !slices.Equal(old.sources, next.sources):
 		return fmt.Errorf("it reads %s, and the new one reads %s", list(old.sources), list(next.sources))
 	case !same(old.sinkKeys, next.sinkKeys):
 		return fmt.Errorf("its key is %s, and the new one's is %s", list(texts(old.sinkKeys)), list(texts(next.sinkKeys)))
+	case regrown != nil:
+		return regrown
 	case len(old.plan.Fragments) != len(next.plan.Fragments) ||
 		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
 		return errOtherSteps
@@ -78,6 +81,27 @@ func (u *upgrade) check() error {
 		for i, now := range next.fixed {
 			if err := check(old.fixed[i], now); err != nil {
 				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkPartitions refuses to carry state that is kept by a source's partition past a change in their number.
+func checkPartitions(old, next *pb.Plan) error {
+	pinned := map[string]int32{}
+	for _, fragment := range old.Fragments {
+		for _, n := range fragment.Nodes {
+			if topic := n.GetScan().GetTopic(); topic != nil && fragment.DependsOnPartitioning {
+				pinned[topic.Name] = topic.Partitions
+			}
+		}
+	}
+	for _, fragment := range next.Fragments {
+		for _, n := range fragment.Nodes {
+			topic := n.GetScan().GetTopic()
+			if had, ok := pinned[topic.GetName()]; ok && had != topic.GetPartitions() {
+				return fmt.Errorf("topic %s has gone from %d to %d partitions, so its keys are no longer where the state is", topic.Name, had, topic.Partitions)
 			}
 		}
 	}
