@@ -159,8 +159,8 @@ func (n *Node) runRoles() error {
 
 func (n *Node) serve(config Config, ports *ports) {
 	defer close(n.stopped)
-	rpc := grpc.NewServer(grpc.MaxRecvMsgSize(limits.MessageBytes),
-		grpc.StaticStreamWindowSize(limits.StreamWindowBytes), grpc.StaticConnWindowSize(limits.ConnectionWindowBytes))
+	rpc := grpc.NewServer(append(containPanics(config.Logger), grpc.MaxRecvMsgSize(limits.MessageBytes),
+		grpc.StaticStreamWindowSize(limits.StreamWindowBytes), grpc.StaticConnWindowSize(limits.ConnectionWindowBytes))...)
 	reflection.Register(rpc)
 	if n.Coordinator != nil {
 		n.Coordinator.Register(rpc)
