@@ -1,16 +1,20 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -21,6 +25,8 @@ const (
 	connectTimeout     = 10 * time.Second
 	commitTimeout      = 45 * time.Second
 	transactionTimeout = time.Minute
+	// askTimeout bounds the questions that a commit can do without.
+	askTimeout = 3 * time.Second
 	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
 	MaxOpen = 3 * transactionTimeout
 
@@ -31,20 +37,30 @@ const (
 	// Kafka's default max.message.bytes, and what Sluice's own topics allow at least.
 	sinkBatchBytes     = 1<<20 + 12
 	internalBatchBytes = limits.StateValueBytes + 32<<10
+	// The client takes no lower limit.
+	minBatchBytes = 512
 )
 
 // Producer commits outboxes in transactions, one at a time. After an error it can only be closed.
 type Producer struct {
-	client  *kgo.Client
-	address string
-	window  []kgo.Record
-	// mu guards the results that promises leave in the outboxes.
+	client      *kgo.Client
+	id, address string
+	names       Names
+	window      []kgo.Record
+	closing     sync.Once
+
+	// mu guards the fields below, and the results that promises leave in the outboxes.
 	mu sync.Mutex
+	// topicLimits has the largest batch of each topic that has been asked about. It is nil unless limits are heeded.
+	topicLimits map[string]int32
+	// stalled says that the records which are still unanswered have held the commit up.
+	stalled bool
 }
 
 // NewProducer returns once Kafka has given the transactional id a new epoch, which ends
 // the transaction of any earlier producer with that id and shuts that producer out.
 func NewProducer(ctx context.Context, settings Settings, names Names, transactionalID string) (*Producer, error) {
+	p := &Producer{id: transactionalID, address: settings.Address(), names: names}
 	client, err := settings.NewClient(
 		kgo.TransactionalID(transactionalID),
 		kgo.TransactionTimeout(transactionTimeout),
@@ -54,12 +70,7 @@ func NewProducer(ctx context.Context, settings Settings, names Names, transactio
 		kgo.MaxBufferedRecords(2*windowRecords),
 		kgo.MetadataMinAge(retryPause),
 		kgo.ConsiderMissingTopicDeletedAfter(2*time.Second),
-		kgo.ProducerBatchMaxBytesFn(func(topic string) int32 {
-			if strings.HasPrefix(topic, names.Prefix()) {
-				return internalBatchBytes
-			}
-			return sinkBatchBytes
-		}),
+		kgo.ProducerBatchMaxBytesFn(p.batchBytes),
 	)
 	if err != nil {
 		return nil, err
@@ -70,20 +81,74 @@ func NewProducer(ctx context.Context, settings Settings, names Names, transactio
 		client.Close()
 		return nil, fmt.Errorf("starting a transactional producer on Kafka at %s: %w", settings.Address(), err)
 	}
-	return &Producer{client: client, address: settings.Address()}, nil
+	p.client = client
+	return p, nil
+}
+
+// HeedTopicLimits has the producer ask for each topic's max.message.bytes and keep its batches
+// within that. Otherwise a topic with a low limit may refuse a batch whose records would each fit.
+// Call it before the first commit.
+func (p *Producer) HeedTopicLimits() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.topicLimits = map[string]int32{}
+}
+
+func (p *Producer) batchBytes(topic string) int32 {
+	if strings.HasPrefix(topic, p.names.Prefix()) {
+		return internalBatchBytes
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return cmp.Or(p.topicLimits[topic], sinkBatchBytes)
+}
+
+// learnLimits assumes Kafka's default for a topic whose settings it may not read.
+func (p *Producer) learnLimits(ctx context.Context, outboxes []*Outbox) {
+	if p.topicLimits == nil {
+		return
+	}
+	learnt := map[string]int32{}
+	for _, o := range outboxes {
+		for _, topic := range o.topics {
+			if p.topicLimits[topic] == 0 {
+				learnt[topic] = sinkBatchBytes
+			}
+		}
+	}
+	if len(learnt) == 0 {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	topics, _ := kadm.NewClient(p.client).DescribeTopicConfigs(ctx, slices.Collect(maps.Keys(learnt))...)
+	for _, topic := range topics {
+		for _, config := range topic.Configs {
+			if limit, err := strconv.Atoi(config.MaybeValue()); config.Key == "max.message.bytes" && err == nil {
+				learnt[topic.Name] = int32(min(max(limit, minBatchBytes), sinkBatchBytes))
+			}
+		}
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	maps.Copy(p.topicLimits, learnt)
 }
 
 // Close drops the connections. An open transaction stays open until the id is next used or fenced.
-func (p *Producer) Close() { p.client.Close() }
+func (p *Producer) Close() { p.closing.Do(p.client.Close) }
 
 // Commit writes the outboxes in one transaction and empties them. After an error,
 // only Kafka knows whether the transaction was committed.
 func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
+	p.learnLimits(ctx, outboxes)
 	err := p.client.BeginTransaction()
 	if err == nil {
 		err = p.produce(ctx, outboxes)
+	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		p.traceStall()
 	}
 	if err == nil {
 		err = p.client.EndTransaction(ctx, kgo.TryCommit)
@@ -95,6 +160,25 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 		o.recycle()
 	}
 	return nil
+}
+
+var errStalled = errors.New("the broker has not taken the records in time: the partition may lack a leader or in-sync replicas")
+
+// traceStall fails the outboxes whose records the client is still retrying, as it would for
+// ever. If even the transaction's coordinator does not answer, the fault is none of theirs.
+func (p *Producer) traceStall() {
+	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+	defer cancel()
+	transactions, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.id)
+	if err != nil || transactions[p.id].Err != nil {
+		return
+	}
+	p.mu.Lock()
+	p.stalled = true
+	p.mu.Unlock()
+	// Closing fails those records, and Flush waits for their promises.
+	p.Close()
+	_ = p.client.Flush(ctx)
 }
 
 func (p *Producer) produce(ctx context.Context, outboxes []*Outbox) error {
@@ -133,6 +217,9 @@ func (p *Producer) promises(o *Outbox) (each, last func(*kgo.Record, error)) {
 		}
 		p.mu.Lock()
 		defer p.mu.Unlock()
+		if p.stalled {
+			err = errStalled
+		}
 		if o.err == nil {
 			o.err = fmt.Errorf("writing to %s partition %d: %w", r.Topic, r.Partition, err)
 		}

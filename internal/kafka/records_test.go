@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"strconv"
 	"testing"
@@ -10,7 +11,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
@@ -251,6 +254,36 @@ func TestOneRefusedRecordFailsTheCommitAndIsTracedToItsOutbox(t *testing.T) {
 
 			require.NoError(t, p.producer("").Commit(t.Context(), []*kafka.Outbox{p.outbox("next")}))
 			require.Equal(t, []string{"next"}, p.open(0).values(1))
+		})
+	}
+}
+
+func TestAPartitionThatNeverAcknowledgesIsTracedUnlessKafkaIsDown(t *testing.T) {
+	for name, down := range map[string]bool{"one broker is silent": false, "the transaction's coordinator is too": true} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			brokers, err := kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(1, "good", "bad"))
+			require.NoError(t, err)
+			t.Cleanup(brokers.Close)
+			require.NoError(t, errors.Join(brokers.MoveTopicPartition("good", 0, 0), brokers.MoveTopicPartition("bad", 0, 1)))
+			p := &partition{T: t, Partition: record.Partition{Topic: "good"}, settings: kafka.Settings{Brokers: brokers.ListenAddrs()}}
+			producer, good, bad := p.producer(""), p.outbox("lost"), new(kafka.Outbox)
+			bad.Write(record.Partition{Topic: "bad"}, record.Record{Value: []byte("stuck")})
+			brokers.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+				brokers.KeepControl()
+				_, produces := request.(*kmsg.ProduceRequest)
+				_, describes := request.(*kmsg.DescribeTransactionsRequest)
+				return nil, nil, produces && brokers.CurrentNode() == 1 || describes && down
+			})
+			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
+			defer cancel()
+			require.Error(t, producer.Commit(ctx, []*kafka.Outbox{good, bad}))
+			require.NoError(t, producer.Fault(good))
+			if down {
+				require.NoError(t, producer.Fault(bad))
+			} else {
+				require.ErrorContains(t, producer.Fault(bad), "writing to bad partition 0")
+			}
 		})
 	}
 }
