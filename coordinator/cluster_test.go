@@ -1,6 +1,8 @@
 package coordinator_test
 
 import (
+	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -67,6 +69,33 @@ func TestLeaderLossKeepsTasksInPlace(t *testing.T) {
 	if shown := resultText(back.execute(`SHOW STREAMS;`)); !strings.Contains(shown, "BIG") {
 		t.Errorf("the restarted node shows %s", shown)
 	}
+}
+
+func TestFiveCoordinatorsSurviveTheLossOfTwoButNotThree(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 5, func(c *coordinator.Config) { c.WorkerTimeout = time.Minute })
+	w := c.startWorker("w", c.nodes...)
+	c.nodes[0].execute(createOrders + createTotals)
+	c.nodes[0].awaitLoad(4)
+	w.set(func() {
+		if len(w.coordinators) != 5 {
+			t.Errorf("the worker has been told of the coordinators %v", w.coordinators)
+		}
+	})
+	leader, followers := c.nodes[0].roles()
+	must(0, errors.Join(leader.kill(), followers[0].kill()))(t)
+	followers[1].execute(createBig)
+	followers[2].awaitLoad(8)
+
+	must(0, followers[1].kill())(t)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, err := followers[2].sql.Execute(ctx, &pb.ExecuteRequest{Sql: `CREATE TYPE minority AS INT;`}); err == nil {
+		t.Error("two coordinators of five took a statement")
+	}
+	back := c.start(leader.config, listen(t, leader.config.Address))
+	back.execute(`DESCRIBE big;`)
+	back.awaitLoad(8)
 }
 
 func TestLoneCoordinatorRestartsAtOnceAtAnyAddress(t *testing.T) {

@@ -30,8 +30,9 @@ type fakeWorker struct {
 	// refused gets the error with which the cluster turns it away.
 	refused chan error
 
-	mu         sync.Mutex
-	assignment *pb.Assignment
+	mu           sync.Mutex
+	assignment   *pb.Assignment
+	coordinators []string
 	// silent stops its reports, cold keeps its standbys behind, and failure fails its tasks.
 	silent, cold bool
 	failure      string
@@ -92,7 +93,11 @@ func (w *fakeWorker) attach(ctx context.Context, n *node) error {
 		if err != nil {
 			return err
 		}
-		w.set(func() { w.assignment = cmp.Or(response.Assignment, w.assignment) })
+		w.set(func() {
+			if w.assignment = cmp.Or(response.Assignment, w.assignment); response.Coordinators != nil {
+				w.coordinators = response.Coordinators
+			}
+		})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -75,6 +76,14 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
+	var told []string
+	send := func(assignment *pb.Assignment) error {
+		response := &pb.AttachResponse{Assignment: assignment}
+		if members := l.memberAddresses(); !slices.Equal(members, told) {
+			response.Coordinators, told = members, members
+		}
+		return stream.Send(response)
+	}
 	for sent := uint64(0); ; {
 		state := l.Store.State()
 		assignment := state.Assignment(hello.Incarnation)
@@ -82,7 +91,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 			return metastore.ErrRevoked
 		}
 		if assignment.Version != sent {
-			if err := stream.Send(&pb.AttachResponse{Assignment: assignment}); err != nil {
+			if err := send(assignment); err != nil {
 				return err
 			}
 			sent = assignment.Version
@@ -90,7 +99,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 		select {
 		case <-state.Superseded():
 		case <-heartbeat.C:
-			if err := stream.Send(&pb.AttachResponse{}); err != nil {
+			if err := send(nil); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -100,6 +109,13 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 			return nil
 		}
 	}
+}
+
+func (l *Leader) memberAddresses() (addresses []string) {
+	for _, member := range l.Store.Members() {
+		addresses = append(addresses, member.Address)
+	}
+	return addresses
 }
 
 func (l *Leader) register(ctx context.Context, hello *pb.WorkerHello) error {

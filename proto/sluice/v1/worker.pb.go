@@ -677,7 +677,9 @@ func (x *InputPosition) GetOffset() int64 {
 type AttachResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset in a heartbeat, which comes twice a second. A worker that misses them attaches elsewhere.
-	Assignment    *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	Assignment *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
+	// The advertised addresses of all the coordinators, in a session's first response and whenever they change.
+	Coordinators  []string `protobuf:"bytes,2,rep,name=coordinators,proto3" json:"coordinators,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -715,6 +717,13 @@ func (*AttachResponse) Descriptor() ([]byte, []int) {
 func (x *AttachResponse) GetAssignment() *Assignment {
 	if x != nil {
 		return x.Assignment
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetCoordinators() []string {
+	if x != nil {
+		return x.Coordinators
 	}
 	return nil
 }
@@ -1547,11 +1556,12 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\rInputPosition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"G\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"k\n" +
 	"\x0eAttachResponse\x125\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x15.sluice.v1.AssignmentR\n" +
-	"assignment\"\xec\x01\n" +
+	"assignment\x12\"\n" +
+	"\fcoordinators\x18\x02 \x03(\tR\fcoordinators\"\xec\x01\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12*\n" +
