@@ -25,11 +25,13 @@ func (r *rollback) Unwrap() error { return r.error }
 type executor struct {
 	inc             *incarnation
 	transactionalID string
-	current         atomic.Pointer[term]
+	// apart says that it runs queries whose records Kafka has refused.
+	apart   bool
+	current atomic.Pointer[term]
 }
 
 func (inc *incarnation) startExecutor(number int) *executor {
-	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number)}
+	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number), apart: number >= inc.cfg.Executors}
 	e.current.Store(newTerm(e))
 	inc.running.Go(e.run)
 	return e
@@ -69,6 +71,9 @@ func (e *executor) connect(ctx context.Context) (*kafka.Producer, error) {
 	if err := e.inc.confirm(ctx, e.transactionalID); err != nil {
 		producer.Close()
 		return nil, err
+	}
+	if e.apart {
+		producer.HeedTopicLimits()
 	}
 	return producer, nil
 }

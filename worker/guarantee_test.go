@@ -260,6 +260,25 @@ func TestARestartGoesOnFromTheLocalStateUnlessItIsOld(t *testing.T) {
 	})
 }
 
+func TestStateThatATaskLeftLongAgoIsDeleted(t *testing.T) {
+	c := newCluster(t)
+	query, disk := c.start(events+copyEvents), state.NewMemoryDisk()
+	db := state.Open(disk, 1<<20)
+	for name, age := range map[string]time.Duration{"/0/0": time.Hour, "/0/1": 13 * time.Hour} {
+		task, err := db.Task(query.Uid + name)
+		require.NoError(t, err)
+		task.Restored(1, time.Now().Add(-age))
+		require.NoError(t, task.Close())
+	}
+	c.join(func(_ *worker.Config, m *member) { m.disk = disk })
+	c.eventually(func(t *assert.CollectT) {
+		stored, err := db.Stored()
+		require.NoError(t, err)
+		require.Len(t, stored, 1)
+		require.Contains(t, stored, query.Uid+"/0/0")
+	})
+}
+
 // failingDisk fails its reads while failures are left.
 type failingDisk struct {
 	state.Disk

@@ -6,12 +6,14 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 const (
 	mirrorInterval = time.Second
 	// Shuffles are trimmed at every so many mirrorings.
 	mirrorsPerTrim = 5
+	sweepInterval  = time.Hour
 	choreTimeout   = 10 * time.Second
 )
 
@@ -19,8 +21,9 @@ type offsets = map[record.Partition]int64
 
 // keepHouse does the chores that no result depends on. One that fails is done again later.
 func (inc *incarnation) keepHouse() {
-	ticker := time.NewTicker(mirrorInterval)
+	ticker, sweeps := time.NewTicker(mirrorInterval), time.NewTicker(sweepInterval)
 	defer ticker.Stop()
+	defer sweeps.Stop()
 	var mirrored map[string]offsets
 	var trimmed offsets
 	for round := 1; ; {
@@ -28,6 +31,8 @@ func (inc *incarnation) keepHouse() {
 		case <-inc.ctx.Done():
 			return
 		case <-inc.litter:
+			inc.sweep()
+		case <-sweeps.C:
 			inc.sweep()
 		case <-ticker.C:
 			ctx, cancel := context.WithTimeout(inc.ctx, choreTimeout)
@@ -41,16 +46,17 @@ func (inc *incarnation) keepHouse() {
 	}
 }
 
-// sweep deletes the local state of queries that have been dropped. A slot deletes its own.
+// sweep deletes the local state of queries that have been dropped, and that of tasks which left
+// too long ago for it to be of use. A slot deletes its own.
 func (inc *incarnation) sweep() {
-	err := inc.removeState(func(name string) bool {
+	err := inc.removeState(func(name string, position state.Position) bool {
 		inc.mu.Lock()
 		defer inc.mu.Unlock()
 		key, ok := parseTaskKey(name)
-		return ok && !inc.live[key.query] && inc.slots[key] == nil
+		return ok && inc.live != nil && inc.slots[key] == nil && (!inc.live[key.query] || !usable(position))
 	})
 	if err != nil {
-		inc.cfg.Logger.Warn("cannot delete the local state of dropped queries", "error", err)
+		inc.cfg.Logger.Warn("cannot delete local state that is no longer needed", "error", err)
 	}
 }
 

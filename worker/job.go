@@ -63,7 +63,7 @@ func newJob(s *slot, o order) *job { return &job{slot: s, order: o, done: make(c
 func (j *job) open(wake func()) (err error) {
 	inc, query := j.inc, j.order.query
 	j.task, err = task.New(task.Config{
-		Query: query, Fragment: j.key.fragment, Partition: j.key.partition, State: j.state, Registry: inc.cfg.Registry,
+		Query: query, Fragment: j.key.fragment, Partition: j.key.partition, State: j.state, Registry: j.order.registry,
 		ShuffleTopic: func(id uint32) string { return inc.names.Shuffle(query.Uid, id) },
 		Open: func(in task.Input) record.Source {
 			j.cursors = append(j.cursors, openInput(j.fetcher, in, wake))

@@ -25,7 +25,10 @@ func usable(position state.Position) bool {
 func (s *slot) openState(end int64) (err error) {
 	for {
 		if s.state == nil {
-			if s.state, err = s.inc.db.Task(s.key.String()); err != nil {
+			s.inc.removing.RLock()
+			s.state, err = s.inc.db.Task(s.key.String())
+			s.inc.removing.RUnlock()
+			if err != nil {
 				s.checkDisk(err)
 				return err
 			}

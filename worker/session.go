@@ -4,12 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -38,40 +35,6 @@ var (
 	errDrained = errors.New("the worker has been drained")
 )
 
-// control holds a connection to each coordinator, and which one is in use.
-type control struct {
-	conns   []*grpc.ClientConn
-	current atomic.Uint32
-}
-
-func dialControl(addresses []string, options []grpc.DialOption) (*control, error) {
-	options = append([]grpc.DialOption{
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: reattachPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: reportInterval},
-			MinConnectTimeout: helloTimeout,
-		}),
-		// An assignment holds the plans of all the worker's queries.
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(math.MaxInt32)),
-	}, options...)
-	c := new(control)
-	for _, address := range addresses {
-		conn, err := grpc.NewClient(address, options...)
-		if err != nil {
-			return c, fmt.Errorf("coordinator %s: %w", address, err)
-		}
-		c.conns = append(c.conns, conn)
-	}
-	return c, nil
-}
-
-func (c *control) conn() *grpc.ClientConn { return c.conns[int(c.current.Load())%len(c.conns)] }
-
-func (c *control) close() {
-	for _, conn := range c.conns {
-		_ = conn.Close()
-	}
-}
-
 // verdict returns the error that ends the incarnation, if a call's error is one.
 func verdict(err error) error {
 	switch status.Code(err) {
@@ -87,7 +50,7 @@ func verdict(err error) error {
 // stayAttached keeps a session open with some coordinator. Tasks carry on while there is none.
 func (inc *incarnation) stayAttached() {
 	var warned time.Time
-	for since := time.Now(); inc.ctx.Err() == nil; inc.control.current.Add(1) {
+	for since := time.Now(); inc.ctx.Err() == nil; inc.control.passOver() {
 		conn := inc.control.conn()
 		answered, err := inc.session(conn)
 		if end := verdict(err); end != nil {
@@ -123,6 +86,9 @@ func (inc *incarnation) session(conn *grpc.ClientConn) (answered bool, err error
 			return answered, err
 		}
 		silence.Reset(silenceLimit)
+		if len(response.Coordinators) > 0 {
+			inc.control.learn(response.Coordinators)
+		}
 		if answered = true; response.Assignment != nil {
 			inc.apply(response.Assignment)
 			inc.attach()
@@ -173,7 +139,7 @@ func (inc *incarnation) sendReports(ctx context.Context, stream sluicev1.Control
 func (inc *incarnation) confirm(ctx context.Context, transactionalID string) error {
 	request := &sluicev1.ConfirmRequest{WorkerId: inc.id, Incarnation: inc.name, TransactionalId: transactionalID}
 	var err error
-	for range 2 * len(inc.control.conns) {
+	for range 2 * inc.control.size() {
 		call, cancel := context.WithTimeout(ctx, confirmTimeout)
 		var response *sluicev1.ConfirmResponse
 		response, err = sluicev1.NewControlServiceClient(inc.control.conn()).Confirm(call, request)

@@ -34,6 +34,8 @@ type order struct {
 	cancel context.CancelFunc
 	role   role
 	query  *sluicev1.Query
+	// registry lasts through the order's retries.
+	registry registry.Client
 }
 
 // slot is one task's place on the worker. Its goroutine owns the task's state, except while an executor runs the task.
@@ -64,7 +66,7 @@ func (s *slot) command(r role, query *sluicev1.Query) {
 		}
 		s.order.cancel()
 	}
-	s.order = order{role: r, query: query}
+	s.order = order{role: r, query: query, registry: s.inc.lookups.client(s.inc.cfg.Registry)}
 	s.order.ctx, s.order.cancel = context.WithCancel(s.inc.ctx)
 }
 
@@ -137,8 +139,6 @@ func (s *slot) noteFailure(o order, err error) {
 	case errors.As(err, &shared) && !shared.stuck:
 		state = sluicev1.TaskState_TASK_STATE_RESTORING
 	case errors.Is(err, registry.ErrUnavailable):
-		// Each attempt may keep its executor waiting for the registry.
-		s.inc.setApart(s.key.query)
 		state = sluicev1.TaskState_TASK_STATE_PAUSED
 	}
 	if news := s.status.fail(state, o.query, err); news && shared == nil {

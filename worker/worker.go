@@ -102,12 +102,15 @@ type Worker struct {
 	names  kafka.Names
 	budget budget
 	db     *state.DB
+	// removing keeps a task that comes back from opening its state while that is deleted.
+	removing sync.RWMutex
 	// fetchers has one for each executor, and then one that the push queries share.
 	fetchers []*kafka.Fetcher
 	sideline *kafka.Sideline
 	control  *control
 	tables   tables
 	feeds    feeds
+	lookups  lookups
 	pushes   atomic.Int64
 	// logFailures keeps a broken processing log from flooding the worker's own.
 	logFailures rate.Sometimes
@@ -185,7 +188,7 @@ func (w *Worker) openState() error {
 	if w.id, err = loadID(filepath.Join(w.cfg.DataDir, "worker-id")); err != nil {
 		return err
 	}
-	return w.removeState(isPushState)
+	return w.removeState(func(name string, _ state.Position) bool { return isPushState(name) })
 }
 
 func loadID(path string) (string, error) {
@@ -200,10 +203,12 @@ func loadID(path string) (string, error) {
 func randomID() string { return strings.ToLower(rand.Text()[:16]) }
 
 // removeState deletes the stored tasks whose names it is told to, none of which may be open.
-func (w *Worker) removeState(unwanted func(name string) bool) error {
+func (w *Worker) removeState(unwanted func(name string, position state.Position) bool) error {
+	w.removing.Lock()
+	defer w.removing.Unlock()
 	stored, err := w.db.Stored()
-	for name := range stored {
-		if err == nil && unwanted(name) {
+	for name, position := range stored {
+		if err == nil && unwanted(name, position) {
 			err = w.db.Remove(name)
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -59,6 +60,19 @@ func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	require.NoError(t, err)
 	c.expect("#narrow", records...)
 	c.await(m, bad, in(running))
+}
+
+func TestABacklogOfSmallRowsGetsIntoATopicWithALowLimit(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(c.expand("#copied"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("2000")})
+	query, m := c.start(events+copyEvents), c.join()
+	var records []string
+	for range 500 {
+		records = append(records, fmt.Sprintf(`a {"KIND":%q}`, rand.Text()))
+	}
+	c.produce("#events", records...)
+	c.assign(m, tasksOf(query), nil)
+	c.expect("#copied", records...)
 }
 
 func TestLostInputIsAnErrorOfTheQuery(t *testing.T) {
@@ -113,11 +127,15 @@ func TestBadRecordsAreAllCountedAndLoggedUpToALimit(t *testing.T) {
 
 type flakyRegistry struct {
 	registry.Client
-	down   atomic.Bool
+	down atomic.Bool
+	// Without outage, a registry that is down does not answer.
 	outage func() error
 }
 
 func (r *flakyRegistry) ByID(ctx context.Context, subject string, id int) (*registry.Schema, error) {
+	for r.outage == nil && r.down.Load() {
+		time.Sleep(10 * time.Millisecond)
+	}
 	if r.down.Load() {
 		return nil, r.outage()
 	}
@@ -126,6 +144,10 @@ func (r *flakyRegistry) ByID(ctx context.Context, subject string, id int) (*regi
 
 func TestARegistryOutagePausesAndLosesNothing(t *testing.T) {
 	testOutage(t, paused, func() error { return registry.ErrUnavailable })
+}
+
+func TestASilentRegistryHoldsNoOtherQueryUp(t *testing.T) {
+	testOutage(t, paused, nil)
 }
 
 func TestAPanicFailsOneQueryAndLosesNothing(t *testing.T) {
@@ -144,10 +166,11 @@ func testOutage(t *testing.T, shown sluicev1.TaskState, outage func() error) {
 	c.eventually(func(t *assert.CollectT) {
 		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, in(shown)))
 	})
-	c.expect("#copied", `a {"KIND":"x"}`)
+	c.produce("#events", `a {"KIND":"y"}`)
+	c.expect("#copied", `a {"KIND":"x"}`, `a {"KIND":"y"}`)
 	c.await(m, bystander, func(r *sluicev1.TaskReport) bool { return r.State == running && r.LastError == "" })
 	schemas.down.Store(false)
-	c.expect("#back", `a {"KIND":"x"}`)
+	c.expect("#back", `a {"KIND":"x"}`, `a {"KIND":"y"}`)
 	c.await(m, reader, func(r *sluicev1.TaskReport) bool { return r.State == running && len(r.Drops) == 0 })
 }
 
