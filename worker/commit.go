@@ -82,6 +82,7 @@ func (t *term) finish(err error) error {
 		case j.sent == nil:
 		case err == nil:
 			j.committed(now)
+			t.hasCommitted = true
 		default:
 			if fault := t.producer.Fault(j.sent); fault != nil {
 				j.stop(fault)

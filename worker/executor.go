@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +15,7 @@ const reconnectPause = 200 * time.Millisecond
 // rollback sends a task back to its slot through no fault of its own.
 type rollback struct {
 	error
-	// stuck says that no producer can be had.
+	// stuck says that this is no passing mishap: no producer can be had, or commits time out or keep failing.
 	stuck bool
 }
 
@@ -40,12 +41,13 @@ func (inc *incarnation) startExecutor(number int) *executor {
 func (e *executor) run() {
 	ctx := e.inc.ctx
 	var lastFailure string
-	for ctx.Err() == nil {
+	for first := true; ctx.Err() == nil; first = false {
 		t := e.current.Load()
 		var err error
 		if t.producer, err = e.connect(ctx); err == nil {
 			close(t.confirmed)
-			t.err = &rollback{error: t.serve(ctx)}
+			err = t.serve(ctx)
+			t.err = &rollback{error: err, stuck: errors.Is(err, context.DeadlineExceeded) || !first && !t.hasCommitted}
 		} else {
 			t.err = &rollback{error: err, stuck: true}
 		}
@@ -107,7 +109,8 @@ type term struct {
 	outputBytes, dirtyBytes int64
 	cadence                 cadence
 	// outcome is set while the producer is in use, and gets the result.
-	outcome chan error
+	outcome      chan error
+	hasCommitted bool
 	// stale says that the producer knows topics of a dropped query, whose names may come back as new topics.
 	stale bool
 }

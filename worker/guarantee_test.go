@@ -170,6 +170,28 @@ func TestACommitThatSeemsToFailIsNotRepeated(t *testing.T) {
 	require.Contains(t, fmt.Sprint(reports), kerr.UnknownServerError.Message)
 }
 
+func TestCommitsThatKeepFailingShowAsAnError(t *testing.T) {
+	t.Parallel()
+	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	t.Cleanup(broker.Close)
+	c := newClusterOn(t, broker.ListenAddrs())
+	var mended atomic.Bool
+	broker.ControlKey(int16(kmsg.EndTxn), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		broker.KeepControl()
+		response, _ := request.ResponseKind().(*kmsg.EndTxnResponse)
+		response.ErrorCode = kerr.InvalidTxnState.Code
+		return response, nil, !mended.Load()
+	})
+	query, m := c.start(events+copyEvents), c.join(oneExecutor)
+	c.produce("#events", `a {"KIND":"x"}`)
+	c.assign(m, tasksOf(query), nil)
+	c.eventually(func(t *assert.CollectT) { require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, in(failed))) })
+	mended.Store(true)
+	c.expect("#copied", `a {"KIND":"x"}`)
+	c.await(m, query, in(running))
+}
+
 func TestAStalledBrokerHoldsTheInputBack(t *testing.T) {
 	t.Parallel()
 	broker, err := kfake.NewCluster(kfake.NumBrokers(1))
