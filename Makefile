@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo test test-clients test-kafka lint proto rocksdb
+.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -15,6 +15,13 @@ build: rocksdb
 demo: rocksdb
 	go build -o bin/sluice ./cmd/sluice
 	bin/sluice demo
+
+dist: rocksdb
+	scripts/dist pack
+
+PREFIX ?= /usr/local
+install: rocksdb
+	scripts/dist install "$(DESTDIR)$(PREFIX)"
 
 test: rocksdb
 	go test ./...
