@@ -1,0 +1,48 @@
+package shuffle_test
+
+import (
+	"os"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/vector"
+	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/shuffle"
+)
+
+func TestAStoredBlockIsRead(t *testing.T) {
+	want := texts("lock", "", "weir")
+	want.Meta[1] = vector.Meta{
+		Time: 1_700_000_000_000, Offset: 41, Partition: 300, Scan: 2, Flags: vector.Retract,
+		Headers: vector.Headers(vector.AppendHeader(nil, "trace", []byte("t1"))),
+	}
+	out := topic{}
+	w := newWriter(out, 1, 1, 1)
+	require.NoError(t, w.Write(want))
+	require.NoError(t, w.Flush(&sluicev1.ShuffleProgress{Time: 5}))
+	block, err := os.ReadFile("testdata/v1.block")
+	require.NoError(t, err)
+	require.Equal(t, block, out[0][0].Value, "other bytes need another version")
+
+	reader := shuffle.NewReader(&source{records: []record.Record{{Value: block}}}, 2, nil, 0)
+	require.Equal(t, describe(want), describe(take(t, reader.Senders()[1], 10, types.String)))
+}
+
+// A running query's state is where its keys were sent.
+func TestKeysKeepTheirPartitions(t *testing.T) {
+	got := map[string]int32{}
+	for _, key := range []string{"", "lock", "weir", "a key that is longer than sixteen bytes"} {
+		out := topic{}
+		w := newWriter(out, 0, 97, 1)
+		require.NoError(t, w.Write(texts(key)))
+		require.NoError(t, w.Flush(nil))
+		require.Len(t, out, 1)
+		for partition := range out {
+			got[key] = partition
+		}
+	}
+	require.Equal(t, map[string]int32{"": 40, "lock": 6, "weir": 25, "a key that is longer than sixteen bytes": 60}, got)
+}
