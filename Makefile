@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-kafka lint proto rocksdb
+.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -31,6 +31,9 @@ test-clients: rocksdb
 	scripts/tools
 	cd internal/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
 	SLUICE_TEST_CLIENTS=1 go test -count=1 ./internal/interop
+
+test-cluster: build
+	scripts/cluster check
 
 test-kafka: rocksdb
 	scripts/test-kafka
