@@ -68,6 +68,9 @@ func (c *Coordinator) parseScript(ctx context.Context, request *pb.ExecuteReques
 		if err != nil {
 			return nil, statementStatus(ctx, err, piece.Range)
 		}
+		if err := c.authorize(ctx, parsed); err != nil {
+			return nil, statementStatus(ctx, err, piece.Range)
+		}
 		own := parameters[:min(syntax.CountParameters(piece), len(parameters))]
 		parameters = parameters[len(own):]
 		key := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", requestKey, i, syntax.Format(parsed)))

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/auth"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -30,19 +31,35 @@ var errTerminated = errors.New("the query was terminated")
 // pushQueries are those that this coordinator serves. It is safe to share.
 type pushQueries struct {
 	mu      sync.Mutex
-	running map[*pb.QueryDescription]context.CancelCauseFunc
+	running map[*pb.QueryDescription]runningPush
 }
 
-func (p *pushQueries) add(query *pb.QueryDescription, end context.CancelCauseFunc) error {
+type runningPush struct {
+	owner auth.Caller
+	end   context.CancelCauseFunc
+}
+
+func (p *pushQueries) startedBy(caller auth.Caller, id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for query, push := range p.running {
+		if push.owner == caller && strings.EqualFold(query.Id, id) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *pushQueries) add(query *pb.QueryDescription, push runningPush) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.running) >= limits.PushQueries {
 		return status.Errorf(codes.ResourceExhausted, "this coordinator already serves its limit of %d push queries", limits.PushQueries)
 	}
 	if p.running == nil {
-		p.running = map[*pb.QueryDescription]context.CancelCauseFunc{}
+		p.running = map[*pb.QueryDescription]runningPush{}
 	}
-	p.running[query] = end
+	p.running[query] = push
 	return nil
 }
 
@@ -56,10 +73,10 @@ func (p *pushQueries) serve(request *pb.PushQueriesRequest) *pb.PushQueriesRespo
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	response := &pb.PushQueriesResponse{}
-	for query, end := range p.running {
+	for query, push := range p.running {
 		response.Queries = append(response.Queries, query)
 		if request.TerminateAll || strings.EqualFold(query.Id, request.Terminate) {
-			end(errTerminated)
+			push.end(errTerminated)
 			delete(p.running, query)
 		}
 	}
@@ -104,7 +121,7 @@ func (c *Coordinator) push(ctx context.Context, push *plan.Push, send sender) er
 		Id: query.Id, Statement: query.Statement, Push: true, State: pb.QueryState_QUERY_STATE_RUNNING,
 		Sources: query.Sources, Properties: query.Properties, Columns: push.Header.Columns,
 	}
-	if err := c.pushes.add(description, end); err != nil {
+	if err := c.pushes.add(description, runningPush{auth.CallerOf(ctx), end}); err != nil {
 		return err
 	}
 	defer c.pushes.remove(description)

@@ -17,7 +17,6 @@ import (
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/coordinator/connect"
 	"github.com/sluice-sql/sluice/internal/node"
-	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/textfile"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
@@ -30,18 +29,26 @@ const (
 )
 
 // clientFlags say how a command reaches a cluster.
-type clientFlags struct{ servers []string }
+type clientFlags struct {
+	servers     []string
+	credentials credentialFlags
+}
 
 func addClientFlags(flags *pflag.FlagSet) *clientFlags {
 	f := &clientFlags{}
 	flags.StringSliceVarP(&f.servers, "server", "s", []string{defaultAddress}, "the coordinators' gRPC `ADDRS`")
+	f.credentials.add(flags)
 	return f
 }
 
 // run makes a command's RunE from a function that needs a client.
 func (f *clientFlags) run(with func(*cobra.Command, *client.Client, []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) error {
-		c, err := client.Connect(f.servers, client.WithRetryFor(retryFor))
+		options, err := f.credentials.options()
+		if err != nil {
+			return err
+		}
+		c, err := client.Connect(f.servers, append(options, client.WithRetryFor(retryFor))...)
 		if err != nil {
 			return err
 		}
@@ -54,6 +61,7 @@ func (f *clientFlags) run(with func(*cobra.Command, *client.Client, []string) er
 type nodeFlags struct {
 	config                   node.Config
 	kafkaConfig, registryURL string
+	security                 securityFlags
 	logLevel                 slog.Level
 }
 
@@ -63,13 +71,17 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	flags.StringVar(&f.config.Advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach this one (default: --listen)")
 	flags.StringVar(&f.config.HTTPListen, "http-listen", httpListen, "the `ADDR` to serve HTTP on")
 	flags.StringSliceVar(&f.config.HTTPHosts, "http-host", nil, "`NAMES` beside localhost that an HTTP port on loopback answers to, as behind a proxy")
-	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow addresses other than loopback, open to anyone who reaches them")
+	f.security.add(flags)
+	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow addresses other than loopback without TLS and users, open to anyone who reaches them")
 	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the HTTP port")
 	flags.StringVar(&f.config.ServiceID, "service-id", node.DefaultServiceID, "the cluster's `NAME`; clusters with different ones can share a Kafka")
 	flags.StringVar(&f.config.DataDir, "data-dir", "", "the `DIR` for the metastore and the cache of state")
 	flags.StringSliceVar(&f.config.Kafka.Brokers, "kafka", nil, "the Kafka brokers' `ADDRS`")
 	flags.StringVar(&f.kafkaConfig, "kafka-config", "", "a properties `FILE` as for Kafka's Java clients, for TLS and SASL")
-	flags.StringVar(&f.registryURL, "schema-registry", "", "the schema registry's `URL`")
+	flags.StringVar(&f.registryURL, "schema-registry", "", "the schema registry's `URL`, with user:password@ if it needs them")
+	flags.StringVar(&f.config.RegistryAuth.CAFile, "schema-registry-ca", "", "the PEM `FILE` of the CA to trust for the schema registry (default: the system's)")
+	flags.StringVar(&f.config.RegistryAuth.CertFile, "schema-registry-cert", "", "the PEM `FILE` of a certificate to show the schema registry")
+	flags.StringVar(&f.config.RegistryAuth.KeyFile, "schema-registry-key", "", "the PEM `FILE` of that certificate's key")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	return f
 }
@@ -78,14 +90,17 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 func (f *nodeFlags) load() (node.Config, error) {
 	config := f.config
 	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
-	var err error
+	err := f.security.load(&config)
+	if err != nil {
+		return config, err
+	}
 	if f.kafkaConfig != "" {
 		if config.Kafka.Properties, err = readProperties(f.kafkaConfig); err != nil {
 			return config, fmt.Errorf("--kafka-config: %w", err)
 		}
 	}
 	if f.registryURL != "" {
-		err = config.ConnectRegistry(f.registryURL, registry.Auth{})
+		err = config.ConnectRegistry(f.registryURL)
 	}
 	return config, err
 }

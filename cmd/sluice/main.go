@@ -36,7 +36,7 @@ func main() {
 	}
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), checkCommand(), testCommand(),
-		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand())
+		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand(), certsCommand(), userCommand())
 	started := false
 	onRun(root, func() { started = true })
 	cmd, err := root.ExecuteContextC(context.Background())

@@ -8,6 +8,9 @@ import (
 	"strings"
 )
 
+// Refuse answers a request with a gRPC error, in the API's form.
+func Refuse(w http.ResponseWriter, err error) { writeFailure(w, err) }
+
 // Guard keeps web pages of other sites away from a server that their browser can reach.
 //
 // It refuses a request whose Origin is not the server's own. A page can also become the server's

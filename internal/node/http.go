@@ -12,12 +12,20 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/rest"
+	"github.com/sluice-sql/sluice/internal/auth"
 	"github.com/sluice-sql/sluice/internal/registry"
 )
 
-const readyTimeout = 3 * time.Second
+const (
+	readyTimeout = 3 * time.Second
 
-// newHTTPServer speaks HTTP/1.1 and clear-text HTTP/2 on one port.
+	liveRoute    = "GET /livez"
+	readyRoute   = "GET /readyz"
+	pprofRoute   = "GET /debug/pprof/"
+	registryPath = "/schema-registry"
+)
+
+// newHTTPServer speaks HTTP/1.1 and HTTP/2 on one port.
 func newHTTPServer(handler http.Handler, config Config, ports *ports) *http.Server {
 	if ports.http != nil {
 		handler = rest.Guard(handler, ports.http.Addr().(*net.TCPAddr), config.HTTPHosts)
@@ -28,6 +36,7 @@ func newHTTPServer(handler http.Handler, config Config, ports *ports) *http.Serv
 		ErrorLog: slog.NewLogLogger(config.Logger.Handler(), slog.LevelWarn),
 	}
 	server.Protocols.SetHTTP1(true)
+	server.Protocols.SetHTTP2(true)
 	server.Protocols.SetUnencryptedHTTP2(true)
 	return server
 }
@@ -37,27 +46,34 @@ func (n *Node) mount(config Config, ports *ports) {
 	if n.Coordinator != nil {
 		n.Mux.Handle("/", rest.New(ports.self))
 	}
-	n.Mux.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") })
-	n.Mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
+	n.Mux.HandleFunc(liveRoute, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") })
+	n.Mux.HandleFunc(readyRoute, func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
 		defer cancel()
 		if err := n.Ready(ctx); err != nil {
-			http.Error(w, status.Convert(err).Message(), http.StatusServiceUnavailable)
+			reason := "not ready"
+			if n.admit(r, auth.Read) == nil {
+				reason = status.Convert(err).Message()
+			}
+			http.Error(w, reason, http.StatusServiceUnavailable)
 			return
 		}
 		fmt.Fprintln(w, "ready")
 	})
 	if config.Pprof {
-		n.Mux.HandleFunc("GET /debug/pprof/", pprof.Index)
-		n.Mux.HandleFunc("GET /debug/pprof/profile", pprof.Profile)
-		n.Mux.HandleFunc("GET /debug/pprof/trace", pprof.Trace)
+		n.Mux.HandleFunc(pprofRoute, pprof.Index)
+		n.Mux.HandleFunc(pprofRoute+"profile", pprof.Profile)
+		n.Mux.HandleFunc(pprofRoute+"trace", pprof.Trace)
 	}
 }
 
-func (n *Node) embedRegistry() registry.Client {
-	const path = "/schema-registry"
+func (n *Node) embedRegistry(config Config) registry.Client {
 	schemas := registry.NewMemory()
-	n.Mux.Handle(path+"/", http.StripPrefix(path, registry.Handler(schemas)))
-	n.RegistryURL = "http://" + n.HTTPAddress + path
+	n.Mux.Handle(registryPath+"/", http.StripPrefix(registryPath, registry.Handler(schemas)))
+	scheme := "http://"
+	if config.TLS != nil {
+		scheme = "https://"
+	}
+	n.RegistryURL = scheme + n.HTTPAddress + registryPath
 	return schemas
 }

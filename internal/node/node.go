@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -17,6 +18,8 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/internal/auth"
+	"github.com/sluice-sql/sluice/internal/certs"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/registry"
@@ -37,7 +40,10 @@ type Config struct {
 	HTTPListen string
 	// HTTPHosts are names, beside localhost, by which clients may call an HTTP port on loopback.
 	HTTPHosts []string
-	// Insecure allows addresses other than loopback.
+	// TLS secures both ports and the connections to other nodes. Users need it. Either may be nil.
+	TLS   *certs.Identity
+	Users *auth.Users
+	// Insecure allows addresses other than loopback without them.
 	Insecure bool
 	// Pprof serves Go's profiles under /debug/pprof/.
 	Pprof bool
@@ -47,6 +53,8 @@ type Config struct {
 	// Registry is nil if there is no schema registry. RegistryURL says where it is, with no password.
 	Registry    registry.Client
 	RegistryURL string
+	// RegistryAuth is for ConnectRegistry.
+	RegistryAuth registry.Auth
 	// EmbeddedRegistry takes their place with one in memory, which is served on the HTTP port.
 	EmbeddedRegistry bool
 	// DataDir gets a subfolder for each role. Empty: all is kept in memory.
@@ -69,12 +77,13 @@ type Node struct {
 	Bound string
 	// RegistryURL is empty if there is no schema registry.
 	RegistryURL string
-	// Mux takes further handlers.
+	// Mux takes further handlers, which need the role read.
 	Mux *http.ServeMux
 	// Either is nil if the node does not have the role.
 	Coordinator *coordinator.Coordinator
 	Worker      *worker.Worker
 
+	guard *auth.Guard
 	// running ends when the node starts to stop, and stopped is closed once it has, with the cause in err.
 	running context.Context
 	stop    context.CancelFunc
@@ -85,17 +94,21 @@ type Node struct {
 // Start opens the ports and the data directory. It waits neither for Kafka nor for other nodes.
 func Start(config Config, roles Roles) (*Node, error) {
 	config.ServiceID, config.Logger = cmp.Or(config.ServiceID, DefaultServiceID), cmp.Or(config.Logger, slog.Default())
-	ports, err := openPorts(config)
+	guard, err := newGuard(config, roles)
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{Address: ports.address, Bound: ports.grpc.Addr().String(), Mux: http.NewServeMux(), stopped: make(chan struct{})}
+	ports, err := openPorts(config, config.Insecure || guard.Anonymous == auth.Nobody)
+	if err != nil {
+		return nil, err
+	}
+	n := &Node{Address: ports.address, Bound: ports.grpc.Addr().String(), Mux: http.NewServeMux(), guard: guard, stopped: make(chan struct{})}
 	n.running, n.stop = context.WithCancel(context.Background())
 	if ports.http != nil {
 		n.HTTPAddress = ports.http.Addr().String()
 	}
 	if n.RegistryURL = config.RegistryURL; config.EmbeddedRegistry {
-		config.Registry = n.embedRegistry()
+		config.Registry = n.embedRegistry(config)
 	}
 	if err := n.openRoles(config, roles); err != nil {
 		n.stop()
@@ -119,6 +132,7 @@ func (n *Node) openRoles(config Config, roles Roles) (err error) {
 		c := *roles.Coordinator
 		c.ServiceID, c.Kafka, c.Registry, c.Logger = config.ServiceID, config.Kafka, config.Registry, config.Logger
 		c.Address, c.RegistryURL, c.DataDir = n.Address, n.RegistryURL, config.subfolder("coordinator")
+		c.DialOptions = slices.Concat(c.DialOptions, config.dialOptions())
 		if n.Coordinator, err = coordinator.New(c); err != nil {
 			return err
 		}
@@ -127,6 +141,7 @@ func (n *Node) openRoles(config Config, roles Roles) (err error) {
 		w := *roles.Worker
 		w.ServiceID, w.Kafka, w.Registry, w.Logger = config.ServiceID, config.Kafka, config.Registry, config.Logger
 		w.Address, w.DataDir = n.Address, config.subfolder("worker")
+		w.DialOptions = slices.Concat(w.DialOptions, config.dialOptions())
 		if n.Coordinator != nil {
 			w.Coordinators = []string{n.Address}
 		}
@@ -159,7 +174,7 @@ func (n *Node) runRoles() error {
 
 func (n *Node) serve(config Config, ports *ports) {
 	defer close(n.stopped)
-	rpc := grpc.NewServer(append(containPanics(config.Logger), grpc.MaxRecvMsgSize(limits.MessageBytes),
+	rpc := n.guard.NewServer(append(containPanics(config.Logger), grpc.Creds(config.serverCredentials(ports.inner)), grpc.MaxRecvMsgSize(limits.MessageBytes),
 		grpc.StaticStreamWindowSize(limits.StreamWindowBytes), grpc.StaticConnWindowSize(limits.ConnectionWindowBytes))...)
 	reflection.Register(rpc)
 	if n.Coordinator != nil {
@@ -168,10 +183,15 @@ func (n *Node) serve(config Config, ports *ports) {
 	if n.Worker != nil {
 		n.Worker.Register(rpc)
 	}
-	web := newHTTPServer(n.Mux, config, ports)
+	web := newHTTPServer(http.HandlerFunc(n.authenticated), config, ports)
+	serveWeb := web.Serve
+	if config.TLS != nil {
+		web.TLSConfig = config.TLS.ForClients()
+		serveWeb = func(listener net.Listener) error { return web.ServeTLS(listener, "", "") }
+	}
 
 	var servers errgroup.Group
-	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.inner: rpc.Serve, ports.http: web.Serve} {
+	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.inner: rpc.Serve, ports.http: serveWeb} {
 		if listener != nil {
 			servers.Go(func() error {
 				defer n.stop()

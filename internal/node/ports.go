@@ -25,13 +25,13 @@ type ports struct {
 	self  *grpc.ClientConn
 }
 
-func openPorts(config Config) (p *ports, err error) {
+func openPorts(config Config, anyAddress bool) (p *ports, err error) {
 	p = &ports{}
-	if p.grpc, err = Listen(config.Listen, config.Insecure); err != nil {
+	if p.grpc, err = Listen(config.Listen, anyAddress); err != nil {
 		return nil, err
 	}
 	if config.HTTPListen != "" {
-		p.http, err = Listen(config.HTTPListen, config.Insecure)
+		p.http, err = Listen(config.HTTPListen, anyAddress)
 	}
 	if err == nil {
 		p.address, err = advertised(config.Advertise, p.grpc)
@@ -67,14 +67,14 @@ func (p *ports) close() {
 	}
 }
 
-// Listen opens a TCP port. Unless insecure is set, it refuses an address that is not loopback.
-func Listen(address string, insecure bool) (net.Listener, error) {
+// Listen opens a TCP port. Unless anyAddress is set, it refuses an address that is not loopback.
+func Listen(address string, anyAddress bool) (net.Listener, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
-	if !insecure && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%q is not a loopback address, and anyone who reaches it would have full access: pass --insecure to accept that", address)
+	if !anyAddress && !resolved.IP.IsLoopback() {
+		return nil, fmt.Errorf("%q is not a loopback address, and without TLS and authentication anyone who reaches it has full access: pass --insecure to accept that", address)
 	}
 	return net.Listen("tcp", resolved.String())
 }

@@ -11,8 +11,8 @@ import (
 )
 
 // ConnectRegistry sets Registry and RegistryURL from a comma-separated list of URLs, which may hold a password.
-func (c *Config) ConnectRegistry(urls string, auth registry.Auth) (err error) {
-	if c.Registry, err = registry.Connect(urls, auth); err != nil {
+func (c *Config) ConnectRegistry(urls string) (err error) {
+	if c.Registry, err = registry.Connect(urls, c.RegistryAuth); err != nil {
 		return err
 	}
 	var public []string
@@ -28,9 +28,9 @@ func (c *Config) ConnectRegistry(urls string, auth registry.Auth) (err error) {
 
 // Discover takes the Kafka brokers, and the schema registry unless one is set, from the
 // coordinators. It waits for them until ctx ends. Credentials are never passed on this way.
-func (c *Config) Discover(ctx context.Context, coordinators []string, options ...client.Option) error {
+func (c *Config) Discover(ctx context.Context, coordinators []string) error {
 	c.Logger.Info("asking the coordinators where Kafka is", "coordinators", strings.Join(coordinators, ","))
-	cluster, err := client.Connect(coordinators, append(options, client.WithRetryFor(math.MaxInt64))...)
+	cluster, err := client.Connect(coordinators, client.WithRetryFor(math.MaxInt64), client.WithDialOptions(c.dialOptions()...))
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func (c *Config) Discover(ctx context.Context, coordinators []string, options ..
 		case name == "bootstrap.servers":
 			c.Kafka.Brokers = strings.Split(value, ",")
 		case name == "ksql.schema.registry.url" && value != "" && c.Registry == nil:
-			err = c.ConnectRegistry(value, registry.Auth{})
+			err = c.ConnectRegistry(value)
 		}
 	}
 	return err
