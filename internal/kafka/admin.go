@@ -49,7 +49,7 @@ func NewAdmin(settings Settings) (*Admin, error) {
 }
 
 func (a *Admin) connect() error {
-	security, err := a.settings.Security()
+	security, err := a.settings.security()
 	if err != nil {
 		return err
 	}
@@ -63,21 +63,7 @@ func (a *Admin) connect() error {
 		"go.events.channel.size":   16,
 		"go.produce.channel.size":  1,
 	}
-	protocol := "plaintext"
-	if security.TLS {
-		protocol = "ssl"
-	}
-	if security.Mechanism != "" {
-		protocol = "sasl_" + protocol
-	}
-	for name, value := range map[string]string{
-		"security.protocol": protocol, "ssl.ca.pem": security.CA, "ssl.certificate.pem": security.Certificate, "ssl.key.pem": security.Key,
-		"sasl.mechanism": security.Mechanism, "sasl.username": security.Username, "sasl.password": security.Password,
-	} {
-		if value != "" {
-			config[name] = value
-		}
-	}
+	security.configure(config)
 	if a.producer, err = confluent.NewProducer(&config); err != nil {
 		return err
 	}
@@ -85,6 +71,9 @@ func (a *Admin) connect() error {
 		for event := range a.producer.Events() {
 			if fault, ok := event.(confluent.Error); ok && fault.Code() != confluent.ErrAllBrokersDown {
 				a.lastFault.Store(&fault)
+			}
+			if _, ok := event.(confluent.OAuthBearerTokenRefresh); ok {
+				go a.renewToken(security.sasl)
 			}
 		}
 	}()

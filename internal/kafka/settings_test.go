@@ -9,22 +9,14 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
 
-func TestCredentialsAreReadFromAJAASLine(t *testing.T) {
-	security, err := kafka.Settings{Properties: map[string]string{
-		"security.protocol": "sasl_ssl", "sasl.mechanism": "SCRAM-SHA-512",
-		"sasl.jaas.config": `org.apache.kafka.common.security.scram.ScramLoginModule required username='app' password="a \"b\"; username=c";`,
-	}}.Security()
-	require.NoError(t, err)
-	require.Equal(t, kafka.Security{TLS: true, Mechanism: "SCRAM-SHA-512", Username: "app", Password: `a "b"; username=c`}, security)
-}
-
 func TestBadPropertiesAreRefusedByName(t *testing.T) {
 	for name, properties := range map[string]map[string]string{
 		"security.protocol":   {"security.protocol": "TLS"},
 		"compression.type":    {"compression.type": "brotli"},
 		"sasl.mechanism":      {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "GSSAPI"},
 		"sasl.jaas.config":    {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "PLAIN", "sasl.jaas.config": `password="secret"`},
-		"ssl.truststore.type": {"security.protocol": "SSL", "ssl.truststore.location": "trust.jks"},
+		"ssl.truststore.type": {"security.protocol": "SSL", "ssl.truststore.location": "trust", "ssl.truststore.type": "BKS"},
+		"token.endpoint.url":  {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "OAUTHBEARER"},
 	} {
 		_, err := kafka.Settings{Brokers: []string{"broker"}, Properties: properties}.Options()
 		require.ErrorContains(t, err, name)

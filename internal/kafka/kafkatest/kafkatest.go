@@ -44,6 +44,26 @@ func RequireReal(t testing.TB) {
 	}
 }
 
+// Password is that of the user sluice on a Secured broker, and of its stores.
+const Password = "test-password"
+
+// Secured describes the real broker's listeners that have TLS and ACLs. Whoever passes them is the user sluice.
+type Secured struct {
+	MutualTLS, SASL string
+	// Stores is the folder of own.p12, own.jks, trust.p12 and trust.jks.
+	Stores string
+}
+
+// RequireSecured skips the test unless the real broker has those listeners.
+func RequireSecured(t testing.TB) Secured {
+	t.Helper()
+	fields := strings.SplitN(os.Getenv(brokerVariable+"_SECURED"), ",", 3)
+	if len(fields) < 3 {
+		t.Skip("needs Apache Kafka with TLS: run make test-kafka")
+	}
+	return Secured{fields[0], fields[1], fields[2]}
+}
+
 // Name returns prefix with a random suffix.
 func Name(prefix string) string {
 	return prefix + "_" + strings.ToLower(rand.Text()[:10])
