@@ -5,11 +5,9 @@ import (
 	"log/slog"
 	"math"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"github.com/magiconair/properties"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -17,6 +15,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/coordinator/connect"
 	"github.com/sluice-sql/sluice/internal/node"
+	"github.com/sluice-sql/sluice/internal/settings"
 	"github.com/sluice-sql/sluice/internal/textfile"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
@@ -38,6 +37,7 @@ func addClientFlags(flags *pflag.FlagSet) *clientFlags {
 	f := &clientFlags{}
 	flags.StringSliceVarP(&f.servers, "server", "s", []string{defaultAddress}, "the coordinators' gRPC `ADDRS`")
 	f.credentials.add(flags)
+	settings.Declare(flags)
 	return f
 }
 
@@ -62,6 +62,7 @@ type nodeFlags struct {
 	config                   node.Config
 	kafkaConfig, registryURL string
 	security                 securityFlags
+	logFormat                string
 	logLevel                 slog.Level
 }
 
@@ -82,6 +83,7 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	flags.StringVar(&f.config.RegistryAuth.CAFile, "schema-registry-ca", "", "the PEM `FILE` of the CA to trust for the schema registry (default: the system's)")
 	flags.StringVar(&f.config.RegistryAuth.CertFile, "schema-registry-cert", "", "the PEM `FILE` of a certificate to show the schema registry")
 	flags.StringVar(&f.config.RegistryAuth.KeyFile, "schema-registry-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log on standard error: text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	return f
 }
@@ -89,13 +91,20 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 // load reads the files that the flags name.
 func (f *nodeFlags) load() (node.Config, error) {
 	config := f.config
-	config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: f.logLevel}))
+	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
+	case "text":
+		config.Logger = slog.New(slog.NewTextHandler(os.Stderr, options))
+	case "json":
+		config.Logger = slog.New(slog.NewJSONHandler(os.Stderr, options))
+	default:
+		return config, fmt.Errorf("--log-format is %q: expected text or json", f.logFormat)
+	}
 	err := f.security.load(&config)
 	if err != nil {
 		return config, err
 	}
 	if f.kafkaConfig != "" {
-		if config.Kafka.Properties, err = readProperties(f.kafkaConfig); err != nil {
+		if config.Kafka.Properties, err = settings.ReadProperties(f.kafkaConfig); err != nil {
 			return config, fmt.Errorf("--kafka-config: %w", err)
 		}
 	}
@@ -103,23 +112,6 @@ func (f *nodeFlags) load() (node.Config, error) {
 		err = config.ConnectRegistry(f.registryURL)
 	}
 	return config, err
-}
-
-func readProperties(path string) (map[string]string, error) {
-	text, err := textfile.Read(path)
-	if err != nil {
-		return nil, err
-	}
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	loaded, err := loader.LoadBytes([]byte(strings.ReplaceAll(text, "\r\n", "\n")))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	values := loaded.Map()
-	for name, value := range values {
-		values[name] = strings.TrimSpace(value) // as Kafka's clients do
-	}
-	return values, nil
 }
 
 func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load func() error) {

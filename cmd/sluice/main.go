@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-sql/sluice/internal/settings"
 	"github.com/sluice-sql/sluice/internal/shell"
 	"github.com/sluice-sql/sluice/internal/version"
 )
@@ -26,18 +27,25 @@ const (
 // errReported ends a command that has already said what went wrong.
 var errReported = errors.New("already reported")
 
-func main() {
+func rootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "sluice",
 		Short:         "Streaming SQL for Apache Kafka",
 		Version:       version.Number,
 		SilenceUsage:  true,
 		SilenceErrors: true,
+
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return settings.Apply(cmd) },
 	}
+	root.SetFlagErrorFunc(settings.SuggestFlag)
 	cobra.EnableCommandSorting = false
 	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), checkCommand(), testCommand(),
 		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand(), certsCommand(), userCommand())
-	started := false
+	return root
+}
+
+func main() {
+	root, started := rootCommand(), false
 	onRun(root, func() { started = true })
 	cmd, err := root.ExecuteContextC(context.Background())
 	switch {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/internal/node"
+	"github.com/sluice-sql/sluice/internal/settings"
 	"github.com/sluice-sql/sluice/internal/standalone"
 	"github.com/sluice-sql/sluice/worker"
 )
@@ -32,6 +33,7 @@ the schema registry are embedded, and everything is lost when it stops.`,
 	loadCoordinator := addCoordinatorFlags(cmd.Flags(), &config.Coordinator)
 	addWorkerFlags(cmd.Flags(), &config.Worker)
 	cmd.Flags().StringVar(&config.KafkaListen, "kafka-listen", "127.0.0.1:9092", "the `ADDR` of the sandbox's broker")
+	settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Config, err = flags.load(); err != nil {
 			return err
@@ -77,6 +79,7 @@ func coordinatorCommand() *cobra.Command {
 	standbys := cmd.Flags().Uint8("standbys", 1, "keep `N` warm copies of each task's state on other workers")
 	cmd.MarkFlagsMutuallyExclusive("peers", "join")
 	_ = cmd.MarkFlagRequired("data-dir")
+	settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := flags.load()
 		if err != nil {
@@ -118,6 +121,7 @@ Without --data-dir it keeps its cache of state in a temporary folder.`,
 	cmd.Flags().StringVar(&role.Zone, "zone", "", "the `NAME` of its zone; a task's standby goes to another")
 	drainTimeout := cmd.Flags().Duration("drain-timeout", 5*time.Minute, "how long to wait for its tasks to move before it exits anyway")
 	_ = cmd.MarkFlagRequired("join")
+	settings.Declare(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		config, err := flags.load()
 		if err != nil {
