@@ -53,7 +53,8 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 	}
 	if len(outboxes) > 0 {
 		t.cadence.note(now, t.inc.cfg.CommitInterval)
-		t.useProducer(func() error { return t.producer.Commit(ctx, outboxes) })
+		commit := func() error { return t.producer.Commit(ctx, outboxes) }
+		t.useProducer(func() error { return t.inc.commits.observe(commit) })
 	}
 	return 0
 }

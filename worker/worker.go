@@ -112,6 +112,8 @@ type Worker struct {
 	feeds    feeds
 	lookups  lookups
 	pushes   atomic.Int64
+	commits  commitTimes
+	current  atomic.Pointer[incarnation]
 	// logFailures keeps a broken processing log from flooding the worker's own.
 	logFailures rate.Sometimes
 	// calls is held for reading by each call of WorkerService; stopping ends them.
@@ -139,7 +141,7 @@ func New(cfg Config) (_ *Worker, err error) {
 		return nil, err
 	}
 	w := &Worker{cfg: cfg, names: kafka.Names{ServiceID: cfg.ServiceID}, budget: divide(cfg.MemoryBytes, cfg.Executors), attached: make(chan struct{})}
-	w.logFailures.Interval = time.Minute
+	w.logFailures.Interval, w.commits = time.Minute, newCommitTimes()
 	w.attach = sync.OnceFunc(func() { close(w.attached) })
 	w.draining, w.drain = context.WithCancel(context.Background())
 	w.stopping, w.stopCalls = context.WithCancel(context.Background())
@@ -265,7 +267,8 @@ func (w *Worker) Drain() { w.drain() }
 func (w *Worker) Run(ctx context.Context) error {
 	defer w.close()
 	for {
-		err := newIncarnation(w).run(ctx)
+		w.current.Store(newIncarnation(w))
+		err := w.current.Load().run(ctx)
 		switch {
 		case errors.Is(err, errRefused) || errors.Is(err, errDisk):
 			return err

@@ -60,6 +60,7 @@ func (n *Node) mount(config Config, ports *ports) {
 		}
 		fmt.Fprintln(w, "ready")
 	})
+	n.Mux.Handle("GET /metrics", n.metricsHandler(config))
 	if config.Pprof {
 		n.Mux.HandleFunc(pprofRoute, pprof.Index)
 		n.Mux.HandleFunc(pprofRoute+"profile", pprof.Profile)

@@ -174,8 +174,8 @@ func (n *Node) runRoles() error {
 
 func (n *Node) serve(config Config, ports *ports) {
 	defer close(n.stopped)
-	rpc := n.guard.NewServer(append(containPanics(config.Logger), grpc.Creds(config.serverCredentials(ports.inner)), grpc.MaxRecvMsgSize(limits.MessageBytes),
-		grpc.StaticStreamWindowSize(limits.StreamWindowBytes), grpc.StaticConnWindowSize(limits.ConnectionWindowBytes))...)
+	rpc := n.guard.NewServer(containPanics(config.Logger), grpc.Creds(config.serverCredentials(ports.inner)), grpc.MaxRecvMsgSize(limits.MessageBytes),
+		grpc.StaticStreamWindowSize(limits.StreamWindowBytes), grpc.StaticConnWindowSize(limits.ConnectionWindowBytes))
 	reflection.Register(rpc)
 	if n.Coordinator != nil {
 		n.Coordinator.Register(rpc)

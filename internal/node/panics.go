@@ -1,7 +1,6 @@
 package node
 
 import (
-	"context"
 	"log/slog"
 	"runtime/debug"
 
@@ -11,22 +10,15 @@ import (
 )
 
 // containPanics makes a bug that a call runs into fail that call alone. Otherwise one statement,
-// retried by its client, could end every coordinator in turn.
-func containPanics(logger *slog.Logger) []grpc.ServerOption {
-	contain := func(method string, err *error) {
-		if value := recover(); value != nil {
-			logger.Error("a call has run into a bug", "method", method, "panic", value, "stack", string(debug.Stack()))
-			*err = status.Error(codes.Internal, "internal error: the server's log has the details")
-		}
-	}
-	return []grpc.ServerOption{
-		grpc.ChainUnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (_ any, err error) {
-			defer contain(info.FullMethod, &err)
-			return handler(ctx, request)
-		}),
-		grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
-			defer contain(info.FullMethod, &err)
-			return handler(server, stream)
-		}),
-	}
+// retried by its client, could end every coordinator in turn. An auth.Server serves every call as a stream.
+func containPanics(logger *slog.Logger) grpc.ServerOption {
+	return grpc.ChainStreamInterceptor(func(server any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handler grpc.StreamHandler) (err error) {
+		defer func() {
+			if value := recover(); value != nil {
+				logger.Error("a call has run into a bug", "method", info.FullMethod, "panic", value, "stack", string(debug.Stack()))
+				err = status.Error(codes.Internal, "internal error: the server's log has the details")
+			}
+		}()
+		return handler(server, stream)
+	})
 }

@@ -12,6 +12,8 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/internal/auth"
 )
 
 type buggyService struct {
@@ -27,7 +29,7 @@ func (buggyService) Watch(*health.HealthCheckRequest, health.Health_WatchServer)
 func TestAPanicFailsOnlyItsCall(t *testing.T) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	require.NoError(t, err)
-	server := grpc.NewServer(containPanics(slog.New(slog.DiscardHandler))...)
+	server := (&auth.Guard{Anonymous: auth.Read}).NewServer(containPanics(slog.New(slog.DiscardHandler)))
 	health.RegisterHealthServer(server, buggyService{})
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(server.Stop)

@@ -45,6 +45,7 @@ type DB struct {
 	budget int64
 	used   atomic.Int64
 	tasks  atomic.Int64
+	misses atomic.Int64
 }
 
 // Open returns the state on disk. The caches of all its tasks together stay near budgetBytes.
@@ -71,6 +72,9 @@ func (db *DB) Budget() int64 { return db.budget }
 
 // Used returns the bytes that the caches held when each task was last trimmed.
 func (db *DB) Used() int64 { return db.used.Load() }
+
+// Misses returns how many keys the tasks have looked for on the disk.
+func (db *DB) Misses() int64 { return db.misses.Load() }
 
 // Position says how far a task's state has got.
 type Position struct {

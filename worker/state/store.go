@@ -70,6 +70,7 @@ func (s *Store) fetch(keys [][]byte) {
 	t := s.task
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.db.misses.Add(int64(len(keys)))
 	t.keyArena.Reset()
 	t.diskKeys = t.diskKeys[:0]
 	for _, key := range keys {
