@@ -71,7 +71,7 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	flags.StringVar(&f.config.Listen, "listen", listen, "the `ADDR` to serve gRPC on")
 	flags.StringVar(&f.config.Advertise, "advertise", "", "the `HOST[:PORT]` at which other nodes reach this one (default: --listen)")
 	flags.StringVar(&f.config.HTTPListen, "http-listen", httpListen, "the `ADDR` to serve HTTP on")
-	flags.StringSliceVar(&f.config.HTTPHosts, "http-host", nil, "`NAMES` beside localhost that an HTTP port on loopback answers to, as behind a proxy")
+	flags.StringSliceVar(&f.config.HTTPHosts, "http-host", nil, "the only `NAMES`, beside localhost, that the HTTP port answers to (default: none on loopback, any elsewhere)")
 	f.security.add(flags)
 	flags.BoolVar(&f.config.Insecure, "insecure", false, "allow addresses other than loopback without TLS and users, open to anyone who reaches them")
 	flags.BoolVar(&f.config.Pprof, "pprof", false, "serve Go's profiles under /debug/pprof/ on the HTTP port")

@@ -247,6 +247,18 @@ func TestAFollowerHoldsStatementsToTheirCallersRole(t *testing.T) {
 		require.Equal(t, allowed, err == nil, err)
 		rows.Close()
 	}
+
+	// A query ends with its user.
+	sluicetest.Exec(t, clients[auth.Write], "SET 'auto.offset.reset'='latest';")
+	rows, err := clients[auth.Write].Query(t.Context(), "SELECT * FROM visits EMIT CHANGES;")
+	require.NoError(t, err)
+	require.Equal(t, sluicetest.Outcome{}, sluicetest.Run(t, "", "user", "remove", s.users, "write"))
+	require.Eventually(t, func() bool { _, err := clients[auth.Write].Exec(t.Context(), "SHOW TYPES;"); return err != nil }, time.Minute, 50*time.Millisecond)
+	sluicetest.Exec(t, clients[auth.Admin], "INSERT INTO visits VALUES ('home', 2);")
+	for _, err = range rows.Batches() {
+		break
+	}
+	require.ErrorContains(t, err, "is wrong")
 }
 
 func TestHalfOfSecurityDoesNotStart(t *testing.T) {

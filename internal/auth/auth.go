@@ -1,8 +1,8 @@
 // Package auth decides who a caller is and what it may do.
 //
-// A [Guard] stands before a node's gRPC services and HTTP routes. It checks each call once, as it
-// opens, so the messages of a stream cost nothing more. Code behind it that knows more of what
-// a call does asks [Require]. All types are safe to share.
+// A [Guard] stands before a node's gRPC services and HTTP routes. It checks a call's credentials as it
+// opens, and again only if the users change. Code behind it that knows more of what a call
+// does asks [Require]. All types are safe to share.
 package auth
 
 import (

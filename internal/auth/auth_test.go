@@ -84,6 +84,6 @@ func TestCallsPastALimitAreRefused(t *testing.T) {
 }
 
 func TestAnUnlistedMethodIsRefusedToEveryone(t *testing.T) {
-	err := (&Guard{Anonymous: Node}).intercept(nil, admitted{ctx: t.Context()}, &grpc.StreamServerInfo{FullMethod: "/sluice.v1.SluiceService/New"}, nil)
+	err := (&Guard{Anonymous: Node}).intercept(nil, &admitted{ctx: t.Context()}, &grpc.StreamServerInfo{FullMethod: "/sluice.v1.SluiceService/New"}, nil)
 	require.Equal(t, codes.PermissionDenied, status.Code(err))
 }

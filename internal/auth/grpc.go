@@ -3,6 +3,7 @@ package auth
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -97,13 +98,14 @@ func (g *Guard) intercept(server any, stream grpc.ServerStream, info *grpc.Strea
 	if fromNode(ctx) {
 		return handle(server, stream)
 	}
-	caller, err := g.Admit(ctx, metadata.ValueFromIncomingContext(ctx, "authorization"), role)
+	authorization, users := metadata.ValueFromIncomingContext(ctx, "authorization"), g.Users.current()
+	caller, err := g.Admit(ctx, authorization, role)
 	if err != nil {
 		return err
 	}
-	call := func() error {
-		return handle(server, admitted{stream, context.WithValue(ctx, callerKey{}, caller)})
-	}
+	open := &admitted{ServerStream: stream, ctx: context.WithValue(ctx, callerKey{}, caller), guard: g, authorization: authorization, role: role}
+	open.users.Store(users)
+	call := func() error { return handle(server, open) }
 	if role == Node {
 		return call()
 	}
@@ -118,9 +120,41 @@ func fromNode(ctx context.Context) bool {
 	return false
 }
 
+// admitted is a stream that ends at its next message once its user has lost the role.
 type admitted struct {
 	grpc.ServerStream
-	ctx context.Context
+	ctx           context.Context
+	guard         *Guard
+	authorization []string
+	role          Role
+	// users are those against which it was last checked.
+	users atomic.Pointer[map[string]*user]
 }
 
-func (a admitted) Context() context.Context { return a.ctx }
+func (a *admitted) Context() context.Context { return a.ctx }
+
+func (a *admitted) recheck() error {
+	users := a.guard.Users.current()
+	if users == a.users.Load() {
+		return nil
+	}
+	_, err := a.guard.Admit(a.ctx, a.authorization, a.role)
+	if err == nil {
+		a.users.Store(users)
+	}
+	return err
+}
+
+func (a *admitted) RecvMsg(message any) error {
+	if err := a.ServerStream.RecvMsg(message); err != nil {
+		return err
+	}
+	return a.recheck()
+}
+
+func (a *admitted) SendMsg(message any) error {
+	if err := a.recheck(); err != nil {
+		return err
+	}
+	return a.ServerStream.SendMsg(message)
+}

@@ -53,9 +53,17 @@ func OpenUsers(path string, logger *slog.Logger) (*Users, error) {
 	return &Users{file: file, salt: rand.Text(), hashing: semaphore.NewWeighted(1)}, nil
 }
 
+// current returns another pointer after each change to the file, and nil for nil Users.
+func (u *Users) current() *map[string]*user {
+	if u == nil {
+		return nil
+	}
+	return u.file.Get()
+}
+
 // identify checks the value of an Authorization header. A token is also its user's password.
 func (u *Users) identify(ctx context.Context, authorization string) (Caller, error) {
-	users := *u.file.Get()
+	users := *u.current()
 	if scheme, token, _ := strings.Cut(authorization, " "); strings.EqualFold(scheme, "Bearer") {
 		if holder := holderOf(strings.TrimSpace(token), users); holder != nil {
 			return holder.Caller, nil

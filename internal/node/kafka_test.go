@@ -98,8 +98,8 @@ func TestAQueryRunsOnASecuredKafkaWithTheDocumentedACLs(t *testing.T) {
 		})
 	}
 	for want, more := range map[string]properties{
-		"uthentication failed": {"sasl.mechanism": "SCRAM-SHA-512", "sasl.jaas.config": `Module required username="sluice" password="hunter2";`},
-		"answers 401":          oauth("hunter2"),
+		"failed during authentication": {"sasl.mechanism": "SCRAM-SHA-512", "sasl.jaas.config": `Module required username="sluice" password="hunter2";`},
+		"answers 401":                  oauth("hunter2"),
 	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()

@@ -38,7 +38,7 @@ type Config struct {
 	Listen, Advertise string
 	// HTTPListen is empty for no HTTP port.
 	HTTPListen string
-	// HTTPHosts are names, beside localhost, by which clients may call an HTTP port on loopback.
+	// HTTPHosts are the names, beside localhost, that the HTTP port answers to. With none, one beyond loopback answers to any.
 	HTTPHosts []string
 	// TLS secures both ports and the connections to other nodes. Users need it. Either may be nil.
 	TLS   *certs.Identity
