@@ -33,9 +33,10 @@ func TestSteadySpan(t *testing.T) {
 }
 
 func TestEventsNeeded(t *testing.T) {
-	require.InDelta(t, 500*aimedSeconds, traceOf(0, 0, 25, 50, 75, 100).eventsNeeded(1), 1)
-	require.InDelta(t, 1.1*500+2*500*aimedSeconds, traceOf(2, 0, 25, 50, 75, 100).eventsNeeded(2), 1)
-	require.Greater(t, traceOf(neverWarm, 0, 25, 50, 75, 100).eventsNeeded(1), 1000+500*aimedSeconds)
+	require.InDelta(t, 500*aimedSeconds, traceOf(0, 0, 25, 50, 75, 100).eventsNeeded(1, false), 1)
+	require.InDelta(t, 2*500*(aimedSeconds+rewarmSeconds), traceOf(2, 0, 25, 50, 75, 100).eventsNeeded(2, true), 1)
+	require.InDelta(t, 500*(aimedSeconds+rewarmSeconds), traceOf(neverWarm, 0, 5, 10, 75, 100).eventsNeeded(1, true)/1.8, 1,
+		"a JVM that never became warm is judged by its last commits")
 }
 
 func TestEveryEngineHasEveryWorkload(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -36,8 +35,9 @@ type job struct {
 	timed, probe, live bool
 	profile            bool
 
-	registryURL, dir, engineCPUs string
-	grpcAddress, httpAddress     string
+	registryURL, dir         string
+	engineCPUs, brokerCPUs   string
+	grpcAddress, httpAddress string
 }
 
 // Topic returns the topic of a source.
@@ -81,43 +81,20 @@ func (b *bench) prepare(ctx context.Context, j *job) error {
 	if err := b.createTopics(ctx, topics...); err != nil || !j.timed {
 		return err
 	}
-	engineCPUs, brokerCPUs, err := shareCPUs(j.cores)
-	if err != nil {
+	var err error
+	if j.engineCPUs, j.brokerCPUs, err = shareCPUs(j.cores); err != nil {
 		return err
 	}
-	j.engineCPUs = engineCPUs
-	return pin(ctx, b.brokerPID, brokerCPUs)
+	return pin(ctx, b.brokerPID, j.brokerCPUs)
 }
 
 // cleanUp deletes the topics of a job that has ended.
-func (b *bench) cleanUp(ctx context.Context, j *job) error {
+func (b *bench) cleanUp(ctx context.Context, id string) error {
 	listed, err := b.admin.ListTopics(ctx)
 	if err != nil {
 		return err
 	}
-	topics := slices.DeleteFunc(listed.Names(), func(topic string) bool { return !strings.Contains(topic, j.ID) })
+	topics := slices.DeleteFunc(listed.Names(), func(topic string) bool { return !strings.Contains(topic, id) })
 	_, err = b.admin.DeleteTopics(ctx, topics...)
 	return err
-}
-
-// inNewProcess prepares a job and calls use with a fresh process of the engine.
-func (b *bench) inNewProcess(ctx context.Context, e engine, j *job, use func(*process) error) error {
-	if err := b.prepare(ctx, j); err != nil {
-		return err
-	}
-	p, err := start(ctx, e, j)
-	if err == nil {
-		err = use(p)
-		p.stop()
-	}
-	return errors.Join(err, b.cleanUp(ctx, j))
-}
-
-// run follows a job in a fresh process.
-func (b *bench) run(ctx context.Context, e engine, j job) (t trace, err error) {
-	err = b.inNewProcess(ctx, e, &j, func(p *process) error {
-		t, err = b.follow(ctx, p, &j)
-		return err
-	})
-	return t, err
 }

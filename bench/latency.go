@@ -26,7 +26,8 @@ const (
 
 // latency feeds bids at a steady rate, and times each from when it was due until its result is read committed.
 func (b *bench) latency(ctx context.Context) error {
-	return b.eachPair(ctx, b.among("projection"), func(e engine, w workload.Workload) error {
+	return b.eachPair(ctx, b.among("projection"), func(s *series, w workload.Workload) error {
+		e := s.engine
 		result := latency{pair: pair{w.Name, e.name, b.cores}}
 		b.report.Latency = without(b.report.Latency, result.pair)
 		seconds := int64(liveWarmUp + liveSpan)
@@ -37,7 +38,7 @@ func (b *bench) latency(ctx context.Context) error {
 		j.live, j.commit = true, liveCommit
 		var runs [][]time.Duration
 		for range b.runs {
-			if err := b.inNewProcess(ctx, e, &j, func(p *process) error {
+			if err := s.with(ctx, &j, func(p *process) error {
 				delays, err := b.feed(ctx, p, &j)
 				runs = append(runs, delays)
 				return err

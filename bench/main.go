@@ -141,14 +141,15 @@ func pick[T any](kind, list string, all []T, name func(T) string) ([]T, error) {
 }
 
 // eachPair calls measure for every engine on each of the workloads, and goes on after a failure.
-func (b *bench) eachPair(ctx context.Context, workloads []workload.Workload, measure func(engine, workload.Workload) error) (failures error) {
+func (b *bench) eachPair(ctx context.Context, workloads []workload.Workload, measure func(*series, workload.Workload) error) (failures error) {
 	for _, w := range workloads {
 		for _, e := range b.engines {
 			if ctx.Err() != nil {
 				return errors.Join(failures, ctx.Err())
 			}
 			if e.runs(w) {
-				failures = errors.Join(failures, logFailure(e, w, measure(e, w)), b.report.save())
+				err := b.inSeries(ctx, e, func(s *series) error { return measure(s, w) })
+				failures = errors.Join(failures, logFailure(e, w, err), b.report.save())
 			}
 		}
 	}

@@ -17,70 +17,60 @@ const (
 	maxResizes  = 3
 )
 
-// check runs every engine on the same small topics, and measures nothing. A JVM runs one job after another.
+// check runs every engine on the same small topics, and measures nothing.
 func (b *bench) check(ctx context.Context) (failures error) {
 	data := nexmark.Data{Seed: b.seed, Rounds: cmp.Or(b.events, checkEvents) / nexmark.EventsPerRound}
 	for _, e := range b.engines {
-		var p *process
-		for _, w := range b.workloads {
-			if !e.runs(w) || ctx.Err() != nil {
-				continue
+		failures = errors.Join(failures, b.inSeries(ctx, e, func(s *series) (failures error) {
+			for _, w := range b.workloads {
+				if !e.runs(w) || ctx.Err() != nil {
+					continue
+				}
+				j := b.newJob(w, data)
+				j.timed = false
+				_, err := s.run(ctx, j)
+				if failures = errors.Join(failures, logFailure(e, w, err)); err == nil {
+					log.Printf("%s on %s: equal, %d rows", w.Name, e.name, j.want.Rows)
+				}
 			}
-			j := b.newJob(w, data)
-			j.timed = false
-			err := b.prepare(ctx, &j)
-			if err == nil && p == nil {
-				p, err = start(ctx, e, &j)
-			}
-			if err == nil {
-				_, err = b.follow(ctx, p, &j)
-			}
-			if failures = errors.Join(failures, logFailure(e, w, err)); err == nil {
-				log.Printf("%s on %s: equal, %d rows", w.Name, e.name, j.want.Rows)
-			}
-			if p != nil && (err != nil || !e.jvm) {
-				p.stop()
-				p = nil
-			}
-		}
-		if p != nil {
-			p.stop()
-		}
+			return failures
+		}))
 	}
 	return errors.Join(failures, ctx.Err())
 }
 
 func (b *bench) throughput(ctx context.Context) error {
-	return b.eachPair(ctx, b.workloads, func(e engine, w workload.Workload) error {
-		return b.measureThroughput(ctx, e, w, b.cores)
+	return b.eachPair(ctx, b.workloads, func(s *series, w workload.Workload) error {
+		return s.measureThroughput(ctx, w, b.cores)
 	})
 }
 
 // measureThroughput reports the medians of runs that all gave the right result and were long enough.
-func (b *bench) measureThroughput(ctx context.Context, e engine, w workload.Workload, cores int) error {
-	result := throughput{pair: pair{w.Name, e.name, cores}, Runs: b.runs}
-	b.report.Throughput = without(b.report.Throughput, result.pair)
-	j, err := b.firstJob(ctx, e, w, cores)
+func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cores int) error {
+	result := throughput{pair: pair{w.Name, s.engine.name, cores}, Runs: s.runs}
+	s.report.Throughput = without(s.report.Throughput, result.pair)
+	j, err := s.firstJob(ctx, w, cores)
 	if err != nil {
 		return err
 	}
 	var runs []trace
-	for resizes := 0; len(runs) < b.runs; {
-		j.cores, j.profile = cores, b.profile && e.name == sluiceName
-		t, err := b.run(ctx, e, j)
+	for resizes := 0; len(runs) < s.runs; {
+		j.cores, j.profile = cores, s.profile && s.engine.name == sluiceName
+		t, err := s.run(ctx, j)
 		if err != nil {
 			return err
 		}
-		s := t.steady()
-		log.Printf("%s on %s: equal; %.0f of %d events in a steady span of %.1f s and %.1f CPU-s", w.Name, e.name, s.events, t.events, s.seconds, s.cpu)
+		steady := t.steady()
+		log.Printf("%s on %s: equal; %.0f of %d events in a steady span of %.1f s and %.1f CPU-s, of %.1f s in all",
+			w.Name, s.engine.name, steady.events, t.events, steady.seconds, steady.cpu, t.last().at.Sub(t.commits[0].at).Seconds())
 		switch {
-		case s.seconds >= minSteadySeconds:
+		case steady.seconds >= minSteadySeconds:
 			runs = append(runs, t)
-		case b.events != 0 || resizes == maxResizes:
-			return fmt.Errorf("the steady span was %.1f s, and a figure needs %d s: give more EVENTS", s.seconds, minSteadySeconds)
+		case s.events != 0 || resizes == maxResizes:
+			return fmt.Errorf("the steady span was %.1f s, and a figure needs %d s: give more EVENTS", steady.seconds, minSteadySeconds)
 		default:
 			resizes++
-			j = b.sizedJob(w, max(t.eventsNeeded(cores), 1.2*float64(t.events)))
+			j = s.sizedJob(w, max(t.eventsNeeded(cores, s.engine.jvm), 1.2*float64(t.events)))
 		}
 	}
 	result.EventsPerCPU = median(runs, func(t trace) float64 { return t.steady().events / t.steady().cpu })
@@ -88,22 +78,22 @@ func (b *bench) measureThroughput(ctx context.Context, e engine, w workload.Work
 	result.BrokerMicros = median(runs, func(t trace) float64 { return 1e6 * t.steady().broker / t.steady().events })
 	result.PeakMegabytes = median(runs, func(t trace) float64 { return t.peakMegabytes })
 	result.Events = j.Events(j.data)
-	b.report.Throughput = append(b.report.Throughput, result)
+	s.report.Throughput = append(s.report.Throughput, result)
 	return nil
 }
 
-// firstJob has the input that EVENTS asks for, or else enough for the engine, going by a short run.
-func (b *bench) firstJob(ctx context.Context, e engine, w workload.Workload, cores int) (job, error) {
-	if b.events != 0 {
-		return b.newJob(w, nexmark.Data{Seed: b.seed, Rounds: b.events / nexmark.EventsPerRound}), nil
+// firstJob has the input that EVENTS asks for, or else enough for thgoing by a short run.
+func (s *series) firstJob(ctx context.Context, w workload.Workload, cores int) (job, error) {
+	if s.events != 0 {
+		return s.newJob(w, nexmark.Data{Seed: s.seed, Rounds: s.events / nexmark.EventsPerRound}), nil
 	}
-	probe := b.newJob(w, b.dataOf(w, probeEvents/eventsPerRound(w)))
+	probe := s.newJob(w, s.dataOf(w, probeEvents/eventsPerRound(w)))
 	probe.probe, probe.cores = true, cores
-	t, err := b.run(ctx, e, probe)
+	t, err := s.run(ctx, probe)
 	if err != nil {
 		return job{}, err
 	}
-	return b.sizedJob(w, t.eventsNeeded(cores)), nil
+	return s.sizedJob(w, t.eventsNeeded(cores, s.engine.jvm)), nil
 }
 
 func (b *bench) sizedJob(w workload.Workload, events float64) job {

@@ -12,7 +12,9 @@ const (
 	minSteadySeconds = 10
 	// aimedSeconds leaves room for a run that is faster than the one that it was sized by.
 	aimedSeconds = 12.5
-	neverWarm    = math.MaxInt
+	// rewarmSeconds is about what a warm JVM spends on the warm-up of a further job.
+	rewarmSeconds = 9
+	neverWarm     = math.MaxInt
 )
 
 // A sample is the state of a run at one moment.
@@ -67,12 +69,18 @@ func (t trace) steady() span {
 
 // eventsNeeded estimates the input that gives a long enough steady span. It goes by CPU time, as
 // an engine cannot be faster than its cores, and so holds even if the machine was busy.
-func (t trace) eventsNeeded(cores int) float64 {
+func (t trace) eventsNeeded(cores int, warmsUp bool) float64 {
 	end := t.finish()
-	from, warmUp := end*2/3, 1.5*float64(t.events)
+	from, seconds := end*2/3, aimedSeconds
 	if t.warm < end {
-		from, warmUp = t.warm, 1.1*t.progress(t.commits[t.warm])
+		from = t.warm
+	}
+	if from == 0 && end > 2 {
+		from = 1 // The first commit also paid for the start, and for work that the second holds.
+	}
+	if warmsUp {
+		seconds += rewarmSeconds
 	}
 	s := t.between(t.commits[from], t.commits[end])
-	return warmUp + s.events/max(s.cpu, 0.01)*float64(cores)*aimedSeconds
+	return s.events / max(s.cpu, 0.01) * float64(cores) * seconds
 }
