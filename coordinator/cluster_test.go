@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/coordinator/metastore"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -170,4 +171,33 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	c.startWorker("new", n)
 	n.awaitLoad(4)
 	n.wantWholeTable()
+}
+
+func TestAPlanThatTheLeaderCannotHandleFailsAlone(t *testing.T) {
+	t.Parallel()
+	old := newCluster(t, 1)
+	n := old.nodes[0]
+	n.execute(createOrders)
+	unplaceable, sound := n.execute(createBig).QueryId, n.execute(createTotals).QueryId
+	unprovisionable := n.execute(`CREATE TABLE sizes WITH (KAFKA_TOPIC='@sizes') AS SELECT qty, COUNT(*) FROM orders GROUP BY qty;`).QueryId
+	stored := must(metastore.ReadBackup(must(n.admin.Backup(t.Context(), &pb.BackupRequest{}))(t).Backup))(t)
+	must(0, n.kill())(t)
+	queries := stored.Catalog.Queries
+	queries[unplaceable].Plan.Fragments[0].Id = 9
+	queries[unprovisionable].Plan.Shuffles[0].ToFragment = 9
+	queries[unprovisionable].Generation++
+
+	c := newCluster(t, 1, func(c *coordinator.Config) { *c = old.config })
+	n = c.nodes[0]
+	must(n.admin.Restore(t.Context(), &pb.RestoreRequest{Backup: must((&metastore.State{Metastore: stored}).Backup())(t)}))(t)
+	c.startWorker("w", n)
+	eventually(t, func() error {
+		for _, query := range n.status().Queries {
+			failed := strings.Contains(fmt.Sprint(query.Errors), "internal error")
+			if query.Id == sound && query.State != pb.QueryState_QUERY_STATE_RUNNING || query.Id != sound && !failed {
+				return fmt.Errorf("query %s is %v", query.Id, query)
+			}
+		}
+		return nil
+	})
 }

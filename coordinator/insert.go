@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/bug"
 	"github.com/sluice-sql/sluice/internal/vector"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -28,7 +29,7 @@ func (s sluiceService) Insert(stream pb.SluiceService_InsertServer) error {
 	var readErr error
 	go func() {
 		defer close(writes)
-		readErr = (&inserter{c: s.c}).run(ctx, stream, writes)
+		readErr = bug.Contain(s.c.config.Logger, "insert rows", func() error { return (&inserter{c: s.c}).run(ctx, stream, writes) })
 	}()
 	for written := int64(0); ; {
 		select {

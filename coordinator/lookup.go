@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/bug"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	"github.com/sluice-sql/sluice/proto/pipeline"
@@ -35,7 +36,13 @@ func (s sluiceService) Lookup(stream pb.SluiceService_LookupServer) error {
 			return request.GetCalls(), err
 		},
 	}, func(ctx context.Context, call *pb.LookupRequest_Call) *pb.LookupResponse_Answer {
-		return &pb.LookupResponse_Answer{Id: call.Id, Result: s.c.lookUp(ctx, call.Query)}
+		answer := &pb.LookupResponse_Answer{Id: call.Id}
+		// The client takes a call that has no result to Query, which reports the failure.
+		_ = bug.Contain(s.c.config.Logger, "look keys up", func() error {
+			answer.Result = s.c.lookUp(ctx, call.Query)
+			return nil
+		})
+		return answer
 	}))
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/route"
+	"github.com/sluice-sql/sluice/internal/bug"
 	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -169,7 +170,7 @@ func (p *pullQuery) readOnce(ctx context.Context, state *metastore.State) error 
 	var group errgroup.Group
 	for _, s := range shares {
 		group.Go(func() error {
-			err := p.readFrom(ctx, s)
+			err := bug.Contain(p.c.config.Logger, "read a table", func() error { return p.readFrom(ctx, s) })
 			if err != nil && !resumable(err) {
 				stop(err)
 			}

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/bug"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -109,7 +110,7 @@ func (c *Coordinator) runScript(ctx context.Context) error {
 				c.config.Logger.Info("the queries file has run", "file", script.path, "statements", next)
 				break
 			}
-			err = c.runStep(ctx, state, next)
+			err = bug.Contain(c.config.Logger, "run the queries file", func() error { return c.runStep(ctx, state, next) })
 		}
 		switch code := status.Code(statusOf(ctx, err)); {
 		case ctx.Err() != nil:

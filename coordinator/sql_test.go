@@ -94,6 +94,9 @@ func TestDroppedQueryLeavesNoTopicOrGroup(t *testing.T) {
 	awaitKafka(3, true)
 	n.execute(`DROP TABLE sizes; ASSERT TOPIC '@sizes';`)
 	awaitKafka(0, false)
+	// Offsets that were on their way arrive late.
+	must(commit.RequestWith(t.Context(), client))(t)
+	awaitKafka(0, false)
 }
 
 func TestFailureCarriesItsPlaceAndEarlierResults(t *testing.T) {

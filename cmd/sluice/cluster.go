@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
@@ -90,7 +91,17 @@ func restore(ctx context.Context, admin pb.AdminServiceClient, path string) (str
 		return "", err
 	}
 	response, err := admin.Restore(ctx, &pb.RestoreRequest{Backup: saved})
-	return fmt.Sprintf("Restored streams and tables: %d, queries: %d", response.GetSources(), response.GetQueries()), err
+	if err != nil {
+		return "", err
+	}
+	message := fmt.Sprintf("Restored streams and tables: %d, queries: %d", response.Sources, response.Queries)
+	// A cluster of a later build may have read what this one cannot.
+	stored, _ := metastore.ReadBackup(saved)
+	for _, deletion := range stored.GetDeletions() {
+		message += fmt.Sprintf("\nTopic %s was being deleted at the time of the backup. If it is still there and its name has not been reused, delete it and its schemas.",
+			strings.Join(deletion.Topics, ", "))
+	}
+	return message, nil
 }
 
 func exportCommand() *cobra.Command {

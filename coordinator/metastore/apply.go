@@ -137,6 +137,7 @@ func (d draft) fail(c *pb.Command_Fail) {
 
 // restore takes a backup's catalog. Every worker of this cluster is revoked, and nothing is
 // granted until the leader has also fenced the workers of the cluster that made the backup.
+// The backup's Deletions are left out: they may since have been done, and their names taken by new topics.
 func (d draft) restore(backup *pb.Metastore, key []byte) error {
 	if backup.GetServiceId() != d.ServiceId {
 		return status.Errorf(codes.FailedPrecondition, "the backup is of service id %q, and this cluster's is %q", backup.GetServiceId(), d.ServiceId)
@@ -161,6 +162,11 @@ func (d draft) restore(backup *pb.Metastore, key []byte) error {
 	d.syncRuns(nil, queriesByUID(d.Catalog))
 	for uid, run := range d.Runs {
 		run.ProvisionedBelow, run.Failure = backup.Runs[uid].GetProvisionedBelow(), backup.Runs[uid].GetFailure()
+	}
+	for uid, run := range backup.Runs {
+		if run.GetDropped() && d.Runs[uid] == nil {
+			d.Runs[uid] = &pb.Run{QueryId: run.QueryId, Dropped: true}
+		}
 	}
 	for incarnation := range d.Workers {
 		d.revoke(incarnation)

@@ -260,3 +260,18 @@ func randomCommand(random *rand.Rand, state *State, i int) string {
 			query, partition, released, worker(), random.IntN(3) == 0, worker(), worker())
 	}
 }
+
+func TestRestoreGoesOnCleaningUpButRepeatsNoDeletionByName(t *testing.T) {
+	old := running(t)
+	old.do(`change_catalog {receipt {key: "drop"} change {base_revision: 1 drop_queries: "q"} delete_topics: "sink"}`)
+	data, err := old.now().Backup()
+	check(t, err)
+	backup, err := ReadBackup(data)
+	check(t, err)
+	m := newMachine(t)
+	m.do(`initialize {service_id: "s"}`)
+	check(t, m.apply(&pb.Command{Kind: &pb.Command_Restore_{Restore: &pb.Command_Restore{Backup: backup, Key: []byte("r")}}}))
+	if run := m.now().Runs["q"]; !run.GetDropped() || !Stopped(run) || len(backup.Deletions) != 1 || len(m.now().Deletions) != 0 {
+		t.Errorf("%v was restored as %v", backup, m.now().Metastore)
+	}
+}

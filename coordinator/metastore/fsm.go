@@ -82,7 +82,7 @@ func (snapshot) Release() {}
 func (s *State) Backup() ([]byte, error) {
 	var backup bytes.Buffer
 	w := gzip.NewWriter(&backup)
-	err := errors.Join(writeMetastore(w, &pb.Metastore{Version: Version, ServiceId: s.ServiceId, Catalog: s.Catalog, Runs: s.Runs}), w.Close())
+	err := errors.Join(writeMetastore(w, &pb.Metastore{Version: Version, ServiceId: s.ServiceId, Catalog: s.Catalog, Runs: s.Runs, Deletions: s.Deletions}), w.Close())
 	return backup.Bytes(), err
 }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -149,6 +150,9 @@ func (s *Store) catchUp(ctx context.Context, index uint64) (*State, error) {
 // Commit is Propose for the leader's own decisions, which no other leader is asked to commit.
 // It returns the command's index.
 func (s *Store) Commit(ctx context.Context, command *pb.Command) (uint64, error) {
+	if err := s.rehearse(command); err != nil {
+		return 0, err
+	}
 	data, err := proto.Marshal(&pb.Command{Version: Version, Kind: command.GetKind()})
 	if err != nil {
 		return 0, err
@@ -159,6 +163,19 @@ func (s *Store) Commit(ctx context.Context, command *pb.Command) (uint64, error)
 	}
 	err, _ = future.Response().(error)
 	return future.Index(), err
+}
+
+// rehearse keeps a command that carries plans out of the log if applying it panics.
+// There it would end every replica, and again at each start.
+func (s *Store) rehearse(command *pb.Command) error {
+	if command.GetChangeCatalog() == nil && command.GetRestore() == nil {
+		return nil
+	}
+	return bug.Contain(s.config.Logger, "change the catalog", func() error {
+		state := s.State()
+		_, _ = apply(state.Metastore, state.Index+1, command)
+		return nil
+	})
 }
 
 // readIndex confirms that this replica leads. VerifyLeader alone can pass on a new leader

@@ -15,7 +15,10 @@ import (
 	"sync"
 	"time"
 
+	"google.golang.org/grpc/status"
+
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/bug"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -78,12 +81,9 @@ func (l *Leader) Run() {
 	l.running.Go(l.watchPartitions)
 	for {
 		state := l.Store.State()
-		l.startJobs(state)
 		var retry <-chan time.Time
-		if steps := l.placements(state); len(steps) > 0 {
-			if l.commit(l.lasting, &pb.Command{Kind: &pb.Command_Place_{Place: &pb.Command_Place{Steps: steps}}}) != nil {
-				retry = time.After(100 * time.Millisecond)
-			}
+		if bug.Contain(l.Logger, "place tasks", func() error { return l.pass(state) }) != nil {
+			retry = time.After(100 * time.Millisecond)
 		}
 		select {
 		case <-state.Superseded():
@@ -93,6 +93,29 @@ func (l *Leader) Run() {
 			return
 		}
 	}
+}
+
+// pass does what one state calls for.
+func (l *Leader) pass(state *metastore.State) error {
+	l.startJobs(state)
+	if state.RestoreIndex != 0 {
+		return nil
+	}
+	v := l.view(state)
+	for _, query := range v.unplaceable {
+		if err := l.fail(l.lasting, query, status.Convert(bug.Err).Message()); err != nil {
+			return err
+		}
+	}
+	if steps := v.steps(); len(steps) > 0 {
+		return l.commit(l.lasting, &pb.Command{Kind: &pb.Command_Place_{Place: &pb.Command_Place{Steps: steps}}})
+	}
+	return nil
+}
+
+// fail stops a query until it is replaced.
+func (l *Leader) fail(ctx context.Context, query *pb.Query, reason string) error {
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Fail_{Fail: &pb.Command_Fail{QueryUid: query.Uid, Generation: query.Generation, Reason: reason}}})
 }
 
 func (l *Leader) commit(ctx context.Context, command *pb.Command) error {
@@ -138,7 +161,7 @@ func (l *Leader) startJobs(state *metastore.State) {
 }
 
 func (l *Leader) runJob(name string, j *job, attempt func(context.Context) error) {
-	err := attempt(l.lasting)
+	err := bug.Contain(l.Logger, name, func() error { return attempt(l.lasting) })
 	if err != nil && l.lasting.Err() == nil {
 		l.Logger.Warn("the leader will try again", "job", name, "error", err)
 		l.mu.Lock()

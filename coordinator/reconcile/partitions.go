@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -19,7 +20,8 @@ func (l *Leader) watchPartitions() {
 		case <-l.lasting.Done():
 			return
 		}
-		if err := l.followPartitions(l.lasting); err != nil && l.lasting.Err() == nil {
+		err := bug.Contain(l.Logger, "check for added partitions", func() error { return l.followPartitions(l.lasting) })
+		if err != nil && l.lasting.Err() == nil {
 			l.Logger.Warn("cannot check for added partitions", "error", err)
 		}
 	}
@@ -52,7 +54,7 @@ func (l *Leader) followPartitions(ctx context.Context) error {
 		}
 		switch grown, failure := grow(query, partitions); {
 		case failure != "":
-			if err := l.commit(ctx, &pb.Command{Kind: &pb.Command_Fail_{Fail: &pb.Command_Fail{QueryUid: query.Uid, Generation: query.Generation, Reason: failure}}}); err != nil {
+			if err := l.fail(ctx, query, failure); err != nil {
 				return err
 			}
 		case grown != query:

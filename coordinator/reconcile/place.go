@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/schedule"
+	"github.com/sluice-sql/sluice/internal/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -24,14 +25,12 @@ type view struct {
 	placements   []*pb.Placement
 	// released holds the tasks whose holders have let go.
 	released map[*pb.Placement]bool
+	// unplaceable has the queries whose plans have run into a bug.
+	unplaceable []*pb.Query
 }
 
-// placements returns the steps that the state and the reports call for.
-func (l *Leader) placements(state *metastore.State) []*pb.PlacementStep {
-	if state.RestoreIndex != 0 {
-		return nil
-	}
-	v := l.view(state)
+// steps returns those that the state and the reports call for.
+func (v *view) steps() []*pb.PlacementStep {
 	var steps []*pb.PlacementStep
 	for _, s := range schedule.Plan(v.Cluster) {
 		p := v.placements[s.Task]
@@ -77,10 +76,15 @@ func (l *Leader) view(state *metastore.State) *view {
 			continue
 		}
 		fragments := query.Plan.GetFragments()
-		for _, p := range run.Tasks {
-			if p.Holder != "" || provisioned(run, query) {
-				v.add(p, group+int(p.Task.Fragment), stateful(fragments[p.Task.Fragment]), copies[keyOf(p.Task)])
+		if bug.Contain(l.Logger, "place query "+query.Id, func() error {
+			for _, p := range run.Tasks {
+				if p.Holder != "" || provisioned(run, query) {
+					v.add(p, group+int(p.Task.Fragment), stateful(fragments[p.Task.Fragment]), copies[keyOf(p.Task)])
+				}
 			}
+			return nil
+		}) != nil {
+			v.unplaceable = append(v.unplaceable, query)
 		}
 		group += len(fragments)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -27,7 +28,7 @@ func (l *Leader) topicJobs(state *metastore.State, work map[string]func(context.
 	allStopped := true
 	for uid, run := range state.Runs {
 		switch query := state.Query(uid); {
-		case run.Dropped && metastore.Stopped(run):
+		case run.Dropped && metastore.Stopped(run) && state.RestoreIndex == 0:
 			work[queryJob(uid, run)] = l.queued(func(ctx context.Context) error { return l.cleanUp(ctx, uid, run) })
 		case run.Dropped:
 			allStopped = false
@@ -116,13 +117,32 @@ func (l *Leader) cleanUp(ctx context.Context, uid string, run *pb.Run) error {
 	if err := l.Kafka.DeleteTopics(ctx, names); err != nil {
 		return err
 	}
-	// The group is named after the query's id, which a new query may have taken.
-	if l.Store.State().Catalog.Queries[run.QueryId] == nil {
-		if err := l.Kafka.DeleteGroup(ctx, l.Names.Group(run.QueryId)); err != nil {
-			return err
+	if err := l.deleteGroup(ctx, run.QueryId); err != nil {
+		return err
+	}
+	l.running.Go(func() { l.keepGroupDeleted(run.QueryId) })
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Forget{Forget: uid}})
+}
+
+// deleteGroup spares a group whose name a new query has taken with the id.
+func (l *Leader) deleteGroup(ctx context.Context, queryID string) error {
+	if l.Store.State().Catalog.Queries[queryID] != nil {
+		return nil
+	}
+	return l.Kafka.DeleteGroup(ctx, l.Names.Group(queryID))
+}
+
+// keepGroupDeleted outlasts offsets that were on their way when the query stopped, which create its
+// group again. They are outside the transactions, so nothing fences them; a worker gives up on them after 10 s.
+func (l *Leader) keepGroupDeleted(queryID string) {
+	for _, pause := range []time.Duration{time.Second, 5 * time.Second, 30 * time.Second} {
+		select {
+		case <-time.After(pause):
+			_ = l.queued(func(ctx context.Context) error { return l.deleteGroup(ctx, queryID) })(l.lasting)
+		case <-l.lasting.Done():
+			return
 		}
 	}
-	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Forget{Forget: uid}})
 }
 
 func (l *Leader) delete(ctx context.Context, deletion *pb.Deletion) error {
