@@ -136,3 +136,15 @@ func TestACaseRunsInEachOfItsFormatsUnlessItIsDisabled(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestAnUnreadableFileSaysWhy(t *testing.T) {
+	for text, want := range map[string]string{
+		" \n":                    "the file is empty",
+		`{"tests": [`:            "not closed",
+		"{\n\"tests\":\u00a0[]}": "line 2: JSON allows the character U+00A0",
+	} {
+		if err := runText(t, "case.json", text)[0].Err; !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+	}
+}

@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
+	"unicode/utf8"
 )
 
 // DecodeStrictly refuses unknown fields, since a misspelt expectation would check nothing.
@@ -17,9 +19,18 @@ func DecodeStrictly(text string, into any) error {
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if malformed, ok := errors.AsType[*json.SyntaxError](err); ok {
+		// The library names only the first byte of a character such as a no-break space or a curly quote.
+		if r, size := utf8.DecodeRuneInString(text[max(0, malformed.Offset-1):]); size > 1 {
+			err = fmt.Errorf("JSON allows the character %#U only in strings: use plain spaces and straight quotes", r)
+		}
 		return fmt.Errorf("line %d: %w", 1+strings.Count(text[:malformed.Offset], "\n"), err)
 	}
-	if err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "" {
+	switch {
+	case errors.Is(err, io.EOF):
+		return errors.New("there is no JSON document")
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return errors.New("the JSON document ends early: a bracket, brace or quote is not closed")
+	case err == nil && strings.TrimSpace(text[decoder.InputOffset():]) != "":
 		return errors.New("there is more text after the JSON document")
 	}
 	return err
@@ -33,6 +44,9 @@ type Parsed[C any] struct {
 
 // Parse reads a file of the form {"tests": [...]}. A malformed case does not spoil the others.
 func Parse[C any](text string) ([]Parsed[C], error) {
+	if strings.TrimSpace(text) == "" {
+		return nil, errors.New(`the file is empty: write its cases as {"tests": [...]}`)
+	}
 	var file struct {
 		Tests    []json.RawMessage
 		Comments json.RawMessage
