@@ -313,7 +313,11 @@ type Source struct {
 	// The SQL that defines it.
 	Statement string `protobuf:"bytes,9,opt,name=statement,proto3" json:"statement,omitempty"`
 	// How long a table's row lasts after its last update. Zero: for ever.
-	TtlMs         int64 `protobuf:"varint,10,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	TtlMs int64 `protobuf:"varint,10,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// A stream that is joined with the table waits until the table has been read to its end.
+	Preload bool `protobuf:"varint,11,opt,name=preload,proto3" json:"preload,omitempty"`
+	// Each task of such a join holds the whole table, so the stream needs no shuffle.
+	Broadcast     bool `protobuf:"varint,12,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +420,20 @@ func (x *Source) GetTtlMs() int64 {
 		return x.TtlMs
 	}
 	return 0
+}
+
+func (x *Source) GetPreload() bool {
+	if x != nil {
+		return x.Preload
+	}
+	return false
+}
+
+func (x *Source) GetBroadcast() bool {
+	if x != nil {
+		return x.Broadcast
+	}
+	return false
 }
 
 // Query is a persistent query.
@@ -840,7 +858,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLE_KEY\x10\x01\x12\x10\n" +
 	"\fROLE_HEADERS\x10\x02\x12\x0f\n" +
-	"\vROLE_HEADER\x10\x03\"\xcc\x02\n" +
+	"\vROLE_HEADER\x10\x03\"\x84\x03\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\bR\x05table\x12+\n" +
@@ -852,7 +870,9 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\bquery_id\x18\b \x01(\tR\aqueryId\x12\x1c\n" +
 	"\tstatement\x18\t \x01(\tR\tstatement\x12\x15\n" +
 	"\x06ttl_ms\x18\n" +
-	" \x01(\x03R\x05ttlMs\"\x83\x03\n" +
+	" \x01(\x03R\x05ttlMs\x12\x18\n" +
+	"\apreload\x18\v \x01(\bR\apreload\x12\x1c\n" +
+	"\tbroadcast\x18\f \x01(\bR\tbroadcast\"\x83\x03\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +

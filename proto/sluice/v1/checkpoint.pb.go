@@ -238,7 +238,9 @@ type ShuffleProgress struct {
 	Idle bool `protobuf:"varint,2,opt,name=idle,proto3" json:"idle,omitempty"`
 	// If idle: how far the source partitions upstream have been processed. A reader
 	// that finds one of them longer knows that more is coming.
-	Sources       []*SourceOffset `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	Sources []*SourceOffset `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
+	// With Plan.idle_timeout_ms: no row that it, or a task upstream, still holds back is earlier than this.
+	HeldTime      *int64 `protobuf:"varint,4,opt,name=held_time,json=heldTime,proto3,oneof" json:"held_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +294,13 @@ func (x *ShuffleProgress) GetSources() []*SourceOffset {
 		return x.Sources
 	}
 	return nil
+}
+
+func (x *ShuffleProgress) GetHeldTime() int64 {
+	if x != nil && x.HeldTime != nil {
+		return *x.HeldTime
+	}
+	return 0
 }
 
 // SourceOffset is the next offset to read in a partition of a source topic.
@@ -375,11 +384,14 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\x10SenderCheckpoint\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x05R\x04rows\x126\n" +
-	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"l\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"\x9c\x01\n" +
 	"\x0fShuffleProgress\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04idle\x18\x02 \x01(\bR\x04idle\x121\n" +
-	"\asources\x18\x03 \x03(\v2\x17.sluice.v1.SourceOffsetR\asources\"Z\n" +
+	"\asources\x18\x03 \x03(\v2\x17.sluice.v1.SourceOffsetR\asources\x12 \n" +
+	"\theld_time\x18\x04 \x01(\x03H\x00R\bheldTime\x88\x01\x01B\f\n" +
+	"\n" +
+	"_held_time\"Z\n" +
 	"\fSourceOffset\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
@@ -423,6 +435,7 @@ func file_sluice_v1_checkpoint_proto_init() {
 		return
 	}
 	file_sluice_v1_checkpoint_proto_msgTypes[1].OneofWrappers = []any{}
+	file_sluice_v1_checkpoint_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

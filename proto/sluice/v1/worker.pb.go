@@ -479,8 +479,12 @@ type TaskReport struct {
 	// Rows that each node has emitted, by Node.id.
 	NodeRows map[uint32]int64 `protobuf:"bytes,12,rep,name=node_rows,json=nodeRows,proto3" json:"node_rows,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Stream rows that found no match, by the join's Node.id.
-	JoinMisses    map[uint32]int64 `protobuf:"bytes,13,rep,name=join_misses,json=joinMisses,proto3" json:"join_misses,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	Positions     []*InputPosition `protobuf:"bytes,14,rep,name=positions,proto3" json:"positions,omitempty"`
+	JoinMisses map[uint32]int64 `protobuf:"bytes,13,rep,name=join_misses,json=joinMisses,proto3" json:"join_misses,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	Positions  []*InputPosition `protobuf:"bytes,14,rep,name=positions,proto3" json:"positions,omitempty"`
+	// One for each node that holds results back.
+	Waits []*WindowWait `protobuf:"bytes,15,rep,name=waits,proto3" json:"waits,omitempty"`
+	// The input that the task must hear from before it takes more rows, in words.
+	AwaitedInput  string `protobuf:"bytes,16,opt,name=awaited_input,json=awaitedInput,proto3" json:"awaited_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -613,6 +617,100 @@ func (x *TaskReport) GetPositions() []*InputPosition {
 	return nil
 }
 
+func (x *TaskReport) GetWaits() []*WindowWait {
+	if x != nil {
+		return x.Waits
+	}
+	return nil
+}
+
+func (x *TaskReport) GetAwaitedInput() string {
+	if x != nil {
+		return x.AwaitedInput
+	}
+	return ""
+}
+
+// WindowWait says what an EMIT FINAL aggregate or an outer join of streams needs to give its next result.
+type WindowWait struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  uint32                 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The record time that it has reached, and the one at which its next result may be due.
+	StreamTime int64 `protobuf:"varint,2,opt,name=stream_time,json=streamTime,proto3" json:"stream_time,omitempty"`
+	ClosesAt   int64 `protobuf:"varint,3,opt,name=closes_at,json=closesAt,proto3" json:"closes_at,omitempty"`
+	// When the idle timeout will stand in for such a record, in epoch milliseconds. Zero: it will not as things are.
+	TimesOutAt int64 `protobuf:"varint,4,opt,name=times_out_at,json=timesOutAt,proto3" json:"times_out_at,omitempty"`
+	// The timeout waits for the unmatched rows of a join before the node.
+	BehindJoin    bool `protobuf:"varint,5,opt,name=behind_join,json=behindJoin,proto3" json:"behind_join,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WindowWait) Reset() {
+	*x = WindowWait{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WindowWait) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WindowWait) ProtoMessage() {}
+
+func (x *WindowWait) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WindowWait.ProtoReflect.Descriptor instead.
+func (*WindowWait) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *WindowWait) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *WindowWait) GetStreamTime() int64 {
+	if x != nil {
+		return x.StreamTime
+	}
+	return 0
+}
+
+func (x *WindowWait) GetClosesAt() int64 {
+	if x != nil {
+		return x.ClosesAt
+	}
+	return 0
+}
+
+func (x *WindowWait) GetTimesOutAt() int64 {
+	if x != nil {
+		return x.TimesOutAt
+	}
+	return 0
+}
+
+func (x *WindowWait) GetBehindJoin() bool {
+	if x != nil {
+		return x.BehindJoin
+	}
+	return false
+}
+
 // InputPosition is the next offset that a task will commit past in one input.
 type InputPosition struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -625,7 +723,7 @@ type InputPosition struct {
 
 func (x *InputPosition) Reset() {
 	*x = InputPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +735,7 @@ func (x *InputPosition) String() string {
 func (*InputPosition) ProtoMessage() {}
 
 func (x *InputPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +748,7 @@ func (x *InputPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputPosition.ProtoReflect.Descriptor instead.
 func (*InputPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *InputPosition) GetTopic() string {
@@ -686,7 +784,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -698,7 +796,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -711,7 +809,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AttachResponse) GetAssignment() *Assignment {
@@ -747,7 +845,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -759,7 +857,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -772,7 +870,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -828,7 +926,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -840,7 +938,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -853,7 +951,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ConfirmRequest) GetWorkerId() string {
@@ -886,7 +984,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +996,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1009,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ConfirmResponse) GetAssignment() *Assignment {
@@ -933,7 +1031,7 @@ type PushRequest struct {
 
 func (x *PushRequest) Reset() {
 	*x = PushRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -945,7 +1043,7 @@ func (x *PushRequest) String() string {
 func (*PushRequest) ProtoMessage() {}
 
 func (x *PushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -958,7 +1056,7 @@ func (x *PushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushRequest.ProtoReflect.Descriptor instead.
 func (*PushRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PushRequest) GetQuery() *Query {
@@ -986,7 +1084,7 @@ type PushResponse struct {
 
 func (x *PushResponse) Reset() {
 	*x = PushResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -998,7 +1096,7 @@ func (x *PushResponse) String() string {
 func (*PushResponse) ProtoMessage() {}
 
 func (x *PushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1011,7 +1109,7 @@ func (x *PushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
 func (*PushResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PushResponse) GetRows() []byte {
@@ -1036,7 +1134,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1048,7 +1146,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1061,7 +1159,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PullRequest) GetQueryUid() string {
@@ -1106,7 +1204,7 @@ type PartitionRead struct {
 
 func (x *PartitionRead) Reset() {
 	*x = PartitionRead{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1118,7 +1216,7 @@ func (x *PartitionRead) String() string {
 func (*PartitionRead) ProtoMessage() {}
 
 func (x *PartitionRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1131,7 +1229,7 @@ func (x *PartitionRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
 func (*PartitionRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PartitionRead) GetPartition() int32 {
@@ -1168,7 +1266,7 @@ type ReadPosition struct {
 
 func (x *ReadPosition) Reset() {
 	*x = ReadPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1180,7 +1278,7 @@ func (x *ReadPosition) String() string {
 func (*ReadPosition) ProtoMessage() {}
 
 func (x *ReadPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1193,7 +1291,7 @@ func (x *ReadPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
 func (*ReadPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadPosition) GetKeys() int32 {
@@ -1229,7 +1327,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1241,7 +1339,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1254,7 +1352,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PullResponse) GetRows() []byte {
@@ -1301,7 +1399,7 @@ type PullBatchRequest struct {
 
 func (x *PullBatchRequest) Reset() {
 	*x = PullBatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1313,7 +1411,7 @@ func (x *PullBatchRequest) String() string {
 func (*PullBatchRequest) ProtoMessage() {}
 
 func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1424,7 @@ func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
@@ -1345,7 +1443,7 @@ type PullBatchResponse struct {
 
 func (x *PullBatchResponse) Reset() {
 	*x = PullBatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1357,7 +1455,7 @@ func (x *PullBatchResponse) String() string {
 func (*PullBatchResponse) ProtoMessage() {}
 
 func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1370,7 +1468,7 @@ func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
@@ -1390,7 +1488,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1402,7 +1500,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1415,7 +1513,7 @@ func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18, 0}
 }
 
 func (x *PullBatchRequest_Call) GetId() uint64 {
@@ -1443,7 +1541,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1455,7 +1553,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1468,7 +1566,7 @@ func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *PullBatchResponse_Answer) GetId() uint64 {
@@ -1517,7 +1615,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12assignment_version\x18\x01 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x90\x06\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xe2\x06\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -1542,7 +1640,9 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\tnode_rows\x18\f \x03(\v2#.sluice.v1.TaskReport.NodeRowsEntryR\bnodeRows\x12F\n" +
 	"\vjoin_misses\x18\r \x03(\v2%.sluice.v1.TaskReport.JoinMissesEntryR\n" +
 	"joinMisses\x126\n" +
-	"\tpositions\x18\x0e \x03(\v2\x18.sluice.v1.InputPositionR\tpositions\x1a8\n" +
+	"\tpositions\x18\x0e \x03(\v2\x18.sluice.v1.InputPositionR\tpositions\x12+\n" +
+	"\x05waits\x18\x0f \x03(\v2\x15.sluice.v1.WindowWaitR\x05waits\x12#\n" +
+	"\rawaited_input\x18\x10 \x01(\tR\fawaitedInput\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1552,7 +1652,17 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
 	"\x0fJoinMissesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"[\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa1\x01\n" +
+	"\n" +
+	"WindowWait\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\rR\x04node\x12\x1f\n" +
+	"\vstream_time\x18\x02 \x01(\x03R\n" +
+	"streamTime\x12\x1b\n" +
+	"\tcloses_at\x18\x03 \x01(\x03R\bclosesAt\x12 \n" +
+	"\ftimes_out_at\x18\x04 \x01(\x03R\n" +
+	"timesOutAt\x12\x1f\n" +
+	"\vbehind_join\x18\x05 \x01(\bR\n" +
+	"behindJoin\"[\n" +
 	"\rInputPosition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
@@ -1644,7 +1754,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
@@ -1653,26 +1763,27 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*LocalState)(nil),               // 4: sluice.v1.LocalState
 	(*WorkerReport)(nil),             // 5: sluice.v1.WorkerReport
 	(*TaskReport)(nil),               // 6: sluice.v1.TaskReport
-	(*InputPosition)(nil),            // 7: sluice.v1.InputPosition
-	(*AttachResponse)(nil),           // 8: sluice.v1.AttachResponse
-	(*Assignment)(nil),               // 9: sluice.v1.Assignment
-	(*ConfirmRequest)(nil),           // 10: sluice.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 11: sluice.v1.ConfirmResponse
-	(*PushRequest)(nil),              // 12: sluice.v1.PushRequest
-	(*PushResponse)(nil),             // 13: sluice.v1.PushResponse
-	(*PullRequest)(nil),              // 14: sluice.v1.PullRequest
-	(*PartitionRead)(nil),            // 15: sluice.v1.PartitionRead
-	(*ReadPosition)(nil),             // 16: sluice.v1.ReadPosition
-	(*PullResponse)(nil),             // 17: sluice.v1.PullResponse
-	(*PullBatchRequest)(nil),         // 18: sluice.v1.PullBatchRequest
-	(*PullBatchResponse)(nil),        // 19: sluice.v1.PullBatchResponse
-	nil,                              // 20: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 21: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 22: sluice.v1.TaskReport.JoinMissesEntry
-	(*PullBatchRequest_Call)(nil),    // 23: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 24: sluice.v1.PullBatchResponse.Answer
-	(*Query)(nil),                    // 25: sluice.v1.Query
-	(*ValueList)(nil),                // 26: sluice.v1.ValueList
+	(*WindowWait)(nil),               // 7: sluice.v1.WindowWait
+	(*InputPosition)(nil),            // 8: sluice.v1.InputPosition
+	(*AttachResponse)(nil),           // 9: sluice.v1.AttachResponse
+	(*Assignment)(nil),               // 10: sluice.v1.Assignment
+	(*ConfirmRequest)(nil),           // 11: sluice.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 12: sluice.v1.ConfirmResponse
+	(*PushRequest)(nil),              // 13: sluice.v1.PushRequest
+	(*PushResponse)(nil),             // 14: sluice.v1.PushResponse
+	(*PullRequest)(nil),              // 15: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 16: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 17: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 18: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 19: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 20: sluice.v1.PullBatchResponse
+	nil,                              // 21: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 22: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 23: sluice.v1.TaskReport.JoinMissesEntry
+	(*PullBatchRequest_Call)(nil),    // 24: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 25: sluice.v1.PullBatchResponse.Answer
+	(*Query)(nil),                    // 26: sluice.v1.Query
+	(*ValueList)(nil),                // 27: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -1682,40 +1793,41 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	20, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	21, // 8: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	22, // 9: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
-	7,  // 10: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
-	9,  // 11: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	25, // 12: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	1,  // 13: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	1,  // 14: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	9,  // 15: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	25, // 16: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	15, // 17: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	26, // 18: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	16, // 19: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	16, // 20: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	26, // 21: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	23, // 22: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	24, // 23: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	14, // 24: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	17, // 25: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 26: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	10, // 27: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	12, // 28: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	14, // 29: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	18, // 30: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	8,  // 31: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	11, // 32: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	13, // 33: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	17, // 34: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	19, // 35: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	31, // [31:36] is the sub-list for method output_type
-	26, // [26:31] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	21, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	22, // 8: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	23, // 9: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	8,  // 10: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
+	7,  // 11: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
+	10, // 12: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	26, // 13: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	1,  // 14: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	1,  // 15: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	10, // 16: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	26, // 17: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	16, // 18: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	27, // 19: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	17, // 20: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	17, // 21: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	27, // 22: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	24, // 23: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	25, // 24: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	15, // 25: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	18, // 26: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 27: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	11, // 28: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	13, // 29: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	15, // 30: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	19, // 31: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	9,  // 32: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	12, // 33: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	14, // 34: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	18, // 35: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	20, // 36: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	32, // [32:37] is the sub-list for method output_type
+	27, // [27:32] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -1735,7 +1847,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   25,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
