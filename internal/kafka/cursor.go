@@ -42,6 +42,8 @@ type Cursor struct {
 	turn          uint64
 	lastRecord    time.Time
 	troubleSince  time.Time
+	// notBefore puts its next fetch off, after one whose records it could not be given.
+	notBefore time.Time
 	// heldSince is when it came up against the open transaction at fetchAt, if there is one.
 	heldSince time.Time
 	err       error

@@ -47,6 +47,8 @@ type Fetcher struct {
 	pollers map[pollerID]*poller
 	// hanging has the offsets that gave ErrHanging, so that a reader that tries again is told at once.
 	hanging map[record.Partition]int64
+	// silent has the watched partitions whose broker has stopped answering.
+	silent map[record.Partition]bool
 	// turn dates each answer, so that the cursors that have waited longest go first.
 	turn uint64
 }
@@ -65,6 +67,7 @@ func NewFetcher(settings Settings, bufferBytes int) (*Fetcher, error) {
 	f := &Fetcher{
 		active: active, quiet: quiet, bufferBytes: bufferBytes, unplaced: make(chan struct{}, 1),
 		cursors: map[*Cursor]struct{}{}, pollers: map[pollerID]*poller{}, hanging: map[record.Partition]int64{},
+		silent: map[record.Partition]bool{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.running.Go(f.placeCursors)

@@ -27,8 +27,6 @@ const (
 	maxResponseBytes  = 8 << 20
 	// A partition's share of a response is copied if the whole is this many times larger, so as not to pin it.
 	pinRatio = 8
-	// Listing the ends of watched partitions holds the poller up for this long at most.
-	watchTimeout = 5 * time.Second
 )
 
 type pollerID struct {
@@ -73,7 +71,7 @@ func (p *poller) run() {
 		var pause <-chan time.Time
 		if asks, partitionBytes := p.plan(); len(asks) > 0 {
 			p.fetch(asks, partitionBytes)
-			ends, err := p.watch(asks)
+			ends, err := f.watch(asks)
 			if more := p.deliver(asks, ends, err); more || p.quiet && !slices.ContainsFunc(asks, (*ask).failed) {
 				continue
 			}
@@ -105,7 +103,7 @@ func (p *poller) plan() ([]*ask, int) {
 	var asks []*ask
 	byPartition := map[record.Partition]*ask{}
 	for c := range f.cursors {
-		if c.leader != p.broker || c.err != nil {
+		if c.leader != p.broker || c.err != nil || now.Before(c.notBefore) {
 			continue
 		}
 		if !c.quiet && !c.behind() && now.Sub(c.lastRecord) > quietAfter {
@@ -194,24 +192,6 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 
 var errUnanswered = errors.New("the broker did not answer for the partition")
 
-// watch lists the ends that the cursors with new records want. With an error, it has only some.
-func (p *poller) watch(asks []*ask) (record.Ends, error) {
-	var watched []record.Partition
-	for _, a := range asks {
-		for _, c := range a.cursors {
-			if len(a.batches) > 0 {
-				watched = append(watched, c.cfg.Watch...)
-			}
-		}
-	}
-	if len(watched) == 0 {
-		return nil, nil
-	}
-	ctx, cancel := context.WithTimeout(p.fetcher.ctx, watchTimeout)
-	defer cancel()
-	return listOffsets(ctx, p.fetcher.active, watched, atEnd, readCommitted)
-}
-
 // deliver hands out the answers, and reports whether another request should follow at once.
 func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
 	f := p.fetcher
@@ -230,10 +210,9 @@ func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
 			case endsErr != nil && len(a.batches) > 0 && slices.ContainsFunc(c.cfg.Watch, unlisted):
 				// Without the ends, its reader could not tell what to wait for. The records are fetched again.
 				c.trouble(endsErr)
-				c.turn, c.lastRecord = f.turn, now
-				if c.quiet {
-					f.wake(c)
-				}
+				c.turn, c.lastRecord, c.notBefore, c.quiet = f.turn, now, now.Add(retryPause), false
+				active := f.poller(pollerID{p.broker, false})
+				time.AfterFunc(retryPause, func() { signal(active.wake) })
 				continue
 			case a.offset <= c.fetchAt && c.fetchAt < a.next:
 				c.accept(a, ends)

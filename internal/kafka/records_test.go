@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -212,6 +213,50 @@ func TestRecordsAreHeldBackUntilTheWatchedEndsAreKnown(t *testing.T) {
 	require.Empty(t, batch.Records)
 	p.create(other.Topic, nil)
 	require.Equal(t, []string{"a"}, watching.values(1))
+}
+
+func TestASilentBrokerIsNotAskedBeforeEachFetchFromOthers(t *testing.T) {
+	t.Parallel()
+	brokers, err := kfake.NewCluster(kfake.NumBrokers(2), kfake.SeedTopics(1, "good", "bad"))
+	require.NoError(t, err)
+	t.Cleanup(brokers.Close)
+	require.NoError(t, errors.Join(brokers.MoveTopicPartition("good", 0, 0), brokers.MoveTopicPartition("bad", 0, 1)))
+	var ignored atomic.Int32
+	var recovered atomic.Bool
+	brokers.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		brokers.KeepControl()
+		switch {
+		case brokers.CurrentNode() != 1:
+		case !recovered.Load():
+			ignored.Add(1)
+			return nil, nil, true
+		case ignored.Swap(0) > 0:
+			return nil, errors.New("hang up, as answers are owed on this connection"), true
+		}
+		return nil, nil, false
+	})
+	p := &partition{T: t, Partition: record.Partition{Topic: "good"}, settings: kafka.Settings{Brokers: brokers.ListenAddrs()}}
+	p.fetcher, err = kafka.NewFetcher(p.settings, 0)
+	require.NoError(t, err)
+	t.Cleanup(p.fetcher.Close)
+
+	watching, other := p.open(0, record.Partition{Topic: "bad"}), p.open(0)
+	const rounds = 20
+	for range rounds {
+		kafkatest.Produce(t, p.settings.Brokers, &kgo.Record{Topic: "good", Value: []byte("a")})
+		require.Equal(t, []string{"a"}, other.values(1))
+	}
+	require.Less(t, ignored.Load(), int32(rounds/2))
+	batch, _ := watching.Read()
+	require.Empty(t, batch.Records)
+	watching.Close()
+	recovered.Store(true)
+	// A cursor gives up after a while, and its task opens another.
+	require.Eventually(t, func() bool {
+		again := p.open(0, record.Partition{Topic: "bad"})
+		defer again.Close()
+		return again.until(func(batch record.Batch) bool { return len(batch.Records) > 0 }) == nil
+	}, time.Minute, time.Millisecond)
 }
 
 func TestRemovedRecordsAreAnError(t *testing.T) {
