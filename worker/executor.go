@@ -28,11 +28,15 @@ type executor struct {
 	transactionalID string
 	// apart says that it runs queries whose records Kafka has refused.
 	apart   bool
+	budget  budget
 	current atomic.Pointer[term]
 }
 
 func (inc *incarnation) startExecutor(number int) *executor {
-	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number), apart: number >= inc.cfg.Executors}
+	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number), apart: number >= inc.cfg.Executors, budget: inc.budget}
+	if e.apart {
+		e.budget.output, e.budget.dirty = e.budget.output/shrinkApart, e.budget.dirty/shrinkApart
+	}
 	e.current.Store(newTerm(e))
 	inc.running.Go(e.run)
 	return e
@@ -202,7 +206,7 @@ const never = time.Hour
 
 // full reports whether the next transaction has no room for more.
 func (t *term) full() bool {
-	return t.outputBytes >= t.inc.budget.output || t.dirtyBytes >= t.inc.budget.dirty
+	return t.outputBytes >= t.budget.output || t.dirtyBytes >= t.budget.dirty
 }
 
 // takeTurns gives a turn to each job that has something to do, and returns how long until one that is put off has.
@@ -232,7 +236,7 @@ func (t *term) turn(j *job, now time.Time) {
 		return
 	}
 	output, dirty := j.outbox.Bytes(), j.dirtyBytes
-	j.turn(now, t.inc.budget.output-t.outputBytes)
+	j.turn(now, t.budget.output-t.outputBytes)
 	t.outputBytes += j.outbox.Bytes() - output
 	t.dirtyBytes += j.dirtyBytes - dirty
 	if j.ready.Load() {

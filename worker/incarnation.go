@@ -62,18 +62,23 @@ type incarnation struct {
 	slots   map[taskKey]*slot
 	// shared executors run all queries but those that have been set apart.
 	shared []*executor
-	apart  [maxExecutorsApart]*executor
-	// suspects gives the place in apart of each query that has held others up.
+	// apart has the executors of suspects, by number. Each place has as many as are shared, started as needed.
+	apart map[int]*executor
+	// suspects gives the place of each query that has held others up.
 	suspects map[string]int
 }
 
-// Suspect queries get an executor each up to this number, and then share them.
-const maxExecutorsApart = 8
+const (
+	// Suspect queries get a place each up to this number, and then share them.
+	placesApart = 8
+	// A transaction apart is this many times smaller, so that all places together add little to the memory budget.
+	shrinkApart = 4
+)
 
 func newIncarnation(w *Worker) *incarnation {
 	inc := &incarnation{
 		Worker: w, name: randomID(), news: newBell(), litter: newBell(),
-		slots: map[taskKey]*slot{}, suspects: map[string]int{},
+		slots: map[taskKey]*slot{}, apart: map[int]*executor{}, suspects: map[string]int{},
 	}
 	inc.ctx, inc.end = context.WithCancelCause(context.Background())
 	return inc
@@ -184,10 +189,11 @@ func (inc *incarnation) executorFor(s *slot) *executor {
 	if !suspect {
 		return inc.shared[s.home]
 	}
-	if inc.apart[place] == nil {
-		inc.apart[place] = inc.startExecutor(len(inc.shared) + place)
+	number := (1+place)*len(inc.shared) + s.home
+	if inc.apart[number] == nil {
+		inc.apart[number] = inc.startExecutor(number)
 	}
-	return inc.apart[place]
+	return inc.apart[number]
 }
 
 // setApart keeps a query from holding the others up again.
@@ -197,7 +203,7 @@ func (inc *incarnation) setApart(queryUID string) {
 	if _, suspect := inc.suspects[queryUID]; suspect {
 		return
 	}
-	var loads [maxExecutorsApart]int
+	var loads [placesApart]int
 	for _, place := range inc.suspects {
 		loads[place]++
 	}

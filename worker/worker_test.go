@@ -62,6 +62,21 @@ func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	c.await(m, bad, in(running))
 }
 
+func TestAQueryThatIsSetApartKeepsItsParallelism(t *testing.T) {
+	c := newCluster(t)
+	c.createTopic(c.expand("#copied"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("100")})
+	query, m := c.start(events+copyEvents), c.join()
+	c.assign(m, tasksOf(query), nil)
+	for key := range 8 {
+		c.produce("#events", fmt.Sprintf(`%d {"KIND":%q}`, key, rand.Text()+rand.Text()+rand.Text()+rand.Text()))
+	}
+	c.eventually(func(t *assert.CollectT) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		require.Len(t, m.transactionalIDs, 4, "two shared producers, and one for each of the query's tasks")
+	})
+}
+
 func TestABacklogOfSmallRowsGetsIntoATopicWithALowLimit(t *testing.T) {
 	c := newCluster(t)
 	c.createTopic(c.expand("#copied"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("2000")})
