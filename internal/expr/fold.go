@@ -22,14 +22,8 @@ func Fold(e *pb.Expr) *pb.Expr {
 	})
 }
 
-// Evaluate computes an expression that reads no columns, and returns its value in row 0.
-// Any failure inside it is an error.
-func Evaluate(e *pb.Expr, settings *pb.ExprSettings) (*vector.Vector, error) {
-	return evaluateOnce(Fold(e), settings)
-}
-
-func evaluateOnce(e *pb.Expr, settings *pb.ExprSettings) (*vector.Vector, error) {
-	program, err := newProgram(e, settings)
+func evaluateOnce(e *pb.Expr) (*vector.Vector, error) {
+	program, err := newProgram(e, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -42,7 +36,7 @@ func foldNode(e *pb.Expr) (*pb.Expr, error) {
 	if !foldable(e) {
 		return e, nil
 	}
-	result, err := evaluateOnce(e, nil)
+	result, err := evaluateOnce(e)
 	if err != nil || e.Op == pb.Expr_OP_CALL && len(rowcodec.AppendValue(nil, result, 0)) > maxFoldedBytes {
 		return e, err
 	}

@@ -222,18 +222,13 @@ func TestASilentBrokerIsNotAskedBeforeEachFetchFromOthers(t *testing.T) {
 	t.Cleanup(brokers.Close)
 	require.NoError(t, errors.Join(brokers.MoveTopicPartition("good", 0, 0), brokers.MoveTopicPartition("bad", 0, 1)))
 	var ignored atomic.Int32
-	var recovered atomic.Bool
 	brokers.ControlKey(kmsg.ListOffsets.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
 		brokers.KeepControl()
-		switch {
-		case brokers.CurrentNode() != 1:
-		case !recovered.Load():
+		silent := brokers.CurrentNode() == 1
+		if silent {
 			ignored.Add(1)
-			return nil, nil, true
-		case ignored.Swap(0) > 0:
-			return nil, errors.New("hang up, as answers are owed on this connection"), true
 		}
-		return nil, nil, false
+		return nil, nil, silent
 	})
 	p := &partition{T: t, Partition: record.Partition{Topic: "good"}, settings: kafka.Settings{Brokers: brokers.ListenAddrs()}}
 	p.fetcher, err = kafka.NewFetcher(p.settings, 0)
@@ -250,7 +245,7 @@ func TestASilentBrokerIsNotAskedBeforeEachFetchFromOthers(t *testing.T) {
 	batch, _ := watching.Read()
 	require.Empty(t, batch.Records)
 	watching.Close()
-	recovered.Store(true)
+	require.NoError(t, brokers.RemoveNode(1))
 	// A cursor gives up after a while, and its task opens another.
 	require.Eventually(t, func() bool {
 		again := p.open(0, record.Partition{Topic: "bad"})

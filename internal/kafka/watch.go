@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
-// A broker that stops answering holds a poller up for this long, once. It is then asked beside the pollers.
+// A broker that stops answering holds a poller up for this long. Its partitions are then asked for beside the pollers.
 const watchTimeout = 5 * time.Second
 
 var errSilent = errors.New("the broker of a partition that must be read in step with this one does not answer")
