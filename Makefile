@@ -26,10 +26,11 @@ install: rocksdb
 test: rocksdb
 	go test ./...
 
-# Drives Sluice with clients that others wrote. It needs Node.
+# Drives Sluice with clients that others wrote. It needs Node and Chromium.
 test-clients: rocksdb
 	scripts/tools
 	cd internal/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
+	cd internal/interop/testdata/node && npx --no -- tsc -p ../../../console/web && npx --no -- tsc -p .
 	SLUICE_TEST_CLIENTS=1 go test -count=1 ./internal/interop
 
 test-cluster: build

@@ -115,9 +115,15 @@ func (c *Client) Close() error { return c.conn.Close() }
 
 // NewSession returns a client on the same connection whose SET and DEFINE are its own.
 // It starts with this one's settings.
-func (c *Client) NewSession() *Client {
+func (c *Client) NewSession() *Client { return c.ResumeSession(c.Session()) }
+
+// Session returns what SET and DEFINE have set, for ResumeSession. The caller must not change it.
+func (c *Client) Session() *pb.Session { return c.session.Load() }
+
+// ResumeSession is NewSession with settings that were saved earlier, from any client.
+func (c *Client) ResumeSession(settings *pb.Session) *Client {
 	session := &Client{conn: c.conn, sluice: c.sluice, lookups: c.lookups, retryFor: c.retryFor}
-	session.session.Store(c.session.Load())
+	session.session.Store(settings)
 	return session
 }
 

@@ -50,6 +50,7 @@ type Coordinator struct {
 	plans    planCache
 	routers  *lru.Cache[*pb.Query, *route.Router]
 	callers  pullCallers
+	logTail  logTail
 	// scriptDone is closed once the queries file, if any, has run.
 	scriptDone chan struct{}
 }

@@ -27,6 +27,8 @@ func roleFor(s syntax.Statement) auth.Role {
 		*syntax.DescribeSource, *syntax.DescribeSources, *syntax.DescribeFunction, *syntax.DescribeConnector,
 		*syntax.AssertTopic, *syntax.AssertSchema:
 		return auth.Read
+	case *syntax.RunScript, *syntax.Spool: // The planner refuses these, and says where they belong.
+		return auth.Read
 	case *syntax.Set:
 		if !s.System {
 			return auth.Read

@@ -35,12 +35,12 @@ func demoCommand() *cobra.Command {
 			}
 			defer c.Close()
 			fmt.Printf("-- An in-memory sandbox: Sluice at %s and http://%s, Kafka at %s\n\n", server.Address, server.HTTPAddress, server.Kafka)
-			return runDemo(cmd.Context(), c)
+			return runDemo(cmd.Context(), c, server.ConsoleURL)
 		},
 	}
 }
 
-func runDemo(ctx context.Context, c *client.Client) error {
+func runDemo(ctx context.Context, c *client.Client, consoleURL string) error {
 	if err := demo.Create(ctx, c); err != nil {
 		return err
 	}
@@ -54,7 +54,7 @@ func runDemo(ctx context.Context, c *client.Client) error {
 		if err := demo.Show(ctx, s, os.Stdout); err != nil || !onTerminal() {
 			return err
 		}
-		fmt.Printf("\n%s\n\n", demo.Suggestions)
+		fmt.Printf("\nThe web console is at %s\n%s\n\n", consoleURL, demo.Suggestions)
 		return s.Interact(ctx, "")
 	})
 	defer stop()

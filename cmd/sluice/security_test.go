@@ -163,6 +163,10 @@ func TestASecuredServer(t *testing.T) {
 			`POST /ksql {"ksql":"DROP CONNECTOR c;"}`:      auth.Admin,
 			`POST /inserts-stream {"target":"web"}` + "\n": auth.Write,
 			"GET /schema-registry/subjects":                auth.Read, "POST /schema-registry/subjects/a/versions": auth.Write, "DELETE /schema-registry/subjects/a": auth.Write,
+			"GET /ui": auth.Read, "GET /ui/": auth.Read, "GET /ui/main.js": auth.Read, "GET /ui/api/overview": auth.Read, "GET /ui/api/errors": auth.Read,
+			`POST /ui/api/run {"sql":"SELECT * FROM web;"}`:          auth.Read,
+			`POST /ui/api/run {"sql":"INSERT INTO web VALUES (1);"}`: auth.Write,
+			`POST /ui/api/run {"sql":"DROP CONNECTOR c;"}`:           auth.Admin,
 			"GET /debug/pprof/": auth.Admin, "GET /debug/%70prof/heap": auth.Admin, "GET /debug/pprof/trace?seconds=0.01": auth.Admin,
 		} {
 			parts := append(strings.SplitN(request, " ", 3), "")
@@ -185,6 +189,25 @@ func TestASecuredServer(t *testing.T) {
 					require.Equal(t, http.StatusForbidden, response.StatusCode, "%s as %s: %s", request, role, body)
 				}
 			}
+		}
+	})
+
+	t.Run("the console is closed to other sites", func(t *testing.T) {
+		browser := &http.Client{Transport: &http.Transport{TLSClientConfig: s.trust.Clone()}}
+		defer browser.CloseIdleConnections()
+		for want, change := range map[int]func(*http.Request){
+			http.StatusOK:                 func(r *http.Request) { r.Header.Set("Origin", web) },
+			http.StatusForbidden:          func(r *http.Request) { r.Header.Set("Origin", "https://other.example") },
+			http.StatusMisdirectedRequest: func(r *http.Request) { r.Host = "other.example" },
+		} {
+			r, err := http.NewRequest(http.MethodPost, web+"/ui/api/run", strings.NewReader(`{"sql":"SHOW TYPES;"}`))
+			require.NoError(t, err)
+			r.SetBasicAuth("analyst", "open sesame")
+			change(r)
+			response, err := browser.Do(r)
+			require.NoError(t, err)
+			require.NoError(t, response.Body.Close())
+			require.Equal(t, want, response.StatusCode)
 		}
 	})
 

@@ -57,7 +57,7 @@ the schema registry are embedded, and everything is lost when it stops.`,
 		if config.Sandbox() {
 			config.Logger.Warn("this is an in-memory sandbox, and everything is lost when it stops: pass --kafka and --data-dir to keep it", "schema_registry", server.RegistryURL)
 		}
-		config.Logger.Info("ready", "grpc", server.Address, "http", server.HTTPAddress, "kafka", server.Kafka)
+		config.Logger.Info("ready", "grpc", server.Address, "http", server.HTTPAddress, "kafka", server.Kafka, "console", server.ConsoleURL)
 		awaitEnd(ctx, server.Node)
 		return server.Stop()
 	}

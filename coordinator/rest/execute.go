@@ -11,9 +11,9 @@ import (
 )
 
 func (s *server) execute(w http.ResponseWriter, r *http.Request) error {
-	return document(func(r *http.Request) (any, error) {
+	return Document(func(r *http.Request) (any, error) {
 		var body request
-		if err := readBody(w, r, &body); err != nil {
+		if err := ReadBody(w, r, &body); err != nil {
 			return nil, err
 		}
 		session, err := s.session(r.Context(), body, "ksql")
@@ -45,7 +45,7 @@ func (s *server) closeQuery(w http.ResponseWriter, r *http.Request) error {
 	var body struct {
 		QueryID string `json:"queryId"`
 	}
-	if err := readBody(w, r, &body); err != nil {
+	if err := ReadBody(w, r, &body); err != nil {
 		return err
 	}
 	// TERMINATE alone would also end a persistent query.

@@ -81,7 +81,7 @@ func (s *server) query(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	var body request
-	if err := readBody(w, r, &body); err != nil {
+	if err := ReadBody(w, r, &body); err != nil {
 		return err
 	}
 	rows, err := s.open(r.Context(), body, "ksql")
@@ -106,7 +106,7 @@ func (s *server) queryStream(w http.ResponseWriter, r *http.Request) error {
 		Properties settings `json:"properties"`
 		Variables  settings `json:"sessionVariables"`
 	}
-	if err := readBody(w, r, &body); err != nil {
+	if err := ReadBody(w, r, &body); err != nil {
 		return err
 	}
 	rows, err := s.open(r.Context(), request{SQL: body.SQL, Properties: body.Properties, Variables: body.Variables}, "sql")

@@ -47,8 +47,8 @@ func (s *settings) UnmarshalJSON(data []byte) error {
 	return nil
 }
 
-// readBody decodes a request that is one JSON value, whatever its Content-Type says.
-func readBody(w http.ResponseWriter, r *http.Request, into any) error {
+// ReadBody decodes a request that is one JSON value, whatever its Content-Type says.
+func ReadBody(w http.ResponseWriter, r *http.Request, into any) error {
 	control := http.NewResponseController(w)
 	_ = control.SetReadDeadline(time.Now().Add(limits.RequestTime))
 	body, err := io.ReadAll(textfile.NewReader(http.MaxBytesReader(w, r.Body, limits.RequestBytes)))

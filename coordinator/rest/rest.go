@@ -22,41 +22,42 @@ type server struct {
 	health health.HealthClient
 }
 
-// endpoint answers a request. It returns an error only if it has written nothing.
-type endpoint func(http.ResponseWriter, *http.Request) error
+// Endpoint answers a request, whose context passes its credentials on to gRPC calls.
+// It returns an error only if it has written nothing.
+type Endpoint func(http.ResponseWriter, *http.Request) error
 
 // New returns the API of the coordinator at the other end of conn.
 func New(conn grpc.ClientConnInterface) http.Handler {
 	s := &server{pb.NewSluiceServiceClient(conn), pb.NewAdminServiceClient(conn), health.NewHealthClient(conn)}
 	mux := http.NewServeMux()
-	for pattern, serve := range map[string]endpoint{
+	for pattern, serve := range map[string]Endpoint{
 		"POST /ksql":                    s.execute,
 		"POST /query":                   s.query,
 		"POST /query-stream":            s.queryStream,
 		"POST /close-query":             s.closeQuery,
 		"POST /inserts-stream":          s.insertsStream,
 		"GET /ws/query":                 s.socketQuery,
-		"GET /info":                     document(s.info),
-		"GET /healthcheck":              document(s.healthcheck),
-		"GET /status":                   document(s.statuses),
-		"GET /status/{id...}":           document(s.status),
-		"GET /clusterStatus":            document(s.clusterStatus),
-		"GET /is_valid_property/{name}": document(s.isValidProperty),
-		"GET /v1/metadata":              document(s.metadata),
-		"GET /v1/metadata/id":           document(s.metadataID),
+		"GET /info":                     Document(s.info),
+		"GET /healthcheck":              Document(s.healthcheck),
+		"GET /status":                   Document(s.statuses),
+		"GET /status/{id...}":           Document(s.status),
+		"GET /clusterStatus":            Document(s.clusterStatus),
+		"GET /is_valid_property/{name}": Document(s.isValidProperty),
+		"GET /v1/metadata":              Document(s.metadata),
+		"GET /v1/metadata/id":           Document(s.metadataID),
 	} {
 		method, path, _ := strings.Cut(pattern, " ")
 		mux.Handle(pattern, serve)
 		mux.Handle(path, onlyMethod(method))
 	}
 	mux.Handle("GET /{$}", http.RedirectHandler("/info", http.StatusTemporaryRedirect))
-	mux.Handle("/", endpoint(func(_ http.ResponseWriter, r *http.Request) error {
+	mux.Handle("/", Endpoint(func(_ http.ResponseWriter, r *http.Request) error {
 		return failf(codeNotFound, "there is no endpoint %s", r.URL.Path)
 	}))
 	return mux
 }
 
-func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (e Endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx := r.Context()
 	for _, credentials := range r.Header.Values("Authorization") {
 		if strings.ContainsFunc(credentials, func(c rune) bool { return c < ' ' || c > '~' }) {
@@ -70,15 +71,15 @@ func (e endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func onlyMethod(method string) endpoint {
+func onlyMethod(method string) Endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set("Allow", method)
 		return failf(codeWrongMethod, "%s takes %s, not %s", r.URL.Path, method, r.Method)
 	}
 }
 
-// document makes an endpoint of a function whose whole reply is one JSON value.
-func document(answer func(*http.Request) (any, error)) endpoint {
+// Document makes an endpoint of a function whose whole reply is one JSON value.
+func Document(answer func(*http.Request) (any, error)) Endpoint {
 	return func(w http.ResponseWriter, r *http.Request) error {
 		media, err := negotiate(r, mediaJSON, mediaV1)
 		if err != nil {

@@ -14,13 +14,13 @@ import (
 func requireClients(t *testing.T) {
 	t.Helper()
 	if os.Getenv("SLUICE_TEST_CLIENTS") == "" {
-		t.Skip("needs Node and grpcurl: run make test-clients")
+		t.Skip("needs Node, grpcurl and Chromium: run make test-clients")
 	}
 }
 
 // run returns what a program has written to either stream.
 func run(t *testing.T, program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.WaitDelay = time.Second

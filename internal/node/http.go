@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/rest"
 	"github.com/sluice-sql/sluice/internal/auth"
+	"github.com/sluice-sql/sluice/internal/console"
 	"github.com/sluice-sql/sluice/internal/registry"
 )
 
@@ -45,6 +46,10 @@ func newHTTPServer(handler http.Handler, config Config, ports *ports) *http.Serv
 func (n *Node) mount(config Config, ports *ports) {
 	if n.Coordinator != nil {
 		n.Mux.Handle("/", rest.New(ports.self))
+		n.Mux.Handle(console.Path, console.New(ports.sdk, n.Coordinator.LatestLogEntries))
+		if ports.http != nil {
+			n.ConsoleURL = n.url(config, console.Path)
+		}
 	}
 	n.Mux.HandleFunc(liveRoute, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "live") })
 	n.Mux.HandleFunc(readyRoute, func(w http.ResponseWriter, r *http.Request) {
@@ -71,10 +76,13 @@ func (n *Node) mount(config Config, ports *ports) {
 func (n *Node) embedRegistry(config Config) registry.Client {
 	schemas := registry.NewMemory()
 	n.Mux.Handle(registryPath+"/", http.StripPrefix(registryPath, registry.Handler(schemas)))
-	scheme := "http://"
-	if config.TLS != nil {
-		scheme = "https://"
-	}
-	n.RegistryURL = scheme + n.HTTPAddress + registryPath
+	n.RegistryURL = n.url(config, registryPath)
 	return schemas
+}
+
+func (n *Node) url(config Config, path string) string {
+	if config.TLS != nil {
+		return "https://" + n.HTTPAddress + path
+	}
+	return "http://" + n.HTTPAddress + path
 }

@@ -77,6 +77,8 @@ type Node struct {
 	Bound string
 	// RegistryURL is empty if there is no schema registry.
 	RegistryURL string
+	// ConsoleURL is empty unless it is a coordinator with an HTTP port.
+	ConsoleURL string
 	// Mux takes further handlers, which need the role read.
 	Mux *http.ServeMux
 	// Either is nil if the node does not have the role.
@@ -98,7 +100,7 @@ func Start(config Config, roles Roles) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	ports, err := openPorts(config, config.Insecure || guard.Anonymous == auth.Nobody)
+	ports, err := openPorts(config, config.mayLeaveLoopback(guard))
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +208,7 @@ func (n *Node) serve(config Config, ports *ports) {
 	force := time.AfterFunc(stopGrace, rpc.Stop)
 	defer force.Stop()
 	rpc.GracefulStop()
-	n.err = errors.Join(err, web.Close(), ports.self.Close(), servers.Wait())
+	n.err = errors.Join(err, web.Close(), ports.self.Close(), ports.sdk.Close(), servers.Wait())
 }
 
 // Ready says why the node cannot do its work yet, or returns nil.

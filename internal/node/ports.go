@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/test/bufconn"
 
+	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/limits"
 )
 
@@ -23,6 +24,8 @@ type ports struct {
 	// self reaches the gRPC server through inner, in memory, as a client with no identity of its own.
 	inner net.Listener
 	self  *grpc.ClientConn
+	// sdk does the same, for the console.
+	sdk *client.Client
 }
 
 func openPorts(config Config, anyAddress bool) (p *ports, err error) {
@@ -49,8 +52,11 @@ func openPorts(config Config, anyAddress bool) (p *ports, err error) {
 func (p *ports) openInner() (err error) {
 	pipe := bufconn.Listen(innerBytes)
 	p.inner = pipe
-	p.self, err = grpc.NewClient("passthrough:///self",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) }),
+	dialer := grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) { return pipe.DialContext(ctx) })
+	if p.sdk, err = client.Connect([]string{"self:0"}, client.WithDialOptions(dialer), client.WithRetryFor(0)); err != nil {
+		return err
+	}
+	p.self, err = grpc.NewClient("passthrough:///self", dialer,
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes), grpc.WithStaticConnWindowSize(limits.ConnectionWindowBytes),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)))
@@ -61,6 +67,9 @@ func (p *ports) close() {
 	if p.self != nil {
 		_ = p.self.Close()
 	}
+	if p.sdk != nil {
+		_ = p.sdk.Close()
+	}
 	_ = p.grpc.Close()
 	if p.http != nil {
 		_ = p.http.Close()
@@ -69,14 +78,22 @@ func (p *ports) close() {
 
 // Listen opens a TCP port. Unless anyAddress is set, it refuses an address that is not loopback.
 func Listen(address string, anyAddress bool) (net.Listener, error) {
+	resolved, err := checkAddress(address, anyAddress)
+	if err != nil {
+		return nil, err
+	}
+	return net.Listen("tcp", resolved.String())
+}
+
+func checkAddress(address string, anyAddress bool) (*net.TCPAddr, error) {
 	resolved, err := net.ResolveTCPAddr("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q: %w", address, err)
 	}
 	if !anyAddress && !resolved.IP.IsLoopback() {
-		return nil, fmt.Errorf("%q is not a loopback address, and without TLS and authentication anyone who reaches it has full access: pass --insecure to accept that", address)
+		return nil, fmt.Errorf("%q is not a loopback address, and without TLS and authentication anyone who reaches it has full access: give it --tls-ca, --tls-cert, --tls-key and --users, or pass --insecure to accept that", address)
 	}
-	return net.Listen("tcp", resolved.String())
+	return resolved, nil
 }
 
 // advertised fills in what the user's choice leaves out: a bare host gets the listener's port.

@@ -28,6 +28,10 @@ func newGuard(config Config, roles Roles) (*auth.Guard, error) {
 	return guard, nil
 }
 
+func (c Config) mayLeaveLoopback(guard *auth.Guard) bool {
+	return c.Insecure || guard.Anonymous == auth.Nobody
+}
+
 // dialOptions secure the connections to other nodes.
 func (c Config) dialOptions() []grpc.DialOption {
 	if c.TLS == nil {

@@ -41,8 +41,8 @@ func (e *StatementError) Error() string {
 	}, text)
 }
 
-// locate ties a statement's error to its place in the whole text. The server knows only the statement.
-func locate(err error, path, text string, piece syntax.Piece) error {
+// Locate ties a statement's error to its place in the whole text. The server knows only the statement.
+func Locate(err error, path, text string, piece syntax.Piece) error {
 	var inner *StatementError
 	var local *syntax.Error
 	var remote *client.Error

@@ -56,15 +56,11 @@ func newLiveTable(out io.Writer, size func() (int, int), header *pb.QueryHeader,
 func (t *liveTable) print(rows []*pb.Row) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var key []byte
 	for _, row := range rows {
-		key = key[:0]
-		for _, column := range t.grid.header.GetKeyColumns() {
-			key = append(appendJSON(key, row.GetValues()[column]), ',')
-		}
-		entry := t.byKey[string(key)]
+		key := KeyText(row, t.grid.header.GetKeyColumns())
+		entry := t.byKey[key]
 		if entry == nil {
-			entry = &liveRow{key: string(key)}
+			entry = &liveRow{key: key}
 			t.rows, t.byKey[entry.key] = append(t.rows, entry), entry
 		}
 		t.changes++

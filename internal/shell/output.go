@@ -103,7 +103,7 @@ func (p *csvPrinter) print(rows []*pb.Row) error {
 		for _, value := range row.GetValues() {
 			cell := ""
 			if !sqlvalue.IsNull(value) {
-				cell = inertCell(plainText(value))
+				cell = inertCell(PlainText(value))
 			}
 			p.record = append(p.record, cell)
 		}

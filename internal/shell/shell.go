@@ -85,7 +85,7 @@ func (s *Shell) RunFile(ctx context.Context, path string) error {
 func (s *Shell) run(ctx context.Context, path, text string) error {
 	for _, piece := range syntax.Split(text).Statements {
 		if err := s.statement(ctx, path, piece); err != nil {
-			return locate(err, path, text, piece)
+			return Locate(err, path, text, piece)
 		}
 	}
 	return nil

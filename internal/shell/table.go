@@ -57,7 +57,7 @@ func (g *grid) cells(row *pb.Row) []string {
 	for i, value := range row.GetValues() {
 		switch {
 		case !sqlvalue.IsNull(value):
-			cells[i] = escape(plainText(value), "")
+			cells[i] = escape(PlainText(value), "")
 		case row.GetTombstone():
 			cells[i] = deletedCell
 		default:

@@ -76,12 +76,21 @@ func doubleText(f float64) string {
 	}
 }
 
-// plainText returns a value as text: a scalar as it is, and any other as JSON.
-func plainText(value *pb.Value) string {
+// PlainText returns a value as text: a scalar as it is, and any other as JSON.
+func PlainText(value *pb.Value) string {
 	if text, ok := scalarText(value); ok {
 		return text
 	}
 	return string(appendJSON(nil, value))
+}
+
+// KeyText returns a text that is equal for rows that are equal in these columns.
+func KeyText(row *pb.Row, columns []int32) string {
+	var key []byte
+	for _, column := range columns {
+		key = append(appendJSON(key, row.GetValues()[column]), ',')
+	}
+	return string(key)
 }
 
 // appendJSON writes a value as JSON. Its strings are safe to print, which a JSON library's are not.
@@ -100,18 +109,18 @@ func appendJSON(dst []byte, value *pb.Value) []byte {
 		return append(dst, ']')
 	case *pb.Value_Map:
 		entries := x.Map.GetEntries()
-		return appendObject(dst, len(entries), func(i int) (string, *pb.Value) { return plainText(entries[i].GetKey()), entries[i].GetValue() })
+		return appendObject(dst, len(entries), func(i int) (string, *pb.Value) { return PlainText(entries[i].GetKey()), entries[i].GetValue() })
 	case *pb.Value_Struct:
 		members := x.Struct.GetMembers()
 		return appendObject(dst, len(members), func(i int) (string, *pb.Value) { return members[i].GetName(), members[i].GetValue() })
 	case *pb.Value_Boolean, *pb.Value_Integer, *pb.Value_Decimal:
-		return append(dst, plainText(value)...)
+		return append(dst, PlainText(value)...)
 	case *pb.Value_Double:
 		if !math.IsNaN(x.Double) && !math.IsInf(x.Double, 0) {
 			return append(dst, doubleText(x.Double)...)
 		}
 	}
-	return appendJSONString(dst, plainText(value))
+	return appendJSONString(dst, PlainText(value))
 }
 
 func appendObject(dst []byte, size int, member func(int) (string, *pb.Value)) []byte {

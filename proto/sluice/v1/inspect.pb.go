@@ -370,7 +370,7 @@ type QueryDescription struct {
 	SinkTopic string `protobuf:"bytes,7,opt,name=sink_topic,json=sinkTopic,proto3" json:"sink_topic,omitempty"`
 	// Why it is in the ERROR state.
 	Errors []string `protobuf:"bytes,8,rep,name=errors,proto3" json:"errors,omitempty"`
-	// Sums over its tasks.
+	// Sums over its tasks. The rate leaves out those that read only shuffles.
 	Lag              int64            `protobuf:"varint,9,opt,name=lag,proto3" json:"lag,omitempty"`
 	RecordsPerSecond float64          `protobuf:"fixed64,10,opt,name=records_per_second,json=recordsPerSecond,proto3" json:"records_per_second,omitempty"`
 	Drops            map[string]int64 `protobuf:"bytes,11,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
