@@ -161,12 +161,6 @@ func parseSetting(name syntax.Name, value *syntax.Literal) (*property, string, e
 	return p, canonical, nil
 }
 
-// CheckPropertyName returns a *syntax.Error unless SET accepts the name.
-func CheckPropertyName(name string) error {
-	_, err := findProperty(syntax.Name{Value: name})
-	return err
-}
-
 // CheckProperty returns a *syntax.Error unless SET accepts the name and the value.
 func CheckProperty(name, value string) error {
 	_, _, err := parseSetting(syntax.Name{Value: name}, &syntax.Literal{Text: value})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/version"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -54,7 +55,7 @@ func (t translator) entities(results []*pb.StatementResult) []entity {
 	entities := []entity{}
 	for _, result := range results {
 		if kind, members := describeResult(t.parse(result.Statement), result); kind != "" {
-			warnings := each(result.Warnings, func(text string) object { return object{"message", text} })
+			warnings := lists.Map(result.Warnings, func(text string) object { return object{"message", text} })
 			entities = append(entities, slices.Concat(object{"@type", kind, "statementText", result.Statement}, members, object{"warnings", warnings}))
 		}
 	}
@@ -83,7 +84,7 @@ func describeResult(statement syntax.Statement, result *pb.StatementResult) (str
 		return "properties", describeProperties(detail.Properties.Properties)
 	case *pb.StatementResult_Variables:
 		variables := detail.Variables.Variables
-		return "variables", object{"variables", each(slices.Sorted(maps.Keys(variables)), func(name string) object { return object{"name", name, "value", variables[name]} })}
+		return "variables", object{"variables", lists.Map(slices.Sorted(maps.Keys(variables)), func(name string) object { return object{"name", name, "value", variables[name]} })}
 	case *pb.StatementResult_Types:
 		types := map[string]object{}
 		for name, t := range detail.Types.Types {
@@ -97,7 +98,7 @@ func describeResult(statement syntax.Statement, result *pb.StatementResult) (str
 	case *pb.StatementResult_Connectors:
 		return describeConnectors(statement, detail.Connectors.Connectors)
 	case *pb.StatementResult_ConnectorPlugins:
-		return "connector_plugins_list", object{"connectorsPlugins", each(detail.ConnectorPlugins.Plugins, func(p *pb.ConnectorPlugin) object {
+		return "connector_plugins_list", object{"connectorsPlugins", lists.Map(detail.ConnectorPlugins.Plugins, func(p *pb.ConnectorPlugin) object {
 			return object{"className", p.ClassName, "type", p.Type, "version", p.Version}
 		})}
 	}
@@ -127,7 +128,7 @@ func describeTopics(topics []*pb.TopicDescription, extended bool) (string, objec
 	if extended {
 		kind = "kafka_topics_extended"
 	}
-	return kind, object{"topics", each(topics, func(t *pb.TopicDescription) object {
+	return kind, object{"topics", lists.Map(topics, func(t *pb.TopicDescription) object {
 		topic := object{"name", t.Name, "replicaInfo", list(t.Replicas)}
 		if extended {
 			topic = append(topic, "consumerCount", t.Consumers, "consumerGroupCount", t.ConsumerGroups)
@@ -138,7 +139,7 @@ func describeTopics(topics []*pb.TopicDescription, extended bool) (string, objec
 
 func describeProperties(properties []*pb.PropertyDescription) object {
 	names := map[pb.PropertyDescription_Origin][]string{}
-	described := each(properties, func(p *pb.PropertyDescription) object {
+	described := lists.Map(properties, func(p *pb.PropertyDescription) object {
 		names[p.Origin] = append(names[p.Origin], p.Name)
 		level := "QUERY"
 		if p.Fixed {
@@ -155,12 +156,12 @@ func describeProperties(properties []*pb.PropertyDescription) object {
 
 func describeFunctions(show *syntax.Show, functions []*pb.FunctionDescription) (string, object) {
 	if show != nil {
-		return "function_names", object{"functions", each(functions, func(f *pb.FunctionDescription) object {
+		return "function_names", object{"functions", lists.Map(functions, func(f *pb.FunctionDescription) object {
 			return object{"name", f.Name, "type", f.Kind, "category", f.Category}
 		})}
 	}
 	f := functions[0]
-	variants := each(f.Variants, func(v *pb.FunctionDescription_Variant) object {
+	variants := lists.Map(f.Variants, func(v *pb.FunctionDescription_Variant) object {
 		arguments := []object{}
 		for i, t := range v.Arguments {
 			arguments = append(arguments, object{"name", "", "type", t, "description", "", "isVariadic", v.Variadic && i == len(v.Arguments)-1})

@@ -2,13 +2,14 @@ package rest
 
 import (
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 func describeConnectors(statement syntax.Statement, connectors []*pb.ConnectorDescription) (string, object) {
 	if _, ok := statement.(*syntax.Show); ok {
-		return "connector_list", object{"connectors", each(connectors, func(c *pb.ConnectorDescription) object {
+		return "connector_list", object{"connectors", lists.Map(connectors, func(c *pb.ConnectorDescription) object {
 			return object{"name", c.Name, "type", c.Type, "className", c.ClassName, "state", connect.Summary(c)}
 		})}
 	}
@@ -17,17 +18,17 @@ func describeConnectors(statement syntax.Statement, connectors []*pb.ConnectorDe
 	case *syntax.DropConnector:
 		return "drop_connector", object{"connectorName", c.Name}
 	case *syntax.DescribeConnector:
-		tasks := each(c.Tasks, func(task *pb.ConnectorDescription_Status) object {
+		tasks := lists.Map(c.Tasks, func(task *pb.ConnectorDescription_Status) object {
 			return append(object{"id", task.Task}, connectorStatus(task)...)
 		})
 		return "connector_description", object{
 			"connectorClass", c.ClassName,
 			"status", object{"name", c.Name, "connector", connectorStatus(c.Status), "tasks", tasks, "type", c.Type},
-			"sources", each(c.Sources, func(d *pb.SourceDescription) object { return describeSource(d, false) }),
+			"sources", lists.Map(c.Sources, func(d *pb.SourceDescription) object { return describeSource(d, false) }),
 			"topics", list(c.Topics),
 		}
 	default:
-		tasks := each(c.Tasks, func(task *pb.ConnectorDescription_Status) object {
+		tasks := lists.Map(c.Tasks, func(task *pb.ConnectorDescription_Status) object {
 			return object{"connector", c.Name, "task", task.Task}
 		})
 		return "connector_info", object{"info", object{"name", c.Name, "config", c.Settings, "tasks", tasks, "type", c.Type}}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -23,9 +24,9 @@ func describeQueries(show *syntax.Show, queries []*pb.QueryDescription) (string,
 	case show == nil:
 		return "queryDescription", object{"queryDescription", describeQuery(queries[0])}
 	case show.Extended:
-		return "query_descriptions", object{"queryDescriptions", each(queries, describeQuery)}
+		return "query_descriptions", object{"queryDescriptions", lists.Map(queries, describeQuery)}
 	default:
-		return "queries", object{"queries", each(queries, listQuery)}
+		return "queries", object{"queries", lists.Map(queries, listQuery)}
 	}
 }
 
@@ -60,9 +61,9 @@ func describeQuery(q *pb.QueryDescription) object {
 			hosts[task.Worker] = queryStates[task.State]
 		}
 	}
-	errors := each(q.Errors, func(text string) object { return object{"timestamp", 0, "errorMessage", text, "type", "UNKNOWN"} })
+	errors := lists.Map(q.Errors, func(text string) object { return object{"timestamp", 0, "errorMessage", text, "type", "UNKNOWN"} })
 	return object{
-		"id", q.Id, "statementText", q.Statement, "windowType", windowType(q.Window), "fields", each(q.Columns, describeField),
+		"id", q.Id, "statementText", q.Statement, "windowType", windowType(q.Window), "fields", lists.Map(q.Columns, describeField),
 		"sources", list(q.Sources), "sinks", atMostOne(q.Sink), "topology", q.Plan, "executionPlan", q.Plan,
 		"overriddenProperties", properties, "ksqlHostQueryStatus", hosts, "queryType", queryType(q), "queryErrors", errors,
 		"tasksMetadata", none{}, "state", orNull(queryStates[q.State]), "consumerGroupId", q.ConsumerGroup,

@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -19,10 +20,10 @@ func describeSources(statement syntax.Statement, sources []*pb.SourceDescription
 		extended = s.Extended
 	case *syntax.Show:
 		if kind := strings.ToLower(string(s.What)); !s.Extended {
-			return kind, object{kind, each(sources, listSource)}
+			return kind, object{kind, lists.Map(sources, listSource)}
 		}
 	}
-	return "source_descriptions", object{"sourceDescriptions", each(sources, func(d *pb.SourceDescription) object { return describeSource(d, extended) })}
+	return "source_descriptions", object{"sourceDescriptions", lists.Map(sources, func(d *pb.SourceDescription) object { return describeSource(d, extended) })}
 }
 
 func listSource(d *pb.SourceDescription) object {
@@ -49,8 +50,8 @@ func describeSource(d *pb.SourceDescription, extended bool) object {
 		}
 	}
 	return object{
-		"name", source.Name, "windowType", windowType(topic.Window), "readQueries", each(d.Readers, listQuery), "writeQueries", each(d.Writers, listQuery),
-		"fields", each(source.Columns, describeColumn), "type", plan.KindOf(source), "timestamp", source.TimestampColumn,
+		"name", source.Name, "windowType", windowType(topic.Window), "readQueries", lists.Map(d.Readers, listQuery), "writeQueries", lists.Map(d.Writers, listQuery),
+		"fields", lists.Map(source.Columns, describeColumn), "type", plan.KindOf(source), "timestamp", source.TimestampColumn,
 		"statistics", "", "errorStats", "", "extended", extended,
 		"keyFormat", format.Name(topic.Key.GetFormat()), "valueFormat", format.Name(topic.Value.GetFormat()),
 		"topic", topic.Name, "partitions", partitions, "replication", replication, "statement", source.Statement,
@@ -104,7 +105,7 @@ func schema(t *pb.Type) object {
 	var fields []object
 	var member *object
 	if t.Kind == pb.TypeKind_TYPE_KIND_STRUCT {
-		fields = each(t.Fields, describeField)
+		fields = lists.Map(t.Fields, describeField)
 	}
 	if t.Element != nil {
 		member = new(schema(t.Element))

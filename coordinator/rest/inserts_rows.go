@@ -10,6 +10,7 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -43,7 +44,7 @@ func newRowReader(source *pb.Source) *rowReader {
 }
 
 func (r *rowReader) columnNames() []string {
-	return each(r.columns, func(column *pb.Field) string { return syntax.QuoteName(column.Name) })
+	return lists.Map(r.columns, func(column *pb.Field) string { return syntax.QuoteName(column.Name) })
 }
 
 func (r *rowReader) read(line []byte) (*pb.Row, error) {

@@ -47,15 +47,6 @@ func writeJSON(w http.ResponseWriter, status int, media string, value any) {
 	_, _ = w.Write(marshal(value))
 }
 
-// each maps a list to one that is never written as null.
-func each[From, To any](items []From, convert func(From) To) []To {
-	converted := make([]To, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 // list makes sure that items is not written as null.
 func list[T any](items []T) []T { return append([]T{}, items...) }
 

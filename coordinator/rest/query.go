@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/types"
 	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -172,8 +173,8 @@ func serveBare(out *reply, rows *result, flushEachRow bool) {
 	defer out.end()
 	out.element(object{
 		"queryId", rows.QueryId,
-		"columnNames", each(rows.Columns, (*pb.Field).GetName),
-		"columnTypes", each(rows.Columns, func(column *pb.Field) string { return types.FromProto(column.Type).String() }),
+		"columnNames", lists.Map(rows.Columns, (*pb.Field).GetName),
+		"columnTypes", lists.Map(rows.Columns, func(column *pb.Field) string { return types.FromProto(column.Type).String() }),
 	})
 	err := rows.each(func(batch []*pb.Row) error {
 		for _, row := range batch {

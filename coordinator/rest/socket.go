@@ -8,6 +8,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/go-faster/jx"
 
+	"github.com/sluice-sql/sluice/internal/lists"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -78,7 +79,7 @@ func sendFrames(send func([]byte) error, rows *result) error {
 		p     printer
 	)
 	if !rows.isPrint() {
-		if err := send(marshal(each(rows.Columns, describeField))); err != nil {
+		if err := send(marshal(lists.Map(rows.Columns, describeField))); err != nil {
 			return err
 		}
 	}
