@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/settings"
 	"github.com/sluice-sql/sluice/internal/shell"
 	"github.com/sluice-sql/sluice/internal/version"
@@ -59,8 +60,17 @@ func main() {
 		os.Exit(exitFailed)
 	default:
 		fmt.Fprintln(os.Stderr, "sluice:", shell.Printable(strings.TrimPrefix(err.Error(), "sluice: ")))
+		if nobodyListens(err) {
+			fmt.Fprintln(os.Stderr, "hint: start a server with sluice standalone, or name a running one with --server")
+		}
 		os.Exit(exitFailed)
 	}
+}
+
+// nobodyListens goes by the text, which is all that gRPC keeps of a failure to connect.
+func nobodyListens(err error) bool {
+	failure, ok := errors.AsType[*client.Error](err)
+	return ok && strings.Contains(failure.Message, "Error while dialing")
 }
 
 // onRun calls started when a command's flags and arguments have been accepted.

@@ -31,10 +31,12 @@ type ports struct {
 func openPorts(config Config, anyAddress bool) (p *ports, err error) {
 	p = &ports{}
 	if p.grpc, err = Listen(config.Listen, anyAddress); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the gRPC port (--listen): %w", err)
 	}
 	if config.HTTPListen != "" {
-		p.http, err = Listen(config.HTTPListen, anyAddress)
+		if p.http, err = Listen(config.HTTPListen, anyAddress); err != nil {
+			err = fmt.Errorf("the HTTP port (--http-listen): %w", err)
+		}
 	}
 	if err == nil {
 		p.address, err = advertised(config.Advertise, p.grpc)
