@@ -29,7 +29,7 @@ func (c *Coordinator) showQueries(ctx context.Context, catalog *pb.Catalog, exte
 	for _, description := range queries {
 		if extended && !description.Push {
 			addPlan(description, &plan.Explain{Query: catalog.Queries[description.Id]})
-			result.Tables = append(result.Tables, tasksTable(description))
+			result.Tables = append(append(result.Tables, tasksTable(description)), stepTables(description, catalog.Queries[description.Id])...)
 		} else if len(description.Errors) > 0 {
 			result.Warnings = append(result.Warnings, description.Id+": "+description.Errors[0])
 		}
@@ -62,29 +62,14 @@ func (c *Coordinator) explain(ctx context.Context, state *metastore.State, expla
 		about.add("Statement", description.Statement)
 		about.add("Dropped records", dropsText(description.Drops))
 		about.add("Errors", strings.Join(description.Errors, "\n"))
-		tables = []*pb.ResultTable{about.ResultTable, tables[0], tasksTable(description)}
+		tables = append([]*pb.ResultTable{about.ResultTable, tables[0], tasksTable(description)}, stepTables(description, query)...)
 	}
 	return &pb.StatementResult{Tables: tables, Detail: &pb.StatementResult_Queries{Queries: &pb.QueryList{Queries: []*pb.QueryDescription{description}}}}, nil
 }
 
 // addPlan fills in a description's columns and its plan, with the counts that its tasks have reported.
 func addPlan(description *pb.QueryDescription, explain *plan.Explain) {
-	rows, misses := map[uint32]int64{}, map[uint32]int64{}
-	for _, task := range description.Tasks {
-		for node, n := range task.Report.GetNodeRows() {
-			rows[node] += n
-		}
-		for node, n := range task.Report.GetJoinMisses() {
-			misses[node] += n
-		}
-	}
-	notes := map[uint32]string{}
-	for node, n := range rows {
-		if notes[node] = fmt.Sprintf("rows: %d", n); misses[node] > 0 {
-			notes[node] += fmt.Sprintf(", unmatched: %d", misses[node])
-		}
-	}
-	description.Plan = explain.Text(notes)
+	description.Plan = explain.Text(countNodes(description).notes())
 
 	for _, fragment := range append(slices.Clip(explain.Query.GetPlan().GetFragments()), explain.Pull.GetFragment()) {
 		for _, node := range fragment.GetNodes() {
@@ -135,6 +120,8 @@ func tasksTable(query *pb.QueryDescription) *pb.ResultTable {
 		state := stateText(task.State)
 		if task.State == pb.QueryState_QUERY_STATE_RESTORING && report.RestoreLag > 0 {
 			state += fmt.Sprintf(" (%d left)", report.RestoreLag)
+		} else if task.State == pb.QueryState_QUERY_STATE_RUNNING && report.GetAwaitedInput() != "" {
+			state += " (waits for " + report.AwaitedInput + ")"
 		}
 		addRow(table, count(int64(task.Task.Fragment)), count(int64(task.Task.Partition)), text(state), text(task.Worker), list(task.Standbys),
 			count(report.GetLag()), count(report.GetRecordsIn()), count(report.GetRecordsOut()), count(report.GetStateBytes()), text(report.GetLastError()))

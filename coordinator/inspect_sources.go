@@ -74,6 +74,9 @@ func (c *Coordinator) describeSources(ctx context.Context, catalog *pb.Catalog, 
 				return nil, err
 			}
 			result.Tables = append(result.Tables, extendedTables(description)...)
+			for _, query := range slices.Concat(description.Writers, description.Readers) {
+				result.Tables = append(result.Tables, stepTables(query, catalog.Queries[query.Id])...)
+			}
 		}
 	}
 	return result, nil

@@ -217,6 +217,9 @@ func (d *definition) finish(ctx context.Context, declared []*pb.Column, defaults
 	if err := d.readTTL(); err != nil {
 		return err
 	}
+	if err := d.readEnrichment(); err != nil {
+		return err
+	}
 	if d.replaced != nil {
 		if err := d.checkReplacement(); err != nil {
 			return err

@@ -106,6 +106,18 @@ func ExplainText(query *pb.Query, notes map[uint32]string) string {
 	return d.String()
 }
 
+// Labels says what each node of a plan does, by its id, in the words of ExplainText.
+func Labels(plan *pb.Plan) map[uint32]string {
+	d, labels := drawing{plan: plan, nodes: map[uint32]*pb.Node{}}, map[uint32]string{}
+	for _, fragment := range plan.GetFragments() {
+		for _, node := range fragment.GetNodes() {
+			d.nodes[node.GetId()] = node
+			labels[node.GetId()] = d.label(node)
+		}
+	}
+	return labels
+}
+
 func plural(n int, noun string) string {
 	if n == 1 {
 		return "1 " + noun
@@ -154,6 +166,9 @@ func (d *drawing) branches(ports []*pb.Port, indent string) {
 		if d.drawn[node.GetId()] {
 			d.WriteString(" (as above)\n")
 			continue
+		}
+		if timeout := d.plan.GetIdleTimeoutMs(); timeout > 0 && holdsResults(node) {
+			d.WriteString(", idle timeout " + syntax.FormatDuration(timeout))
 		}
 		d.drawn[node.GetId()] = true
 		if note := d.notes[node.GetId()]; note != "" {

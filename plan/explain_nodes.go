@@ -19,7 +19,7 @@ func (d *drawing) label(node *pb.Node) string {
 		if d.plan == nil { // a pull query reads stored rows
 			from = ""
 		}
-		return "Scan " + op.Scan.GetSource() + from + clause(": ", commas(fieldNames(node.GetColumns())))
+		return "Scan " + op.Scan.GetSource() + from + preloaded(op.Scan.GetPreload()) + clause(": ", commas(fieldNames(node.GetColumns())))
 	case *pb.Node_Sink:
 		return "Write " + describeTopic(op.Sink.GetTopic())
 	case *pb.Node_Deliver:
@@ -28,10 +28,14 @@ func (d *drawing) label(node *pb.Node) string {
 		}
 		return "Send to the client"
 	case *pb.Node_ShuffleRead:
-		return fmt.Sprintf("Receive from fragment %d", d.plan.GetShuffles()[op.ShuffleRead.GetShuffle()].GetFromFragment())
+		shuffle := d.plan.GetShuffles()[op.ShuffleRead.GetShuffle()]
+		return fmt.Sprintf("Receive from fragment %d%s", shuffle.GetFromFragment(), preloaded(shuffle.GetPreload()))
 	case *pb.Node_ShuffleWrite:
-		to := d.plan.GetShuffles()[op.ShuffleWrite.GetShuffle()].GetToFragment()
-		return fmt.Sprintf("Shuffle to fragment %d%s", to, clause(" by ", pick(in, op.ShuffleWrite.GetKeys())))
+		shuffle := d.plan.GetShuffles()[op.ShuffleWrite.GetShuffle()]
+		if shuffle.GetBroadcast() {
+			return fmt.Sprintf("Broadcast to fragment %d", shuffle.GetToFragment())
+		}
+		return fmt.Sprintf("Shuffle to fragment %d%s", shuffle.GetToFragment(), clause(" by ", pick(in, op.ShuffleWrite.GetKeys())))
 	case *pb.Node_Filter:
 		if op.Filter.GetCondition() == nil {
 			return "Drop null values"
@@ -49,6 +53,13 @@ func (d *drawing) label(node *pb.Node) string {
 		return aggregation(op.Aggregate, in) + clause(", TTL ", describeTTL(op.Aggregate.GetTtlMs()))
 	}
 	return d.joinLabel(node)
+}
+
+func preloaded(preload bool) string {
+	if preload {
+		return ", preloaded"
+	}
+	return ""
 }
 
 func (d *drawing) joinLabel(node *pb.Node) string {

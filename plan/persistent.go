@@ -61,6 +61,9 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	} else {
 		err = d.startQuery(bound.Persistent(d.sink(), d.settings.query()), bound.Sources)
 	}
+	if err == nil {
+		err = d.with.setIdleTimeout(d.change.Catalog.PutQueries[0].Plan)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -192,6 +195,9 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 		return nil, err
 	}
 	plan := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, c.settings.query())
+	if err := with.setIdleTimeout(plan); err != nil {
+		return nil, err
+	}
 	change := c.newChange()
 	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
 	query.Sink = target.GetName()

@@ -19,6 +19,7 @@ const (
 	asSelect
 	insertInto
 	anyCreate = overTopic | asSelect
+	anyQuery  = asSelect | insertInto
 )
 
 var usageNames = map[usage]string{
@@ -26,6 +27,7 @@ var usageNames = map[usage]string{
 	asSelect:   "CREATE ... AS SELECT",
 	insertInto: "INSERT INTO ... SELECT",
 	anyCreate:  "CREATE",
+	anyQuery:   "CREATE ... AS SELECT and INSERT INTO ... SELECT",
 }
 
 // withProperty says where a WITH property may appear, and what values it takes.
@@ -40,6 +42,9 @@ var withProperties = map[string]withProperty{
 	"REPLICAS":     {anyCreate, integer(1, math.MaxInt16)},
 	"RETENTION_MS": {anyCreate, integer(-1, math.MaxInt64)},
 	"TTL":          {anyCreate, nil},
+	"PRELOAD":      {anyCreate, boolean},
+	"BROADCAST":    {anyCreate, boolean},
+	"IDLE_TIMEOUT": {anyQuery, nil},
 
 	"FORMAT":                                 {anyCreate, formatName},
 	"KEY_FORMAT":                             {anyCreate, formatName},

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -22,6 +23,8 @@ const (
 	// A task with this many records left to read has a backlog, and commits this many times less often.
 	backlogRecords  = 20_000
 	backlogSlowdown = 10
+	// A broker that takes longer to say where a source ends is having an outage, which is no quiet time.
+	listingTime = 2 * time.Second
 )
 
 // job is one stay of a task on an executor. Only ready and done are for other goroutines.
@@ -76,6 +79,7 @@ func (j *job) open(wake func()) (err error) {
 			}
 		},
 		ShuffleBytes: int(inc.budget.shuffle), Now: time.Now,
+		ListEnds: func(partitions []record.Partition) <-chan record.Ends { return j.listEnds(partitions, wake) },
 	})
 	if err != nil {
 		return err
@@ -89,6 +93,22 @@ func (j *job) open(wake func()) (err error) {
 		j.status.enter(sluicev1.TaskState_TASK_STATE_RUNNING, query)
 	}
 	return nil
+}
+
+func (j *job) listEnds(partitions []record.Partition, wake func()) <-chan record.Ends {
+	answer := make(chan record.Ends, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(j.order.ctx, listingTime)
+		defer cancel()
+		ends, err := j.fetcher.Ends(ctx, partitions, false)
+		if err != nil {
+			// The task asks again, and its cursors report a broker that stays away.
+			ends = nil
+		}
+		answer <- ends
+		wake()
+	}()
+	return answer
 }
 
 func openInput(fetcher *kafka.Fetcher, in task.Input, notify func()) *kafka.Cursor {
@@ -186,6 +206,10 @@ func (j *job) committed(now time.Time) {
 		j.status.recovered()
 	}
 	j.sent, j.sentAt, j.active = nil, nil, true
+	if j.order.query.Plan.GetIdleTimeoutMs() > 0 {
+		// The commit may have opened windows, whose timeout the next step plans.
+		j.ready.Store(true)
+	}
 }
 
 func (j *job) stats() task.Stats {
@@ -202,6 +226,7 @@ func (j *job) count(now time.Time) {
 		j.positions[i].End = cursor.End()
 	}
 	j.status.progress(j.counted, stats, now.Sub(j.countedAt), j.positions, j.state.Bytes())
+	j.status.waiting(j.task.Waits(), j.task.Awaited())
 	j.counted, j.countedAt = stats, now
 }
 

@@ -20,6 +20,7 @@ var (
 	recordsInMetric   = metrics.New("task_records_in_total", "Records that the task has read.", taskLabels...)
 	recordsOutMetric  = metrics.New("task_records_out_total", "Records that the task has written.", taskLabels...)
 	dropsMetric       = metrics.New("task_drops_total", "Skipped, late and failed records.", append(taskLabels, "reason")...)
+	joinMissesMetric  = metrics.New("task_join_misses_total", "Rows that the task has looked up in a table and not found.", taskLabels...)
 	stateMetric       = metrics.New("task_state_bytes", "The memory that the task's state takes.", taskLabels...)
 	restoreLagMetric  = metrics.New("task_restore_lag_records", "Changelog records that a restoring task or a standby has still to read.", taskLabels...)
 	diskMetric        = metrics.New("state_disk_bytes", "The size of the files of the worker's state.")
@@ -67,6 +68,13 @@ func (w *Worker) Collect(s metrics.Scrape) {
 		s.Set(lagMetric, task.Lag, labels...)
 		s.Set(recordsInMetric, task.RecordsIn, labels...)
 		s.Set(recordsOutMetric, task.RecordsOut, labels...)
+		if len(task.JoinMisses) > 0 {
+			var misses int64
+			for _, n := range task.JoinMisses {
+				misses += n
+			}
+			s.Set(joinMissesMetric, misses, labels...)
+		}
 		for reason, n := range task.Drops {
 			s.Set(dropsMetric, n, append(labels, reason)...)
 		}

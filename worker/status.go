@@ -31,6 +31,9 @@ type taskStatus struct {
 	drops                 map[string]int64
 	nodeRows, joinMisses  map[uint32]int64
 	logLimit              *rate.Limiter
+	// waits is never changed in place.
+	waits   []*sluicev1.WindowWait
+	awaited string
 }
 
 // update makes a change that the next report is to show.
@@ -117,6 +120,10 @@ func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, pos
 	})
 }
 
+func (s *taskStatus) waiting(waits []*sluicev1.WindowWait, awaited string) {
+	s.update(func() { s.waits, s.awaited = waits, awaited })
+}
+
 func add[K comparable](counts *map[K]int64, key K, n int64) {
 	if n == 0 {
 		return
@@ -155,6 +162,7 @@ func (s *taskStatus) report(active bool) *sluicev1.TaskReport {
 	if r.State == sluicev1.TaskState_TASK_STATE_UNSPECIFIED || r.State == sluicev1.TaskState_TASK_STATE_STANDBY {
 		r.State = sluicev1.TaskState_TASK_STATE_RESTORING
 	}
+	r.Waits, r.AwaitedInput = s.waits, s.awaited
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &sluicev1.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})

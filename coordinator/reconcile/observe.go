@@ -72,6 +72,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		for reason, n := range task.Report.GetDrops() {
 			d.Drops[reason] += n
 		}
+		for _, n := range task.Report.GetJoinMisses() {
+			d.JoinMisses += n
+		}
 		if task.State == pb.QueryState_QUERY_STATE_ERROR && len(d.Errors) < shownErrors {
 			d.Errors = append(d.Errors, fmt.Sprintf("task %d/%d: %s", p.Task.Fragment, p.Task.Partition, task.Report.LastError))
 		}

@@ -8,6 +8,8 @@ const (
 	RecordBytes = 1_000_000
 	// StateValueBytes bounds one stored value, such as a group's accumulators.
 	StateValueBytes = 8_000_000
+	// BroadcastBytes bounds the keys and columns of a BROADCAST table that one task of a join stores.
+	BroadcastBytes = 64 << 20
 	// SchemaBytes bounds a request to the embedded schema registry.
 	SchemaBytes = 4 << 20
 	// SchemaReferences bounds the schemas that one schema refers to, directly or not.

@@ -41,6 +41,8 @@ type engine struct {
 	shake    *rand.Rand
 	problems []string
 	hops     int
+	// clock is the time for idle timeouts, in epoch milliseconds. Only a script moves it.
+	clock int64
 }
 
 type topic struct {

@@ -89,7 +89,7 @@ func (e *engine) putQuery(def *pb.Query) error {
 
 func (e *engine) start(q *query) error {
 	cfg := local.Config{
-		State: e.state, Registry: e.registry, OnePartition: true,
+		State: e.state, Registry: e.registry, OnePartition: true, Now: e.clockTime,
 		Output: func(topic string, _ int32, r record.Record) {
 			r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
 			q.outbox = append(q.outbox, delivery{topic, []record.Record{r}})

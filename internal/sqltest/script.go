@@ -46,16 +46,24 @@ func loadScript(file, text string) []testCase {
 
 func (s *scriptCase) run(ctx context.Context, e *engine) error {
 	mustFail := false
+	var clocks []syntax.Directive
 	for _, directive := range s.directives {
 		switch strings.ToLower(directive.Name) {
 		case "expected.error":
 			mustFail = true
 		case "expected.message":
+		case "clock":
+			clocks = append(clocks, directive)
 		default:
-			return describeError(syntax.Errorf(directive, "unknown directive").Suggest("use --@test, --@expected.error or --@expected.message"))
+			return describeError(syntax.Errorf(directive, "unknown directive").Suggest("use --@test, --@clock, --@expected.error or --@expected.message"))
 		}
 	}
 	for _, piece := range s.statements {
+		for ; len(clocks) > 0 && clocks[0].Start < piece.Start; clocks = clocks[1:] {
+			if err := e.setClock(clocks[0]); err != nil {
+				return err
+			}
+		}
 		err := e.executeScripted(ctx, piece)
 		_, mistaken := errors.AsType[*syntax.Error](err)
 		_, failed := errors.AsType[*queryFailure](err)

@@ -18,7 +18,12 @@ func (e *engine) disturb(q *query) error {
 	if err := q.runner.Commit(); err != nil {
 		return q.failure(err)
 	}
-	switch e.shake.IntN(4) {
+	choice := e.shake.IntN(4)
+	if q.runner.Counting() {
+		// A restart rightly starts an idle timeout again.
+		choice = 0
+	}
+	switch choice {
 	case 0:
 		for _, fragment := range q.def.Plan.Fragments {
 			for _, task := range q.runner.State(q.def.Uid, fragment.Id) {

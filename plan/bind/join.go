@@ -77,6 +77,11 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 			op.Grace = &within.Grace.Millis
 		}
 	}
+	if method == logical.StreamTable {
+		if err := enrich(join, op, right.node); err != nil {
+			return relation{}, err
+		}
+	}
 	node := &logical.Node{Op: op, Inputs: make([]*logical.Node, 2), Table: left.node.Table}
 	node.Inputs[0], op.LeftKeys = b.joinInput(left)
 	node.Inputs[1], op.RightKeys = b.joinInput(right)

@@ -109,6 +109,7 @@ func (c *cutter) lowerShuffle(n *logical.Node, op *logical.Shuffle, d *draft) *p
 	input := c.lower(n.Input(), upstream)
 	columns := n.Columns()
 	l := c.connect(upstream, d, fields(columns), n.Table)
+	l.Broadcast = op.Broadcast
 	c.write(upstream, l, &pb.ShuffleWrite{Keys: layoutOf(columns).positions(op.Keys)}, input)
 	c.finish(upstream)
 	d.Partitions = max(d.Partitions, op.Partitions)

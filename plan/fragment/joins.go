@@ -23,7 +23,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace,
 		}}
 	case logical.StreamTable:
-		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join, TtlMs: op.TTL}}
+		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join, TtlMs: op.TTL, BroadcastTable: op.Broadcast}}
 	case logical.TableTable:
 		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join}}
 	case logical.ForeignKey:
@@ -38,7 +38,24 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 		table := c.lower(n.Inputs[1], d)
 		return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), table)
 	}
-	return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), c.lower(n.Inputs[1], d))
+	leftRows := c.lower(n.Inputs[0], d)
+	firstOfRight := len(d.Nodes)
+	rightRows := c.lower(n.Inputs[1], d)
+	if op.Preload {
+		c.preload(d.Nodes[firstOfRight:])
+	}
+	return c.addStateful(d, n, node, leftRows, rightRows)
+}
+
+// preload marks the leaves among some nodes.
+func (c *cutter) preload(nodes []*pb.Node) {
+	for _, node := range nodes {
+		if scan := node.GetScan(); scan != nil {
+			scan.Preload = true
+		} else if read := node.GetShuffleRead(); read != nil {
+			c.plan.Shuffles[read.Shuffle].Preload = true
+		}
+	}
 }
 
 func readsStream(n *logical.Node) bool {

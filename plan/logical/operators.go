@@ -108,6 +108,9 @@ type Join struct {
 	Grace         *int64
 	// TTL is that of a stream-table join's table.
 	TTL int64
+	// Preload puts that table's rows before the stream's. Broadcast is its name, if every task gets all of it.
+	Preload   bool
+	Broadcast string
 }
 
 // Materialize stores a table's current rows.
@@ -116,10 +119,11 @@ type Materialize struct {
 	TTL  int64
 }
 
-// Shuffle brings rows with equal keys to the same one of a number of tasks.
+// Shuffle brings rows with equal keys to the same one of a number of tasks, or with Broadcast every row to all.
 type Shuffle struct {
 	Keys       []Column
 	Partitions int32
+	Broadcast  bool
 }
 
 // Sink writes a topic.

@@ -74,6 +74,15 @@ func placeJoin(n *logical.Node, join *logical.Join) placement {
 		return left.through(logical.Pass(join.Keys))
 	}
 
+	if join.Broadcast != "" {
+		n.Inputs[1] = n.Inputs[1].Then(&logical.Shuffle{Partitions: left.partitions, Broadcast: true})
+		if !leftKeyed {
+			return left.through(logical.Pass(join.LeftColumns))
+		}
+		left.keys = keyParts(join.Keys[:width])
+		return left
+	}
+
 	// A topic may have been written with any partitioner, so it lines up only with one like
 	// it, and never with a shuffle. Either both sides stay or both go by Sluice's hash.
 	if !leftKeyed || !rightKeyed || left.partitions != right.partitions || !sameBytes(left.producer, right.producer) {

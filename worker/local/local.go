@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -47,6 +48,8 @@ type Config struct {
 	BatchRows int
 	// OnePartition runs one task for each fragment, whatever the plan says. Feed only partition 0.
 	OnePartition bool
+	// Now, if set, is the clock for an idle timeout. It is only for input that comes by Feed.
+	Now func() time.Time
 }
 
 // TaskName is the name of a task's state.
@@ -110,12 +113,25 @@ func (r *Runner) add(query *sluicev1.Query, fragment *sluicev1.Fragment, partiti
 		ShuffleTopic: func(id uint32) string { return fmt.Sprint("shuffle ", id) },
 		Open:         func(in task.Input) record.Source { return r.open(t, in) },
 		Output:       (*output)(r), Deliver: r.cfg.Deliver, Report: r.cfg.Report, BatchRows: r.cfg.BatchRows,
+		Now: r.cfg.Now, ListEnds: listNoEnds,
 	})
 	if err != nil {
 		return errors.Join(err, t.state.Close())
 	}
 	r.tasks = append(r.tasks, t)
 	return nil
+}
+
+// listNoEnds leaves a task with the ends that it has seen itself, which in memory are never stale.
+func listNoEnds([]record.Partition) <-chan record.Ends {
+	answer := make(chan record.Ends, 1)
+	answer <- record.Ends{}
+	return answer
+}
+
+// Counting reports whether part of an idle timeout has passed, which a new Runner would wait for again.
+func (r *Runner) Counting() bool {
+	return slices.ContainsFunc(r.tasks, func(t *running) bool { return t.Counting() })
 }
 
 func (r *Runner) open(t *running, in task.Input) record.Source {

@@ -2,7 +2,9 @@ package operator
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/internal/rowerror"
 	"github.com/sluice-sql/sluice/internal/vector"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -119,24 +121,34 @@ func (s *site) tableChange(keys *keyBatch, columns *picker, b *vector.Batch, row
 }
 
 // streamTableJoin keeps the table in store 2: the key, to the time (8 bytes) and right_columns.
+// Store 1 has the size of a broadcast table.
 // Its output shares the stream's vectors, so only the table's columns are copied.
 type streamTableJoin struct {
 	*join
 	table *state.Store
 	view  vector.Batch
 	ttl   int64
+	// broadcast names the table if this is a whole copy, which then has size bytes.
+	broadcast string
+	size      register
 }
 
 func newStreamTableJoin(s *site, spec *sluicev1.StreamTableJoin) (*streamTableJoin, error) {
 	j, err := newJoin(s, spec.GetJoin())
-	return &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs}, err
+	op := &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs, broadcast: spec.BroadcastTable}
+	if op.broadcast != "" {
+		op.size = s.register(bytesRegister)
+	}
+	return op, err
 }
 
 func (j *streamTableJoin) load(side int, b *vector.Batch) {
-	if j.loadSide(side, b); side == right {
+	if j.loadSide(side, b); side == left || j.broadcast != "" {
+		j.table.Prefetch(j.keys[side].keys)
+	}
+	if side == right {
 		return
 	}
-	j.table.Prefetch(j.keys[left].keys)
 	j.view.Columns = append(append(append(j.view.Columns[:0], j.keys[left].columns...), j.columns[left].columns...), j.out.sides[right]...)
 	j.view.Meta = b.Meta
 	j.clearView()
@@ -154,6 +166,9 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 	row, key := int(b.Sel[at]), j.keys[side].keys[at]
 	if side == right {
 		if value, ok := j.tableChange(&j.keys[right], &j.columns[right], b, row, &j.value); ok {
+			if j.broadcast != "" {
+				j.resize(key, value)
+			}
 			putOrDelete(j.table, key, value)
 		}
 		return
@@ -186,13 +201,31 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 	}
 }
 
+// resize counts a change to a broadcast table before it is made.
+func (j *streamTableJoin) resize(key, value []byte) {
+	if old, found := j.table.Get(key); found {
+		j.size.value -= int64(len(key) + len(old))
+	}
+	if value != nil {
+		j.size.value += int64(len(key) + len(value))
+	}
+	if j.size.value > limits.BroadcastBytes {
+		j.pipeline.fail(fmt.Errorf("table %s is too large for BROADCAST: the columns that the query reads take more than the limit of %d MiB; "+
+			"drop the query, and create it again with fewer of those columns or after CREATE OR REPLACE TABLE without BROADCAST", j.broadcast, limits.BroadcastBytes>>20))
+	}
+}
+
 func (j *streamTableJoin) release(side int) {
 	if side == left {
 		j.emit(&j.view)
 	}
 }
 
-func (j *streamTableJoin) finish(phase) {}
+func (j *streamTableJoin) finish(phase phase) {
+	if phase == flushing {
+		j.size.save()
+	}
+}
 
 // tableTableJoin keeps the tables in stores 0 and 2: the key, to the time (8 bytes) and that side's columns.
 type tableTableJoin struct {

@@ -192,6 +192,10 @@ func newPanes(s *site, spec *sluicev1.Aggregate) (*panes, error) {
 }
 
 func (p *panes) finish(phase phase) {
+	if phase == timingOut {
+		p.empty(0)
+	}
 	p.partial.finish(phase)
 	p.windows.finish(phase)
+	p.streamTime = max(p.streamTime, p.windows.streamTime.value)
 }

@@ -52,6 +52,7 @@ const (
 	stepping phase = iota
 	resuming
 	flushing
+	timingOut
 )
 
 // Pipeline is one fragment's operators on one partition.
@@ -64,6 +65,8 @@ type Pipeline struct {
 	ends []func()
 	// unfinished holds one function for each operator that can leave work for Resume.
 	unfinished []func() bool
+	// deadlines has those of each operator that holds results, in the fragment's order.
+	deadlines []*deadlines
 
 	phase  phase
 	inputs []*vector.Batch

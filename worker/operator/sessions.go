@@ -27,6 +27,7 @@ type sessions struct {
 	streamTime register
 	// closing has each new session's time and key. A session that has since grown is put back for later.
 	closing            *timeline
+	deadlines          *deadlines // nil without EMIT FINAL
 	emitsFinal, merges bool
 	rows               *groupRows
 	// changed lists the keys with sessions to emit at the commit. A list's mark is its index + 1.
@@ -47,11 +48,15 @@ func newSessions(s *site, spec *sluicev1.Aggregate) (*sessions, error) {
 	}
 	g.accumulators.sequence = s.register(sequenceRegister)
 	w := newWindowing(spec.Window)
-	return &sessions{
+	op := &sessions{
 		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.register(streamTimeRegister),
 		closing: s.timeline(closingStore, w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
 		rows: newGroupRows(s, spec, g.accumulators),
-	}, nil
+	}
+	if op.emitsFinal {
+		op.deadlines = s.holds(deadlines{timeline: op.closing, delay: plus(w.lifetime, 1), streamTime: &op.streamTime.value})
+	}
+	return op, nil
 }
 
 func (s *sessions) push(b *vector.Batch) {
@@ -190,7 +195,13 @@ func (s *sessions) close(last int64, cause *vector.Meta) {
 	})
 }
 
+func (s *sessions) timeOut(streamTime int64, cause *vector.Meta) {
+	s.streamTime.advance(streamTime)
+	s.close(streamTime-s.lifetime-1, cause)
+}
+
 func (s *sessions) finish(phase phase) {
+	s.deadlines.timeOut(phase, s.timeOut)
 	if phase == flushing {
 		for i := range s.changed {
 			c := &s.changed[i]

@@ -182,9 +182,11 @@ const (
 	versionRegister    = 'v'
 	leftTimeRegister   = 'l'
 	rightTimeRegister  = 'r'
+	timedOutRegister   = 'i'
+	bytesRegister      = 'b'
 )
 
-// register is a number that only rises, such as stream time. It starts
+// register is a number that outlives the task, such as stream time. It starts
 // at zero, and is stored as 8 bytes under a key of one byte.
 type register struct {
 	value, saved int64

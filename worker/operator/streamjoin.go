@@ -11,7 +11,7 @@ import (
 // The stores of a stream-stream join:
 //
 //	0, 2  each side's rows: lists by key and time of a flag byte and the side's columns
-//	1     each side's newest time
+//	1     each side's newest time, and how far an idle timeout has moved time on
 //	3, 4  the timelines on which those lists expire
 //	5     a timeline of the rows that wait to be padded: the side (1 byte) and the key
 const (
@@ -40,6 +40,10 @@ type streamStreamJoin struct {
 	hasGrace bool
 	padding  *timeline
 	entry    []byte
+	// now is the latest of newest and timedOut.
+	now       int64
+	timedOut  register
+	deadlines *deadlines // nil if no row waits to be padded
 }
 
 func newStreamStreamJoin(s *site, spec *sluicev1.StreamStreamJoin) (*streamStreamJoin, error) {
@@ -55,7 +59,12 @@ func newStreamStreamJoin(s *site, spec *sluicev1.StreamStreamJoin) (*streamStrea
 	for side := range j.rows {
 		j.rows[side] = s.expiringList(sideStores[side], sideExpiryStores[side], retention)
 	}
-	j.padding = s.timeline(paddingStore, retention)
+	j.padding, j.timedOut = s.timeline(paddingStore, retention), s.register(timedOutRegister)
+	j.now = max(j.newest[left].value, j.newest[right].value, j.timedOut.value)
+	if err == nil && j.hasGrace && j.outer != [2]bool{} {
+		lead := plus(max(spec.BeforeMs, spec.AfterMs), j.grace)
+		j.deadlines = s.holds(deadlines{timeline: j.padding, delay: 1, lead: lead, streamTime: &j.now})
+	}
 	return j, err
 }
 
@@ -84,13 +93,12 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 		return
 	}
 	j.newest[side].advance(meta.Time)
-	now := max(j.newest[left].value, j.newest[right].value)
-	if j.padding.due(now - 1) {
-		j.pad(now, meta)
+	if j.now = max(j.now, meta.Time); j.padding.due(j.now - 1) {
+		j.pad(meta)
 	}
 	unmatched := !j.probe(side, key, meta) && j.outer[side]
 	stored := j.keeps(side, meta)
-	if deadline := plus(plus(meta.Time, j.reach[side]), j.grace); unmatched && stored && j.hasGrace && deadline >= now {
+	if deadline := plus(plus(meta.Time, j.reach[side]), j.grace); unmatched && stored && j.hasGrace && deadline >= j.now {
 		j.value[0] = awaitsMatch
 		j.entry = append(append(j.entry[:0], byte(side)), key...)
 		j.padding.add(deadline, j.entry)
@@ -137,8 +145,8 @@ func (j *streamStreamJoin) probe(side int, key []byte, meta *vector.Meta) (match
 }
 
 // pad emits the rows that can no longer be matched. Each deadline fires once, so their flags may stay.
-func (j *streamStreamJoin) pad(now int64, cause *vector.Meta) {
-	j.padding.fire(now-1, func(deadline int64, entry []byte) {
+func (j *streamStreamJoin) pad(cause *vector.Meta) {
+	j.padding.fire(j.now-1, func(deadline int64, entry []byte) {
 		side, key := int(entry[0]), entry[1:]
 		rows, time := j.rows[side], deadline-j.grace-j.reach[side]
 		if !rows.open(key) {
@@ -154,7 +162,14 @@ func (j *streamStreamJoin) pad(now int64, cause *vector.Meta) {
 
 func (j *streamStreamJoin) release(int) {}
 
+func (j *streamStreamJoin) timeOut(streamTime int64, cause *vector.Meta) {
+	j.timedOut.advance(streamTime)
+	j.now = max(j.now, streamTime)
+	j.pad(cause)
+}
+
 func (j *streamStreamJoin) finish(phase phase) {
+	j.deadlines.timeOut(phase, j.timeOut)
 	if j.out.send(); phase != flushing {
 		return
 	}
@@ -163,4 +178,5 @@ func (j *streamStreamJoin) finish(phase phase) {
 		j.newest[side].save()
 	}
 	j.padding.save()
+	j.timedOut.save()
 }

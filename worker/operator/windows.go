@@ -12,7 +12,7 @@ import (
 // The stores of a windowed Aggregate node:
 //
 //	0  the groups: see timeWindows and sessions
-//	1  stream time, and for sessions the number of rows taken
+//	1  stream time; how far an idle timeout has moved it, or for sessions the number of rows taken
 //	2  the timeline on which groups expire
 //	3  with EMIT FINAL, the timeline on which they close
 const (
@@ -57,7 +57,9 @@ type timeWindows struct {
 	windowing
 	groups          *state.Store
 	streamTime      register
+	timedOut        register
 	expiry, closing *timeline
+	deadlines       *deadlines // nil without EMIT FINAL
 	emitsFinal      bool
 	rows            *groupRows
 	updates         *updates
@@ -77,6 +79,10 @@ func newTimeWindows(s *site, spec *sluicev1.Aggregate) (*timeWindows, error) {
 	}
 	w.expiry, w.closing = s.timeline(expiryStore, w.retention), s.timeline(closingStore, w.lifetime)
 	w.updates = s.updates(w.rows.out, w.rows.render)
+	if w.emitsFinal {
+		w.timedOut = s.register(timedOutRegister)
+		w.deadlines = s.holds(deadlines{timeline: w.closing, delay: w.lifetime, streamTime: &w.streamTime.value})
+	}
 	return w, nil
 }
 
@@ -90,8 +96,8 @@ func (w *timeWindows) push(b *vector.Batch) {
 		w.streamTime.advance(meta.Time)
 		closed := w.lastClosed(w.streamTime.value)
 		first, last := w.covering(meta.Time)
-		// The partial phase has reported the rows that missed only some of their windows.
-		if last <= closed || first <= closed && !w.accumulators.final {
+		// The partial phase has reported the rows that missed only some of their windows, but knows of no timeout.
+		if last <= closed || first <= closed && (!w.accumulators.final || first <= w.lastClosed(w.timedOut.value)) {
 			w.report(rowerror.Late, meta, errWindowClosed)
 		}
 		for start := first; start <= last && start >= first; start += w.advance {
@@ -151,7 +157,14 @@ func (w *timeWindows) close(last int64, cause *vector.Meta) {
 	})
 }
 
+func (w *timeWindows) timeOut(streamTime int64, cause *vector.Meta) {
+	w.streamTime.advance(streamTime)
+	w.timedOut.advance(streamTime)
+	w.close(w.lastClosed(streamTime), cause)
+}
+
 func (w *timeWindows) finish(phase phase) {
+	w.deadlines.timeOut(phase, w.timeOut)
 	if w.updates.finish(phase); phase != flushing {
 		return
 	}
@@ -159,4 +172,5 @@ func (w *timeWindows) finish(phase phase) {
 	w.expiry.save()
 	w.closing.save()
 	w.streamTime.save()
+	w.timedOut.save()
 }

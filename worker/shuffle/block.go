@@ -20,7 +20,7 @@
 //	uvarint  the length of its headers, and the headers, if it has any
 //	its columns, by package rowcodec
 //
-// A row goes to the partition xxh3(its key columns, by package rowcodec) modulo the count.
+// A row goes to the partition xxh3(its key columns, by package rowcodec) modulo the count, or in a broadcast to all.
 package shuffle
 
 import (

@@ -30,15 +30,19 @@ type WriterConfig struct {
 	Partitions int32
 	Columns    int
 	Output     record.Writer
+	// Broadcast sends each block to every partition. Node then has no keys.
+	Broadcast bool
 	// Refuse is told of a row that is too large, and so is left out.
 	Refuse func(meta vector.Meta, err error)
 }
 
 // Writer packs a task's rows into blocks.
 type Writer struct {
-	cfg     WriterConfig
-	open    []openBlock
-	sealAt  int
+	cfg    WriterConfig
+	open   []openBlock
+	sealAt int
+	// An open block goes to this many partitions, from its own on.
+	copies  int32
 	written int64
 	// told is the encoded progress that readers have last been sent.
 	told []byte
@@ -56,7 +60,13 @@ type openBlock struct {
 
 // NewWriter returns a writer with nothing open.
 func NewWriter(cfg WriterConfig) *Writer {
-	return &Writer{cfg: cfg, open: make([]openBlock, cfg.Partitions), sealAt: min(blockBytes, openBytes/int(cfg.Partitions))}
+	w := &Writer{cfg: cfg, copies: 1}
+	if cfg.Broadcast {
+		w.copies = cfg.Partitions
+	}
+	w.open = make([]openBlock, cfg.Partitions/w.copies)
+	w.sealAt = min(blockBytes, openBytes/len(w.open))
+	return w
 }
 
 // Written returns the bytes of all the blocks that have been sealed.
@@ -153,8 +163,10 @@ func (w *Writer) seal(partition int32, progress []byte) {
 		out = append(binary.AppendUvarint(out, uint64(len(progress))+1), progress...)
 	}
 	w.scratch = append(out, open.rows...)
-	w.written += int64(len(w.scratch))
-	w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition}, record.Record{Value: w.scratch, Time: record.Now})
+	for i := range w.copies {
+		w.written += int64(len(w.scratch))
+		w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition + i}, record.Record{Value: w.scratch, Time: record.Now})
+	}
 	open.rows, open.time, open.offset = open.rows[:0], 0, 0
 }
 

@@ -24,6 +24,8 @@ type queue interface {
 	fill() (bool, error)
 	// appendSources adds how far an idle queue has got in the source topics.
 	appendSources([]*sluicev1.SourceOffset) []*sluicev1.SourceOffset
+	// describe names the queue for a user.
+	describe() string
 }
 
 // lane is a queue and its place in the merge.
@@ -32,17 +34,27 @@ type lane struct {
 	table bool
 	// feedback rows neither wait nor are waited for.
 	feedback bool
+	// preload rows go before all others, and do not move the task's time.
+	preload bool
 	// spends says that once the lane runs out, it has no more before the next step.
 	spends bool
 }
 
+const (
+	rankedTime = math.MaxInt64 / 4
+	// The ranks of preloaded rows start here, and end below any other but that of feedback.
+	preloadRank = math.MinInt64 + 1
+)
+
 // rank orders rows by time, tables first.
 func (l *lane) rank(time int64) int64 {
-	const bound = math.MaxInt64 / 4
-	if l.feedback {
+	switch {
+	case l.feedback:
 		return math.MinInt64
+	case l.preload:
+		return preloadRank + min(max(time, 0), rankedTime)
 	}
-	rank := 2 * min(max(time, -bound), bound)
+	rank := 2 * min(max(time, -rankedTime), rankedTime)
 	if !l.table {
 		rank++
 	}
@@ -52,8 +64,10 @@ func (l *lane) rank(time int64) int64 {
 // latest returns the last time at which the lane's rows have at most the rank.
 func (l *lane) latest(rank int64) int64 {
 	switch {
-	case l.feedback || rank == math.MaxInt64:
+	case l.feedback || rank == math.MaxInt64 || l.preload && rank >= preloadRank+rankedTime:
 		return math.MaxInt64
+	case l.preload:
+		return rank - preloadRank
 	case l.table:
 		return rank >> 1
 	default:
@@ -79,6 +93,8 @@ type merger struct {
 	waitsUntil time.Time
 	// waited says that the extra wait is over, until every queue has rows again.
 	waited bool
+	// awaited is the queue that kept the last step from taking any row, if one did.
+	awaited queue
 
 	lanes []lane
 	ready []contender
@@ -115,6 +131,7 @@ func (m *merger) lanesOf(inputs []input) []lane {
 // merge takes one step's rows. It also reports whether any queue read on.
 func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 	s := step{room: m.batchRows, time: m.time}
+	m.awaited = nil
 	for s.rows < s.room {
 		m.sort(inputs)
 		if len(m.ready) == 0 || m.holdsBack() {
@@ -122,6 +139,7 @@ func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 		}
 		blocker, more, err := m.round(&s)
 		if err == nil && blocker != nil && s.rows == 0 {
+			m.awaited = blocker.queue
 			moved, err = blocker.fill()
 			if err != nil {
 				err = &InputError{err}
@@ -145,7 +163,7 @@ func (m *merger) sort(inputs []input) {
 		l := &lanes[i]
 		if time, ok := l.head(); ok {
 			m.ready = append(m.ready, contender{lane: l, next: l.rank(time)})
-		} else if m.waits && !l.feedback {
+		} else if m.waits && !l.feedback || l.preload {
 			m.empty = append(m.empty, l)
 		}
 	}
@@ -183,7 +201,7 @@ func (m *merger) round(s *step) (blocker *lane, more bool, err error) {
 		}
 		reached := s.time
 		usedUp, err := first.take(s, first.latest(min(limit, first.bound)))
-		if first.feedback {
+		if first.feedback || first.preload {
 			s.time = reached
 		}
 		if usedUp || err != nil {

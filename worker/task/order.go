@@ -35,10 +35,25 @@ func Ordered(fragment *sluicev1.Fragment) bool {
 func (t *Task) watched() []record.Partition {
 	sources := map[record.Partition]bool{}
 	queues := t.upstream(t.fragment, t.cfg.Partition, t.cfg.Partition+1, sources)
-	if queues < 2 || !Ordered(t.fragment) || t.plan.Settings.GetMaxIdleMs() < 0 {
+	if queues < 2 || !Ordered(t.fragment) || t.plan.Settings.GetMaxIdleMs() < 0 && !slices.ContainsFunc(t.fragment.Nodes, t.preloads) {
 		return nil
 	}
 	return slices.Collect(maps.Keys(sources))
+}
+
+func (t *Task) preloads(node *sluicev1.Node) bool {
+	if read := node.GetShuffleRead(); read != nil {
+		return t.plan.Shuffles[read.Shuffle].Preload
+	}
+	return node.GetScan().GetPreload()
+}
+
+// Awaited names the input that the task must hear from before it takes the rows that it has, if there is one.
+func (t *Task) Awaited() string {
+	if t.merger.awaited == nil {
+		return ""
+	}
+	return t.merger.awaited.describe()
 }
 
 // upstream adds the sources of a fragment's partitions from first up to end, and returns the queues that each task waits for.
@@ -65,14 +80,18 @@ func (t *Task) announces() bool {
 }
 
 // idle reports whether the task has processed all the input that it knows of.
-func (t *Task) idle() bool {
-	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.lanesOf(t.inputs), func(l lane) bool { return !l.feedback && !l.idle(nil) })
+func (t *Task) idle() bool { return t.caughtUp(nil) }
+
+// caughtUp reports whether the task has processed all that its sources held when ends was taken.
+func (t *Task) caughtUp(ends record.Ends) bool {
+	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.lanesOf(t.inputs), func(l lane) bool { return !l.feedback && !l.idle(ends) })
 }
 
 // Feeding reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.
+// A preloaded table does not count: it must not be held in step with a stream that waits for all of it.
 func (t *Task) Feeding() (feeding bool, sent int64) {
 	for _, w := range t.writers {
-		if w.announces {
+		if w.announces && !w.preload {
 			feeding, sent = true, sent+w.Written()
 		}
 	}
@@ -84,7 +103,7 @@ func (t *Task) progress() *sluicev1.ShuffleProgress {
 	if !t.announces() {
 		return nil
 	}
-	progress := &sluicev1.ShuffleProgress{Idle: t.idle()}
+	progress := &sluicev1.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime()}
 	// Time also moves on with senders whose rows all went elsewhere.
 	reached := int64(math.MaxInt64)
 	for _, l := range t.merger.lanesOf(t.inputs) {
@@ -92,7 +111,10 @@ func (t *Task) progress() *sluicev1.ShuffleProgress {
 		case l.feedback:
 		case progress.Idle:
 			progress.Sources = l.appendSources(progress.Sources)
-		case hasRow || !l.idle(nil):
+		case !hasRow && l.idle(nil):
+		case l.preload:
+			reached = math.MinInt64
+		default:
 			reached = min(reached, l.reached())
 		}
 	}

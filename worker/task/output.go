@@ -24,7 +24,7 @@ type shuffleOutput struct {
 	*shuffle.Writer
 	node *sluicev1.Node
 	// announces says that the readers merge by time, and so need progress.
-	announces bool
+	announces, preload bool
 }
 
 func (o *shuffleOutput) flush(progress *sluicev1.ShuffleProgress) error {
@@ -52,10 +52,14 @@ func (t *Task) openOutputs() error {
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
-				Columns: len(edge.Columns), Output: t.cfg.Output,
+				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast,
 				Refuse: func(meta vector.Meta, err error) { t.cfg.Report(rowerror.Unwritable, meta, err) },
 			})
-			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to)})
+			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to), edge.Preload})
+			if edge.Broadcast {
+				// A step's output stays as large as any other's.
+				t.cfg.BatchRows = max(t.cfg.BatchRows/int(to.Partitions), 1)
+			}
 		}
 	}
 	return nil

@@ -138,7 +138,11 @@ func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {
 }
 
 func (in *scanInput) appendLanes(lanes []lane) []lane {
-	return append(lanes, lane{queue: in, table: in.base.node.Table, spends: true})
+	return append(lanes, lane{queue: in, table: in.base.node.Table, preload: in.base.node.GetScan().Preload, spends: true})
+}
+
+func (in *scanInput) describe() string {
+	return fmt.Sprintf("topic %s partition %d", in.base.partition.Topic, in.base.partition.Index)
 }
 
 func (in *scanInput) finish() (*vector.Batch, error) {

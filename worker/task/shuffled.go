@@ -13,12 +13,12 @@ import (
 
 // shuffleInput is a ShuffleRead. Each sender is a queue of its own.
 type shuffleInput struct {
-	base     leaf
-	feedback bool
-	reader   *shuffle.Reader
-	lanes    []lane
-	taken    []shuffle.Row
-	batch    *vector.Batch
+	base   leaf
+	edge   *sluicev1.Shuffle
+	reader *shuffle.Reader
+	lanes  []lane
+	taken  []shuffle.Row
+	batch  *vector.Batch
 }
 
 func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []record.Partition) *shuffleInput {
@@ -29,7 +29,7 @@ func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []r
 	base.partition = record.Partition{Topic: t.cfg.ShuffleTopic(edge.Id), Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: saved.GetOffset(), Shuffle: true, Watch: watch})
 	return &shuffleInput{
-		base: base, feedback: edge.Feedback, batch: newBatch(base.node),
+		base: base, edge: edge, batch: newBatch(base.node),
 		reader: shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes),
 	}
 }
@@ -66,7 +66,8 @@ func (in *shuffleInput) explain(err error) error {
 
 func (in *shuffleInput) appendLanes(lanes []lane) []lane {
 	for _, sender := range in.reader.Senders()[len(in.lanes):] {
-		in.lanes = append(in.lanes, lane{queue: &senderQueue{in, sender}, table: in.base.node.Table, feedback: in.feedback})
+		queue := &senderQueue{in, sender, len(in.lanes)}
+		in.lanes = append(in.lanes, lane{queue: queue, table: in.base.node.Table, feedback: in.edge.Feedback, preload: in.edge.Preload})
 	}
 	return append(lanes, in.lanes...)
 }
@@ -81,6 +82,12 @@ func (in *shuffleInput) finish() (*vector.Batch, error) {
 type senderQueue struct {
 	in     *shuffleInput
 	sender *shuffle.Sender
+	// partition is that of the sending task.
+	partition int
+}
+
+func (q *senderQueue) describe() string {
+	return fmt.Sprintf("fragment %d partition %d", q.in.edge.FromFragment, q.partition)
 }
 
 func (q *senderQueue) head() (int64, bool)        { return q.sender.Head() }

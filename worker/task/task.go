@@ -52,8 +52,11 @@ type Config struct {
 	Report rowerror.Reporter
 	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
 	BatchRows, ShuffleBytes int
-	// Now is the clock for QuerySettings.max_idle_ms. Without it there is no extra wait.
+	// Now is the clock for QuerySettings.max_idle_ms and Plan.idle_timeout_ms. Without it neither has an effect.
 	Now func() time.Time
+	// ListEnds, which the latter also needs, starts to find where partitions end, open transactions included.
+	// The channel is buffered, and gets nil after a failure. Step the task once it has its answer.
+	ListEnds func([]record.Partition) <-chan record.Ends
 }
 
 // Input describes a partition that a task reads.
@@ -97,10 +100,11 @@ type Task struct {
 	pipeline *operator.Pipeline
 	inputs   []input
 	// batches parallels the pipeline's leaves.
-	batches []*vector.Batch
-	merger  merger
-	sinks   map[*sluicev1.Node]*sink
-	writers []*shuffleOutput
+	batches  []*vector.Batch
+	merger   merger
+	timeouts *timeouts // nil if nothing here can time out
+	sinks    map[*sluicev1.Node]*sink
+	writers  []*shuffleOutput
 
 	// dirty says that there is something to commit; toldIdle, that the last commit said that the task was idle.
 	dirty, toldIdle       bool
@@ -182,6 +186,7 @@ func New(cfg Config) (_ *Task, err error) {
 		return nil, err
 	}
 	t.merger = newMerger(t, checkpoint.GetTime())
+	t.timeouts = newTimeouts(t)
 	return t, cfg.State.Err()
 }
 
@@ -217,6 +222,12 @@ func (t *Task) Step() (worked bool, err error) {
 		}
 	}
 	t.recordsIn += int64(rows)
+	if t.timeouts != nil {
+		released, err := t.timeOut()
+		if worked = worked || released; err != nil {
+			return true, err
+		}
+	}
 	worked = worked || moved || rows > 0
 	t.dirty = t.dirty || worked || t.announces() && !t.toldIdle && t.idle()
 	return worked, t.cfg.State.Err()
@@ -235,8 +246,14 @@ func (t *Task) process() error {
 // Dirty reports whether there is anything to commit.
 func (t *Task) Dirty() bool { return t.dirty }
 
-// WaitsUntil returns when a task that waits for an empty input will go on without it, or zero.
-func (t *Task) WaitsUntil() time.Time { return t.merger.waitsUntil }
+// WaitsUntil returns when the task will have something to do without more input, or zero. A Prepare may change that at the next Step.
+func (t *Task) WaitsUntil() time.Time {
+	until := t.merger.waitsUntil
+	if o := t.timeouts; o != nil && o.wakeAt != operator.Never && (until.IsZero() || o.wakeAt < until.UnixMilli()) {
+		return time.UnixMilli(o.wakeAt)
+	}
+	return until
+}
 
 // Prepare writes out all that the task holds back, and freezes its state with its checkpoint.
 // The key and value that changelog is given last only for the call.

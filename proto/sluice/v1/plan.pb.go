@@ -360,8 +360,10 @@ type Plan struct {
 	Settings  *QuerySettings `protobuf:"bytes,4,opt,name=settings,proto3" json:"settings,omitempty"`
 	// Set if pull queries can read the query's result.
 	Materialization *Materialization `protobuf:"bytes,5,opt,name=materialization,proto3" json:"materialization,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// A node that holds results for a later record, and gets no row for this long, lets the clock stand in. Zero: never.
+	IdleTimeoutMs int64 `protobuf:"varint,6,opt,name=idle_timeout_ms,json=idleTimeoutMs,proto3" json:"idle_timeout_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Plan) Reset() {
@@ -427,6 +429,13 @@ func (x *Plan) GetMaterialization() *Materialization {
 		return x.Materialization
 	}
 	return nil
+}
+
+func (x *Plan) GetIdleTimeoutMs() int64 {
+	if x != nil {
+		return x.IdleTimeoutMs
+	}
+	return 0
 }
 
 // QuerySettings are the properties that a query keeps from the session that started it.
@@ -688,7 +697,11 @@ type Shuffle struct {
 	ToFragment   uint32   `protobuf:"varint,3,opt,name=to_fragment,json=toFragment,proto3" json:"to_fragment,omitempty"`
 	Columns      []*Field `protobuf:"bytes,4,rep,name=columns,proto3" json:"columns,omitempty"`
 	// A reader never waits for this shuffle: it closes the cycle of a foreign-key join.
-	Feedback      bool `protobuf:"varint,5,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	Feedback bool `protobuf:"varint,5,opt,name=feedback,proto3" json:"feedback,omitempty"`
+	// Every reader gets every row.
+	Broadcast bool `protobuf:"varint,6,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
+	// As for Scan.
+	Preload       bool `protobuf:"varint,7,opt,name=preload,proto3" json:"preload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -754,6 +767,20 @@ func (x *Shuffle) GetColumns() []*Field {
 func (x *Shuffle) GetFeedback() bool {
 	if x != nil {
 		return x.Feedback
+	}
+	return false
+}
+
+func (x *Shuffle) GetBroadcast() bool {
+	if x != nil {
+		return x.Broadcast
+	}
+	return false
+}
+
+func (x *Shuffle) GetPreload() bool {
+	if x != nil {
+		return x.Preload
 	}
 	return false
 }
@@ -1251,7 +1278,9 @@ type Scan struct {
 	// Set if a column gives the record's time.
 	Timestamp *TimestampColumn `protobuf:"bytes,4,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
 	// A new query starts at the end of the topic, not at its beginning.
-	FromLatest    bool `protobuf:"varint,5,opt,name=from_latest,json=fromLatest,proto3" json:"from_latest,omitempty"`
+	FromLatest bool `protobuf:"varint,5,opt,name=from_latest,json=fromLatest,proto3" json:"from_latest,omitempty"`
+	// Its rows go before those of the task's other inputs, whatever their times.
+	Preload       bool `protobuf:"varint,6,opt,name=preload,proto3" json:"preload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1317,6 +1346,13 @@ func (x *Scan) GetTimestamp() *TimestampColumn {
 func (x *Scan) GetFromLatest() bool {
 	if x != nil {
 		return x.FromLatest
+	}
+	return false
+}
+
+func (x *Scan) GetPreload() bool {
+	if x != nil {
+		return x.Preload
 	}
 	return false
 }
@@ -2045,9 +2081,11 @@ type StreamTableJoin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Join  *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
 	// A stream row does not see table rows that are this much older than itself. Zero: it sees all.
-	TtlMs         int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TtlMs int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// The table's name, if each task holds all of it. Its size is then limited.
+	BroadcastTable string `protobuf:"bytes,3,opt,name=broadcast_table,json=broadcastTable,proto3" json:"broadcast_table,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StreamTableJoin) Reset() {
@@ -2092,6 +2130,13 @@ func (x *StreamTableJoin) GetTtlMs() int64 {
 		return x.TtlMs
 	}
 	return 0
+}
+
+func (x *StreamTableJoin) GetBroadcastTable() string {
+	if x != nil {
+		return x.BroadcastTable
+	}
+	return ""
 }
 
 // StreamStreamJoin matches rows with left.time - before <= right.time <= left.time + after.
@@ -2785,13 +2830,14 @@ var File_sluice_v1_plan_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x14sluice/v1/plan.proto\x12\tsluice.v1\x1a\x15sluice/v1/types.proto\"\xff\x01\n" +
+	"\x14sluice/v1/plan.proto\x12\tsluice.v1\x1a\x15sluice/v1/types.proto\"\xa7\x02\n" +
 	"\x04Plan\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x121\n" +
 	"\tfragments\x18\x02 \x03(\v2\x13.sluice.v1.FragmentR\tfragments\x12.\n" +
 	"\bshuffles\x18\x03 \x03(\v2\x12.sluice.v1.ShuffleR\bshuffles\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x18.sluice.v1.QuerySettingsR\bsettings\x12D\n" +
-	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\"\xfa\x02\n" +
+	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\x12&\n" +
+	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xfa\x02\n" +
 	"\rQuerySettings\x12#\n" +
 	"\rmerge_updates\x18\x01 \x01(\bR\fmergeUpdates\x12,\n" +
 	"\x12commit_interval_ms\x18\x02 \x01(\x03R\x10commitIntervalMs\x12\x1e\n" +
@@ -2812,14 +2858,16 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"partitions\x18\x03 \x01(\x05R\n" +
 	"partitions\x126\n" +
-	"\x17depends_on_partitioning\x18\x04 \x01(\bR\x15dependsOnPartitioning\"\xa7\x01\n" +
+	"\x17depends_on_partitioning\x18\x04 \x01(\bR\x15dependsOnPartitioning\"\xdf\x01\n" +
 	"\aShuffle\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12#\n" +
 	"\rfrom_fragment\x18\x02 \x01(\rR\ffromFragment\x12\x1f\n" +
 	"\vto_fragment\x18\x03 \x01(\rR\n" +
 	"toFragment\x12*\n" +
 	"\acolumns\x18\x04 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1a\n" +
-	"\bfeedback\x18\x05 \x01(\bR\bfeedback\"A\n" +
+	"\bfeedback\x18\x05 \x01(\bR\bfeedback\x12\x1c\n" +
+	"\tbroadcast\x18\x06 \x01(\bR\tbroadcast\x12\x18\n" +
+	"\apreload\x18\a \x01(\bR\apreload\"A\n" +
 	"\x0fMaterialization\x12\x1a\n" +
 	"\bfragment\x18\x01 \x01(\rR\bfragment\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\rR\x04node\"2\n" +
@@ -2853,14 +2901,15 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\adeliver\x18\x18 \x01(\v2\x12.sluice.v1.DeliverH\x00R\adeliver\x12(\n" +
 	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05unionB\n" +
 	"\n" +
-	"\boperator\"\xd2\x01\n" +
+	"\boperator\"\xec\x01\n" +
 	"\x04Scan\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12&\n" +
 	"\x05topic\x18\x02 \x01(\v2\x10.sluice.v1.TopicR\x05topic\x12/\n" +
 	"\acolumns\x18\x03 \x03(\v2\x15.sluice.v1.ScanColumnR\acolumns\x128\n" +
 	"\ttimestamp\x18\x04 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\x12\x1f\n" +
 	"\vfrom_latest\x18\x05 \x01(\bR\n" +
-	"fromLatest\"\xb1\x02\n" +
+	"fromLatest\x12\x18\n" +
+	"\apreload\x18\x06 \x01(\bR\apreload\"\xb1\x02\n" +
 	"\n" +
 	"ScanColumn\x12.\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x1a.sluice.v1.ScanColumn.PartR\x04part\x12\x14\n" +
@@ -2925,10 +2974,11 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"right_keys\x18\x03 \x03(\x05R\trightKeys\x12!\n" +
 	"\fleft_columns\x18\x04 \x03(\x05R\vleftColumns\x12#\n" +
 	"\rright_columns\x18\x05 \x03(\x05R\frightColumns\x12-\n" +
-	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"M\n" +
+	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"v\n" +
 	"\x0fStreamTableJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x15\n" +
-	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"\x9c\x01\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\x12'\n" +
+	"\x0fbroadcast_table\x18\x03 \x01(\tR\x0ebroadcastTable\"\x9c\x01\n" +
 	"\x10StreamStreamJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x1b\n" +
 	"\tbefore_ms\x18\x02 \x01(\x03R\bbeforeMs\x12\x19\n" +

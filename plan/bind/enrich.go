@@ -1,0 +1,53 @@
+package bind
+
+import (
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/syntax"
+)
+
+// enrich applies PRELOAD and BROADCAST of the tables on the right of a stream-table join.
+func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
+	if scan := soleScan(table); scan != nil && scan.Source.Broadcast {
+		op.Broadcast = scan.Source.Name
+	}
+	var scans []*logical.Scan
+	var preloaded, obstacle string
+	logical.Transform(table, func(n *logical.Node) *logical.Node {
+		switch below := n.Op.(type) {
+		case *logical.Scan:
+			if scans = append(scans, below); below.Source.Preload {
+				preloaded = below.Source.Name
+			} else if !n.Table {
+				obstacle = "reads a stream"
+			}
+		case *logical.Join:
+			if below.Method == logical.ForeignKey {
+				obstacle = "has a foreign-key join"
+			}
+		}
+		return n
+	})
+	if preloaded == "" {
+		return nil
+	}
+	if obstacle != "" {
+		return syntax.Errorf(at.Right, "%s has PRELOAD, and this subquery cannot be loaded ahead of the stream, since it %s", syntax.QuoteName(preloaded), obstacle).
+			Suggest("store the subquery with CREATE TABLE ... WITH (PRELOAD = true) AS SELECT, and join that")
+	}
+	op.Preload = true
+	for _, scan := range scans {
+		scan.FromLatest = false
+	}
+	return nil
+}
+
+// soleScan returns the Scan whose rows n only filters and projects, or nil.
+func soleScan(n *logical.Node) *logical.Scan {
+	switch op := n.Op.(type) {
+	case *logical.Scan:
+		return op
+	case *logical.Filter, *logical.Project:
+		return soleScan(n.Input())
+	}
+	return nil
+}

@@ -1,0 +1,90 @@
+package operator
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+// Never is the time of what is not going to happen.
+const Never = math.MaxInt64
+
+// Wait describes a node that holds results until its stream time reaches them: an EMIT FINAL
+// aggregate, or an outer join of streams with a grace period.
+type Wait struct {
+	Node uint32
+	// Rows counts those that have reached the node since the pipeline was built.
+	Rows       int64
+	StreamTime int64
+	// ClosesAt is the stream time at which the next result may be due, or Never.
+	ClosesAt int64
+	// HeldTime is at most the time of any stream row that the node may still put out, or Never.
+	HeldTime int64
+}
+
+// deadlines is an operator's timeline of held results, as the pipeline sees it.
+type deadlines struct {
+	site     *site
+	timeline *timeline
+	// An entry is due delay after its time. If the results are a stream's, they are at most lead before it.
+	delay, lead int64
+	streamTime  *int64
+	// until is how far TimeOut lets stream time go.
+	until int64
+}
+
+// holds makes the site one of the pipeline's Waits.
+func (s *site) holds(d deadlines) *deadlines {
+	p := s.pipeline
+	d.site = s
+	p.deadlines = append(p.deadlines, &d)
+	slices.SortFunc(p.deadlines, func(a, b *deadlines) int { return cmp.Compare(p.position(a.site.node.Id), p.position(b.site.node.Id)) })
+	return &d
+}
+
+func (p *Pipeline) position(node uint32) int {
+	return slices.IndexFunc(p.stats, func(s NodeStats) bool { return s.Node == node })
+}
+
+func (d *deadlines) next() int64 {
+	if len(d.timeline.segments) == 0 {
+		return Never
+	}
+	return plus(d.timeline.segments[0].earliest, d.delay)
+}
+
+// timeOut stops at each deadline in turn, so stream time goes no further than the held results need.
+func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *vector.Meta)) {
+	if d == nil || phase != timingOut {
+		return
+	}
+	noRecord := &vector.Meta{Offset: -1}
+	for next := d.next(); next <= d.until && next != Never; next = d.next() {
+		advance(next, noRecord)
+	}
+}
+
+// Waits appends one Wait for each node that can hold results, upstream ones first.
+func (p *Pipeline) Waits(waits []Wait) []Wait {
+	for _, d := range p.deadlines {
+		w := Wait{Node: d.site.node.Id, StreamTime: *d.streamTime, ClosesAt: d.next(), HeldTime: Never}
+		for _, input := range d.site.inputs {
+			w.Rows += p.stats[p.position(input.Id)].Rows
+		}
+		if w.ClosesAt != Never && !d.site.node.Table {
+			w.HeldTime = w.ClosesAt - d.delay - d.lead
+		}
+		waits = append(waits, w)
+	}
+	return waits
+}
+
+// TimeOut releases the results that a record of the given time would. There is one time for each of Waits.
+func (p *Pipeline) TimeOut(times []int64) error {
+	for i, d := range p.deadlines {
+		d.until = times[i]
+	}
+	return p.run(timingOut, nil)
+}
