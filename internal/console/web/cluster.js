@@ -45,7 +45,7 @@ function tasksOn({ address }, query) {
     ...active.slice(0, SHOWN_TASKS).map((task) => html("i", { class: toneOf(task.state), title: `Task ${task.name}: ${task.state}, lag ${short(task.lag)}` })),
     ...standby.slice(0, SHOWN_TASKS).map((task) => html("i", { class: "standby", title: `Task ${task.name}: standby` })),
   ];
-  const count = plural(active.length, "task") + (standby.length ? ` + ${standby.length}` : "");
+  const count = standby.length ? `${active.length} + ${standby.length} standby` : plural(active.length, "task");
   if (!squares.length) return [];
   return [html("div", { class: "line tasks" }, queryLink(query.id), html("span", { class: "squares" }, squares), html("span", { class: "muted" }, count))];
 }
@@ -66,7 +66,24 @@ export function drawErrors({ problems = [], queries }, dropped, unread) {
     ...problems.map((problem) => item(html("strong", {}, "The leader"), "retrying", "bad", problem)),
     ...queries.flatMap(({ id, errors = [] }) => errors.map((error) => item(queryLink(id), "error", "bad", error))),
     ...(unread ? [item(html("strong", {}, "The processing log"), "unread", "bad", unread)] : []),
-    ...dropped.map((e) => item(queryLink(e.query), e.reason, "busy", e.message, `${new Date(e.time).toLocaleString()} · ${e.place}`)),
+    ...repeats(dropped).map(({ latest: { query, reason, message, time, place }, count }) =>
+      item(queries.some(({ id }) => id === query) ? queryLink(query) : html("span", {}, query),
+        count > 1 ? `${reason} × ${count}` : reason, "busy", message, `${new Date(time).toLocaleString()} · ${place}`)),
   ];
   return items.length ? items : [html("li", { class: "muted" }, "None. Failing queries and dropped records show here.")];
+}
+
+/**
+ * Counts each error that a query repeats.
+ * @param {RecordError[]} errors The newest first.
+ */
+function repeats(errors) {
+  /** @type {Map<string, { latest: RecordError, count: number }>} */
+  const groups = new Map();
+  for (const error of errors) {
+    const key = JSON.stringify([error.query, error.reason, error.message]);
+    const { latest, count } = groups.get(key) ?? { latest: error, count: 0 };
+    groups.set(key, { latest, count: count + 1 });
+  }
+  return [...groups.values()];
 }

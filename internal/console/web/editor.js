@@ -59,7 +59,7 @@ class Result {
     let count = plural(this.#count, "row");
     if (rows[0]?.key) {
       rows.sort((a, b) => (a.key ?? "").localeCompare(b.key ?? "", "en", { numeric: true }));
-      count = `${plural(this.#count, "change")}, as the latest row of ${plural(rows.length, "key")}`;
+      count = `${plural(this.#count, "change")}, as the latest row of ${rows.length < PUSH_ROWS ? plural(rows.length, "key") : `the ${PUSH_ROWS} keys that changed last`}`;
     } else if (push) {
       rows.reverse();
       count += rows.length < this.#count ? `, of which the latest ${rows.length} are shown, newest first` : ", newest first";

@@ -141,10 +141,11 @@ visit("names, values and errors stay text", "write", async (page) => {
   assert.equal(await run(page, `CREATE STREAM notes (${quoted} STRING) WITH (KAFKA_TOPIC = 'notes', FORMAT = 'JSON', PARTITIONS = 1);
     CREATE STREAM numbers AS SELECT CAST(${quoted} AS INT) AS n FROM notes;
     INSERT INTO notes VALUES ('${markup}');
+    INSERT INTO notes VALUES ('${markup}');
     SELECT * FROM notes;`), "");
-  assert.deepEqual(await rows(page), [[markup]]);
+  assert.deepEqual(await rows(page), [[markup], [markup]]);
   assert.equal(await page.locator("#results th").textContent(), name);
-  await page.locator("#errors li", { hasText: "notes, partition 0, offset 0" }).filter({ hasText: "<img src=x" }).waitFor();
+  await page.locator("#errors li", { hasText: /expression × 2.*notes, partition 0, offset 1/ }).filter({ hasText: "<img src=x" }).waitFor();
   await card(page, "NOTES").click();
   await page.locator("#details pre", { hasText: markup }).waitFor();
   assert.ok((await run(page, `SELECT '${markup}' + 1 FROM nowhere;`)).includes(markup));
