@@ -74,7 +74,8 @@ func inputColumn(n *pb.Node, column int32) int32 {
 	case *pb.Node_Aggregate:
 		keys = op.Aggregate.Keys
 	case *pb.Node_StreamTableJoin:
-		keys = op.StreamTableJoin.Join.GetLeftKeys()
+		// With a broadcast table, any of the stream's columns may be what placed the row.
+		keys = slices.Concat(op.StreamTableJoin.Join.GetLeftKeys(), op.StreamTableJoin.Join.GetLeftColumns())
 	case *pb.Node_StreamStreamJoin:
 		keys = op.StreamStreamJoin.Join.GetLeftKeys()
 	case *pb.Node_TableTableJoin:

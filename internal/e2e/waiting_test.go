@@ -30,7 +30,7 @@ func (s *scenario) exec(sql string) {
 	sluicetest.Exec(s.t, s.Client, strings.ReplaceAll(sql, "#", s.prefix))
 }
 
-// holds waits until a pull query on a stream gives exactly these rows.
+// holds waits until a query gives exactly these rows.
 func (s *scenario) holds(sql string, want []string) {
 	s.t.Helper()
 	want = slices.Sorted(slices.Values(want))
@@ -80,11 +80,16 @@ func TestPreloadedTablesMissNothingOnACluster(t *testing.T) {
 	check := func() {
 		s.holds("SELECT event, v FROM shuffled", want)
 		s.holds("SELECT event, v FROM broadcast", want)
+		s.holds("SELECT id, v FROM by_event WHERE id IN (6, 7, 8)", want[6:9])
+		s.holds("SELECT k, n FROM by_row WHERE k IN (2, 3)", []string{"2 2", "3 3"})
 	}
 	round()
 	s.exec(`CREATE STREAM shuffled WITH (KAFKA_TOPIC='#shuffled') AS SELECT a.k, a.id event, p.v v FROM a JOIN p ON a.k = p.id;
-		CREATE STREAM broadcast WITH (KAFKA_TOPIC='#broadcast') AS SELECT a.k, a.id event, small.v v FROM a JOIN small ON a.k = small.id`)
+		CREATE STREAM broadcast WITH (KAFKA_TOPIC='#broadcast') AS SELECT a.k, a.id event, small.v v FROM a JOIN small ON a.k = small.id;
+		CREATE TABLE by_event WITH (KAFKA_TOPIC='#by_event') AS SELECT a.id id, SUM(small.v) v FROM a JOIN small ON a.k = small.id GROUP BY a.id;
+		CREATE TABLE by_row WITH (KAFKA_TOPIC='#by_row') AS SELECT a.k k, COUNT(*) n FROM a JOIN small ON a.k = small.id GROUP BY a.k`)
 	check()
+	s.holds("SELECT a.id, small.v FROM a LEFT JOIN small ON a.k = small.id EMIT CHANGES LIMIT 500", want)
 	s.AwaitBalance()
 	round()
 	s.AddWorker()
