@@ -26,6 +26,8 @@ type environment struct{ c *Coordinator }
 
 func (e environment) Registry() registry.Client { return e.c.config.Registry }
 
+func (e environment) Positions() plan.Positions { return positions(e) }
+
 func (environment) NewUID() string { return strings.ToLower(rand.Text()[:12]) }
 
 func (environment) Now() time.Time { return time.Now() }
@@ -43,7 +45,8 @@ func (e environment) DescribeTopic(ctx context.Context, name string) (*plan.Topi
 		return nil, err
 	}
 	retention, _ := strconv.ParseInt(configs["retention.ms"], 10, 64)
-	return &plan.TopicInfo{Partitions: topic.Partitions(), Replicas: topic.Replicas[0], RetentionMs: retention}, nil
+	compacted := strings.Contains(configs["cleanup.policy"], "compact")
+	return &plan.TopicInfo{Partitions: topic.Partitions(), Replicas: topic.Replicas[0], RetentionMs: retention, Compacted: compacted}, nil
 }
 
 // awaitDeletion keeps a statement from adopting a topic that a DROP has doomed.
@@ -68,7 +71,7 @@ func (c *Coordinator) existingTopic(ctx context.Context, name string) (*kafka.To
 	return topic, err
 }
 
-// fixStart decides where each of a new query's scans starts.
+// fixStart decides where each of a new query's scans starts, unless its statement has.
 func (c *Coordinator) fixStart(ctx context.Context, query *pb.Query) error {
 	if len(query.Start) > 0 {
 		return nil

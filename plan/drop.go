@@ -81,6 +81,12 @@ func (c *compiler) deleteTopic(change *Change, s *syntax.DropSource, source *pb.
 				Suggest("drop that first, or leave out DELETE TOPIC")
 		}
 	}
+	for _, writer := range c.deadLetterWriters(topic.GetName()) {
+		if !slices.Contains(change.Catalog.GetDropQueries(), writer.GetId()) {
+			return syntax.Errorf(s.Name, "cannot delete topic %s: query %s sends its dead letters there", topic.GetName(), writer.GetId()).
+				Suggest("terminate that first, or leave out DELETE TOPIC")
+		}
+	}
 	change.DeleteTopics = []string{topic.GetName()}
 	change.Message += ", and deleted topic " + topic.GetName()
 	for _, side := range sides {

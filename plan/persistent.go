@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,18 +18,18 @@ import (
 )
 
 // bindPersistent binds the query of a CREATE or an INSERT, and describes its leftmost source's topic.
-func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, target []*pb.Column) (*bind.Query, *TopicInfo, error) {
+func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with withList, target []*pb.Column) (*bind.Query, *TopicInfo, error) {
 	if syntax.CountParameters(q) > 0 {
 		return nil, nil, syntax.Errorf(q, "a persistent query is stored as SQL, so it cannot have ? parameters").Suggest("write the values as literals")
 	}
 	options := c.bindOptions(bind.Persistent)
-	options.Target = target
+	options.Target, options.Start = target, c.startOption(with)
 	return c.bindLive(ctx, q, options)
 }
 
 // fromQuery compiles CREATE ... AS SELECT.
 func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
-	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, nil)
+	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -53,13 +54,17 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			return nil, syntax.Errorf(d.with["TTL"], "this query cannot have TTL: %w", err)
 		}
 	}
+	settings := d.settings.query()
+	if err := d.applyErrorPolicy(ctx, settings, d.with, bound.Sources, d.source, d.change); err != nil {
+		return nil, err
+	}
 	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
-		if d.source.QueryId = old.GetId(); d.sameAs(old) {
+		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) {
 			return d.unchanged(), nil
 		}
-		err = d.replaceQuery(old, bound)
+		err = d.replaceQuery(old, bound, settings)
 	} else {
-		err = d.startQuery(bound.Persistent(d.sink(), d.settings.query()), bound.Sources)
+		err = d.startQuery(ctx, bound.Persistent(d.sink(), settings), bound.Sources)
 	}
 	if err == nil {
 		err = d.with.setIdleTimeout(d.change.Catalog.PutQueries[0].Plan)
@@ -96,7 +101,7 @@ func (d *definition) sink() *pb.Sink {
 	return sink
 }
 
-func (d *definition) startQuery(plan *pb.Plan, sources []*pb.Source) error {
+func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*pb.Source) error {
 	for _, source := range sources {
 		if source.GetName() == d.source.GetName() {
 			return d.cannotReplace("the query would read its own result")
@@ -112,19 +117,21 @@ func (d *definition) startQuery(plan *pb.Plan, sources []*pb.Source) error {
 	query := d.newQuery(d.change, prefix+d.source.GetName(), d.source.GetStatement(), plan, sources)
 	query.Sink, d.source.QueryId = d.source.GetName(), query.GetId()
 	d.change.Message += " and started query " + query.GetId()
-	return nil
+	warnings, err := d.fixStart(ctx, query, d.statement.As, d.with)
+	d.change.Warnings = append(d.change.Warnings, warnings...)
+	return err
 }
 
-func (d *definition) sameAs(old *pb.Query) bool {
-	return proto.Equal(d.source, d.replaced) && proto.Equal(old.GetPlan().GetSettings(), d.settings.query()) && d.change.CreateTopics == nil
+func (d *definition) sameAs(old *pb.Query, settings *pb.QuerySettings) bool {
+	return proto.Equal(d.source, d.replaced) && proto.Equal(old.GetPlan().GetSettings(), settings) && d.change.CreateTopics == nil
 }
 
 // replaceQuery gives a query a new plan. It keeps its id, its position and its state.
-func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query) error {
-	if err := d.checkSoleWriter(); err != nil {
+func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb.QuerySettings) error {
+	if err := cmp.Or(d.checkSoleWriter(), d.checkSameStart(old)); err != nil {
 		return err
 	}
-	plan, err := bound.Replacing(old.GetPlan(), d.sink(), d.settings.query())
+	plan, err := bound.Replacing(old.GetPlan(), d.sink(), settings)
 	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err)
 	}
@@ -187,24 +194,30 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err != nil {
 		return nil, err
 	}
-	bound, _, err := c.bindPersistent(ctx, s.Query, target.GetColumns())
+	bound, _, err := c.bindPersistent(ctx, s.Query, with, target.GetColumns())
 	if err != nil {
 		return nil, err
 	}
 	if err := checkFits(s, bound, target); err != nil {
 		return nil, err
 	}
-	plan := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, c.settings.query())
+	change, settings := c.newChange(), c.settings.query()
+	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
+		return nil, err
+	}
+	plan := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, settings)
 	if err := with.setIdleTimeout(plan); err != nil {
 		return nil, err
 	}
-	change := c.newChange()
 	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
 	query.Sink = target.GetName()
 	if id := with["QUERY_ID"]; id != nil {
 		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
 			return nil, err
 		}
+	}
+	if change.Warnings, err = c.fixStart(ctx, query, s.Query, with); err != nil {
+		return nil, err
 	}
 	change.QueryID, change.Message = query.GetId(), fmt.Sprintf("Started query %s, which inserts into %s", query.GetId(), describe(target))
 	change.warnOfLoop(bound.Sources, target)

@@ -24,6 +24,8 @@ type Environment interface {
 	DescribeTopic(ctx context.Context, name string) (*TopicInfo, error)
 	// Registry returns nil if there is no schema registry.
 	Registry() registry.Client
+	// Positions returns nil if there is no Kafka to ask. A query is then left without its Start.
+	Positions() Positions
 	// NewUID returns a random id for a query, made of lower-case letters and digits.
 	NewUID() string
 	Now() time.Time
@@ -35,6 +37,7 @@ type TopicInfo struct {
 	// Replicas and RetentionMs are zero if unknown. A retention of -1 is for ever.
 	Replicas    int32
 	RetentionMs int64
+	Compacted   bool
 }
 
 // Action is what a statement asks for: a *Change, *Insert, *Push, *Pull,
@@ -73,7 +76,7 @@ type Insert struct {
 	Message string
 }
 
-// Push runs a query for one client. The caller fills in Query.Start.
+// Push runs a query for one client. The caller fills in Query.Start if it is empty.
 type Push struct {
 	Query  *pb.Query
 	Header *pb.QueryHeader

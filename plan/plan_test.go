@@ -39,7 +39,7 @@ func newWorld() *world {
 		{"name": "name", "type": "string"}, {"name": "age", "type": ["null", "int"], "default": null}]}`})
 	return &world{registry: schemas, topics: map[string]*plan.TopicInfo{
 		"orders": {Partitions: 4, Replicas: 3, RetentionMs: 1000},
-		"people": {Partitions: 4, Replicas: 1},
+		"people": {Partitions: 4, Replicas: 1, Compacted: true},
 	}}
 }
 
@@ -48,6 +48,7 @@ func (w *world) DescribeTopic(_ context.Context, name string) (*plan.TopicInfo, 
 }
 func (w *world) Registry() registry.Client { return w.registry }
 func (w *world) Now() time.Time            { return time.UnixMilli(5000) }
+func (w *world) Positions() plan.Positions { return positions{} }
 func (w *world) NewUID() string {
 	w.uids++
 	return fmt.Sprint("uid", w.uids)
@@ -84,6 +85,9 @@ func (w *world) run(t *testing.T, sql string, parameters ...*pb.Value) []string 
 	case *plan.Explain:
 		return strings.Split(strings.TrimSpace(strings.ReplaceAll(a.Text(map[uint32]string{1: "a note"}), "\n\n", "\n")), "\n")
 	case *plan.Push:
+		if len(a.Query.GetStart()) > 0 {
+			return []string{"push from " + plan.StartOffsets(a.Query)}
+		}
 		return []string{fmt.Sprintf("%s, bounded %t: %v", a.Query.GetId(), a.Bounded, types.FieldsFromProto(a.Header.GetColumns()))}
 	case *plan.Pull:
 		return []string{fmt.Sprintf("pull from %s: %v", a.Plan.GetQueryId(), types.FieldsFromProto(a.Header.GetColumns()))}
@@ -111,6 +115,11 @@ func (w *world) change(t *testing.T, change *plan.Change) []string {
 	for _, query := range change.Catalog.GetPutQueries() {
 		lines = append(lines, fmt.Sprintf("put %s (%s, generation %d, paused %t) %v",
 			query.GetId(), query.GetUid(), query.GetGeneration(), query.GetPaused(), query.GetProperties()))
+	}
+	for _, query := range change.Catalog.GetPutQueries() {
+		for _, start := range query.GetStart() {
+			lines = append(lines, fmt.Sprint("start node ", start.GetNode(), " at ", start.GetOffsets()))
+		}
 	}
 	if dropped := change.Catalog.GetDropQueries(); dropped != nil {
 		lines = append(lines, fmt.Sprint("stop ", dropped))

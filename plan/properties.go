@@ -32,7 +32,7 @@ var boolean = oneOf("true", "false")
 
 // The properties that have an effect.
 var (
-	offsetReset    = newProperty("auto.offset.reset", "", oneOf("earliest", "latest"))
+	offsetReset    = newProperty("auto.offset.reset", "", resetPolicy)
 	cacheBytes     = newProperty("cache.max.bytes.buffering", "10000000", integer(0, math.MaxInt64))
 	commitInterval = newProperty("commit.interval.ms", "", integer(0, math.MaxInt32))
 	maxIdle        = newProperty("max.task.idle.ms", "0", integer(-1, math.MaxInt64))

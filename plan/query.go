@@ -42,6 +42,12 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 		Sources:    sourceNames(bound.Sources),
 		Properties: c.settings.session,
 	}
+	if q.Emit != nil {
+		// A push query has nowhere to show warnings.
+		if _, err := c.fixStart(ctx, query, q, nil); err != nil {
+			return nil, err
+		}
+	}
 	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: bound.Summary}, nil
 }
 

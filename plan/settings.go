@@ -88,7 +88,7 @@ func (c *compiler) bindOptions(kind bind.Kind) bind.Options {
 	s := c.settings
 	return bind.Options{
 		Kind:         kind,
-		Start:        starts[s.text(offsetReset)],
+		Start:        c.startOption(nil),
 		Parameters:   c.parameters,
 		Expressions:  s.expressions(),
 		NoLambdas:    !s.on(allowLambdas),

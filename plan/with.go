@@ -68,7 +68,16 @@ var withProperties = map[string]withProperty{
 	"SOURCE_CONNECTOR":     {overTopic, nil},
 	"SOURCED_BY_CONNECTOR": {overTopic, nil},
 	"QUERY_ID":             {insertInto, nil},
+
+	startTimestamp:  {anyQuery, instant},
+	startOffsets:    {anyQuery, nil},
+	startGroup:      {anyQuery, nil},
+	onError:         {anyQuery, oneOf("skip", "fail", "dead_letter")},
+	deadLetterTopic: {anyQuery, nil},
 }
+
+// IsQueryProperty tells whether a WITH property is about a statement's query, and not about what it writes.
+func IsQueryProperty(name string) bool { return withProperties[name].usage&overTopic == 0 }
 
 // withList is a checked WITH list, by name. A value's Text is canonical.
 type withList map[string]*syntax.Property
@@ -110,6 +119,7 @@ func suggestProperty(name string) string {
 	if question := suggest.DidYouMean(name, known); question != "" {
 		return question
 	}
+	slices.SortStableFunc(known, func(a, b string) int { return len(a) - len(b) })
 	if i := slices.IndexFunc(known, func(other string) bool { return strings.Contains(other, name) }); i >= 0 {
 		return "did you mean " + known[i] + "?"
 	}

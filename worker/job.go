@@ -78,7 +78,7 @@ func (j *job) open(wake func()) (err error) {
 				inc.logRecord(query, reason, meta, err)
 			}
 		},
-		ShuffleBytes: int(inc.budget.shuffle), Now: time.Now,
+		ShuffleBytes: int(inc.budget.shuffle), StopAfter: j.order.stopAfter, Now: time.Now,
 		ListEnds: func(partitions []record.Partition) <-chan record.Ends { return j.listEnds(partitions, wake) },
 	})
 	if err != nil {

@@ -3,7 +3,6 @@ package worker
 import (
 	"encoding/json"
 	"errors"
-	"strings"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/rowerror"
@@ -16,8 +15,6 @@ const (
 	// Each task and push query logs at this rate. Tasks count what they do not log.
 	loggedPerSecond = 100
 	loggedBurst     = 1000
-
-	maxMessageBytes = 2000
 )
 
 // logEntry is a record of the processing log: ksqlDB's fields, and then where the record came from.
@@ -56,11 +53,11 @@ type logSource struct {
 func (w *Worker) logRecord(query *sluicev1.Query, reason rowerror.Reason, meta vector.Meta, err error) {
 	entry := logEntry{
 		Logger: "processing." + query.Id, Level: "ERROR", Time: time.Now().UnixMilli(), Query: query.Id, Reason: reason,
-		Source: logSource{scannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},
+		Source: logSource{task.ScannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},
 	}
 	detail := &logError{Message: string(reason)}
 	if err != nil {
-		detail.Message = validText(err.Error())
+		detail.Message = rowerror.Text(err)
 	}
 	switch reason {
 	case rowerror.Undecodable:
@@ -81,20 +78,4 @@ func (w *Worker) logRecord(query *sluicev1.Query, reason rowerror.Reason, meta v
 			w.cfg.Logger.Warn("cannot write to the processing log", "topic", w.names.ProcessingLog(), "error", err)
 		})
 	})
-}
-
-func scannedTopic(plan *sluicev1.Plan, scan uint16) string {
-	for _, fragment := range plan.Fragments {
-		for _, node := range fragment.Nodes {
-			if node.Id == uint32(scan) {
-				return node.GetScan().GetTopic().GetName()
-			}
-		}
-	}
-	return ""
-}
-
-// validText makes a message that may quote a record's bytes fit to send.
-func validText(message string) string {
-	return strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], "\uFFFD")
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/rowerror"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/task"
@@ -44,11 +45,11 @@ func (s *service) serve(call func() error) error {
 		return status.FromContextError(err).Err()
 	case errors.As(err, &bug):
 		s.w.cfg.Logger.Error("a transient query has failed", "error", err, "stack", string(bug.Stack))
-		return status.Error(codes.Internal, validText(err.Error()))
+		return status.Error(codes.Internal, rowerror.Text(err))
 	case errors.Is(err, state.ErrClosed) || errors.Is(err, registry.ErrUnavailable):
-		return status.Error(codes.Unavailable, validText(err.Error()))
+		return status.Error(codes.Unavailable, rowerror.Text(err))
 	default:
-		return status.Error(codes.FailedPrecondition, validText(err.Error()))
+		return status.Error(codes.FailedPrecondition, rowerror.Text(err))
 	}
 }
 

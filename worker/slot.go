@@ -36,6 +36,8 @@ type order struct {
 	query  *sluicev1.Query
 	// registry lasts through the order's retries.
 	registry registry.Client
+	// stopAfter is task.Config.StopAfter, for one attempt.
+	stopAfter int64
 }
 
 // slot is one task's place on the worker. Its goroutine owns the task's state, except while an executor runs the task.
@@ -92,17 +94,20 @@ func (s *slot) next() (_ order, retired bool) {
 }
 
 func (s *slot) run() {
+	var stopAfter int64
 	for backoff := minBackoff; ; {
 		o, retired := s.next()
 		if retired {
 			return
 		}
 		began := time.Now()
+		o.stopAfter = stopAfter
 		err := s.carryOut(o)
 		if s.state != nil && s.state.Err() != nil {
 			s.closeState(true)
 		}
-		if err == nil || o.ctx.Err() != nil {
+		var closer bool
+		if stopAfter, closer = task.Approach(err, stopAfter); closer || err == nil || o.ctx.Err() != nil {
 			continue
 		}
 		s.noteFailure(o, err)

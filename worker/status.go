@@ -66,7 +66,7 @@ func (s *taskStatus) enter(state sluicev1.TaskState, query *sluicev1.Query) {
 func (s *taskStatus) fail(state sluicev1.TaskState, query *sluicev1.Query, err error) (news bool) {
 	s.update(func() {
 		news = !s.failing || s.lastError != err.Error()
-		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, validText(err.Error()), 0, -1
+		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, rowerror.Text(err), 0, -1
 		s.failing = state != sluicev1.TaskState_TASK_STATE_RESTORING
 	})
 	return news

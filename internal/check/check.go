@@ -193,5 +193,6 @@ func (w *world) Registry() registry.Client {
 	return w.schemas
 }
 
-func (*world) NewUID() string { return "check" }
-func (*world) Now() time.Time { return time.Now() }
+func (*world) Positions() plan.Positions { return nil }
+func (*world) NewUID() string            { return "check" }
+func (*world) Now() time.Time            { return time.Now() }

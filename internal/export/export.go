@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -81,11 +82,26 @@ func (s *script) statement(sql string, query *pb.Query) {
 	if query.GetPaused() {
 		s.WriteString("-- This query was paused.\n")
 	}
+	if startsFromGroup(sql) {
+		// Unlike the other ways to start, a group may have moved or expired by the time the script runs.
+		fmt.Fprintf(s, "-- The group was at START_OFFSETS = %s.\n", syntax.QuoteString(plan.StartOffsets(query)))
+	}
 	s.WriteString(sql + "\n")
 	for _, name := range sortedKeys(properties) {
 		fmt.Fprintf(s, "UNSET %s;\n", syntax.QuoteString(name))
 	}
 	s.WriteString("\n")
+}
+
+func startsFromGroup(sql string) bool {
+	var with []*syntax.Property
+	switch parsed, _ := syntax.Parse(sql, nil); s := parsed.(type) {
+	case *syntax.CreateSource:
+		with = s.With
+	case *syntax.InsertSelect:
+		with = s.With
+	}
+	return slices.ContainsFunc(with, func(p *syntax.Property) bool { return p.Name.Value == "START_GROUP" })
 }
 
 // withoutQuery returns a source's statement. If that has a query, which has been
@@ -115,7 +131,7 @@ func withoutQuery(source *pb.Source) (string, error) {
 		}
 	}
 	for _, property := range create.With {
-		if name := property.Name.Value; name != "PARTITIONS" {
+		if name := property.Name.Value; name != "PARTITIONS" && !plan.IsQueryProperty(name) {
 			with = append(with, name+" = "+syntax.Format(property.Value))
 		}
 	}

@@ -24,7 +24,7 @@ CREATE STREAM m AS SELECT * FROM z WHERE id > 0;
 UNSET 'cache.max.bytes.buffering';
 CREATE TABLE b AS SELECT id, COUNT(*) n FROM m GROUP BY id;
 INSERT INTO m SELECT * FROM z WHERE id < 0;
-CREATE TABLE a AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 90 SECONDS) GROUP BY id;`
+CREATE TABLE a WITH (START_TIMESTAMP = 0, DEAD_LETTER_TOPIC = 'dead') AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 90 SECONDS) GROUP BY id;`
 
 func catalogOf(t *testing.T, c *client.Client) *pb.Catalog {
 	response, err := c.Admin().Backup(t.Context(), &pb.BackupRequest{})
@@ -67,5 +67,17 @@ func TestTheScriptMakesTheSameCatalog(t *testing.T) {
 		if own := len(query.GetProperties()) > 0; own != strings.HasPrefix(id, "CSAS_M") {
 			t.Errorf("%s has the properties %v", id, query.GetProperties())
 		}
+	}
+}
+
+func TestAGroupsOffsetsAreInAComment(t *testing.T) {
+	scan := &pb.Node{Id: 1, Operator: &pb.Node_Scan{Scan: &pb.Scan{Topic: &pb.Topic{Name: "z"}}}}
+	script, err := export.Script(&pb.Catalog{Queries: map[string]*pb.Query{"Q": {
+		Statement: "INSERT INTO M WITH (START_GROUP = 'old') SELECT * FROM Z;",
+		Plan:      &pb.Plan{Fragments: []*pb.Fragment{{Nodes: []*pb.Node{scan}}}},
+		Start:     []*pb.StartPosition{{Node: 1, Offsets: []int64{4, 9}}},
+	}}})
+	if err != nil || !strings.HasPrefix(script, "-- The group was at START_OFFSETS = 'z:0:4, z:1:9'.\nINSERT") {
+		t.Errorf("the script is %q (%v)", script, err)
 	}
 }

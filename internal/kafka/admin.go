@@ -126,7 +126,8 @@ func passing(err error) bool {
 	return errors.Is(err, errNotYet) || passingTransactionError(err) || hasCode(err,
 		confluent.ErrTransport, confluent.ErrTimedOut, confluent.ErrAllBrokersDown, confluent.ErrRequestTimedOut,
 		confluent.ErrNotController, confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
-		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress)
+		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress,
+		confluent.ErrUnstableOffsetCommit)
 }
 
 func hasCode(err error, codes ...confluent.ErrorCode) bool {

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"slices"
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 )
@@ -13,6 +14,40 @@ func (a *Admin) DeleteGroup(ctx context.Context, group string) error {
 		result, err := a.admin.DeleteConsumerGroups(ctx, []string{group})
 		for _, r := range result.ConsumerGroupResults {
 			err = errors.Join(err, failure(r.Error, confluent.ErrGroupIDNotFound, confluent.ErrNonEmptyGroup))
+		}
+		return err
+	})
+}
+
+// GroupMembers counts the members of a consumer group, if it exists.
+func (a *Admin) GroupMembers(ctx context.Context, group string) (members int, err error) {
+	err = a.call(ctx, "describe consumer group "+group, func(ctx context.Context) error {
+		result, err := a.admin.DescribeConsumerGroups(ctx, []string{group})
+		for _, g := range result.ConsumerGroupDescriptions {
+			members, err = len(g.Members), errors.Join(err, failure(g.Error, confluent.ErrGroupIDNotFound))
+		}
+		return err
+	})
+	return members, err
+}
+
+// GroupOffsets returns a consumer group's offset in each partition of a topic, or a negative
+// number where it has none. It waits for the offsets of a transaction that is still open.
+func (a *Admin) GroupOffsets(ctx context.Context, group string, topic *Topic) ([]int64, error) {
+	request := confluent.ConsumerGroupTopicPartitions{Group: group}
+	for partition := range topic.Partitions() {
+		request.Partitions = append(request.Partitions, confluent.TopicPartition{Topic: &topic.Name, Partition: partition})
+	}
+	offsets := slices.Repeat([]int64{-1}, len(request.Partitions))
+	return offsets, a.call(ctx, "read the offsets of consumer group "+group, func(ctx context.Context) error {
+		result, err := a.admin.ListConsumerGroupOffsets(ctx, []confluent.ConsumerGroupTopicPartitions{request}, confluent.SetAdminRequireStableOffsets(true))
+		if hasCode(err, confluent.ErrGroupIDNotFound) {
+			return nil
+		}
+		for _, g := range result.ConsumerGroupsTopicPartitions {
+			for _, p := range g.Partitions {
+				offsets[p.Partition], err = int64(p.Offset), errors.Join(err, p.Error)
+			}
 		}
 		return err
 	})

@@ -167,6 +167,11 @@ func (a *Admin) EndOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
 	return a.offsets(ctx, topic, confluent.LatestOffsetSpec)
 }
 
+// OffsetsAt returns the offset of each partition's first record with a timestamp of at least millis, or -1.
+func (a *Admin) OffsetsAt(ctx context.Context, topic *Topic, millis int64) ([]int64, error) {
+	return a.offsets(ctx, topic, confluent.NewOffsetSpecForTimestamp(millis))
+}
+
 func (a *Admin) offsets(ctx context.Context, topic *Topic, which confluent.OffsetSpec) ([]int64, error) {
 	request := map[confluent.TopicPartition]confluent.OffsetSpec{}
 	for partition := range topic.Partitions() {

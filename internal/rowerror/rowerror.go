@@ -2,7 +2,13 @@
 // is lost, so that each one is counted and shows in the processing log.
 package rowerror
 
-import "github.com/sluice-sql/sluice/internal/vector"
+import (
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/vector"
+)
+
+const maxTextBytes = 2000
 
 // Reason is the label under which a problem is counted.
 type Reason string
@@ -18,6 +24,12 @@ const (
 	Ignored      Reason = "ignored_value"
 	Unwritable   Reason = "unwritable"
 )
+
+// Text makes a message that may quote a record's bytes fit to send.
+func Text(err error) string {
+	message := err.Error()
+	return strings.ToValidUTF8(message[:min(len(message), maxTextBytes)], "\uFFFD")
+}
 
 // Reporter is told of a problem with the row that came from meta's position.
 type Reporter func(reason Reason, meta vector.Meta, err error)

@@ -78,9 +78,9 @@ func (e *engine) putQuery(def *pb.Query) error {
 		return err
 	}
 	e.queries = append(e.queries, q)
-	if scans, _ := q.topics(); e.replay {
+	if scans, _ := q.topics(); e.replay || len(def.Start) > 0 {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(scans))) {
-			q.runner.Feed(name, 0, e.topics[name].records...)
+			q.runner.Replay(name, 0, e.topics[name].records...)
 		}
 		q.inbox = append(q.inbox, delivery{})
 	}
@@ -92,6 +92,9 @@ func (e *engine) start(q *query) error {
 		State: e.state, Registry: e.registry, OnePartition: true, Now: e.clockTime,
 		Output: func(topic string, _ int32, r record.Record) {
 			r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
+			if r.Time == record.Now {
+				r.Time = e.Now().UnixMilli()
+			}
 			q.outbox = append(q.outbox, delivery{topic, []record.Record{r}})
 		},
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {

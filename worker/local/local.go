@@ -169,6 +169,17 @@ func (r *Runner) Feed(topic string, partition int32, records ...Record) {
 	}
 }
 
+// Replay is Feed for records that a partition already holds: each Scan gets those from its own start on.
+func (r *Runner) Replay(topic string, partition int32, records ...Record) {
+	for _, log := range r.sources[record.Partition{Topic: topic, Index: partition}] {
+		for _, rec := range records {
+			if rec.Offset >= log.End() {
+				log.Append(rec)
+			}
+		}
+	}
+}
+
 // Run processes input until there is none left. Merged table updates wait for Commit.
 func (r *Runner) Run() error {
 	for {

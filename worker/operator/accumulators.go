@@ -49,6 +49,10 @@ type accumulators struct {
 	// group is the key of the group that add is given, for the calls that keep more than its state.
 	group []byte
 
+	// adding is the row of the loaded batch that an error is about, or -1. output is the batch that results fills.
+	adding int
+	output *vector.Batch
+
 	small, spare []byte
 }
 
@@ -110,6 +114,7 @@ func (a *accumulators) add(value []byte, base, row int, meta *vector.Meta) []byt
 	if a.final {
 		return a.merge(value, base, a.partials.Texts[row], meta)
 	}
+	a.adding = row
 	undo := meta.Flags&vector.Retract != 0
 	for _, c := range a.fixed {
 		if _, err := c.take(value[base+c.offset:][:c.size:c.size], row, undo); err != nil {
@@ -131,6 +136,7 @@ func (c *call) take(state []byte, row int, undo bool) ([]byte, error) {
 
 // merge adds another group's state.
 func (a *accumulators) merge(value []byte, base int, later []byte, meta *vector.Meta) []byte {
+	a.adding = -1
 	for _, c := range a.fixed {
 		if _, err := c.Merge(value[base+c.offset:][:c.size:c.size], later[c.offset:][:c.size]); err != nil {
 			a.lost(meta, err)
@@ -217,11 +223,19 @@ func (a *accumulators) widen(value []byte, at, extra int) []byte {
 }
 
 func (a *accumulators) lost(meta *vector.Meta, err error) {
-	reason := rowerror.Expression
-	if errors.Is(err, function.ErrIgnored) {
-		reason = rowerror.Ignored
+	var row Row
+	if input := a.arguments.batch; input != nil && a.adding >= 0 {
+		row = Row{a.operand(), input.Columns, a.adding}
 	}
-	a.report(reason, meta, err)
+	a.lostIn(row, meta, err)
+}
+
+func (a *accumulators) lostIn(row Row, meta *vector.Meta, err error) {
+	if errors.Is(err, function.ErrIgnored) {
+		a.report(rowerror.Ignored, meta, err)
+	} else {
+		a.reject(rowerror.Expression, meta, err, row)
+	}
 }
 
 // results sets one row of columns, which has one for each call.
@@ -235,7 +249,7 @@ func (a *accumulators) results(state []byte, columns []*vector.Vector, row int, 
 			own = state[c.offset:][:c.size]
 		}
 		if err := c.Result(own, columns[c.column], row); err != nil {
-			a.lost(meta, err)
+			a.lostIn(Row{a.node.Id, a.output.Columns, row}, meta, err)
 		}
 	}
 }

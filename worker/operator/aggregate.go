@@ -84,6 +84,7 @@ type groupRows struct {
 
 func newGroupRows(s *site, spec *sluicev1.Aggregate, accumulators *accumulators) *groupRows {
 	out := s.output()
+	accumulators.output = out.batch
 	columns := out.batch.Columns
 	keys, results := len(spec.Keys), len(columns)-len(spec.Calls)
 	return &groupRows{out, accumulators, columns[:keys], columns[keys:results], columns[results:], spec.Window.GetSizeMs()}

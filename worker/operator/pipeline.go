@@ -34,6 +34,8 @@ type Config struct {
 	Emit func(end *sluicev1.Node, b *vector.Batch) error
 	// Report is told of each row that is dropped and each value that is lost. It may be nil.
 	Report rowerror.Reporter
+	// Reject, if set, takes the errors in its place. A stream's row on which an expression fails then goes no further.
+	Reject func(Failure)
 }
 
 // NodeStats counts what a node has done since the pipeline was built.

@@ -55,7 +55,7 @@ func (s *site) report(reason rowerror.Reason, meta *vector.Meta, err error) {
 // fits reports a row that is too large to store.
 func (s *site) fits(size int, meta *vector.Meta) bool {
 	if size > maxStoredBytes {
-		s.report(rowerror.Unwritable, meta, errTooLarge)
+		s.reject(rowerror.Unwritable, meta, errTooLarge, Row{})
 	}
 	return size <= maxStoredBytes
 }
@@ -69,6 +69,8 @@ type evaluator struct {
 	trying, tooLarge bool
 	held             []rowFailure
 	part             vector.Batch
+	// withheld and kept are for sound.
+	withheld, kept []int32
 }
 
 type rowFailure struct {
@@ -81,8 +83,11 @@ func (s *site) evaluator(expressions ...*sluicev1.Expr) (*evaluator, error) {
 	e.report = func(row int, err error) {
 		if e.trying {
 			e.held = append(e.held, rowFailure{row, err})
-		} else {
-			s.report(rowerror.Expression, &e.batch.Meta[row], err)
+			return
+		}
+		s.reject(rowerror.Expression, &e.batch.Meta[row], err, Row{s.operand(), e.batch.Columns, row})
+		if s.withholds() {
+			e.withheld = append(e.withheld, int32(row))
 		}
 	}
 	for _, expression := range expressions {

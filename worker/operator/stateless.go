@@ -38,7 +38,7 @@ func (f *filter) push(b *vector.Batch) {
 		f.selectChanges(b)
 	} else {
 		matches := f.condition.eval(0, b)
-		for _, row := range b.Sel {
+		for _, row := range f.condition.sound(b.Sel) {
 			if matches.IsTrue(int(row)) {
 				f.out.Sel = append(f.out.Sel, row)
 			}
@@ -112,7 +112,7 @@ func (p *project) compute(b *vector.Batch) {
 }
 
 func (p *project) send(b *vector.Batch) {
-	p.out.Meta, p.out.Sel = b.Meta, b.Sel
+	p.out.Meta, p.out.Sel = b.Meta, p.expressions.sound(b.Sel)
 	if p.spec.Rekeys && slices.ContainsFunc(b.Sel, func(row int32) bool { return b.Meta[row].Flags&vector.NullKey != 0 }) {
 		p.meta = append(p.meta[:0], b.Meta...)
 		for i := range p.meta {
@@ -155,7 +155,7 @@ func (e *explode) compute(b *vector.Batch) {
 }
 
 func (e *explode) expand(b *vector.Batch) {
-	for _, row := range b.Sel {
+	for _, row := range e.expressions.sound(b.Sel) {
 		longest := 0
 		for _, array := range e.arrays {
 			longest = max(longest, spanOf(array, row).Len())

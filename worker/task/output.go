@@ -10,10 +10,12 @@ import (
 	"github.com/sluice-sql/sluice/internal/rowerror"
 	"github.com/sluice-sql/sluice/internal/vector"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
 type sink struct {
+	input   uint32
 	topic   *sluicev1.Topic
 	encoder *format.RecordEncoder
 	clock   *timeColumn
@@ -46,14 +48,16 @@ func (t *Task) openOutputs() error {
 			if err != nil {
 				return err
 			}
-			t.sinks[node] = &sink{topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
+			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
 		case *sluicev1.Node_ShuffleWrite:
 			edge := t.plan.Shuffles[op.ShuffleWrite.Shuffle]
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
 				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast,
-				Refuse: func(meta vector.Meta, err error) { t.cfg.Report(rowerror.Unwritable, meta, err) },
+				Refuse: func(meta vector.Meta, err error) {
+					t.reject(rowerror.Unwritable, meta, err, operator.Row{Node: node.Inputs[0].Node})
+				},
 			})
 			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to), edge.Preload})
 			if edge.Broadcast {
@@ -81,7 +85,7 @@ func (t *Task) emit(end *sluicev1.Node, b *vector.Batch) error {
 func (t *Task) write(s *sink, b *vector.Batch) error {
 	for _, row := range b.Sel {
 		if reason, err := t.writeRow(s, b, int(row)); err != nil {
-			if err := t.refuse(reason, b.Meta[row], err); err != nil {
+			if err := t.refuse(reason, b.Meta[row], err, operator.Row{Node: s.input, Columns: b.Columns, Index: int(row)}); err != nil {
 				return fmt.Errorf("writing to %s: %w", s.topic.Name, err)
 			}
 		}
@@ -116,13 +120,13 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 
 // refuse reports a row that cannot be written, or returns the error if that stops the task.
 // A row that is too large never does, since no retry could get past it.
-func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error) error {
+func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error, row operator.Row) error {
 	settings := t.plan.Settings
 	if errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema) ||
 		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !format.Oversized(err) ||
-		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() {
+		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() && t.policy == nil {
 		return err
 	}
-	t.cfg.Report(reason, meta, err)
+	t.reject(reason, meta, err, row)
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/rowerror"
 	"github.com/sluice-sql/sluice/internal/vector"
 	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
 )
 
 // scanInput is a Scan. It decodes a batch ahead, since a column may give the time,
@@ -26,6 +27,9 @@ type scanInput struct {
 	waiting []int32
 	taken   int
 	good    []int32
+	// decoded holds the records of the decoder's batch, and undecoded their errors that wait to be dead letters.
+	decoded   []record.Record
+	undecoded []operator.Failure
 	// With QuerySettings.use_partition_time, newest is the highest time among the decoded
 	// records, if any, and newestBefore is what it was before each row of the batch.
 	newest       *int64
@@ -119,14 +123,18 @@ func (in *scanInput) decode() error {
 		}
 		if in.fatal(reason, err) {
 			if row == 0 {
-				stop = fmt.Errorf("%s partition %d offset %d: %w", in.base.partition.Topic, in.base.partition.Index, records[0].Offset, err)
+				stop = in.task.stoppedAt(in.decoder.batch.Meta[row], err)
 			}
 			break
 		}
 		in.task.recordsIn++
-		in.task.cfg.Report(reason, in.decoder.batch.Meta[row], err)
+		if meta := in.decoder.batch.Meta[row]; in.task.policy == nil || reason == rowerror.NullKey {
+			in.task.cfg.Report(reason, meta, err)
+		} else {
+			in.undecoded = append(in.undecoded, operator.Failure{Reason: reason, Meta: meta, Err: err, Row: operator.Row{Node: in.base.node.Id}})
+		}
 	}
-	in.waiting, in.read.Records = in.good, in.read.Records[row:]
+	in.waiting, in.decoded, in.read.Records = in.good, records[:row], in.read.Records[row:]
 	return stop
 }
 

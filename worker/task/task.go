@@ -52,6 +52,8 @@ type Config struct {
 	Report rowerror.Reporter
 	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
 	BatchRows, ShuffleBytes int
+	// StopAfter, unless zero, ends the task with an InputError once it has taken so many rows. Approach gives it.
+	StopAfter int64
 	// Now is the clock for QuerySettings.max_idle_ms and Plan.idle_timeout_ms. Without it neither has an effect.
 	Now func() time.Time
 	// ListEnds, which the latter also needs, starts to find where partitions end, open transactions included.
@@ -104,11 +106,14 @@ type Task struct {
 	merger   merger
 	timeouts *timeouts // nil if nothing here can time out
 	sinks    map[*sluicev1.Node]*sink
+	policy   errorPolicy // nil if errors are only reported
 	writers  []*shuffleOutput
 
 	// dirty says that there is something to commit; toldIdle, that the last commit said that the task was idle.
 	dirty, toldIdle       bool
 	recordsIn, recordsOut int64
+	// taken counts the rows that have gone into the pipeline.
+	taken int64
 }
 
 // input is a leaf of the fragment.
@@ -170,10 +175,11 @@ func New(cfg Config) (_ *Task, err error) {
 	if err != nil {
 		return nil, err
 	}
-	t.pipeline, err = operator.New(t.fragment, operator.Config{
-		Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit, Report: cfg.Report,
-	})
-	if err != nil {
+	operators := operator.Config{Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit, Report: cfg.Report}
+	if t.policy = newErrorPolicy(t); t.policy != nil {
+		operators.Reject = t.policy.reject
+	}
+	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
 		return nil, err
 	}
 	if t.pipeline.MayBeSlow() {
@@ -201,6 +207,13 @@ func (t *Task) Close() {
 // Step processes one batch of input, and reports whether it got anywhere.
 func (t *Task) Step() (worked bool, err error) {
 	defer Recover(&err)
+	if t.policy != nil {
+		return t.policy.step()
+	}
+	return t.step()
+}
+
+func (t *Task) step() (worked bool, err error) {
 	if t.pipeline.Pending() {
 		t.dirty = true
 		return true, cmp.Or(t.pipeline.Resume(), t.cfg.State.Err())
@@ -216,7 +229,7 @@ func (t *Task) Step() (worked bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	if rows > 0 {
+	if t.taken += int64(rows); rows > 0 {
 		if err := t.process(); err != nil {
 			return true, err
 		}
@@ -261,6 +274,11 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	defer Recover(&err)
 	if err := t.pipeline.Flush(); err != nil {
 		return err
+	}
+	if t.policy != nil {
+		if err := t.policy.flushed(); err != nil {
+			return err
+		}
 	}
 	progress := t.progress()
 	for _, w := range t.writers {

@@ -24,6 +24,9 @@ func (l *Log) Append(r Record) {
 	l.bytes += len(r.Key) + len(r.Value)
 }
 
+// End returns the offset after the last record.
+func (l *Log) End() int64 { return l.end }
+
 // Bytes returns the size of the keys and values that have not been trimmed.
 func (l *Log) Bytes() int { return l.bytes }
 

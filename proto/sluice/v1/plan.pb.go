@@ -144,7 +144,7 @@ func (x ScanColumn_Part) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ScanColumn_Part.Descriptor instead.
 func (ScanColumn_Part) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{9, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10, 0}
 }
 
 type Aggregate_Phase int32
@@ -197,7 +197,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19, 0}
 }
 
 type Expr_Op int32
@@ -346,7 +346,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -453,8 +453,12 @@ type QuerySettings struct {
 	Expressions        *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
 	// A record with a negative time takes the highest time before it in its partition.
 	UsePartitionTime bool `protobuf:"varint,8,opt,name=use_partition_time,json=usePartitionTime,proto3" json:"use_partition_time,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// An expression that fails or a row that cannot be written stops the task, once all before it is committed.
+	FailOnError bool `protobuf:"varint,12,opt,name=fail_on_error,json=failOnError,proto3" json:"fail_on_error,omitempty"`
+	// If set, the records that fail go here.
+	DeadLetters   *DeadLetters `protobuf:"bytes,13,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *QuerySettings) Reset() {
@@ -543,6 +547,73 @@ func (x *QuerySettings) GetUsePartitionTime() bool {
 	return false
 }
 
+func (x *QuerySettings) GetFailOnError() bool {
+	if x != nil {
+		return x.FailOnError
+	}
+	return false
+}
+
+func (x *QuerySettings) GetDeadLetters() *DeadLetters {
+	if x != nil {
+		return x.DeadLetters
+	}
+	return nil
+}
+
+// DeadLetters is the topic for the records that a query cannot process.
+type DeadLetters struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partitions    int32                  `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DeadLetters) Reset() {
+	*x = DeadLetters{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DeadLetters) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DeadLetters) ProtoMessage() {}
+
+func (x *DeadLetters) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DeadLetters.ProtoReflect.Descriptor instead.
+func (*DeadLetters) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DeadLetters) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *DeadLetters) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
+	}
+	return 0
+}
+
 // ExprSettings are the properties that change what expressions give. Zero values are the defaults.
 type ExprSettings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -559,7 +630,7 @@ type ExprSettings struct {
 
 func (x *ExprSettings) Reset() {
 	*x = ExprSettings{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[2]
+	mi := &file_sluice_v1_plan_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +642,7 @@ func (x *ExprSettings) String() string {
 func (*ExprSettings) ProtoMessage() {}
 
 func (x *ExprSettings) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[2]
+	mi := &file_sluice_v1_plan_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +655,7 @@ func (x *ExprSettings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExprSettings.ProtoReflect.Descriptor instead.
 func (*ExprSettings) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ExprSettings) GetNestedErrorsFail() bool {
@@ -632,7 +703,7 @@ type Fragment struct {
 
 func (x *Fragment) Reset() {
 	*x = Fragment{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[3]
+	mi := &file_sluice_v1_plan_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -644,7 +715,7 @@ func (x *Fragment) String() string {
 func (*Fragment) ProtoMessage() {}
 
 func (x *Fragment) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[3]
+	mi := &file_sluice_v1_plan_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -657,7 +728,7 @@ func (x *Fragment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fragment.ProtoReflect.Descriptor instead.
 func (*Fragment) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Fragment) GetId() uint32 {
@@ -708,7 +779,7 @@ type Shuffle struct {
 
 func (x *Shuffle) Reset() {
 	*x = Shuffle{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[4]
+	mi := &file_sluice_v1_plan_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +791,7 @@ func (x *Shuffle) String() string {
 func (*Shuffle) ProtoMessage() {}
 
 func (x *Shuffle) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[4]
+	mi := &file_sluice_v1_plan_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +804,7 @@ func (x *Shuffle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shuffle.ProtoReflect.Descriptor instead.
 func (*Shuffle) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Shuffle) GetId() uint32 {
@@ -797,7 +868,7 @@ type Materialization struct {
 
 func (x *Materialization) Reset() {
 	*x = Materialization{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[5]
+	mi := &file_sluice_v1_plan_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +880,7 @@ func (x *Materialization) String() string {
 func (*Materialization) ProtoMessage() {}
 
 func (x *Materialization) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[5]
+	mi := &file_sluice_v1_plan_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +893,7 @@ func (x *Materialization) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Materialization.ProtoReflect.Descriptor instead.
 func (*Materialization) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Materialization) GetFragment() uint32 {
@@ -851,7 +922,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[6]
+	mi := &file_sluice_v1_plan_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -863,7 +934,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[6]
+	mi := &file_sluice_v1_plan_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -876,7 +947,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Port) GetNode() uint32 {
@@ -939,7 +1010,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	mi := &file_sluice_v1_plan_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1022,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	mi := &file_sluice_v1_plan_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1035,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Node) GetId() uint32 {
@@ -1287,7 +1358,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	mi := &file_sluice_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1299,7 +1370,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	mi := &file_sluice_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1312,7 +1383,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Scan) GetSource() string {
@@ -1371,7 +1442,7 @@ type ScanColumn struct {
 
 func (x *ScanColumn) Reset() {
 	*x = ScanColumn{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[9]
+	mi := &file_sluice_v1_plan_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1383,7 +1454,7 @@ func (x *ScanColumn) String() string {
 func (*ScanColumn) ProtoMessage() {}
 
 func (x *ScanColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[9]
+	mi := &file_sluice_v1_plan_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1396,7 +1467,7 @@ func (x *ScanColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanColumn.ProtoReflect.Descriptor instead.
 func (*ScanColumn) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ScanColumn) GetPart() ScanColumn_Part {
@@ -1433,7 +1504,7 @@ type TimestampColumn struct {
 
 func (x *TimestampColumn) Reset() {
 	*x = TimestampColumn{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[10]
+	mi := &file_sluice_v1_plan_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1445,7 +1516,7 @@ func (x *TimestampColumn) String() string {
 func (*TimestampColumn) ProtoMessage() {}
 
 func (x *TimestampColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[10]
+	mi := &file_sluice_v1_plan_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1458,7 +1529,7 @@ func (x *TimestampColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimestampColumn.ProtoReflect.Descriptor instead.
 func (*TimestampColumn) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TimestampColumn) GetColumn() int32 {
@@ -1485,7 +1556,7 @@ type ShuffleRead struct {
 
 func (x *ShuffleRead) Reset() {
 	*x = ShuffleRead{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[11]
+	mi := &file_sluice_v1_plan_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1568,7 @@ func (x *ShuffleRead) String() string {
 func (*ShuffleRead) ProtoMessage() {}
 
 func (x *ShuffleRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[11]
+	mi := &file_sluice_v1_plan_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1581,7 @@ func (x *ShuffleRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleRead.ProtoReflect.Descriptor instead.
 func (*ShuffleRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ShuffleRead) GetShuffle() uint32 {
@@ -1533,7 +1604,7 @@ type ShuffleWrite struct {
 
 func (x *ShuffleWrite) Reset() {
 	*x = ShuffleWrite{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[12]
+	mi := &file_sluice_v1_plan_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1545,7 +1616,7 @@ func (x *ShuffleWrite) String() string {
 func (*ShuffleWrite) ProtoMessage() {}
 
 func (x *ShuffleWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[12]
+	mi := &file_sluice_v1_plan_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1558,7 +1629,7 @@ func (x *ShuffleWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleWrite.ProtoReflect.Descriptor instead.
 func (*ShuffleWrite) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ShuffleWrite) GetShuffle() uint32 {
@@ -1594,7 +1665,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[13]
+	mi := &file_sluice_v1_plan_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1677,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[13]
+	mi := &file_sluice_v1_plan_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1690,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Filter) GetCondition() *Expr {
@@ -1643,7 +1714,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[14]
+	mi := &file_sluice_v1_plan_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1655,7 +1726,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[14]
+	mi := &file_sluice_v1_plan_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1668,7 +1739,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Project) GetExpressions() []*Expr {
@@ -1703,7 +1774,7 @@ type Explode struct {
 
 func (x *Explode) Reset() {
 	*x = Explode{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[15]
+	mi := &file_sluice_v1_plan_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1786,7 @@ func (x *Explode) String() string {
 func (*Explode) ProtoMessage() {}
 
 func (x *Explode) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[15]
+	mi := &file_sluice_v1_plan_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1799,7 @@ func (x *Explode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explode.ProtoReflect.Descriptor instead.
 func (*Explode) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Explode) GetArrays() []*Expr {
@@ -1747,7 +1818,7 @@ type Union struct {
 
 func (x *Union) Reset() {
 	*x = Union{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[16]
+	mi := &file_sluice_v1_plan_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1759,7 +1830,7 @@ func (x *Union) String() string {
 func (*Union) ProtoMessage() {}
 
 func (x *Union) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[16]
+	mi := &file_sluice_v1_plan_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1772,7 +1843,7 @@ func (x *Union) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Union.ProtoReflect.Descriptor instead.
 func (*Union) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{17}
 }
 
 // Materialize stores a table's current rows, to retract them or to answer pull queries.
@@ -1789,7 +1860,7 @@ type Materialize struct {
 
 func (x *Materialize) Reset() {
 	*x = Materialize{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[17]
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1872,7 @@ func (x *Materialize) String() string {
 func (*Materialize) ProtoMessage() {}
 
 func (x *Materialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[17]
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1885,7 @@ func (x *Materialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Materialize.ProtoReflect.Descriptor instead.
 func (*Materialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Materialize) GetKeys() []int32 {
@@ -1855,7 +1926,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1938,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1951,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Aggregate) GetKeys() []int32 {
@@ -1938,7 +2009,7 @@ type AggregateCall struct {
 
 func (x *AggregateCall) Reset() {
 	*x = AggregateCall{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2021,7 @@ func (x *AggregateCall) String() string {
 func (*AggregateCall) ProtoMessage() {}
 
 func (x *AggregateCall) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2034,7 @@ func (x *AggregateCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AggregateCall.ProtoReflect.Descriptor instead.
 func (*AggregateCall) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AggregateCall) GetFunction() string {
@@ -2006,7 +2077,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2018,7 +2089,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2031,7 +2102,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Join) GetKind() JoinKind {
@@ -2090,7 +2161,7 @@ type StreamTableJoin struct {
 
 func (x *StreamTableJoin) Reset() {
 	*x = StreamTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2102,7 +2173,7 @@ func (x *StreamTableJoin) String() string {
 func (*StreamTableJoin) ProtoMessage() {}
 
 func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2115,7 +2186,7 @@ func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamTableJoin.ProtoReflect.Descriptor instead.
 func (*StreamTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StreamTableJoin) GetJoin() *Join {
@@ -2153,7 +2224,7 @@ type StreamStreamJoin struct {
 
 func (x *StreamStreamJoin) Reset() {
 	*x = StreamStreamJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2165,7 +2236,7 @@ func (x *StreamStreamJoin) String() string {
 func (*StreamStreamJoin) ProtoMessage() {}
 
 func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2178,7 +2249,7 @@ func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamStreamJoin.ProtoReflect.Descriptor instead.
 func (*StreamStreamJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StreamStreamJoin) GetJoin() *Join {
@@ -2219,7 +2290,7 @@ type TableTableJoin struct {
 
 func (x *TableTableJoin) Reset() {
 	*x = TableTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2231,7 +2302,7 @@ func (x *TableTableJoin) String() string {
 func (*TableTableJoin) ProtoMessage() {}
 
 func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2244,7 +2315,7 @@ func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableTableJoin.ProtoReflect.Descriptor instead.
 func (*TableTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *TableTableJoin) GetJoin() *Join {
@@ -2269,7 +2340,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2281,7 +2352,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2294,7 +2365,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -2338,7 +2409,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2350,7 +2421,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2363,7 +2434,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -2400,7 +2471,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2412,7 +2483,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2425,7 +2496,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -2452,7 +2523,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2464,7 +2535,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2477,7 +2548,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -2508,7 +2579,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2591,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2604,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -2611,7 +2682,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2694,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2707,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -2699,7 +2770,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2711,7 +2782,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2724,7 +2795,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -2756,7 +2827,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2768,7 +2839,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2781,7 +2852,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -2837,7 +2908,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\bshuffles\x18\x03 \x03(\v2\x12.sluice.v1.ShuffleR\bshuffles\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x18.sluice.v1.QuerySettingsR\bsettings\x12D\n" +
 	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\x12&\n" +
-	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xfa\x02\n" +
+	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xd9\x03\n" +
 	"\rQuerySettings\x12#\n" +
 	"\rmerge_updates\x18\x01 \x01(\bR\fmergeUpdates\x12,\n" +
 	"\x12commit_interval_ms\x18\x02 \x01(\x03R\x10commitIntervalMs\x12\x1e\n" +
@@ -2846,7 +2917,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x15fail_on_bad_timestamp\x18\x05 \x01(\bR\x12failOnBadTimestamp\x12-\n" +
 	"\x13fail_on_write_error\x18\x06 \x01(\bR\x10failOnWriteError\x129\n" +
 	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12,\n" +
-	"\x12use_partition_time\x18\b \x01(\bR\x10usePartitionTime\"\xc3\x01\n" +
+	"\x12use_partition_time\x18\b \x01(\bR\x10usePartitionTime\x12\"\n" +
+	"\rfail_on_error\x18\f \x01(\bR\vfailOnError\x129\n" +
+	"\fdead_letters\x18\r \x01(\v2\x16.sluice.v1.DeadLettersR\vdeadLetters\"C\n" +
+	"\vDeadLetters\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x02 \x01(\x05R\n" +
+	"partitions\"\xc3\x01\n" +
 	"\fExprSettings\x12,\n" +
 	"\x12nested_errors_fail\x18\x01 \x01(\bR\x10nestedErrorsFail\x12+\n" +
 	"\x12null_casts_to_text\x18\x02 \x01(\bR\x0fnullCastsToText\x12,\n" +
@@ -3097,7 +3175,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(JoinKind)(0),            // 0: sluice.v1.JoinKind
 	(ScanColumn_Part)(0),     // 1: sluice.v1.ScanColumn.Part
@@ -3105,110 +3183,112 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(Expr_Op)(0),             // 3: sluice.v1.Expr.Op
 	(*Plan)(nil),             // 4: sluice.v1.Plan
 	(*QuerySettings)(nil),    // 5: sluice.v1.QuerySettings
-	(*ExprSettings)(nil),     // 6: sluice.v1.ExprSettings
-	(*Fragment)(nil),         // 7: sluice.v1.Fragment
-	(*Shuffle)(nil),          // 8: sluice.v1.Shuffle
-	(*Materialization)(nil),  // 9: sluice.v1.Materialization
-	(*Port)(nil),             // 10: sluice.v1.Port
-	(*Node)(nil),             // 11: sluice.v1.Node
-	(*Scan)(nil),             // 12: sluice.v1.Scan
-	(*ScanColumn)(nil),       // 13: sluice.v1.ScanColumn
-	(*TimestampColumn)(nil),  // 14: sluice.v1.TimestampColumn
-	(*ShuffleRead)(nil),      // 15: sluice.v1.ShuffleRead
-	(*ShuffleWrite)(nil),     // 16: sluice.v1.ShuffleWrite
-	(*Filter)(nil),           // 17: sluice.v1.Filter
-	(*Project)(nil),          // 18: sluice.v1.Project
-	(*Explode)(nil),          // 19: sluice.v1.Explode
-	(*Union)(nil),            // 20: sluice.v1.Union
-	(*Materialize)(nil),      // 21: sluice.v1.Materialize
-	(*Aggregate)(nil),        // 22: sluice.v1.Aggregate
-	(*AggregateCall)(nil),    // 23: sluice.v1.AggregateCall
-	(*Join)(nil),             // 24: sluice.v1.Join
-	(*StreamTableJoin)(nil),  // 25: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil), // 26: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),   // 27: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),   // 28: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),  // 29: sluice.v1.ForeignKeyRight
-	(*Sink)(nil),             // 30: sluice.v1.Sink
-	(*Deliver)(nil),          // 31: sluice.v1.Deliver
-	(*PullPlan)(nil),         // 32: sluice.v1.PullPlan
-	(*Summary)(nil),          // 33: sluice.v1.Summary
-	(*SortKey)(nil),          // 34: sluice.v1.SortKey
-	(*Expr)(nil),             // 35: sluice.v1.Expr
-	(*Field)(nil),            // 36: sluice.v1.Field
-	(*Topic)(nil),            // 37: sluice.v1.Topic
-	(*Window)(nil),           // 38: sluice.v1.Window
-	(*Type)(nil),             // 39: sluice.v1.Type
-	(*ValueList)(nil),        // 40: sluice.v1.ValueList
-	(*Value)(nil),            // 41: sluice.v1.Value
+	(*DeadLetters)(nil),      // 6: sluice.v1.DeadLetters
+	(*ExprSettings)(nil),     // 7: sluice.v1.ExprSettings
+	(*Fragment)(nil),         // 8: sluice.v1.Fragment
+	(*Shuffle)(nil),          // 9: sluice.v1.Shuffle
+	(*Materialization)(nil),  // 10: sluice.v1.Materialization
+	(*Port)(nil),             // 11: sluice.v1.Port
+	(*Node)(nil),             // 12: sluice.v1.Node
+	(*Scan)(nil),             // 13: sluice.v1.Scan
+	(*ScanColumn)(nil),       // 14: sluice.v1.ScanColumn
+	(*TimestampColumn)(nil),  // 15: sluice.v1.TimestampColumn
+	(*ShuffleRead)(nil),      // 16: sluice.v1.ShuffleRead
+	(*ShuffleWrite)(nil),     // 17: sluice.v1.ShuffleWrite
+	(*Filter)(nil),           // 18: sluice.v1.Filter
+	(*Project)(nil),          // 19: sluice.v1.Project
+	(*Explode)(nil),          // 20: sluice.v1.Explode
+	(*Union)(nil),            // 21: sluice.v1.Union
+	(*Materialize)(nil),      // 22: sluice.v1.Materialize
+	(*Aggregate)(nil),        // 23: sluice.v1.Aggregate
+	(*AggregateCall)(nil),    // 24: sluice.v1.AggregateCall
+	(*Join)(nil),             // 25: sluice.v1.Join
+	(*StreamTableJoin)(nil),  // 26: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil), // 27: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),   // 28: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),   // 29: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),  // 30: sluice.v1.ForeignKeyRight
+	(*Sink)(nil),             // 31: sluice.v1.Sink
+	(*Deliver)(nil),          // 32: sluice.v1.Deliver
+	(*PullPlan)(nil),         // 33: sluice.v1.PullPlan
+	(*Summary)(nil),          // 34: sluice.v1.Summary
+	(*SortKey)(nil),          // 35: sluice.v1.SortKey
+	(*Expr)(nil),             // 36: sluice.v1.Expr
+	(*Field)(nil),            // 37: sluice.v1.Field
+	(*Topic)(nil),            // 38: sluice.v1.Topic
+	(*Window)(nil),           // 39: sluice.v1.Window
+	(*Type)(nil),             // 40: sluice.v1.Type
+	(*ValueList)(nil),        // 41: sluice.v1.ValueList
+	(*Value)(nil),            // 42: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
-	7,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
-	8,  // 1: sluice.v1.Plan.shuffles:type_name -> sluice.v1.Shuffle
+	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
+	9,  // 1: sluice.v1.Plan.shuffles:type_name -> sluice.v1.Shuffle
 	5,  // 2: sluice.v1.Plan.settings:type_name -> sluice.v1.QuerySettings
-	9,  // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
-	6,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
-	11, // 5: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	36, // 6: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
-	10, // 7: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	36, // 8: sluice.v1.Node.columns:type_name -> sluice.v1.Field
-	12, // 9: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
-	15, // 10: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
-	17, // 11: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
-	18, // 12: sluice.v1.Node.project:type_name -> sluice.v1.Project
-	19, // 13: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	21, // 14: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	22, // 15: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	25, // 16: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	26, // 17: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	27, // 18: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	28, // 19: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	29, // 20: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
-	16, // 21: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	30, // 22: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	31, // 23: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
-	20, // 24: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	37, // 25: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	13, // 26: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	14, // 27: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 28: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	35, // 29: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	35, // 30: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	35, // 31: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	23, // 32: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	38, // 33: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 34: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	35, // 35: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	39, // 36: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 37: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	35, // 38: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	24, // 39: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	24, // 40: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	24, // 41: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 42: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 43: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	37, // 44: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	14, // 45: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	40, // 46: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	7,  // 47: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	6,  // 48: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	33, // 49: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	36, // 50: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	22, // 51: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	35, // 52: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	35, // 53: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	34, // 54: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	6,  // 55: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	35, // 56: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 57: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	39, // 58: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	35, // 59: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	41, // 60: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	61, // [61:61] is the sub-list for method output_type
-	61, // [61:61] is the sub-list for method input_type
-	61, // [61:61] is the sub-list for extension type_name
-	61, // [61:61] is the sub-list for extension extendee
-	0,  // [0:61] is the sub-list for field type_name
+	10, // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
+	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
+	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
+	12, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
+	37, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	11, // 8: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
+	37, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	13, // 10: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
+	16, // 11: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
+	18, // 12: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
+	19, // 13: sluice.v1.Node.project:type_name -> sluice.v1.Project
+	20, // 14: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
+	22, // 15: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	23, // 16: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	26, // 17: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	27, // 18: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	28, // 19: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	29, // 20: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	30, // 21: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	17, // 22: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
+	31, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	32, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	21, // 25: sluice.v1.Node.union:type_name -> sluice.v1.Union
+	38, // 26: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	14, // 27: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	15, // 28: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 29: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	36, // 30: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	36, // 31: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	36, // 32: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	24, // 33: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	39, // 34: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 35: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	36, // 36: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	40, // 37: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	0,  // 38: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	36, // 39: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	25, // 40: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	25, // 41: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	25, // 42: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 43: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 44: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	38, // 45: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	15, // 46: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	41, // 47: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 48: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 49: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	34, // 50: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	37, // 51: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	23, // 52: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	36, // 53: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	36, // 54: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	35, // 55: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 56: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	36, // 57: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 58: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	40, // 59: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	36, // 60: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	42, // 61: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	62, // [62:62] is the sub-list for method output_type
+	62, // [62:62] is the sub-list for method input_type
+	62, // [62:62] is the sub-list for extension type_name
+	62, // [62:62] is the sub-list for extension extendee
+	0,  // [0:62] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -3217,7 +3297,7 @@ func file_sluice_v1_plan_proto_init() {
 		return
 	}
 	file_sluice_v1_types_proto_init()
-	file_sluice_v1_plan_proto_msgTypes[7].OneofWrappers = []any{
+	file_sluice_v1_plan_proto_msgTypes[8].OneofWrappers = []any{
 		(*Node_Scan)(nil),
 		(*Node_ShuffleRead)(nil),
 		(*Node_Filter)(nil),
@@ -3235,18 +3315,18 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Deliver)(nil),
 		(*Node_Union)(nil),
 	}
-	file_sluice_v1_plan_proto_msgTypes[12].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[22].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[13].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[23].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[28].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   32,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

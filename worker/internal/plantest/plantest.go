@@ -82,5 +82,6 @@ func (e environment) DescribeTopic(_ context.Context, name string) (*plan.TopicI
 }
 
 func (e environment) Registry() registry.Client { return e.Schemas }
+func (environment) Positions() plan.Positions   { return nil }
 func (environment) NewUID() string              { return strings.ToLower(rand.Text()[:10]) }
 func (environment) Now() time.Time              { return time.Now() }

@@ -1,0 +1,88 @@
+package plan
+
+import (
+	"context"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// The WITH properties that say what a query does with a record that it cannot process.
+const (
+	onError         = "ON_ERROR"
+	deadLetterTopic = "DEAD_LETTER_TOPIC"
+)
+
+// applyErrorPolicy lets a WITH list override the session's settings. It adds a missing dead-letter topic to the change.
+func (c *compiler) applyErrorPolicy(ctx context.Context, settings *pb.QuerySettings, with withList, sources []*pb.Source, sink *pb.Source, change *Change) (err error) {
+	policy, topic := with.text(onError), with[deadLetterTopic]
+	switch {
+	case policy == "" && topic == nil:
+		return nil
+	case policy == "dead_letter" && topic == nil:
+		return syntax.Errorf(with[onError], "dead letters need a topic").Suggest("add %s = '%s_dead_letters'", deadLetterTopic, sink.GetTopic().GetName())
+	case policy != "dead_letter" && policy != "" && topic != nil:
+		return syntax.Errorf(topic, "%s = '%s' writes no dead letters", onError, policy).Suggest("remove %s or %s", onError, deadLetterTopic)
+	}
+	fail := policy == "fail"
+	settings.FailOnError, settings.FailOnBadRecord, settings.FailOnBadTimestamp, settings.FailOnWriteError = fail, fail, fail, false
+	if topic == nil {
+		return nil
+	}
+	if err := c.checkDeadLetterTopic(topic, sources, sink); err != nil {
+		return err
+	}
+	settings.DeadLetters, err = c.resolveDeadLetterTopic(ctx, topic, int32(with.number("REPLICAS")), change)
+	return err
+}
+
+func (c *compiler) checkDeadLetterTopic(p *syntax.Property, sources []*pb.Source, sink *pb.Source) error {
+	name := p.Value.Text
+	if err := checkTopicName(p.Value, name); err != nil {
+		return err
+	}
+	refuse := func(why string) error {
+		return syntax.Errorf(p.Value, "topic %s cannot take the dead letters: %s", name, why).
+			Suggest("give them a topic of their own, such as '%s_dead_letters'", sink.GetTopic().GetName())
+	}
+	switch {
+	case slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.GetTopic().GetName() == name }):
+		return refuse("the query reads it, so each would fail again without end")
+	case sink.GetTopic().GetName() == name:
+		return refuse("the query writes its result there")
+	case strings.HasPrefix(name, internalPrefix):
+		return refuse("Sluice keeps such names for itself")
+	}
+	writers := c.queriesWhere(func(q *pb.Query) bool { return c.catalog.GetSources()[q.GetSink()].GetTopic().GetName() == name })
+	if len(writers) > 0 {
+		return refuse("query " + writers[0].GetId() + " writes its result there")
+	}
+	return nil
+}
+
+func (c *compiler) resolveDeadLetterTopic(ctx context.Context, p *syntax.Property, replicas int32, change *Change) (*pb.DeadLetters, error) {
+	name := p.Value.Text
+	info, err := c.describeTopic(ctx, name)
+	switch {
+	case err != nil:
+		return nil, err
+	case info == nil:
+		info = &TopicInfo{Partitions: 1}
+		change.CreateTopics = append(change.CreateTopics, NewTopic{
+			Name: name, Partitions: info.Partitions, Replicas: replicas,
+			Configs: map[string]string{"cleanup.policy": "delete", "retention.ms": strconv.Itoa(retainForEver)},
+		})
+	case info.Compacted:
+		return nil, syntax.Errorf(p.Value, "topic %s is compacted, so it would lose dead letters that share a key and refuse those without one", name).
+			Suggest("name a new topic, or one with cleanup.policy=delete")
+	}
+	return &pb.DeadLetters{Topic: name, Partitions: info.Partitions}, nil
+}
+
+// deadLetterWriters returns the queries that send their dead letters to a topic.
+func (c *compiler) deadLetterWriters(topic string) []*pb.Query {
+	return c.queriesWhere(func(q *pb.Query) bool { return q.GetPlan().GetSettings().GetDeadLetters().GetTopic() == topic })
+}
