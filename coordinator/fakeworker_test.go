@@ -110,7 +110,7 @@ func (w *fakeWorker) report() *pb.WorkerReport {
 	report := &pb.WorkerReport{AssignmentVersion: w.assignment.GetVersion(), Complete: true}
 	for _, id := range w.assignment.GetActive() {
 		query := w.assignment.Queries[slices.IndexFunc(w.assignment.Queries, func(q *pb.Query) bool { return q.Uid == id.QueryUid })]
-		task := &pb.TaskReport{Task: id, State: pb.TaskState_TASK_STATE_RUNNING, Generation: query.Generation, Lag: 5, LastError: w.failure}
+		task := &pb.TaskReport{Task: id, State: pb.TaskState_TASK_STATE_RUNNING, Generation: query.Generation, Lag: 5, RecordsPerSecond: 3, LastError: w.failure}
 		task.NodeRows = map[uint32]int64{query.Plan.Fragments[id.Fragment].Nodes[0].Id: 10}
 		if w.failure != "" {
 			task.State = pb.TaskState_TASK_STATE_FAILED

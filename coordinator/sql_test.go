@@ -54,6 +54,8 @@ func TestStatements(t *testing.T) {
 		{sql: `DROP TABLE totals; SHOW STRAEMS;`, want: "line 1:25", code: codes.InvalidArgument},
 		{sql: `SELECT * FROM totals;`, want: "Query", code: codes.InvalidArgument},
 		{sql: `DROP TABLE totals DELETE TOPIC; ASSERT NOT EXISTS TOPIC '@totals' TIMEOUT 1 MILLISECOND;`, want: "does not exist"},
+		// Of its eight tasks, four read the source.
+		{sql: `CREATE TABLE sizes WITH (KAFKA_TOPIC='@sizes') AS SELECT qty, COUNT(*) FROM orders GROUP BY qty; SHOW QUERIES;`, want: "SIZES|40|12|"},
 	} {
 		response, err := n.try(step.sql)
 		got := status.Convert(err).Message()

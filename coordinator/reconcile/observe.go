@@ -68,7 +68,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		d.Tasks = append(d.Tasks, task)
 		rank = min(rank, slices.Index(gravest, task.State))
 		d.Lag += max(0, task.Report.GetLag())
-		d.RecordsPerSecond += task.Report.GetRecordsPerSecond()
+		if readsSource(query.Plan, p.Task.Fragment) {
+			d.RecordsPerSecond += task.Report.GetRecordsPerSecond()
+		}
 		for reason, n := range task.Report.GetDrops() {
 			d.Drops[reason] += n
 		}
@@ -81,6 +83,13 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 	}
 	d.State = gravest[rank]
 	return d
+}
+
+// readsSource is false for a fragment that only receives rows which another has already counted.
+func readsSource(plan *pb.Plan, fragment uint32) bool {
+	return slices.ContainsFunc(plan.GetFragments(), func(f *pb.Fragment) bool {
+		return f.Id == fragment && slices.ContainsFunc(f.Nodes, func(node *pb.Node) bool { return node.GetScan() != nil })
+	})
 }
 
 func (l *Leader) taskStatus(state *metastore.State, query *pb.Query, p *pb.Placement) *pb.TaskStatus {

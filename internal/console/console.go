@@ -49,12 +49,3 @@ func New(c *client.Client, log func(context.Context) ([][]byte, error)) http.Han
 		mux.ServeHTTP(w, r)
 	})
 }
-
-// each never returns nil, so that its result is an array in JSON.
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}

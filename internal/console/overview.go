@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/version"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -65,16 +66,16 @@ func (s *console) overview(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	lists, err := s.client.NewSession().Exec(r.Context(), "SHOW STREAMS; SHOW TABLES;")
+	shown, err := s.client.NewSession().Exec(r.Context(), "SHOW STREAMS; SHOW TABLES;")
 	if err != nil {
 		return nil, err
 	}
 	return overview{
 		Version: version.Number, ServiceID: cluster.ServiceId, Problems: cluster.Problems,
-		Coordinators: each(cluster.Coordinators, coordinatorOf),
-		Workers:      each(cluster.Workers, func(w *pb.WorkerStatus) node { return node{w.Address, stateName(w.State), w.Zone} }),
-		Sources:      each(slices.Concat(lists[0].GetSources().GetSources(), lists[1].GetSources().GetSources()), sourceOf),
-		Queries:      each(cluster.Queries, queryOf),
+		Coordinators: lists.Map(cluster.Coordinators, coordinatorOf),
+		Workers:      lists.Map(cluster.Workers, func(w *pb.WorkerStatus) node { return node{w.Address, stateName(w.State), w.Zone} }),
+		Sources:      lists.Map(slices.Concat(shown[0].GetSources().GetSources(), shown[1].GetSources().GetSources()), sourceOf),
+		Queries:      lists.Map(cluster.Queries, queryOf),
 	}, nil
 }
 
@@ -101,7 +102,7 @@ func sourceOf(description *pb.SourceDescription) source {
 func queryOf(q *pb.QueryDescription) query {
 	return query{
 		ID: q.Id, Statement: q.Statement, State: stateName(q.State), Sources: q.Sources, Sink: q.Sink,
-		Rate: q.RecordsPerSecond, Lag: q.Lag, Drops: q.Drops, Errors: q.Errors, Tasks: each(q.Tasks, taskOf),
+		Rate: q.RecordsPerSecond, Lag: q.Lag, Drops: q.Drops, Errors: q.Errors, Tasks: lists.Map(q.Tasks, taskOf),
 	}
 }
 

@@ -13,6 +13,8 @@ import (
 
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator/rest"
+	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/lists"
 	"github.com/sluice-sql/sluice/internal/shell"
 	"github.com/sluice-sql/sluice/internal/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/types"
@@ -22,9 +24,6 @@ import (
 
 // eventRows keeps a line of the reply quick to parse.
 const eventRows = 500
-
-// These keep a result to what a page can hold.
-const pullRows, valueBytes = 1000, 4 << 10
 
 // event is a line of the reply to a run. It has one field set.
 type event struct {
@@ -106,7 +105,7 @@ func (s *script) statement(ctx context.Context, piece syntax.Piece) error {
 	for _, result := range results {
 		s.send(event{Session: s.client.Session()})
 		for _, t := range result.Tables {
-			s.send(event{Table: &table{Title: t.Title, Columns: each(t.Columns, columnOf)}})
+			s.send(event{Table: &table{Title: t.Title, Columns: lists.Map(t.Columns, columnOf)}})
 			s.sendRows(t.Rows, nil)
 		}
 		if result.Message != "" {
@@ -124,8 +123,8 @@ func (s *script) query(ctx context.Context, sql string) error {
 	if err != nil {
 		return err
 	}
-	header, room := rows.Header, pullRows
-	s.send(event{Table: &table{Columns: each(header.Columns, columnOf), Push: header.Push}})
+	header, room := rows.Header, limits.ConsolePullRows
+	s.send(event{Table: &table{Columns: lists.Map(header.Columns, columnOf), Push: header.Push}})
 	var keys []int32
 	// With a LIMIT, each change was asked for and must stay in view.
 	if header.Push && header.Table && header.Limit == nil {
@@ -137,7 +136,7 @@ func (s *script) query(ctx context.Context, sql string) error {
 		}
 		if !header.Push && len(batch) > room {
 			s.sendRows(batch[:room], nil)
-			s.send(event{Warning: fmt.Sprintf("These are the first %d rows. Narrow the query, or run it with sluice sql.", pullRows)})
+			s.send(event{Warning: fmt.Sprintf("These are the first %d rows. Narrow the query, or run it with sluice sql.", limits.ConsolePullRows)})
 			break
 		}
 		room -= len(batch)
@@ -148,8 +147,8 @@ func (s *script) query(ctx context.Context, sql string) error {
 
 func (s *script) sendRows(rows []*pb.Row, keys []int32) {
 	for chunk := range slices.Chunk(rows, eventRows) {
-		s.send(event{Rows: each(chunk, func(r *pb.Row) row {
-			return row{Cells: each(r.Values, cellOf), Key: shell.KeyText(r, keys), Deleted: r.Tombstone}
+		s.send(event{Rows: lists.Map(chunk, func(r *pb.Row) row {
+			return row{Cells: lists.Map(r.Values, cellOf), Key: shell.KeyText(r, keys), Deleted: r.Tombstone}
 		})})
 	}
 }
@@ -167,8 +166,8 @@ func cellOf(value *pb.Value) *string {
 
 // shorten also spells out the characters that would hide or reorder the text around them.
 func shorten(text string) string {
-	if len(text) > valueBytes {
-		text = strings.ToValidUTF8(text[:valueBytes], "") + "…"
+	if len(text) > limits.ConsoleValueBytes {
+		text = strings.ToValidUTF8(text[:limits.ConsoleValueBytes], "") + "…"
 	}
 	return shell.Printable(text)
 }
