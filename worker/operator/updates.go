@@ -1,6 +1,8 @@
 package operator
 
 import (
+	"slices"
+
 	"github.com/sluice-sql/sluice/internal/vector"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -40,6 +42,9 @@ func (u *updates) before(slot state.Slot) {
 		u.old = u.arena.Copy(slot.Value())
 	}
 	if u.merge {
+		if len(u.pending) == cap(u.pending) {
+			u.pending = slices.Grow(u.pending, len(u.pending)) // append alone grows a long slice by only a quarter.
+		}
 		u.pending = append(u.pending, update{slot: slot, old: u.old})
 		slot.SetMark(uint32(len(u.pending)))
 	}

@@ -1,6 +1,11 @@
 package state
 
-import "slices"
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"slices"
+)
 
 // cache is a store's committed entries that are in memory. An entry's mark is when it was last used.
 type cache struct {
@@ -53,8 +58,7 @@ func (c *cache) load(key []byte, hash uint32, value []byte, now uint32) int {
 }
 
 // apply records a committed write. A nil value deletes the key.
-func (c *cache) apply(key, value []byte, now uint32) {
-	hash := hashOf(key)
+func (c *cache) apply(key []byte, hash uint32, value []byte, now uint32) {
 	id := c.find(key, hash)
 	switch {
 	case id != absent:
@@ -73,6 +77,50 @@ func (c *cache) apply(key, value []byte, now uint32) {
 	}
 }
 
+// applyAll records the writes of a committed transaction.
+func (c *cache) applyAll(writes *table, now uint32) {
+	var group [warmedKeys]uint32
+	for first := 0; first < len(writes.entries); first += warmedKeys {
+		hashes := group[:min(warmedKeys, len(writes.entries)-first)]
+		for i := range hashes {
+			hashes[i] = hashOf(writes.key(first + i))
+		}
+		c.warm(hashes)
+		for i, hash := range hashes {
+			c.apply(writes.key(first+i), hash, writes.value(first+i), now)
+		}
+	}
+}
+
+// sortByKey orders entries. It mostly compares numbers, made of the first bytes in which their keys differ.
+func (c *cache) sortByKey(ids []int32) {
+	common := c.key(int(ids[0]))
+	for _, id := range ids {
+		for key := c.key(int(id)); !bytes.HasPrefix(key, common); {
+			common = common[:min(len(common)-1, len(key))]
+		}
+	}
+	type ranked struct {
+		lead uint64
+		id   int32
+	}
+	order := make([]ranked, len(ids))
+	for i, id := range ids {
+		var lead [8]byte
+		copy(lead[:], c.key(int(id))[len(common):])
+		order[i] = ranked{binary.BigEndian.Uint64(lead[:]), id}
+	}
+	slices.SortFunc(order, func(a, b ranked) int {
+		if a.lead != b.lead {
+			return cmp.Compare(a.lead, b.lead)
+		}
+		return bytes.Compare(c.key(int(a.id)), c.key(int(b.id)))
+	})
+	for i := range order {
+		ids[i] = order[i].id
+	}
+}
+
 // needsWrite is false for a key that came and went without reaching the disk, as most expiring state does.
 func (c *cache) needsWrite(id int) bool {
 	return c.flags[id]&isDirty != 0 && (c.entries[id].valueLen != deleted || c.flags[id]&mayBeOnDisk != 0)
@@ -87,7 +135,13 @@ func (c *cache) markWritten(id int) {
 
 // rebuild copies the entries that keep accepts into new memory.
 func (c *cache) rebuild(keep func(id int) bool) {
-	fresh := cache{complete: c.complete}
+	fresh, kept := cache{complete: c.complete}, 0
+	for id := range c.entries {
+		if keep(id) {
+			kept++
+		}
+	}
+	fresh.reserve(kept)
 	for id := range c.entries {
 		if keep(id) {
 			key := c.key(id)

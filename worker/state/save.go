@@ -1,7 +1,6 @@
 package state
 
 import (
-	"bytes"
 	"slices"
 	"time"
 )
@@ -92,7 +91,7 @@ func (s *Store) writeDirty(n int) error {
 	t, c := s.task, &s.committed
 	ids := c.dirty[:n]
 	// RocksDB takes sorted keys twice as fast.
-	slices.SortFunc(ids, func(a, b int32) int { return bytes.Compare(c.key(int(a)), c.key(int(b))) })
+	c.sortByKey(ids)
 	for chunk := range slices.Chunk(ids, writeEntries) {
 		t.keyArena.Reset()
 		t.writes = t.writes[:0]

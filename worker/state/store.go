@@ -16,7 +16,7 @@ type Store struct {
 	unsaved int
 }
 
-// InMemory reports whether no read needs the disk, so that Prefetch has nothing to do.
+// InMemory reports whether no read needs the disk.
 func (s *Store) InMemory() bool { return s.committed.complete }
 
 // Get returns a key's value, which the caller must not change.
@@ -48,14 +48,25 @@ func (s *Store) below(key []byte, hash uint32) []byte {
 	return s.committed.value(id)
 }
 
-// Prefetch reads the keys that are not in memory from the disk, in one call. Keys may repeat.
+// Prefetch makes the keys quick to read, and gets those that are not in memory from the disk, in one call. Keys may repeat.
 func (s *Store) Prefetch(keys [][]byte) {
+	if s.committed.complete && len(s.open.entries)+len(s.committed.entries) < minWarmedEntries {
+		return
+	}
+	hashes := s.task.hashes[:0]
+	for _, key := range keys {
+		hashes = append(hashes, hashOf(key))
+	}
+	s.task.hashes = hashes
+	s.open.warm(hashes)
+	s.committing.warm(hashes)
+	s.committed.warm(hashes)
 	if s.committed.complete {
 		return
 	}
 	missing := s.task.missing[:0]
-	for _, key := range keys {
-		hash := hashOf(key)
+	for i, key := range keys {
+		hash := hashes[i]
 		if s.open.find(key, hash) == absent && s.committed.find(key, hash) == absent && s.committing.find(key, hash) == absent {
 			missing = append(missing, key)
 		}

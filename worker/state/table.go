@@ -3,6 +3,8 @@ package state
 import (
 	"bytes"
 	"hash/maphash"
+	"runtime"
+	"slices"
 	"unsafe"
 )
 
@@ -10,6 +12,10 @@ const (
 	minChunkBytes = 512
 	maxChunkBytes = 256 << 10
 	minIndexSlots = 8
+
+	// A smaller table stays in the CPU's cache without help.
+	minWarmedEntries = 64 << 10
+	warmedKeys       = 128
 
 	absent  = -1 // in place of an entry's number
 	deleted = -1 // in place of a value's length
@@ -79,11 +85,49 @@ func (t *table) find(key []byte, hash uint32) int {
 	}
 }
 
+// warm brings what find will read for each of the hashes into the CPU's cache. One find waits for
+// memory three times in a row; here the waits of many keys overlap.
+func (t *table) warm(hashes []uint32) {
+	if len(t.entries) < minWarmedEntries {
+		return
+	}
+	var slots [warmedKeys]uint64
+	var places [warmedKeys]struct{ chunk, offset uint32 }
+	var sum byte
+	mask := uint32(len(t.index) - 1)
+	for group := range slices.Chunk(hashes, warmedKeys) {
+		for i, hash := range group {
+			slots[i] = t.index[hash&mask]
+		}
+		found := 0
+		for i, hash := range group {
+			slot := slots[i]
+			for at := hash + 1; slot != 0 && uint32(slot>>32) != hash; at++ {
+				slot = t.index[at&mask]
+			}
+			if slot != 0 {
+				slots[found] = slot
+				found++
+			}
+		}
+		for i, slot := range slots[:found] {
+			e := &t.entries[uint32(slot)-1]
+			places[i].chunk, places[i].offset = e.chunk, e.offset
+		}
+		for _, place := range places[:found] {
+			if chunk := t.chunks[place.chunk]; int(place.offset) < len(chunk) {
+				sum += chunk[place.offset]
+			}
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
 // add inserts a key that is not in the table. A nil value makes a tombstone.
 func (t *table) add(key []byte, hash uint32, value []byte) int {
 	id := len(t.entries)
 	if (id+1)*4 > len(t.index)*3 {
-		t.growIndex()
+		t.reserve(id + 1)
 	}
 	t.place(uint64(hash)<<32 | uint64(id+1))
 	t.entries = append(t.entries, entry{valueLen: deleted})
@@ -101,14 +145,20 @@ func (t *table) place(slot uint64) {
 	t.index[i] = slot
 }
 
-func (t *table) growIndex() {
+// reserve makes room for n entries. They double along with the index: append would copy them five times over.
+func (t *table) reserve(n int) {
+	slots := minIndexSlots
+	for n*4 > slots*3 {
+		slots *= 2
+	}
 	old := t.index
-	t.index = make([]uint64, max(2*len(old), minIndexSlots))
+	t.index = make([]uint64, slots)
 	for _, slot := range old {
 		if slot != 0 {
 			t.place(slot)
 		}
 	}
+	t.entries = append(make([]entry, 0, slots/4*3), t.entries...)
 }
 
 // set replaces an entry's value, which may be a part of its present one. Nil deletes it.

@@ -37,6 +37,7 @@ type Task struct {
 	// charged is this task's part of db.used.
 	charged int64
 
+	hashes   []uint32
 	missing  [][]byte
 	keyArena vector.Arena // under mu, as are diskKeys and writes
 	diskKeys [][]byte
@@ -165,9 +166,7 @@ func (t *Task) Commit(nextOffset int64, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, s := range t.allStores() {
-		for id := range s.committing.entries {
-			s.committed.apply(s.committing.key(id), s.committing.value(id), t.clock)
-		}
+		s.committed.applyAll(&s.committing, t.clock)
 		s.committing.reset()
 	}
 	t.position = Position{nextOffset, now}
@@ -190,7 +189,7 @@ func (t *Task) Restore(changelogKey, value []byte) {
 	}
 	s := t.Store(uint32(id))
 	t.mu.Lock()
-	s.committed.apply(changelogKey[width:], value, t.clock)
+	s.committed.apply(changelogKey[width:], hashOf(changelogKey[width:]), value, t.clock)
 	t.mu.Unlock()
 }
 

@@ -18,6 +18,8 @@ const (
 	maxOpenFiles    = 1024
 	keptInfoLogs    = 2
 	minMemoryBytes  = 8 << 20
+	// Keys are spread evenly, so each compaction of level 0 rewrites the whole level below it.
+	filesPerCompaction = 10
 )
 
 // Disk is an open RocksDB.
@@ -73,7 +75,10 @@ func newOptions(memoryBytes uint64) (*grocksdb.Options, func()) {
 	options := grocksdb.NewDefaultOptions()
 	options.SetCreateIfMissing(true)
 	options.SetBlockBasedTableFactory(table)
-	options.SetCompression(grocksdb.LZ4Compression)
+	// The upper levels are rewritten often and are small, so compressing them costs more than it saves.
+	options.SetCompressionPerLevel([]grocksdb.CompressionType{grocksdb.NoCompression, grocksdb.NoCompression, grocksdb.LZ4Compression})
+	options.SetLevel0FileNumCompactionTrigger(filesPerCompaction)
+	options.SetAllowConcurrentMemtableWrites(false)
 	options.SetWriteBufferSize(memoryBytes / 4)
 	options.SetMaxWriteBufferNumber(2)
 	options.SetMemTablePrefixBloomSizeRatio(0.05)
