@@ -18,6 +18,10 @@ const (
 
 // applyErrorPolicy lets a WITH list override the session's settings. It adds a missing dead-letter topic to the change.
 func (c *compiler) applyErrorPolicy(ctx context.Context, settings *pb.QuerySettings, with withList, sources []*pb.Source, sink *pb.Source, change *Change) (err error) {
+	if writers := c.deadLetterWriters(sink.GetTopic().GetName()); len(writers) > 0 {
+		return syntax.Errorf(with.at(nil, "KAFKA_TOPIC"), "the query cannot write topic %s, which takes the dead letters of query %s", sink.GetTopic().GetName(), writers[0].GetId()).
+			Suggest("give its result another topic")
+	}
 	policy, topic := with.text(onError), with[deadLetterTopic]
 	switch {
 	case policy == "" && topic == nil:
@@ -48,9 +52,14 @@ func (c *compiler) checkDeadLetterTopic(p *syntax.Property, sources []*pb.Source
 		return syntax.Errorf(p.Value, "topic %s cannot take the dead letters: %s", name, why).
 			Suggest("give them a topic of their own, such as '%s_dead_letters'", sink.GetTopic().GetName())
 	}
+	isRead := func(topic string) bool {
+		return slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.GetTopic().GetName() == topic })
+	}
 	switch {
-	case slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.GetTopic().GetName() == name }):
+	case isRead(name):
 		return refuse("the query reads it, so each would fail again without end")
+	case slices.ContainsFunc(c.passedOnTo(name), isRead):
+		return refuse("they could come back to this query as the dead letters of those that read it")
 	case sink.GetTopic().GetName() == name:
 		return refuse("the query writes its result there")
 	case strings.HasPrefix(name, internalPrefix):
@@ -80,6 +89,21 @@ func (c *compiler) resolveDeadLetterTopic(ctx context.Context, p *syntax.Propert
 			Suggest("name a new topic, or one with cleanup.policy=delete")
 	}
 	return &pb.DeadLetters{Topic: name, Partitions: info.Partitions}, nil
+}
+
+// passedOnTo returns a topic, and those that its records can reach as dead letters.
+func (c *compiler) passedOnTo(topic string) []string {
+	reached := []string{topic}
+	for i := 0; i < len(reached); i++ {
+		for _, query := range c.catalog.GetQueries() {
+			next := query.GetPlan().GetSettings().GetDeadLetters().GetTopic()
+			reads := func(n *pb.Node) bool { return n.GetScan().GetTopic().GetName() == reached[i] }
+			if next != "" && !slices.Contains(reached, next) && slices.ContainsFunc(scans(query.GetPlan()), reads) {
+				reached = append(reached, next)
+			}
+		}
+	}
+	return reached
 }
 
 // deadLetterWriters returns the queries that send their dead letters to a topic.
