@@ -54,17 +54,23 @@ func (c nodeCounts) notes() map[uint32]string {
 func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb.ResultTable) {
 	counts, labels := countNodes(description), plan.Labels(query.GetPlan())
 	joins := newTable("Joins of "+description.Id, textColumn("Step"), countColumn("Rows"), countColumn("Misses"))
+	holders := map[uint32]string{}
 	for _, fragment := range query.GetPlan().GetFragments() {
 		for _, node := range fragment.Nodes {
+			if holders[node.Id] = "EMIT FINAL"; node.GetStreamStreamJoin() != nil {
+				holders[node.Id] = "Outer join"
+			}
 			if node.GetStreamTableJoin() != nil || node.GetTableTableJoin() != nil || node.GetForeignKeyLeft() != nil {
 				addRow(joins, text(labels[node.Id]), count(counts.rows[node.Id]), count(counts.misses[node.Id]))
 			}
 		}
 	}
-	windows := newTable("Open windows of "+description.Id, textColumn("Step"), countColumn("Partition"), textColumn("Stream Time"), textColumn("Waiting For"))
+	windows := newTable("Open windows of "+description.Id, textColumn("Step"), countColumn("Fragment"), countColumn("Partition"),
+		textColumn("Stream Time"), textColumn("Waiting For"))
 	for _, task := range description.Tasks {
 		for _, wait := range task.Report.GetWaits() {
-			addRow(windows, text(labels[wait.Node]), count(int64(task.Task.Partition)), text(timeText(wait.StreamTime)), text(waitText(task, wait)))
+			addRow(windows, text(holders[wait.Node]), count(int64(task.Task.Fragment)), count(int64(task.Task.Partition)),
+				text(timeText(wait.StreamTime)), text(waitText(task, wait)))
 		}
 	}
 	for _, table := range []*pb.ResultTable{joins, windows} {
@@ -86,8 +92,10 @@ func waitText(task *pb.TaskStatus, wait *pb.WindowWait) string {
 		return record + ", or the idle timeout of the join before it"
 	case wait.TimesOutAt == 0:
 		return record + "; the query has no IDLE_TIMEOUT"
+	case wait.TimesOutAt < time.Now().UnixMilli():
+		return "the query to reach the end of its input, as the idle timeout has passed"
 	default:
-		return record + ", or the idle timeout at " + timeText(wait.TimesOutAt) + " once all input has been read"
+		return record + ", or the idle timeout at " + timeText(wait.TimesOutAt)
 	}
 }
 

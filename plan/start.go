@@ -214,9 +214,7 @@ func (c *compiler) fixStart(ctx context.Context, query *pb.Query, q *syntax.Quer
 }
 
 func remembersEvents(plan *pb.Plan) bool {
-	return slices.ContainsFunc(plan.GetFragments(), func(f *pb.Fragment) bool {
-		return slices.ContainsFunc(f.GetNodes(), func(n *pb.Node) bool { return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil })
-	})
+	return hasNode(plan, func(n *pb.Node) bool { return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil })
 }
 
 // checkSameStart refuses a replacement that asks for a new start. One that asks for none is fine.

@@ -113,7 +113,7 @@ func TestQuietWindowsCloseOnceOnACluster(t *testing.T) {
 	s := newScenario(t)
 	const (
 		counts = `CREATE OR REPLACE TABLE counts WITH (KAFKA_TOPIC='#counts' %s) AS
-			SELECT k, COUNT(*) n FROM a WINDOW TUMBLING (SIZE 1 MINUTE) GROUP BY k EMIT FINAL`
+			SELECT k, COUNT(*) n FROM a WINDOW TUMBLING (SIZE 1 MINUTE, RETENTION 1 DAY) GROUP BY k EMIT FINAL`
 		timeout = ", IDLE_TIMEOUT='200 MILLISECONDS'"
 	)
 	var closed, padded []string
@@ -132,6 +132,7 @@ func TestQuietWindowsCloseOnceOnACluster(t *testing.T) {
 	}
 	check := func() {
 		s.holds("SELECT k, WINDOWSTART, n FROM results", closed)
+		s.holds("SELECT k, WINDOWSTART, n FROM counts", closed)
 		s.holds("SELECT event FROM unmatched", padded)
 	}
 	round()

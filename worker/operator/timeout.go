@@ -11,6 +11,9 @@ import (
 // Never is the time of what is not going to happen.
 const Never = math.MaxInt64
 
+// NoRecord is the Meta.Offset of a row that a timeout released.
+const NoRecord = -1
+
 // Wait describes a node that holds results until its stream time reaches them: an EMIT FINAL
 // aggregate, or an outer join of streams with a grace period.
 type Wait struct {
@@ -60,7 +63,7 @@ func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *v
 	if d == nil || phase != timingOut {
 		return
 	}
-	noRecord := &vector.Meta{Offset: -1}
+	noRecord := &vector.Meta{Offset: NoRecord}
 	for next := d.next(); next <= d.until && next != Never; next = d.next() {
 		advance(next, noRecord)
 	}

@@ -104,6 +104,18 @@ ASSERT VALUES by_item (item, n) VALUES ('x', 2);
 ASSERT VALUES by_id (id, n) VALUES (1, 1);
 ASSERT VALUES by_id (id, n) VALUES (2, 1);
 
+--@test: a result that fails as it times out is a dead letter
+CREATE STREAM hits (page STRING KEY, n INT) WITH (KAFKA_TOPIC = 'hits', FORMAT = 'JSON');
+CREATE TABLE shares WITH (IDLE_TIMEOUT = '1 SECOND', DEAD_LETTER_TOPIC = 'dead') AS
+  SELECT page, 10 / SUM(n) AS share FROM hits WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page EMIT FINAL;
+CREATE STREAM dead (page STRING) WITH (KAFKA_TOPIC = 'dead', VALUE_FORMAT = 'JSON');
+INSERT INTO hits (ROWTIME, page, n) VALUES (0, 'a', 0);
+INSERT INTO hits (ROWTIME, page, n) VALUES (0, 'b', 5);
+--@clock: 2000
+ASSERT VALUES dead (page) VALUES ('a');
+ASSERT VALUES shares (page, share) VALUES ('a', NULL);
+ASSERT VALUES shares (page, share) VALUES ('b', 2);
+
 --@test: CREATE OR REPLACE adds a timeout to the windows that are open
 CREATE STREAM hits (page STRING KEY, n INT) WITH (KAFKA_TOPIC = 'hits', FORMAT = 'JSON');
 CREATE TABLE totals AS SELECT page, SUM(n) AS n FROM hits WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page EMIT FINAL;
