@@ -20,6 +20,8 @@ const (
 	minMemoryBytes  = 8 << 20
 	// Keys are spread evenly, so each compaction of level 0 rewrites the whole level below it.
 	filesPerCompaction = 10
+	// A compaction has a buffer of this size for each of its files, outside the budget.
+	readaheadBytes = 256 << 10
 )
 
 // Disk is an open RocksDB.
@@ -78,6 +80,7 @@ func newOptions(memoryBytes uint64) (*grocksdb.Options, func()) {
 	// The upper levels are rewritten often and are small, so compressing them costs more than it saves.
 	options.SetCompressionPerLevel([]grocksdb.CompressionType{grocksdb.NoCompression, grocksdb.NoCompression, grocksdb.LZ4Compression})
 	options.SetLevel0FileNumCompactionTrigger(filesPerCompaction)
+	options.CompactionReadaheadSize(readaheadBytes)
 	options.SetAllowConcurrentMemtableWrites(false)
 	options.SetWriteBufferSize(memoryBytes / 4)
 	options.SetMaxWriteBufferNumber(2)
