@@ -68,13 +68,11 @@ func (w *Worker) Collect(s metrics.Scrape) {
 		s.Set(lagMetric, task.Lag, labels...)
 		s.Set(recordsInMetric, task.RecordsIn, labels...)
 		s.Set(recordsOutMetric, task.RecordsOut, labels...)
-		if len(task.JoinMisses) > 0 {
-			var misses int64
-			for _, n := range task.JoinMisses {
-				misses += n
-			}
-			s.Set(joinMissesMetric, misses, labels...)
+		var misses int64
+		for _, n := range task.JoinMisses {
+			misses += n
 		}
+		s.Set(joinMissesMetric, misses, labels...)
 		for reason, n := range task.Drops {
 			s.Set(dropsMetric, n, append(labels, reason)...)
 		}
