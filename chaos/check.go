@@ -107,19 +107,17 @@ func (v *verdict) checkJoin(x expectation, rows []row) {
 
 // checkForeignKeyJoin wants each update to join a version of the account with one of its
 // customer, and to be newer than the update before it. Versions in between may be left out.
-// A version's first row may come twice: for the account's change, and for its customer's just before.
 func (v *verdict) checkForeignKeyJoin(x expectation, rows []row) {
-	newest, updates := map[rowKey]values{}, map[int64]int{}
+	newest := map[rowKey]values{}
 	for _, r := range rows {
 		if r.deleted {
 			continue
 		}
-		updates[r.Serial]++
 		switch account, customer, last := x.event(r.Serial), x.event(r.Revision), newest[r.key]; {
 		case account.topic != accountsTopic || account.deleted || account.key != r.key.id || account.Amount != r.Amount ||
 			(account.Note != "") != r.bulky || customer.topic != customersTopic || customer.key != account.Customer:
 			v.add(&v.Wrong, 1, "%s: %+v is no account with its customer", foreignKeySink, r)
-		case r.Serial < last.Serial || r.Serial == last.Serial && r.Revision < last.Revision || r.values == last && updates[r.Serial] > 2:
+		case r.Serial < last.Serial || r.Serial == last.Serial && r.Revision <= last.Revision:
 			v.add(&v.Duplicated, 1, "%s: %+v comes after %+v", foreignKeySink, r, last)
 		default:
 			newest[r.key] = r.values

@@ -83,7 +83,7 @@ type load struct {
 	stopped atomic.Bool
 	// done is closed when it has stopped, and err says why.
 	done chan struct{}
-	err error
+	err  error
 }
 
 func newProducer(brokers ...string) (*kgo.Client, error) {

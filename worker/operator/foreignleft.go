@@ -26,8 +26,11 @@ const (
 type leftVersion struct {
 	number int64
 	// replaces says that a result may have been emitted before, which a miss must delete.
-	replaces     bool
-	deleted      bool
+	replaces bool
+	deleted  bool
+	// awaited marks an unanswered version that has taken the place of earlier ones with its subscription.
+	// It ignores changes on the right until its answer, which will have them all.
+	awaited      bool
 	subscription int64
 	time         int64
 	columns      []byte
@@ -37,7 +40,7 @@ type leftVersion struct {
 // version's foreign key, then an entry for each version, from the last that was
 // answered on. A version's rank is its number, and its payload is
 //
-//	flags (1 byte: 1 replaces, 2 deleted), uvarint(subscription), time (8 bytes), left_columns
+//	flags (1 byte: 1 replaces, 2 deleted, 4 awaited), uvarint(subscription), time (8 bytes), left_columns
 //
 // Store 1 has the task's last version number.
 type leftRow struct {
@@ -49,6 +52,7 @@ type leftRow struct {
 const (
 	versionReplaces = 1 << iota
 	versionDeleted
+	versionAwaited
 )
 
 func (r *leftRow) decode(stored []byte) {
@@ -62,7 +66,8 @@ func (r *leftRow) decode(stored []byte) {
 		subscription, width := binary.Uvarint(b[1:])
 		rest := b[1+width:]
 		r.versions = append(r.versions, leftVersion{
-			number, b[0]&versionReplaces != 0, b[0]&versionDeleted != 0, int64(subscription), int64At(rest), rest[int64Bytes:],
+			number, b[0]&versionReplaces != 0, b[0]&versionDeleted != 0, b[0]&versionAwaited != 0,
+			int64(subscription), int64At(rest), rest[int64Bytes:],
 		})
 	})
 }
@@ -77,6 +82,9 @@ func (r *leftRow) append(dst []byte, first int) []byte {
 		}
 		if v.deleted {
 			flags |= versionDeleted
+		}
+		if v.awaited {
+			flags |= versionAwaited
 		}
 		r.payload = binary.AppendUvarint(append(r.payload[:0], flags), uint64(v.subscription))
 		r.payload = append(appendInt64(r.payload, v.time), v.columns...)
@@ -196,8 +204,8 @@ func (j *foreignKeyLeft) skipVersions() int {
 			}
 		}
 	}
-	if first > 0 {
-		versions[first].replaces = true
+	if v := &versions[first]; first > 0 {
+		v.replaces, v.awaited = true, v.subscription != 0 && v.subscription != v.number
 	}
 	return first
 }
@@ -217,7 +225,7 @@ func (j *foreignKeyLeft) resolve(b *vector.Batch, row int, m *message) {
 	at := slices.IndexFunc(j.stored.versions, func(v leftVersion) bool {
 		return v.number == m.version || !answers && v.subscription == m.subscription
 	})
-	if at < 0 {
+	if at < 0 || !answers && j.stored.versions[at].awaited {
 		return
 	}
 	v, meta := &j.stored.versions[at], &b.Meta[row]
@@ -241,7 +249,8 @@ func (j *foreignKeyLeft) resolve(b *vector.Batch, row int, m *message) {
 	switch {
 	case at == len(j.stored.versions):
 		j.store.Delete(m.leftKey)
-	case at > 0:
+	case at > 0 || v.awaited:
+		v.awaited = false
 		j.value = j.stored.append(j.value[:0], at)
 		j.store.Put(m.leftKey, j.value)
 	}

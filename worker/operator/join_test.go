@@ -317,6 +317,28 @@ func TestForeignKeyJoinWithDelayedMessages(t *testing.T) {
 	}
 }
 
+func TestChangesOnTheRightThatOvertakeARequestRepeatNoResult(t *testing.T) {
+	r := newRig(t, foreignKeyPlan(inner), mode{merges: true})
+	change := func(value int64) event { return event{source: 2, key: 1, value: value} }
+	for _, overlapping := range [][]event{
+		{change(100), {source: 1, key: 5, value: 10}},
+		{{source: 1, key: 5, value: 11}, change(101), change(102)},
+		{change(103)},
+	} {
+		for _, e := range overlapping {
+			r.step(e)
+		}
+		r.commit()
+	}
+	var got []string
+	for _, result := range r.results {
+		got = append(got, result.values)
+	}
+	if want := []string{text(10, 100), text(11, 102), text(11, 103)}; !slices.Equal(got, want) {
+		t.Fatalf("got %q, want %q", got, want)
+	}
+}
+
 func TestLargeFanOutSurvivesRestores(t *testing.T) {
 	const subscribers, updates = 220_000, 2
 	r := newRig(t, foreignKeyPlan(inner), mode{batchRows: subscribers})
