@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-kafka lint proto rocksdb
+.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-kafka lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -74,6 +74,10 @@ bin/chaos:
 
 bench-queries: build
 	scripts/bench-queries
+
+# Lists every function, and every type in every format, by its cost for a row.
+bench-sweep: rocksdb
+	go test ./internal/function/builtin ./internal/format -run '^$$' -bench Sweep -benchtime 20ms -v | grep -v ^Benchmark
 
 proto:
 	scripts/tools proto

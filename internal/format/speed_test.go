@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/vector/vectortest"
 )
 
 const (
@@ -64,6 +65,36 @@ func TestRowsAllocateNothing(t *testing.T) {
 			t.Errorf("%s allocates %v times a row", name, n)
 		}
 	}
+}
+
+// BenchmarkSweep reads and writes a row of one column, of each type in each format that has it. See make bench-sweep.
+func BenchmarkSweep(b *testing.B) {
+	var costs vectortest.Costs
+	for _, column := range []struct{ sqlType, value string }{
+		{"BOOLEAN", `true`}, {"INT", `20417`}, {"BIGINT", `1798761600123`}, {"DOUBLE", `1234.5678`},
+		{"DECIMAL(12, 2)", `73194.02`}, {"DECIMAL(30, 4)", `12345678901234567890123.4567`},
+		{"STRING", `"https://shop.example/item"`}, {"BYTES", `"c2x1aWNlIGdhdGVzIG9wZW4="`},
+		{"DATE", `20819`}, {"TIME", `45296000`}, {"TIMESTAMP", `1798761600123`},
+		{"ARRAY<INT>", `[1,20,300,4000]`}, {"MAP<STRING, INT>", `{"a":1,"b":20}`}, {"STRUCT<A INT, B STRING>", `{"A":1,"B":"two"}`},
+	} {
+		for _, name := range append([]string{"PROTOBUF_NOSR", "KAFKA"}, rowFormats...) {
+			if format.Check(serdeOf(name, "C "+column.sqlType), false) != nil {
+				continue
+			}
+			decodeRow, encodeRow := workload(name, "C "+column.sqlType, `{"C":`+column.value+`}`, all)
+			for way, step := range map[string]func(){"read": decodeRow, "write": encodeRow} {
+				what := way + " " + column.sqlType + " in " + name
+				b.Run(what, func(b *testing.B) {
+					costs.Measure(b, what, func() {
+						for range vector.BatchRows {
+							step()
+						}
+					})
+				})
+			}
+		}
+	}
+	b.Log(costs)
 }
 
 func BenchmarkBid(b *testing.B) {

@@ -1,14 +1,11 @@
 package builtin_test
 
 import (
-	"cmp"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/function"
@@ -139,40 +136,20 @@ func FuzzText(f *testing.F) {
 	})
 }
 
-// BenchmarkFunctions runs each function's examples, and with -v lists them by their cost for a row:
-//
-//	go test ./internal/function/builtin -run '^$' -bench Functions -benchtime 20ms -v
-func BenchmarkFunctions(b *testing.B) {
-	const rows = 1024
-	type cost struct {
-		perRow float64
-		sql    string
-	}
-	var costs []cost
+// BenchmarkSweep runs each function's examples. See make bench-sweep.
+func BenchmarkSweep(b *testing.B) {
+	var costs vectortest.Costs
 	for _, c := range loadCases(b) {
 		if !c.isExample {
 			continue
 		}
 		b.Run(c.function.Name, func(b *testing.B) {
-			j, err := c.prepare(rows, allArguments)
+			j, err := c.prepare(vector.BatchRows, allArguments)
 			if err != nil {
 				b.Fatal(err)
 			}
-			// The fastest batch is the one that other processes disturbed least.
-			fastest := time.Hour
-			for b.Loop() {
-				start := time.Now()
-				_, _ = j.run()
-				fastest = min(fastest, time.Since(start))
-			}
-			costs = append(costs, cost{float64(fastest) / rows, c.sql})
-			b.ReportMetric(float64(fastest)/rows, "ns/row")
+			costs.Measure(b, c.sql, func() { _, _ = j.run() })
 		})
 	}
-	slices.SortFunc(costs, func(a, b cost) int { return cmp.Compare(b.perRow, a.perRow) })
-	var list strings.Builder
-	for _, c := range costs {
-		fmt.Fprintf(&list, "\n%8.1f ns/row  %s", c.perRow, c.sql)
-	}
-	b.Log(list.String())
+	b.Log(costs)
 }
