@@ -91,19 +91,62 @@ func (c *compiler) resolveDeadLetterTopic(ctx context.Context, p *syntax.Propert
 	return &pb.DeadLetters{Topic: name, Partitions: info.Partitions}, nil
 }
 
-// passedOnTo returns a topic, and those that its records can reach as dead letters.
-func (c *compiler) passedOnTo(topic string) []string {
+// flow is a query's path from a topic that it reads to one that it writes.
+type flow struct {
+	query, from, to string
+	letters         bool
+}
+
+func flowsOf(query *pb.Query, sink *pb.Source) (flows []flow) {
+	for _, node := range scans(query.GetPlan()) {
+		from := node.GetScan().GetTopic().GetName()
+		if sink != nil {
+			flows = append(flows, flow{query.GetId(), from, sink.GetTopic().GetName(), false})
+		}
+		if letters := query.GetPlan().GetSettings().GetDeadLetters(); letters != nil {
+			flows = append(flows, flow{query.GetId(), from, letters.GetTopic(), true})
+		}
+	}
+	return flows
+}
+
+func (c *compiler) flows() (flows []flow) {
+	for _, query := range c.queriesWhere(func(*pb.Query) bool { return true }) {
+		flows = append(flows, flowsOf(query, c.catalog.GetSources()[query.GetSink()])...)
+	}
+	return flows
+}
+
+// reach returns a topic, and those that the flows can take its records to.
+func reach(topic string, flows []flow) []string {
 	reached := []string{topic}
 	for i := 0; i < len(reached); i++ {
-		for _, query := range c.catalog.GetQueries() {
-			next := query.GetPlan().GetSettings().GetDeadLetters().GetTopic()
-			reads := func(n *pb.Node) bool { return n.GetScan().GetTopic().GetName() == reached[i] }
-			if next != "" && !slices.Contains(reached, next) && slices.ContainsFunc(scans(query.GetPlan()), reads) {
-				reached = append(reached, next)
+		for _, f := range flows {
+			if f.from == reached[i] && !slices.Contains(reached, f.to) {
+				reached = append(reached, f.to)
 			}
 		}
 	}
 	return reached
+}
+
+// passedOnTo returns a topic, and those that its records can reach as dead letters.
+func (c *compiler) passedOnTo(topic string) []string {
+	return reach(topic, slices.DeleteFunc(c.flows(), func(f flow) bool { return !f.letters }))
+}
+
+// warnOfLetterLoop is for the change's query if results lead dead letters back to where they were made.
+// That is no error, since it is also how letters are mended and tried again.
+func (c *compiler) warnOfLetterLoop(change *Change, sink *pb.Source) {
+	query := change.Catalog.PutQueries[0]
+	others := slices.DeleteFunc(c.flows(), func(f flow) bool { return f.query == query.GetId() })
+	all := slices.Concat(others, flowsOf(query, sink))
+	for _, f := range all {
+		if f.letters && slices.Contains(reach(f.to, all), f.from) && (f.query == query.GetId() || !slices.Contains(reach(f.to, others), f.from)) {
+			change.warn("the dead letters of query %s can come back to it through topic %s, so a record that fails each time goes round without end: mend or filter such records on the way", f.query, f.from)
+			return
+		}
+	}
 }
 
 // deadLetterWriters returns the queries that send their dead letters to a topic.

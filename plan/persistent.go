@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -29,6 +28,12 @@ func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with wit
 
 // fromQuery compiles CREATE ... AS SELECT.
 func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
+	old := d.catalog.GetQueries()[d.replaced.GetQueryId()]
+	if old != nil && !d.replaced.GetReadOnly() {
+		if err := d.keepStart(old); err != nil {
+			return nil, err
+		}
+	}
 	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, nil)
 	if err != nil {
 		return nil, err
@@ -58,7 +63,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	if err := d.applyErrorPolicy(ctx, settings, d.with, bound.Sources, d.source, d.change); err != nil {
 		return nil, err
 	}
-	if old := d.catalog.GetQueries()[d.replaced.GetQueryId()]; old != nil {
+	if old != nil {
 		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) {
 			return d.unchanged(), nil
 		}
@@ -73,6 +78,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		return nil, err
 	}
 	d.change.warnOfLoop(bound.Sources, d.source)
+	d.warnOfLetterLoop(d.change, d.source)
 	return d.change, d.registerSchemas(ctx, true)
 }
 
@@ -128,7 +134,7 @@ func (d *definition) sameAs(old *pb.Query, settings *pb.QuerySettings) bool {
 
 // replaceQuery gives a query a new plan. It keeps its id, its position and its state.
 func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb.QuerySettings) error {
-	if err := cmp.Or(d.checkSoleWriter(), d.checkSameStart(old)); err != nil {
+	if err := d.checkSoleWriter(); err != nil {
 		return err
 	}
 	plan, err := bound.Replacing(old.GetPlan(), d.sink(), settings)
@@ -221,6 +227,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	}
 	change.QueryID, change.Message = query.GetId(), fmt.Sprintf("Started query %s, which inserts into %s", query.GetId(), describe(target))
 	change.warnOfLoop(bound.Sources, target)
+	c.warnOfLetterLoop(change, target)
 	for _, side := range sides {
 		if err := c.register(ctx, change, s.Target, side.of(target.GetTopic()), true); err != nil {
 			return nil, err

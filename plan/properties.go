@@ -144,6 +144,11 @@ func findProperty(name syntax.Name) (*property, error) {
 	if p := knownProperties[canonical]; p != nil || slices.Contains(ignoredProperties, canonical) {
 		return p, nil
 	}
+	with := strings.ToUpper(strings.ReplaceAll(strings.TrimPrefix(canonical, "ksql."), ".", "_"))
+	if known, ok := withProperties[with]; ok {
+		return nil, syntax.Errorf(name, "%s is not a property of the session", syntax.QuoteString(name.Value)).
+			Suggest("write WITH (%s = ...) in %s", with, usageNames[known.usage])
+	}
 	return nil, syntax.Errorf(name, "unknown property %s", syntax.QuoteString(name.Value)).Suggest("SHOW PROPERTIES lists them").
 		SuggestNearest(canonical, append(sortedKeys(knownProperties), ignoredProperties...))
 }

@@ -217,11 +217,9 @@ func remembersEvents(plan *pb.Plan) bool {
 	return hasNode(plan, func(n *pb.Node) bool { return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil })
 }
 
-// checkSameStart refuses a replacement that asks for a new start. One that asks for none is fine.
-func (d *definition) checkSameStart(old *pb.Query) error {
-	if !d.with.hasStart() {
-		return nil
-	}
+// keepStart refuses a replacement that asks for a new start. One that asks for none takes over
+// the old properties, so that the stored statement still says where the query started.
+func (d *definition) keepStart(old *pb.Query) error {
 	parsed, _ := syntax.Parse(old.GetStatement(), nil)
 	stored, ok := parsed.(*syntax.CreateSource)
 	if !ok {
@@ -231,10 +229,15 @@ func (d *definition) checkSameStart(old *pb.Query) error {
 	if err != nil {
 		return err
 	}
+	asked := d.with.hasStart()
 	for _, name := range startProperties {
-		if d.with.text(name) != before.text(name) {
+		switch {
+		case d.with.text(name) == before.text(name):
+		case asked:
 			return d.cannotReplace("its query keeps its position, so %s cannot change", name).
 				Suggest("remove the START_ properties, or TERMINATE %s first to start again from there with empty state", old.GetId())
+		default:
+			d.with[name] = before[name]
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -29,6 +30,14 @@ var usageNames = map[usage]string{
 	anyCreate:  "CREATE",
 	anyQuery:   "CREATE ... AS SELECT and INSERT INTO ... SELECT",
 }
+
+var properPlaces = map[usage]string{
+	anyCreate: "write it in the definition of the stream or table that it describes",
+	anyQuery:  "write it on each query that reads this source, as in CREATE STREAM name WITH (...) AS SELECT",
+}
+
+// stringExamples show the form of the strings that are easily taken for numbers.
+var stringExamples = map[string]string{"IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98"}
 
 // withProperty says where a WITH property may appear, and what values it takes.
 type withProperty struct {
@@ -95,7 +104,8 @@ func checkWith(properties []*syntax.Property, in usage) (withList, error) {
 		case !ok:
 			return nil, syntax.Errorf(p.Name, "unknown WITH property %s", name).Suggest("%s", suggestProperty(name))
 		case known.usage&in == 0:
-			return nil, syntax.Errorf(p.Name, "%s is only for %s, not for %s", name, usageNames[known.usage], usageNames[in])
+			return nil, syntax.Errorf(p.Name, "%s is only for %s, not for %s", name, usageNames[known.usage], usageNames[in]).
+				Suggest("%s", cmp.Or(properPlaces[known.usage], "remove it"))
 		case with[name] != nil:
 			return nil, syntax.Errorf(p, "%s is given twice", name)
 		}
@@ -106,12 +116,16 @@ func checkWith(properties []*syntax.Property, in usage) (withList, error) {
 				return nil, syntax.Errorf(p.Value, "bad value for %s: %w", name, err)
 			}
 		} else if value.Kind != syntax.StringLiteral {
-			return nil, syntax.Errorf(p.Value, "%s takes a string in single quotes", name)
+			return nil, syntax.Errorf(p.Value, "%s takes a string in single quotes", name).
+				Suggest("write, for example, %s", syntax.QuoteString(cmp.Or(stringExamples[name], value.Text)))
 		}
 		with[name] = &syntax.Property{Range: p.Range, Name: p.Name, Value: &value}
 	}
 	return with, nil
 }
+
+// otherNames has words that other systems use for a property.
+var otherNames = [][2]string{{"DLQ", deadLetterTopic}, {"DEAD", deadLetterTopic}, {"ERROR", onError}, {"OFFSET", startOffsets}, {"GLOBAL", "BROADCAST"}, {"IDLE", "IDLE_TIMEOUT"}}
 
 // suggestProperty also finds a property by a part of its name, as TOPIC is of KAFKA_TOPIC.
 func suggestProperty(name string) string {
@@ -122,6 +136,11 @@ func suggestProperty(name string) string {
 	slices.SortStableFunc(known, func(a, b string) int { return len(a) - len(b) })
 	if i := slices.IndexFunc(known, func(other string) bool { return strings.Contains(other, name) }); i >= 0 {
 		return "did you mean " + known[i] + "?"
+	}
+	for _, other := range otherNames {
+		if strings.Contains(name, other[0]) {
+			return "did you mean " + other[1] + "?"
+		}
 	}
 	return ""
 }
@@ -153,7 +172,7 @@ func (w withList) at(fallback syntax.Node, names ...string) syntax.Node {
 // exclude refuses a list that has both properties.
 func (w withList) exclude(one, other, why string) error {
 	if w[one] != nil && w[other] != nil {
-		return syntax.Errorf(w[other], "%s and %s cannot both be given: %s", one, other, why)
+		return syntax.Errorf(w[other], "%s and %s cannot both be given: %s", one, other, why).Suggest("remove one")
 	}
 	return nil
 }

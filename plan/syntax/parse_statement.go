@@ -5,7 +5,11 @@ import "strings"
 func (p *parser) wholeStatement() Statement {
 	s := p.statement()
 	if !p.accept(";") && p.peek(0).kind != endToken {
-		p.expected(`";"`)
+		misplaced := p.peek(0).kind == wordToken && p.peek(0).text == "WITH" && p.peek(1).text == "("
+		if f := p.expected(`";"`); misplaced {
+			f.suggest("properties go in one list before the query, as in CREATE STREAM name WITH (...) AS SELECT; " +
+				"a SELECT by itself takes none, and starts where SET 'auto.offset.reset' says")
+		}
 	}
 	if t := p.peek(0); t.kind != endToken {
 		p.fail(t, "only one statement can be given here")

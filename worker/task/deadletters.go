@@ -158,18 +158,17 @@ func (d *deadLetters) write(l *letter) {
 // label packs the record's own headers, and then those that describe the error.
 func (d *deadLetters) label(l *letter) {
 	d.headers = append(d.headers[:0], l.Headers...)
-	for _, header := range [...][2]string{
-		{"sluice.error.query", d.task.cfg.Query.Id},
-		{"sluice.error.reason", string(l.reason)},
-		{"sluice.error.message", rowerror.Text(l.err)},
-		{"sluice.error.topic", ScannedTopic(d.task.plan, l.meta.Scan)},
-		{"sluice.error.partition", strconv.Itoa(int(l.meta.Partition))},
-		{"sluice.error.offset", strconv.FormatInt(l.meta.Offset, 10)},
-		{"sluice.error.timestamp", strconv.FormatInt(l.Time, 10)},
-		{"sluice.error.content", l.holds},
-	} {
-		d.headers = vector.AppendHeader(d.headers, header[0], []byte(header[1]))
+	add := func(name, value string) { d.headers = vector.AppendHeader(d.headers, name, []byte(value)) }
+	add("sluice.error.query", d.task.cfg.Query.Id)
+	add("sluice.error.reason", string(l.reason))
+	add("sluice.error.message", rowerror.Text(l.err))
+	if l.meta.Offset != operator.NoRecord {
+		add("sluice.error.topic", ScannedTopic(d.task.plan, l.meta.Scan))
+		add("sluice.error.partition", strconv.Itoa(int(l.meta.Partition)))
+		add("sluice.error.offset", strconv.FormatInt(l.meta.Offset, 10))
 	}
+	add("sluice.error.timestamp", strconv.FormatInt(l.Time, 10))
+	add("sluice.error.content", l.holds)
 }
 
 // decodedAt returns a record of the batch that was last decoded.

@@ -108,11 +108,12 @@ ASSERT VALUES by_id (id, n) VALUES (2, 1);
 CREATE STREAM hits (page STRING KEY, n INT) WITH (KAFKA_TOPIC = 'hits', FORMAT = 'JSON');
 CREATE TABLE shares WITH (IDLE_TIMEOUT = '1 SECOND', DEAD_LETTER_TOPIC = 'dead') AS
   SELECT page, 10 / SUM(n) AS share FROM hits WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page EMIT FINAL;
-CREATE STREAM dead (page STRING) WITH (KAFKA_TOPIC = 'dead', VALUE_FORMAT = 'JSON');
+CREATE STREAM dead (page STRING, source BYTES HEADER('sluice.error.offset')) WITH (KAFKA_TOPIC = 'dead', VALUE_FORMAT = 'JSON');
+CREATE STREAM seen AS SELECT page, source IS NULL AS unplaced FROM dead;
 INSERT INTO hits (ROWTIME, page, n) VALUES (0, 'a', 0);
 INSERT INTO hits (ROWTIME, page, n) VALUES (0, 'b', 5);
 --@clock: 2000
-ASSERT VALUES dead (page) VALUES ('a');
+ASSERT VALUES seen VALUES ('a', true);
 ASSERT VALUES shares (page, share) VALUES ('a', NULL);
 ASSERT VALUES shares (page, share) VALUES ('b', 2);
 
