@@ -82,7 +82,7 @@ func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cor
 	return nil
 }
 
-// firstJob has the input that EVENTS asks for, or else enough for thgoing by a short run.
+// firstJob has the input that EVENTS asks for, or else enough for a steady span, going by a short run.
 func (s *series) firstJob(ctx context.Context, w workload.Workload, cores int) (job, error) {
 	if s.events != 0 {
 		return s.newJob(w, nexmark.Data{Seed: s.seed, Rounds: s.events / nexmark.EventsPerRound}), nil
