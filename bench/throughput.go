@@ -70,7 +70,9 @@ func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cor
 			return fmt.Errorf("the steady span was %.1f s, and a figure needs %d s: give more EVENTS", steady.seconds, minSteadySeconds)
 		default:
 			resizes++
-			j = s.sizedJob(w, max(t.eventsNeeded(cores, s.engine.jvm), 1.2*float64(t.events)))
+			// A span that is only the end of a run can suggest any rate.
+			growth := min(max(t.eventsNeeded(cores, s.engine.jvm)/float64(t.events), 1.2), 3)
+			j = s.sizedJob(w, growth*float64(t.events))
 		}
 	}
 	result.EventsPerCPU = median(runs, func(t trace) float64 { return t.steady().events / t.steady().cpu })
