@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -170,28 +169,59 @@ func (u *unpacker) add(b *batch, offset int64) error {
 		data = u.arena.Keep(plain)
 	}
 	firstOffset, firstTime := b.firstOffset(), b.int64At(firstTimeAt)
-	in := kbin.Reader{Src: data}
-	for range b.count() {
-		fields := kbin.Reader{Src: in.VarintBytes()}
-		fields.Int8()
-		r := record.Record{Time: firstTime + fields.Varlong()}
-		r.Offset = firstOffset + int64(fields.Varint())
-		r.Key = slices.Clip(fields.VarintBytes())
-		r.Value = slices.Clip(fields.VarintBytes())
-		if headers := fields.VarintArrayLen(); headers > 0 {
-			r.Headers = u.packHeaders(&fields, headers)
-		}
-		if !fields.Ok() {
+	appendTime := b.attributes()&appendTimeBit != 0
+	for at, left := 0, b.count(); left > 0; left-- {
+		var fields []byte
+		fields, at = bytesAt(data, at)
+		timeDelta, i := varintAt(fields, 1)
+		offsetDelta, i := varintAt(fields, i)
+		key, i := bytesAt(fields, i)
+		value, i := bytesAt(fields, i)
+		headers, i := varintAt(fields, i)
+		if i > len(fields) || headers > int64(len(fields)) {
 			return errMalformed
 		}
-		if b.attributes()&appendTimeBit != 0 {
+		if firstOffset+offsetDelta < offset {
+			continue
+		}
+		// Filled in place, since a copy would have to wait for the stores that made it.
+		u.records = append(u.records, record.Record{})
+		r := &u.records[len(u.records)-1]
+		r.Key, r.Value, r.Time, r.Offset = key, value, firstTime+timeDelta, firstOffset+offsetDelta
+		if appendTime {
 			r.Time = b.int64At(maxTimeAt)
 		}
-		if r.Offset >= offset {
-			u.records = append(u.records, r)
+		if headers > 0 {
+			if r.Headers, i = u.packHeaders(fields, i, headers); i > len(fields) {
+				return errMalformed
+			}
 		}
 	}
 	return nil
+}
+
+// varintAt and bytesAt return the position after a field, which is past the end of data if the field
+// is cut short. Unlike kbin.Reader, they keep it in a register.
+func varintAt(data []byte, i int) (n int64, next int) {
+	var bits uint64
+	for shift := uint(0); uint(i) < uint(len(data)); shift, i = shift+7, i+1 {
+		if bits |= uint64(data[i]&0x7f) << (shift & 63); data[i] < 0x80 {
+			return int64(bits>>1) ^ -int64(bits&1), i + 1
+		}
+	}
+	return 0, len(data) + 1
+}
+
+func bytesAt(data []byte, i int) (field []byte, next int) {
+	size, i := varintAt(data, i)
+	if size < 0 {
+		return nil, i
+	}
+	if size > int64(len(data)-i) {
+		return nil, len(data) + 1
+	}
+	next = i + int(size)
+	return data[i:next:next], next
 }
 
 func (u *unpacker) decompress(data []byte, codec kgo.CompressionCodecType) ([]byte, error) {
@@ -203,13 +233,15 @@ func (u *unpacker) decompress(data []byte, codec kgo.CompressionCodecType) ([]by
 	return u.decompressor.Decompress(data, codec)
 }
 
-func (u *unpacker) packHeaders(fields *kbin.Reader, count int32) vector.Headers {
+func (u *unpacker) packHeaders(fields []byte, i int, count int64) (_ vector.Headers, next int) {
 	u.scratch = u.scratch[:0]
 	for range count {
-		key := fields.UnsafeVarintString()
-		u.scratch = vector.AppendHeader(u.scratch, key, fields.VarintBytes())
+		var key, value []byte
+		key, i = bytesAt(fields, i)
+		value, i = bytesAt(fields, i)
+		u.scratch = vector.AppendHeader(u.scratch, string(key), value)
 	}
 	start := u.headers.Len()
 	u.headers.Write(u.scratch)
-	return vector.Headers(u.headers.String()[start:])
+	return vector.Headers(u.headers.String()[start:]), i
 }

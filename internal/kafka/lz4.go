@@ -77,7 +77,16 @@ func appendLZ4Block(dst, src []byte) []byte {
 			at, from = at-1, from-1
 		}
 		length := end - at - lz4MinMatch
-		dst = appendLZ4Literals(dst, src[literals:at], min(length, 15))
+		if count := at - literals; count < 15 && literals+16 <= len(src) && len(dst)+17 <= cap(dst) {
+			// Most runs of literals are short: copying a fixed size, and keeping a part, saves a call.
+			sequence := (*[17]byte)(dst[len(dst) : len(dst)+17])
+			sequence[0] = byte(count<<4 | min(length, 15))
+			binary.LittleEndian.PutUint64(sequence[1:], load64(src, literals))
+			binary.LittleEndian.PutUint64(sequence[9:], load64(src, literals+8))
+			dst = dst[:len(dst)+1+count]
+		} else {
+			dst = appendLZ4Literals(dst, src[literals:at], min(length, 15))
+		}
 		dst = binary.LittleEndian.AppendUint16(dst, uint16(at-from))
 		if length >= 15 {
 			dst = appendLZ4Length(dst, length-15)

@@ -200,10 +200,15 @@ func (r *messageReader) merge(data []byte, columns []*vector.Vector, row int) er
 			f = r.sparse[number]
 		}
 		for ; f != nil; f = f.also {
-			if columns[f.column] == nil {
-				continue
+			var err error
+			switch v, wire := columns[f.column], protowire.Type(tag&7); {
+			case v == nil:
+			case wire == f.wire && f.member < 0 && !f.repeated && f.rivals == nil:
+				err = f.set(bits, content, v, row)
+			default:
+				err = f.read(wire, bits, content, columns, row)
 			}
-			if err := f.read(protowire.Type(tag&7), bits, content, columns, row); err != nil {
+			if err != nil {
 				return codec.InField(string(f.field.Name()), err)
 			}
 		}
@@ -258,10 +263,16 @@ func nextField(data []byte) (tag, bits uint64, content []byte, size int) {
 	if tagSize <= 0 || tag < 8 || tag>>3 > uint64(protowire.MaxValidNumber) {
 		return 0, 0, nil, -1
 	}
-	if wire := protowire.Type(tag & 7); wire == protowire.StartGroupType {
-		size = protowire.ConsumeFieldValue(protowire.Number(tag>>3), wire, data[tagSize:])
-	} else {
-		bits, content, size = nextValue(wire, data[tagSize:])
+	switch wire, value := protowire.Type(tag&7), data[tagSize:]; {
+	case wire == protowire.VarintType:
+		bits, size = binary.Uvarint(value)
+	case wire == protowire.BytesType && len(value) > 0 && int(value[0]) < min(len(value), 0x80):
+		size = 1 + int(value[0])
+		content = value[1:size:size]
+	case wire == protowire.StartGroupType:
+		size = protowire.ConsumeFieldValue(protowire.Number(tag>>3), wire, value)
+	default:
+		bits, content, size = nextValue(wire, value)
 	}
 	if size <= 0 {
 		return 0, 0, nil, -1

@@ -41,10 +41,17 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
 			return box.read(content, only, row)
 		}
 	case source == nil:
+	case field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt:
+		return setBigInt
 	case codec.Converts(source.Kind, t.Kind), isUnsigned32(field.Kind()) && t.Kind == types.KindInt:
 		return newScalarSetter(field, source)
 	}
 	return failing(field, t)
+}
+
+func setBigInt(bits uint64, _ []byte, v *vector.Vector, row int) error {
+	v.SetInt(row, int64(bits))
+	return nil
 }
 
 func isUnsigned32(kind protoreflect.Kind) bool {
