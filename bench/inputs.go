@@ -114,6 +114,7 @@ func (b *bench) preload(ctx context.Context, w workload.Workload, data nexmark.D
 		if _, err := b.admin.DeleteTopic(ctx, b.inputs[0].topic); err != nil {
 			return err
 		}
+		b.client.PurgeTopicsFromClient(b.inputs[0].topic) // It may be written again, under a new topic id.
 	}
 	return nil
 }
