@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"slices"
+	"syscall"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -103,6 +104,7 @@ func (b *bench) preload(ctx context.Context, w workload.Workload, data nexmark.D
 		if err := b.write(ctx, in, func(int64) {}); err != nil {
 			return err
 		}
+		syscall.Sync() // Otherwise the kernel would write it out during the next run.
 		b.inputs = append(b.inputs, in)
 	}
 	var total int64

@@ -75,7 +75,7 @@ func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cor
 			j = s.sizedJob(w, growth*float64(t.events))
 		}
 	}
-	result.EventsPerCPU = median(runs, func(t trace) float64 { return t.steady().events / t.steady().cpu })
+	result.EventsPerCPU = median(runs, func(t trace) float64 { return t.steady().perCPU() })
 	result.EventsPerSecond = median(runs, func(t trace) float64 { return t.steady().events / t.steady().seconds })
 	result.BrokerMicros = median(runs, func(t trace) float64 { return 1e6 * t.steady().broker / t.steady().events })
 	result.PeakMegabytes = median(runs, func(t trace) float64 { return t.peakMegabytes })

@@ -40,6 +40,8 @@ type trace struct {
 // A span is the work between two samples.
 type span struct{ events, seconds, cpu, broker float64 }
 
+func (s span) perCPU() float64 { return s.events / max(s.cpu, 0.01) }
+
 func (t trace) last() sample { return t.commits[len(t.commits)-1] }
 
 // progress returns how many input events a sample's output reflects.
@@ -78,9 +80,12 @@ func (t trace) eventsNeeded(cores int, warmsUp bool) float64 {
 	if from == 0 && end > 2 {
 		from = 1 // The first commit also paid for the start, and for work that the second holds.
 	}
+	rate := t.between(t.commits[from], t.commits[end]).perCPU()
 	if warmsUp {
 		seconds += rewarmSeconds
+	} else {
+		// The last commits of a short run may hold results whose work was done earlier.
+		rate = min(rate, 1.2*t.between(t.commits[0], t.commits[end]).perCPU())
 	}
-	s := t.between(t.commits[from], t.commits[end])
-	return s.events / max(s.cpu, 0.01) * float64(cores) * seconds
+	return rate * float64(cores) * seconds
 }
