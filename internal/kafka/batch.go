@@ -178,11 +178,8 @@ func (u *unpacker) add(b *batch, offset int64) error {
 		key, i := bytesAt(fields, i)
 		value, i := bytesAt(fields, i)
 		headers, i := varintAt(fields, i)
-		if i > len(fields) || headers > int64(len(fields)) {
+		if i > len(fields) || headers > int64(len(fields)) || offsetDelta != int64(int32(offsetDelta)) {
 			return errMalformed
-		}
-		if firstOffset+offsetDelta < offset {
-			continue
 		}
 		// Filled in place, since a copy would have to wait for the stores that made it.
 		u.records = append(u.records, record.Record{})
@@ -196,16 +193,19 @@ func (u *unpacker) add(b *batch, offset int64) error {
 				return errMalformed
 			}
 		}
+		if r.Offset < offset {
+			*r, u.records = record.Record{}, u.records[:len(u.records)-1]
+		}
 	}
 	return nil
 }
 
 // varintAt and bytesAt return the position after a field, which is past the end of data if the field
-// is cut short. Unlike kbin.Reader, they keep it in a register.
+// is cut short or too long. Unlike kbin.Reader, they keep it in a register.
 func varintAt(data []byte, i int) (n int64, next int) {
 	var bits uint64
-	for shift := uint(0); uint(i) < uint(len(data)); shift, i = shift+7, i+1 {
-		if bits |= uint64(data[i]&0x7f) << (shift & 63); data[i] < 0x80 {
+	for shift := uint(0); shift < 64 && uint(i) < uint(len(data)); shift, i = shift+7, i+1 {
+		if bits |= uint64(data[i]&0x7f) << shift; data[i] < 0x80 {
 			return int64(bits>>1) ^ -int64(bits&1), i + 1
 		}
 	}

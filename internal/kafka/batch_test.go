@@ -56,3 +56,15 @@ func TestABatchIsReadWholeOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAMalformedRecordIsRefusedEvenBeforeTheOffset(t *testing.T) {
+	for name, fields := range map[string][]byte{
+		"a time of eleven bytes":     slices.Concat([]byte{0}, slices.Repeat([]byte{0x80}, 10), []byte{0, 0, 1, 1, 0}),
+		"an offset beyond 32 bits":   {0, 0, 0x80, 0x80, 0x80, 0x80, 0x40, 1, 1, 0},
+		"a header that is cut short": {0, 0, 0, 1, 1, 2, 8},
+	} {
+		b := kmsg.RecordBatch{Magic: 2, NumRecords: 1, Records: append([]byte{byte(2 * len(fields))}, fields...)}
+		_, err := new(unpacker).unpack([]batch{{data: b.AppendTo(nil)}}, 1)
+		require.ErrorContains(t, err, errMalformed.Error(), name)
+	}
+}
