@@ -22,7 +22,7 @@ const (
 	partitions = 2
 	batchBytes = 256 << 10
 	// keptBytes bounds the inputs that are kept for later runs, before compression.
-	keptBytes = 12 << 30
+	keptBytes = 24 << 30
 )
 
 func connect(broker string, opts ...kgo.Opt) (*kgo.Client, error) {

@@ -79,7 +79,7 @@ func (w *writer) encode(batch *vector.Batch) ([]kgo.Record, error) {
 	for i, row := range batch.Sel {
 		var record format.Record
 		var err error
-		if buffer, record, err = w.encoder.Encode(buffer, batch, int(row)); errors.Is(err, registry.ErrUnavailable) {
+		if buffer, err = w.encoder.Encode(buffer, batch, int(row), &record); errors.Is(err, registry.ErrUnavailable) {
 			return nil, err
 		} else if err != nil {
 			return nil, badRow{i, err}

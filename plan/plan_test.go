@@ -138,7 +138,8 @@ func (w *world) records(t *testing.T, insert *plan.Insert) []string {
 	must(t, err)
 	var lines []string
 	for row, meta := range insert.Batch.Meta {
-		_, record, err := encoder.Encode(nil, insert.Batch, row)
+		var record format.Record
+		_, err := encoder.Encode(nil, insert.Batch, row, &record)
 		must(t, err)
 		lines = append(lines, fmt.Sprintf("%s at %d: key %#q, value %#q", insert.Topic.GetName(), meta.Time, record.Key, record.Value))
 	}

@@ -223,7 +223,7 @@ func (c *cluster) fence(m *member) {
 	c.mu.Unlock()
 	for _, id := range ids {
 		c.eventually(func(t *assert.CollectT) {
-			producer, err := kafka.NewProducer(c.Context(), c.settings, c.names, id)
+			producer, err := kafka.NewProducer(c.Context(), c.settings, id)
 			require.NoError(t, err)
 			producer.Close()
 		})

@@ -34,8 +34,9 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 		}
 	}
 	if wait > 0 && !full {
-		return wait
+		return t.lastCall(wait)
 	}
+	t.hurried = false
 	var outboxes []*kafka.Outbox
 	for _, j := range t.jobs {
 		if j.dirty() && (full || !j.due(t.cadence).After(now)) {
@@ -57,6 +58,24 @@ func (t *term) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 		t.useProducer(func() error { return t.inc.commits.observe(commit) })
 	}
 	return 0
+}
+
+// lastCall has the jobs' input fetched just before a commit, or records that have come since the
+// last fetch would wait for the commit after it. It shortens the wait for the commit to that moment.
+func (t *term) lastCall(wait time.Duration) time.Duration {
+	const lead = 2 * time.Millisecond
+	if wait > lead {
+		return wait - lead
+	}
+	if !t.hurried {
+		t.hurried = true
+		for _, j := range t.jobs {
+			if j.dirty() {
+				j.fetcher.Hurry()
+			}
+		}
+	}
+	return wait
 }
 
 // useProducer lends the producer to another goroutine, so that the jobs go on meanwhile.
@@ -85,7 +104,7 @@ func (t *term) finish(err error) error {
 			j.committed(now)
 			t.hasCommitted = true
 		default:
-			if fault := t.producer.Fault(j.sent); fault != nil {
+			if fault := j.sent.Fault(); fault != nil {
 				j.stop(fault)
 				t.inc.setApart(j.key.query)
 			}

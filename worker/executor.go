@@ -26,15 +26,13 @@ func (r *rollback) Unwrap() error { return r.error }
 type executor struct {
 	inc             *incarnation
 	transactionalID string
-	// apart says that it runs queries whose records Kafka has refused.
-	apart   bool
-	budget  budget
-	current atomic.Pointer[term]
+	budget          budget
+	current         atomic.Pointer[term]
 }
 
 func (inc *incarnation) startExecutor(number int) *executor {
-	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number), apart: number >= inc.cfg.Executors, budget: inc.budget}
-	if e.apart {
+	e := &executor{inc: inc, transactionalID: inc.names.TransactionalID(inc.name, number), budget: inc.budget}
+	if apart := number >= inc.cfg.Executors; apart {
 		e.budget.output, e.budget.dirty = e.budget.output/shrinkApart, e.budget.dirty/shrinkApart
 	}
 	e.current.Store(newTerm(e))
@@ -70,16 +68,13 @@ func (e *executor) run() {
 // connect first takes the transactional id and then has it confirmed. A revocation either
 // comes before the confirmation, which then fails, or fences the producer that is returned.
 func (e *executor) connect(ctx context.Context) (*kafka.Producer, error) {
-	producer, err := kafka.NewProducer(ctx, e.inc.cfg.Kafka, e.inc.names, e.transactionalID)
+	producer, err := kafka.NewProducer(ctx, e.inc.cfg.Kafka, e.transactionalID)
 	if err != nil {
 		return nil, err
 	}
 	if err := e.inc.confirm(ctx, e.transactionalID); err != nil {
 		producer.Close()
 		return nil, err
-	}
-	if e.apart {
-		producer.HeedTopicLimits()
 	}
 	return producer, nil
 }
@@ -112,6 +107,8 @@ type term struct {
 	// outputBytes and dirtyBytes sum up what the jobs have not yet sent.
 	outputBytes, dirtyBytes int64
 	cadence                 cadence
+	// hurried says that the fetchers have had their last call before the next commit.
+	hurried bool
 	// outcome is set while the producer is in use, and gets the result.
 	outcome      chan error
 	hasCommitted bool

@@ -60,7 +60,9 @@ type job struct {
 	active, settled bool
 }
 
-func newJob(s *slot, o order) *job { return &job{slot: s, order: o, done: make(chan error, 1)} }
+func newJob(s *slot, o order) *job {
+	return &job{slot: s, order: o, outbox: kafka.Outbox{Compressor: s.inc.compressor}, done: make(chan error, 1)}
+}
 
 // open builds the task. wake is called when it has news.
 func (j *job) open(wake func()) (err error) {
@@ -188,9 +190,10 @@ func (j *job) due(c cadence) time.Time {
 
 // prepare moves all that the task has done to sent. Its last record is one of the changelog.
 func (j *job) prepare(now time.Time) error {
-	changelog := j.changelog()
+	changelog, entry := j.changelog(), record.Record{Time: now.UnixMilli()}
 	err := j.task.Prepare(func(key, value []byte) {
-		j.outbox.Write(changelog, record.Record{Key: key, Value: value, Time: record.Now})
+		entry.Key, entry.Value = key, value
+		j.outbox.Write(changelog, &entry)
 	})
 	if err == nil {
 		j.sent, j.sentAt, j.lastCommit, j.dirtyBytes = j.outbox.Take(), j.task.Positions(nil), now, 0

@@ -105,15 +105,16 @@ type Worker struct {
 	// removing keeps a task that comes back from opening its state while that is deleted.
 	removing sync.RWMutex
 	// fetchers has one for each executor, and then one that the push queries share.
-	fetchers []*kafka.Fetcher
-	sideline *kafka.Sideline
-	control  *control
-	tables   tables
-	feeds    feeds
-	lookups  lookups
-	pushes   atomic.Int64
-	commits  commitTimes
-	current  atomic.Pointer[incarnation]
+	fetchers   []*kafka.Fetcher
+	sideline   *kafka.Sideline
+	compressor kafka.Compressor
+	control    *control
+	tables     tables
+	feeds      feeds
+	lookups    lookups
+	pushes     atomic.Int64
+	commits    commitTimes
+	current    atomic.Pointer[incarnation]
 	// logFailures keeps a broken processing log from flooding the worker's own.
 	logFailures rate.Sometimes
 	// calls is held for reading by each call of WorkerService; stopping ends them.
@@ -224,6 +225,9 @@ func (w *Worker) connect() (err error) {
 			return err
 		}
 		w.fetchers, w.closers = append(w.fetchers, fetcher), append(w.closers, fetcher.Close)
+	}
+	if w.compressor, err = w.cfg.Kafka.Compressor(); err != nil {
+		return err
 	}
 	if w.sideline, err = kafka.NewSideline(w.cfg.Kafka); err != nil {
 		return err

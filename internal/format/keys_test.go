@@ -39,7 +39,8 @@ func TestKeysEqualThoseOfJava(t *testing.T) {
 			_, gotStart, gotEnd, err := format.SplitWindow(must(hex.DecodeString(parts[7])), topic.Window)
 			expect(t, line, orError(fmt.Sprint(gotStart, gotEnd), err), fmt.Sprint(start, end))
 		}
-		_, record, err := must(format.NewRecordEncoder(topic, nil)).Encode(nil, batch, row)
+		var record format.Record
+		_, err := must(format.NewRecordEncoder(topic, nil)).Encode(nil, batch, row, &record)
 		expect(t, line, orError(fmt.Sprintf("%d|%x", record.Partition, record.Key), err), parts[6]+"|"+parts[7])
 		if record.Key == nil || record.Value != nil {
 			t.Errorf("%s: want a key and a null value, got %+v", line, record)
@@ -52,11 +53,12 @@ func TestNullKeysAndOversizeRecords(t *testing.T) {
 	batch := vector.NewBatch([]*types.Type{types.Int, types.Bytes})
 	row := batch.Append(vector.Meta{})
 	batch.Columns[1].SetString(row, "")
-	if _, record, err := encoder.Encode(nil, batch, row); err != nil || record.Key != nil || record.Value == nil || record.Partition != format.AnyPartition {
+	record := format.Record{Key: []byte("stale")}
+	if _, err := encoder.Encode(nil, batch, row, &record); err != nil || record.Key != nil || record.Value == nil || record.Partition != format.AnyPartition {
 		t.Errorf("want a null key and an empty value, got %+v, %v", record, err)
 	}
 	batch.Columns[1].SetText(row, make([]byte, limits.RecordBytes+1))
-	out, _, err := encoder.Encode([]byte("kept"), batch, row)
+	out, err := encoder.Encode([]byte("kept"), batch, row, &record)
 	expect(t, "oversize", orError("", err), "error: more than the limit")
 	expect(t, "buffer", string(out), "kept")
 }

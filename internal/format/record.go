@@ -47,18 +47,18 @@ func NewRecordEncoder(topic *sluicev1.Topic, reg registry.Client) (*RecordEncode
 	return e, nil
 }
 
-// Encode appends a row's key and value to dst, and returns the longer buffer and the record,
-// whose slices point into it. On an error it returns dst as it was.
-func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int) (out []byte, record Record, err error) {
+// Encode appends a row's key and value to dst, and returns the longer buffer. It fills
+// record with slices of that. On an error it returns dst as it was.
+func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int, record *Record) (out []byte, err error) {
 	flags := batch.Meta[row].Flags
 	nullKey, nullValue := flags&vector.NullKey != 0, flags&vector.Delete != 0
-	out, record.Partition = dst, AnyPartition
+	out, record.Key, record.Value, record.Partition = dst, nil, nil, AnyPartition
 	if out == nil {
 		out = []byte{} // An empty key or value is not a null one.
 	}
 	if !nullKey {
 		if out, nullKey, err = e.key.Encode(out, batch.Columns[:e.keyColumns], row); err != nil {
-			return dst, Record{}, fmt.Errorf("key: %w", err)
+			return dst, fmt.Errorf("key: %w", err)
 		}
 	}
 	if !nullKey {
@@ -70,11 +70,11 @@ func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int) (out []
 	keyEnd := len(out)
 	if !nullValue {
 		if out, nullValue, err = e.value.Encode(out, batch.Columns[e.valueFrom:], row); err != nil {
-			return dst, Record{}, fmt.Errorf("value: %w", err)
+			return dst, fmt.Errorf("value: %w", err)
 		}
 	}
 	if err := CheckSize(len(out) - len(dst)); err != nil {
-		return dst, Record{}, err
+		return dst, err
 	}
 	if !nullKey {
 		record.Key = out[len(dst):keyEnd:keyEnd]
@@ -82,7 +82,7 @@ func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int) (out []
 	if !nullValue {
 		record.Value = out[keyEnd:len(out):len(out)]
 	}
-	return out, record, nil
+	return out, nil
 }
 
 // Partition returns the partition that the Java client picks for a key, given without its window suffix.

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"net"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 )
@@ -19,18 +21,23 @@ func (a *Admin) Fence(ctx context.Context, transactionalIDs []string) error {
 	for _, id := range transactionalIDs {
 		group.Go(func() error {
 			return a.call(ctx, "fence transactional id "+id, func(ctx context.Context) error {
-				// Kafka answers CONCURRENT_TRANSACTIONS until the open transaction has its markers.
-				request := kmsg.NewPtrInitProducerIDRequest()
-				request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(adminTimeout.Milliseconds())
-				response, err := request.RequestWith(ctx, a.client)
-				if err != nil {
-					return err
-				}
-				return kerr.ErrorForCode(response.ErrorCode)
+				_, err := takeTransactionalID(ctx, a.client, id, adminTimeout)
+				return err
 			})
 		})
 	}
 	return group.Wait()
+}
+
+// takeTransactionalID asks for a new epoch. Kafka answers CONCURRENT_TRANSACTIONS until the id's open transaction has its markers.
+func takeTransactionalID(ctx context.Context, client *kgo.Client, id string, timeout time.Duration) (producerID, error) {
+	request := kmsg.NewPtrInitProducerIDRequest()
+	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(timeout.Milliseconds())
+	response, err := request.RequestWith(ctx, client)
+	if err != nil {
+		return producerID{}, err
+	}
+	return producerID{response.ProducerID, response.ProducerEpoch}, kerr.ErrorForCode(response.ErrorCode)
 }
 
 // TransactionalIDs lists the ids that Kafka knows with this prefix.

@@ -21,6 +21,7 @@ import (
 const (
 	lengthAt          = 8
 	lengthEnd         = 12
+	leaderEpochAt     = 12
 	magicAt           = 16
 	checksumAt        = 17
 	attributesAt      = 21
@@ -28,6 +29,8 @@ const (
 	firstTimeAt       = 27
 	maxTimeAt         = 35
 	producerAt        = 43
+	epochAt           = 51
+	sequenceAt        = 53
 	countAt           = 57
 	recordsAt         = 61
 
@@ -39,7 +42,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// batch is a record batch as the broker sent it. Its data never changes, so cursors share it.
+// batch is a record batch as it travels. The data of one that was fetched never changes, so cursors share it.
 type batch struct {
 	data []byte
 	ends record.Ends
@@ -51,6 +54,9 @@ func (b *batch) attributes() byte     { return b.data[attributesAt+1] }
 func (b *batch) count() int           { return int(b.int32At(countAt)) }
 func (b *batch) firstOffset() int64   { return b.int64At(0) }
 func (b *batch) nextOffset() int64    { return b.firstOffset() + int64(b.int32At(lastOffsetDeltaAt)) + 1 }
+
+func (b *batch) putInt32(at int, n int32) { binary.BigEndian.PutUint32(b.data[at:], uint32(n)) }
+func (b *batch) putInt64(at int, n int64) { binary.BigEndian.PutUint64(b.data[at:], uint64(n)) }
 
 // batchError says that a batch cannot be read, however often it is fetched.
 type batchError struct {
@@ -146,6 +152,11 @@ func (u *unpacker) reset() {
 	u.records = u.records[:0]
 	u.arena.Reset()
 	u.headers.Reset()
+}
+
+func (u *unpacker) release() {
+	u.reset()
+	unpackers.Put(u)
 }
 
 // unpack returns the records from offset on. They last until the next call.

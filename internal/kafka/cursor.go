@@ -146,8 +146,7 @@ func (c *Cursor) take() (record.Batch, error) {
 // release gives the buffers of a reader that has nothing to read to others.
 func (c *Cursor) release() {
 	if c.unpacker != nil {
-		c.unpacker.reset()
-		unpackers.Put(c.unpacker)
+		c.unpacker.release()
 		c.unpacker = nil
 	}
 }

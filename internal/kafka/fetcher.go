@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,6 @@ import (
 )
 
 const (
-	noLeader = -1
 	// A cursor fails after this long without a good answer, so that its reader can say why it stands still.
 	troubleLimit = 10 * time.Second
 	retryPause   = 100 * time.Millisecond
@@ -127,7 +125,7 @@ func (f *Fetcher) place() bool {
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, troubleLimit)
 	defer cancel()
-	err := f.describe(ctx, topics)
+	err := describe(ctx, f.active, topics)
 	starts, startErr := listOffsets(ctx, f.active, unstarted, atStart, readUncommitted)
 
 	f.mu.Lock()
@@ -136,7 +134,10 @@ func (f *Fetcher) place() bool {
 	for _, c := range cursors {
 		leader, err := int32(noLeader), err
 		if err == nil {
-			leader, err = c.find(topics[c.cfg.Partition.Topic])
+			leader, err = leaderOf(topics[c.cfg.Partition.Topic], c.cfg.Partition.Index, &c.topicID)
+		}
+		if errors.Is(err, ErrRecreated) {
+			c.fail(err)
 		}
 		if err == nil && c.fetchAt == record.Earliest {
 			if start, found := starts[c.cfg.Partition]; found {
@@ -156,45 +157,15 @@ func (f *Fetcher) place() bool {
 	return placed
 }
 
-func (f *Fetcher) describe(ctx context.Context, topics map[string]*kmsg.MetadataResponseTopic) error {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	response, err := request.RequestWith(ctx, f.active)
-	if err != nil {
-		return err
-	}
-	for i := range response.Topics {
-		if topic := &response.Topics[i]; topic.Topic != nil {
-			topics[*topic.Topic] = topic
+// Hurry has the cursors that follow a steady trickle fetched now, and not at their next beat.
+func (f *Fetcher) Hurry() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	for _, p := range f.pollers {
+		if !p.quiet {
+			signal(p.wake)
 		}
 	}
-	return nil
-}
-
-// ErrRecreated says that a topic is not the one that was being read.
-var ErrRecreated = errors.New("the topic has been deleted and created again, so the position in it means nothing")
-
-// find returns the leader of the cursor's partition. The caller holds the fetcher's lock.
-func (c *Cursor) find(topic *kmsg.MetadataResponseTopic) (int32, error) {
-	if topic == nil {
-		return noLeader, kerr.UnknownTopicOrPartition
-	}
-	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return noLeader, err
-	}
-	if c.topicID != [16]byte{} && c.topicID != topic.TopicID {
-		c.fail(ErrRecreated)
-		return noLeader, ErrRecreated
-	}
-	c.topicID = topic.TopicID
-	for _, partition := range topic.Partitions {
-		if partition.Partition == c.cfg.Partition.Index && partition.Leader >= 0 {
-			return partition.Leader, nil
-		}
-	}
-	return noLeader, kerr.LeaderNotAvailable
 }
 
 // wake has a cursor served at once. The caller holds the lock.

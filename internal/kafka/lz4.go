@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -54,7 +55,10 @@ func (lz4Compressor) Compress(dst *bytes.Buffer, src []byte, _ ...kgo.CompressFl
 	return append(out, 0, 0, 0, 0), kgo.CodecLz4
 }
 
-func load64(b []byte, at int) uint64 { return binary.LittleEndian.Uint64(b[at : at+8]) }
+// load64 saves the check of bounds: the margins at a block's end keep it inside.
+func load64(b []byte, at int) uint64 {
+	return binary.LittleEndian.Uint64((*[8]byte)(unsafe.Add(unsafe.Pointer(unsafe.SliceData(b)), at))[:])
+}
 
 // lz4Hash hashes the low six bytes: shorter matches cost more time than they save bytes.
 func lz4Hash(word uint64) uint64 { return (word << 16) * 0x9e3779b185ebca87 >> (64 - lz4HashBits) }

@@ -139,13 +139,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 	if p.quiet {
 		client, request.MaxWaitMillis = f.quiet, int32(quietWait.Milliseconds())
 	}
-	// Newer brokers answer by topic id, and older ones by name.
-	type key struct {
-		name  string
-		id    [16]byte
-		index int32
-	}
-	byKey := make(map[key]*ask, 2*len(asks))
+	asked := make(map[answerKey]*ask, 2*len(asks))
 	for _, a := range asks {
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != a.partition.Topic || request.Topics[n-1].TopicID != a.topicID {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.partition.Topic, TopicID: a.topicID})
@@ -154,7 +148,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = a.partition.Index, a.offset, int32(partitionBytes)
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, partition)
-		byKey[key{name: a.partition.Topic, index: a.partition.Index}], byKey[key{id: a.topicID, index: a.partition.Index}] = a, a
+		index(asked, a.partition, a.topicID, a)
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, fetchTimeout)
 	defer cancel()
@@ -180,7 +174,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 			if len(answer.RecordBatches)*pinRatio < total {
 				answer.RecordBatches = bytes.Clone(answer.RecordBatches)
 			}
-			if a := byKey[key{topic.Topic, topic.TopicID, answer.Partition}]; a != nil {
+			if a := asked[answerKey{topic.Topic, topic.TopicID, answer.Partition}]; a != nil {
 				a.end, a.highWatermark = answer.LastStableOffset, answer.HighWatermark
 				if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
 					a.batches, a.next, a.err = committedBatches(answer, a.offset)
@@ -189,8 +183,6 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 		}
 	}
 }
-
-var errUnanswered = errors.New("the broker did not answer for the partition")
 
 // deliver hands out the answers, and reports whether another request should follow at once.
 func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {

@@ -1,20 +1,231 @@
-package kafka
+package kafka_test
 
 import (
+	"context"
 	"fmt"
-	"io"
+	"math/rand/v2"
 	"net"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
+
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/internal/vector"
 )
 
-func TestABrokenConnectionIsNoFaultOfTheQuery(t *testing.T) {
-	for cause, own := range map[error]bool{
-		io.EOF: false, io.ErrUnexpectedEOF: false, net.ErrClosed: false, kerr.ProducerFenced: false,
-		kerr.MessageTooLarge: true, kerr.TopicAuthorizationFailed: true,
-	} {
-		require.Equal(t, own, ownFault(fmt.Errorf("writing: %w", cause)), cause)
+var protocols = map[string]bool{"partitions join by being written to": false, "partitions are enlisted": true}
+
+// ledger writes random records, and knows what each of its writers has put in each partition.
+type ledger struct {
+	*testing.T
+	*rand.Rand
+	settings   kafka.Settings
+	topic      string
+	partitions int32
+	written    map[string][]string
+	count      int
+}
+
+func newLedger(t *testing.T, brokers []string, partitions int32, configs map[string]*string) *ledger {
+	l := &ledger{
+		T: t, Rand: rand.New(rand.NewPCG(1, 0)), settings: kafka.Settings{Brokers: brokers},
+		topic: kafkatest.Name("ledger"), partitions: partitions, written: map[string][]string{},
 	}
+	_, err := kafkatest.Admin(t, brokers).CreateTopic(t.Context(), partitions, 1, configs, l.topic)
+	require.NoError(t, err)
+	return l
+}
+
+func (l *ledger) producer(explicit bool) (producer *kafka.Producer) {
+	require.Eventually(l, func() bool {
+		producer, _ = kafka.NewProducerOfProtocol(l.Context(), l.settings, l.topic, explicit)
+		return producer != nil
+	}, time.Minute, 50*time.Millisecond)
+	l.Cleanup(producer.Close)
+	return producer
+}
+
+// outboxes returns those of three writers, with up to most records in each.
+func (l *ledger) outboxes(most int) (outboxes []*kafka.Outbox) {
+	compressor, err := l.settings.Compressor()
+	require.NoError(l, err)
+	for writer := range 3 {
+		o := &kafka.Outbox{Compressor: compressor}
+		for range 1 + l.IntN(most) {
+			to, tag := record.Partition{Topic: l.topic, Index: l.Int32N(l.partitions)}, fmt.Append(nil, l.count)
+			r := record.Record{
+				Key: fmt.Append(nil, writer), Value: fmt.Appendf(nil, "%0*x", l.IntN(1<<l.IntN(12)), l.Uint64()),
+				Headers: vector.Headers(vector.AppendHeader(nil, "tag", tag)), Time: 1 + l.Int64N(1<<l.IntN(40)),
+			}
+			o.Write(to, &r)
+			l.count++
+			note(l.written, to.Index, r.Key, r.Value, tag, r.Time)
+		}
+		outboxes = append(outboxes, o)
+	}
+	return outboxes
+}
+
+func note(entries map[string][]string, partition int32, writer, value, tag []byte, millis int64) {
+	place := fmt.Sprintf("writer %s in partition %d", writer, partition)
+	entries[place] = append(entries[place], fmt.Sprintf("%s at %d: %s", tag, millis, value))
+}
+
+// check has the library's consumer read the topic.
+func (l *ledger) check() {
+	read := map[string][]string{}
+	for _, r := range kafkatest.Consume(l, l.settings.Brokers, l.topic, l.count) {
+		note(read, r.Partition, r.Key, r.Value, r.Headers[0].Value, r.Timestamp.UnixMilli())
+	}
+	require.Equal(l, l.written, read)
+}
+
+func TestEachWritersRecordsArriveOnceAndInOrder(t *testing.T) {
+	for name, explicit := range protocols {
+		for _, limit := range []string{"1048588", "3000"} {
+			t.Run(name+", in batches of "+limit, func(t *testing.T) {
+				t.Parallel()
+				l := newLedger(t, kafkatest.Brokers(t), 2, map[string]*string{"max.message.bytes": &limit, "retention.ms": kadm.StringPtr("-1")})
+				producer := l.producer(explicit)
+				for _, most := range []int{1, 20_000, 5, 300, 1} {
+					require.NoError(t, producer.Commit(t.Context(), l.outboxes(most)))
+				}
+				l.check()
+			})
+		}
+	}
+}
+
+// lossyListener closes a connection in place of every nth answer, which the broker has by then acted on.
+type lossyListener struct {
+	net.Listener
+	answers, every *atomic.Int32
+}
+
+type lossyConn struct {
+	net.Conn
+	lossyListener
+}
+
+func (l lossyListener) Accept() (net.Conn, error) {
+	conn, err := l.Listener.Accept()
+	return lossyConn{conn, l}, err
+}
+
+func (c lossyConn) Close() error { return c.Conn.Close() }
+
+func (c lossyConn) Write(answer []byte) (int, error) {
+	if every := c.every.Load(); every > 0 && c.answers.Add(1)%every == 0 {
+		c.Close()
+	}
+	return c.Conn.Write(answer)
+}
+
+func TestLostAnswersAndMovingLeadersRepeatNothing(t *testing.T) {
+	for name, versions := range map[string]*kversion.Versions{"newest": kversion.Stable(), "3.7": kversion.V3_7_0(), "2.6": kversion.V2_6_0()} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var answers, every atomic.Int32
+			brokers, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.MaxVersions(versions), kfake.ListenFn(func(network, address string) (net.Listener, error) {
+				listener, err := net.Listen(network, address)
+				return lossyListener{listener, &answers, &every}, err
+			}))
+			require.NoError(t, err)
+			t.Cleanup(brokers.Close)
+			l := newLedger(t, brokers.ListenAddrs(), 5, nil)
+			producer := l.producer(false)
+			for round := range int32(12) {
+				every.Store(7 + round%5)
+				if round%3 == 2 {
+					brokers.ShufflePartitionLeaders()
+				}
+				require.NoError(t, producer.Commit(t.Context(), l.outboxes(200)))
+			}
+			every.Store(0)
+			l.check()
+		})
+	}
+}
+
+func TestAnUnfinishedTransactionIsAbortedByTheNextProducer(t *testing.T) {
+	for name, explicit := range protocols {
+		t.Run(name, func(t *testing.T) {
+			p := newPartition(t)
+			l := newLedger(t, p.settings.Brokers, 1, nil)
+			zombie, lost := l.producer(explicit), p.outbox("lost")
+			lost.Write(record.Partition{Topic: l.topic}, &record.Record{Value: make([]byte, 2<<20)})
+			require.ErrorIs(t, zombie.Commit(t.Context(), []*kafka.Outbox{lost}), kerr.MessageTooLarge)
+			require.NoError(t, l.producer(explicit).Commit(t.Context(), []*kafka.Outbox{p.outbox("kept")}))
+			require.Equal(t, []string{"kept"}, p.open(0).values(1))
+		})
+	}
+}
+
+func TestOnlyAnAnswerAboutItsPartitionIsAnOutboxsFault(t *testing.T) {
+	for refusal, own := range map[*kerr.Error]bool{
+		kerr.TopicAuthorizationFailed: true, kerr.InvalidRecord: true, kerr.CorruptMessage: true,
+		kerr.ProducerFenced: false, kerr.InvalidProducerEpoch: false, kerr.OutOfOrderSequenceNumber: false, kerr.TransactionAbortable: false,
+	} {
+		t.Run(refusal.Message, func(t *testing.T) {
+			t.Parallel()
+			brokers, err := kfake.NewCluster(kfake.NumBrokers(1))
+			require.NoError(t, err)
+			t.Cleanup(brokers.Close)
+			var ends atomic.Int32
+			brokers.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
+				brokers.KeepControl()
+				switch request := request.(type) {
+				case *kmsg.EndTxnRequest:
+					ends.Add(1)
+				case *kmsg.ProduceRequest:
+					topic := request.Topics[0]
+					return &kmsg.ProduceResponse{Version: request.Version, Topics: []kmsg.ProduceResponseTopic{{
+						Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: refusal.Code}},
+					}}}, nil, true
+				}
+				return nil, nil, false
+			})
+			l := newLedger(t, brokers.ListenAddrs(), 1, nil)
+			outboxes := l.outboxes(3)
+			require.ErrorIs(t, l.producer(false).Commit(t.Context(), outboxes), refusal)
+			require.Zero(t, ends.Load())
+			for _, o := range outboxes {
+				require.Equal(t, own, o.Fault() != nil)
+			}
+		})
+	}
+}
+
+func TestABrokerThatHasGoneIsNoOutboxsFault(t *testing.T) {
+	t.Parallel()
+	brokers, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	l := newLedger(t, brokers.ListenAddrs(), 1, nil)
+	producer, outboxes := l.producer(false), l.outboxes(1)
+	require.NoError(t, producer.Commit(t.Context(), l.outboxes(1)))
+	brokers.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	require.ErrorIs(t, producer.Commit(ctx, outboxes), context.DeadlineExceeded)
+	require.NoError(t, outboxes[0].Fault())
+}
+
+func TestWritingToARecreatedTopicIsAnError(t *testing.T) {
+	p := newPartition(t)
+	producer, o := p.producer(""), p.outbox("new")
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("old")}))
+	_, err := p.admin.DeleteTopic(t.Context(), p.Topic)
+	require.NoError(t, err)
+	p.create(p.Topic, nil)
+	require.Error(t, producer.Commit(t.Context(), []*kafka.Outbox{o}))
+	require.ErrorIs(t, o.Fault(), kafka.ErrRecreated)
 }

@@ -56,7 +56,7 @@ func (p *partition) create(topic string, configs map[string]*string) (id []byte)
 
 func (p *partition) producer(id string) (producer *kafka.Producer) {
 	require.Eventually(p, func() bool {
-		producer, _ = kafka.NewProducer(p.Context(), p.settings, kafka.Names{}, p.Topic+id)
+		producer, _ = kafka.NewProducer(p.Context(), p.settings, p.Topic+id)
 		return producer != nil
 	}, time.Minute, 50*time.Millisecond)
 	p.Cleanup(producer.Close)
@@ -66,7 +66,7 @@ func (p *partition) producer(id string) (producer *kafka.Producer) {
 func (p *partition) outbox(values ...string) *kafka.Outbox {
 	o := new(kafka.Outbox)
 	for _, value := range values {
-		o.Write(p.Partition, record.Record{Value: []byte(value), Time: record.Now})
+		o.Write(p.Partition, &record.Record{Value: []byte(value), Time: record.Now})
 	}
 	return o
 }
@@ -131,9 +131,11 @@ func TestRecordsComeBackAsTheyWereWritten(t *testing.T) {
 				{Key: []byte{}, Value: nil, Time: 7, Offset: 1, Headers: vector.Headers(vector.AppendHeader(vector.AppendHeader(nil, "a", nil), "a", []byte("x")))},
 				{Key: []byte("k"), Value: make([]byte, 200_000), Time: 3, Offset: 2},
 			}
-			o := new(kafka.Outbox)
+			compressor, err := p.settings.Compressor()
+			require.NoError(t, err)
+			o := &kafka.Outbox{Compressor: compressor}
 			for _, r := range want {
-				o.Write(p.Partition, r)
+				o.Write(p.Partition, &r)
 			}
 			require.NoError(t, p.producer("").Commit(t.Context(), []*kafka.Outbox{o}))
 			require.EqualValues(t, 2, o.LastOffset())
@@ -169,7 +171,7 @@ func TestOnlyCommittedRecordsAreReadAndMarkersArePassed(t *testing.T) {
 
 func TestCursorsOnOnePartitionKeepTheirOwnPositions(t *testing.T) {
 	p := newPartition(t)
-	// More than a cursor holds, and more than the producer's window.
+	// More than a cursor holds, and more than a batch.
 	values := make([]string, 40_000)
 	for i := range values {
 		values[i] = strconv.Itoa(i) + rand.Text()
@@ -279,18 +281,18 @@ func TestARecreatedTopicIsAnError(t *testing.T) {
 }
 
 func TestOneRefusedRecordFailsTheCommitAndIsTracedToItsOutbox(t *testing.T) {
-	for name, refused := range map[string]struct{ bytes, index int }{"by the client": {2 << 20, 0}, "by the broker": {5000, 0}, "no such partition": {1, 9}} {
+	for name, refused := range map[string]struct{ bytes, index int }{"larger than a batch": {2 << 20, 0}, "larger than the limit": {5000, 0}, "no such partition": {1, 9}} {
 		t.Run(name, func(t *testing.T) {
 			p := newPartition(t)
 			small := record.Partition{Topic: kafkatest.Name("small"), Index: int32(refused.index)}
 			p.create(small.Topic, map[string]*string{"max.message.bytes": kadm.StringPtr("1000")})
 			good, bad, value := p.outbox("lost"), new(kafka.Outbox), make([]byte, refused.bytes)
 			_, _ = rand.Read(value)
-			bad.Write(small, record.Record{Value: value})
+			bad.Write(small, &record.Record{Value: value})
 			producer := p.producer("")
 			require.Error(t, producer.Commit(t.Context(), []*kafka.Outbox{good, bad}))
-			require.NoError(t, producer.Fault(good))
-			require.ErrorContains(t, producer.Fault(bad), small.Topic)
+			require.NoError(t, good.Fault())
+			require.ErrorContains(t, bad.Fault(), small.Topic)
 
 			require.NoError(t, p.producer("").Commit(t.Context(), []*kafka.Outbox{p.outbox("next")}))
 			require.Equal(t, []string{"next"}, p.open(0).values(1))
@@ -308,7 +310,7 @@ func TestAPartitionThatNeverAcknowledgesIsTracedUnlessKafkaIsDown(t *testing.T) 
 			require.NoError(t, errors.Join(brokers.MoveTopicPartition("good", 0, 0), brokers.MoveTopicPartition("bad", 0, 1)))
 			p := &partition{T: t, Partition: record.Partition{Topic: "good"}, settings: kafka.Settings{Brokers: brokers.ListenAddrs()}}
 			producer, good, bad := p.producer(""), p.outbox("lost"), new(kafka.Outbox)
-			bad.Write(record.Partition{Topic: "bad"}, record.Record{Value: []byte("stuck")})
+			bad.Write(record.Partition{Topic: "bad"}, &record.Record{Value: []byte("stuck")})
 			brokers.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
 				brokers.KeepControl()
 				_, produces := request.(*kmsg.ProduceRequest)
@@ -318,11 +320,11 @@ func TestAPartitionThatNeverAcknowledgesIsTracedUnlessKafkaIsDown(t *testing.T) 
 			ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 			defer cancel()
 			require.Error(t, producer.Commit(ctx, []*kafka.Outbox{good, bad}))
-			require.NoError(t, producer.Fault(good))
+			require.NoError(t, good.Fault())
 			if down {
-				require.NoError(t, producer.Fault(bad))
+				require.NoError(t, bad.Fault())
 			} else {
-				require.ErrorContains(t, producer.Fault(bad), "writing to bad partition 0")
+				require.ErrorContains(t, bad.Fault(), "writing to bad partition 0")
 			}
 		})
 	}
@@ -338,7 +340,7 @@ func TestAFencedProducerCommitsNothing(t *testing.T) {
 			}
 			successor, o := p.producer(""), p.outbox("zombie")
 			require.Error(t, zombie.Commit(t.Context(), []*kafka.Outbox{o}))
-			require.NoError(t, zombie.Fault(o))
+			require.NoError(t, o.Fault())
 			require.NoError(t, successor.Commit(t.Context(), []*kafka.Outbox{p.outbox("live")}))
 			require.NotContains(t, p.open(0).values(before+1), "zombie")
 		})
@@ -349,7 +351,7 @@ func TestAFailureToConnectNamesTheBroker(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	settings := kafka.Settings{Brokers: kafkatest.Brokers(t)}
-	_, err := kafka.NewProducer(ctx, settings, kafka.Names{}, "id")
+	_, err := kafka.NewProducer(ctx, settings, "id")
 	require.ErrorContains(t, err, settings.Brokers[0])
 }
 

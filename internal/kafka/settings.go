@@ -29,12 +29,26 @@ func (s Settings) String() string { return s.Address() }
 func (s Settings) clientID() string { return cmp.Or(s.Properties["client.id"], "sluice") }
 
 var codecs = map[string]kgo.CompressionCodec{
-	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
-	"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
+	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "zstd": kgo.ZstdCompression(),
 }
 
-// Options returns what every franz-go client needs. Records are compressed with lz4
-// unless compression.type says otherwise.
+// Compressor compresses record batches. It is safe to share.
+type Compressor = kgo.Compressor
+
+// Compressor returns the one that compression.type names: by default lz4, and nil for none.
+func (s Settings) Compressor() (Compressor, error) {
+	name := strings.ToLower(cmp.Or(s.Properties["compression.type"], "lz4"))
+	if name == "lz4" {
+		return lz4Compressor{}, nil
+	}
+	codec, known := codecs[name]
+	if !known {
+		return nil, fmt.Errorf("compression.type is %q: expected none, gzip, snappy, lz4 or zstd", name)
+	}
+	return kgo.DefaultCompressor(codec)
+}
+
+// Options returns what every franz-go client needs.
 func (s Settings) Options() ([]kgo.Opt, error) {
 	if s.Address() == "" {
 		return nil, errors.New("no Kafka broker is given")
@@ -43,23 +57,20 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	if err != nil {
 		return nil, err
 	}
-	compression := strings.ToLower(cmp.Or(s.Properties["compression.type"], "lz4"))
-	codec, known := codecs[compression]
-	if !known {
-		return nil, fmt.Errorf("compression.type is %q: expected none, gzip, snappy, lz4 or zstd", compression)
+	compressor, err := s.Compressor()
+	if err != nil {
+		return nil, err
 	}
-	options := []kgo.Opt{
+	secure, err := security.options()
+	return append(secure,
 		kgo.SeedBrokers(strings.Split(strings.ReplaceAll(s.Address(), " ", ""), ",")...),
 		kgo.ClientID(s.clientID()),
 		kgo.Rack(s.Properties["client.rack"]),
-		kgo.ProducerBatchCompression(codec),
+		// Without this, a client that has no compressor would use snappy.
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
+		kgo.WithCompressor(compressor),
 		kgo.DisableClientMetrics(),
-	}
-	if compression == "lz4" {
-		options = append(options, kgo.WithCompressor(lz4Compressor{}))
-	}
-	secure, err := security.options()
-	return append(options, secure...), err
+	), err
 }
 
 // NewClient returns a franz-go client with these settings and any further options.

@@ -161,7 +161,8 @@ func (e *engine) insert(insert *plan.Insert) error {
 		return err
 	}
 	for _, row := range insert.Batch.Sel {
-		_, encoded, err := encoder.Encode(nil, insert.Batch, int(row))
+		var encoded format.Record
+		_, err := encoder.Encode(nil, insert.Batch, int(row), &encoded)
 		if err != nil {
 			return syntax.Errorf(nil, "%w", err)
 		}

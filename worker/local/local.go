@@ -151,11 +151,11 @@ func (r *Runner) open(t *running, in task.Input) record.Source {
 
 type output Runner
 
-func (o *output) Write(to record.Partition, r record.Record) {
+func (o *output) Write(to record.Partition, r *record.Record) {
 	if log := o.shuffles[to]; log != nil {
-		log.Append(r)
+		log.Append(*r)
 	} else if o.cfg.Output != nil {
-		o.cfg.Output(to.Topic, to.Index, r)
+		o.cfg.Output(to.Topic, to.Index, *r)
 	}
 }
 

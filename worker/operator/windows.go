@@ -88,7 +88,7 @@ func newTimeWindows(s *site, spec *sluicev1.Aggregate) (*timeWindows, error) {
 
 func (w *timeWindows) push(b *vector.Batch) {
 	b = w.load(b)
-	if !w.groups.InMemory() {
+	if !w.groups.Small() {
 		w.prefetch(b)
 	}
 	for at, row := range b.Sel {

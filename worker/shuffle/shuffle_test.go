@@ -22,7 +22,8 @@ import (
 // topic is a shuffle's partitions.
 type topic map[int32][]record.Record
 
-func (t topic) Write(to record.Partition, r record.Record) {
+func (t topic) Write(to record.Partition, written *record.Record) {
+	r := *written
 	r.Value, r.Offset = append([]byte{}, r.Value...), int64(len(t[to.Index]))
 	t[to.Index] = append(t[to.Index], r)
 }

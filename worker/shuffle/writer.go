@@ -165,7 +165,7 @@ func (w *Writer) seal(partition int32, progress []byte) {
 	w.scratch = append(out, open.rows...)
 	for i := range w.copies {
 		w.written += int64(len(w.scratch))
-		w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition + i}, record.Record{Value: w.scratch, Time: record.Now})
+		w.cfg.Output.Write(record.Partition{Topic: w.cfg.Topic, Index: partition + i}, &record.Record{Value: w.scratch, Time: record.Now})
 	}
 	open.rows, open.time, open.offset = open.rows[:0], 0, 0
 }

@@ -19,6 +19,11 @@ type Store struct {
 // InMemory reports whether no read needs the disk.
 func (s *Store) InMemory() bool { return s.committed.complete }
 
+// Small reports whether Prefetch has nothing to do, as the store is in memory and stays in the CPU's cache.
+func (s *Store) Small() bool {
+	return s.committed.complete && len(s.open.entries)+len(s.committed.entries) < minWarmedEntries
+}
+
 // Get returns a key's value, which the caller must not change.
 func (s *Store) Get(key []byte) ([]byte, bool) {
 	hash := hashOf(key)
@@ -50,7 +55,7 @@ func (s *Store) below(key []byte, hash uint32) []byte {
 
 // Prefetch makes the keys quick to read, and gets those that are not in memory from the disk, in one call. Keys may repeat.
 func (s *Store) Prefetch(keys [][]byte) {
-	if s.committed.complete && len(s.open.entries)+len(s.committed.entries) < minWarmedEntries {
+	if s.Small() {
 		return
 	}
 	hashes := s.task.hashes[:0]

@@ -151,7 +151,7 @@ func (d *deadLetters) write(l *letter) {
 	}
 	t.cfg.Output.Write(
 		record.Partition{Topic: d.to.Topic, Index: l.meta.Partition % d.to.Partitions},
-		record.Record{Key: l.Key, Value: l.Value, Headers: vector.Headers(d.headers), Time: record.Now})
+		&record.Record{Key: l.Key, Value: l.Value, Headers: vector.Headers(d.headers), Time: record.Now})
 	t.cfg.Report(l.reason, l.meta, l.err)
 }
 

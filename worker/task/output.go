@@ -20,6 +20,9 @@ type sink struct {
 	encoder *format.RecordEncoder
 	clock   *timeColumn
 	scratch []byte
+	// encoded and record are filled for each row in place: a copy would wait for the stores that made it.
+	encoded format.Record
+	record  record.Record
 }
 
 type shuffleOutput struct {
@@ -98,23 +101,21 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	if err != nil {
 		return rowerror.BadTimestamp, err
 	}
-	scratch, encoded, err := s.encoder.Encode(s.scratch[:0], b, row)
-	if err != nil {
+	encoded, r := &s.encoded, &s.record
+	if s.scratch, err = s.encoder.Encode(s.scratch[:0], b, row, encoded); err != nil {
 		return rowerror.Unwritable, err
 	}
-	headers := b.Meta[row].Headers
-	if err := format.CheckSize(len(encoded.Key) + len(encoded.Value) + len(headers)); err != nil {
+	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, b.Meta[row].Headers, millis
+	if err := format.CheckSize(len(r.Key) + len(r.Value) + len(r.Headers)); err != nil {
 		return rowerror.Unwritable, err
 	}
-	if encoded.Partition == format.AnyPartition {
+	to := record.Partition{Topic: s.topic.Name, Index: encoded.Partition}
+	if to.Index == format.AnyPartition {
 		// Records without keys keep the order that they had in their partition.
-		encoded.Partition = t.cfg.Partition % max(s.topic.Partitions, 1)
+		to.Index = t.cfg.Partition % max(s.topic.Partitions, 1)
 	}
-	s.scratch = scratch
 	t.recordsOut++
-	t.cfg.Output.Write(
-		record.Partition{Topic: s.topic.Name, Index: encoded.Partition},
-		record.Record{Key: encoded.Key, Value: encoded.Value, Headers: headers, Time: millis})
+	t.cfg.Output.Write(to, r)
 	return "", nil
 }
 

@@ -106,7 +106,8 @@ func (w *world) produce(topic string, partition int32, time int64, key, value st
 	w.append(record.Partition{Topic: topic, Index: partition}, record.Record{Key: []byte(key), Value: []byte(value), Time: time})
 }
 
-func (m *member) Write(to record.Partition, r record.Record) {
+func (m *member) Write(to record.Partition, written *record.Record) {
+	r := *written
 	r.Key, r.Value = bytes.Clone(r.Key), bytes.Clone(r.Value)
 	m.staged = append(m.staged, func() { m.w.append(to, r) })
 }

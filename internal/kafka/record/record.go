@@ -57,5 +57,5 @@ type Source interface {
 
 // Writer takes records for any topic. It copies what it keeps, and ignores Record.Offset.
 type Writer interface {
-	Write(to Partition, r Record)
+	Write(to Partition, r *Record)
 }

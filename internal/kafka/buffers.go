@@ -1,0 +1,29 @@
+package kafka
+
+import (
+	"math/bits"
+	"sync"
+	"unsafe"
+)
+
+const minBufferBytes = 512
+
+// buffers has a pool for each power of two, so that a few records never pin a buffer made for many.
+// A pool holds the pointer to the first byte, which unlike a slice costs no allocation.
+var buffers [bits.UintSize]sync.Pool
+
+// newBuffer returns an empty buffer with room for at least size bytes.
+func newBuffer(size int) []byte {
+	power := bits.Len(uint(max(size, minBufferBytes) - 1))
+	if first, ok := buffers[power].Get().(*byte); ok {
+		return unsafe.Slice(first, 1<<power)[:0]
+	}
+	return make([]byte, 0, 1<<power)
+}
+
+// recycle takes back a buffer from newBuffer, or nil.
+func recycle(buffer []byte) {
+	if cap(buffer) > 0 {
+		buffers[bits.Len(uint(cap(buffer)))-1].Put(unsafe.SliceData(buffer))
+	}
+}
