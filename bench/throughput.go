@@ -71,8 +71,8 @@ func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cor
 		default:
 			resizes++
 			// A span that is only the end of a run can suggest any rate.
-			growth := min(max(t.eventsNeeded(cores, s.engine.jvm)/float64(t.events), 1.2), 3)
-			j = s.sizedJob(w, growth*float64(t.events))
+			factor := min(max(t.eventsNeeded(cores, s.engine.jvm)/float64(t.events), 1.2), 3)
+			j = s.sizedJob(w, factor*float64(t.events))
 		}
 	}
 	result.EventsPerCPU = median(runs, func(t trace) float64 { return t.steady().perCPU() })

@@ -10,10 +10,10 @@ import (
 
 const (
 	minSteadySeconds = 10
-	// aimedSeconds leaves room for a run that is faster than the one that it was sized by.
-	aimedSeconds = 12.5
-	// rewarmSeconds is about what a warm JVM spends on the warm-up of a further job.
-	rewarmSeconds = 9
+	// aimedSeconds is of CPU time. Waits for the broker make the span longer than that.
+	aimedSeconds = 10.5
+	// rewarmSeconds covers what a warm JVM spends on the warm-up of a further job, and its gain in speed.
+	rewarmSeconds = 10.5
 	neverWarm     = math.MaxInt
 )
 
