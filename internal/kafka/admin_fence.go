@@ -60,5 +60,5 @@ func (a *Admin) TransactionalIDs(ctx context.Context, prefix string) (ids []stri
 
 func passingTransactionError(err error) bool {
 	var network net.Error
-	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.As(err, &network)
+	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.As(err, &network) || kgo.IsRetryableBrokerErr(err)
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,8 +14,8 @@ import (
 )
 
 const (
-	// A topic or partition that no broker knows for this long is gone, and not just new.
-	missingLimit = 3 * time.Second
+	// A topic or partition that is not found this many times in a row is gone, and not just new.
+	maxMisses = 30
 	// askTimeout bounds the questions that a commit can do without.
 	askTimeout = 3 * time.Second
 )
@@ -28,29 +29,57 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// tooLarge reports whether the broker refused the batch for its size, and so has none of it.
-func (l *lane) tooLarge() bool { return isAny(l.err, kerr.MessageTooLarge, kerr.RecordListTooLarge) }
-
-// mayPass reports whether the lane's batch is worth sending again.
-func (l *lane) mayPass() bool {
-	switch {
-	case isAny(l.err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID):
-		if l.missingSince.IsZero() {
-			l.missingSince = time.Now()
+// endure prepares the lanes that have failed for another try, or returns the error that ends the transaction.
+func (p *Producer) endure(ctx context.Context, failed []*lane) error {
+	var final, waiting []*lane
+	for _, l := range failed {
+		if l.misses++; !isAny(l.err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
+			l.misses = 0
 		}
-		return time.Since(l.missingSince) < missingLimit
-	case isAny(l.err, kerr.CorruptMessage, kgo.ErrClientClosed):
+		switch {
+		case isAny(l.err, kerr.MessageTooLarge, kerr.RecordListTooLarge) && l.full[0].count() > 1:
+			// As in Kafka's own client, a topic's max.message.bytes is found by halving.
+			p.limits[l.to.Topic], l.unsure = min(cmp.Or(p.limits[l.to.Topic], batchBytes), l.full[0].plainBytes/2), false
+		case l.misses > maxMisses || !mayPass(l.err):
+			final = append(final, l)
+		default:
+			if l.failures++; ctx.Err() == nil {
+				l.behindMarkers = errors.Is(l.err, kerr.ConcurrentTransactions)
+			}
+			if !l.behindMarkers {
+				l.leader = noLeader
+			}
+			waiting = append(waiting, l)
+		}
+	}
+	if len(final) > 0 || len(waiting) == 0 {
+		return blame(final)
+	}
+	worst := slices.MaxFunc(waiting, func(a, b *lane) int { return a.failures - b.failures })
+	err := pauseAfter(ctx, worst.err, worst.failures)
+	if errors.Is(err, context.DeadlineExceeded) {
+		// The deadline also cuts short the lanes that were getting on.
+		p.traceStall(where(waiting, func(l *lane) bool { return l.failures == worst.failures && !l.behindMarkers }))
+	}
+	return err
+}
+
+// mayPass reports whether a batch is worth sending again after an error.
+func mayPass(err error) bool {
+	switch {
+	case isAny(err, kerr.CorruptMessage, kgo.ErrClientClosed):
 		return false
-	case errors.As(l.err, new(*requestError)) && !errors.As(l.err, new(*kerr.Error)):
+	case errors.As(err, new(*requestError)) && !errors.As(err, new(*kerr.Error)):
 		return true
 	default:
-		return passingTransactionError(l.err) || isAny(l.err, errUnanswered, kerr.OperationNotAttempted)
+		return passingTransactionError(err) || isAny(err, errUnanswered, kerr.OperationNotAttempted)
 	}
 }
 
-// ownFault reports whether an error is about a partition or its records, and not about the producer or its transaction.
+// ownFault reports whether an error is about a partition or its records, and not about the producer or its
+// transaction. A topic that has been recreated is new only to this producer.
 func ownFault(err error) bool {
-	return !errors.As(err, new(*requestError)) && !isAny(err,
+	return !errors.As(err, new(*requestError)) && !isAny(err, ErrRecreated,
 		kerr.ProducerFenced, kerr.InvalidProducerEpoch, kerr.InvalidProducerIDMapping, kerr.UnknownProducerID,
 		kerr.InvalidTxnState, kerr.TransactionAbortable, kerr.OutOfOrderSequenceNumber, kerr.DuplicateSequenceNumber,
 		kerr.TransactionalIDAuthorizationFailed)

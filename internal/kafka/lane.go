@@ -3,7 +3,6 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"sync"
@@ -37,9 +36,13 @@ type lane struct {
 	// writers are the outboxes that the records came from.
 	writers  []*Outbox
 	enlisted bool
-	// err is how the last attempt failed, and missingSince is when the partition was first not found.
-	err          error
-	missingSince time.Time
+	// unsure says that the broker may have the first batch, which must then be sent again as it is.
+	unsure bool
+	// err is how the last attempt failed. Of the failures in a row, the last misses did not find the partition.
+	err              error
+	failures, misses int
+	// behindMarkers says that it waits for Kafka to finish the transaction before, through no fault of its own.
+	behindMarkers bool
 }
 
 // gather empties the outboxes into lanes, which it orders by topic.
@@ -64,7 +67,10 @@ func (p *Producer) gather(outboxes []*Outbox) (lanes []*lane, err error) {
 				l.writers = append(l.writers, o)
 			}
 		}
-		o.topics = nil
+		if o.last != nil {
+			o.lastPartition = o.last.to
+		}
+		o.topics, o.last = nil, nil
 	}
 	for _, l := range lanes {
 		l.close()
@@ -80,7 +86,9 @@ func (p *Producer) deliver(ctx context.Context, lanes []*lane) error {
 			return nil
 		}
 		for _, l := range lanes {
-			l.err = l.splitFirst(cmp.Or(p.limits[l.to.Topic], batchBytes))
+			if l.err = nil; !l.unsure {
+				l.err = l.splitFirst(cmp.Or(p.limits[l.to.Topic], batchBytes))
+			}
 		}
 		if lost := where(lanes, func(l *lane) bool { return l.err == nil && l.leader == noLeader }); len(lost) > 0 {
 			p.locate(ctx, lost)
@@ -138,6 +146,7 @@ func (p *Producer) produce(ctx context.Context, leader int32, lanes []*lane) {
 			request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{Topic: l.to.Topic, TopicID: l.topicID})
 		}
 		l.full[0].stamp(p.producerID, l.sequence)
+		l.unsure = true
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: l.to.Index, Records: l.full[0].data})
 	}
@@ -174,41 +183,11 @@ func awaiting(lanes []*lane, err error) map[answerKey]*lane {
 func (l *lane) acknowledge(firstOffset int64) {
 	count := l.full[0].count()
 	recycle(l.full[0].data)
-	l.full, l.missingSince = l.full[1:], time.Time{}
+	l.full, l.unsure, l.failures, l.misses, l.behindMarkers = l.full[1:], false, 0, 0, false
 	l.sequence = (l.sequence + int32(count)) & math.MaxInt32
 	for _, o := range l.writers {
-		if o.last.to == l.to {
+		if o.lastPartition == l.to {
 			o.lastOffset = firstOffset + int64(count) - 1
 		}
 	}
-}
-
-// endure prepares the lanes that have failed for another try, or returns the error that ends the transaction.
-func (p *Producer) endure(ctx context.Context, failed []*lane) error {
-	var final []*lane
-	var passing error
-	for _, l := range failed {
-		switch {
-		case l.tooLarge() && l.full[0].count() > 1:
-			// As in Kafka's own client, a topic's max.message.bytes is found by halving.
-			p.limits[l.to.Topic] = min(cmp.Or(p.limits[l.to.Topic], batchBytes), l.full[0].plainBytes/2)
-		case !l.mayPass():
-			final = append(final, l)
-		default:
-			if passing = l.err; !errors.Is(l.err, kerr.ConcurrentTransactions) {
-				l.leader = noLeader
-			}
-		}
-	}
-	if len(final) > 0 {
-		return blame(final)
-	}
-	if passing == nil {
-		return nil
-	}
-	err := pauseAfter(ctx, passing)
-	if errors.Is(err, context.DeadlineExceeded) {
-		p.traceStall(failed)
-	}
-	return err
 }

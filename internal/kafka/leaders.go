@@ -47,10 +47,11 @@ func leaderOf(topic *kmsg.MetadataResponseTopic, partition int32, knownID *[16]b
 	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
 		return noLeader, err
 	}
-	if *knownID != [16]byte{} && *knownID != topic.TopicID {
+	if none := ([16]byte{}); *knownID == none {
+		*knownID = topic.TopicID
+	} else if topic.TopicID != none && topic.TopicID != *knownID {
 		return noLeader, ErrRecreated
 	}
-	*knownID = topic.TopicID
 	switch i := slices.IndexFunc(topic.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == partition }); {
 	case i < 0:
 		return noLeader, kerr.UnknownTopicOrPartition

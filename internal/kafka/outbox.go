@@ -20,8 +20,9 @@ type Outbox struct {
 	now int64
 
 	// Producer.Commit sets these.
-	lastOffset int64
-	fault      error
+	lastPartition record.Partition
+	lastOffset    int64
+	fault         error
 }
 
 type outboxTopic struct {

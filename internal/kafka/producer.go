@@ -22,7 +22,7 @@ const (
 	transactionTimeout = time.Minute
 	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
 	MaxOpen = 3 * transactionTimeout
-	// markerPause is the wait for Kafka to finish the transaction before.
+	// markerPause is the first wait for Kafka to finish the transaction before.
 	markerPause = 5 * time.Millisecond
 )
 
@@ -142,7 +142,10 @@ func (p *Producer) enlist(ctx context.Context, lanes []*lane) {
 		for _, answer := range topic.Partitions {
 			if l := asked[answerKey{name: topic.Topic, index: answer.Partition}]; l != nil {
 				l.err = kerr.ErrorForCode(answer.ErrorCode)
-				l.enlisted = l.err == nil
+				if l.enlisted = l.err == nil; !l.enlisted && !isAny(l.err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition) {
+					// The coordinator gives its own errors as those of every partition.
+					l.err = &requestError{l.err}
+				}
 			}
 		}
 	}
@@ -167,22 +170,22 @@ func (p *Producer) end(ctx context.Context, lanes []*lane) error {
 
 // repeat calls attempt until it gives something other than a passing failure.
 func repeat(ctx context.Context, attempt func() error) error {
-	for {
+	for failures := 1; ; failures++ {
 		err := attempt()
 		if !passingTransactionError(err) {
 			return err
 		}
-		if err := pauseAfter(ctx, err); err != nil {
+		if err := pauseAfter(ctx, err, failures); err != nil {
 			return err
 		}
 	}
 }
 
 // pauseAfter waits before a request is tried again. It returns an error if there is no time for that.
-func pauseAfter(ctx context.Context, failure error) error {
+func pauseAfter(ctx context.Context, failure error, failures int) error {
 	pause := retryPause
 	if errors.Is(failure, kerr.ConcurrentTransactions) {
-		pause = markerPause
+		pause = min(time.Duration(failures)*markerPause, time.Second)
 	}
 	select {
 	case <-time.After(pause):

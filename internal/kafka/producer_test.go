@@ -170,6 +170,62 @@ func TestAnUnfinishedTransactionIsAbortedByTheNextProducer(t *testing.T) {
 	}
 }
 
+// answering starts a broker that stores nothing, and answers each batch for a partition as it is told.
+func answering(t *testing.T, answer func(partition int32) *kerr.Error) *kfake.Cluster {
+	brokers, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	t.Cleanup(brokers.Close)
+	brokers.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		brokers.KeepControl()
+		topic := request.(*kmsg.ProduceRequest).Topics[0]
+		answers := kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+		for _, p := range topic.Partitions {
+			answered := kmsg.ProduceResponseTopicPartition{Partition: p.Partition}
+			if err := answer(p.Partition); err != nil {
+				answered.ErrorCode = err.Code
+			}
+			answers.Partitions = append(answers.Partitions, answered)
+		}
+		return &kmsg.ProduceResponse{Version: request.GetVersion(), Topics: []kmsg.ProduceResponseTopic{answers}}, nil, true
+	})
+	return brokers
+}
+
+func TestAStallIsTracedOnlyToThePartitionThatCausesIt(t *testing.T) {
+	for name, c := range map[string]struct {
+		// The second partition gets these answers in turn, while the first takes a long backlog.
+		answers []*kerr.Error
+		blamed  bool
+	}{
+		"it lacks replicas":                  {[]*kerr.Error{kerr.NotEnoughReplicas}, true},
+		"it is on the move":                  {[]*kerr.Error{kerr.UnknownTopicOrPartition, kerr.NotLeaderForPartition}, true},
+		"the transaction before is not over": {[]*kerr.Error{kerr.ConcurrentTransactions}, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			var asked int
+			brokers := answering(t, func(partition int32) *kerr.Error {
+				if partition == 0 {
+					return nil
+				}
+				asked++
+				return c.answers[asked%len(c.answers)]
+			})
+			l := newLedger(t, brokers.ListenAddrs(), 2, nil)
+			producer, busy, stuck := l.producer(false), new(kafka.Outbox), new(kafka.Outbox)
+			for range 40 {
+				busy.Write(record.Partition{Topic: l.topic}, &record.Record{Value: make([]byte, 600<<10)})
+			}
+			stuck.Write(record.Partition{Topic: l.topic, Index: 1}, &record.Record{})
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			defer cancel()
+			require.ErrorIs(t, producer.Commit(ctx, []*kafka.Outbox{busy, stuck}), context.DeadlineExceeded)
+			require.NoError(t, busy.Fault())
+			require.Equal(t, c.blamed, stuck.Fault() != nil)
+		})
+	}
+}
+
 func TestOnlyAnAnswerAboutItsPartitionIsAnOutboxsFault(t *testing.T) {
 	for refusal, own := range map[*kerr.Error]bool{
 		kerr.TopicAuthorizationFailed: true, kerr.InvalidRecord: true, kerr.CorruptMessage: true,
@@ -177,21 +233,10 @@ func TestOnlyAnAnswerAboutItsPartitionIsAnOutboxsFault(t *testing.T) {
 	} {
 		t.Run(refusal.Message, func(t *testing.T) {
 			t.Parallel()
-			brokers, err := kfake.NewCluster(kfake.NumBrokers(1))
-			require.NoError(t, err)
-			t.Cleanup(brokers.Close)
+			brokers := answering(t, func(int32) *kerr.Error { return refusal })
 			var ends atomic.Int32
-			brokers.Control(func(request kmsg.Request) (kmsg.Response, error, bool) {
-				brokers.KeepControl()
-				switch request := request.(type) {
-				case *kmsg.EndTxnRequest:
-					ends.Add(1)
-				case *kmsg.ProduceRequest:
-					topic := request.Topics[0]
-					return &kmsg.ProduceResponse{Version: request.Version, Topics: []kmsg.ProduceResponseTopic{{
-						Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.ProduceResponseTopicPartition{{ErrorCode: refusal.Code}},
-					}}}, nil, true
-				}
+			brokers.ControlKey(kmsg.EndTxn.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+				ends.Add(1)
 				return nil, nil, false
 			})
 			l := newLedger(t, brokers.ListenAddrs(), 1, nil)
@@ -226,6 +271,6 @@ func TestWritingToARecreatedTopicIsAnError(t *testing.T) {
 	_, err := p.admin.DeleteTopic(t.Context(), p.Topic)
 	require.NoError(t, err)
 	p.create(p.Topic, nil)
-	require.Error(t, producer.Commit(t.Context(), []*kafka.Outbox{o}))
-	require.ErrorIs(t, o.Fault(), kafka.ErrRecreated)
+	require.ErrorIs(t, producer.Commit(t.Context(), []*kafka.Outbox{o}), kafka.ErrRecreated)
+	require.NoError(t, o.Fault())
 }
