@@ -10,7 +10,7 @@ export PATH := $(DEPS)/bin:$(PATH)
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
-	go build -o bin/restcases ./cmd/restcases
+	go build -o bin/restcases ./test/cmd/restcases
 
 demo: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -29,9 +29,9 @@ test: rocksdb
 # Drives Sluice with clients that others wrote. It needs Node and Chromium.
 test-clients: rocksdb
 	scripts/tools
-	cd internal/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
-	cd internal/interop/testdata/node && npx --no -- tsc -p ../../../console/web && npx --no -- tsc -p .
-	SLUICE_TEST_CLIENTS=1 go test -count=1 ./internal/interop
+	cd test/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
+	cd test/interop/testdata/node && npx --no -- tsc -p ../../../../coordinator/console/web && npx --no -- tsc -p .
+	SLUICE_TEST_CLIENTS=1 go test -count=1 ./test/interop
 
 test-cluster: build
 	scripts/cluster check
@@ -70,14 +70,14 @@ chaos-measure: build bin/chaos
 	bin/chaos --measure=$(PARTS)
 
 bin/chaos:
-	go build -o $@ ./chaos
+	go build -o $@ ./test/chaos
 
 bench-queries: build
 	scripts/bench-queries
 
 # Lists every function, and every type in every format, by its cost for a row.
 bench-sweep: rocksdb
-	go test ./internal/function/builtin ./internal/format -run '^$$' -bench Sweep -benchtime 20ms -v | grep -v ^Benchmark
+	go test ./internal/eval/function/builtin ./internal/format -run '^$$' -bench Sweep -benchtime 20ms -v | grep -v ^Benchmark
 
 proto:
 	scripts/tools proto

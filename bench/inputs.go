@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice-sql/sluice/bench/nexmark"
 	"github.com/sluice-sql/sluice/bench/workload"
-	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 const (

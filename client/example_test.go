@@ -8,7 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/standalone"
+	"github.com/sluice-sql/sluice/standalone"
 )
 
 // connectToSandbox stands for client.Connect with the address of a `sluice standalone` that has a stream of orders.

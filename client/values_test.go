@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 type home struct {

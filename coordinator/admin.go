@@ -12,7 +12,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
-	"github.com/sluice-sql/sluice/internal/version"
+	"github.com/sluice-sql/sluice/internal/base/version"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

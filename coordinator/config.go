@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/internal/registry"
 )
 
 // NoStandbys is the value of Config.Standbys that keeps none.

@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	"github.com/sluice-sql/sluice/internal/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/internal/bug"
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	"github.com/sluice-sql/sluice/proto/pipeline"

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/metrics"
+	"github.com/sluice-sql/sluice/internal/node/metrics"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

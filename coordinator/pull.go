@@ -15,7 +15,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/route"
-	"github.com/sluice-sql/sluice/internal/bug"
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )

@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/sluice-sql/sluice/internal/auth"
+	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 

@@ -4,11 +4,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/summary"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/summary"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -3,7 +3,7 @@ package coordinator
 import (
 	"strings"
 
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

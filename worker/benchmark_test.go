@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker"
 )
 
@@ -47,7 +47,7 @@ func BenchmarkBacklog(b *testing.B) {
 				name := kafkatest.Name("out")
 				query := c.start(fmt.Sprintf(`CREATE %s %s WITH (kafka_topic='#%[2]s') AS %s`, workload.kind, name, workload.query))
 				c.assign(m, tasksOf(query), nil)
-				c.await(m, query, func(r *sluicev1.TaskReport) bool { return r.RecordsIn > 0 && r.Lag == 0 && r.RecordsPerSecond == 0 })
+				c.await(m, query, func(r *pb.TaskReport) bool { return r.RecordsIn > 0 && r.Lag == 0 && r.RecordsPerSecond == 0 })
 			}
 			b.ReportMetric(float64(processCPU(b)-before)/float64(b.N*bids), "cpu-ns/record")
 			require.NoError(b, m.stop())
@@ -59,7 +59,7 @@ func BenchmarkBacklog(b *testing.B) {
 func BenchmarkIdleQueries(b *testing.B) {
 	kafkatest.RequireReal(b)
 	c := newClusterOn(b, kafkatest.Brokers(b))
-	var queries []*sluicev1.Query
+	var queries []*pb.Query
 	for i := range 200 {
 		queries = append(queries, c.start(fmt.Sprintf(`
 			CREATE STREAM in%d (id STRING KEY, kind STRING) WITH (kafka_topic='#in%d', value_format='JSON', partitions=1);

@@ -24,7 +24,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/internal/plantest"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -35,7 +35,7 @@ const patience = time.Minute
 // cluster is a broker and a stand-in for the coordinators, which assigns what a test tells it to.
 // In SQL and topic names, '#' stands for a prefix that is the test's own.
 type cluster struct {
-	sluicev1.UnimplementedControlServiceServer
+	pb.UnimplementedControlServiceServer
 	testing.TB
 	settings kafka.Settings
 	names    kafka.Names
@@ -48,7 +48,7 @@ type cluster struct {
 	mu      sync.Mutex
 	changed chan struct{}
 	version uint64
-	queries map[string]*sluicev1.Query
+	queries map[string]*pb.Query
 	members map[string]*member
 	// down makes every call fail, as without a quorum.
 	down bool
@@ -57,16 +57,16 @@ type cluster struct {
 // member is a worker, by its address. The cluster's lock guards what the coordinators know of it.
 type member struct {
 	*worker.Worker
-	sluicev1.WorkerServiceClient
+	pb.WorkerServiceClient
 	disk state.Disk
 	// stop ends Run, and wait waits for it to end.
 	stop, wait func() error
 
-	hello            *sluicev1.WorkerHello
+	hello            *pb.WorkerHello
 	revoked          []string
-	active, standby  []*sluicev1.TaskId
+	active, standby  []*pb.TaskId
 	transactionalIDs []string
-	report           *sluicev1.WorkerReport
+	report           *pb.WorkerReport
 	// deaf workers get no assignments and do not learn of a revocation by their session.
 	deaf bool
 }
@@ -80,7 +80,7 @@ func newClusterOn(t testing.TB, brokers []string) *cluster {
 	c := &cluster{
 		TB: t, settings: kafka.Settings{Brokers: brokers}, names: kafka.Names{ServiceID: kafkatest.Name("test")},
 		admin: kafkatest.Admin(t, brokers), created: map[string]bool{},
-		changed: make(chan struct{}), queries: map[string]*sluicev1.Query{}, members: map[string]*member{},
+		changed: make(chan struct{}), queries: map[string]*pb.Query{}, members: map[string]*member{},
 	}
 	var err error
 	c.client, err = c.settings.NewClient(kgo.MetadataMinAge(10*time.Millisecond), kgo.UnknownTopicRetries(-1))
@@ -89,7 +89,7 @@ func newClusterOn(t testing.TB, brokers []string) *cluster {
 	c.createTopic(c.names.ProcessingLog(), 1, nil)
 	listener := c.listen()
 	c.address = listener.Addr().String()
-	c.serve(listener, func(server grpc.ServiceRegistrar) { sluicev1.RegisterControlServiceServer(server, c) })
+	c.serve(listener, func(server grpc.ServiceRegistrar) { pb.RegisterControlServiceServer(server, c) })
 	return c
 }
 
@@ -124,7 +124,7 @@ func (c *cluster) createTopic(name string, partitions int32, configs map[string]
 }
 
 // sql runs statements, creates their topics and returns the last one's query.
-func (c *cluster) sql(statements string) *sluicev1.Query {
+func (c *cluster) sql(statements string) *pb.Query {
 	query := c.planner.Query(c, c.expand(statements))
 	for name, partitions := range c.planner.Topics {
 		c.createTopic(name, partitions, nil)
@@ -133,7 +133,7 @@ func (c *cluster) sql(statements string) *sluicev1.Query {
 }
 
 // start makes a persistent query live, or replaces it.
-func (c *cluster) start(statements string) *sluicev1.Query {
+func (c *cluster) start(statements string) *pb.Query {
 	query := c.sql(statements)
 	for _, fragment := range query.Plan.Fragments {
 		c.createTopic(c.names.Changelog(query.Uid, fragment.Id), fragment.Partitions, map[string]*string{"cleanup.policy": kadm.StringPtr("compact")})
@@ -145,7 +145,7 @@ func (c *cluster) start(statements string) *sluicev1.Query {
 	return query
 }
 
-func (c *cluster) setPaused(query *sluicev1.Query, paused bool) {
+func (c *cluster) setPaused(query *pb.Query, paused bool) {
 	query = proto.CloneOf(query)
 	query.Paused = paused
 	c.change(func() { c.queries[query.Uid] = query })
@@ -161,11 +161,11 @@ func (c *cluster) change(edit func()) uint64 {
 	return c.version
 }
 
-func tasksOf(queries ...*sluicev1.Query) (ids []*sluicev1.TaskId) {
+func tasksOf(queries ...*pb.Query) (ids []*pb.TaskId) {
 	for _, query := range queries {
 		for _, fragment := range query.Plan.Fragments {
 			for partition := range fragment.Partitions {
-				ids = append(ids, &sluicev1.TaskId{QueryUid: query.Uid, Fragment: fragment.Id, Partition: partition})
+				ids = append(ids, &pb.TaskId{QueryUid: query.Uid, Fragment: fragment.Id, Partition: partition})
 			}
 		}
 	}
@@ -173,26 +173,26 @@ func tasksOf(queries ...*sluicev1.Query) (ids []*sluicev1.TaskId) {
 }
 
 // assign returns once the worker has let go of all other tasks.
-func (c *cluster) assign(m *member, active, standby []*sluicev1.TaskId) {
+func (c *cluster) assign(m *member, active, standby []*pb.TaskId) {
 	version := c.change(func() { m.active, m.standby = active, standby })
 	c.eventually(func(t *assert.CollectT) {
 		report := c.reportOf(m)
 		require.GreaterOrEqual(t, report.GetAssignmentVersion(), version)
 		for _, task := range report.Tasks {
-			held := slices.ContainsFunc(active, func(id *sluicev1.TaskId) bool { return proto.Equal(id, task.Task) })
-			require.Equal(t, held, task.State != sluicev1.TaskState_TASK_STATE_STANDBY)
+			held := slices.ContainsFunc(active, func(id *pb.TaskId) bool { return proto.Equal(id, task.Task) })
+			require.Equal(t, held, task.State != pb.TaskState_TASK_STATE_STANDBY)
 		}
 	})
 }
 
-func (c *cluster) reportOf(m *member) *sluicev1.WorkerReport {
+func (c *cluster) reportOf(m *member) *pb.WorkerReport {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return m.report
 }
 
 // await waits until check holds for each of a query's tasks on a worker, and returns their reports.
-func (c *cluster) await(m *member, query *sluicev1.Query, check func(*sluicev1.TaskReport) bool) (reports []*sluicev1.TaskReport) {
+func (c *cluster) await(m *member, query *pb.Query, check func(*pb.TaskReport) bool) (reports []*pb.TaskReport) {
 	c.Helper()
 	c.eventually(func(t *assert.CollectT) {
 		reports = nil
@@ -207,8 +207,8 @@ func (c *cluster) await(m *member, query *sluicev1.Query, check func(*sluicev1.T
 	return reports
 }
 
-func in(state sluicev1.TaskState) func(*sluicev1.TaskReport) bool {
-	return func(r *sluicev1.TaskReport) bool { return r.State == state }
+func in(state pb.TaskState) func(*pb.TaskReport) bool {
+	return func(r *pb.TaskReport) bool { return r.State == state }
 }
 
 // revoke takes all tasks from a worker's incarnation, and fences its producers.
@@ -253,7 +253,7 @@ func (c *cluster) join(options ...func(*worker.Config, *member)) *member {
 	c.serve(listener, m.Register)
 	conn, err := grpc.NewClient(cfg.Address, grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(c, err)
-	m.WorkerServiceClient = sluicev1.NewWorkerServiceClient(conn)
+	m.WorkerServiceClient = pb.NewWorkerServiceClient(conn)
 
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)
@@ -265,20 +265,20 @@ func (c *cluster) join(options ...func(*worker.Config, *member)) *member {
 }
 
 // assignment is called with the lock held.
-func (c *cluster) assignment(m *member, incarnation string) (*sluicev1.Assignment, error) {
+func (c *cluster) assignment(m *member, incarnation string) (*pb.Assignment, error) {
 	switch {
 	case c.down:
 		return nil, status.Error(codes.Unavailable, "no leader")
 	case slices.Contains(m.revoked, incarnation):
 		return nil, status.Error(codes.FailedPrecondition, "revoked")
 	}
-	return &sluicev1.Assignment{
+	return &pb.Assignment{
 		Version: c.version, Active: m.active, Standby: m.standby, Drained: m.report.GetDraining() && len(m.report.Tasks) == 0,
 		Queries: slices.Collect(maps.Values(c.queries)), LiveQueryUids: slices.Collect(maps.Keys(c.queries)),
 	}, nil
 }
 
-func (c *cluster) Attach(stream sluicev1.ControlService_AttachServer) error {
+func (c *cluster) Attach(stream pb.ControlService_AttachServer) error {
 	request, err := stream.Recv()
 	if err != nil {
 		return err
@@ -301,7 +301,7 @@ func (c *cluster) Attach(stream sluicev1.ControlService_AttachServer) error {
 			assignment, err = nil, nil
 		}
 		if err == nil {
-			err = stream.Send(&sluicev1.AttachResponse{Assignment: assignment})
+			err = stream.Send(&pb.AttachResponse{Assignment: assignment})
 		}
 		if err != nil {
 			return err
@@ -315,7 +315,7 @@ func (c *cluster) Attach(stream sluicev1.ControlService_AttachServer) error {
 	}
 }
 
-func (c *cluster) receive(m *member, stream sluicev1.ControlService_AttachServer) {
+func (c *cluster) receive(m *member, stream pb.ControlService_AttachServer) {
 	for {
 		request, err := stream.Recv()
 		if err != nil {
@@ -334,7 +334,7 @@ func (c *cluster) receive(m *member, stream sluicev1.ControlService_AttachServer
 	}
 }
 
-func (c *cluster) Confirm(_ context.Context, request *sluicev1.ConfirmRequest) (*sluicev1.ConfirmResponse, error) {
+func (c *cluster) Confirm(_ context.Context, request *pb.ConfirmRequest) (*pb.ConfirmResponse, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, m := range c.members {
@@ -343,7 +343,7 @@ func (c *cluster) Confirm(_ context.Context, request *sluicev1.ConfirmRequest) (
 			if err == nil && !slices.Contains(m.transactionalIDs, request.TransactionalId) {
 				m.transactionalIDs = append(m.transactionalIDs, request.TransactionalId)
 			}
-			return &sluicev1.ConfirmResponse{Assignment: assignment}, err
+			return &pb.ConfirmResponse{Assignment: assignment}, err
 		}
 	}
 	return nil, status.Error(codes.FailedPrecondition, "unknown incarnation")

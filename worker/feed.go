@@ -9,10 +9,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/local"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -54,26 +54,26 @@ type feed struct {
 
 // feedQuery returns the query that reads what a simple query reads, or nil for any other.
 // A simple query has one source and no state.
-func feedQuery(query *sluicev1.Query) *sluicev1.Query {
+func feedQuery(query *pb.Query) *pb.Query {
 	plan := query.Plan
 	if len(plan.Fragments) != 1 || len(query.Start) != 1 || len(query.Start[0].Offsets) != int(plan.Fragments[0].Partitions) {
 		return nil
 	}
 	nodes := plan.Fragments[0].Nodes
-	if len(nodes) < 2 || nodes[0].GetScan() == nil || slices.ContainsFunc(nodes[1:], func(n *sluicev1.Node) bool {
+	if len(nodes) < 2 || nodes[0].GetScan() == nil || slices.ContainsFunc(nodes[1:], func(n *pb.Node) bool {
 		return n.GetFilter() == nil && n.GetProject() == nil && n.GetExplode() == nil && n.GetDeliver() == nil
 	}) {
 		return nil
 	}
 	scan := proto.CloneOf(nodes[0])
 	scan.Id, scan.GetScan().FromLatest = 0, false
-	deliver := &sluicev1.Node{Id: 1, Inputs: []*sluicev1.Port{{}}, Operator: &sluicev1.Node_Deliver{Deliver: &sluicev1.Deliver{}}}
-	return &sluicev1.Query{
-		Start: []*sluicev1.StartPosition{{TopicId: query.Start[0].TopicId}},
-		Plan: &sluicev1.Plan{
+	deliver := &pb.Node{Id: 1, Inputs: []*pb.Port{{}}, Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}}}
+	return &pb.Query{
+		Start: []*pb.StartPosition{{TopicId: query.Start[0].TopicId}},
+		Plan: &pb.Plan{
 			Version:   plan.Version,
-			Fragments: []*sluicev1.Fragment{{Nodes: []*sluicev1.Node{scan, deliver}, Partitions: plan.Fragments[0].Partitions}},
-			Settings: &sluicev1.QuerySettings{
+			Fragments: []*pb.Fragment{{Nodes: []*pb.Node{scan, deliver}, Partitions: plan.Fragments[0].Partitions}},
+			Settings: &pb.QuerySettings{
 				FailOnBadRecord: plan.Settings.GetFailOnBadRecord(), FailOnBadTimestamp: plan.Settings.GetFailOnBadTimestamp(),
 			},
 		},
@@ -156,7 +156,7 @@ func (f *feed) fail() {
 	f.subscribers, f.failed = nil, true
 }
 
-func (f *feed) run(ctx context.Context, w *Worker, query *sluicev1.Query) (err error) {
+func (f *feed) run(ctx context.Context, w *Worker, query *pb.Query) (err error) {
 	defer task.Recover(&err)
 	arrived := newBell()
 	runner, err := local.New(query, local.Config{

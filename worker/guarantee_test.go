@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -27,17 +27,17 @@ import (
 const (
 	events = `CREATE STREAM events (id STRING KEY, kind STRING) WITH (kafka_topic='#events', value_format='JSON', partitions=2);`
 
-	running = sluicev1.TaskState_TASK_STATE_RUNNING
-	paused  = sluicev1.TaskState_TASK_STATE_PAUSED
-	failed  = sluicev1.TaskState_TASK_STATE_FAILED
+	running = pb.TaskState_TASK_STATE_RUNNING
+	paused  = pb.TaskState_TASK_STATE_PAUSED
+	failed  = pb.TaskState_TASK_STATE_FAILED
 )
 
 // counter is a query with a shuffle and state that emits every update, so that a lost or
 // repeated record, or state that is ahead or behind, shows in its sink.
 type counter struct {
 	*cluster
-	query  *sluicev1.Query
-	tasks  []*sluicev1.TaskId
+	query  *pb.Query
+	tasks  []*pb.TaskId
 	counts map[string]int
 	want   []string
 }
@@ -210,7 +210,7 @@ func TestAStalledBrokerHoldsTheInputBack(t *testing.T) {
 	m := c.join(oneExecutor, func(cfg *worker.Config, _ *member) { cfg.MemoryBytes = 16 << 20 })
 	c.assign(m, tasksOf(query), nil)
 	c.eventually(func(t *assert.CollectT) {
-		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, func(r *sluicev1.TaskReport) bool {
+		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, func(r *pb.TaskReport) bool {
 			return r.RecordsIn > 0 && r.RecordsPerSecond == 0 && r.RecordsIn < int64(len(records)/5)
 		}))
 	})
@@ -243,7 +243,7 @@ func TestARestartGoesOnFromTheLocalStateUnlessItIsOld(t *testing.T) {
 	m := c.join()
 	c.assign(m, c.tasks, nil)
 	c.check()
-	restart := func(between func(*state.DB)) *sluicev1.WorkerHello {
+	restart := func(between func(*state.DB)) *pb.WorkerHello {
 		require.NoError(t, m.stop())
 		disk := m.disk
 		between(state.Open(disk, 1<<20))

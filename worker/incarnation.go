@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/local"
 )
 
@@ -27,8 +27,8 @@ type taskKey struct {
 
 func (k taskKey) String() string { return local.TaskName(k.query, k.fragment, k.partition) }
 
-func (k taskKey) proto() *sluicev1.TaskId {
-	return &sluicev1.TaskId{QueryUid: k.query, Fragment: k.fragment, Partition: k.partition}
+func (k taskKey) proto() *pb.TaskId {
+	return &pb.TaskId{QueryUid: k.query, Fragment: k.fragment, Partition: k.partition}
 }
 
 func parseTaskKey(name string) (key taskKey, ok bool) {
@@ -107,7 +107,7 @@ func (inc *incarnation) run(ctx context.Context) error {
 }
 
 // apply makes the slots follow an assignment, unless a newer one has been seen.
-func (inc *incarnation) apply(assignment *sluicev1.Assignment) {
+func (inc *incarnation) apply(assignment *pb.Assignment) {
 	inc.mu.Lock()
 	defer inc.mu.Unlock()
 	if inc.leaving || assignment == nil || inc.live != nil && assignment.Version <= inc.version {
@@ -120,12 +120,12 @@ func (inc *incarnation) apply(assignment *sluicev1.Assignment) {
 	inc.version = assignment.Version
 	inc.setLive(assignment.LiveQueryUids)
 
-	queries := map[string]*sluicev1.Query{}
+	queries := map[string]*pb.Query{}
 	for _, query := range assignment.Queries {
 		queries[query.Uid] = query
 	}
 	unassigned := maps.Clone(inc.slots)
-	assign := func(ids []*sluicev1.TaskId, r role) {
+	assign := func(ids []*pb.TaskId, r role) {
 		for _, id := range ids {
 			key := taskKey{id.QueryUid, id.Fragment, id.Partition}
 			if query := queries[key.query]; query != nil {
@@ -222,10 +222,10 @@ func (inc *incarnation) announce() {
 	inc.news.ring()
 }
 
-func (inc *incarnation) report(complete bool) *sluicev1.WorkerReport {
+func (inc *incarnation) report(complete bool) *pb.WorkerReport {
 	inc.mu.Lock()
 	defer inc.mu.Unlock()
-	report := &sluicev1.WorkerReport{
+	report := &pb.WorkerReport{
 		AssignmentVersion: inc.version, Complete: inc.changed.Swap(false) || complete, Draining: inc.draining.Err() != nil,
 	}
 	if report.Complete {

@@ -7,11 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
@@ -90,9 +90,9 @@ func (j *job) open(wake func()) (err error) {
 	j.counted, j.countedAt, j.lastCommit = j.stats(), time.Now(), time.Now()
 	j.status.commit(j.task.Positions(nil))
 	if query.Paused {
-		j.status.enter(sluicev1.TaskState_TASK_STATE_PAUSED, query)
+		j.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
 	} else {
-		j.status.enter(sluicev1.TaskState_TASK_STATE_RUNNING, query)
+		j.status.enter(pb.TaskState_TASK_STATE_RUNNING, query)
 	}
 	return nil
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/sluice-sql/sluice/internal/metrics"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/node/metrics"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 var (
@@ -62,7 +62,7 @@ func (w *Worker) Collect(s metrics.Scrape) {
 		labels := []string{query, strconv.Itoa(int(task.Task.Fragment)), strconv.Itoa(int(task.Task.Partition))}
 		s.Set(stateMetric, task.StateBytes, labels...)
 		s.Set(restoreLagMetric, max(task.RestoreLag, 0), labels...)
-		if task.State == sluicev1.TaskState_TASK_STATE_STANDBY {
+		if task.State == pb.TaskState_TASK_STATE_STANDBY {
 			continue
 		}
 		s.Set(lagMetric, task.Lag, labels...)
@@ -77,7 +77,7 @@ func (w *Worker) Collect(s metrics.Scrape) {
 			s.Set(dropsMetric, n, append(labels, reason)...)
 		}
 	}
-	s.States(tasksMetric, sluicev1.TaskState_name, "TASK_STATE_", states)
+	s.States(tasksMetric, pb.TaskState_name, "TASK_STATE_", states)
 }
 
 // diskBytes passes over the files that compaction removes meanwhile.
@@ -95,14 +95,14 @@ func (w *Worker) diskBytes() (total int64) {
 }
 
 // taskReports gives each task of a live query with the query's id, which a dropped query's could repeat.
-func (w *Worker) taskReports() map[*sluicev1.TaskReport]string {
+func (w *Worker) taskReports() map[*pb.TaskReport]string {
 	inc := w.current.Load()
 	if inc == nil {
 		return nil
 	}
 	inc.mu.Lock()
 	defer inc.mu.Unlock()
-	reports := map[*sluicev1.TaskReport]string{}
+	reports := map[*pb.TaskReport]string{}
 	for key, slot := range inc.slots {
 		if report := slot.report(); report != nil && inc.live[key.query] {
 			reports[report] = slot.order.query.Id

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"time"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
@@ -50,7 +50,7 @@ type logSource struct {
 }
 
 // logRecord writes to the processing log, outside any transaction.
-func (w *Worker) logRecord(query *sluicev1.Query, reason rowerror.Reason, meta vector.Meta, err error) {
+func (w *Worker) logRecord(query *pb.Query, reason rowerror.Reason, meta vector.Meta, err error) {
 	entry := logEntry{
 		Logger: "processing." + query.Id, Level: "ERROR", Time: time.Now().UnixMilli(), Query: query.Id, Reason: reason,
 		Source: logSource{task.ScannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},

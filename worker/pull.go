@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/proto/pipeline"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -40,7 +40,7 @@ type queryVersion struct {
 
 // table is the partitions of one query's result that are here. The lock of tables guards its maps.
 type table struct {
-	plan       *sluicev1.Plan
+	plan       *pb.Plan
 	partitions map[int32]*state.Task
 	// pulls goes by PullRequest.plan.
 	pulls map[string]*compiledPull
@@ -48,12 +48,12 @@ type table struct {
 
 // compiledPull keeps the idle readers of one pull query.
 type compiledPull struct {
-	table   *sluicev1.Plan
-	plan    *sluicev1.PullPlan
+	table   *pb.Plan
+	plan    *pb.PullPlan
 	readers sync.Pool
 }
 
-func (ts *tables) publish(key taskKey, query *sluicev1.Query, task *state.Task) {
+func (ts *tables) publish(key taskKey, query *pb.Query, task *state.Task) {
 	if m := query.Plan.GetMaterialization(); m == nil || m.Fragment != key.fragment {
 		return
 	}
@@ -82,7 +82,7 @@ func (ts *tables) withdraw(key taskKey) {
 }
 
 // find returns the task of a read, and the request's plan.
-func (ts *tables) find(request *sluicev1.PullRequest, partition int32) (task *state.Task, pull *compiledPull, err error) {
+func (ts *tables) find(request *pb.PullRequest, partition int32) (task *state.Task, pull *compiledPull, err error) {
 	ts.mu.RLock()
 	t := ts.byQuery[queryVersion{request.QueryUid, request.Generation}]
 	if t != nil {
@@ -95,7 +95,7 @@ func (ts *tables) find(request *sluicev1.PullRequest, partition int32) (task *st
 	if pull != nil {
 		return task, pull, nil
 	}
-	pull = &compiledPull{table: t.plan, plan: &sluicev1.PullPlan{}}
+	pull = &compiledPull{table: t.plan, plan: &pb.PullPlan{}}
 	if proto.Unmarshal(request.Plan, pull.plan) != nil || pull.plan.Fragment == nil {
 		return nil, nil, status.Error(codes.InvalidArgument, "the request has no plan")
 	}
@@ -108,7 +108,7 @@ func (ts *tables) find(request *sluicev1.PullRequest, partition int32) (task *st
 	return task, pull, nil
 }
 
-func (c *compiledPull) read(task *state.Task, read *sluicev1.PartitionRead, to operator.Reception) (err error) {
+func (c *compiledPull) read(task *state.Task, read *pb.PartitionRead, to operator.Reception) (err error) {
 	reader, _ := c.readers.Get().(*operator.TableReader)
 	if reader == nil {
 		if reader, err = operator.NewTableReader(c.table, c.plan); err != nil {
@@ -124,19 +124,19 @@ func (c *compiledPull) read(task *state.Task, read *sluicev1.PartitionRead, to o
 // pullCall turns what readers find into responses, which end where a read can resume.
 type pullCall struct {
 	ctx  context.Context
-	send func(*sluicev1.PullResponse) error
+	send func(*pb.PullResponse) error
 	// overshootAt is the most bytes of rows that it holds.
 	overshootAt int
 
 	rows     rowPacker
-	absent   []*sluicev1.ValueList
+	absent   []*pb.ValueList
 	finished int32
 	// overshot says that the last response ended where no read can resume.
 	overshot bool
 }
 
 // run returns the last response, unsent.
-func (p *pullCall) run(ts *tables, request *sluicev1.PullRequest) (*sluicev1.PullResponse, error) {
+func (p *pullCall) run(ts *tables, request *pb.PullRequest) (*pb.PullResponse, error) {
 	for i, read := range request.Reads {
 		task, pull, err := ts.find(request, read.GetPartition())
 		if err != nil {
@@ -154,24 +154,24 @@ func (p *pullCall) run(ts *tables, request *sluicev1.PullRequest) (*sluicev1.Pul
 		}
 		p.finished++
 	}
-	return &sluicev1.PullResponse{Rows: p.rows.data, Finished: int32(len(request.Reads)), Absent: p.absent}, nil
+	return &pb.PullResponse{Rows: p.rows.data, Finished: int32(len(request.Reads)), Absent: p.absent}, nil
 }
 
 func (p *pullCall) Rows(b *vector.Batch) error {
 	return p.rows.add(b, p.overshootAt, func() error { return p.flush(nil, true) })
 }
 
-func (p *pullCall) Absent(key *sluicev1.ValueList) { p.absent = append(p.absent, key) }
+func (p *pullCall) Absent(key *pb.ValueList) { p.absent = append(p.absent, key) }
 
-func (p *pullCall) Mark(next *sluicev1.ReadPosition) error {
+func (p *pullCall) Mark(next *pb.ReadPosition) error {
 	if len(p.rows.data) < responseBytes && !p.overshot {
 		return context.Cause(p.ctx)
 	}
 	return p.flush(next, false)
 }
 
-func (p *pullCall) flush(next *sluicev1.ReadPosition, overshoots bool) error {
-	response := &sluicev1.PullResponse{Rows: p.rows.take(), Finished: p.finished, Next: next, Overshoots: overshoots, Absent: p.absent}
+func (p *pullCall) flush(next *pb.ReadPosition, overshoots bool) error {
+	response := &pb.PullResponse{Rows: p.rows.take(), Finished: p.finished, Next: next, Overshoots: overshoots, Absent: p.absent}
 	p.absent, p.overshot = nil, overshoots
 	if err := p.send(response); err != nil {
 		return err
@@ -180,7 +180,7 @@ func (p *pullCall) flush(next *sluicev1.ReadPosition, overshoots bool) error {
 }
 
 // Pull implements WorkerService.
-func (s *service) Pull(request *sluicev1.PullRequest, stream sluicev1.WorkerService_PullServer) error {
+func (s *service) Pull(request *pb.PullRequest, stream pb.WorkerService_PullServer) error {
 	ctx, cancel := s.whileRunning(stream.Context())
 	defer cancel()
 	return s.serve(func() error {
@@ -193,26 +193,26 @@ func (s *service) Pull(request *sluicev1.PullRequest, stream sluicev1.WorkerServ
 }
 
 // PullBatch implements WorkerService.
-func (s *service) PullBatch(stream sluicev1.WorkerService_PullBatchServer) error {
+func (s *service) PullBatch(stream pb.WorkerService_PullBatchServer) error {
 	ctx, cancel := s.whileRunning(stream.Context())
 	defer cancel()
-	return pipeline.Serve(ctx, pipeline.Stream[*sluicev1.PullBatchResponse_Answer, *sluicev1.PullBatchRequest_Call]{
-		Send: func(answers []*sluicev1.PullBatchResponse_Answer) error {
-			return stream.Send(&sluicev1.PullBatchResponse{Answers: answers})
+	return pipeline.Serve(ctx, pipeline.Stream[*pb.PullBatchResponse_Answer, *pb.PullBatchRequest_Call]{
+		Send: func(answers []*pb.PullBatchResponse_Answer) error {
+			return stream.Send(&pb.PullBatchResponse{Answers: answers})
 		},
-		Recv: func() ([]*sluicev1.PullBatchRequest_Call, error) {
+		Recv: func() ([]*pb.PullBatchRequest_Call, error) {
 			request, err := stream.Recv()
 			return request.GetCalls(), err
 		},
 	}, s.pullSmall)
 }
 
-func (s *service) pullSmall(ctx context.Context, call *sluicev1.PullBatchRequest_Call) *sluicev1.PullBatchResponse_Answer {
-	answer := &sluicev1.PullBatchResponse_Answer{Id: call.Id}
+func (s *service) pullSmall(ctx context.Context, call *pb.PullBatchRequest_Call) *pb.PullBatchResponse_Answer {
+	answer := &pb.PullBatchResponse_Answer{Id: call.Id}
 	if call.Pull != nil {
 		// A failure is for Pull to report.
 		_ = s.serve(func() (err error) {
-			small := &pullCall{ctx: ctx, send: func(*sluicev1.PullResponse) error { return errNotSmall }, overshootAt: batchedBytes}
+			small := &pullCall{ctx: ctx, send: func(*pb.PullResponse) error { return errNotSmall }, overshootAt: batchedBytes}
 			answer.Result, err = small.run(&s.w.tables, call.Pull)
 			return err
 		})

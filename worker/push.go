@@ -13,12 +13,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/local"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -32,7 +32,7 @@ const shareRetryPause = 100 * time.Millisecond
 func isPushState(name string) bool { return strings.HasPrefix(name, pushStatePrefix) }
 
 // Push implements WorkerService.
-func (s *service) Push(request *sluicev1.PushRequest, stream sluicev1.WorkerService_PushServer) error {
+func (s *service) Push(request *pb.PushRequest, stream pb.WorkerService_PushServer) error {
 	defer s.w.pushes.Add(-1)
 	if s.w.pushes.Add(1) > limits.PushQueries {
 		return status.Errorf(codes.ResourceExhausted, "the worker already runs %d push queries, which is its limit", limits.PushQueries)
@@ -57,8 +57,8 @@ func (w *Worker) pushFetcher() *kafka.Fetcher { return w.fetchers[len(w.fetchers
 // a slow one holds up only its own query.
 type push struct {
 	*Worker
-	query    *sluicev1.Query
-	stream   sluicev1.WorkerService_PushServer
+	query    *pb.Query
+	stream   pb.WorkerService_PushServer
 	rows     rowPacker
 	started  bool
 	logLimit *rate.Limiter
@@ -68,7 +68,7 @@ type push struct {
 	runner *local.Runner
 
 	// feedQuery is set if the query can share a feed, which it does not try before shareAfter.
-	feedQuery  *sluicev1.Query
+	feedQuery  *pb.Query
 	feedKey    string
 	shareAfter time.Time
 }
@@ -164,7 +164,7 @@ func (p *push) report(reason rowerror.Reason, meta vector.Meta, err error) {
 func (p *push) flush() error {
 	if len(p.rows.data) > 0 || !p.started {
 		p.started = true
-		if err := p.stream.Send(&sluicev1.PushResponse{Rows: p.rows.take()}); err != nil {
+		if err := p.stream.Send(&pb.PushResponse{Rows: p.rows.take()}); err != nil {
 			return err
 		}
 	}
@@ -243,7 +243,7 @@ func (p *push) open(in task.Input) record.Source {
 	return &boundedSource{openInput(p.pushFetcher(), in, p.arrived.ring), p.ends[in.Partition], false}
 }
 
-func scannedPartitions(plan *sluicev1.Plan) (partitions []record.Partition) {
+func scannedPartitions(plan *pb.Plan) (partitions []record.Partition) {
 	for _, fragment := range plan.Fragments {
 		for _, node := range fragment.Nodes {
 			topic := node.GetScan().GetTopic()

@@ -3,9 +3,9 @@ package worker
 import (
 	"errors"
 
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // A response is sent once its rows take this much.
@@ -20,7 +20,7 @@ type rowPacker struct {
 	left int64
 }
 
-func limitOf(fragments ...*sluicev1.Fragment) int64 {
+func limitOf(fragments ...*pb.Fragment) int64 {
 	for _, fragment := range fragments {
 		for _, node := range fragment.GetNodes() {
 			if deliver := node.GetDeliver(); deliver != nil && deliver.Limit != nil {

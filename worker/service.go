@@ -7,9 +7,9 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -18,7 +18,7 @@ var errStopping = status.Error(codes.Unavailable, "the worker is stopping")
 
 // service is WorkerService.
 type service struct {
-	sluicev1.UnimplementedWorkerServiceServer
+	pb.UnimplementedWorkerServiceServer
 	w *Worker
 }
 

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
@@ -73,12 +73,12 @@ func (inc *incarnation) session(conn *grpc.ClientConn) (answered bool, err error
 	defer cancel()
 	silence := time.AfterFunc(helloTimeout, cancel)
 	defer silence.Stop()
-	stream, err := sluicev1.NewControlServiceClient(conn).Attach(ctx)
+	stream, err := pb.NewControlServiceClient(conn).Attach(ctx)
 	if err != nil {
 		return false, err
 	}
 	// A failed Send shows in Recv, with its reason.
-	_ = stream.Send(&sluicev1.AttachRequest{Message: &sluicev1.AttachRequest_Hello{Hello: inc.hello()}})
+	_ = stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Hello{Hello: inc.hello()}})
 	inc.running.Go(func() { inc.sendReports(ctx, stream) })
 	for {
 		response, err := stream.Recv()
@@ -96,8 +96,8 @@ func (inc *incarnation) session(conn *grpc.ClientConn) (answered bool, err error
 	}
 }
 
-func (inc *incarnation) hello() *sluicev1.WorkerHello {
-	hello := &sluicev1.WorkerHello{
+func (inc *incarnation) hello() *pb.WorkerHello {
+	hello := &pb.WorkerHello{
 		ServiceId: inc.cfg.ServiceID, WorkerId: inc.id, Incarnation: inc.name,
 		Address: inc.cfg.Address, Zone: inc.cfg.Zone, PlanVersion: task.PlanVersion,
 	}
@@ -110,18 +110,18 @@ func (inc *incarnation) hello() *sluicev1.WorkerHello {
 	}
 	for name, position := range stored {
 		if key, ok := parseTaskKey(name); ok && usable(position) {
-			hello.LocalState = append(hello.LocalState, &sluicev1.LocalState{Task: key.proto(), ChangelogOffset: position.Offset})
+			hello.LocalState = append(hello.LocalState, &pb.LocalState{Task: key.proto(), ChangelogOffset: position.Offset})
 		}
 	}
 	return hello
 }
 
-func (inc *incarnation) sendReports(ctx context.Context, stream sluicev1.ControlService_AttachClient) {
+func (inc *incarnation) sendReports(ctx context.Context, stream pb.ControlService_AttachClient) {
 	ticker := time.NewTicker(reportInterval)
 	defer ticker.Stop()
 	draining := inc.draining.Done()
 	for first := true; ctx.Err() == nil; first = false {
-		if stream.Send(&sluicev1.AttachRequest{Message: &sluicev1.AttachRequest_Report{Report: inc.report(first)}}) != nil {
+		if stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Report{Report: inc.report(first)}}) != nil {
 			return
 		}
 		sleep(ctx, reportPause)
@@ -137,12 +137,12 @@ func (inc *incarnation) sendReports(ctx context.Context, stream sluicev1.Control
 
 // confirm has a transactional id recorded in the Raft log, and adopts the assignment at that entry.
 func (inc *incarnation) confirm(ctx context.Context, transactionalID string) error {
-	request := &sluicev1.ConfirmRequest{WorkerId: inc.id, Incarnation: inc.name, TransactionalId: transactionalID}
+	request := &pb.ConfirmRequest{WorkerId: inc.id, Incarnation: inc.name, TransactionalId: transactionalID}
 	var err error
 	for range 2 * inc.control.size() {
 		call, cancel := context.WithTimeout(ctx, confirmTimeout)
-		var response *sluicev1.ConfirmResponse
-		response, err = sluicev1.NewControlServiceClient(inc.control.conn()).Confirm(call, request)
+		var response *pb.ConfirmResponse
+		response, err = pb.NewControlServiceClient(inc.control.conn()).Confirm(call, request)
 		cancel()
 		if err == nil {
 			inc.apply(response.Assignment)

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -33,7 +33,7 @@ type order struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	role   role
-	query  *sluicev1.Query
+	query  *pb.Query
 	// registry lasts through the order's retries.
 	registry registry.Client
 	// stopAfter is task.Config.StopAfter, for one attempt.
@@ -60,7 +60,7 @@ func newSlot(inc *incarnation, key taskKey, home int) *slot {
 }
 
 // command replaces the order if it is news. The caller holds the incarnation's lock.
-func (s *slot) command(r role, query *sluicev1.Query) {
+func (s *slot) command(r role, query *pb.Query) {
 	if s.order.ctx != nil {
 		same := r != roleActive || query.Generation == s.order.query.Generation && query.Paused == s.order.query.Paused
 		if r == s.order.role && same {
@@ -129,7 +129,7 @@ func (s *slot) carryOut(o order) (err error) {
 	case roleActive:
 		return s.lead(o)
 	case roleStandby:
-		s.status.enter(sluicev1.TaskState_TASK_STATE_STANDBY, o.query)
+		s.status.enter(pb.TaskState_TASK_STATE_STANDBY, o.query)
 		return s.restore(o.ctx, record.Unknown)
 	default:
 		s.closeState(!s.inc.isLive(s.key.query))
@@ -138,13 +138,13 @@ func (s *slot) carryOut(o order) (err error) {
 }
 
 func (s *slot) noteFailure(o order, err error) {
-	state := sluicev1.TaskState_TASK_STATE_FAILED
+	state := pb.TaskState_TASK_STATE_FAILED
 	var shared *rollback
 	switch {
 	case errors.As(err, &shared) && !shared.stuck:
-		state = sluicev1.TaskState_TASK_STATE_RESTORING
+		state = pb.TaskState_TASK_STATE_RESTORING
 	case errors.Is(err, registry.ErrUnavailable):
-		state = sluicev1.TaskState_TASK_STATE_PAUSED
+		state = pb.TaskState_TASK_STATE_PAUSED
 	}
 	if news := s.status.fail(state, o.query, err); news && shared == nil {
 		details := []any{"query", o.query.Id, "fragment", s.key.fragment, "partition", s.key.partition, "error", err}
@@ -157,7 +157,7 @@ func (s *slot) noteFailure(o order, err error) {
 
 // lead runs the task as its one writer until the order ends or something fails.
 func (s *slot) lead(o order) error {
-	s.status.enter(sluicev1.TaskState_TASK_STATE_RESTORING, o.query)
+	s.status.enter(pb.TaskState_TASK_STATE_RESTORING, o.query)
 	// Only now is any earlier transaction decided and the order known to be current, so only now is the changelog's end final.
 	t, err := s.inc.executorFor(s).confirmedTerm(o.ctx)
 	if err != nil {
@@ -201,7 +201,7 @@ func (s *slot) checkDisk(err error) {
 }
 
 // report returns nil for a task that has been let go. The caller holds the incarnation's lock.
-func (s *slot) report() *sluicev1.TaskReport {
+func (s *slot) report() *pb.TaskReport {
 	active := s.writing || s.order.role == roleActive
 	if !active && s.order.role == roleNone {
 		return nil

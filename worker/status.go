@@ -8,8 +8,8 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
@@ -18,7 +18,7 @@ type taskStatus struct {
 	inc *incarnation
 
 	mu         sync.Mutex
-	state      sluicev1.TaskState
+	state      pb.TaskState
 	generation uint64
 	lastError  string
 	// failing keeps the state of a failure on show while the task is retried.
@@ -32,7 +32,7 @@ type taskStatus struct {
 	nodeRows, joinMisses  map[uint32]int64
 	logLimit              *rate.Limiter
 	// waits is never changed in place.
-	waits   []*sluicev1.WindowWait
+	waits   []*pb.WindowWait
 	awaited string
 }
 
@@ -49,9 +49,9 @@ func (s *taskStatus) update(change func()) {
 }
 
 // enter notes a step of the task's life. A failure stays on show until the task recovers or is told something new.
-func (s *taskStatus) enter(state sluicev1.TaskState, query *sluicev1.Query) {
+func (s *taskStatus) enter(state pb.TaskState, query *pb.Query) {
 	s.update(func() {
-		standby := state == sluicev1.TaskState_TASK_STATE_STANDBY
+		standby := state == pb.TaskState_TASK_STATE_STANDBY
 		s.failing = s.failing && !standby && !query.Paused && query.Generation == s.generation
 		if s.perSecond = 0; standby {
 			s.committed, s.restoreLag = nil, -1
@@ -63,11 +63,11 @@ func (s *taskStatus) enter(state sluicev1.TaskState, query *sluicev1.Query) {
 }
 
 // fail reports whether the error is a new one.
-func (s *taskStatus) fail(state sluicev1.TaskState, query *sluicev1.Query, err error) (news bool) {
+func (s *taskStatus) fail(state pb.TaskState, query *pb.Query, err error) (news bool) {
 	s.update(func() {
 		news = !s.failing || s.lastError != err.Error()
 		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, rowerror.Text(err), 0, -1
-		s.failing = state != sluicev1.TaskState_TASK_STATE_RESTORING
+		s.failing = state != pb.TaskState_TASK_STATE_RESTORING
 	})
 	return news
 }
@@ -76,7 +76,7 @@ func (s *taskStatus) fail(state sluicev1.TaskState, query *sluicev1.Query, err e
 func (s *taskStatus) recovered() {
 	s.update(func() {
 		if s.failing {
-			s.failing, s.state = false, sluicev1.TaskState_TASK_STATE_RUNNING
+			s.failing, s.state = false, pb.TaskState_TASK_STATE_RUNNING
 		}
 	})
 }
@@ -120,7 +120,7 @@ func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, pos
 	})
 }
 
-func (s *taskStatus) waiting(waits []*sluicev1.WindowWait, awaited string) {
+func (s *taskStatus) waiting(waits []*pb.WindowWait, awaited string) {
 	s.update(func() { s.waits, s.awaited = waits, awaited })
 }
 
@@ -147,25 +147,25 @@ func (s *taskStatus) drop(reason rowerror.Reason) (logged bool) {
 }
 
 // report describes the task as a writer, or else as a standby, whichever step its goroutine has reached.
-func (s *taskStatus) report(active bool) *sluicev1.TaskReport {
+func (s *taskStatus) report(active bool) *pb.TaskReport {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	r := &sluicev1.TaskReport{
+	r := &pb.TaskReport{
 		State: s.state, Generation: s.generation, LastError: s.lastError, RestoreLag: s.restoreLag, StateBytes: s.stateBytes,
 		RecordsIn: s.recordsIn, RecordsOut: s.recordsOut, RecordsPerSecond: s.perSecond,
 		Drops: maps.Clone(s.drops), NodeRows: maps.Clone(s.nodeRows), JoinMisses: maps.Clone(s.joinMisses),
 	}
 	if !active {
-		r.State = sluicev1.TaskState_TASK_STATE_STANDBY
+		r.State = pb.TaskState_TASK_STATE_STANDBY
 		return r
 	}
-	if r.State == sluicev1.TaskState_TASK_STATE_UNSPECIFIED || r.State == sluicev1.TaskState_TASK_STATE_STANDBY {
-		r.State = sluicev1.TaskState_TASK_STATE_RESTORING
+	if r.State == pb.TaskState_TASK_STATE_UNSPECIFIED || r.State == pb.TaskState_TASK_STATE_STANDBY {
+		r.State = pb.TaskState_TASK_STATE_RESTORING
 	}
 	r.Waits, r.AwaitedInput = s.waits, s.awaited
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
-		r.Positions = append(r.Positions, &sluicev1.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})
+		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})
 	}
 	return r
 }

@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -55,7 +55,7 @@ func newSubscription(p *push, start []int64) (s *subscription, err error) {
 	s = &subscription{push: p, news: newBell(), start: slices.Clone(start), left: p.rows.left, packer: rowPacker{left: p.rows.left}}
 	s.pipeline, err = operator.New(p.query.Plan.Fragments[0], operator.Config{
 		Settings: p.query.Plan.Settings, Report: s.report,
-		Emit: func(_ *sluicev1.Node, b *vector.Batch) error {
+		Emit: func(_ *pb.Node, b *vector.Batch) error {
 			return s.packer.add(b, maxStepBytes, func() error { return errLargeStep })
 		},
 	})

@@ -3,9 +3,9 @@ package worker
 import (
 	"context"
 
-	"github.com/sluice-sql/sluice/internal/summary"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/summary"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -21,7 +21,7 @@ type reduction struct {
 }
 
 // read reads one partition.
-func (p *pullCall) read(pull *compiledPull, task *state.Task, read *sluicev1.PartitionRead) (err error) {
+func (p *pullCall) read(pull *compiledPull, task *state.Task, read *pb.PartitionRead) (err error) {
 	if pull.plan.Summary == nil {
 		return pull.read(task, read, p)
 	}
@@ -42,7 +42,7 @@ func (p *pullCall) read(pull *compiledPull, task *state.Task, read *sluicev1.Par
 func (r *reduction) Rows(b *vector.Batch) error { return r.reducer.Add(b) }
 
 // Mark is true only of a reducer that holds nothing. While that has emitted nothing, the last mark still is.
-func (r *reduction) Mark(next *sluicev1.ReadPosition) error {
+func (r *reduction) Mark(next *pb.ReadPosition) error {
 	if !r.emitted {
 		return context.Cause(r.ctx)
 	}

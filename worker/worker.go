@@ -28,9 +28,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/internal/registry"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -257,7 +257,7 @@ func (w *Worker) close() {
 
 // Register adds WorkerService to a server.
 func (w *Worker) Register(server grpc.ServiceRegistrar) {
-	sluicev1.RegisterWorkerServiceServer(server, &service{w: w})
+	pb.RegisterWorkerServiceServer(server, &service{w: w})
 }
 
 // Attached is closed once the worker has had its first assignment.

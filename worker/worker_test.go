@@ -22,10 +22,10 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	"github.com/sluice-sql/sluice/internal/registry"
 	"github.com/sluice-sql/sluice/proto/packed"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -100,12 +100,12 @@ func TestLostInputIsAnErrorOfTheQuery(t *testing.T) {
 	require.NoError(t, err)
 
 	m := c.join()
-	for message, start := range map[string]*sluicev1.StartPosition{
+	for message, start := range map[string]*pb.StartPosition{
 		"removed": {Offsets: []int64{0}}, "created again": {Offsets: []int64{1}, TopicId: []byte("another topic id")},
 	} {
 		query := c.start(fmt.Sprintf(`CREATE STREAM out%d WITH (kafka_topic='#out') AS SELECT * FROM events`, len(message)))
 		start.Node = query.Plan.Fragments[0].Nodes[0].Id
-		started := &sluicev1.Query{Id: query.Id, Uid: query.Uid, Plan: query.Plan, Start: []*sluicev1.StartPosition{start}}
+		started := &pb.Query{Id: query.Id, Uid: query.Uid, Plan: query.Plan, Start: []*pb.StartPosition{start}}
 		c.change(func() { c.queries[query.Uid] = started })
 		c.assign(m, tasksOf(query), nil)
 		require.Contains(t, c.await(m, query, in(failed))[0].LastError, message)
@@ -119,7 +119,7 @@ func TestBadRecordsAreAllCountedAndLoggedUpToALimit(t *testing.T) {
 	c.produce("#events", append(slices.Repeat([]string{`a {"kind"`}, bad), `a {"KIND":"x"}`)...)
 	c.assign(m, tasksOf(query), nil)
 	c.expect("#copied", `a {"KIND":"x"}`)
-	c.await(m, query, func(r *sluicev1.TaskReport) bool { return r.RecordsIn == 0 || r.Drops["undecodable"] == bad })
+	c.await(m, query, func(r *pb.TaskReport) bool { return r.RecordsIn == 0 || r.Drops["undecodable"] == bad })
 	c.eventually(func(t *assert.CollectT) { require.Contains(t, c.reportOf(m).String(), "undecodable") })
 
 	logged := kafkatest.Consume(t, c.settings.Brokers, c.names.ProcessingLog(), 2)
@@ -169,7 +169,7 @@ func TestAPanicFailsOneQueryAndLosesNothing(t *testing.T) {
 	testOutage(t, failed, func() error { panic("bug") })
 }
 
-func testOutage(t *testing.T, shown sluicev1.TaskState, outage func() error) {
+func testOutage(t *testing.T, shown pb.TaskState, outage func() error) {
 	c, schemas := newCluster(t), &flakyRegistry{Client: registry.NewMemory(), outage: outage}
 	c.planner.Schemas = schemas
 	writer := c.start(events + `CREATE STREAM binary_events WITH (kafka_topic='#avro', value_format='AVRO') AS SELECT * FROM events`)
@@ -183,10 +183,10 @@ func testOutage(t *testing.T, shown sluicev1.TaskState, outage func() error) {
 	})
 	c.produce("#events", `a {"KIND":"y"}`)
 	c.expect("#copied", `a {"KIND":"x"}`, `a {"KIND":"y"}`)
-	c.await(m, bystander, func(r *sluicev1.TaskReport) bool { return r.State == running && r.LastError == "" })
+	c.await(m, bystander, func(r *pb.TaskReport) bool { return r.State == running && r.LastError == "" })
 	schemas.down.Store(false)
 	c.expect("#back", `a {"KIND":"x"}`, `a {"KIND":"y"}`)
-	c.await(m, reader, func(r *sluicev1.TaskReport) bool { return r.State == running && len(r.Drops) == 0 })
+	c.await(m, reader, func(r *pb.TaskReport) bool { return r.State == running && len(r.Drops) == 0 })
 }
 
 func TestPauseResumeAndReplace(t *testing.T) {
@@ -200,11 +200,11 @@ func TestPauseResumeAndReplace(t *testing.T) {
 	c.await(m, query, in(paused))
 	c.produce("#events", `a {"kind":"2"}`)
 	c.eventually(func(t *assert.CollectT) {
-		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, func(r *sluicev1.TaskReport) bool { return r.Lag == 1 }))
+		require.True(t, slices.ContainsFunc(c.reportOf(m).Tasks, func(r *pb.TaskReport) bool { return r.Lag == 1 }))
 	})
 	replaced := c.start(`CREATE OR REPLACE STREAM copied WITH (kafka_topic='#copied') AS SELECT id, kind, 7 n FROM events`)
 	c.expect("#copied", `a {"KIND":"1"}`, `a {"KIND":"2","N":7}`)
-	c.await(m, query, func(r *sluicev1.TaskReport) bool { return r.State == running && r.Generation == replaced.Generation })
+	c.await(m, query, func(r *pb.TaskReport) bool { return r.State == running && r.Generation == replaced.Generation })
 }
 
 func TestOffsetsAreMirroredShufflesTrimmedAndAnIdleQueryWritesNothing(t *testing.T) {
@@ -220,7 +220,7 @@ func TestOffsetsAreMirroredShufflesTrimmedAndAnIdleQueryWritesNothing(t *testing
 		committed.Each(func(o kadm.OffsetResponse) { total += int(o.At) })
 		require.Equal(t, len(c.want), total)
 	})
-	c.await(m, c.query, func(r *sluicev1.TaskReport) bool { return r.Lag == 0 && r.RecordsPerSecond == 0 })
+	c.await(m, c.query, func(r *pb.TaskReport) bool { return r.Lag == 0 && r.RecordsPerSecond == 0 })
 	ends := func() kadm.ListedOffsets {
 		ends, err := c.admin.ListEndOffsets(c.Context(), shuffle, c.names.Changelog(c.query.Uid, 0), c.names.Changelog(c.query.Uid, 1))
 		require.NoError(t, err)
@@ -270,7 +270,7 @@ func TestAStandbyFollowsAndADrainedWorkerExits(t *testing.T) {
 	c.assign(leaving, c.tasks, nil)
 	c.assign(standby, nil, c.tasks)
 	c.check()
-	c.await(standby, c.query, func(r *sluicev1.TaskReport) bool { return r.RestoreLag == 0 && r.StateBytes > 0 })
+	c.await(standby, c.query, func(r *pb.TaskReport) bool { return r.RestoreLag == 0 && r.StateBytes > 0 })
 	c.send(100)
 	leaving.Drain()
 	require.NoError(t, leaving.wait())
@@ -313,13 +313,13 @@ func receive[T any, R interface {
 
 const all = -1
 
-func pullRows(ctx context.Context, m *member, query *sluicev1.Query, pull *sluicev1.PullPlan) ([]string, error) {
+func pullRows(ctx context.Context, m *member, query *pb.Query, pull *pb.PullPlan) ([]string, error) {
 	plan, err := proto.Marshal(pull)
 	if err != nil {
 		return nil, err
 	}
-	reads := []*sluicev1.PartitionRead{{Partition: 0, Keys: pull.Keys}, {Partition: 1, Keys: pull.Keys}}
-	stream, err := m.Pull(ctx, &sluicev1.PullRequest{QueryUid: query.Uid, Generation: query.Generation, Plan: plan, Reads: reads})
+	reads := []*pb.PartitionRead{{Partition: 0, Keys: pull.Keys}, {Partition: 1, Keys: pull.Keys}}
+	stream, err := m.Pull(ctx, &pb.PullRequest{QueryUid: query.Uid, Generation: query.Generation, Plan: plan, Reads: reads})
 	if err != nil {
 		return nil, err
 	}
@@ -355,15 +355,15 @@ func TestPushQueries(t *testing.T) {
 	c.sql(events)
 	m := c.join()
 	c.produce("#events", `1 {"kind":"a"}`, `2 {"kind":"bb"}`, `3 {"kind":"a"}`)
-	push := func(sql string, bounded bool) sluicev1.WorkerService_PushClient {
-		stream, err := m.Push(t.Context(), &sluicev1.PushRequest{Query: c.sql(sql), Bounded: bounded})
+	push := func(sql string, bounded bool) pb.WorkerService_PushClient {
+		stream, err := m.Push(t.Context(), &pb.PushRequest{Query: c.sql(sql), Bounded: bounded})
 		require.NoError(t, err)
 		first, err := stream.Recv()
 		require.NoError(t, err)
 		require.Empty(t, first.Rows)
 		return stream
 	}
-	expect := func(stream sluicev1.WorkerService_PushClient, n int, want ...string) {
+	expect := func(stream pb.WorkerService_PushClient, n int, want ...string) {
 		rows, err := receive(stream, n)
 		require.NoError(t, err)
 		require.ElementsMatch(t, want, rows)

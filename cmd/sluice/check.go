@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-sql/sluice/internal/check"
+	"github.com/sluice-sql/sluice/cli/check"
 )
 
 func checkCommand() *cobra.Command {

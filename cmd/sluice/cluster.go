@@ -9,10 +9,10 @@ import (
 	"github.com/google/renameio/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-sql/sluice/cli/export"
+	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/internal/export"
-	"github.com/sluice-sql/sluice/internal/shell"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/sluice-sql/sluice/internal/base/version"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
-	"github.com/sluice-sql/sluice/internal/version"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 func writeFile(t *testing.T, name, content string) string {

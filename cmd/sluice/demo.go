@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-sql/sluice/cli/demo"
+	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/demo"
-	"github.com/sluice-sql/sluice/internal/shell"
-	"github.com/sluice-sql/sluice/internal/standalone"
+	"github.com/sluice-sql/sluice/standalone"
 )
 
 func demoCommand() *cobra.Command {

@@ -14,9 +14,9 @@ import (
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/coordinator/connect"
-	"github.com/sluice-sql/sluice/internal/node"
-	"github.com/sluice-sql/sluice/internal/settings"
-	"github.com/sluice-sql/sluice/internal/textfile"
+	"github.com/sluice-sql/sluice/internal/base/textfile"
+	"github.com/sluice-sql/sluice/internal/node/settings"
+	"github.com/sluice-sql/sluice/standalone/node"
 	"github.com/sluice-sql/sluice/worker"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
 )

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 // numbered repeats a pattern, with each # replaced by the number of the copy.

@@ -13,9 +13,9 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-sql/sluice/cli/load"
+	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/load"
-	"github.com/sluice-sql/sluice/internal/shell"
 )
 
 func loadCommand() *cobra.Command {

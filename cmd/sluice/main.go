@@ -12,10 +12,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/settings"
-	"github.com/sluice-sql/sluice/internal/shell"
-	"github.com/sluice-sql/sluice/internal/version"
+	"github.com/sluice-sql/sluice/internal/base/version"
+	"github.com/sluice-sql/sluice/internal/node/settings"
 )
 
 // The exit codes other than success.

@@ -12,9 +12,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/auth"
-	"github.com/sluice-sql/sluice/internal/certs"
-	"github.com/sluice-sql/sluice/internal/node"
+	"github.com/sluice-sql/sluice/internal/node/auth"
+	"github.com/sluice-sql/sluice/internal/node/certs"
+	"github.com/sluice-sql/sluice/standalone/node"
 )
 
 // credentialFlags say how a client checks the server and proves who it is.

@@ -23,11 +23,11 @@ import (
 	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/auth"
-	"github.com/sluice-sql/sluice/internal/certs"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
+	"github.com/sluice-sql/sluice/internal/node/auth"
+	"github.com/sluice-sql/sluice/internal/node/certs"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 // secured is what the documented commands make for a first cluster.

@@ -10,9 +10,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-sql/sluice/coordinator"
-	"github.com/sluice-sql/sluice/internal/node"
-	"github.com/sluice-sql/sluice/internal/settings"
-	"github.com/sluice-sql/sluice/internal/standalone"
+	"github.com/sluice-sql/sluice/internal/node/settings"
+	"github.com/sluice-sql/sluice/standalone"
+	"github.com/sluice-sql/sluice/standalone/node"
 	"github.com/sluice-sql/sluice/worker"
 )
 

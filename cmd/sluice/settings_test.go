@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-sql/sluice/internal/settings"
+	"github.com/sluice-sql/sluice/internal/node/settings"
 )
 
 var update = flag.Bool("update", false, "rewrite the table in docs/configuration.md")

@@ -9,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/internal/shell"
-	"github.com/sluice-sql/sluice/internal/version"
+	"github.com/sluice-sql/sluice/internal/base/version"
 )
 
 func sqlCommand() *cobra.Command {

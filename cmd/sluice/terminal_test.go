@@ -13,7 +13,7 @@ import (
 	"github.com/creack/pty"
 	"github.com/hinshun/vt10x"
 
-	"github.com/sluice-sql/sluice/internal/sluicetest"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 const (

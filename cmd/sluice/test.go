@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-sql/sluice/internal/sqltest"
-	"github.com/sluice-sql/sluice/internal/testcase"
+	"github.com/sluice-sql/sluice/cli/sqltest"
+	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
 )
 

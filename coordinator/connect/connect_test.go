@@ -12,9 +12,9 @@ import (
 	"testing"
 
 	"github.com/sluice-sql/sluice/coordinator/connect"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
-	"github.com/sluice-sql/sluice/internal/standalone"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/standalone"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 const secret = "tr0ub4dor"

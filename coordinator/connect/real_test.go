@@ -11,8 +11,8 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
-	"github.com/sluice-sql/sluice/internal/sluicetest"
-	"github.com/sluice-sql/sluice/internal/standalone"
+	"github.com/sluice-sql/sluice/standalone"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 // startWorker runs a real Connect worker until the test ends, and returns its URL once it listens.

@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-sql/sluice/internal/bug"
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

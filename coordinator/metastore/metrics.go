@@ -1,6 +1,6 @@
 package metastore
 
-import "github.com/sluice-sql/sluice/internal/metrics"
+import "github.com/sluice-sql/sluice/internal/node/metrics"
 
 var (
 	leaderMetric    = metrics.New("raft_leader", "1 if this coordinator leads.")

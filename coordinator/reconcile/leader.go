@@ -18,9 +18,9 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/internal/bug"
+	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/internal/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/schedule"
-	"github.com/sluice-sql/sluice/internal/bug"
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/internal/limits"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -2,7 +2,7 @@ package rest
 
 import (
 	"github.com/sluice-sql/sluice/coordinator/connect"
-	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"maps"
 
-	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )

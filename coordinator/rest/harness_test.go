@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-sql/sluice/internal/sluicetest"
-	"github.com/sluice-sql/sluice/internal/standalone"
+	"github.com/sluice-sql/sluice/standalone"
+	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

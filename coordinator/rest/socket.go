@@ -8,7 +8,7 @@ import (
 	"github.com/coder/websocket"
 	"github.com/go-faster/jx"
 
-	"github.com/sluice-sql/sluice/internal/lists"
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

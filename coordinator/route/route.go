@@ -11,12 +11,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -1,6 +1,6 @@
 // Package format turns the keys and values of Kafka records into columns and back.
 //
-// A [sluicev1.Serde] names the format and the columns. [Check], [Infer], [CheckCompatible] and
+// A [pb.Serde] names the format and the columns. [Check], [Infer], [CheckCompatible] and
 // [Register] serve the statement that defines it; [NewDecoder], [NewEncoder] and
 // [NewRecordEncoder] serve the query that runs. Decoders and encoders belong to one goroutine.
 //
@@ -13,15 +13,15 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/delimited"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	"github.com/sluice-sql/sluice/internal/format/kafkafmt"
 	"github.com/sluice-sql/sluice/internal/format/protofmt"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 type (
@@ -47,34 +47,34 @@ type definition struct {
 	language       *language
 }
 
-var definitions = map[sluicev1.Format]definition{
-	sluicev1.Format_FORMAT_NONE: {check: checkNone},
-	sluicev1.Format_FORMAT_KAFKA: {
+var definitions = map[pb.Format]definition{
+	pb.Format_FORMAT_NONE: {check: checkNone},
+	pb.Format_FORMAT_KAFKA: {
 		unwraps: true, check: kafkafmt.Check,
 		decoder: func(codec.Layout) (Decoder, error) { return kafkafmt.Decoder{}, nil },
 		writer:  func(codec.Layout) (codec.Writer, error) { return kafkafmt.Write, nil },
 	},
-	sluicev1.Format_FORMAT_DELIMITED: {
+	pb.Format_FORMAT_DELIMITED: {
 		unwraps: true, check: delimited.Check,
 		decoder: func(l codec.Layout) (Decoder, error) { return delimited.New(l), nil },
 		writer:  func(l codec.Layout) (codec.Writer, error) { return delimited.New(l).Write, nil },
 	},
-	sluicev1.Format_FORMAT_JSON: {
+	pb.Format_FORMAT_JSON: {
 		wraps: true, unwraps: true, check: codec.CheckMapKeys,
 		decoder: func(l codec.Layout) (Decoder, error) { return jsonfmt.NewDecoder(l), nil },
 		writer:  func(l codec.Layout) (codec.Writer, error) { return jsonfmt.NewWriter(l, nil) },
 	},
-	sluicev1.Format_FORMAT_JSON_SR:  {wraps: true, unwraps: true, check: jsonLanguage.check, language: jsonLanguage},
-	sluicev1.Format_FORMAT_AVRO:     {wraps: true, unwraps: true, check: avroLanguage.check, language: avroLanguage},
-	sluicev1.Format_FORMAT_PROTOBUF: {wraps: true, check: protobufLanguage.check, language: protobufLanguage},
-	sluicev1.Format_FORMAT_PROTOBUF_NOSR: {
+	pb.Format_FORMAT_JSON_SR:  {wraps: true, unwraps: true, check: jsonLanguage.check, language: jsonLanguage},
+	pb.Format_FORMAT_AVRO:     {wraps: true, unwraps: true, check: avroLanguage.check, language: avroLanguage},
+	pb.Format_FORMAT_PROTOBUF: {wraps: true, check: protobufLanguage.check, language: protobufLanguage},
+	pb.Format_FORMAT_PROTOBUF_NOSR: {
 		wraps: true, check: protobufLanguage.check, decoder: protofmt.NewBareDecoder, writer: protofmt.NewBareWriter,
 	},
 }
 
 // Parse returns the format with the name, in any case.
-func Parse(name string) (sluicev1.Format, error) {
-	f := sluicev1.Format(sluicev1.Format_value["FORMAT_"+strings.ToUpper(name)])
+func Parse(name string) (pb.Format, error) {
+	f := pb.Format(pb.Format_value["FORMAT_"+strings.ToUpper(name)])
 	if _, ok := definitions[f]; !ok {
 		return 0, fmt.Errorf("unknown format %q: use AVRO, DELIMITED, JSON, JSON_SR, KAFKA, NONE, PROTOBUF or PROTOBUF_NOSR", name)
 	}
@@ -82,21 +82,21 @@ func Parse(name string) (sluicev1.Format, error) {
 }
 
 // Name returns the format's name in SQL.
-func Name(f sluicev1.Format) string { return strings.TrimPrefix(f.String(), "FORMAT_") }
+func Name(f pb.Format) string { return strings.TrimPrefix(f.String(), "FORMAT_") }
 
 // UsesRegistry reports whether the format keeps its schemas in a registry.
-func UsesRegistry(f sluicev1.Format) bool { return definitions[f].language != nil }
+func UsesRegistry(f pb.Format) bool { return definitions[f].language != nil }
 
 // CanWrap reports whether the format can write a single column inside a record.
-func CanWrap(f sluicev1.Format) bool { return definitions[f].wraps }
+func CanWrap(f pb.Format) bool { return definitions[f].wraps }
 
 // CanUnwrap reports whether the format can write a single column bare.
-func CanUnwrap(f sluicev1.Format) bool { return definitions[f].unwraps }
+func CanUnwrap(f pb.Format) bool { return definitions[f].unwraps }
 
 // Check reports whether the serde's format can hold its columns.
-func Check(serde *sluicev1.Serde, isKey bool) error {
+func Check(serde *pb.Serde, isKey bool) error {
 	layout := codec.LayoutOf(serde)
-	if !isKey && serde.GetFormat() == sluicev1.Format_FORMAT_NONE {
+	if !isKey && serde.GetFormat() == pb.Format_FORMAT_NONE {
 		return errors.New("the NONE format is for keys only")
 	}
 	for _, column := range layout.Columns {
@@ -109,7 +109,7 @@ func Check(serde *sluicev1.Serde, isKey bool) error {
 }
 
 // lookUp returns the serde's format and layout, if they fit each other.
-func lookUp(serde *sluicev1.Serde) (definition, codec.Layout, error) {
+func lookUp(serde *pb.Serde) (definition, codec.Layout, error) {
 	layout := codec.LayoutOf(serde)
 	def, ok := definitions[serde.GetFormat()]
 	if len(layout.Columns) == 0 {
@@ -126,7 +126,7 @@ func lookUp(serde *sluicev1.Serde) (definition, codec.Layout, error) {
 }
 
 // NewDecoder returns a decoder of the serde. It sends no request to the registry.
-func NewDecoder(serde *sluicev1.Serde, reg registry.Client) (Decoder, error) {
+func NewDecoder(serde *pb.Serde, reg registry.Client) (Decoder, error) {
 	def, layout, err := lookUp(serde)
 	switch {
 	case err != nil:
@@ -142,7 +142,7 @@ func NewDecoder(serde *sluicev1.Serde, reg registry.Client) (Decoder, error) {
 }
 
 // NewEncoder returns an encoder of the serde. It reaches the registry when it first encodes.
-func NewEncoder(serde *sluicev1.Serde, reg registry.Client) (Encoder, error) {
+func NewEncoder(serde *pb.Serde, reg registry.Client) (Encoder, error) {
 	def, layout, err := lookUp(serde)
 	switch {
 	case err != nil:

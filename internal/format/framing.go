@@ -7,10 +7,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // A record of a registry format is a zero byte, its schema's id as 4 big-endian bytes, and the payload.
@@ -92,7 +92,7 @@ func (d *framedDecoder) program(id int) (Decoder, error) {
 }
 
 // newFramedWriter returns a writer that finds its schema's id when it is first called.
-func newFramedWriter(l *language, layout codec.Layout, serde *sluicev1.Serde, reg registry.Client) codec.Writer {
+func newFramedWriter(l *language, layout codec.Layout, serde *pb.Serde, reg registry.Client) codec.Writer {
 	var (
 		header  []byte
 		write   codec.Writer

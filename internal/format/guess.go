@@ -11,14 +11,14 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
 	"github.com/sluice-sql/sluice/internal/format/protofmt"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Guess renders a key or value of unknown format as text without control characters, and names the
@@ -30,16 +30,16 @@ func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, 
 	if text, formats = guessPlain(ctx, reg, data); formats != nil {
 		return text, formats
 	}
-	for _, kind := range []sluicev1.WindowKind{sluicev1.WindowKind_WINDOW_KIND_SESSION, sluicev1.WindowKind_WINDOW_KIND_TUMBLING} {
+	for _, kind := range []pb.WindowKind{pb.WindowKind_WINDOW_KIND_SESSION, pb.WindowKind_WINDOW_KIND_TUMBLING} {
 		const latestMillis = 1 << 43 // in the year 2248
-		key, start, end, err := SplitWindow(data, &sluicev1.Window{Kind: kind})
+		key, start, end, err := SplitWindow(data, &pb.Window{Kind: kind})
 		if err != nil || len(key) == 0 || start < 0 || end < start || end > latestMillis {
 			continue
 		}
 		if text, formats = guessPlain(ctx, reg, key); formats == nil {
 			continue
 		}
-		if kind == sluicev1.WindowKind_WINDOW_KIND_SESSION {
+		if kind == pb.WindowKind_WINDOW_KIND_SESSION {
 			return fmt.Sprintf("[%s@%d/%d]", text, start, end), []string{"SESSION(" + formats[0] + ")"}
 		}
 		return fmt.Sprintf("[%s@%d/-]", text, start), []string{"TUMBLING(" + formats[0] + ")", "HOPPING(" + formats[0] + ")"}
@@ -75,7 +75,7 @@ func guessPlain(ctx context.Context, reg registry.Client, data []byte) (text str
 }
 
 // guessFramed renders a record of a registry format as JSON.
-func guessFramed(ctx context.Context, reg registry.Client, data []byte) (text string, format sluicev1.Format, ok bool) {
+func guessFramed(ctx context.Context, reg registry.Client, data []byte) (text string, format pb.Format, ok bool) {
 	id, payload, err := SplitHeader(data)
 	if err != nil || id == 0 || reg == nil {
 		return "", 0, false

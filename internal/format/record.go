@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // AnyPartition is the partition of a record with a null key.
@@ -25,14 +25,14 @@ type Record struct {
 
 // RecordEncoder writes rows as records of one topic.
 type RecordEncoder struct {
-	topic                 *sluicev1.Topic
+	topic                 *pb.Topic
 	key, value            Encoder
 	keyColumns, valueFrom int
 }
 
 // NewRecordEncoder returns an encoder of batches that have the topic's key columns, then
 // WINDOWSTART and WINDOWEND if it is windowed, then its value columns.
-func NewRecordEncoder(topic *sluicev1.Topic, reg registry.Client) (*RecordEncoder, error) {
+func NewRecordEncoder(topic *pb.Topic, reg registry.Client) (*RecordEncoder, error) {
 	e := &RecordEncoder{topic: topic, keyColumns: len(topic.GetKey().GetColumns())}
 	if e.valueFrom = e.keyColumns; topic.GetWindow() != nil {
 		e.valueFrom += 2

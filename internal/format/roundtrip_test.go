@@ -7,13 +7,13 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/fixture"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	"github.com/sluice-sql/sluice/internal/vector/vectortest"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

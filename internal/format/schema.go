@@ -8,13 +8,13 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/avrofmt"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/jsonschema"
 	"github.com/sluice-sql/sluice/internal/format/protofmt"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // language is a schema language of the registry.
@@ -55,7 +55,7 @@ func (l *language) parseOwn(schema *registry.Schema) (codec.Schema, error) {
 }
 
 // writerOf returns the schema that a serde writes with, and its writer.
-func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, layout codec.Layout) (*registry.Schema, codec.Writer, error) {
+func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *pb.Serde, layout codec.Layout) (*registry.Schema, codec.Writer, error) {
 	schema, err := l.derive(layout)
 	if serde.SchemaId != 0 {
 		schema, err = reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
@@ -75,7 +75,7 @@ func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *slu
 }
 
 // schemaOf returns the schema that a serde writes with, or nil if it needs none.
-func schemaOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*registry.Schema, error) {
+func schemaOf(ctx context.Context, reg registry.Client, serde *pb.Serde) (*registry.Schema, error) {
 	def, layout, err := lookUp(serde)
 	switch {
 	case err != nil || def.language == nil || len(layout.Columns) == 0:
@@ -87,7 +87,7 @@ func schemaOf(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (
 	return schema, err
 }
 
-func noRegistry(serde *sluicev1.Serde) error {
+func noRegistry(serde *pb.Serde) error {
 	return fmt.Errorf("the %s format needs a schema registry, and none is configured", Name(serde.GetFormat()))
 }
 
@@ -106,7 +106,7 @@ type Inferred struct {
 // Infer derives columns from the schema with the serde's id, or else its subject's latest.
 // Set Unwrapped in a value's serde to get the whole value as one column. A missing
 // schema gives an error that wraps [registry.ErrNotFound].
-func Infer(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, isKey bool) (Inferred, error) {
+func Infer(ctx context.Context, reg registry.Client, serde *pb.Serde, isKey bool) (Inferred, error) {
 	def := definitions[serde.GetFormat()]
 	if def.language == nil {
 		return Inferred{}, fmt.Errorf("the %s format has no schema to take columns from", Name(serde.GetFormat()))
@@ -141,7 +141,7 @@ func Infer(ctx context.Context, reg registry.Client, serde *sluicev1.Serde, isKe
 }
 
 // Registered returns the schema with the serde's id, or else its subject's latest.
-func Registered(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*registry.Schema, error) {
+func Registered(ctx context.Context, reg registry.Client, serde *pb.Serde) (*registry.Schema, error) {
 	switch {
 	case reg == nil:
 		return nil, noRegistry(serde)
@@ -176,7 +176,7 @@ func upperCased(t *types.Type) (*types.Type, error) {
 
 // CheckCompatible reports whether the serde's subject would take its schema and, if
 // the serde names a schema id, whether its columns can be written with that schema.
-func CheckCompatible(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error {
+func CheckCompatible(ctx context.Context, reg registry.Client, serde *pb.Serde) error {
 	schema, err := schemaOf(ctx, reg, serde)
 	if schema == nil {
 		return err
@@ -185,7 +185,7 @@ func CheckCompatible(ctx context.Context, reg registry.Client, serde *sluicev1.S
 }
 
 // Register adds the serde's schema to its subject. It does nothing for a format without a registry.
-func Register(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) error {
+func Register(ctx context.Context, reg registry.Client, serde *pb.Serde) error {
 	schema, err := schemaOf(ctx, reg, serde)
 	if schema != nil {
 		_, err = reg.Register(ctx, serde.Subject, schema)
@@ -196,7 +196,7 @@ func Register(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) e
 // Adopt returns a serde that writes with the subject's latest schema if that can hold the columns,
 // and else the serde itself. It is for writing to a topic whose schema belongs to other producers:
 // their subject gains no version, and equal keys get equal bytes.
-func Adopt(ctx context.Context, reg registry.Client, serde *sluicev1.Serde) (*sluicev1.Serde, error) {
+func Adopt(ctx context.Context, reg registry.Client, serde *pb.Serde) (*pb.Serde, error) {
 	if !UsesRegistry(serde.GetFormat()) || serde.SchemaId != 0 || len(serde.Columns) == 0 {
 		return serde, nil
 	}

@@ -5,10 +5,10 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 	"github.com/sluice-sql/sluice/internal/format"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/vector"
-	"github.com/sluice-sql/sluice/internal/vector/vectortest"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 const (

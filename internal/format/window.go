@@ -5,24 +5,24 @@ import (
 	"fmt"
 	"math"
 
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const boundBytes = 8
 
 // AppendWindow appends a window's suffix to a key, as Kafka Streams does: the start, or for a
 // session the end and then the start, each as 8 bytes of big-endian epoch milliseconds.
-func AppendWindow(key []byte, window *sluicev1.Window, start, end int64) []byte {
-	if window.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION {
+func AppendWindow(key []byte, window *pb.Window, start, end int64) []byte {
+	if window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 		key = binary.BigEndian.AppendUint64(key, uint64(end))
 	}
 	return binary.BigEndian.AppendUint64(key, uint64(start))
 }
 
 // SplitWindow takes a windowed key apart. A time window's end follows from its size.
-func SplitWindow(data []byte, window *sluicev1.Window) (key []byte, start, end int64, err error) {
+func SplitWindow(data []byte, window *pb.Window) (key []byte, start, end int64, err error) {
 	suffix := boundBytes
-	if window.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION {
+	if window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 		suffix *= 2
 	}
 	if len(data) < suffix {

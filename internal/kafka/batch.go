@@ -13,8 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/vector"
 )
 
 // Where the fields of a record batch are, and its attributes: see "Record Batch" in Kafka's documentation.

@@ -16,10 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/vector"
 )
 
 // partition is the only one of a new topic.

@@ -16,8 +16,8 @@ import (
 	"github.com/youmark/pkcs8"
 	"software.sslmate.com/src/go-pkcs12"
 
-	"github.com/sluice-sql/sluice/internal/certs"
 	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/node/certs"
 )
 
 type properties = map[string]string

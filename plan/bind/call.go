@@ -3,9 +3,9 @@ package bind
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/function"
-	"github.com/sluice-sql/sluice/internal/function/builtin"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )

@@ -1,8 +1,8 @@
 package logical
 
 import (
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -11,9 +11,9 @@ package logical
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/lists"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -1,8 +1,8 @@
 package logical
 
 import (
-	"github.com/sluice-sql/sluice/internal/lists"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/sluice-sql/sluice/internal/suggest"
+	"github.com/sluice-sql/sluice/internal/base/suggest"
 )
 
 // Node is any part of a statement.

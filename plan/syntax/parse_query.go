@@ -1,6 +1,6 @@
 package syntax
 
-import "github.com/sluice-sql/sluice/internal/limits"
+import "github.com/sluice-sql/sluice/internal/base/limits"
 
 func (p *parser) query() *Query {
 	start := p.peek(0)

@@ -3,7 +3,7 @@ package syntax
 import (
 	"math"
 
-	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/base/limits"
 )
 
 func (p *parser) dataType() *Type {

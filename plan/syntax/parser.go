@@ -7,7 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/sluice-sql/sluice/internal/suggest"
+	"github.com/sluice-sql/sluice/internal/base/suggest"
 )
 
 // Parse parses one statement; its semicolon is optional. Variables, which may

@@ -1,4 +1,4 @@
-// Package packed writes and reads packed rows: the protobuf encoding of a sluicev1.RowList.
+// Package packed writes and reads packed rows: the protobuf encoding of a pb.RowList.
 // It gives the same results as the protobuf library at a fraction of the cost, since it needs
 // no reflection and allocates by the batch. Packed rows can be joined by appending their bytes.
 package packed

@@ -11,11 +11,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -77,7 +77,7 @@ type running struct {
 }
 
 // New builds the query's tasks, which carry on from what cfg.State holds.
-func New(query *sluicev1.Query, cfg Config) (*Runner, error) {
+func New(query *pb.Query, cfg Config) (*Runner, error) {
 	if cfg.State == nil {
 		cfg.State = state.Open(state.NewMemoryDisk(), math.MaxInt64)
 	}
@@ -98,7 +98,7 @@ func New(query *sluicev1.Query, cfg Config) (*Runner, error) {
 	return r, nil
 }
 
-func (r *Runner) add(query *sluicev1.Query, fragment *sluicev1.Fragment, partition int32) error {
+func (r *Runner) add(query *pb.Query, fragment *pb.Fragment, partition int32) error {
 	t := &running{name: TaskName(query.Uid, fragment.Id, partition)}
 	for _, node := range fragment.Nodes {
 		t.writesShuffle = t.writesShuffle || node.GetShuffleWrite() != nil

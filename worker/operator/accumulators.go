@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/function"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
@@ -63,9 +63,9 @@ type call struct {
 	args         []*vector.Vector
 }
 
-func newAccumulators(s *site, spec *sluicev1.Aggregate) (*accumulators, error) {
-	a := &accumulators{site: s, final: spec.Phase == sluicev1.Aggregate_PHASE_FINAL, small: make([]byte, 0, 8*smallStateBytes)}
-	var arguments []*sluicev1.Expr
+func newAccumulators(s *site, spec *pb.Aggregate) (*accumulators, error) {
+	a := &accumulators{site: s, final: spec.Phase == pb.Aggregate_PHASE_FINAL, small: make([]byte, 0, 8*smallStateBytes)}
+	var arguments []*pb.Expr
 	for i, planned := range spec.Calls {
 		accumulator, err := expr.NewAccumulator(planned, s.pipeline.cfg.Settings.GetExpressions())
 		if err != nil {

@@ -3,15 +3,15 @@ package operator
 import (
 	"bytes"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-func newAggregate(s *site, spec *sluicev1.Aggregate) (unary, error) {
+func newAggregate(s *site, spec *pb.Aggregate) (unary, error) {
 	switch {
-	case spec.Phase == sluicev1.Aggregate_PHASE_PARTIAL:
+	case spec.Phase == pb.Aggregate_PHASE_PARTIAL:
 		return newPartial(s, spec, s.output())
 	case spec.Window == nil:
 		return newUnwindowed(s, spec)
@@ -32,7 +32,7 @@ type grouping struct {
 	keyed        vector.Batch
 }
 
-func newGrouping(s *site, spec *sluicev1.Aggregate) (*grouping, error) {
+func newGrouping(s *site, spec *pb.Aggregate) (*grouping, error) {
 	accumulators, err := newAccumulators(s, spec)
 	return &grouping{site: s, accumulators: accumulators, keys: keysAt(spec.Keys)}, err
 }
@@ -82,7 +82,7 @@ type groupRows struct {
 	windowSize            int64
 }
 
-func newGroupRows(s *site, spec *sluicev1.Aggregate, accumulators *accumulators) *groupRows {
+func newGroupRows(s *site, spec *pb.Aggregate, accumulators *accumulators) *groupRows {
 	out := s.output()
 	accumulators.output = out.batch
 	columns := out.batch.Columns
@@ -119,7 +119,7 @@ type unwindowed struct {
 	expiry  *expiry // nil without a TTL
 }
 
-func newUnwindowed(s *site, spec *sluicev1.Aggregate) (*unwindowed, error) {
+func newUnwindowed(s *site, spec *pb.Aggregate) (*unwindowed, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // emitter passes a batch downstream.
@@ -23,7 +23,7 @@ type unary interface {
 // node with several consumers is built once for each.
 type builder struct {
 	pipeline *Pipeline
-	nodes    []*sluicev1.Node
+	nodes    []*pb.Node
 	// position and leaf give a node's index in the fragment and among its leaves.
 	position, leaf map[uint32]int
 	// requests holds the consumer of each foreign-key join's second output.
@@ -31,10 +31,10 @@ type builder struct {
 	stateful map[uint32]bool
 }
 
-func (p *Pipeline) build(fragment *sluicev1.Fragment) error {
+func (p *Pipeline) build(fragment *pb.Fragment) error {
 	b := builder{p, fragment.GetNodes(), map[uint32]int{}, map[uint32]int{}, map[uint32]emitter{}, map[uint32]bool{}}
 	p.stats = make([]NodeStats, len(b.nodes))
-	var ends []*sluicev1.Node
+	var ends []*pb.Node
 	for i, n := range b.nodes {
 		for _, input := range n.Inputs {
 			if _, ok := b.position[input.Node]; !ok {
@@ -75,7 +75,7 @@ func (b *builder) unconsumed() error {
 		if consumed[n.Id] || isEnd(n) {
 			continue
 		}
-		run, err := b.tree(&sluicev1.Port{Node: n.Id}, func(*vector.Batch) {}, false)
+		run, err := b.tree(&pb.Port{Node: n.Id}, func(*vector.Batch) {}, false)
 		if err != nil {
 			return err
 		}
@@ -84,16 +84,16 @@ func (b *builder) unconsumed() error {
 	return nil
 }
 
-func isLeaf(n *sluicev1.Node) bool { return n.GetScan() != nil || n.GetShuffleRead() != nil }
+func isLeaf(n *pb.Node) bool { return n.GetScan() != nil || n.GetShuffleRead() != nil }
 
-func isEnd(n *sluicev1.Node) bool {
+func isEnd(n *pb.Node) bool {
 	return n.GetSink() != nil || n.GetShuffleWrite() != nil || n.GetDeliver() != nil
 }
 
-func (b *builder) node(id uint32) *sluicev1.Node { return b.nodes[b.position[id]] }
+func (b *builder) node(id uint32) *pb.Node { return b.nodes[b.position[id]] }
 
 // counted counts a node's rows, and keeps empty batches from its consumer.
-func (b *builder) counted(n *sluicev1.Node, emit emitter) emitter {
+func (b *builder) counted(n *pb.Node, emit emitter) emitter {
 	stats := &b.pipeline.stats[b.position[n.Id]]
 	return func(batch *vector.Batch) {
 		if len(batch.Sel) > 0 {
@@ -103,7 +103,7 @@ func (b *builder) counted(n *sluicev1.Node, emit emitter) emitter {
 	}
 }
 
-func (b *builder) end(n *sluicev1.Node) emitter {
+func (b *builder) end(n *pb.Node) emitter {
 	p := b.pipeline
 	emit := b.counted(n, func(batch *vector.Batch) {
 		if p.err == nil {
@@ -119,7 +119,7 @@ func (b *builder) end(n *sluicev1.Node) emitter {
 
 // tree returns a function that runs a node and all that leads to it, for one phase.
 // wantsOld says whether emit has a use for retractions.
-func (b *builder) tree(port *sluicev1.Port, emit emitter, wantsOld bool) (func(), error) {
+func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), error) {
 	p, n := b.pipeline, b.node(port.Node)
 	if port.Output > 0 {
 		return nil, fmt.Errorf("output %d of node %d must lead straight to a shuffle", port.Output, n.Id)
@@ -148,7 +148,7 @@ func (b *builder) tree(port *sluicev1.Port, emit emitter, wantsOld bool) (func()
 	return func() { upstream(); op.finish(p.phase) }, err
 }
 
-func (b *builder) site(n *sluicev1.Node, emit emitter, wantsOld bool) *site {
+func (b *builder) site(n *pb.Node, emit emitter, wantsOld bool) *site {
 	s := &site{
 		pipeline: b.pipeline, node: n, columns: columnTypes(n), firstStore: n.FirstStore, emit: emit,
 		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]],
@@ -159,12 +159,12 @@ func (b *builder) site(n *sluicev1.Node, emit emitter, wantsOld bool) *site {
 	return s
 }
 
-func columnTypes(n *sluicev1.Node) []*types.Type { return types.Of(types.FieldsFromProto(n.Columns)) }
+func columnTypes(n *pb.Node) []*types.Type { return types.Of(types.FieldsFromProto(n.Columns)) }
 
-func (b *builder) claimStores(n *sluicev1.Node) error {
+func (b *builder) claimStores(n *pb.Node) error {
 	switch {
 	case isRowWise(n) || n.GetExplode() != nil || n.GetUnion() != nil ||
-		n.GetAggregate().GetPhase() == sluicev1.Aggregate_PHASE_PARTIAL:
+		n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL:
 		return nil
 	case n.Operator == nil:
 		return errUnknownOperator
@@ -178,26 +178,26 @@ func (b *builder) claimStores(n *sluicev1.Node) error {
 }
 
 // isRowWise reports whether a node puts out one batch for each that it takes.
-func isRowWise(n *sluicev1.Node) bool { return n.GetFilter() != nil || n.GetProject() != nil }
+func isRowWise(n *pb.Node) bool { return n.GetFilter() != nil || n.GetProject() != nil }
 
 var errUnknownOperator = errors.New("this version of Sluice does not know the operator")
 
 // newUnary also reports whether the operator has a use for retractions.
 func newUnary(s *site) (op unary, wantsOld bool, err error) {
 	switch spec := s.node.Operator.(type) {
-	case *sluicev1.Node_Filter:
+	case *pb.Node_Filter:
 		op, err = newFilter(s, spec.Filter)
 		return op, s.node.Table, err
-	case *sluicev1.Node_Project:
+	case *pb.Node_Project:
 		op, err = newProject(s, spec.Project)
 		return op, s.wantsOld, err
-	case *sluicev1.Node_Explode:
+	case *pb.Node_Explode:
 		op, err = newExplode(s, spec.Explode)
 		return op, false, err
-	case *sluicev1.Node_Materialize:
+	case *pb.Node_Materialize:
 		op, err = newMaterialize(s, spec.Materialize)
 		return op, false, err
-	case *sluicev1.Node_Aggregate:
+	case *pb.Node_Aggregate:
 		op, err = newAggregate(s, spec.Aggregate)
 		return op, true, err
 	}
@@ -226,16 +226,16 @@ func (b *builder) merged(s *site) (func(), error) {
 
 func (b *builder) newMerging(s *site) (merging, error) {
 	switch spec := s.node.Operator.(type) {
-	case *sluicev1.Node_Union:
+	case *pb.Node_Union:
 		return newUnion(s), nil
-	case *sluicev1.Node_StreamTableJoin:
+	case *pb.Node_StreamTableJoin:
 		return newStreamTableJoin(s, spec.StreamTableJoin)
-	case *sluicev1.Node_StreamStreamJoin:
+	case *pb.Node_StreamStreamJoin:
 		return newStreamStreamJoin(s, spec.StreamStreamJoin)
-	case *sluicev1.Node_TableTableJoin:
+	case *pb.Node_TableTableJoin:
 		join := spec.TableTableJoin.GetJoin()
 		return withOldRows(s, len(join.GetLeftKeys()), func(s *site) (merging, error) { return newTableTableJoin(s, join) })
-	case *sluicev1.Node_ForeignKeyLeft:
+	case *pb.Node_ForeignKeyLeft:
 		requests := b.requests[s.node.Id]
 		if requests == nil {
 			return nil, errors.New("a foreign-key join's requests lead nowhere")
@@ -243,7 +243,7 @@ func (b *builder) newMerging(s *site) (merging, error) {
 		return withOldRows(s, len(spec.ForeignKeyLeft.LeftKeys), func(s *site) (merging, error) {
 			return newForeignKeyLeft(s, spec.ForeignKeyLeft, requests), nil
 		})
-	case *sluicev1.Node_ForeignKeyRight:
+	case *pb.Node_ForeignKeyRight:
 		return newForeignKeyRight(s, spec.ForeignKeyRight), nil
 	}
 	return nil, errUnknownOperator

@@ -1,7 +1,7 @@
 package operator
 
 import (
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 

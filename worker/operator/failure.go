@@ -3,8 +3,8 @@ package operator
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 // Failure is an error that one row has met.

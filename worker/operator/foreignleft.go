@@ -5,9 +5,9 @@ import (
 	"encoding/binary"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -110,10 +110,10 @@ type foreignKeyLeft struct {
 	value       []byte
 }
 
-func newForeignKeyLeft(s *site, spec *sluicev1.ForeignKeyLeft, requests emitter) *foreignKeyLeft {
+func newForeignKeyLeft(s *site, spec *pb.ForeignKeyLeft, requests emitter) *foreignKeyLeft {
 	requestTypes := append(pickTypes(columnTypes(s.inputs[left]), spec.ForeignKeys), types.Bytes)
 	return &foreignKeyLeft{
-		site: s, outer: spec.Kind == sluicev1.JoinKind_JOIN_KIND_LEFT, store: s.store(rowStore), lastVersion: s.register(versionRegister),
+		site: s, outer: spec.Kind == pb.JoinKind_JOIN_KIND_LEFT, store: s.store(rowStore), lastVersion: s.register(versionRegister),
 		keys: keysAt(spec.LeftKeys), foreignKeys: keysAt(spec.ForeignKeys), columns: picker{positions: spec.LeftColumns},
 		requests: s.outputOf(requestTypes, requests), out: newJoinOutput(s.output(), len(spec.LeftKeys), len(spec.LeftColumns)),
 	}

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -47,7 +47,7 @@ type foreignKeyRight struct {
 	cursor  []byte
 }
 
-func newForeignKeyRight(s *site, spec *sluicev1.ForeignKeyRight) *foreignKeyRight {
+func newForeignKeyRight(s *site, spec *pb.ForeignKeyRight) *foreignKeyRight {
 	j := &foreignKeyRight{
 		site: s, table: s.store(rowStore), cursors: s.store(cursorStore), subscribers: s.list(subscriberStore), backlog: s.list(backlogStore),
 		keys:    [2]keyBatch{keysAt(firstColumns(len(spec.RightKeys))), keysAt(spec.RightKeys)},

@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -70,14 +70,14 @@ type join struct {
 	value     []byte
 }
 
-func newJoin(s *site, spec *sluicev1.Join) (j *join, err error) {
+func newJoin(s *site, spec *pb.Join) (j *join, err error) {
 	kind := spec.GetKind()
-	full := kind == sluicev1.JoinKind_JOIN_KIND_FULL
+	full := kind == pb.JoinKind_JOIN_KIND_FULL
 	j = &join{
 		site:    s,
 		keys:    [2]keyBatch{keysAt(spec.GetLeftKeys()), keysAt(spec.GetRightKeys())},
 		columns: [2]picker{{positions: spec.GetLeftColumns()}, {positions: spec.GetRightColumns()}},
-		outer:   [2]bool{full || kind == sluicev1.JoinKind_JOIN_KIND_LEFT, full || kind == sluicev1.JoinKind_JOIN_KIND_RIGHT},
+		outer:   [2]bool{full || kind == pb.JoinKind_JOIN_KIND_LEFT, full || kind == pb.JoinKind_JOIN_KIND_RIGHT},
 		out:     newJoinOutput(s.output(), len(spec.GetLeftKeys()), len(spec.GetLeftColumns())),
 	}
 	if spec.GetCondition() != nil {
@@ -133,7 +133,7 @@ type streamTableJoin struct {
 	size      register
 }
 
-func newStreamTableJoin(s *site, spec *sluicev1.StreamTableJoin) (*streamTableJoin, error) {
+func newStreamTableJoin(s *site, spec *pb.StreamTableJoin) (*streamTableJoin, error) {
 	j, err := newJoin(s, spec.GetJoin())
 	op := &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs, broadcast: spec.BroadcastTable}
 	if op.broadcast != "" {
@@ -233,8 +233,8 @@ type tableTableJoin struct {
 	tables [2]*state.Store
 }
 
-func newTableTableJoin(s *site, spec *sluicev1.Join) (*tableTableJoin, error) {
-	if spec.GetKind() == sluicev1.JoinKind_JOIN_KIND_FULL && spec.GetCondition() != nil {
+func newTableTableJoin(s *site, spec *pb.Join) (*tableTableJoin, error) {
+	if spec.GetKind() == pb.JoinKind_JOIN_KIND_FULL && spec.GetCondition() != nil {
 		return nil, errors.New("a FULL join of tables cannot have a further condition: a key would have two rows")
 	}
 	j, err := newJoin(s, spec)

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/sluice-sql/sluice/internal/limits"
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 

@@ -8,16 +8,16 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // The stores of a Materialize node:
 //
 //	0  key columns    time (8 bytes), layout id (4), the other columns
-//	1  layout id      a sluicev1.Type: a STRUCT of those columns, named by their ids
+//	1  layout id      a pb.Type: a STRUCT of those columns, named by their ids
 //
 // A row that an earlier version of the query stored is read by its own layout.
 const (
@@ -41,7 +41,7 @@ type materialize struct {
 	value        []byte
 }
 
-func newMaterialize(s *site, spec *sluicev1.Materialize) (*materialize, error) {
+func newMaterialize(s *site, spec *pb.Materialize) (*materialize, error) {
 	layouts := s.store(layoutStore)
 	rows, err := newStoredRows(s, spec, layouts.Get)
 	if err != nil {
@@ -142,7 +142,7 @@ type earlierLayout struct {
 	columns, dropped []*vector.Vector
 }
 
-func newStoredRows(s *site, spec *sluicev1.Materialize, getLayout func(id []byte) ([]byte, bool)) (*storedRows, error) {
+func newStoredRows(s *site, spec *pb.Materialize, getLayout func(id []byte) ([]byte, bool)) (*storedRows, error) {
 	r := &storedRows{out: s.output(), getLayout: getLayout, earlier: map[string]earlierLayout{}}
 	for i, t := range s.columns {
 		if slices.Contains(spec.Keys, int32(i)) {
@@ -187,7 +187,7 @@ func (r *storedRows) earlierLayout(id []byte) (earlierLayout, error) {
 	if ok {
 		return layout, nil
 	}
-	var described sluicev1.Type
+	var described pb.Type
 	if stored, ok := r.getLayout(id); !ok || proto.Unmarshal(stored, &described) != nil {
 		return layout, fmt.Errorf("reading state: the row layout %x is missing", id)
 	}
@@ -225,7 +225,7 @@ func withOldRows(s *site, keys int, newJoin func(*site) (merging, error)) (mergi
 	}
 	resultSite, joinSite := *s, *s
 	resultSite.firstStore += joinResultStores
-	result, err := newMaterialize(&resultSite, &sluicev1.Materialize{Keys: firstColumns(keys)})
+	result, err := newMaterialize(&resultSite, &pb.Materialize{Keys: firstColumns(keys)})
 	if err != nil {
 		return nil, err
 	}

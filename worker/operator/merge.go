@@ -3,7 +3,7 @@ package operator
 import (
 	"iter"
 
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 // merging is an operator with several inputs, whose rows it takes in the order of Meta.Seq.

@@ -4,11 +4,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -43,7 +43,7 @@ type partial struct {
 	key, state          []byte
 }
 
-func newPartial(s *site, spec *sluicev1.Aggregate, out *output) (*partial, error) {
+func newPartial(s *site, spec *pb.Aggregate, out *output) (*partial, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err
@@ -169,15 +169,15 @@ type panes struct {
 	windows *timeWindows
 }
 
-func usesPanes(s *site, spec *sluicev1.Aggregate) bool {
+func usesPanes(s *site, spec *pb.Aggregate) bool {
 	w := newWindowing(spec.Window)
-	return w.advance < w.size && w.lifetime < math.MaxInt64 && spec.Phase == sluicev1.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
-		!slices.ContainsFunc(spec.Calls, func(c *sluicev1.AggregateCall) bool { return !expr.OrderFree(c) })
+	return w.advance < w.size && w.lifetime < math.MaxInt64 && spec.Phase == pb.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
+		!slices.ContainsFunc(spec.Calls, func(c *pb.AggregateCall) bool { return !expr.OrderFree(c) })
 }
 
-func newPanes(s *site, spec *sluicev1.Aggregate) (*panes, error) {
-	windows, err := newTimeWindows(s, &sluicev1.Aggregate{
-		Keys: firstColumns(len(spec.Keys)), Calls: spec.Calls, Window: spec.Window, EmitFinal: spec.EmitFinal, Phase: sluicev1.Aggregate_PHASE_FINAL,
+func newPanes(s *site, spec *pb.Aggregate) (*panes, error) {
+	windows, err := newTimeWindows(s, &pb.Aggregate{
+		Keys: firstColumns(len(spec.Keys)), Calls: spec.Calls, Window: spec.Window, EmitFinal: spec.EmitFinal, Phase: pb.Aggregate_PHASE_FINAL,
 	})
 	if err != nil {
 		return nil, err

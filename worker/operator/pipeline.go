@@ -17,21 +17,21 @@ package operator
 import (
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // Config is what a pipeline needs from its task.
 type Config struct {
-	Settings  *sluicev1.QuerySettings
+	Settings  *pb.QuerySettings
 	Partition int32
 	// State may be nil if the fragment has only stateless nodes.
 	State *state.Task
 	// Emit takes the input of an end node, and must be done with the batch when it returns.
 	// The batch is never empty. Only a ShuffleWrite gets retractions.
-	Emit func(end *sluicev1.Node, b *vector.Batch) error
+	Emit func(end *pb.Node, b *vector.Batch) error
 	// Report is told of each row that is dropped and each value that is lost. It may be nil.
 	Report rowerror.Reporter
 	// Reject, if set, takes the errors in its place. A stream's row on which an expression fails then goes no further.
@@ -61,7 +61,7 @@ const (
 type Pipeline struct {
 	slow   bool
 	cfg    Config
-	leaves []*sluicev1.Node
+	leaves []*pb.Node
 	stats  []NodeStats
 	// ends holds one function for each end node, which runs all that leads to it.
 	ends []func()
@@ -76,7 +76,7 @@ type Pipeline struct {
 }
 
 // New builds a fragment's operators, which carry on from what cfg.State holds.
-func New(fragment *sluicev1.Fragment, cfg Config) (*Pipeline, error) {
+func New(fragment *pb.Fragment, cfg Config) (*Pipeline, error) {
 	if cfg.Report == nil {
 		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
 	}
@@ -88,7 +88,7 @@ func New(fragment *sluicev1.Fragment, cfg Config) (*Pipeline, error) {
 }
 
 // Leaves returns the Scan and ShuffleRead nodes, in the fragment's order.
-func (p *Pipeline) Leaves() []*sluicev1.Node { return p.leaves }
+func (p *Pipeline) Leaves() []*pb.Node { return p.leaves }
 
 // Step processes one batch, or nil, for each of Leaves. Meta.Seq orders rows across the
 // batches. A retraction must be in the same step as the row that follows it.

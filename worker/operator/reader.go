@@ -6,11 +6,11 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -25,26 +25,26 @@ type Reception interface {
 	// Rows takes rows of the answer, which last until it returns.
 	Rows(*vector.Batch) error
 	// Absent takes a key that has nothing stored, in the windows that were read.
-	Absent(key *sluicev1.ValueList)
+	Absent(key *pb.ValueList)
 	// Mark is called now and then with a place from which a read would give just the rows that are yet to come.
-	Mark(*sluicev1.ReadPosition) error
+	Mark(*pb.ReadPosition) error
 }
 
 // TableReader answers pull queries from the committed state of a persistent query's tasks.
 // It is compiled for one PullPlan, and serves any task and any keys, but one goroutine at a time.
 type TableReader struct {
-	node *sluicev1.Node
+	node *pb.Node
 	// result turns stored rows into the table's rows, and query turns those into the answer.
 	result, query *Pipeline
 	stored        *output
 	// visit adds the rows of one stored entry.
 	visit func(key, value []byte)
 	// window is an aggregation's. A windowed source table has none, but its stored key ends with the bounds.
-	window       *sluicev1.Window
+	window       *pb.Window
 	keyHasBounds bool
 	// keys holds the key of a lookup.
 	keys    []*vector.Vector
-	picks   []*sluicev1.ScanColumn
+	picks   []*pb.ScanColumn
 	picked  vector.Batch
 	rowTime *vector.Vector
 	limit   int64
@@ -66,7 +66,7 @@ type TableReader struct {
 }
 
 // NewTableReader compiles a pull query over the materialized result of a plan.
-func NewTableReader(plan *sluicev1.Plan, pull *sluicev1.PullPlan) (*TableReader, error) {
+func NewTableReader(plan *pb.Plan, pull *pb.PullPlan) (*TableReader, error) {
 	r := &TableReader{limit: math.MaxInt64, rowTime: vector.New(types.BigInt), scans: pull.GetScan()}
 	r.minStart, r.maxStart = max(pull.GetMinWindowStart(), 0), math.MaxInt64
 	if pull.MaxWindowStart != nil {
@@ -79,7 +79,7 @@ func NewTableReader(plan *sluicev1.Plan, pull *sluicev1.PullPlan) (*TableReader,
 	if r.result, err = New(tail, Config{Settings: plan.Settings, Emit: r.pick}); err != nil {
 		return nil, err
 	}
-	if r.query, err = New(pull.GetFragment(), Config{Settings: &sluicev1.QuerySettings{Expressions: pull.Expressions}, Emit: r.deliver}); err != nil {
+	if r.query, err = New(pull.GetFragment(), Config{Settings: &pb.QuerySettings{Expressions: pull.Expressions}, Emit: r.deliver}); err != nil {
 		return nil, err
 	}
 	if len(r.query.leaves) != 1 {
@@ -95,9 +95,9 @@ func NewTableReader(plan *sluicev1.Plan, pull *sluicev1.PullPlan) (*TableReader,
 }
 
 // resultFragment returns the stateless nodes that follow the materialized one, between a leaf and an end.
-func (r *TableReader) resultFragment(plan *sluicev1.Plan) (*sluicev1.Fragment, error) {
+func (r *TableReader) resultFragment(plan *pb.Plan) (*pb.Fragment, error) {
 	m := plan.GetMaterialization()
-	tail := &sluicev1.Fragment{}
+	tail := &pb.Fragment{}
 	if m != nil && int(m.Fragment) < len(plan.Fragments) {
 		for _, n := range plan.Fragments[m.Fragment].Nodes {
 			switch {
@@ -105,8 +105,8 @@ func (r *TableReader) resultFragment(plan *sluicev1.Plan) (*sluicev1.Fragment, e
 				r.keyHasBounds = true
 			case n.Id == m.Node:
 				r.node = n
-				leaf := &sluicev1.Node_Scan{Scan: &sluicev1.Scan{}}
-				tail.Nodes = append(tail.Nodes, &sluicev1.Node{Id: n.Id, Columns: n.Columns, Table: true, Operator: leaf})
+				leaf := &pb.Node_Scan{Scan: &pb.Scan{}}
+				tail.Nodes = append(tail.Nodes, &pb.Node{Id: n.Id, Columns: n.Columns, Table: true, Operator: leaf})
 			case r.node != nil && isRowWise(n) && n.Inputs[0].Node == tail.Nodes[len(tail.Nodes)-1].Id:
 				tail.Nodes = append(tail.Nodes, n)
 			}
@@ -115,9 +115,9 @@ func (r *TableReader) resultFragment(plan *sluicev1.Plan) (*sluicev1.Fragment, e
 	if r.node.GetMaterialize() == nil && r.node.GetAggregate() == nil {
 		return nil, errors.New("the query keeps no table to read")
 	}
-	tail.Nodes = append(tail.Nodes, &sluicev1.Node{
-		Id: math.MaxUint32, Inputs: []*sluicev1.Port{{Node: tail.Nodes[len(tail.Nodes)-1].Id}},
-		Operator: &sluicev1.Node_Deliver{Deliver: &sluicev1.Deliver{}},
+	tail.Nodes = append(tail.Nodes, &pb.Node{
+		Id: math.MaxUint32, Inputs: []*pb.Port{{Node: tail.Nodes[len(tail.Nodes)-1].Id}},
+		Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}},
 	})
 	return tail, nil
 }
@@ -196,7 +196,7 @@ func (r *TableReader) layout(id []byte) ([]byte, bool) {
 }
 
 // Read gives the rows of one task that the query selects, up to its LIMIT. It takes the keys from read, not from the plan.
-func (r *TableReader) Read(task *state.Task, read *sluicev1.PartitionRead, to Reception) error {
+func (r *TableReader) Read(task *state.Task, read *pb.PartitionRead, to Reception) error {
 	r.task, r.to, r.remaining, r.unmarked = task, to, r.limit, 0
 	r.result.err, r.query.err = nil, nil
 	r.result.fail(r.read(read))
@@ -205,7 +205,7 @@ func (r *TableReader) Read(task *state.Task, read *sluicev1.PartitionRead, to Re
 	return r.result.err
 }
 
-func (r *TableReader) read(read *sluicev1.PartitionRead) error {
+func (r *TableReader) read(read *pb.PartitionRead) error {
 	if r.window != nil {
 		streamTime, found, err := r.task.Store(r.node.FirstStore+registerStore).ReadCommitted([]byte{streamTimeRegister}, r.value[:0])
 		if err != nil {
@@ -241,7 +241,7 @@ func (r *TableReader) done() bool { return r.remaining <= 0 || r.result.err != n
 func (r *TableReader) mark(next []byte) {
 	r.stored.send()
 	if r.unmarked = 0; !r.done() {
-		r.result.fail(r.to.Mark(&sluicev1.ReadPosition{Keys: r.keysRead, StoredKey: slices.Clone(next)}))
+		r.result.fail(r.to.Mark(&pb.ReadPosition{Keys: r.keysRead, StoredKey: slices.Clone(next)}))
 	}
 }
 
@@ -267,7 +267,7 @@ func (r *TableReader) scanKey(store *state.Store, from, last []byte) error {
 	return store.ScanCommitted(from, state.PrefixEnd(last), r.scanned)
 }
 
-func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value, from []byte) error {
+func (r *TableReader) lookUp(store *state.Store, values []*pb.Value, from []byte) error {
 	if len(values) != len(r.keys) {
 		return fmt.Errorf("the table's key has %d columns, and the lookup gives %d", len(r.keys), len(values))
 	}
@@ -304,7 +304,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*sluicev1.Value, from 
 }
 
 // pick gives the query the columns that its Scan lists, from rows laid out as a Sink's input.
-func (r *TableReader) pick(_ *sluicev1.Node, b *vector.Batch) error {
+func (r *TableReader) pick(_ *pb.Node, b *vector.Batch) error {
 	keys, values := len(r.keys), len(r.keys)
 	if r.window != nil || r.keyHasBounds {
 		values += 2
@@ -313,15 +313,15 @@ func (r *TableReader) pick(_ *sluicev1.Node, b *vector.Batch) error {
 	for _, pick := range r.picks {
 		at := -1
 		switch pick.Part {
-		case sluicev1.ScanColumn_PART_KEY:
+		case pb.ScanColumn_PART_KEY:
 			at = int(pick.Index)
-		case sluicev1.ScanColumn_PART_VALUE:
+		case pb.ScanColumn_PART_VALUE:
 			at = values + int(pick.Index)
-		case sluicev1.ScanColumn_PART_WINDOWSTART:
+		case pb.ScanColumn_PART_WINDOWSTART:
 			at = keys
-		case sluicev1.ScanColumn_PART_WINDOWEND:
+		case pb.ScanColumn_PART_WINDOWEND:
 			at = keys + 1
-		case sluicev1.ScanColumn_PART_ROWTIME:
+		case pb.ScanColumn_PART_ROWTIME:
 			r.picked.Columns = append(r.picked.Columns, r.rowTimes(b))
 			continue
 		default:
@@ -342,7 +342,7 @@ func (r *TableReader) rowTimes(b *vector.Batch) *vector.Vector {
 	return r.rowTime
 }
 
-func (r *TableReader) deliver(_ *sluicev1.Node, b *vector.Batch) error {
+func (r *TableReader) deliver(_ *pb.Node, b *vector.Batch) error {
 	if r.remaining <= 0 {
 		return nil
 	}

@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 // maxOutputBytes ends a batch of large rows before it has vector.BatchRows of them.

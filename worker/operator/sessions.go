@@ -1,9 +1,9 @@
 package operator
 
 import (
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Store 0 has a list of each key's sessions, ranked by their ends. The payload of one is
@@ -15,8 +15,8 @@ const (
 	sessionState   = sessionStart + int64Bytes
 )
 
-func isSession(w *sluicev1.Window) bool {
-	return w.GetKind() == sluicev1.WindowKind_WINDOW_KIND_SESSION
+func isSession(w *pb.Window) bool {
+	return w.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION
 }
 
 type sessions struct {
@@ -41,7 +41,7 @@ type changedSessions struct {
 	from int64
 }
 
-func newSessions(s *site, spec *sluicev1.Aggregate) (*sessions, error) {
+func newSessions(s *site, spec *pb.Aggregate) (*sessions, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

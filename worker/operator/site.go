@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sluice-sql/sluice/internal/expr"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -27,8 +27,8 @@ var (
 // site is a node's place in a pipeline: what every operator needs.
 type site struct {
 	pipeline   *Pipeline
-	node       *sluicev1.Node
-	inputs     []*sluicev1.Node
+	node       *pb.Node
+	inputs     []*pb.Node
 	columns    []*types.Type
 	firstStore uint32
 	emit       emitter
@@ -78,7 +78,7 @@ type rowFailure struct {
 	err error
 }
 
-func (s *site) evaluator(expressions ...*sluicev1.Expr) (*evaluator, error) {
+func (s *site) evaluator(expressions ...*pb.Expr) (*evaluator, error) {
 	e := &evaluator{}
 	e.report = func(row int, err error) {
 		if e.trying {

@@ -3,8 +3,8 @@ package operator
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 type filter struct {
@@ -15,7 +15,7 @@ type filter struct {
 	meta      []vector.Meta
 }
 
-func newFilter(s *site, spec *sluicev1.Filter) (f *filter, err error) {
+func newFilter(s *site, spec *pb.Filter) (f *filter, err error) {
 	f = &filter{site: s}
 	if spec.Condition != nil {
 		f.condition, err = s.evaluator(spec.Condition)
@@ -72,7 +72,7 @@ func (f *filter) selectChanges(b *vector.Batch) {
 
 type project struct {
 	*site
-	spec        *sluicev1.Project
+	spec        *pb.Project
 	expressions *evaluator
 	live        selection
 	out         vector.Batch
@@ -81,7 +81,7 @@ type project struct {
 	meta   []vector.Meta
 }
 
-func newProject(s *site, spec *sluicev1.Project) (*project, error) {
+func newProject(s *site, spec *pb.Project) (*project, error) {
 	expressions, err := s.evaluator(spec.Expressions...)
 	p := &project{site: s, spec: spec, expressions: expressions, padded: vector.NewColumns(s.columns)}
 	p.out.Columns = make([]*vector.Vector, len(spec.Expressions))
@@ -134,7 +134,7 @@ type explode struct {
 	out      *vector.Batch
 }
 
-func newExplode(s *site, spec *sluicev1.Explode) (*explode, error) {
+func newExplode(s *site, spec *pb.Explode) (*explode, error) {
 	expressions, err := s.evaluator(spec.Arrays...)
 	return &explode{
 		site: s, expressions: expressions, out: vector.NewBatch(s.columns),

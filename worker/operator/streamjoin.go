@@ -3,9 +3,9 @@ package operator
 import (
 	"errors"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // The stores of a stream-stream join:
@@ -46,7 +46,7 @@ type streamStreamJoin struct {
 	deadlines *deadlines // nil if no row waits to be padded
 }
 
-func newStreamStreamJoin(s *site, spec *sluicev1.StreamStreamJoin) (*streamStreamJoin, error) {
+func newStreamStreamJoin(s *site, spec *pb.StreamStreamJoin) (*streamStreamJoin, error) {
 	base, err := newJoin(s, spec.GetJoin())
 	j := &streamStreamJoin{
 		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,

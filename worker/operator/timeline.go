@@ -6,7 +6,7 @@ import (
 	"container/heap"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 

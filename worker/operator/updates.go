@@ -3,7 +3,7 @@ package operator
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 

@@ -3,9 +3,9 @@ package operator
 import (
 	"errors"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -29,7 +29,7 @@ type windowing struct {
 	lifetime, retention int64
 }
 
-func newWindowing(w *sluicev1.Window) windowing {
+func newWindowing(w *pb.Window) windowing {
 	advance := w.SizeMs
 	if w.AdvanceMs > 0 {
 		advance = w.AdvanceMs
@@ -68,7 +68,7 @@ type timeWindows struct {
 	wantedArena     vector.Arena
 }
 
-func newTimeWindows(s *site, spec *sluicev1.Aggregate) (*timeWindows, error) {
+func newTimeWindows(s *site, spec *pb.Aggregate) (*timeWindows, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

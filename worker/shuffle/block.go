@@ -31,8 +31,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
@@ -57,7 +57,7 @@ type Row struct {
 // block is the unread part of one block.
 type block struct {
 	sender   int
-	progress *sluicev1.ShuffleProgress
+	progress *pb.ShuffleProgress
 	rest     []byte
 	// head is the next row, and paired says that the one after it must come in the same step.
 	head   Row
@@ -75,7 +75,7 @@ func parseBlock(data []byte) (block, error) {
 	sender, columns, progressTag := s.uvarint(), s.uvarint(), s.uvarint()
 	b := block{sender: int(sender), head: Row{columns: int(uint16(columns))}}
 	if progressTag > 0 {
-		b.progress = new(sluicev1.ShuffleProgress)
+		b.progress = new(pb.ShuffleProgress)
 		s.failed = proto.Unmarshal(s.bytes(progressTag-1), b.progress) != nil || s.failed
 	}
 	if s.failed || sender >= maxSenders {

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Reader sorts the blocks of one shuffle partition by sender. It holds a bounded
@@ -34,7 +34,7 @@ type Sender struct {
 	skip int32
 	// passedOver says that the block at scanned is its own, and found no room.
 	passedOver bool
-	progress   *sluicev1.ShuffleProgress
+	progress   *pb.ShuffleProgress
 }
 
 // queued is a block whose head is a row that has not been taken.
@@ -48,7 +48,7 @@ type queued struct {
 
 // NewReader reads from source, which is at checkpoint.Offset. It buffers about bufferBytes,
 // and at least one block for each sender.
-func NewReader(source record.Source, senders int32, checkpoint *sluicev1.InputCheckpoint, bufferBytes int) *Reader {
+func NewReader(source record.Source, senders int32, checkpoint *pb.InputCheckpoint, bufferBytes int) *Reader {
 	r := &Reader{source: source, bufferBytes: bufferBytes, position: checkpoint.GetOffset(), end: record.Unknown}
 	for _, s := range checkpoint.GetSenders() {
 		r.senders = append(r.senders, &Sender{reader: r, scanned: s.Offset, skip: s.Rows, progress: s.Progress})
@@ -80,11 +80,11 @@ func (r *Reader) Offset() int64 {
 func (r *Reader) End() int64 { return r.end }
 
 // Checkpoint returns the position after the rows that have been taken.
-func (r *Reader) Checkpoint() *sluicev1.InputCheckpoint {
-	checkpoint := &sluicev1.InputCheckpoint{Offset: r.Offset()}
+func (r *Reader) Checkpoint() *pb.InputCheckpoint {
+	checkpoint := &pb.InputCheckpoint{Offset: r.Offset()}
 	for _, s := range r.senders {
 		offset, rows := s.position()
-		checkpoint.Senders = append(checkpoint.Senders, &sluicev1.SenderCheckpoint{Offset: offset, Rows: rows, Progress: s.progress})
+		checkpoint.Senders = append(checkpoint.Senders, &pb.SenderCheckpoint{Offset: offset, Rows: rows, Progress: s.progress})
 	}
 	return checkpoint
 }
@@ -177,7 +177,7 @@ func (r *Reader) accept(rec *record.Record, ends record.Ends) error {
 }
 
 // announce takes progress that holds after all the queued rows.
-func (s *Sender) announce(progress *sluicev1.ShuffleProgress) {
+func (s *Sender) announce(progress *pb.ShuffleProgress) {
 	if len(s.queue) == 0 {
 		s.progress = progress
 	} else {
@@ -204,7 +204,7 @@ func (s *Sender) Head() (time int64, ok bool) {
 func (s *Sender) Ends() record.Ends { return s.queue[0].ends }
 
 // Progress returns the sender's last word before the next row. It is nil if there has been none.
-func (s *Sender) Progress() *sluicev1.ShuffleProgress { return s.progress }
+func (s *Sender) Progress() *pb.ShuffleProgress { return s.progress }
 
 // Idle reports whether the sender has no rows left of the input that it had when ends was taken.
 func (s *Sender) Idle(ends record.Ends) bool {
@@ -248,7 +248,7 @@ func (s *Sender) pop() {
 	if q.progress != nil {
 		s.progress = q.progress
 	} else if s.progress.GetIdle() {
-		s.progress = &sluicev1.ShuffleProgress{Time: s.progress.Time}
+		s.progress = &pb.ShuffleProgress{Time: s.progress.Time}
 	}
 	s.bytes -= q.size
 	*q = queued{}

@@ -9,13 +9,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	"github.com/sluice-sql/sluice/internal/vector/vectortest"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
@@ -52,7 +52,7 @@ func (*source) Close() {}
 
 func newWriter(out topic, sender, partitions int32, columns int) *shuffle.Writer {
 	return shuffle.NewWriter(shuffle.WriterConfig{
-		Node: &sluicev1.ShuffleWrite{Keys: []int32{0}}, Sender: sender, Partitions: partitions, Columns: columns, Output: out,
+		Node: &pb.ShuffleWrite{Keys: []int32{0}}, Sender: sender, Partitions: partitions, Columns: columns, Output: out,
 	})
 }
 
@@ -112,11 +112,11 @@ func TestEachSendersRowsArriveOnceAndInOrderAcrossRestarts(t *testing.T) {
 			}
 			w := newWriter(out, sender, 1, len(columns))
 			require.NoError(t, w.Write(b))
-			require.NoError(t, w.Flush(&sluicev1.ShuffleProgress{Time: int64(n), Idle: true}))
+			require.NoError(t, w.Flush(&pb.ShuffleProgress{Time: int64(n), Idle: true}))
 			want[sender] = append(want[sender], describe(b)...)
 		}
 
-		var checkpoint *sluicev1.InputCheckpoint
+		var checkpoint *pb.InputCheckpoint
 		for done := false; !done; {
 			in := &source{records: out[0], next: checkpoint.GetOffset()}
 			reader := shuffle.NewReader(in, senders, checkpoint, r.IntN(3000))
@@ -135,7 +135,7 @@ func TestEachSendersRowsArriveOnceAndInOrderAcrossRestarts(t *testing.T) {
 func TestBlocksAreCappedByBytesAndAnOversizeRowIsRefused(t *testing.T) {
 	out, refused := topic{}, 0
 	w := shuffle.NewWriter(shuffle.WriterConfig{
-		Node: &sluicev1.ShuffleWrite{}, Partitions: 1, Columns: 1, Output: out, Refuse: func(vector.Meta, error) { refused++ },
+		Node: &pb.ShuffleWrite{}, Partitions: 1, Columns: 1, Output: out, Refuse: func(vector.Meta, error) { refused++ },
 	})
 	large := strings.Repeat("x", limits.RecordBytes/2)
 	require.NoError(t, w.Write(texts(large, large, large+large+large, large, "small")))
@@ -159,7 +159,7 @@ func TestARetractionStaysWithItsRow(t *testing.T) {
 
 func TestProgressIsToldOnlyWhenItIsNews(t *testing.T) {
 	out := topic{}
-	w, idle := newWriter(out, 0, 2, 1), &sluicev1.ShuffleProgress{Idle: true}
+	w, idle := newWriter(out, 0, 2, 1), &pb.ShuffleProgress{Idle: true}
 	blocks := func() int { require.NoError(t, w.Flush(idle)); return len(out[0]) + len(out[1]) }
 	require.Equal(t, 2, blocks())
 	require.Equal(t, 2, blocks())
@@ -186,7 +186,7 @@ func FuzzCorruptBlocksGiveErrors(f *testing.F) {
 	out := topic{}
 	w := newWriter(out, 0, 1, 1)
 	require.NoError(f, w.Write(texts("a", "bb")))
-	require.NoError(f, w.Flush(&sluicev1.ShuffleProgress{Time: 5}))
+	require.NoError(f, w.Flush(&pb.ShuffleProgress{Time: 5}))
 	f.Add(out[0][0].Value)
 	f.Fuzz(func(t *testing.T, data []byte) {
 		reader := shuffle.NewReader(&source{records: []record.Record{{Value: data}}}, 1, nil, 0)

@@ -6,10 +6,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
@@ -22,7 +22,7 @@ func TestAStoredBlockIsRead(t *testing.T) {
 	out := topic{}
 	w := newWriter(out, 1, 1, 1)
 	require.NoError(t, w.Write(want))
-	require.NoError(t, w.Flush(&sluicev1.ShuffleProgress{Time: 5}))
+	require.NoError(t, w.Flush(&pb.ShuffleProgress{Time: 5}))
 	block, err := os.ReadFile("testdata/v1.block")
 	require.NoError(t, err)
 	require.Equal(t, block, out[0][0].Value, "other bytes need another version")

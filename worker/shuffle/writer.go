@@ -8,11 +8,11 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/rowcodec"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // WriterConfig describes one task's end of a shuffle.
 type WriterConfig struct {
-	Node       *sluicev1.ShuffleWrite
+	Node       *pb.ShuffleWrite
 	Topic      string
 	Sender     int32
 	Partitions int32
@@ -171,7 +171,7 @@ func (w *Writer) seal(partition int32, progress []byte) {
 }
 
 // Flush seals all blocks, and tells progress to the readers that do not know it. A nil progress tells nothing.
-func (w *Writer) Flush(progress *sluicev1.ShuffleProgress) error {
+func (w *Writer) Flush(progress *pb.ShuffleProgress) error {
 	var encoded []byte
 	if progress != nil {
 		var err error

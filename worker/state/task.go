@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 // A store with no more than this on the disk is read whole when it opens, and then never asks the disk.

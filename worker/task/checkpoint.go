@@ -8,18 +8,18 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// The checkpoint is a sluicev1.Checkpoint under this key of this store.
+// The checkpoint is a pb.Checkpoint under this key of this store.
 const (
 	checkpointStore   = 0
 	checkpointKey     = "checkpoint"
 	checkpointVersion = 1
 )
 
-func (t *Task) loadCheckpoint() (*sluicev1.Checkpoint, error) {
-	checkpoint := new(sluicev1.Checkpoint)
+func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
+	checkpoint := new(pb.Checkpoint)
 	stored, _ := t.cfg.State.Store(checkpointStore).Get([]byte(checkpointKey))
 	if err := proto.Unmarshal(stored, checkpoint); err != nil {
 		return nil, fmt.Errorf("the task's checkpoint is corrupt: %w", err)
@@ -31,7 +31,7 @@ func (t *Task) loadCheckpoint() (*sluicev1.Checkpoint, error) {
 }
 
 func (t *Task) saveCheckpoint() error {
-	checkpoint := &sluicev1.Checkpoint{Version: checkpointVersion, Time: t.merger.time}
+	checkpoint := &pb.Checkpoint{Version: checkpointVersion, Time: t.merger.time}
 	for _, in := range t.inputs {
 		c := in.checkpoint()
 		c.Node = in.leaf().node.Id
@@ -42,12 +42,12 @@ func (t *Task) saveCheckpoint() error {
 	return err
 }
 
-func (t *Task) openInputs(checkpoint *sluicev1.Checkpoint) error {
+func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 	leaves := t.pipeline.Leaves()
 	t.batches = slices.Grow(t.batches, len(leaves))[:len(leaves)]
 	watch := t.watched()
 	for i, node := range leaves {
-		var saved *sluicev1.InputCheckpoint
+		var saved *pb.InputCheckpoint
 		for _, c := range checkpoint.Inputs {
 			if c.Node == node.Id {
 				saved = c
@@ -71,8 +71,8 @@ func (t *Task) openInputs(checkpoint *sluicev1.Checkpoint) error {
 	return nil
 }
 
-func (t *Task) start(scan *sluicev1.Node) *sluicev1.InputCheckpoint {
-	start := &sluicev1.InputCheckpoint{Offset: record.Earliest}
+func (t *Task) start(scan *pb.Node) *pb.InputCheckpoint {
+	start := &pb.InputCheckpoint{Offset: record.Earliest}
 	for _, position := range t.cfg.Query.Start {
 		if position.Node != scan.Id {
 			continue

@@ -6,11 +6,11 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
@@ -24,9 +24,9 @@ const (
 // deadLetters writes a record to the task's output for each error, so that it commits with the task's position.
 type deadLetters struct {
 	task *Task
-	to   *sluicev1.DeadLetters
+	to   *pb.DeadLetters
 	// nodes has the fragment's by id. direct marks those whose every row comes from one record of the same step.
-	nodes    map[uint32]*sluicev1.Node
+	nodes    map[uint32]*pb.Node
 	direct   map[uint32]bool
 	encoders map[uint32]format.Encoder
 
@@ -45,17 +45,17 @@ type letter struct {
 func newDeadLetters(t *Task) *deadLetters {
 	d := &deadLetters{
 		task: t, to: t.plan.Settings.DeadLetters,
-		nodes: map[uint32]*sluicev1.Node{}, direct: map[uint32]bool{}, encoders: map[uint32]format.Encoder{},
+		nodes: map[uint32]*pb.Node{}, direct: map[uint32]bool{}, encoders: map[uint32]format.Encoder{},
 	}
 	for _, node := range t.fragment.Nodes {
 		d.nodes[node.Id] = node
 		switch node.Operator.(type) {
-		case *sluicev1.Node_Scan:
+		case *pb.Node_Scan:
 			d.direct[node.Id] = true
-		case *sluicev1.Node_Filter, *sluicev1.Node_Project, *sluicev1.Node_Explode, *sluicev1.Node_StreamTableJoin:
+		case *pb.Node_Filter, *pb.Node_Project, *pb.Node_Explode, *pb.Node_StreamTableJoin:
 			d.direct[node.Id] = d.direct[node.Inputs[0].Node]
-		case *sluicev1.Node_Union:
-			d.direct[node.Id] = !slices.ContainsFunc(node.Inputs, func(p *sluicev1.Port) bool { return !d.direct[p.Node] })
+		case *pb.Node_Union:
+			d.direct[node.Id] = !slices.ContainsFunc(node.Inputs, func(p *pb.Port) bool { return !d.direct[p.Node] })
 		}
 	}
 	return d
@@ -92,11 +92,11 @@ func (d *deadLetters) encode(row operator.Row) []byte {
 		// Two columns may have one name.
 		columns := slices.Clone(d.nodes[row.Node].Columns)
 		for i, column := range columns {
-			if slices.ContainsFunc(columns[:i], func(c *sluicev1.Field) bool { return c.Name == column.Name }) {
-				columns[i] = &sluicev1.Field{Name: column.Name + "#" + strconv.Itoa(i), Type: column.Type}
+			if slices.ContainsFunc(columns[:i], func(c *pb.Field) bool { return c.Name == column.Name }) {
+				columns[i] = &pb.Field{Name: column.Name + "#" + strconv.Itoa(i), Type: column.Type}
 			}
 		}
-		encoder, _ = format.NewEncoder(&sluicev1.Serde{Format: sluicev1.Format_FORMAT_JSON, Columns: columns}, nil)
+		encoder, _ = format.NewEncoder(&pb.Serde{Format: pb.Format_FORMAT_JSON, Columns: columns}, nil)
 		d.encoders[row.Node] = encoder
 	}
 	if encoder == nil {

@@ -6,13 +6,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/javatime"
 	"github.com/sluice-sql/sluice/internal/format"
-	"github.com/sluice-sql/sluice/internal/javatime"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 var (
@@ -23,8 +23,8 @@ var (
 // recordDecoder turns the records of a Scan into rows of its batch.
 type recordDecoder struct {
 	batch     *vector.Batch
-	node      *sluicev1.Node
-	window    *sluicev1.Window
+	node      *pb.Node
+	window    *pb.Window
 	partition int32
 	// key is nil if no key column is read.
 	key, value               format.Decoder
@@ -34,11 +34,11 @@ type recordDecoder struct {
 }
 
 type pseudoColumn struct {
-	*sluicev1.ScanColumn
+	*pb.ScanColumn
 	out *vector.Vector
 }
 
-func newRecordDecoder(node *sluicev1.Node, partition int32, reg registry.Client) (*recordDecoder, error) {
+func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*recordDecoder, error) {
 	scan := node.GetScan()
 	d := &recordDecoder{
 		batch: newBatch(node), node: node, window: scan.Topic.Window, partition: partition,
@@ -48,9 +48,9 @@ func newRecordDecoder(node *sluicev1.Node, partition int32, reg registry.Client)
 	for i, column := range scan.Columns {
 		var decoded **vector.Vector
 		switch column.Part {
-		case sluicev1.ScanColumn_PART_KEY:
+		case pb.ScanColumn_PART_KEY:
 			decoded = &d.keyColumns[column.Index]
-		case sluicev1.ScanColumn_PART_VALUE:
+		case pb.ScanColumn_PART_VALUE:
 			decoded = &d.valueColumns[column.Index]
 		default:
 			d.pseudo = append(d.pseudo, pseudoColumn{column, d.batch.Columns[i]})
@@ -120,7 +120,7 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 			return rowerror.BadTimestamp, err
 		}
 		for _, column := range d.pseudo {
-			if column.Part == sluicev1.ScanColumn_PART_ROWTIME {
+			if column.Part == pb.ScanColumn_PART_ROWTIME {
 				column.out.SetInt(row, meta.Time)
 			}
 		}
@@ -131,23 +131,23 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 func (d *recordDecoder) fillPseudo(r *record.Record, row int, start, end int64) {
 	for _, column := range d.pseudo {
 		switch out := column.out; column.Part {
-		case sluicev1.ScanColumn_PART_ROWTIME:
+		case pb.ScanColumn_PART_ROWTIME:
 			out.SetInt(row, r.Time)
-		case sluicev1.ScanColumn_PART_ROWPARTITION:
+		case pb.ScanColumn_PART_ROWPARTITION:
 			out.SetInt(row, int64(d.partition))
-		case sluicev1.ScanColumn_PART_ROWOFFSET:
+		case pb.ScanColumn_PART_ROWOFFSET:
 			out.SetInt(row, r.Offset)
-		case sluicev1.ScanColumn_PART_WINDOWSTART:
+		case pb.ScanColumn_PART_WINDOWSTART:
 			if r.Key != nil {
 				out.SetInt(row, start)
 			}
-		case sluicev1.ScanColumn_PART_WINDOWEND:
+		case pb.ScanColumn_PART_WINDOWEND:
 			if r.Key != nil {
 				out.SetInt(row, end)
 			}
-		case sluicev1.ScanColumn_PART_HEADERS:
+		case pb.ScanColumn_PART_HEADERS:
 			setHeaders(out, row, r.Headers)
-		case sluicev1.ScanColumn_PART_HEADER:
+		case pb.ScanColumn_PART_HEADER:
 			for key, value := range r.Headers.All() {
 				if key == column.Header {
 					setBytes(out, row, value)
@@ -183,7 +183,7 @@ type timeColumn struct {
 	pattern *javatime.Pattern
 }
 
-func newTimeColumn(c *sluicev1.TimestampColumn) (column *timeColumn, err error) {
+func newTimeColumn(c *pb.TimestampColumn) (column *timeColumn, err error) {
 	if c != nil {
 		column = &timeColumn{column: c.Column}
 		if c.Pattern != "" {

@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
@@ -39,7 +39,7 @@ func (t *Task) reject(reason rowerror.Reason, meta vector.Meta, err error, row o
 }
 
 // ScannedTopic returns the topic of the Scan that a row's Meta names.
-func ScannedTopic(plan *sluicev1.Plan, scan uint16) string {
+func ScannedTopic(plan *pb.Plan, scan uint16) string {
 	for _, fragment := range plan.Fragments {
 		for _, node := range fragment.Nodes {
 			if node.Id == uint32(scan) {

@@ -11,8 +11,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/limits"
 	"github.com/sluice-sql/sluice/worker/internal/plantest"
 	"github.com/sluice-sql/sluice/worker/local"
 	"github.com/sluice-sql/sluice/worker/task"

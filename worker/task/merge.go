@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // queue is a sequence of rows that keep their order: a source partition, or one sender of a shuffle.
@@ -23,7 +23,7 @@ type queue interface {
 	// fill looks for rows for an empty queue within a step, and reports whether it got anywhere.
 	fill() (bool, error)
 	// appendSources adds how far an idle queue has got in the source topics.
-	appendSources([]*sluicev1.SourceOffset) []*sluicev1.SourceOffset
+	appendSources([]*pb.SourceOffset) []*pb.SourceOffset
 	// describe names the queue for a user.
 	describe() string
 }

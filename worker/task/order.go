@@ -7,19 +7,19 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Ordered reports whether a fragment's results depend on the order in which its inputs are
 // merged. They do not if it only adds up partial aggregates, which take any order.
-func Ordered(fragment *sluicev1.Fragment) bool {
+func Ordered(fragment *pb.Fragment) bool {
 	final := false
 	for _, node := range fragment.Nodes {
 		switch op := node.Operator.(type) {
-		case *sluicev1.Node_ShuffleRead, *sluicev1.Node_Filter, *sluicev1.Node_Project,
-			*sluicev1.Node_Materialize, *sluicev1.Node_Sink, *sluicev1.Node_Deliver:
-		case *sluicev1.Node_Aggregate:
-			if op.Aggregate.Phase != sluicev1.Aggregate_PHASE_FINAL || op.Aggregate.Window != nil {
+		case *pb.Node_ShuffleRead, *pb.Node_Filter, *pb.Node_Project,
+			*pb.Node_Materialize, *pb.Node_Sink, *pb.Node_Deliver:
+		case *pb.Node_Aggregate:
+			if op.Aggregate.Phase != pb.Aggregate_PHASE_FINAL || op.Aggregate.Window != nil {
 				return true
 			}
 			final = true
@@ -41,7 +41,7 @@ func (t *Task) watched() []record.Partition {
 	return slices.Collect(maps.Keys(sources))
 }
 
-func (t *Task) preloads(node *sluicev1.Node) bool {
+func (t *Task) preloads(node *pb.Node) bool {
 	if read := node.GetShuffleRead(); read != nil {
 		return t.plan.Shuffles[read.Shuffle].Preload
 	}
@@ -57,7 +57,7 @@ func (t *Task) Awaited() string {
 }
 
 // upstream adds the sources of a fragment's partitions from first up to end, and returns the queues that each task waits for.
-func (t *Task) upstream(fragment *sluicev1.Fragment, first, end int32, sources map[record.Partition]bool) (queues int32) {
+func (t *Task) upstream(fragment *pb.Fragment, first, end int32, sources map[record.Partition]bool) (queues int32) {
 	for _, node := range fragment.Nodes {
 		if topic := node.GetScan().GetTopic(); topic != nil {
 			for partition := first; partition < min(end, topic.Partitions); partition++ {
@@ -99,11 +99,11 @@ func (t *Task) Feeding() (feeding bool, sent int64) {
 }
 
 // progress returns what the readers of the task's shuffles are to be told, if any.
-func (t *Task) progress() *sluicev1.ShuffleProgress {
+func (t *Task) progress() *pb.ShuffleProgress {
 	if !t.announces() {
 		return nil
 	}
-	progress := &sluicev1.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime()}
+	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime()}
 	// Time also moves on with senders whose rows all went elsewhere.
 	reached := int64(math.MaxInt64)
 	for _, l := range t.merger.lanesOf(t.inputs) {
@@ -123,10 +123,10 @@ func (t *Task) progress() *sluicev1.ShuffleProgress {
 	}
 	progress.Time = t.merger.time
 	// Of several offsets in one partition, the lowest counts.
-	slices.SortFunc(progress.Sources, func(a, b *sluicev1.SourceOffset) int {
+	slices.SortFunc(progress.Sources, func(a, b *pb.SourceOffset) int {
 		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
 	})
-	progress.Sources = slices.CompactFunc(progress.Sources, func(a, b *sluicev1.SourceOffset) bool {
+	progress.Sources = slices.CompactFunc(progress.Sources, func(a, b *pb.SourceOffset) bool {
 		return a.Topic == b.Topic && a.Partition == b.Partition
 	})
 	return progress

@@ -4,19 +4,19 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
 type sink struct {
 	input   uint32
-	topic   *sluicev1.Topic
+	topic   *pb.Topic
 	encoder *format.RecordEncoder
 	clock   *timeColumn
 	scratch []byte
@@ -27,12 +27,12 @@ type sink struct {
 
 type shuffleOutput struct {
 	*shuffle.Writer
-	node *sluicev1.Node
+	node *pb.Node
 	// announces says that the readers merge by time, and so need progress.
 	announces, preload bool
 }
 
-func (o *shuffleOutput) flush(progress *sluicev1.ShuffleProgress) error {
+func (o *shuffleOutput) flush(progress *pb.ShuffleProgress) error {
 	if !o.announces {
 		progress = nil
 	}
@@ -42,7 +42,7 @@ func (o *shuffleOutput) flush(progress *sluicev1.ShuffleProgress) error {
 func (t *Task) openOutputs() error {
 	for _, node := range t.fragment.Nodes {
 		switch op := node.Operator.(type) {
-		case *sluicev1.Node_Sink:
+		case *pb.Node_Sink:
 			encoder, err := format.NewRecordEncoder(op.Sink.Topic, t.cfg.Registry)
 			if err != nil {
 				return err
@@ -52,7 +52,7 @@ func (t *Task) openOutputs() error {
 				return err
 			}
 			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
-		case *sluicev1.Node_ShuffleWrite:
+		case *pb.Node_ShuffleWrite:
 			edge := t.plan.Shuffles[op.ShuffleWrite.Shuffle]
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
@@ -72,7 +72,7 @@ func (t *Task) openOutputs() error {
 	return nil
 }
 
-func (t *Task) emit(end *sluicev1.Node, b *vector.Batch) error {
+func (t *Task) emit(end *pb.Node, b *vector.Batch) error {
 	if s := t.sinks[end]; s != nil {
 		return t.write(s, b)
 	}

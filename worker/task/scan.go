@@ -5,11 +5,11 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
@@ -36,7 +36,7 @@ type scanInput struct {
 	newestBefore []*int64
 }
 
-func (t *Task) openScan(base leaf, start *sluicev1.InputCheckpoint, watch []record.Partition) (*scanInput, error) {
+func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Partition) (*scanInput, error) {
 	decoder, err := newRecordDecoder(base.node, t.cfg.Partition, t.cfg.Registry)
 	if err != nil {
 		return nil, err
@@ -67,8 +67,8 @@ func (in *scanInput) position() Position {
 	return Position{Partition: in.base.partition, Offset: in.offset(), End: in.read.End}
 }
 
-func (in *scanInput) checkpoint() *sluicev1.InputCheckpoint {
-	checkpoint := &sluicev1.InputCheckpoint{TopicId: in.topicID, Offset: in.offset(), PartitionTime: in.newest}
+func (in *scanInput) checkpoint() *pb.InputCheckpoint {
+	checkpoint := &pb.InputCheckpoint{TopicId: in.topicID, Offset: in.offset(), PartitionTime: in.newest}
 	if in.taken < len(in.waiting) && len(in.newestBefore) > 0 {
 		checkpoint.PartitionTime = in.newestBefore[in.waiting[in.taken]]
 	}
@@ -189,8 +189,8 @@ func (in *scanInput) idle(ends record.Ends) bool {
 	return in.offset() >= end
 }
 
-func (in *scanInput) appendSources(sources []*sluicev1.SourceOffset) []*sluicev1.SourceOffset {
-	return append(sources, &sluicev1.SourceOffset{Topic: in.base.partition.Topic, Partition: in.base.partition.Index, Offset: in.offset()})
+func (in *scanInput) appendSources(sources []*pb.SourceOffset) []*pb.SourceOffset {
+	return append(sources, &pb.SourceOffset{Topic: in.base.partition.Topic, Partition: in.base.partition.Index, Offset: in.offset()})
 }
 
 func (in *scanInput) ends() record.Ends { return in.read.Ends }

@@ -4,24 +4,24 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
 // shuffleInput is a ShuffleRead. Each sender is a queue of its own.
 type shuffleInput struct {
 	base   leaf
-	edge   *sluicev1.Shuffle
+	edge   *pb.Shuffle
 	reader *shuffle.Reader
 	lanes  []lane
 	taken  []shuffle.Row
 	batch  *vector.Batch
 }
 
-func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []record.Partition) *shuffleInput {
+func (t *Task) openShuffle(base leaf, saved *pb.InputCheckpoint, watch []record.Partition) *shuffleInput {
 	edge := t.plan.Shuffles[base.node.GetShuffleRead().Shuffle]
 	if edge.Feedback {
 		watch = nil
@@ -34,7 +34,7 @@ func (t *Task) openShuffle(base leaf, saved *sluicev1.InputCheckpoint, watch []r
 	}
 }
 
-func newBatch(node *sluicev1.Node) *vector.Batch {
+func newBatch(node *pb.Node) *vector.Batch {
 	columns := make([]*types.Type, len(node.Columns))
 	for i, column := range node.Columns {
 		columns[i] = types.FromProto(column.Type)
@@ -44,7 +44,7 @@ func newBatch(node *sluicev1.Node) *vector.Batch {
 
 func (in *shuffleInput) leaf() *leaf { return &in.base }
 
-func (in *shuffleInput) checkpoint() *sluicev1.InputCheckpoint { return in.reader.Checkpoint() }
+func (in *shuffleInput) checkpoint() *pb.InputCheckpoint { return in.reader.Checkpoint() }
 
 func (in *shuffleInput) position() Position {
 	return Position{Partition: in.base.partition, Shuffle: true, Offset: in.reader.Offset(), End: in.reader.End()}
@@ -106,7 +106,7 @@ func (q *senderQueue) reached() int64 {
 	return math.MinInt64
 }
 
-func (q *senderQueue) appendSources(sources []*sluicev1.SourceOffset) []*sluicev1.SourceOffset {
+func (q *senderQueue) appendSources(sources []*pb.SourceOffset) []*pb.SourceOffset {
 	return append(sources, q.sender.Progress().GetSources()...)
 }
 

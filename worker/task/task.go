@@ -14,11 +14,11 @@ import (
 	"runtime/debug"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/rowerror"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -34,7 +34,7 @@ const slowBatchRows = 8
 
 // Config is all that a task needs.
 type Config struct {
-	Query     *sluicev1.Query
+	Query     *pb.Query
 	Fragment  uint32
 	Partition int32
 	// State holds all that has been committed, and nothing else.
@@ -97,15 +97,15 @@ func Recover(err *error) {
 // Task is one fragment on one partition.
 type Task struct {
 	cfg      Config
-	plan     *sluicev1.Plan
-	fragment *sluicev1.Fragment
+	plan     *pb.Plan
+	fragment *pb.Fragment
 	pipeline *operator.Pipeline
 	inputs   []input
 	// batches parallels the pipeline's leaves.
 	batches  []*vector.Batch
 	merger   merger
 	timeouts *timeouts // nil if nothing here can time out
-	sinks    map[*sluicev1.Node]*sink
+	sinks    map[*pb.Node]*sink
 	policy   errorPolicy // nil if errors are only reported
 	writers  []*shuffleOutput
 
@@ -125,13 +125,13 @@ type input interface {
 	// finish returns the rows that were taken in this step, or nil.
 	finish() (*vector.Batch, error)
 	position() Position
-	checkpoint() *sluicev1.InputCheckpoint
+	checkpoint() *pb.InputCheckpoint
 	leaf() *leaf
 }
 
 // leaf is what the kinds of input share.
 type leaf struct {
-	node *sluicev1.Node
+	node *pb.Node
 	// index is the node's place among the pipeline's leaves.
 	index     int
 	partition record.Partition
@@ -160,7 +160,7 @@ func New(cfg Config) (_ *Task, err error) {
 	if cfg.Report == nil {
 		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
 	}
-	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[*sluicev1.Node]*sink{}}
+	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[*pb.Node]*sink{}}
 	defer func() {
 		if err != nil {
 			t.Close()

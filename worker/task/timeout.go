@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
@@ -137,9 +137,9 @@ func (t *Task) timeOut() (bool, error) {
 }
 
 // Waits says what each node that holds results is waiting for.
-func (t *Task) Waits() (waits []*sluicev1.WindowWait) {
+func (t *Task) Waits() (waits []*pb.WindowWait) {
 	for _, w := range t.pipeline.Waits(nil) {
-		waits = append(waits, &sluicev1.WindowWait{Node: w.Node, StreamTime: w.StreamTime, ClosesAt: w.ClosesAt})
+		waits = append(waits, &pb.WindowWait{Node: w.Node, StreamTime: w.StreamTime, ClosesAt: w.ClosesAt})
 	}
 	if o := t.timeouts; o != nil {
 		o.eachDue(t.upstreamHeld(), func(i int, due, held int64) {
@@ -148,7 +148,7 @@ func (t *Task) Waits() (waits []*sluicev1.WindowWait) {
 			}
 		})
 	}
-	return slices.DeleteFunc(waits, func(w *sluicev1.WindowWait) bool { return w.ClosesAt == operator.Never })
+	return slices.DeleteFunc(waits, func(w *pb.WindowWait) bool { return w.ClosesAt == operator.Never })
 }
 
 // Counting reports whether part of an idle timeout has passed, which the task would wait for again if it were built anew.

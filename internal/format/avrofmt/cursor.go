@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/limits"
 )
 
 // maxEmptyItems is how many more items than bytes a record may claim, so that a few bytes cannot fill memory.

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
 )
 
 // reader stores the value at the cursor in a row that is NULL.

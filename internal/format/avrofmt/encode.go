@@ -7,10 +7,10 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/decimal"
+	"github.com/sluice-sql/sluice/internal/data/decimal"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
 )
 
 var errNotNullable = errors.New("the Avro schema does not allow NULL")

@@ -10,10 +10,10 @@ import (
 
 	"github.com/twmb/avro"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 // Kind is one of Avro's types.

@@ -6,10 +6,10 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Decoder reads keys or values. It is not safe for concurrent use.
@@ -45,11 +45,11 @@ type Layout struct {
 	Unwrapped bool
 	Delimiter string
 	FullName  string
-	Nulls     sluicev1.ProtobufNulls
+	Nulls     pb.ProtobufNulls
 }
 
 // LayoutOf reads a serde.
-func LayoutOf(serde *sluicev1.Serde) Layout {
+func LayoutOf(serde *pb.Serde) Layout {
 	columns := types.FieldsFromProto(serde.GetColumns())
 	return Layout{
 		Columns:   columns,

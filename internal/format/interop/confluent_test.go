@@ -16,10 +16,10 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 

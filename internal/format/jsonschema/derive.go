@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 const connectPrefix = "org.apache.kafka.connect.data."

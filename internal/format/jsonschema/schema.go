@@ -13,11 +13,11 @@ import (
 
 	"github.com/go-faster/jx"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/jsonfmt"
-	"github.com/sluice-sql/sluice/internal/limits"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 // Schema is a parsed JSON Schema. It is immutable.

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/types"
-	"github.com/sluice-sql/sluice/internal/vector"
 )
 
 // Check reports whether the format can hold the columns.

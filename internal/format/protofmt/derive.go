@@ -7,10 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
-	"github.com/sluice-sql/sluice/internal/registry"
-	"github.com/sluice-sql/sluice/internal/types"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
@@ -71,7 +71,7 @@ func Derive(layout codec.Layout) (*registry.Schema, error) {
 }
 
 type deriver struct {
-	nulls   sluicev1.ProtobufNulls
+	nulls   pb.ProtobufNulls
 	imports map[string]bool
 	names   int
 	err     error
@@ -93,7 +93,7 @@ func (d *deriver) message(name string, fields []types.Field, indent string) stri
 			label, t = "repeated ", t.Elem
 		case t.Kind == types.KindMap:
 			label = "repeated "
-		case d.nulls == sluicev1.ProtobufNulls_PROTOBUF_NULLS_OPTIONAL:
+		case d.nulls == pb.ProtobufNulls_PROTOBUF_NULLS_OPTIONAL:
 			label = "optional "
 		}
 		typeName, options := d.spell(t, field.Type.Kind == types.KindArray, indent+"  ", &nested)
@@ -125,7 +125,7 @@ func (d *deriver) spell(t *types.Type, inArray bool, indent string, nested *stri
 		d.err = fmt.Errorf("there is no Protobuf type for %s", t)
 	case s.file != "":
 		d.imports[s.file] = true
-	case d.nulls == sluicev1.ProtobufNulls_PROTOBUF_NULLS_WRAPPER:
+	case d.nulls == pb.ProtobufNulls_PROTOBUF_NULLS_WRAPPER:
 		d.imports[wrappersFile], s.name = true, "google.protobuf."+s.wrapper
 	}
 	if t.Kind == types.KindDecimal {

@@ -3,7 +3,7 @@
 package record
 
 import (
-	"github.com/sluice-sql/sluice/internal/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 const (

@@ -10,10 +10,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/sluice-sql/sluice/internal/registry"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
-	sluicev1 "github.com/sluice-sql/sluice/proto/sluice/v1"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Planner is a catalog and a session. The zero value is empty.
@@ -21,12 +21,12 @@ type Planner struct {
 	// Topics has the partitions of each topic that a statement has asked for.
 	Topics  map[string]int32
 	Schemas registry.Client
-	catalog *sluicev1.Catalog
-	session *sluicev1.Session
+	catalog *pb.Catalog
+	session *pb.Session
 }
 
 // Query runs statements that are separated by semicolons, and returns the query of the last, if it has one.
-func (p *Planner) Query(t testing.TB, statements string) *sluicev1.Query {
+func (p *Planner) Query(t testing.TB, statements string) *pb.Query {
 	t.Helper()
 	switch action := p.run(t, statements).(type) {
 	case *plan.Change:
@@ -39,7 +39,7 @@ func (p *Planner) Query(t testing.TB, statements string) *sluicev1.Query {
 }
 
 // Pull compiles a pull query of a table.
-func (p *Planner) Pull(t testing.TB, statement string) *sluicev1.PullPlan {
+func (p *Planner) Pull(t testing.TB, statement string) *pb.PullPlan {
 	t.Helper()
 	return p.run(t, statement).(*plan.Pull).Plan
 }
@@ -47,8 +47,8 @@ func (p *Planner) Pull(t testing.TB, statement string) *sluicev1.PullPlan {
 func (p *Planner) run(t testing.TB, statements string) (action plan.Action) {
 	t.Helper()
 	if p.Topics == nil {
-		p.Topics, p.catalog = map[string]int32{}, new(sluicev1.Catalog)
-		p.session = &sluicev1.Session{Properties: map[string]string{"auto.offset.reset": "earliest"}}
+		p.Topics, p.catalog = map[string]int32{}, new(pb.Catalog)
+		p.session = &pb.Session{Properties: map[string]string{"auto.offset.reset": "earliest"}}
 	}
 	for text := range strings.SplitSeq(statements, ";") {
 		if strings.TrimSpace(text) == "" {

@@ -1,0 +1,114 @@
+package check
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	wraps     = "an overflow gives NULL and a logged error, where ksqlDB wraps around"
+	nullLocal = "a NULL operand stays local, as in SQL, where in ksqlDB it fails the whole item or condition"
+)
+
+// remarks has one line for each kind of difference, with the first place where it shows.
+type remarks struct{ reasons, lines []string }
+
+func (r *remarks) add(place func() string, reason string) {
+	if reason != "" && !slices.Contains(r.reasons, reason) {
+		r.reasons, r.lines = append(r.reasons, reason), append(r.lines, place()+": "+reason)
+	}
+}
+
+// differences lists where a plan may give other results than ksqlDB.
+func differences(fragments ...*pb.Fragment) []string {
+	r := &remarks{}
+	for _, fragment := range fragments {
+		nodes := map[uint32]*pb.Node{}
+		for _, n := range fragment.Nodes {
+			if nodes[n.Id] = n; len(n.Inputs) == 0 {
+				continue
+			}
+			names := lists.Map(nodes[n.Inputs[0].Node].Columns, (*pb.Field).GetName)
+			if condition := n.GetFilter().GetCondition(); condition != nil {
+				r.expression(condition, names, true, false)
+			}
+			for _, e := range slices.Concat(n.GetProject().GetExpressions(), n.GetExplode().GetArrays()) {
+				r.expression(e, names, false, false)
+			}
+			for _, call := range n.GetAggregate().GetCalls() {
+				r.add(func() string { return call.Function }, aggregateDifference(call, n.GetAggregate().Window))
+			}
+			if a := n.GetAggregate(); a.GetEmitFinal() && a.Window.Kind != pb.WindowKind_WINDOW_KIND_SESSION {
+				r.add(func() string { return "EMIT FINAL" }, "every closed window is emitted, where ksqlDB loses one that passes its retention first")
+			}
+		}
+	}
+	return r.lines
+}
+
+// expression walks e. filters says that NULL and false come to the same there, and seen that something above tells NULL from a failure.
+func (r *remarks) expression(e *pb.Expr, names []string, filters, seen bool) {
+	place := func() string { return expr.String(e, names) }
+	r.add(place, operatorDifference(e))
+	switch e.Op {
+	case pb.Expr_OP_NEGATE, pb.Expr_OP_ADD, pb.Expr_OP_SUBTRACT, pb.Expr_OP_MULTIPLY, pb.Expr_OP_DIVIDE, pb.Expr_OP_MODULO, pb.Expr_OP_LIKE:
+		if seen && expr.TypeOf(e).Kind != types.KindString {
+			r.add(place, nullLocal)
+		}
+	case pb.Expr_OP_AND, pb.Expr_OP_OR, pb.Expr_OP_NOT:
+		bare := slices.ContainsFunc(e.Arguments, func(a *pb.Expr) bool { return a.Op == pb.Expr_OP_COLUMN || a.Op == pb.Expr_OP_FIELD })
+		if bare && (seen || e.Op == pb.Expr_OP_OR || e.Op == pb.Expr_OP_AND && !filters) {
+			r.add(place, nullLocal)
+		}
+		seen = seen || e.Op != pb.Expr_OP_AND || !filters
+	case pb.Expr_OP_CASE, pb.Expr_OP_IS_NULL, pb.Expr_OP_DISTINCT, pb.Expr_OP_LAMBDA:
+		seen = true
+	case pb.Expr_OP_CALL:
+		seen = seen || e.Name == "COALESCE" || e.Name == "IFNULL"
+	default:
+		seen = seen || !filters && expr.TypeOf(e).Kind == types.KindBoolean
+	}
+	for _, argument := range e.Arguments {
+		r.expression(argument, names, filters, seen)
+	}
+}
+
+func isInteger(t *types.Type) bool { return t.Kind == types.KindInt || t.Kind == types.KindBigInt }
+
+func operatorDifference(e *pb.Expr) string {
+	switch t := expr.TypeOf(e); {
+	case e.Op == pb.Expr_OP_ADD && t.Kind == types.KindString:
+		return "a NULL operand gives NULL, where ksqlDB writes the text null"
+	case e.Op == pb.Expr_OP_DIVIDE && t.Kind == types.KindDecimal:
+		return "a quotient that is not exact is rounded, where ksqlDB gives NULL"
+	case isInteger(t) && (e.Op == pb.Expr_OP_ADD || e.Op == pb.Expr_OP_SUBTRACT || e.Op == pb.Expr_OP_MULTIPLY):
+		return wraps
+	case isInteger(t) && e.Op == pb.Expr_OP_CAST:
+		if from := expr.TypeOf(e.Arguments[0]); from.Kind == types.KindDecimal || from.Kind == types.KindBigInt && t.Kind == types.KindInt {
+			return wraps
+		}
+	}
+	return ""
+}
+
+func aggregateDifference(call *pb.AggregateCall, window *pb.Window) string {
+	switch name, t := call.Function, types.FromProto(call.Type); {
+	case name == "STDDEV_SAMP":
+		return "this is the standard deviation, where ksqlDB gives the variance; write VAR_SAMP to keep that"
+	case name == "COUNT_DISTINCT":
+		return "the count is exact and keeps every value, where ksqlDB estimates; APPROX_COUNT_DISTINCT is the estimate"
+	case name == "SUM" && t.Kind == types.KindDecimal:
+		return "an overflow gives NULL and a logged error, where it stops ksqlDB's query"
+	case name == "SUM" && isInteger(t):
+		return wraps
+	case name == "AVG" && isInteger(expr.TypeOf(call.Arguments[0])):
+		return "the sum behind the mean does not overflow, where ksqlDB's wraps around"
+	case name == "LATEST_BY_OFFSET" && window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION && len(call.Arguments) > 1 && isInteger(expr.TypeOf(call.Arguments[1])):
+		return "sessions that merge keep their latest values, where ksqlDB keeps the oldest"
+	}
+	return ""
+}

@@ -1,0 +1,150 @@
+// Package export writes a catalog as a SQL script that creates the same in an empty cluster.
+package export
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// processingLog is the stream that every cluster makes for itself.
+const processingLog = "KSQL_PROCESSING_LOG"
+
+type script struct {
+	strings.Builder
+	catalog *pb.Catalog
+	// written holds the sources whose statements are in the script.
+	written map[string]bool
+}
+
+// Script returns the statements, each after those that it depends on. Equal catalogs give equal text.
+func Script(catalog *pb.Catalog) (string, error) {
+	s := &script{catalog: catalog, written: map[string]bool{processingLog: true}}
+	for _, name := range sortedKeys(catalog.GetProperties()) {
+		fmt.Fprintf(s, "ALTER SYSTEM %s = %s;\n\n", syntax.QuoteString(name), syntax.QuoteString(catalog.GetProperties()[name]))
+	}
+	for _, name := range sortedKeys(catalog.GetTypes()) {
+		fmt.Fprintf(s, "CREATE TYPE %s AS %s;\n\n", syntax.QuoteName(name), types.FromProto(catalog.GetTypes()[name]))
+	}
+	for _, name := range sortedKeys(catalog.GetSources()) {
+		if err := s.source(name); err != nil {
+			return "", err
+		}
+	}
+	owned := map[string]bool{}
+	for _, source := range catalog.GetSources() {
+		owned[source.GetQueryId()] = true
+	}
+	for _, id := range sortedKeys(catalog.GetQueries()) {
+		if query := catalog.GetQueries()[id]; !owned[id] {
+			s.statement(query.GetStatement(), query)
+		}
+	}
+	return s.String(), nil
+}
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
+
+func (s *script) source(name string) error {
+	if s.written[name] {
+		return nil
+	}
+	s.written[name] = true
+	source := s.catalog.GetSources()[name]
+	query, statement := s.catalog.GetQueries()[source.GetQueryId()], source.GetStatement()
+	for _, input := range query.GetSources() {
+		if err := s.source(input); err != nil {
+			return err
+		}
+	}
+	if query == nil {
+		var err error
+		if statement, err = withoutQuery(source); err != nil {
+			return err
+		}
+	}
+	s.statement(statement, query)
+	return nil
+}
+
+// statement writes SQL under the session properties that its query, if any, started with.
+func (s *script) statement(sql string, query *pb.Query) {
+	properties := query.GetProperties()
+	for _, name := range sortedKeys(properties) {
+		fmt.Fprintf(s, "SET %s = %s;\n", syntax.QuoteString(name), syntax.QuoteString(properties[name]))
+	}
+	if query.GetPaused() {
+		s.WriteString("-- This query was paused.\n")
+	}
+	if startsFromGroup(sql) {
+		// Unlike the other ways to start, a group may have moved or expired by the time the script runs.
+		fmt.Fprintf(s, "-- The group was at START_OFFSETS = %s.\n", syntax.QuoteString(plan.StartOffsets(query)))
+	}
+	s.WriteString(sql + "\n")
+	for _, name := range sortedKeys(properties) {
+		fmt.Fprintf(s, "UNSET %s;\n", syntax.QuoteString(name))
+	}
+	s.WriteString("\n")
+}
+
+func startsFromGroup(sql string) bool {
+	var with []*syntax.Property
+	switch parsed, _ := syntax.Parse(sql, nil); s := parsed.(type) {
+	case *syntax.CreateSource:
+		with = s.With
+	case *syntax.InsertSelect:
+		with = s.With
+	}
+	return slices.ContainsFunc(with, func(p *syntax.Property) bool { return p.Name.Value == "START_GROUP" })
+}
+
+// withoutQuery returns a source's statement. If that has a query, which has been
+// terminated and must not start again, it declares the same columns over the topic instead.
+func withoutQuery(source *pb.Source) (string, error) {
+	parsed, _ := syntax.Parse(source.GetStatement(), nil)
+	create, ok := parsed.(*syntax.CreateSource)
+	if !ok {
+		return "", fmt.Errorf("the stored definition of %s is not a CREATE statement", source.GetName())
+	}
+	if create.As == nil {
+		return source.GetStatement(), nil
+	}
+	topic := source.GetTopic()
+	var columns, with []string
+	for _, column := range source.GetColumns() {
+		declaration := syntax.QuoteName(column.GetName()) + " " + types.FromProto(column.GetType()).String()
+		serde := topic.GetValue()
+		if column.GetRole() == pb.Column_ROLE_KEY {
+			if serde = topic.GetKey(); source.GetTable() {
+				declaration += " PRIMARY"
+			}
+			declaration += " KEY"
+		}
+		if serde.GetSchemaId() == 0 { // A schema that is named supplies the columns.
+			columns = append(columns, declaration)
+		}
+	}
+	for _, property := range create.With {
+		if name := property.Name.Value; name != "PARTITIONS" && !plan.IsQueryProperty(name) {
+			with = append(with, name+" = "+syntax.Format(property.Value))
+		}
+	}
+	with = append(with, fmt.Sprintf("PARTITIONS = %d", topic.GetPartitions()))
+	if window := topic.GetWindow(); window != nil {
+		with = append(with, "WINDOW_TYPE = "+syntax.QuoteString(strings.TrimPrefix(window.GetKind().String(), "WINDOW_KIND_")))
+		if window.GetKind() != pb.WindowKind_WINDOW_KIND_SESSION {
+			with = append(with, "WINDOW_SIZE = "+syntax.QuoteString(syntax.FormatDuration(window.GetSizeMs())))
+		}
+	}
+	declared := ""
+	if len(columns) > 0 {
+		declared = " (" + strings.Join(columns, ", ") + ")"
+	}
+	return fmt.Sprintf("CREATE %s %s%s WITH (%s);", create.Kind, syntax.QuoteName(source.GetName()), declared, strings.Join(with, ", ")), nil
+}

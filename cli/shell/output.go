@@ -1,0 +1,133 @@
+package shell
+
+import (
+	"encoding/csv"
+	"errors"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Format is how rows are printed. It is a command-line flag's value.
+type Format string
+
+// The formats.
+const (
+	Table Format = "table"
+	JSON  Format = "json"
+	CSV   Format = "csv"
+)
+
+// Set takes the name of a format.
+func (f *Format) Set(name string) error {
+	if *f = Format(strings.ToLower(name)); !slices.Contains([]Format{Table, JSON, CSV}, *f) {
+		return errors.New("expected table, json or csv")
+	}
+	return nil
+}
+
+func (f *Format) String() string { return string(*f) }
+
+// Type names the flag's argument in the help.
+func (*Format) Type() string { return "table|json|csv" }
+
+// deletedName is the JSON member or CSV column that marks a key deleted from a table.
+const deletedName = "_deleted"
+
+// A printer writes the rows of one result. Those of a push query are out when print returns.
+type printer interface {
+	print(rows []*pb.Row) error
+	finish() error
+}
+
+func (f Format) printer(out io.Writer, header *pb.QueryHeader) printer {
+	switch f {
+	case JSON:
+		return &jsonPrinter{out: out, header: header}
+	case CSV:
+		return newCSVPrinter(out, header)
+	default:
+		return &tablePrinter{out: out, header: header}
+	}
+}
+
+type jsonPrinter struct {
+	out    io.Writer
+	header *pb.QueryHeader
+	buffer []byte
+}
+
+func (p *jsonPrinter) print(rows []*pb.Row) error {
+	p.buffer = p.buffer[:0]
+	for _, row := range rows {
+		p.buffer = appendObject(p.buffer, len(row.GetValues()), func(i int) (string, *pb.Value) {
+			return p.header.GetColumns()[i].GetName(), row.GetValues()[i]
+		})
+		if row.GetTombstone() {
+			p.buffer = append(p.buffer[:len(p.buffer)-1], `,"`+deletedName+`":true}`...)
+		}
+		p.buffer = append(p.buffer, '\n')
+	}
+	_, err := p.out.Write(p.buffer)
+	return err
+}
+
+func (*jsonPrinter) finish() error { return nil }
+
+type csvPrinter struct {
+	out     *csv.Writer
+	changes bool
+	record  []string
+}
+
+// Errors in writing are kept by the csv.Writer until finish asks for them.
+func newCSVPrinter(out io.Writer, header *pb.QueryHeader) *csvPrinter {
+	p := &csvPrinter{out: csv.NewWriter(out), changes: header.GetPush() && header.GetTable()}
+	for _, column := range header.GetColumns() {
+		p.record = append(p.record, inertCell(column.GetName()))
+	}
+	if p.changes {
+		p.record = append(p.record, deletedName)
+	}
+	_ = p.out.Write(p.record)
+	return p
+}
+
+func (p *csvPrinter) print(rows []*pb.Row) error {
+	for _, row := range rows {
+		p.record = p.record[:0]
+		for _, value := range row.GetValues() {
+			cell := ""
+			if !sqlvalue.IsNull(value) {
+				cell = inertCell(PlainText(value))
+			}
+			p.record = append(p.record, cell)
+		}
+		if p.changes {
+			p.record = append(p.record, strconv.FormatBool(row.GetTombstone()))
+		}
+		_ = p.out.Write(p.record)
+	}
+	return p.finish()
+}
+
+func (p *csvPrinter) finish() error {
+	p.out.Flush()
+	return p.out.Error()
+}
+
+// inertCell puts an apostrophe before text that a spreadsheet would run as a formula. A number is not one.
+func inertCell(text string) string {
+	text = Printable(text)
+	if start := strings.TrimSpace(text); start == "" || !strings.Contains("=+-@", start[:1]) {
+		return text
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		return text
+	}
+	return "'" + text
+}

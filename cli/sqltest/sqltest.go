@@ -1,0 +1,100 @@
+// Package sqltest runs SQL test cases on the real planner, operators and formats, with no broker.
+//
+// A .json file holds cases with statements, input records and expected outputs; a .sql
+// file holds scripts with ASSERT statements. docs/testing.md describes both.
+package sqltest
+
+import (
+	"context"
+	"fmt"
+	"hash/fnv"
+	"iter"
+	"math/rand/v2"
+	"path/filepath"
+	"runtime/debug"
+	"strings"
+
+	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
+	"github.com/sluice-sql/sluice/internal/base/textfile"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// Options say how cases run. The zero value runs all of them plainly.
+type Options struct {
+	// Match, if set, picks cases by name.
+	Match func(name string) bool
+	// Shake, if set, varies all that must not change a case's outputs.
+	Shake *Shake
+}
+
+// Shake makes random choices of batch sizes, and of commits, evictions, restarts and restores between records.
+type Shake struct {
+	// Seed and a case's name decide the choices, so that a failure can be repeated alone.
+	Seed uint64
+	// Disk takes the evicted state.
+	Disk state.Disk
+}
+
+type testCase struct {
+	name string
+	run  func(context.Context, *engine) error
+}
+
+// Run runs the cases in the files. A file that cannot be read yields one failed result with no name.
+func Run(ctx context.Context, paths []string, opts Options) iter.Seq[testcase.Result] {
+	return func(yield func(testcase.Result) bool) {
+		for _, path := range paths {
+			cases, err := load(path)
+			if err != nil && !yield(testcase.Result{Path: path, Err: err}) {
+				return
+			}
+			for _, c := range cases {
+				if opts.Match != nil && !opts.Match(c.name) {
+					continue
+				}
+				if ctx.Err() != nil || !yield(testcase.Result{Path: path, Name: c.name, Err: runCase(ctx, c, opts.Shake)}) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func load(path string) ([]testCase, error) {
+	text, err := textfile.Read(path)
+	if err != nil {
+		return nil, err
+	}
+	var cases []testCase
+	switch extension := strings.ToLower(filepath.Ext(path)); extension {
+	case ".json":
+		cases, err = loadJSON(text)
+	case ".sql":
+		cases = loadScript(filepath.Base(path), text)
+	default:
+		err = fmt.Errorf("a test file ends in .json or .sql, not %q", extension)
+	}
+	if err == nil && len(cases) == 0 {
+		err = fmt.Errorf("%s has no test cases", path)
+	}
+	return cases, err
+}
+
+func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	e := newEngine(state.NewMemoryDisk(), nil)
+	if shake != nil {
+		name := fnv.New64a()
+		name.Write([]byte(c.name))
+		e = newEngine(shake.Disk, rand.New(rand.NewPCG(shake.Seed, name.Sum64())))
+	}
+	defer e.close()
+	if err := c.run(ctx, e); err != nil {
+		return e.withProcessingLog(err)
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package expr
+
+import (
+	"fmt"
+
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+var kindPhrases = map[function.Kind]string{
+	function.KindScalar: "a scalar", function.KindAggregate: "an aggregate", function.KindTable: "a table",
+}
+
+func lookup(name string) (*function.Function, error) {
+	if f := builtin.Table().Lookup(name); f != nil {
+		return f, nil
+	}
+	return nil, fmt.Errorf("there is no function called %s", name)
+}
+
+// Call builds a call of a scalar function.
+func Call(name string, args []*pb.Expr) (*pb.Expr, error) {
+	return call(function.KindScalar, name, args)
+}
+
+// TableCall builds a call of a table function. It is an ARRAY, whose elements become rows.
+func TableCall(name string, args []*pb.Expr) (*pb.Expr, error) {
+	return call(function.KindTable, name, args)
+}
+
+// AggregateCall builds a call of an aggregate function. Its settings are literals;
+// the caller replaces the other arguments by columns.
+func AggregateCall(name string, args []*pb.Expr) (*pb.AggregateCall, error) {
+	e, err := call(function.KindAggregate, name, args)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type}, nil
+}
+
+// NewAccumulator prepares an aggregate call to run. Settings may be nil.
+func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function.Accumulator, error) {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	if err != nil {
+		return nil, err
+	}
+	site.Settings = settings
+	return site.Accumulator()
+}
+
+// Undoable reports whether an aggregate call can remove a row, as grouping a table needs.
+func Undoable(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.Undoable
+}
+
+// Extreme returns -1 or 1 if an aggregate call gives the least or the greatest of its values, and else 0.
+func Extreme(call *pb.AggregateCall) int {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	if err != nil {
+		return 0
+	}
+	return site.Overload.Extreme
+}
+
+// OrderFree reports whether an aggregate call gives the same result for rows and merges in any order.
+func OrderFree(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.OrderFree
+}
+
+func resolve(name string, args []*pb.Expr) (*function.Site, error) {
+	f, err := lookup(name)
+	if err != nil {
+		return nil, err
+	}
+	return f.Resolve(args)
+}
+
+// LambdaParameters returns the parameter types for a lambda that follows the earlier arguments of a call.
+func LambdaParameters(name string, earlier []*pb.Expr, arity int) ([]*types.Type, error) {
+	f, err := lookup(name)
+	if err != nil {
+		return nil, err
+	}
+	return f.LambdaParameters(earlier, arity)
+}
+
+func call(kind function.Kind, name string, args []*pb.Expr) (*pb.Expr, error) {
+	f, err := lookup(name)
+	if err != nil {
+		return nil, err
+	}
+	if f.Kind != kind {
+		return nil, fmt.Errorf("%s is %s function, but %s function is needed here", f.Name, kindPhrases[f.Kind], kindPhrases[kind])
+	}
+	converted := make([]*pb.Expr, len(args))
+	for i, arg := range args {
+		converted[i] = Fold(arg)
+	}
+	site, err := f.Resolve(converted)
+	if err != nil {
+		return nil, err
+	}
+	for i, arg := range converted {
+		if arg.Op != pb.Expr_OP_LAMBDA {
+			converted[i] = implicit(arg, site.Args[i].Type)
+		}
+	}
+	// Prepare it once, as it will run, so that a bad constant refuses the statement.
+	if site, err = f.Resolve(converted); err != nil {
+		return nil, err
+	}
+	if kind == function.KindAggregate {
+		_, err = site.Accumulator()
+	} else {
+		_, err = site.Kernel()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("function %s: %w", f.Name, err)
+	}
+	e := build(pb.Expr_OP_CALL, site.Result, converted...)
+	e.Name = f.Name
+	return e, nil
+}

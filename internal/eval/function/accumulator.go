@@ -1,0 +1,39 @@
+package function
+
+import (
+	"errors"
+
+	"github.com/sluice-sql/sluice/internal/data/vector"
+)
+
+// ErrIgnored is wrapped by the error of an accumulator that left a value out because of a limit.
+var ErrIgnored = errors.New("value ignored")
+
+// VariableSize is the Size of an accumulator whose state grows.
+const VariableSize = -1
+
+// Accumulator computes one aggregate call for any number of groups. A group's state is bytes that
+// the caller keeps, in a format that is stable across releases. It serves one goroutine.
+//
+// Add, Remove and Merge change state in place, may append to it, and return it. With an error
+// they still return a valid state, which lacks what could not be taken: the caller reports
+// the error and goes on. args holds all the call's arguments; constant settings are not read.
+type Accumulator interface {
+	// Size is the fixed length of a state, which starts as zero bytes; or VariableSize, and it starts empty.
+	Size() int
+	Add(state []byte, args []*vector.Vector, row int) ([]byte, error)
+	// Remove undoes an earlier Add. Only an Undoable overload supports it.
+	Remove(state []byte, args []*vector.Vector, row int) ([]byte, error)
+	// Merge adds the rows of later, which came after those of state. It leaves later as it is.
+	Merge(state, later []byte) ([]byte, error)
+	// Result sets a row of out to a copy of the value. With an error, the row is NULL.
+	Result(state []byte, out *vector.Vector, row int) error
+}
+
+// Sequenced is an Accumulator whose result follows the order of arrival, even when it merges
+// states whose rows arrived in any order, as those of sessions do.
+type Sequenced interface {
+	// WithSequence returns the accumulator to use for such states. The caller raises
+	// *sequence before each row, and keeps it with the states.
+	WithSequence(sequence *int64) Accumulator
+}

@@ -1,0 +1,171 @@
+package aggregate
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"iter"
+	"math/bits"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+)
+
+// The 4-byte fields at the start of a bag.
+const (
+	bagLive = iota
+	bagEntries
+	bagSlots
+	bagFirstSlot
+)
+
+const minBagSlots = 4
+
+// bag keeps a state that is a hash table of distinct keys, in order of first arrival:
+//
+//	4 bytes each  the number of live entries, of all entries, and of slots (a power of two)
+//	4 bytes each  the slots: an entry's offset or 0, placed by XXH3 with linear probing
+//	the entries   a uvarint length, the key, and if the bag is counted, an 8-byte count
+//
+// An entry whose count fell to 0 is dead, and goes when the table is next rebuilt.
+type bag struct {
+	growing
+	counted bool
+	// limit bounds the live entries, unless it is 0. atLimit is the error past it.
+	limit   int
+	atLimit error
+
+	key, old []byte
+}
+
+func (b *bag) countBytes() int {
+	if b.counted {
+		return 8
+	}
+	return 0
+}
+
+// find returns the field of the slot that holds key or would, and the offset just past the key, or 0.
+func (b *bag) find(state, key []byte) (slot, end int) {
+	if len(state) == 0 {
+		return 0, 0
+	}
+	mask := uint64(field(state, bagSlots) - 1)
+	for hash := xxh3.Hash(key); ; hash++ {
+		slot = bagFirstSlot + int(hash&mask)
+		offset := field(state, slot)
+		if offset == 0 {
+			return slot, 0
+		}
+		// A key that comes back gets a new entry, so that it counts as a new arrival.
+		if entry, end := entryAt(state, offset); bytes.Equal(entry, key) && (!b.counted || words(state[end:]).int(0) > 0) {
+			return slot, end
+		}
+	}
+}
+
+// all yields the live keys and their counts.
+func (b *bag) all(state []byte) iter.Seq2[[]byte, int64] {
+	return func(yield func([]byte, int64) bool) {
+		for offset := 4 * (bagFirstSlot + field(state, bagSlots)); offset < len(state); {
+			key, end := entryAt(state, offset)
+			count := int64(1)
+			if b.counted {
+				count = words(state[end:]).int(0)
+			}
+			if offset = end + b.countBytes(); count > 0 && !yield(key, count) {
+				return
+			}
+		}
+	}
+}
+
+func (b *bag) add(state, key []byte, count int64) ([]byte, error) {
+	slot, end := b.find(state, key)
+	if end > 0 {
+		if b.counted {
+			words(state[end:]).addInt(0, count)
+		}
+		return state, nil
+	}
+	live, slots := field(state, bagLive), field(state, bagSlots)
+	if b.limit > 0 && live >= b.limit {
+		return state, b.atLimit
+	}
+	wanted := slots
+	crowded := 4*(field(state, bagEntries)+1) > 3*slots
+	if crowded {
+		wanted = slotsFor(live)
+	}
+	if len(state)+4*(bagFirstSlot+wanted-slots)+binary.MaxVarintLen32+len(key)+b.countBytes() > maxStateBytes {
+		return state, errStateFull
+	}
+	if crowded {
+		state = b.rebuild(state, wanted)
+		slot, _ = b.find(state, key)
+	}
+	return b.insert(state, slot, key, count), nil
+}
+
+// slotsFor leaves a table at most half full, so that the next rebuild is a quarter of it away.
+func slotsFor(live int) int { return max(1<<bits.Len(uint(2*live)), minBagSlots) }
+
+func (b *bag) insert(state []byte, slot int, key []byte, count int64) []byte {
+	setField(state, slot, len(state))
+	setField(state, bagLive, field(state, bagLive)+1)
+	setField(state, bagEntries, field(state, bagEntries)+1)
+	if state = appendEntry(state, key); b.counted {
+		state = binary.LittleEndian.AppendUint64(state, uint64(count))
+	}
+	return state
+}
+
+func (b *bag) rebuild(state []byte, slots int) []byte {
+	b.old = append(b.old[:0], state...)
+	state = append(state[:0], make([]byte, 4*(bagFirstSlot+slots))...)
+	setField(state, bagSlots, slots)
+	for key, count := range b.all(b.old) {
+		slot, _ := b.find(state, key)
+		state = b.insert(state, slot, key, count)
+	}
+	return state
+}
+
+func (b *bag) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	b.key = sqlvalue.AppendKey(b.key[:0], args[0], row)
+	return b.add(state, b.key, 1)
+}
+
+// Remove skips a value that is not there, as it is one that was ignored.
+func (b *bag) Remove(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	if !b.counted {
+		return noUndo{}.Remove(state, args, row)
+	}
+	b.key = sqlvalue.AppendKey(b.key[:0], args[0], row)
+	_, end := b.find(state, b.key)
+	if end == 0 {
+		return state, nil
+	}
+	if words(state[end:]).addInt(0, -1); words(state[end:]).int(0) == 0 {
+		live := field(state, bagLive) - 1
+		if setField(state, bagLive, live); field(state, bagEntries) > 2*live {
+			state = b.rebuild(state, slotsFor(live))
+		}
+	}
+	return state, nil
+}
+
+func (b *bag) Merge(state, later []byte) ([]byte, error) {
+	if len(state) == 0 {
+		return append(state, later...), nil
+	}
+	var first error
+	for key, count := range b.all(later) {
+		var err error
+		state, err = b.add(state, key, count)
+		first = cmp.Or(first, err)
+	}
+	return state, first
+}

@@ -1,0 +1,179 @@
+package summary
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+var (
+	errEnough     = errors.New("the limit is reached")
+	errBadPartial = errors.New("a worker sent a corrupt part of the answer")
+)
+
+// Finisher gathers partial rows into the answer. Close it when done.
+type Finisher struct {
+	spec *pb.Summary
+	// groups brings the states of each group together, and results orders the answer.
+	groups, results sorter
+}
+
+// NewFinisher returns a finisher that holds about budget bytes at most.
+func NewFinisher(spec *pb.Summary, budget int) *Finisher {
+	return &Finisher{
+		spec:    spec,
+		groups:  sorter{buffer: buffer{limit: -1}, budget: budget / 2},
+		results: sorter{buffer: buffer{limit: limitOf(spec)}, budget: budget / 2},
+	}
+}
+
+// Add takes the two columns of one partial row.
+func (f *Finisher) Add(key, payload []byte) error {
+	if f.spec.Aggregate != nil {
+		return f.groups.add(key, payload)
+	}
+	return f.results.add(key, payload)
+}
+
+// AddBatch takes partial rows.
+func (f *Finisher) AddBatch(b *vector.Batch) error {
+	for _, row := range b.Sel {
+		if err := f.Add(b.Columns[0].Texts[row], b.Columns[1].Texts[row]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Finish emits the answer, in order.
+func (f *Finisher) Finish(emit Emit) error {
+	if f.spec.Aggregate != nil {
+		if err := f.mergeGroups(); err != nil {
+			return err
+		}
+	}
+	out, wanted := newRows(lists.Map(f.spec.Outputs, expr.TypeOf), emit), limitOf(f.spec)
+	err := f.results.drain(func(_, encoded []byte) error {
+		if _, err := rowcodec.Decode(out.keep(encoded), out.batch.Columns, out.batch.Append(vector.Meta{})); err != nil {
+			return err
+		}
+		if wanted--; wanted == 0 {
+			return errEnough
+		}
+		return out.sendIfFull()
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return err
+	}
+	return out.send()
+}
+
+// Close frees the temporary files.
+func (f *Finisher) Close() {
+	f.groups.close()
+	f.results.close()
+}
+
+// merger adds up the partial states of one group at a time.
+type merger struct {
+	calls  []call
+	out    *rows
+	open   bool
+	key    []byte
+	states [][]byte
+}
+
+func (f *Finisher) mergeGroups() error {
+	spec := f.spec
+	calls, err := newCalls(spec)
+	if err != nil {
+		return err
+	}
+	rank, err := f.rankGroups()
+	if err != nil {
+		return err
+	}
+	columns := slices.Concat(
+		lists.Map(spec.Aggregate.Keys, func(i int32) *types.Type { return types.FromProto(spec.Columns[i].Type) }),
+		lists.Map(spec.Aggregate.Calls, func(c *pb.AggregateCall) *types.Type { return types.FromProto(c.Type) }))
+	m := &merger{calls: calls, out: newRows(columns, rank), states: make([][]byte, len(calls))}
+	if len(spec.Aggregate.Keys) == 0 {
+		m.start(nil) // no rows make a group too
+	}
+	if err := f.groups.drain(m.add); err != nil {
+		return err
+	}
+	if err := m.finish(); err != nil {
+		return err
+	}
+	return m.out.send()
+}
+
+// rankGroups returns what passes finished groups through HAVING and on to the results.
+func (f *Finisher) rankGroups() (Emit, error) {
+	ranker, err := newRanker(f.spec)
+	if err != nil {
+		return nil, err
+	}
+	always := expr.Literal(&pb.Value{Kind: &pb.Value_Boolean{Boolean: true}}, types.Boolean)
+	having, err := compile(f.spec, cmp.Or(f.spec.Having, always))
+	return func(b *vector.Batch) error {
+		holds := having.eval(b)[0]
+		b.Sel = slices.DeleteFunc(b.Sel, func(row int32) bool { return !holds.IsTrue(int(row)) })
+		return ranker.rank(b, &f.results.buffer, f.results.add)
+	}, err
+}
+
+func (m *merger) start(key []byte) {
+	m.open, m.key = true, append(m.key[:0], key...)
+	for i, c := range m.calls {
+		m.states[i] = c.initial(m.states[i])
+	}
+}
+
+func (m *merger) add(key, states []byte) (err error) {
+	if !m.open || !bytes.Equal(key, m.key) {
+		if err := m.finish(); err != nil {
+			return err
+		}
+		m.start(key)
+	}
+	for i, c := range m.calls {
+		size, width := binary.Uvarint(states)
+		if width <= 0 || size > uint64(len(states)-width) {
+			return errBadPartial
+		}
+		if m.states[i], err = c.Merge(m.states[i], states[width:][:size]); c.failure(err) != nil {
+			return c.failure(err)
+		}
+		states = states[width+int(size):]
+	}
+	return nil
+}
+
+func (m *merger) finish() error {
+	if !m.open {
+		return nil
+	}
+	row, columns := m.out.batch.Append(vector.Meta{}), m.out.batch.Columns
+	keys := len(columns) - len(m.calls)
+	if _, err := rowcodec.Decode(m.out.keep(m.key), columns[:keys], row); err != nil {
+		return err
+	}
+	for i, c := range m.calls {
+		m.out.bytes += len(m.states[i])
+		if err := c.failure(c.Result(m.states[i], columns[keys+i], row)); err != nil {
+			return err
+		}
+	}
+	return m.out.sendIfFull()
+}
