@@ -108,7 +108,7 @@ func (ts *tables) find(request *pb.PullRequest, partition int32) (task *state.Ta
 	return task, pull, nil
 }
 
-func (c *compiledPull) read(task *state.Task, read *pb.PartitionRead, to operator.Reception) (err error) {
+func (c *compiledPull) read(task *state.Task, read *pb.PartitionRead, to operator.Receiver) (err error) {
 	reader, _ := c.readers.Get().(*operator.TableReader)
 	if reader == nil {
 		if reader, err = operator.NewTableReader(c.table, c.plan); err != nil {

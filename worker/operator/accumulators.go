@@ -35,7 +35,7 @@ var (
 // All zeros is the initial state. The methods that change a state take a value that ends
 // with it, from offset base on, and return that value, which may have moved.
 type accumulators struct {
-	*site
+	*nodeScope
 	calls, fixed, growing []*call
 	fixedBytes            int
 	arguments             *evaluator
@@ -63,8 +63,8 @@ type call struct {
 	args         []*vector.Vector
 }
 
-func newAccumulators(s *site, spec *pb.Aggregate) (*accumulators, error) {
-	a := &accumulators{site: s, final: spec.Phase == pb.Aggregate_PHASE_FINAL, small: make([]byte, 0, 8*smallStateBytes)}
+func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
+	a := &accumulators{nodeScope: s, final: spec.Phase == pb.Aggregate_PHASE_FINAL, small: make([]byte, 0, 8*smallStateBytes)}
 	var arguments []*pb.Expr
 	for i, planned := range spec.Calls {
 		accumulator, err := expr.NewAccumulator(planned, s.pipeline.cfg.Settings.GetExpressions())

@@ -9,7 +9,7 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-func newAggregate(s *site, spec *pb.Aggregate) (unary, error) {
+func newAggregate(s *nodeScope, spec *pb.Aggregate) (unary, error) {
 	switch {
 	case spec.Phase == pb.Aggregate_PHASE_PARTIAL:
 		return newPartial(s, spec, s.output())
@@ -25,16 +25,16 @@ func newAggregate(s *site, spec *pb.Aggregate) (unary, error) {
 
 // grouping is the input side of every aggregation.
 type grouping struct {
-	*site
+	*nodeScope
 	accumulators *accumulators
 	keys         keyBatch
 	live         selection
 	keyed        vector.Batch
 }
 
-func newGrouping(s *site, spec *pb.Aggregate) (*grouping, error) {
+func newGrouping(s *nodeScope, spec *pb.Aggregate) (*grouping, error) {
 	accumulators, err := newAccumulators(s, spec)
-	return &grouping{site: s, accumulators: accumulators, keys: keysAt(spec.Keys)}, err
+	return &grouping{nodeScope: s, accumulators: accumulators, keys: keysAt(spec.Keys)}, err
 }
 
 // load returns the rows of b that belong to a group, with their keys and arguments made ready.
@@ -43,7 +43,7 @@ func (g *grouping) load(b *vector.Batch) *vector.Batch {
 		// The retraction before a delete does its work.
 		b = g.live.without(b, vector.Delete)
 	} else {
-		b = g.live.withoutNullValues(g.site, b)
+		b = g.live.withoutNullValues(g.nodeScope, b)
 	}
 	g.keys.picker.load(b)
 	g.keyed = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: g.keyed.Sel[:0]}
@@ -82,7 +82,7 @@ type groupRows struct {
 	windowSize            int64
 }
 
-func newGroupRows(s *site, spec *pb.Aggregate, accumulators *accumulators) *groupRows {
+func newGroupRows(s *nodeScope, spec *pb.Aggregate, accumulators *accumulators) *groupRows {
 	out := s.output()
 	accumulators.output = out.batch
 	columns := out.batch.Columns
@@ -119,7 +119,7 @@ type unwindowed struct {
 	expiry  *expiry // nil without a TTL
 }
 
-func newUnwindowed(s *site, spec *pb.Aggregate) (*unwindowed, error) {
+func newUnwindowed(s *nodeScope, spec *pb.Aggregate) (*unwindowed, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

@@ -78,7 +78,7 @@ func BenchmarkLookup(b *testing.B) {
 	reader := must(NewTableReader(&r.graph.plan, pull))
 	b.ReportAllocs()
 	for b.Loop() {
-		if err := reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, reception{rows: func(*vector.Batch) {}}); err != nil {
+		if err := reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, receiver{rows: func(*vector.Batch) {}}); err != nil {
 			b.Fatal(err)
 		}
 	}

@@ -133,7 +133,7 @@ func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), erro
 			}
 		}, nil
 	}
-	s := b.site(n, emit, wantsOld)
+	s := b.scope(n, emit, wantsOld)
 	if err := b.claimStores(n); err != nil {
 		return nil, fmt.Errorf("node %d: %w", n.Id, err)
 	}
@@ -148,8 +148,8 @@ func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), erro
 	return func() { upstream(); op.finish(p.phase) }, err
 }
 
-func (b *builder) site(n *pb.Node, emit emitter, wantsOld bool) *site {
-	s := &site{
+func (b *builder) scope(n *pb.Node, emit emitter, wantsOld bool) *nodeScope {
+	s := &nodeScope{
 		pipeline: b.pipeline, node: n, columns: columnTypes(n), firstStore: n.FirstStore, emit: emit,
 		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]],
 	}
@@ -183,7 +183,7 @@ func isRowWise(n *pb.Node) bool { return n.GetFilter() != nil || n.GetProject() 
 var errUnknownOperator = errors.New("this version of Sluice does not know the operator")
 
 // newUnary also reports whether the operator has a use for retractions.
-func newUnary(s *site) (op unary, wantsOld bool, err error) {
+func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 	switch spec := s.node.Operator.(type) {
 	case *pb.Node_Filter:
 		op, err = newFilter(s, spec.Filter)
@@ -204,27 +204,27 @@ func newUnary(s *site) (op unary, wantsOld bool, err error) {
 	return nil, false, errUnknownOperator
 }
 
-func (b *builder) merged(s *site) (func(), error) {
+func (b *builder) merged(s *nodeScope) (func(), error) {
 	op, err := b.newMerging(s)
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", s.node.Id, err)
 	}
-	m := &merger{op: op, feeds: make([]feed, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
+	m := &merger{op: op, inputs: make([]mergeInput, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
 	for i, port := range s.node.Inputs {
-		f := &m.feeds[i]
+		in := &m.inputs[i]
 		input := s.inputs[i]
 		for isRowWise(input) {
 			input = b.node(input.Inputs[0].Node)
 		}
-		f.single = isLeaf(input)
-		if f.run, err = b.tree(port, f.take, false); err != nil {
+		in.single = isLeaf(input)
+		if in.run, err = b.tree(port, in.take, false); err != nil {
 			return nil, err
 		}
 	}
 	return func() { m.run(); op.finish(b.pipeline.phase) }, nil
 }
 
-func (b *builder) newMerging(s *site) (merging, error) {
+func (b *builder) newMerging(s *nodeScope) (merging, error) {
 	switch spec := s.node.Operator.(type) {
 	case *pb.Node_Union:
 		return newUnion(s), nil
@@ -234,13 +234,13 @@ func (b *builder) newMerging(s *site) (merging, error) {
 		return newStreamStreamJoin(s, spec.StreamStreamJoin)
 	case *pb.Node_TableTableJoin:
 		join := spec.TableTableJoin.GetJoin()
-		return withOldRows(s, len(join.GetLeftKeys()), func(s *site) (merging, error) { return newTableTableJoin(s, join) })
+		return withOldRows(s, len(join.GetLeftKeys()), func(s *nodeScope) (merging, error) { return newTableTableJoin(s, join) })
 	case *pb.Node_ForeignKeyLeft:
 		requests := b.requests[s.node.Id]
 		if requests == nil {
 			return nil, errors.New("a foreign-key join's requests lead nowhere")
 		}
-		return withOldRows(s, len(spec.ForeignKeyLeft.LeftKeys), func(s *site) (merging, error) {
+		return withOldRows(s, len(spec.ForeignKeyLeft.LeftKeys), func(s *nodeScope) (merging, error) {
 			return newForeignKeyLeft(s, spec.ForeignKeyLeft, requests), nil
 		})
 	case *pb.Node_ForeignKeyRight:

@@ -19,7 +19,7 @@ type expiry struct {
 }
 
 // expiry returns nil if there is no TTL. The rows are in rowStore, and start with their time.
-func (s *site) expiry(ttl int64, u *updates) *expiry {
+func (s *nodeScope) expiry(ttl int64, u *updates) *expiry {
 	if ttl == 0 {
 		return nil
 	}

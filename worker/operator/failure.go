@@ -23,7 +23,7 @@ type Row struct {
 }
 
 // reject is report for an error, which Config.Reject takes if it is set.
-func (s *site) reject(reason rowerror.Reason, meta *vector.Meta, err error, row Row) {
+func (s *nodeScope) reject(reason rowerror.Reason, meta *vector.Meta, err error, row Row) {
 	if reject := s.pipeline.cfg.Reject; reject == nil {
 		s.report(reason, meta, err)
 	} else if meta.Flags&vector.Retract == 0 {
@@ -32,7 +32,7 @@ func (s *site) reject(reason rowerror.Reason, meta *vector.Meta, err error, row 
 }
 
 // operand returns the node whose rows this one computes with. A join's condition reads the join's own.
-func (s *site) operand() uint32 {
+func (s *nodeScope) operand() uint32 {
 	if len(s.inputs) == 1 {
 		return s.inputs[0].Id
 	}
@@ -41,12 +41,12 @@ func (s *site) operand() uint32 {
 
 // withholds reports whether the node leaves out the rows on which an expression fails. A table's
 // row cannot be left out, since its key would keep the value that the row replaces.
-func (s *site) withholds() bool {
+func (s *nodeScope) withholds() bool {
 	return s.pipeline.cfg.Reject != nil && !s.node.Table && (isRowWise(s.node) || s.node.GetExplode() != nil)
 }
 
-// sound returns a selection without the rows that have been withheld since the last call.
-func (e *evaluator) sound(sel []int32) []int32 {
+// withoutFailed returns a selection without the rows that have been withheld since the last call.
+func (e *evaluator) withoutFailed(sel []int32) []int32 {
 	if len(e.withheld) == 0 {
 		return sel
 	}

@@ -94,7 +94,7 @@ func (r *leftRow) append(dst []byte, first int) []byte {
 }
 
 type foreignKeyLeft struct {
-	*site
+	*nodeScope
 	outer       bool
 	store       *state.Store
 	lastVersion register
@@ -110,10 +110,10 @@ type foreignKeyLeft struct {
 	value       []byte
 }
 
-func newForeignKeyLeft(s *site, spec *pb.ForeignKeyLeft, requests emitter) *foreignKeyLeft {
+func newForeignKeyLeft(s *nodeScope, spec *pb.ForeignKeyLeft, requests emitter) *foreignKeyLeft {
 	requestTypes := append(pickTypes(columnTypes(s.inputs[left]), spec.ForeignKeys), types.Bytes)
 	return &foreignKeyLeft{
-		site: s, outer: spec.Kind == pb.JoinKind_JOIN_KIND_LEFT, store: s.store(rowStore), lastVersion: s.register(versionRegister),
+		nodeScope: s, outer: spec.Kind == pb.JoinKind_JOIN_KIND_LEFT, store: s.store(rowStore), lastVersion: s.register(versionRegister),
 		keys: keysAt(spec.LeftKeys), foreignKeys: keysAt(spec.ForeignKeys), columns: picker{positions: spec.LeftColumns},
 		requests: s.outputOf(requestTypes, requests), out: newJoinOutput(s.output(), len(spec.LeftKeys), len(spec.LeftColumns)),
 	}

@@ -34,7 +34,7 @@ const (
 var backlogKey = []byte{0}
 
 type foreignKeyRight struct {
-	*site
+	*nodeScope
 	table, cursors       *state.Store
 	subscribers, backlog *list
 	// keys has the requests' foreign keys, then the table's keys.
@@ -47,9 +47,9 @@ type foreignKeyRight struct {
 	cursor  []byte
 }
 
-func newForeignKeyRight(s *site, spec *pb.ForeignKeyRight) *foreignKeyRight {
+func newForeignKeyRight(s *nodeScope, spec *pb.ForeignKeyRight) *foreignKeyRight {
 	j := &foreignKeyRight{
-		site: s, table: s.store(rowStore), cursors: s.store(cursorStore), subscribers: s.list(subscriberStore), backlog: s.list(backlogStore),
+		nodeScope: s, table: s.store(rowStore), cursors: s.store(cursorStore), subscribers: s.list(subscriberStore), backlog: s.list(backlogStore),
 		keys:    [2]keyBatch{keysAt(firstColumns(len(spec.RightKeys))), keysAt(spec.RightKeys)},
 		columns: picker{positions: spec.RightColumns}, out: s.output(),
 	}

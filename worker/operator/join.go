@@ -58,7 +58,7 @@ func (o *joinOutput) put(cause *vector.Meta, time int64, key []byte, rows pair) 
 
 // join is what the joins on equal keys share.
 type join struct {
-	*site
+	*nodeScope
 	keys    [2]keyBatch
 	columns [2]picker
 	// outer says which sides keep their unmatched rows.
@@ -70,15 +70,15 @@ type join struct {
 	value     []byte
 }
 
-func newJoin(s *site, spec *pb.Join) (j *join, err error) {
+func newJoin(s *nodeScope, spec *pb.Join) (j *join, err error) {
 	kind := spec.GetKind()
 	full := kind == pb.JoinKind_JOIN_KIND_FULL
 	j = &join{
-		site:    s,
-		keys:    [2]keyBatch{keysAt(spec.GetLeftKeys()), keysAt(spec.GetRightKeys())},
-		columns: [2]picker{{positions: spec.GetLeftColumns()}, {positions: spec.GetRightColumns()}},
-		outer:   [2]bool{full || kind == pb.JoinKind_JOIN_KIND_LEFT, full || kind == pb.JoinKind_JOIN_KIND_RIGHT},
-		out:     newJoinOutput(s.output(), len(spec.GetLeftKeys()), len(spec.GetLeftColumns())),
+		nodeScope: s,
+		keys:      [2]keyBatch{keysAt(spec.GetLeftKeys()), keysAt(spec.GetRightKeys())},
+		columns:   [2]picker{{positions: spec.GetLeftColumns()}, {positions: spec.GetRightColumns()}},
+		outer:     [2]bool{full || kind == pb.JoinKind_JOIN_KIND_LEFT, full || kind == pb.JoinKind_JOIN_KIND_RIGHT},
+		out:       newJoinOutput(s.output(), len(spec.GetLeftKeys()), len(spec.GetLeftColumns())),
 	}
 	if spec.GetCondition() != nil {
 		j.trial = newJoinOutput(s.output(), len(spec.LeftKeys), len(spec.LeftColumns))
@@ -103,7 +103,7 @@ func (j *join) holds(cause *vector.Meta, key []byte, rows pair) bool {
 
 // tableChange reads a table's row: its time (8 bytes) and its columns, or nil for a delete.
 // A row that is too large to store counts as a delete. A row that changes nothing is not ok.
-func (s *site) tableChange(keys *keyBatch, columns *picker, b *vector.Batch, row int, buffer *[]byte) (value []byte, ok bool) {
+func (s *nodeScope) tableChange(keys *keyBatch, columns *picker, b *vector.Batch, row int, buffer *[]byte) (value []byte, ok bool) {
 	meta := &b.Meta[row]
 	switch {
 	case meta.Flags&vector.Retract != 0:
@@ -133,7 +133,7 @@ type streamTableJoin struct {
 	size      register
 }
 
-func newStreamTableJoin(s *site, spec *pb.StreamTableJoin) (*streamTableJoin, error) {
+func newStreamTableJoin(s *nodeScope, spec *pb.StreamTableJoin) (*streamTableJoin, error) {
 	j, err := newJoin(s, spec.GetJoin())
 	op := &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs, broadcast: spec.BroadcastTable}
 	if op.broadcast != "" {
@@ -233,7 +233,7 @@ type tableTableJoin struct {
 	tables [2]*state.Store
 }
 
-func newTableTableJoin(s *site, spec *pb.Join) (*tableTableJoin, error) {
+func newTableTableJoin(s *nodeScope, spec *pb.Join) (*tableTableJoin, error) {
 	if spec.GetKind() == pb.JoinKind_JOIN_KIND_FULL && spec.GetCondition() != nil {
 		return nil, errors.New("a FULL join of tables cannot have a further condition: a key would have two rows")
 	}

@@ -68,7 +68,9 @@ type list struct {
 	pageKey, scratch, entry []byte
 }
 
-func (s *site) list(store uint32) *list { return &list{pipeline: s.pipeline, store: s.store(store)} }
+func (s *nodeScope) list(store uint32) *list {
+	return &list{pipeline: s.pipeline, store: s.store(store)}
+}
 
 // open moves to a key for reading. It reports whether the key has a list.
 func (l *list) open(key []byte) bool {
@@ -303,7 +305,7 @@ type expiringList struct {
 	horizon int64
 }
 
-func (s *site) expiringList(store, checkStore uint32, horizon int64) expiringList {
+func (s *nodeScope) expiringList(store, checkStore uint32, horizon int64) expiringList {
 	return expiringList{s.list(store), s.timeline(checkStore, horizon), horizon}
 }
 

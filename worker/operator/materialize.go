@@ -28,7 +28,7 @@ const (
 )
 
 type materialize struct {
-	*site
+	*nodeScope
 	store   *state.Store
 	keys    keyBatch
 	values  picker
@@ -41,7 +41,7 @@ type materialize struct {
 	value        []byte
 }
 
-func newMaterialize(s *site, spec *pb.Materialize) (*materialize, error) {
+func newMaterialize(s *nodeScope, spec *pb.Materialize) (*materialize, error) {
 	layouts := s.store(layoutStore)
 	rows, err := newStoredRows(s, spec, layouts.Get)
 	if err != nil {
@@ -49,14 +49,14 @@ func newMaterialize(s *site, spec *pb.Materialize) (*materialize, error) {
 	}
 	updates := s.updates(rows.out, rows.render)
 	return &materialize{
-		site: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
+		nodeScope: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
 		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates),
 	}, nil
 }
 
 func (m *materialize) push(b *vector.Batch) {
 	if !m.layoutStored {
-		m.site.store(layoutStore).Put(m.rows.layoutID, m.rows.layout)
+		m.nodeScope.store(layoutStore).Put(m.rows.layoutID, m.rows.layout)
 		m.layoutStored = true
 	}
 	b = m.current.without(b, vector.Retract)
@@ -142,7 +142,7 @@ type earlierLayout struct {
 	columns, dropped []*vector.Vector
 }
 
-func newStoredRows(s *site, spec *pb.Materialize, getLayout func(id []byte) ([]byte, bool)) (*storedRows, error) {
+func newStoredRows(s *nodeScope, spec *pb.Materialize, getLayout func(id []byte) ([]byte, bool)) (*storedRows, error) {
 	r := &storedRows{out: s.output(), getLayout: getLayout, earlier: map[string]earlierLayout{}}
 	for i, t := range s.columns {
 		if slices.Contains(spec.Keys, int32(i)) {
@@ -219,7 +219,7 @@ func (r retractingJoin) finish(phase phase) {
 }
 
 // withOldRows builds a table join, whose first columns are its key, and makes it retract if the node says so.
-func withOldRows(s *site, keys int, newJoin func(*site) (merging, error)) (merging, error) {
+func withOldRows(s *nodeScope, keys int, newJoin func(*nodeScope) (merging, error)) (merging, error) {
 	if !s.node.WithOldRows {
 		return newJoin(s)
 	}

@@ -18,8 +18,8 @@ type merging interface {
 	finish(phase)
 }
 
-// feed turns an input that pushes batches into one that is asked for them.
-type feed struct {
+// mergeInput turns an input that pushes batches into one that is asked for them.
+type mergeInput struct {
 	run func()
 	// single says that run gives one batch at most, which outlasts the call. Any other
 	// input runs as a coroutine, so that it waits while its batch is in use.
@@ -31,69 +31,69 @@ type feed struct {
 	at    int
 }
 
-func (f *feed) take(b *vector.Batch) {
-	if f.single {
-		f.batch = b
-	} else if f.yield != nil && !f.yield(b) {
-		f.yield = nil
+func (in *mergeInput) take(b *vector.Batch) {
+	if in.single {
+		in.batch = b
+	} else if in.yield != nil && !in.yield(b) {
+		in.yield = nil
 	}
 }
 
-func (f *feed) batches(yield func(*vector.Batch) bool) {
-	f.yield = yield
-	f.run()
+func (in *mergeInput) batches(yield func(*vector.Batch) bool) {
+	in.yield = yield
+	in.run()
 }
 
-func (f *feed) seq() int32 { return f.batch.Meta[f.batch.Sel[f.at]].Seq }
+func (in *mergeInput) seq() int32 { return in.batch.Meta[in.batch.Sel[in.at]].Seq }
 
 // merger drives a merging operator.
 type merger struct {
-	op    merging
-	feeds []feed
+	op     merging
+	inputs []mergeInput
 	// lastWinsTies puts a table before the stream that is joined with it.
 	lastWinsTies bool
 }
 
 func (m *merger) run() {
-	for i := range m.feeds {
-		f := &m.feeds[i]
-		if f.single {
-			f.run()
+	for i := range m.inputs {
+		in := &m.inputs[i]
+		if in.single {
+			in.run()
 		} else {
 			var stop func()
-			f.next, stop = iter.Pull(f.batches)
+			in.next, stop = iter.Pull(in.batches)
 			defer stop()
-			f.batch, _ = f.next()
+			in.batch, _ = in.next()
 		}
 		m.load(i)
 	}
 	for input := m.earliest(); input >= 0; input = m.earliest() {
-		f := &m.feeds[input]
-		m.op.row(input, f.batch, f.at)
-		if f.at++; f.at < len(f.batch.Sel) {
+		in := &m.inputs[input]
+		m.op.row(input, in.batch, in.at)
+		if in.at++; in.at < len(in.batch.Sel) {
 			continue
 		}
 		m.op.release(input)
-		if f.batch = nil; !f.single {
-			f.batch, _ = f.next()
+		if in.batch = nil; !in.single {
+			in.batch, _ = in.next()
 			m.load(input)
 		}
 	}
 }
 
 func (m *merger) load(input int) {
-	f := &m.feeds[input]
-	if f.at = 0; f.batch != nil {
-		m.op.load(input, f.batch)
+	in := &m.inputs[input]
+	if in.at = 0; in.batch != nil {
+		m.op.load(input, in.batch)
 	}
 }
 
 // earliest returns the input whose row comes next, or -1.
 func (m *merger) earliest() int {
 	best, least := -1, int32(0)
-	for i := range m.feeds {
-		if f := &m.feeds[i]; f.batch != nil {
-			if seq := f.seq(); best < 0 || seq < least || seq == least && m.lastWinsTies {
+	for i := range m.inputs {
+		if in := &m.inputs[i]; in.batch != nil {
+			if seq := in.seq(); best < 0 || seq < least || seq == least && m.lastWinsTies {
 				best, least = i, seq
 			}
 		}
@@ -104,7 +104,7 @@ func (m *merger) earliest() int {
 // union interleaves streams.
 type union struct{ out *output }
 
-func newUnion(s *site) *union { return &union{s.output()} }
+func newUnion(s *nodeScope) *union { return &union{s.output()} }
 
 func (u *union) load(int, *vector.Batch) {}
 func (u *union) release(int)             { u.out.send() }

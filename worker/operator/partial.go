@@ -43,7 +43,7 @@ type partial struct {
 	key, state          []byte
 }
 
-func newPartial(s *site, spec *pb.Aggregate, out *output) (*partial, error) {
+func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err
@@ -169,13 +169,13 @@ type panes struct {
 	windows *timeWindows
 }
 
-func usesPanes(s *site, spec *pb.Aggregate) bool {
+func usesPanes(s *nodeScope, spec *pb.Aggregate) bool {
 	w := newWindowing(spec.Window)
 	return w.advance < w.size && w.lifetime < math.MaxInt64 && spec.Phase == pb.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
 		!slices.ContainsFunc(spec.Calls, func(c *pb.AggregateCall) bool { return !expr.OrderFree(c) })
 }
 
-func newPanes(s *site, spec *pb.Aggregate) (*panes, error) {
+func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 	windows, err := newTimeWindows(s, &pb.Aggregate{
 		Keys: firstColumns(len(spec.Keys)), Calls: spec.Calls, Window: spec.Window, EmitFinal: spec.EmitFinal, Phase: pb.Aggregate_PHASE_FINAL,
 	})

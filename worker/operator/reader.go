@@ -20,8 +20,8 @@ const (
 	entryBytes = 64
 )
 
-// Reception takes what a TableReader finds.
-type Reception interface {
+// Receiver takes what a TableReader finds.
+type Receiver interface {
 	// Rows takes rows of the answer, which last until it returns.
 	Rows(*vector.Batch) error
 	// Absent takes a key that has nothing stored, in the windows that were read.
@@ -54,7 +54,7 @@ type TableReader struct {
 
 	// These last for one Read.
 	task             *state.Task
-	to               Reception
+	to               Receiver
 	remaining, since int64
 	// keysRead counts the keys that are finished, and met says that the next has a stored entry.
 	keysRead int32
@@ -124,7 +124,7 @@ func (r *TableReader) resultFragment(plan *pb.Plan) (*pb.Fragment, error) {
 
 func (r *TableReader) compileStore() error {
 	inputs := make([]*vector.Batch, 1)
-	s := &site{pipeline: r.result, node: r.node, columns: columnTypes(r.node), emit: func(b *vector.Batch) {
+	s := &nodeScope{pipeline: r.result, node: r.node, columns: columnTypes(r.node), emit: func(b *vector.Batch) {
 		inputs[0] = b
 		r.result.fail(r.result.Step(inputs))
 	}}
@@ -196,7 +196,7 @@ func (r *TableReader) layout(id []byte) ([]byte, bool) {
 }
 
 // Read gives the rows of one task that the query selects, up to its LIMIT. It takes the keys from read, not from the plan.
-func (r *TableReader) Read(task *state.Task, read *pb.PartitionRead, to Reception) error {
+func (r *TableReader) Read(task *state.Task, read *pb.PartitionRead, to Receiver) error {
 	r.task, r.to, r.remaining, r.unmarked = task, to, r.limit, 0
 	r.result.err, r.query.err = nil, nil
 	r.result.fail(r.read(read))

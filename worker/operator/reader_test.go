@@ -32,17 +32,17 @@ func pullPlan(windowed bool, values int, keys ...int64) *pb.PullPlan {
 	return pull
 }
 
-// reception passes rows on, and marks if it has a place for them.
-type reception struct {
+// receiver passes rows on, and marks if it has a place for them.
+type receiver struct {
 	rows func(*vector.Batch)
 	mark func(*pb.ReadPosition) error
 }
 
-func (r reception) Rows(b *vector.Batch) error { r.rows(b); return nil }
+func (r receiver) Rows(b *vector.Batch) error { r.rows(b); return nil }
 
-func (reception) Absent(*pb.ValueList) {}
+func (receiver) Absent(*pb.ValueList) {}
 
-func (r reception) Mark(next *pb.ReadPosition) error {
+func (r receiver) Mark(next *pb.ReadPosition) error {
 	if r.mark == nil {
 		return nil
 	}
@@ -54,7 +54,7 @@ func (r *rig) pull(pull *pb.PullPlan) (rows []string) {
 	reader := must(NewTableReader(&r.graph.plan, pull))
 	for range 2 {
 		rows = nil
-		r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, reception{rows: func(b *vector.Batch) {
+		r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, receiver{rows: func(b *vector.Batch) {
 			for _, row := range b.Sel {
 				rows = append(rows, rowText(b.Columns, int(row)))
 			}
@@ -182,7 +182,7 @@ func TestAReadResumesAtEachMark(t *testing.T) {
 			reader := must(NewTableReader(&r.graph.plan, pull))
 			read := func(from *pb.ReadPosition) (rows []string, marks map[*pb.ReadPosition]int) {
 				marks = map[*pb.ReadPosition]int{}
-				r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys, From: from}, reception{
+				r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys, From: from}, receiver{
 					rows: func(b *vector.Batch) {
 						for _, row := range b.Sel {
 							rows = append(rows, rowText(b.Columns, int(row)))

@@ -21,9 +21,9 @@ type output struct {
 	kept     int
 }
 
-func (s *site) output() *output { return s.outputOf(s.columns, s.emit) }
+func (s *nodeScope) output() *output { return s.outputOf(s.columns, s.emit) }
 
-func (s *site) outputOf(columns []*types.Type, emit emitter) *output {
+func (s *nodeScope) outputOf(columns []*types.Type, emit emitter) *output {
 	return &output{batch: vector.NewBatch(columns), pipeline: s.pipeline, emit: emit}
 }
 

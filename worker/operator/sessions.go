@@ -41,7 +41,7 @@ type changedSessions struct {
 	from int64
 }
 
-func newSessions(s *site, spec *pb.Aggregate) (*sessions, error) {
+func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

@@ -8,15 +8,15 @@ import (
 )
 
 type filter struct {
-	*site
+	*nodeScope
 	condition *evaluator // nil if there is none
 	live      selection
 	out       vector.Batch
 	meta      []vector.Meta
 }
 
-func newFilter(s *site, spec *pb.Filter) (f *filter, err error) {
-	f = &filter{site: s}
+func newFilter(s *nodeScope, spec *pb.Filter) (f *filter, err error) {
+	f = &filter{nodeScope: s}
 	if spec.Condition != nil {
 		f.condition, err = s.evaluator(spec.Condition)
 	}
@@ -27,7 +27,7 @@ func (f *filter) finish(phase) {}
 
 func (f *filter) push(b *vector.Batch) {
 	if !f.node.Table {
-		b = f.live.withoutNullValues(f.site, b)
+		b = f.live.withoutNullValues(f.nodeScope, b)
 	}
 	if f.condition == nil {
 		f.emit(b)
@@ -38,7 +38,7 @@ func (f *filter) push(b *vector.Batch) {
 		f.selectChanges(b)
 	} else {
 		matches := f.condition.eval(0, b)
-		for _, row := range f.condition.sound(b.Sel) {
+		for _, row := range f.condition.withoutFailed(b.Sel) {
 			if matches.IsTrue(int(row)) {
 				f.out.Sel = append(f.out.Sel, row)
 			}
@@ -71,7 +71,7 @@ func (f *filter) selectChanges(b *vector.Batch) {
 }
 
 type project struct {
-	*site
+	*nodeScope
 	spec        *pb.Project
 	expressions *evaluator
 	live        selection
@@ -81,9 +81,9 @@ type project struct {
 	meta   []vector.Meta
 }
 
-func newProject(s *site, spec *pb.Project) (*project, error) {
+func newProject(s *nodeScope, spec *pb.Project) (*project, error) {
 	expressions, err := s.evaluator(spec.Expressions...)
-	p := &project{site: s, spec: spec, expressions: expressions, padded: vector.NewColumns(s.columns)}
+	p := &project{nodeScope: s, spec: spec, expressions: expressions, padded: vector.NewColumns(s.columns)}
 	p.out.Columns = make([]*vector.Vector, len(spec.Expressions))
 	return p, err
 }
@@ -112,7 +112,7 @@ func (p *project) compute(b *vector.Batch) {
 }
 
 func (p *project) send(b *vector.Batch) {
-	p.out.Meta, p.out.Sel = b.Meta, p.expressions.sound(b.Sel)
+	p.out.Meta, p.out.Sel = b.Meta, p.expressions.withoutFailed(b.Sel)
 	if p.spec.Rekeys && slices.ContainsFunc(b.Sel, func(row int32) bool { return b.Meta[row].Flags&vector.NullKey != 0 }) {
 		p.meta = append(p.meta[:0], b.Meta...)
 		for i := range p.meta {
@@ -124,7 +124,7 @@ func (p *project) send(b *vector.Batch) {
 }
 
 type explode struct {
-	*site
+	*nodeScope
 	expressions *evaluator
 	live        selection
 	arrays      []*vector.Vector
@@ -134,10 +134,10 @@ type explode struct {
 	out      *vector.Batch
 }
 
-func newExplode(s *site, spec *pb.Explode) (*explode, error) {
+func newExplode(s *nodeScope, spec *pb.Explode) (*explode, error) {
 	expressions, err := s.evaluator(spec.Arrays...)
 	return &explode{
-		site: s, expressions: expressions, out: vector.NewBatch(s.columns),
+		nodeScope: s, expressions: expressions, out: vector.NewBatch(s.columns),
 		arrays: make([]*vector.Vector, len(spec.Arrays)), elements: make([][]int32, len(spec.Arrays)),
 	}, err
 }
@@ -145,7 +145,7 @@ func newExplode(s *site, spec *pb.Explode) (*explode, error) {
 func (e *explode) finish(phase) {}
 
 func (e *explode) push(b *vector.Batch) {
-	e.expressions.inParts(e.live.withoutNullValues(e.site, b), e.compute, e.expand)
+	e.expressions.inParts(e.live.withoutNullValues(e.nodeScope, b), e.compute, e.expand)
 }
 
 func (e *explode) compute(b *vector.Batch) {
@@ -155,7 +155,7 @@ func (e *explode) compute(b *vector.Batch) {
 }
 
 func (e *explode) expand(b *vector.Batch) {
-	for _, row := range e.expressions.sound(b.Sel) {
+	for _, row := range e.expressions.withoutFailed(b.Sel) {
 		longest := 0
 		for _, array := range e.arrays {
 			longest = max(longest, spanOf(array, row).Len())

@@ -46,7 +46,7 @@ type streamStreamJoin struct {
 	deadlines *deadlines // nil if no row waits to be padded
 }
 
-func newStreamStreamJoin(s *site, spec *pb.StreamStreamJoin) (*streamStreamJoin, error) {
+func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStreamJoin, error) {
 	base, err := newJoin(s, spec.GetJoin())
 	j := &streamStreamJoin{
 		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,

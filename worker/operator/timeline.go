@@ -51,7 +51,7 @@ type segment struct {
 }
 
 // timeline opens a timeline whose entries are at most about horizon apart.
-func (s *site) timeline(store uint32, horizon int64) *timeline {
+func (s *nodeScope) timeline(store uint32, horizon int64) *timeline {
 	t := &timeline{store: s.store(store), width: max(horizon/segmentsPerHorizon, 1)}
 	directory, _ := t.store.Get(directoryKey)
 	for b := range slices.Chunk(directory, segmentBytes) {

@@ -29,7 +29,7 @@ type Wait struct {
 
 // deadlines is an operator's timeline of held results, as the pipeline sees it.
 type deadlines struct {
-	site     *site
+	scope    *nodeScope
 	timeline *timeline
 	// An entry is due delay after its time. If the results are a stream's, they are at most lead before it.
 	delay, lead int64
@@ -38,12 +38,14 @@ type deadlines struct {
 	until int64
 }
 
-// holds makes the site one of the pipeline's Waits.
-func (s *site) holds(d deadlines) *deadlines {
+// holds makes the node one of the pipeline's Waits.
+func (s *nodeScope) holds(d deadlines) *deadlines {
 	p := s.pipeline
-	d.site = s
+	d.scope = s
 	p.deadlines = append(p.deadlines, &d)
-	slices.SortFunc(p.deadlines, func(a, b *deadlines) int { return cmp.Compare(p.position(a.site.node.Id), p.position(b.site.node.Id)) })
+	slices.SortFunc(p.deadlines, func(a, b *deadlines) int {
+		return cmp.Compare(p.position(a.scope.node.Id), p.position(b.scope.node.Id))
+	})
 	return &d
 }
 
@@ -72,11 +74,11 @@ func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *v
 // Waits appends one Wait for each node that can hold results, upstream ones first.
 func (p *Pipeline) Waits(waits []Wait) []Wait {
 	for _, d := range p.deadlines {
-		w := Wait{Node: d.site.node.Id, StreamTime: *d.streamTime, ClosesAt: d.next(), HeldTime: Never}
-		for _, input := range d.site.inputs {
+		w := Wait{Node: d.scope.node.Id, StreamTime: *d.streamTime, ClosesAt: d.next(), HeldTime: Never}
+		for _, input := range d.scope.inputs {
 			w.Rows += p.stats[p.position(input.Id)].Rows
 		}
-		if w.ClosesAt != Never && !d.site.node.Table {
+		if w.ClosesAt != Never && !d.scope.node.Table {
 			w.HeldTime = w.ClosesAt - d.delay - d.lead
 		}
 		waits = append(waits, w)

@@ -29,7 +29,7 @@ type update struct {
 	cause vector.Meta
 }
 
-func (s *site) updates(out *output, render renderer) *updates {
+func (s *nodeScope) updates(out *output, render renderer) *updates {
 	return &updates{out: out, render: render, merge: s.mergesUpdates(), retracts: s.retracts()}
 }
 

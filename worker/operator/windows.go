@@ -68,7 +68,7 @@ type timeWindows struct {
 	wantedArena     vector.Arena
 }
 
-func newTimeWindows(s *site, spec *pb.Aggregate) (*timeWindows, error) {
+func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 	g, err := newGrouping(s, spec)
 	if err != nil {
 		return nil, err

@@ -135,18 +135,17 @@ func (c *cache) markWritten(id int) {
 
 // rebuild copies the entries that keep accepts into new memory.
 func (c *cache) rebuild(keep func(id int) bool) {
-	fresh, kept := cache{complete: c.complete}, 0
+	var kept []int32
 	for id := range c.entries {
 		if keep(id) {
-			kept++
+			kept = append(kept, int32(id))
 		}
 	}
-	fresh.reserve(kept)
-	for id := range c.entries {
-		if keep(id) {
-			key := c.key(id)
-			fresh.insert(key, hashOf(key), c.value(id), c.flags[id], c.entries[id].mark)
-		}
+	fresh := cache{complete: c.complete}
+	fresh.reserve(len(kept))
+	for _, id := range kept {
+		key := c.key(int(id))
+		fresh.insert(key, hashOf(key), c.value(int(id)), c.flags[id], c.entries[id].mark)
 	}
 	*c = fresh
 }

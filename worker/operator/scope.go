@@ -24,8 +24,8 @@ var (
 	errTooLarge  = fmt.Errorf("the row is too large to store: the limit is %d bytes", maxStoredBytes)
 )
 
-// site is a node's place in a pipeline: what every operator needs.
-type site struct {
+// nodeScope is a node's place in a pipeline: what every operator needs.
+type nodeScope struct {
 	pipeline   *Pipeline
 	node       *pb.Node
 	inputs     []*pb.Node
@@ -37,23 +37,23 @@ type site struct {
 }
 
 // store returns one of the node's eight stores.
-func (s *site) store(n uint32) *state.Store { return s.pipeline.cfg.State.Store(s.firstStore + n) }
+func (s *nodeScope) store(n uint32) *state.Store { return s.pipeline.cfg.State.Store(s.firstStore + n) }
 
-func (s *site) mergesUpdates() bool {
+func (s *nodeScope) mergesUpdates() bool {
 	return s.pipeline.cfg.Settings.GetMergeUpdates() && !s.node.EveryUpdate
 }
 
-func (s *site) retracts() bool { return s.node.WithOldRows && s.wantsOld }
+func (s *nodeScope) retracts() bool { return s.node.WithOldRows && s.wantsOld }
 
 // report is silent for a retraction, whose row was reported when it was new.
-func (s *site) report(reason rowerror.Reason, meta *vector.Meta, err error) {
+func (s *nodeScope) report(reason rowerror.Reason, meta *vector.Meta, err error) {
 	if meta.Flags&vector.Retract == 0 {
 		s.pipeline.cfg.Report(reason, *meta, err)
 	}
 }
 
 // fits reports a row that is too large to store.
-func (s *site) fits(size int, meta *vector.Meta) bool {
+func (s *nodeScope) fits(size int, meta *vector.Meta) bool {
 	if size > maxStoredBytes {
 		s.reject(rowerror.Unwritable, meta, errTooLarge, Row{})
 	}
@@ -69,7 +69,7 @@ type evaluator struct {
 	trying, tooLarge bool
 	held             []rowFailure
 	part             vector.Batch
-	// withheld and kept are for sound.
+	// withheld and kept are for withoutFailed.
 	withheld, kept []int32
 }
 
@@ -78,7 +78,7 @@ type rowFailure struct {
 	err error
 }
 
-func (s *site) evaluator(expressions ...*pb.Expr) (*evaluator, error) {
+func (s *nodeScope) evaluator(expressions ...*pb.Expr) (*evaluator, error) {
 	e := &evaluator{}
 	e.report = func(row int, err error) {
 		if e.trying {
@@ -165,7 +165,7 @@ func (s *selection) without(b *vector.Batch, flags vector.Flags) *vector.Batch {
 }
 
 // withoutNullValues leaves out a stream's null values, and reports them.
-func (s *selection) withoutNullValues(at *site, b *vector.Batch) *vector.Batch {
+func (s *selection) withoutNullValues(at *nodeScope, b *vector.Batch) *vector.Batch {
 	rest := s.without(b, vector.Delete)
 	if rest != b {
 		for _, row := range b.Sel {
@@ -199,7 +199,7 @@ type register struct {
 	key          []byte
 }
 
-func (s *site) register(key byte) register {
+func (s *nodeScope) register(key byte) register {
 	r := register{store: s.store(registerStore), key: []byte{key}}
 	if stored, ok := r.store.Get(r.key); ok {
 		r.value = int64At(stored)
