@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/worker/task"
 )
 
 const reconnectPause = 200 * time.Millisecond
@@ -170,7 +170,7 @@ func (t *term) serve(ctx context.Context) error {
 }
 
 func (t *term) loop(ctx context.Context) (err error) {
-	defer task.Recover(&err)
+	defer bug.Recover(&err)
 	ticker, alarm := time.NewTicker(reportInterval), time.NewTimer(time.Hour)
 	defer ticker.Stop()
 	defer alarm.Stop()

@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -157,7 +158,7 @@ func (f *feed) fail() {
 }
 
 func (f *feed) run(ctx context.Context, w *Worker, query *pb.Query) (err error) {
-	defer task.Recover(&err)
+	defer bug.Recover(&err)
 	arrived := newBell()
 	runner, err := local.New(query, local.Config{
 		Registry: w.cfg.Registry, Deliver: f.deliver, Report: f.report,

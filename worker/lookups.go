@@ -8,8 +8,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/format/registry"
-	"github.com/sluice-sql/sluice/worker/task"
 )
 
 const (
@@ -86,8 +86,8 @@ func (r *taskRegistry) ask(q question, request func(context.Context, *answer)) a
 		a = r.await(q, request)
 	}
 	// As an error, a bug would pass for a bad record.
-	if bug, ok := errors.AsType[*task.PanicError](a.err); ok {
-		panic(bug.Value)
+	if p, ok := errors.AsType[*bug.Panic](a.err); ok {
+		panic(p.Value)
 	}
 	return a
 }
@@ -116,7 +116,7 @@ func (r *taskRegistry) await(q question, request func(context.Context, *answer))
 	go func() {
 		defer close(finished)
 		defer r.finish(q, l)
-		defer task.Recover(&l.err)
+		defer bug.Recover(&l.err)
 		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 		defer cancel()
 		request(ctx, &l.answer)

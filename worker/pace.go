@@ -24,7 +24,7 @@ type pacers struct {
 
 // paced is what a pace asks of its task.Task.
 type paced interface {
-	Feeding() (feeding bool, sent int64)
+	Sending() (feeding bool, sent int64)
 	Time() int64
 }
 
@@ -63,7 +63,7 @@ func (p *pace) leave() {
 }
 
 func (p *pace) publish(t paced, now time.Time) {
-	if feeding, _ := t.Feeding(); !feeding {
+	if feeding, _ := t.Sending(); !feeding {
 		now = time.Time{}
 	}
 	p.pacers.mu.Lock()
@@ -72,7 +72,7 @@ func (p *pace) publish(t paced, now time.Time) {
 }
 
 func (p *pace) ahead(t paced, now time.Time) bool {
-	_, sent := t.Feeding()
+	_, sent := t.Sending()
 	if sent == p.level {
 		return false
 	}

@@ -12,7 +12,7 @@ type sender struct {
 	sent, time int64
 }
 
-func (s sender) Feeding() (bool, int64) { return !s.idle, s.sent }
+func (s sender) Sending() (bool, int64) { return !s.idle, s.sent }
 func (s sender) Time() int64            { return s.time }
 
 func TestATaskIsPutOffOnlyForAWorkingTaskFarBehindIt(t *testing.T) {

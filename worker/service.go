@@ -7,11 +7,11 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
-	"github.com/sluice-sql/sluice/worker/task"
 )
 
 var errStopping = status.Error(codes.Unavailable, "the worker is stopping")
@@ -32,10 +32,10 @@ func (s *service) serve(call func() error) error {
 		return errStopping
 	}
 	err := func() (err error) {
-		defer task.Recover(&err)
+		defer bug.Recover(&err)
 		return call()
 	}()
-	var bug *task.PanicError
+	var panicked *bug.Panic
 	switch {
 	case err == nil || errors.Is(err, errLimit):
 		return nil
@@ -43,8 +43,8 @@ func (s *service) serve(call func() error) error {
 		return err
 	case errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()
-	case errors.As(err, &bug):
-		s.w.cfg.Logger.Error("a transient query has failed", "error", err, "stack", string(bug.Stack))
+	case errors.As(err, &panicked):
+		s.w.cfg.Logger.Error("a transient query has failed", "error", err, "stack", string(panicked.Stack))
 		return status.Error(codes.Internal, rowerror.Text(err))
 	case errors.Is(err, state.ErrClosed) || errors.Is(err, registry.ErrUnavailable):
 		return status.Error(codes.Unavailable, rowerror.Text(err))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -107,7 +108,7 @@ func (s *slot) run() {
 			s.closeState(true)
 		}
 		var closer bool
-		if stopAfter, closer = task.Approach(err, stopAfter); closer || err == nil || o.ctx.Err() != nil {
+		if stopAfter, closer = task.NextStopAfter(err, stopAfter); closer || err == nil || o.ctx.Err() != nil {
 			continue
 		}
 		s.noteFailure(o, err)
@@ -124,7 +125,7 @@ func (s *slot) run() {
 }
 
 func (s *slot) carryOut(o order) (err error) {
-	defer task.Recover(&err)
+	defer bug.Recover(&err)
 	switch o.role {
 	case roleActive:
 		return s.lead(o)
@@ -148,8 +149,8 @@ func (s *slot) noteFailure(o order, err error) {
 	}
 	if news := s.status.fail(state, o.query, err); news && shared == nil {
 		details := []any{"query", o.query.Id, "fragment", s.key.fragment, "partition", s.key.partition, "error", err}
-		if bug := (*task.PanicError)(nil); errors.As(err, &bug) {
-			details = append(details, "stack", string(bug.Stack))
+		if p, ok := errors.AsType[*bug.Panic](err); ok {
+			details = append(details, "stack", string(p.Stack))
 		}
 		s.inc.cfg.Logger.Error("a task has stopped and will be retried", details...)
 	}

@@ -6,11 +6,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
-	"github.com/sluice-sql/sluice/worker/task"
 )
 
 const (
@@ -92,7 +92,7 @@ func (s *subscription) step(b *vector.Batch, scratch *[]byte) bool {
 }
 
 func (s *subscription) process(b *vector.Batch) (err error) {
-	defer task.Recover(&err)
+	defer bug.Recover(&err)
 	first := b.Meta[b.Sel[0]]
 	if start := s.start[first.Partition]; first.Offset < start {
 		wanted := slices.IndexFunc(b.Sel, func(row int32) bool { return b.Meta[row].Offset >= start })

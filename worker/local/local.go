@@ -131,7 +131,7 @@ func listNoEnds([]record.Partition) <-chan record.Ends {
 
 // Counting reports whether part of an idle timeout has passed, which a new Runner would wait for again.
 func (r *Runner) Counting() bool {
-	return slices.ContainsFunc(r.tasks, func(t *running) bool { return t.Counting() })
+	return slices.ContainsFunc(r.tasks, func(t *running) bool { return t.TimeoutRunning() })
 }
 
 func (r *Runner) open(t *running, in task.Input) record.Source {
@@ -193,7 +193,7 @@ func (r *Runner) Run() error {
 func (r *Runner) Round() (worked bool, err error) {
 	latest := r.pace()
 	for _, t := range r.tasks {
-		if feeding, _ := t.Feeding(); feeding && !t.readsShuffle && t.Time() > latest {
+		if feeding, _ := t.Sending(); feeding && !t.readsShuffle && t.Time() > latest {
 			continue
 		}
 		stepped, err := r.turn(t)
@@ -212,7 +212,7 @@ func (r *Runner) pace() int64 {
 		held += log.Bytes()
 	}
 	for _, t := range r.tasks {
-		if feeding, _ := t.Feeding(); feeding && !t.readsShuffle && held > shuffleBytes {
+		if feeding, _ := t.Sending(); feeding && !t.readsShuffle && held > shuffleBytes {
 			latest = min(latest, t.Time())
 		}
 	}

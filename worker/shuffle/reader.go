@@ -32,9 +32,9 @@ type Sender struct {
 	scanned int64
 	// skip counts the rows of the block at scanned that were processed before the checkpoint.
 	skip int32
-	// passedOver says that the block at scanned is its own, and found no room.
-	passedOver bool
-	progress   *pb.ShuffleProgress
+	// mustRefetch says that the block at scanned is its own, and found no room.
+	mustRefetch bool
+	progress    *pb.ShuffleProgress
 }
 
 // queued is a block whose head is a row that has not been taken.
@@ -91,16 +91,16 @@ func (r *Reader) Checkpoint() *pb.InputCheckpoint {
 
 // Fill reads on if no sender has a row, and reports whether it got anywhere.
 func (r *Reader) Fill() (bool, error) {
-	hindmost := r.senders[0]
+	slowest := r.senders[0]
 	for _, s := range r.senders {
 		if len(s.queue) > 0 {
 			return false, nil
 		}
-		if s.scanned < hindmost.scanned {
-			hindmost = s
+		if s.scanned < slowest.scanned {
+			slowest = s
 		}
 	}
-	return hindmost.Fill()
+	return slowest.Fill()
 }
 
 // Fill reads on in search of this sender's blocks, and reports whether it got anywhere.
@@ -137,7 +137,7 @@ func (r *Reader) share() int { return r.bufferBytes / len(r.senders) }
 // moveTo notes that all has been seen up to offset, for the senders that have missed nothing before.
 func (r *Reader) moveTo(offset int64) {
 	for _, s := range r.senders {
-		if !s.passedOver && s.scanned >= r.position && s.scanned < offset {
+		if !s.mustRefetch && s.scanned >= r.position && s.scanned < offset {
 			s.scanned, s.skip = offset, 0
 		}
 	}
@@ -154,12 +154,12 @@ func (r *Reader) accept(rec *record.Record, ends record.Ends) error {
 	if s.scanned < r.position || s.scanned > rec.Offset {
 		return nil
 	}
-	if s.passedOver = s.bytes > r.share(); s.passedOver {
+	if s.mustRefetch = s.bytes > r.share(); s.mustRefetch {
 		s.scanned = rec.Offset
 		return nil
 	}
 	if len(b.rest) == 0 {
-		s.announce(b.progress)
+		s.setProgress(b.progress)
 		return nil
 	}
 	b.rest = bytes.Clone(b.rest)
@@ -176,8 +176,8 @@ func (r *Reader) accept(rec *record.Record, ends record.Ends) error {
 	return nil
 }
 
-// announce takes progress that holds after all the queued rows.
-func (s *Sender) announce(progress *pb.ShuffleProgress) {
+// setProgress takes progress that holds after all the queued rows.
+func (s *Sender) setProgress(progress *pb.ShuffleProgress) {
 	if len(s.queue) == 0 {
 		s.progress = progress
 	} else {
@@ -203,12 +203,12 @@ func (s *Sender) Head() (time int64, ok bool) {
 // Ends returns what was seen of the watched partitions after the next row was fetched.
 func (s *Sender) Ends() record.Ends { return s.queue[0].ends }
 
-// Progress returns the sender's last word before the next row. It is nil if there has been none.
+// Progress returns what the sender last reported before the next row. It is nil if there has been none.
 func (s *Sender) Progress() *pb.ShuffleProgress { return s.progress }
 
 // Idle reports whether the sender has no rows left of the input that it had when ends was taken.
 func (s *Sender) Idle(ends record.Ends) bool {
-	if len(s.queue) > 0 || s.passedOver || !s.progress.GetIdle() {
+	if len(s.queue) > 0 || s.mustRefetch || !s.progress.GetIdle() {
 		return false
 	}
 	proven := true

@@ -44,8 +44,8 @@ type Writer struct {
 	// An open block goes to this many partitions, from its own on.
 	copies  int32
 	written int64
-	// told is the encoded progress that readers have last been sent.
-	told []byte
+	// lastProgress is the encoded progress that readers have last been sent.
+	lastProgress []byte
 
 	targets []int32
 	scratch []byte
@@ -54,8 +54,8 @@ type Writer struct {
 type openBlock struct {
 	rows         []byte
 	time, offset int64
-	// unannounced says that the partition has been given rows since its last progress.
-	unannounced bool
+	// needsProgress says that the partition has been given rows since its last progress.
+	needsProgress bool
 }
 
 // NewWriter returns a writer with nothing open.
@@ -145,7 +145,7 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
 		var length [binary.MaxVarintLen32]byte
 		out = slices.Replace(out, start, start+1, length[:binary.PutUvarint(length[:], uint64(size))]...)
 	}
-	o.rows, o.time, o.offset, o.unannounced = out, meta.Time, meta.Offset, true
+	o.rows, o.time, o.offset, o.needsProgress = out, meta.Time, meta.Offset, true
 	return size
 }
 
@@ -179,14 +179,14 @@ func (w *Writer) Flush(progress *pb.ShuffleProgress) error {
 			return err
 		}
 	}
-	news := w.told == nil || !bytes.Equal(encoded, w.told)
+	changed := w.lastProgress == nil || !bytes.Equal(encoded, w.lastProgress)
 	for partition := range w.open {
 		open := &w.open[partition]
-		if news || open.unannounced {
+		if changed || open.needsProgress {
 			w.seal(int32(partition), encoded)
 		}
-		open.unannounced = false
+		open.needsProgress = false
 	}
-	w.told = encoded
+	w.lastProgress = encoded
 	return nil
 }

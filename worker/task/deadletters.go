@@ -145,9 +145,9 @@ func (d *deadLetters) send() {
 // write stamps the letter with the present time, or retention could remove that of an old record at once.
 func (d *deadLetters) write(l *letter) {
 	t := d.task
-	if d.label(l); format.CheckSize(len(l.Key)+len(l.Value)+len(d.headers)) != nil {
+	if d.packHeaders(l); format.CheckSize(len(l.Key)+len(l.Value)+len(d.headers)) != nil {
 		l.holds, l.Record = holdsNothing, record.Record{Time: l.Time}
-		d.label(l)
+		d.packHeaders(l)
 	}
 	t.cfg.Output.Write(
 		record.Partition{Topic: d.to.Topic, Index: l.meta.Partition % d.to.Partitions},
@@ -155,8 +155,8 @@ func (d *deadLetters) write(l *letter) {
 	t.cfg.Report(l.reason, l.meta, l.err)
 }
 
-// label packs the record's own headers, and then those that describe the error.
-func (d *deadLetters) label(l *letter) {
+// packHeaders packs the record's own headers, and then those that describe the error.
+func (d *deadLetters) packHeaders(l *letter) {
 	d.headers = append(d.headers[:0], l.Headers...)
 	add := func(name, value string) { d.headers = vector.AppendHeader(d.headers, name, []byte(value)) }
 	add("sluice.error.query", d.task.cfg.Query.Id)

@@ -24,7 +24,7 @@ func newErrorPolicy(t *Task) errorPolicy {
 	case settings.GetDeadLetters() != nil:
 		return newDeadLetters(t)
 	case settings.GetFailOnError():
-		return &stopper{task: t}
+		return &failOnError{task: t}
 	}
 	return nil
 }
@@ -62,10 +62,10 @@ func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 	return fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
 }
 
-// stopper fails a task at its first error. Operators work on whole batches and cannot take one
+// failOnError fails a task at its first error. Operators work on whole batches and cannot take one
 // back, so all since the last commit is lost. The error therefore says how many rows came before
-// it, and the task that is built next takes only those and commits them: see Approach.
-type stopper struct {
+// it, and the task that is built next takes only those and commits them: see NextStopAfter.
+type failOnError struct {
 	task  *Task
 	first *operator.Failure
 	// prepared is the number of rows that the task had taken at its last Prepare.
@@ -74,42 +74,42 @@ type stopper struct {
 
 type rowError struct {
 	error
-	// sound is a guess at the rows since the last commit that cause no error.
-	sound int64
+	// goodRows is a guess at the rows since the last commit that cause no error.
+	goodRows int64
 }
 
 func (e *rowError) Unwrap() error { return e.error }
 
-var errApproached = errors.New("the task has taken the rows before one that failed")
+var errStoppedBefore = errors.New("the task has taken the rows before one that failed")
 
-// Approach takes the error that ended a task and its Config.StopAfter, and returns that of the next.
-// While it is closer, build the next at once: there are rows left to commit before the one that fails.
-func Approach(err error, stopAfter int64) (next int64, closer bool) {
+// NextStopAfter takes the error that ended a task and its Config.StopAfter, and returns that of the next.
+// With retryNow, build the next at once: there are rows left to commit before the one that fails.
+func NextStopAfter(err error, stopAfter int64) (next int64, retryNow bool) {
 	failed, ok := errors.AsType[*rowError](err)
 	switch {
 	case !ok:
-		return 0, errors.Is(err, errApproached)
+		return 0, errors.Is(err, errStoppedBefore)
 	case stopAfter > 0:
 		// The guess was wrong, so search by halves.
-		next = min(failed.sound, stopAfter/2)
+		next = min(failed.goodRows, stopAfter/2)
 	default:
-		next = failed.sound
+		next = failed.goodRows
 	}
 	return next, next > 0
 }
 
-func (s *stopper) reject(f operator.Failure) {
+func (s *failOnError) reject(f operator.Failure) {
 	if s.first == nil || f.Meta.Seq < s.first.Meta.Seq {
 		s.first = &f
 	}
 }
 
-func (s *stopper) step() (bool, error) {
+func (s *failOnError) step() (bool, error) {
 	t := s.task
 	before := t.taken
 	if t.cfg.StopAfter > 0 {
 		if before >= t.cfg.StopAfter {
-			return false, &InputError{errApproached}
+			return false, &InputError{errStoppedBefore}
 		}
 		t.merger.batchRows = int(min(int64(t.cfg.BatchRows), t.cfg.StopAfter-before))
 	}
@@ -121,7 +121,7 @@ func (s *stopper) step() (bool, error) {
 }
 
 // flushed cannot tell which row made a merged update fail.
-func (s *stopper) flushed() error {
+func (s *failOnError) flushed() error {
 	if s.first != nil {
 		return s.failure((s.task.taken - s.prepared) / 2)
 	}
@@ -129,6 +129,6 @@ func (s *stopper) flushed() error {
 	return nil
 }
 
-func (s *stopper) failure(sound int64) error {
-	return &rowError{s.task.stoppedAt(s.first.Meta, s.first.Err), max(sound, 0)}
+func (s *failOnError) failure(goodRows int64) error {
+	return &rowError{s.task.stoppedAt(s.first.Meta, s.first.Err), max(goodRows, 0)}
 }

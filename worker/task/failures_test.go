@@ -94,7 +94,7 @@ func (m *member) attempt() error {
 			}
 		}
 		var closer bool
-		m.cfg.StopAfter, closer = task.Approach(err, m.cfg.StopAfter)
+		m.cfg.StopAfter, closer = task.NextStopAfter(err, m.cfg.StopAfter)
 		if m.restart(); !closer {
 			return err
 		}

@@ -28,16 +28,16 @@ type queue interface {
 	describe() string
 }
 
-// lane is a queue and its place in the merge.
-type lane struct {
+// rankedQueue is a queue with the rules that rank its rows in the merge.
+type rankedQueue struct {
 	queue
 	table bool
 	// feedback rows neither wait nor are waited for.
 	feedback bool
 	// preload rows go before all others, and do not move the task's time.
 	preload bool
-	// spends says that once the lane runs out, it has no more before the next step.
-	spends bool
+	// oneBatch says that once the queue runs out, it has no more before the next step.
+	oneBatch bool
 }
 
 const (
@@ -47,28 +47,28 @@ const (
 )
 
 // rank orders rows by time, tables first.
-func (l *lane) rank(time int64) int64 {
+func (q *rankedQueue) rank(time int64) int64 {
 	switch {
-	case l.feedback:
+	case q.feedback:
 		return math.MinInt64
-	case l.preload:
+	case q.preload:
 		return preloadRank + min(max(time, 0), rankedTime)
 	}
 	rank := 2 * min(max(time, -rankedTime), rankedTime)
-	if !l.table {
+	if !q.table {
 		rank++
 	}
 	return rank
 }
 
-// latest returns the last time at which the lane's rows have at most the rank.
-func (l *lane) latest(rank int64) int64 {
+// latest returns the last time at which the queue's rows have at most the rank.
+func (q *rankedQueue) latest(rank int64) int64 {
 	switch {
-	case l.feedback || rank == math.MaxInt64 || l.preload && rank >= preloadRank+rankedTime:
+	case q.feedback || rank == math.MaxInt64 || q.preload && rank >= preloadRank+rankedTime:
 		return math.MaxInt64
-	case l.preload:
+	case q.preload:
 		return rank - preloadRank
-	case l.table:
+	case q.table:
 		return rank >> 1
 	default:
 		return (rank - 1) >> 1
@@ -96,18 +96,18 @@ type merger struct {
 	// awaited is the queue that kept the last step from taking any row, if one did.
 	awaited queue
 
-	lanes []lane
-	ready []contender
-	empty []*lane
+	queues []rankedQueue
+	ready  []candidate
+	empty  []*rankedQueue
 }
 
-// contender is a lane that has a row.
-type contender struct {
-	*lane
+// candidate is a queue that has a row. next is the rank of that row.
+type candidate struct {
+	*rankedQueue
 	next int64
 	// bound is the highest rank that may be taken before blocker has more; both are set once bounded.
 	bound   int64
-	blocker *lane
+	blocker *rankedQueue
 	bounded bool
 }
 
@@ -120,12 +120,12 @@ func newMerger(t *Task, reached int64) merger {
 	return m
 }
 
-func (m *merger) lanesOf(inputs []input) []lane {
-	m.lanes = m.lanes[:0]
+func (m *merger) queuesOf(inputs []input) []rankedQueue {
+	m.queues = m.queues[:0]
 	for _, in := range inputs {
-		m.lanes = in.appendLanes(m.lanes)
+		m.queues = in.appendQueues(m.queues)
 	}
-	return m.lanes
+	return m.queues
 }
 
 // merge takes one step's rows. It also reports whether any queue read on.
@@ -134,7 +134,7 @@ func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 	m.awaited = nil
 	for s.rows < s.room {
 		m.sort(inputs)
-		if len(m.ready) == 0 || m.holdsBack() {
+		if len(m.ready) == 0 || m.inIdleWait() {
 			break
 		}
 		blocker, more, err := m.round(&s)
@@ -158,19 +158,19 @@ func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 
 func (m *merger) sort(inputs []input) {
 	m.ready, m.empty = m.ready[:0], m.empty[:0]
-	lanes := m.lanesOf(inputs)
-	for i := range lanes {
-		l := &lanes[i]
-		if time, ok := l.head(); ok {
-			m.ready = append(m.ready, contender{lane: l, next: l.rank(time)})
-		} else if m.waits && !l.feedback || l.preload {
-			m.empty = append(m.empty, l)
+	queues := m.queuesOf(inputs)
+	for i := range queues {
+		q := &queues[i]
+		if time, ok := q.head(); ok {
+			m.ready = append(m.ready, candidate{rankedQueue: q, next: q.rank(time)})
+		} else if m.waits && !q.feedback || q.preload {
+			m.empty = append(m.empty, q)
 		}
 	}
 }
 
-// holdsBack reports whether the user's extra wait for an empty queue is running.
-func (m *merger) holdsBack() bool {
+// inIdleWait reports whether the user's extra wait for an empty queue is running.
+func (m *merger) inIdleWait() bool {
 	if m.maxIdle == 0 || len(m.empty) == 0 {
 		m.waitsUntil, m.waited = time.Time{}, false
 		return false
@@ -188,13 +188,13 @@ func (m *merger) holdsBack() bool {
 	return !m.waited
 }
 
-// round takes rows in order until a lane runs out, the step is full or an empty lane must be
-// waited for. It returns that lane, and whether another round may find more.
-func (m *merger) round(s *step) (blocker *lane, more bool, err error) {
+// round takes rows in order until a queue runs out, the step is full or an empty queue must be
+// waited for. It returns that queue, and whether another round may find more.
+func (m *merger) round(s *step) (blocker *rankedQueue, more bool, err error) {
 	for s.rows < s.room {
 		first, limit := m.first()
 		if !first.bounded {
-			m.bind(first)
+			m.setBound(first)
 		}
 		if first.next > first.bound {
 			return first.blocker, false, nil
@@ -205,7 +205,7 @@ func (m *merger) round(s *step) (blocker *lane, more bool, err error) {
 			s.time = reached
 		}
 		if usedUp || err != nil {
-			return nil, !first.spends, err
+			return nil, !first.oneBatch, err
 		}
 		time, _ := first.head()
 		first.next = first.rank(time)
@@ -213,8 +213,8 @@ func (m *merger) round(s *step) (blocker *lane, more bool, err error) {
 	return nil, false, nil
 }
 
-// first returns the lane with the earliest row, and the rank up to which it stays first. Earlier lanes win ties.
-func (m *merger) first() (*contender, int64) {
+// first returns the queue with the earliest row, and the rank up to which it stays first. Earlier queues win ties.
+func (m *merger) first() (*candidate, int64) {
 	best, limit := 0, int64(math.MaxInt64)
 	for i := 1; i < len(m.ready) && m.byTime; i++ {
 		if next := m.ready[i].next; next < m.ready[best].next {
@@ -226,14 +226,15 @@ func (m *merger) first() (*contender, int64) {
 	return &m.ready[best], limit
 }
 
-func (m *merger) bind(c *contender) {
+// setBound finds how far a candidate may go before an empty queue must be waited for.
+func (m *merger) setBound(c *candidate) {
 	c.bound, c.bounded = math.MaxInt64, true
 	if c.feedback {
 		return
 	}
-	for _, l := range m.empty {
-		if rank := l.rank(l.reached()); rank < c.bound && !l.idle(c.ends()) {
-			c.bound, c.blocker = rank, l
+	for _, q := range m.empty {
+		if rank := q.rank(q.reached()); rank < c.bound && !q.idle(c.ends()) {
+			c.bound, c.blocker = rank, q
 		}
 	}
 }

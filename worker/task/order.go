@@ -74,9 +74,9 @@ func (t *Task) upstream(fragment *pb.Fragment, first, end int32, sources map[rec
 	return queues
 }
 
-// announces reports whether any reader waits for the task's progress.
-func (t *Task) announces() bool {
-	return slices.ContainsFunc(t.writers, func(w *shuffleOutput) bool { return w.announces })
+// sendsProgress reports whether any reader waits for the task's progress.
+func (t *Task) sendsProgress() bool {
+	return slices.ContainsFunc(t.writers, func(w *shuffleOutput) bool { return w.sendsProgress })
 }
 
 // idle reports whether the task has processed all the input that it knows of.
@@ -84,38 +84,38 @@ func (t *Task) idle() bool { return t.caughtUp(nil) }
 
 // caughtUp reports whether the task has processed all that its sources held when ends was taken.
 func (t *Task) caughtUp(ends record.Ends) bool {
-	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.lanesOf(t.inputs), func(l lane) bool { return !l.feedback && !l.idle(ends) })
+	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.queuesOf(t.inputs), func(q rankedQueue) bool { return !q.feedback && !q.idle(ends) })
 }
 
-// Feeding reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.
+// Sending reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.
 // A preloaded table does not count: it must not be held in step with a stream that waits for all of it.
-func (t *Task) Feeding() (feeding bool, sent int64) {
+func (t *Task) Sending() (sending bool, sent int64) {
 	for _, w := range t.writers {
-		if w.announces && !w.preload {
-			feeding, sent = true, sent+w.Written()
+		if w.sendsProgress && !w.preload {
+			sending, sent = true, sent+w.Written()
 		}
 	}
-	return feeding && !t.idle(), sent
+	return sending && !t.idle(), sent
 }
 
 // progress returns what the readers of the task's shuffles are to be told, if any.
 func (t *Task) progress() *pb.ShuffleProgress {
-	if !t.announces() {
+	if !t.sendsProgress() {
 		return nil
 	}
 	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime()}
 	// Time also moves on with senders whose rows all went elsewhere.
 	reached := int64(math.MaxInt64)
-	for _, l := range t.merger.lanesOf(t.inputs) {
-		switch _, hasRow := l.head(); {
-		case l.feedback:
+	for _, q := range t.merger.queuesOf(t.inputs) {
+		switch _, hasRow := q.head(); {
+		case q.feedback:
 		case progress.Idle:
-			progress.Sources = l.appendSources(progress.Sources)
-		case !hasRow && l.idle(nil):
-		case l.preload:
+			progress.Sources = q.appendSources(progress.Sources)
+		case !hasRow && q.idle(nil):
+		case q.preload:
 			reached = math.MinInt64
 		default:
-			reached = min(reached, l.reached())
+			reached = min(reached, q.reached())
 		}
 	}
 	if reached < math.MaxInt64 && !t.pipeline.Pending() {

@@ -28,12 +28,12 @@ type sink struct {
 type shuffleOutput struct {
 	*shuffle.Writer
 	node *pb.Node
-	// announces says that the readers merge by time, and so need progress.
-	announces, preload bool
+	// sendsProgress says that the readers merge by time, and so need progress.
+	sendsProgress, preload bool
 }
 
 func (o *shuffleOutput) flush(progress *pb.ShuffleProgress) error {
-	if !o.announces {
+	if !o.sendsProgress {
 		progress = nil
 	}
 	return o.Flush(progress)

@@ -145,8 +145,8 @@ func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {
 		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp()
 }
 
-func (in *scanInput) appendLanes(lanes []lane) []lane {
-	return append(lanes, lane{queue: in, table: in.base.node.Table, preload: in.base.node.GetScan().Preload, spends: true})
+func (in *scanInput) appendQueues(queues []rankedQueue) []rankedQueue {
+	return append(queues, rankedQueue{queue: in, table: in.base.node.Table, preload: in.base.node.GetScan().Preload, oneBatch: true})
 }
 
 func (in *scanInput) describe() string {

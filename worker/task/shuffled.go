@@ -16,7 +16,7 @@ type shuffleInput struct {
 	base   leaf
 	edge   *pb.Shuffle
 	reader *shuffle.Reader
-	lanes  []lane
+	queues []rankedQueue
 	taken  []shuffle.Row
 	batch  *vector.Batch
 }
@@ -64,12 +64,12 @@ func (in *shuffleInput) explain(err error) error {
 	return fmt.Errorf("reading %s partition %d: %w", in.base.partition.Topic, in.base.partition.Index, err)
 }
 
-func (in *shuffleInput) appendLanes(lanes []lane) []lane {
-	for _, sender := range in.reader.Senders()[len(in.lanes):] {
-		queue := &senderQueue{in, sender, len(in.lanes)}
-		in.lanes = append(in.lanes, lane{queue: queue, table: in.base.node.Table, feedback: in.edge.Feedback, preload: in.edge.Preload})
+func (in *shuffleInput) appendQueues(queues []rankedQueue) []rankedQueue {
+	for _, sender := range in.reader.Senders()[len(in.queues):] {
+		queue := &senderQueue{in, sender, len(in.queues)}
+		in.queues = append(in.queues, rankedQueue{queue: queue, table: in.base.node.Table, feedback: in.edge.Feedback, preload: in.edge.Preload})
 	}
-	return append(lanes, in.lanes...)
+	return append(queues, in.queues...)
 }
 
 func (in *shuffleInput) finish() (*vector.Batch, error) {

@@ -11,9 +11,9 @@ package task
 import (
 	"cmp"
 	"fmt"
-	"runtime/debug"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/registry"
@@ -52,7 +52,7 @@ type Config struct {
 	Report rowerror.Reporter
 	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
 	BatchRows, ShuffleBytes int
-	// StopAfter, unless zero, ends the task with an InputError once it has taken so many rows. Approach gives it.
+	// StopAfter, unless zero, ends the task with an InputError once it has taken so many rows. NextStopAfter gives it.
 	StopAfter int64
 	// Now is the clock for QuerySettings.max_idle_ms and Plan.idle_timeout_ms. Without it neither has an effect.
 	Now func() time.Time
@@ -79,21 +79,6 @@ type InputError struct{ Err error }
 func (e *InputError) Error() string { return e.Err.Error() }
 func (e *InputError) Unwrap() error { return e.Err }
 
-// PanicError is a bug in Sluice, caught before it could stop other queries.
-type PanicError struct {
-	Value any
-	Stack []byte
-}
-
-func (e *PanicError) Error() string { return fmt.Sprint("internal error: ", e.Value) }
-
-// Recover, when deferred, turns a panic into a PanicError.
-func Recover(err *error) {
-	if value := recover(); value != nil {
-		*err = &PanicError{Value: value, Stack: debug.Stack()}
-	}
-}
-
 // Task is one fragment on one partition.
 type Task struct {
 	cfg      Config
@@ -109,8 +94,8 @@ type Task struct {
 	policy   errorPolicy // nil if errors are only reported
 	writers  []*shuffleOutput
 
-	// dirty says that there is something to commit; toldIdle, that the last commit said that the task was idle.
-	dirty, toldIdle       bool
+	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
+	dirty, sentIdle       bool
 	recordsIn, recordsOut int64
 	// taken counts the rows that have gone into the pipeline.
 	taken int64
@@ -120,8 +105,8 @@ type Task struct {
 type input interface {
 	// begin starts a step, and reports whether the position moved.
 	begin() (bool, error)
-	// appendLanes adds the input's queues of rows.
-	appendLanes(lanes []lane) []lane
+	// appendQueues adds the input's queues of rows.
+	appendQueues(queues []rankedQueue) []rankedQueue
 	// finish returns the rows that were taken in this step, or nil.
 	finish() (*vector.Batch, error)
 	position() Position
@@ -166,7 +151,7 @@ func New(cfg Config) (_ *Task, err error) {
 			t.Close()
 		}
 	}()
-	defer Recover(&err)
+	defer bug.Recover(&err)
 	if t.plan.GetVersion() > PlanVersion {
 		return nil, fmt.Errorf("the plan has version %d and this Sluice runs version %d: upgrade this worker", t.plan.GetVersion(), PlanVersion)
 	}
@@ -206,7 +191,7 @@ func (t *Task) Close() {
 
 // Step processes one batch of input, and reports whether it got anywhere.
 func (t *Task) Step() (worked bool, err error) {
-	defer Recover(&err)
+	defer bug.Recover(&err)
 	if t.policy != nil {
 		return t.policy.step()
 	}
@@ -242,7 +227,7 @@ func (t *Task) step() (worked bool, err error) {
 		}
 	}
 	worked = worked || moved || rows > 0
-	t.dirty = t.dirty || worked || t.announces() && !t.toldIdle && t.idle()
+	t.dirty = t.dirty || worked || t.sendsProgress() && !t.sentIdle && t.idle()
 	return worked, t.cfg.State.Err()
 }
 
@@ -271,7 +256,7 @@ func (t *Task) WaitsUntil() time.Time {
 // Prepare writes out all that the task holds back, and freezes its state with its checkpoint.
 // The key and value that changelog is given last only for the call.
 func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
-	defer Recover(&err)
+	defer bug.Recover(&err)
 	if err := t.pipeline.Flush(); err != nil {
 		return err
 	}
@@ -290,7 +275,7 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 		return err
 	}
 	t.cfg.State.Freeze(changelog)
-	t.dirty, t.toldIdle = false, progress.GetIdle()
+	t.dirty, t.sentIdle = false, progress.GetIdle()
 	return nil
 }
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -343,7 +344,7 @@ func TestANewerPlanOrABugFailsOnlyTheTask(t *testing.T) {
 	cfg := newWorld(t, 0, keyJoin).tasks[0].cfg
 	cfg.Open = func(task.Input) record.Source { panic("bug") }
 	_, err := task.New(cfg)
-	require.True(t, errors.As(err, new(*task.PanicError)))
+	require.True(t, errors.As(err, new(*bug.Panic)))
 
 	cfg.Query.Plan.Version = task.PlanVersion + 1
 	_, err = task.New(cfg)

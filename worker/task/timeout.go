@@ -18,9 +18,9 @@ const listingPause = 100
 // its sources, processes all before them, and only then acts, as of the moment at which it asked.
 type timeouts struct {
 	timeout int64
-	// waits and quiet are parallel.
-	waits []operator.Wait
-	quiet []quiet
+	// waits and lastInput are parallel.
+	waits     []operator.Wait
+	lastInput []lastInput
 
 	// listing, asked for at askedAt, is under way if it is not nil. The last one gave ends, as of listedAt.
 	listing           <-chan record.Ends
@@ -30,8 +30,8 @@ type timeouts struct {
 	wakeAt int64
 }
 
-// quiet says that a node had got rows by the moment since, and no more.
-type quiet struct{ rows, since int64 }
+// lastInput has the number of rows that a node has got, and since when it has got no more.
+type lastInput struct{ rows, since int64 }
 
 func newTimeouts(t *Task) *timeouts {
 	if t.plan.IdleTimeoutMs == 0 || t.cfg.Now == nil || t.cfg.ListEnds == nil {
@@ -41,15 +41,15 @@ func newTimeouts(t *Task) *timeouts {
 	if len(o.waits) == 0 {
 		return nil
 	}
-	o.quiet = slices.Repeat([]quiet{{since: t.cfg.Now().UnixMilli()}}, len(o.waits))
+	o.lastInput = slices.Repeat([]lastInput{{since: t.cfg.Now().UnixMilli()}}, len(o.waits))
 	return o
 }
 
 // upstreamHeld returns the lowest ShuffleProgress.held_time among the task's senders.
 func (t *Task) upstreamHeld() int64 {
 	held := int64(operator.Never)
-	for _, l := range t.merger.lanesOf(t.inputs) {
-		if q, ok := l.queue.(*senderQueue); ok {
+	for _, ranked := range t.merger.queuesOf(t.inputs) {
+		if q, ok := ranked.queue.(*senderQueue); ok {
 			if progress := q.sender.Progress(); progress != nil && progress.HeldTime != nil {
 				held = min(held, *progress.HeldTime)
 			}
@@ -78,7 +78,7 @@ func (t *Task) heldTime() *int64 {
 func (o *timeouts) eachDue(held int64, visit func(i int, due, held int64)) {
 	for i, w := range o.waits {
 		due := int64(operator.Never)
-		if from := max(o.quiet[i].since, w.ClosesAt); w.ClosesAt <= held && from < operator.Never-o.timeout {
+		if from := max(o.lastInput[i].since, w.ClosesAt); w.ClosesAt <= held && from < operator.Never-o.timeout {
 			due = from + o.timeout
 		}
 		visit(i, due, held)
@@ -86,8 +86,8 @@ func (o *timeouts) eachDue(held int64, visit func(i int, due, held int64)) {
 	}
 }
 
-// hear notes the rows that have reached the nodes, and the answer to a listing.
-func (o *timeouts) hear(pipeline *operator.Pipeline, now int64) {
+// observe notes the rows that have reached the nodes, and the answer to a listing.
+func (o *timeouts) observe(pipeline *operator.Pipeline, now int64) {
 	failed := false
 	select {
 	case ends := <-o.listing:
@@ -97,8 +97,8 @@ func (o *timeouts) hear(pipeline *operator.Pipeline, now int64) {
 	o.waits = pipeline.Waits(o.waits[:0])
 	for i, w := range o.waits {
 		// Producers that could not reach the broker either get a whole timeout to catch up.
-		if failed || w.Rows != o.quiet[i].rows {
-			o.quiet[i] = quiet{w.Rows, now}
+		if failed || w.Rows != o.lastInput[i].rows {
+			o.lastInput[i] = lastInput{w.Rows, now}
 		}
 	}
 }
@@ -106,7 +106,7 @@ func (o *timeouts) hear(pipeline *operator.Pipeline, now int64) {
 // timeOut releases the results whose timeout has passed, or takes a step towards that. It reports whether it released any.
 func (t *Task) timeOut() (bool, error) {
 	o, now := t.timeouts, t.cfg.Now().UnixMilli()
-	o.hear(t.pipeline, now)
+	o.observe(t.pipeline, now)
 	var times []int64
 	next := int64(operator.Never)
 	o.eachDue(t.upstreamHeld(), func(i int, due, held int64) {
@@ -151,11 +151,11 @@ func (t *Task) Waits() (waits []*pb.WindowWait) {
 	return slices.DeleteFunc(waits, func(w *pb.WindowWait) bool { return w.ClosesAt == operator.Never })
 }
 
-// Counting reports whether part of an idle timeout has passed, which the task would wait for again if it were built anew.
-func (t *Task) Counting() bool {
+// TimeoutRunning reports whether part of an idle timeout has passed, which the task would wait for again if it were built anew.
+func (t *Task) TimeoutRunning() bool {
 	if o := t.timeouts; o != nil {
 		for i, w := range o.waits {
-			if w.ClosesAt != operator.Never && o.quiet[i].since < t.cfg.Now().UnixMilli() {
+			if w.ClosesAt != operator.Never && o.lastInput[i].since < t.cfg.Now().UnixMilli() {
 				return true
 			}
 		}
