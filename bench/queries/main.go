@@ -1,5 +1,5 @@
 // Command queries measures lookups, scans, push queries and inserts against the sluice binary,
-// through the SDK and through REST. Run it with make bench-queries; docs/queries.md gives the method.
+// through the SDK and through REST. Run it with make bench-queries; docs/performance.md gives the method.
 package main
 
 import (

@@ -1,6 +1,6 @@
 // Command chaos runs a real cluster on Apache Kafka, harms it with seeded faults and checks
 // that every result is there exactly once. With --measure it times failovers and watches
-// memory instead. Run it with make chaos, on Linux; docs/guarantees.md gives the method.
+// memory instead. Run it with make chaos, on Linux; docs/guarantees.md and docs/performance.md give the method.
 //
 // It listens only on loopback, and signals only the processes that it has started.
 package main
