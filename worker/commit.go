@@ -71,7 +71,7 @@ func (t *term) lastCall(wait time.Duration) time.Duration {
 		t.hurried = true
 		for _, j := range t.jobs {
 			if j.dirty() {
-				j.fetcher.Hurry()
+				j.fetcher.FetchNow()
 			}
 		}
 	}

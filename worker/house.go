@@ -91,7 +91,7 @@ func (inc *incarnation) mirror(ctx context.Context, groups, done map[string]offs
 		if maps.Equal(wanted, done[group]) {
 			continue
 		}
-		if err := inc.sideline.Mirror(ctx, group, wanted); err != nil {
+		if err := inc.aux.Mirror(ctx, group, wanted); err != nil {
 			inc.cfg.Logger.Debug("cannot mirror offsets", "group", group, "error", err)
 			delete(groups, group)
 		}
@@ -106,7 +106,7 @@ func (inc *incarnation) trim(ctx context.Context, shuffles, done offsets) offset
 	if len(wanted) == 0 {
 		return shuffles
 	}
-	if err := inc.sideline.Trim(ctx, wanted); err != nil {
+	if err := inc.aux.Trim(ctx, wanted); err != nil {
 		if inc.ctx.Err() == nil {
 			inc.cfg.Logger.Warn("cannot trim shuffle topics", "error", err)
 		}

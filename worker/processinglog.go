@@ -73,7 +73,7 @@ func (w *Worker) logRecord(query *pb.Query, reason rowerror.Reason, meta vector.
 	}
 	// Strings and numbers always marshal.
 	value, _ := json.Marshal(entry)
-	w.sideline.Log(w.names.ProcessingLog(), value, func(err error) {
+	w.aux.Log(w.names.ProcessingLog(), value, func(err error) {
 		w.logFailures.Do(func() {
 			w.cfg.Logger.Warn("cannot write to the processing log", "topic", w.names.ProcessingLog(), "error", err)
 		})

@@ -106,7 +106,7 @@ type Worker struct {
 	removing sync.RWMutex
 	// fetchers has one for each executor, and then one that the push queries share.
 	fetchers   []*kafka.Fetcher
-	sideline   *kafka.Sideline
+	aux        *kafka.AuxClient
 	compressor kafka.Compressor
 	control    *control
 	tables     tables
@@ -229,11 +229,11 @@ func (w *Worker) connect() (err error) {
 	if w.compressor, err = w.cfg.Kafka.Compressor(); err != nil {
 		return err
 	}
-	if w.sideline, err = kafka.NewSideline(w.cfg.Kafka); err != nil {
+	if w.aux, err = kafka.NewAuxClient(w.cfg.Kafka); err != nil {
 		return err
 	}
 	w.control, err = dialControl(w.cfg.Coordinators, w.cfg.DialOptions)
-	w.closers = append(w.closers, w.sideline.Close, w.control.close)
+	w.closers = append(w.closers, w.aux.Close, w.control.close)
 	return err
 }
 

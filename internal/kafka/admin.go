@@ -13,8 +13,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
-// adminTimeout bounds one administrative call, retries included.
-const adminTimeout = 5 * time.Second
+const (
+	// adminTimeout bounds one administrative call, retries included.
+	adminTimeout    = 5 * time.Second
+	adminRetryPause = 20 * time.Millisecond
+)
 
 // ErrUnreachable is wrapped by the error of a call that Kafka did not answer in time.
 var ErrUnreachable = errors.New("cannot reach Kafka")
@@ -93,37 +96,31 @@ func (a *Admin) Close() {
 // errNotYet makes call try again.
 var errNotYet = errors.New("the change has not reached every broker")
 
-// call runs attempt until it gives something other than a passing failure.
+// call runs attempt, and retries it within adminTimeout.
 func (a *Admin) call(ctx context.Context, doing string, attempt func(context.Context) error) error {
 	a.inUse.RLock()
 	defer a.inUse.RUnlock()
 	bounded, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	for {
-		err := attempt(bounded)
-		switch {
-		case err == nil:
-			a.lastFault.Store(nil)
-			return nil
-		case ctx.Err() != nil:
-			return ctx.Err()
-		case bounded.Err() != nil:
-			if fault := a.lastFault.Load(); fault != nil {
-				err = fault
-			}
-			return fmt.Errorf("%w at %s to %s: %s", ErrUnreachable, a.settings.Address(), doing, err.Error())
-		case !passing(err):
-			return fmt.Errorf("cannot %s: %w", doing, err)
+	err := retry(bounded, retriable, fixedBackoff(adminRetryPause), func() error { return attempt(bounded) })
+	switch {
+	case err == nil:
+		a.lastFault.Store(nil)
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case bounded.Err() != nil:
+		if fault := a.lastFault.Load(); fault != nil {
+			err = fault
 		}
-		select {
-		case <-bounded.Done():
-		case <-time.After(20 * time.Millisecond):
-		}
+		return fmt.Errorf("%w at %s to %s: %s", ErrUnreachable, a.settings.Address(), doing, err.Error())
+	default:
+		return fmt.Errorf("cannot %s: %w", doing, err)
 	}
 }
 
-func passing(err error) bool {
-	return errors.Is(err, errNotYet) || passingTransactionError(err) || hasCode(err,
+func retriable(err error) bool {
+	return errors.Is(err, errNotYet) || retriableInTransaction(err) || hasCode(err,
 		confluent.ErrTransport, confluent.ErrTimedOut, confluent.ErrAllBrokersDown, confluent.ErrRequestTimedOut,
 		confluent.ErrNotController, confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
 		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress,

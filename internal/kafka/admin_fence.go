@@ -58,7 +58,7 @@ func (a *Admin) TransactionalIDs(ctx context.Context, prefix string) (ids []stri
 	return ids, err
 }
 
-func passingTransactionError(err error) bool {
+func retriableInTransaction(err error) bool {
 	var network net.Error
 	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.As(err, &network) || kgo.IsRetryableBrokerErr(err)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -184,11 +185,11 @@ func (u *unpacker) add(b *batch, offset int64) error {
 	for at, left := 0, b.count(); left > 0; left-- {
 		var fields []byte
 		fields, at = bytesAt(data, at)
-		timeDelta, i := varintAt(fields, 1)
-		offsetDelta, i := varintAt(fields, i)
+		timeDelta, i := varint.Int(fields, 1)
+		offsetDelta, i := varint.Int(fields, i)
 		key, i := bytesAt(fields, i)
 		value, i := bytesAt(fields, i)
-		headers, i := varintAt(fields, i)
+		headers, i := varint.Int(fields, i)
 		if i > len(fields) || headers > int64(len(fields)) || offsetDelta != int64(int32(offsetDelta)) {
 			return errMalformed
 		}
@@ -211,28 +212,13 @@ func (u *unpacker) add(b *batch, offset int64) error {
 	return nil
 }
 
-// varintAt and bytesAt return the position after a field, which is past the end of data if the field
-// is cut short or too long. Unlike kbin.Reader, they keep it in a register.
-func varintAt(data []byte, i int) (n int64, next int) {
-	var bits uint64
-	for shift := uint(0); shift < 64 && uint(i) < uint(len(data)); shift, i = shift+7, i+1 {
-		if bits |= uint64(data[i]&0x7f) << shift; data[i] < 0x80 {
-			return int64(bits>>1) ^ -int64(bits&1), i + 1
-		}
-	}
-	return 0, len(data) + 1
-}
-
+// bytesAt reads a field that follows its length, which is negative for null. It returns positions as package varint does.
 func bytesAt(data []byte, i int) (field []byte, next int) {
-	size, i := varintAt(data, i)
+	size, i := varint.Int(data, i)
 	if size < 0 {
 		return nil, i
 	}
-	if size > int64(len(data)-i) {
-		return nil, len(data) + 1
-	}
-	next = i + int(size)
-	return data[i:next:next], next
+	return varint.Bytes(data, i, uint64(size))
 }
 
 func (u *unpacker) decompress(data []byte, codec kgo.CompressionCodecType) ([]byte, error) {

@@ -41,7 +41,7 @@ type Cursor struct {
 	quiet         bool
 	turn          uint64
 	lastRecord    time.Time
-	troubleSince  time.Time
+	failingSince  time.Time
 	// notBefore puts its next fetch off, after one whose records it could not be given.
 	notBefore time.Time
 	// heldSince is when it came up against the open transaction at fetchAt, if there is one.
@@ -157,7 +157,7 @@ func (c *Cursor) hasRoom() bool { return c.queued < c.limit }
 
 func (c *Cursor) behind() bool { return c.fetchAt < c.end }
 
-func (c *Cursor) accept(a *ask, ends record.Ends) {
+func (c *Cursor) accept(a *partitionFetch, ends record.Ends) {
 	for _, b := range a.batches {
 		if b.nextOffset() > c.fetchAt {
 			b.ends = ends
@@ -165,9 +165,9 @@ func (c *Cursor) accept(a *ask, ends record.Ends) {
 		}
 	}
 	c.checkHeld(a)
-	news := c.fetchAt != a.next || c.end != a.end
-	c.fetchAt, c.end, c.troubleSince = a.next, a.end, time.Time{}
-	if news {
+	changed := c.fetchAt != a.next || c.end != a.end
+	c.fetchAt, c.end, c.failingSince = a.next, a.end, time.Time{}
+	if changed {
 		c.cfg.Notify()
 	}
 }
@@ -175,7 +175,7 @@ func (c *Cursor) accept(a *ask, ends record.Ends) {
 // ErrHanging says that Kafka has lost track of a transaction, which no timeout will end.
 var ErrHanging = errors.New("a transaction hangs in Kafka, and hides all later records: see kafka-transactions.sh find-hanging")
 
-func (c *Cursor) checkHeld(a *ask) {
+func (c *Cursor) checkHeld(a *partitionFetch) {
 	if c.cfg.MaxOpen == 0 {
 		return
 	}
@@ -191,10 +191,10 @@ func (c *Cursor) checkHeld(a *ask) {
 	}
 }
 
-func (c *Cursor) trouble(err error) {
-	if c.troubleSince.IsZero() {
-		c.troubleSince = time.Now()
-	} else if time.Since(c.troubleSince) > troubleLimit {
+func (c *Cursor) noteFailure(err error) {
+	if c.failingSince.IsZero() {
+		c.failingSince = time.Now()
+	} else if time.Since(c.failingSince) > failureLimit {
 		c.fail(err)
 	}
 }

@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,13 +10,15 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/internal/base/wake"
 )
 
 const (
 	// A topic or partition that is not found this many times in a row is gone, and not just new.
-	maxMisses = 30
-	// askTimeout bounds the questions that a commit can do without.
-	askTimeout = 3 * time.Second
+	maxNotFound = 30
+	// describeTimeout bounds the requests that a commit can do without.
+	describeTimeout = 3 * time.Second
 )
 
 // requestError is the failure of a whole request, and so says nothing of a partition in it.
@@ -29,50 +30,78 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// endure prepares the lanes that have failed for another try, or returns the error that ends the transaction.
-func (p *Producer) endure(ctx context.Context, failed []*lane) error {
-	var final, waiting []*lane
-	for _, l := range failed {
-		if l.misses++; !isAny(l.err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
-			l.misses = 0
-		}
+// retryState counts a partition's failures since its last acknowledged batch.
+type retryState struct {
+	failures int
+	// notFound counts the latest failures in a row that did not find the partition.
+	notFound int
+	// awaitsMarkers says that it waits for Kafka to finish the transaction before, through no fault of its own.
+	awaitsMarkers bool
+}
+
+// countNotFound takes each failure, and reports whether the partition is gone.
+func (r *retryState) countNotFound(err error) (gone bool) {
+	if isAny(err, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
+		r.notFound++
+	} else {
+		r.notFound = 0
+	}
+	return r.notFound > maxNotFound
+}
+
+// countRetry takes a failure that will be retried. One that the end of ctx caused says nothing of the markers.
+func (r *retryState) countRetry(ctx context.Context, err error) {
+	r.failures++
+	if ctx.Err() == nil {
+		r.awaitsMarkers = errors.Is(err, kerr.ConcurrentTransactions)
+	}
+}
+
+// prepareRetries readies the writes that have failed for another try, or returns the error that ends the transaction.
+func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite) error {
+	var final, waiting []*partitionWrite
+	for _, w := range failed {
+		gone := w.retries.countNotFound(w.err)
 		switch {
-		case isAny(l.err, kerr.MessageTooLarge, kerr.RecordListTooLarge) && l.full[0].count() > 1:
+		case isAny(w.err, kerr.MessageTooLarge, kerr.RecordListTooLarge) && w.batcher.full[0].count() > 1:
 			// As in Kafka's own client, a topic's max.message.bytes is found by halving.
-			p.limits[l.to.Topic], l.unsure = min(cmp.Or(p.limits[l.to.Topic], batchBytes), l.full[0].plainBytes/2), false
-		case l.misses > maxMisses || !mayPass(l.err):
-			final = append(final, l)
+			p.limits[w.to.Topic], w.maybeWritten = min(p.batchLimit(w.to.Topic), w.batcher.full[0].plainBytes/2), false
+		case gone || !worthResending(w.err):
+			final = append(final, w)
 		default:
-			if l.failures++; ctx.Err() == nil {
-				l.behindMarkers = errors.Is(l.err, kerr.ConcurrentTransactions)
+			w.retries.countRetry(ctx, w.err)
+			if !w.retries.awaitsMarkers {
+				w.route.leader = noLeader
 			}
-			if !l.behindMarkers {
-				l.leader = noLeader
-			}
-			waiting = append(waiting, l)
+			waiting = append(waiting, w)
 		}
 	}
 	if len(final) > 0 || len(waiting) == 0 {
-		return blame(final)
+		return assignFaults(final)
 	}
-	worst := slices.MaxFunc(waiting, func(a, b *lane) int { return a.failures - b.failures })
-	err := pauseAfter(ctx, worst.err, worst.failures)
+	worst := slices.MaxFunc(waiting, func(a, b *partitionWrite) int { return a.retries.failures - b.retries.failures })
+	if wake.Sleep(ctx, transactionBackoff(worst.err, worst.retries.failures)) {
+		return nil
+	}
+	err := outOfTime(ctx, worst.err)
 	if errors.Is(err, context.DeadlineExceeded) {
-		// The deadline also cuts short the lanes that were getting on.
-		p.traceStall(where(waiting, func(l *lane) bool { return l.failures == worst.failures && !l.behindMarkers }))
+		// The deadline also cuts short the writes that were making progress.
+		p.traceStall(where(waiting, func(w *partitionWrite) bool {
+			return w.retries.failures == worst.retries.failures && !w.retries.awaitsMarkers
+		}))
 	}
 	return err
 }
 
-// mayPass reports whether a batch is worth sending again after an error.
-func mayPass(err error) bool {
+// worthResending reports whether a batch is worth sending again after an error.
+func worthResending(err error) bool {
 	switch {
 	case isAny(err, kerr.CorruptMessage, kgo.ErrClientClosed):
 		return false
 	case errors.As(err, new(*requestError)) && !errors.As(err, new(*kerr.Error)):
 		return true
 	default:
-		return passingTransactionError(err) || isAny(err, errUnanswered, kerr.OperationNotAttempted)
+		return retriableInTransaction(err) || isAny(err, errUnanswered, kerr.OperationNotAttempted)
 	}
 }
 
@@ -85,14 +114,14 @@ func ownFault(err error) bool {
 		kerr.TransactionalIDAuthorizationFailed)
 }
 
-// blame tells the outboxes that are at fault, and returns the error that says the most.
-func blame(failed []*lane) (err error) {
-	for _, l := range failed {
-		own := ownFault(l.err)
+// assignFaults sets the fault of the outboxes that are at fault, and returns the error that says the most.
+func assignFaults(failed []*partitionWrite) (err error) {
+	for _, w := range failed {
+		own := ownFault(w.err)
 		if own || err == nil {
-			err = fmt.Errorf("writing to %s partition %d: %w", l.to.Topic, l.to.Index, l.err)
+			err = fmt.Errorf("writing to %s partition %d: %w", w.to.Topic, w.to.Index, w.err)
 		}
-		for _, o := range l.writers {
+		for _, o := range w.writers {
 			if own && o.fault == nil {
 				o.fault = err
 			}
@@ -103,17 +132,17 @@ func blame(failed []*lane) (err error) {
 
 var errStalled = errors.New("the broker has not taken the records in time: the partition may lack a leader or in-sync replicas")
 
-// traceStall blames the lanes that used up a commit's time. If even the transaction's
+// traceStall blames the writes that used up a commit's time. If even the transaction's
 // coordinator does not answer, the fault is none of theirs.
-func (p *Producer) traceStall(stalled []*lane) {
-	ctx, cancel := context.WithTimeout(context.Background(), askTimeout)
+func (p *Producer) traceStall(stalled []*partitionWrite) {
+	ctx, cancel := context.WithTimeout(context.Background(), describeTimeout)
 	defer cancel()
 	transactions, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.transactionalID)
 	if err != nil || transactions[p.transactionalID].Err != nil {
 		return
 	}
-	for _, l := range stalled {
-		l.err = errStalled
+	for _, w := range stalled {
+		w.err = errStalled
 	}
-	_ = blame(stalled) // The commit's error is its deadline.
+	_ = assignFaults(stalled) // The commit's error is its deadline.
 }

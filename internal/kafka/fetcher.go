@@ -13,12 +13,13 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
 const (
 	// A cursor fails after this long without a good answer, so that its reader can say why it stands still.
-	troubleLimit = 10 * time.Second
+	failureLimit = 10 * time.Second
 	retryPause   = 100 * time.Millisecond
 	// fetchTimeout bounds each request of a Fetcher.
 	fetchTimeout = 15 * time.Second
@@ -38,7 +39,7 @@ type Fetcher struct {
 	cancel        context.CancelFunc
 	running       sync.WaitGroup
 	// unplaced wakes the search for leaders.
-	unplaced chan struct{}
+	unplaced wake.Signal
 
 	mu      sync.Mutex
 	cursors map[*Cursor]struct{}
@@ -63,7 +64,7 @@ func NewFetcher(settings Settings, bufferBytes int) (*Fetcher, error) {
 		return nil, err
 	}
 	f := &Fetcher{
-		active: active, quiet: quiet, bufferBytes: bufferBytes, unplaced: make(chan struct{}, 1),
+		active: active, quiet: quiet, bufferBytes: bufferBytes, unplaced: wake.NewSignal(),
 		cursors: map[*Cursor]struct{}{}, pollers: map[pollerID]*poller{}, hanging: map[record.Partition]int64{},
 		silent: map[record.Partition]bool{},
 	}
@@ -80,13 +81,6 @@ func (f *Fetcher) Close() {
 	f.quiet.Close()
 }
 
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}
-
 // placeCursors finds the leader, and if need be the first offset, of each cursor that has none.
 func (f *Fetcher) placeCursors() {
 	for {
@@ -96,11 +90,8 @@ func (f *Fetcher) placeCursors() {
 			return
 		}
 		if !f.place() {
-			signal(f.unplaced)
-			select {
-			case <-time.After(retryPause):
-			case <-f.ctx.Done():
-			}
+			f.unplaced.Notify()
+			wake.Sleep(f.ctx, retryPause)
 		}
 	}
 }
@@ -123,7 +114,7 @@ func (f *Fetcher) place() bool {
 	if len(cursors) == 0 {
 		return true
 	}
-	ctx, cancel := context.WithTimeout(f.ctx, troubleLimit)
+	ctx, cancel := context.WithTimeout(f.ctx, failureLimit)
 	defer cancel()
 	err := describe(ctx, f.active, topics)
 	starts, startErr := listOffsets(ctx, f.active, unstarted, atStart, readUncommitted)
@@ -147,7 +138,7 @@ func (f *Fetcher) place() bool {
 			}
 		}
 		if err != nil {
-			c.trouble(err)
+			c.noteFailure(err)
 			placed = false
 			continue
 		}
@@ -157,13 +148,13 @@ func (f *Fetcher) place() bool {
 	return placed
 }
 
-// Hurry has the cursors that follow a steady trickle fetched now, and not at their next beat.
-func (f *Fetcher) Hurry() {
+// FetchNow has the active cursors that have caught up fetched at once, and not at their next poll.
+func (f *Fetcher) FetchNow() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, p := range f.pollers {
 		if !p.quiet {
-			signal(p.wake)
+			p.wake.Notify()
 		}
 	}
 }
@@ -171,10 +162,10 @@ func (f *Fetcher) Hurry() {
 // wake has a cursor served at once. The caller holds the lock.
 func (f *Fetcher) wake(c *Cursor) {
 	if c.quiet = false; c.leader == noLeader {
-		signal(f.unplaced)
+		f.unplaced.Notify()
 		return
 	}
-	signal(f.poller(pollerID{c.leader, false}).wake)
+	f.poller(pollerID{c.leader, false}).wake.Notify()
 	f.poller(pollerID{c.leader, true})
 }
 
@@ -185,19 +176,17 @@ func (f *Fetcher) Ends(ctx context.Context, partitions []record.Partition, commi
 	if committed {
 		isolation = readCommitted
 	}
-	ctx, cancel := context.WithTimeout(ctx, troubleLimit)
+	ctx, cancel := context.WithTimeout(ctx, failureLimit)
 	defer cancel()
-	for {
-		ends, err := listOffsets(ctx, f.active, partitions, atEnd, isolation)
-		if !kerr.IsRetriable(err) {
-			return ends, err
-		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
-			return nil, err
-		}
+	var ends record.Ends
+	err := retry(ctx, kerr.IsRetriable, fixedBackoff(retryPause), func() (err error) {
+		ends, err = listOffsets(ctx, f.active, partitions, atEnd, isolation)
+		return err
+	})
+	if err != nil {
+		return nil, err
 	}
+	return ends, nil
 }
 
 // The timestamps and isolation levels of Kafka's ListOffsets.

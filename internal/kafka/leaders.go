@@ -70,7 +70,7 @@ type answerKey struct {
 }
 
 // index enters what was asked of a partition under both of its keys.
-func index[T any](asked map[answerKey]T, partition record.Partition, topicID [16]byte, ask T) {
-	asked[answerKey{name: partition.Topic, index: partition.Index}] = ask
-	asked[answerKey{id: topicID, index: partition.Index}] = ask
+func index[T any](asked map[answerKey]T, partition record.Partition, topicID [16]byte, request T) {
+	asked[answerKey{name: partition.Topic, index: partition.Index}] = request
+	asked[answerKey{id: topicID, index: partition.Index}] = request
 }

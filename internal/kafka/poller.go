@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
@@ -38,11 +39,11 @@ type pollerID struct {
 type poller struct {
 	pollerID
 	fetcher *Fetcher
-	wake    chan struct{}
+	wake    wake.Signal
 }
 
-// ask is one partition of a fetch request.
-type ask struct {
+// partitionFetch is one partition of a fetch request, and its answer.
+type partitionFetch struct {
 	partition record.Partition
 	topicID   [16]byte
 	offset    int64
@@ -59,7 +60,7 @@ type ask struct {
 // poller returns the one with the id, which it starts if it is new. The caller holds the lock.
 func (f *Fetcher) poller(id pollerID) *poller {
 	if f.pollers[id] == nil {
-		f.pollers[id] = &poller{pollerID: id, fetcher: f, wake: make(chan struct{}, 1)}
+		f.pollers[id] = &poller{pollerID: id, fetcher: f, wake: wake.NewSignal()}
 		f.running.Go(f.pollers[id].run)
 	}
 	return f.pollers[id]
@@ -69,10 +70,10 @@ func (p *poller) run() {
 	f := p.fetcher
 	for f.ctx.Err() == nil {
 		var pause <-chan time.Time
-		if asks, partitionBytes := p.plan(); len(asks) > 0 {
-			p.fetch(asks, partitionBytes)
-			ends, err := f.watch(asks)
-			if more := p.deliver(asks, ends, err); more || p.quiet && !slices.ContainsFunc(asks, (*ask).failed) {
+		if fetches, partitionBytes := p.plan(); len(fetches) > 0 {
+			p.fetch(fetches, partitionBytes)
+			ends, err := f.watch(fetches)
+			if more := p.deliver(fetches, ends, err); more || p.quiet && !slices.ContainsFunc(fetches, (*partitionFetch).failed) {
 				continue
 			}
 			pause = time.After(activePace)
@@ -85,10 +86,10 @@ func (p *poller) run() {
 	}
 }
 
-func (a *ask) failed() bool { return a.err != nil }
+func (a *partitionFetch) failed() bool { return a.err != nil }
 
 // plan picks one offset in each partition that needs fetching, and the bytes to ask of each.
-func (p *poller) plan() ([]*ask, int) {
+func (p *poller) plan() ([]*partitionFetch, int) {
 	f := p.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -100,8 +101,8 @@ func (p *poller) plan() ([]*ask, int) {
 	}
 	// A cursor holds up to two answers.
 	partitionBytes := min(max(f.bufferBytes/busy/2, minPartitionBytes), maxPartitionBytes)
-	var asks []*ask
-	byPartition := map[record.Partition]*ask{}
+	var fetches []*partitionFetch
+	byPartition := map[record.Partition]*partitionFetch{}
 	for c := range f.cursors {
 		if c.leader != p.broker || c.err != nil || now.Before(c.notBefore) {
 			continue
@@ -109,7 +110,7 @@ func (p *poller) plan() ([]*ask, int) {
 		if !c.quiet && !c.behind() && now.Sub(c.lastRecord) > quietAfter {
 			// It stays with the active poller until the long poll in progress is over.
 			if c.quiet = p.quiet; !p.quiet {
-				signal(f.poller(pollerID{p.broker, true}).wake)
+				f.poller(pollerID{p.broker, true}).wake.Notify()
 			}
 		}
 		if c.limit = partitionBytes; c.quiet != p.quiet || !c.hasRoom() {
@@ -117,30 +118,30 @@ func (p *poller) plan() ([]*ask, int) {
 		}
 		a := byPartition[c.cfg.Partition]
 		if a == nil {
-			a = &ask{partition: c.cfg.Partition, topicID: c.topicID, offset: c.fetchAt, turn: c.turn}
-			asks, byPartition[a.partition] = append(asks, a), a
+			a = &partitionFetch{partition: c.cfg.Partition, topicID: c.topicID, offset: c.fetchAt, turn: c.turn}
+			fetches, byPartition[a.partition] = append(fetches, a), a
 		} else if cmp.Or(cmp.Compare(c.turn, a.turn), cmp.Compare(c.fetchAt, a.offset)) < 0 {
 			a.topicID, a.offset, a.turn = c.topicID, c.fetchAt, c.turn
 		}
 		a.cursors = append(a.cursors, c)
 	}
 	// Only the first partition with records is sure to get a whole batch, however large.
-	slices.SortFunc(asks, func(a, b *ask) int {
+	slices.SortFunc(fetches, func(a, b *partitionFetch) int {
 		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.partition.Topic, b.partition.Topic))
 	})
-	return asks, partitionBytes
+	return fetches, partitionBytes
 }
 
-// fetch fills in each ask's answer.
-func (p *poller) fetch(asks []*ask, partitionBytes int) {
+// fetch fills in each partition's answer.
+func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
 	f, client := p.fetcher, p.fetcher.active
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, maxResponseBytes
 	if p.quiet {
 		client, request.MaxWaitMillis = f.quiet, int32(quietWait.Milliseconds())
 	}
-	asked := make(map[answerKey]*ask, 2*len(asks))
-	for _, a := range asks {
+	asked := make(map[answerKey]*partitionFetch, 2*len(fetches))
+	for _, a := range fetches {
 		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != a.partition.Topic || request.Topics[n-1].TopicID != a.topicID {
 			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.partition.Topic, TopicID: a.topicID})
 		}
@@ -156,7 +157,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
-	for _, a := range asks {
+	for _, a := range fetches {
 		a.err = cmp.Or(err, errUnanswered)
 	}
 	if err != nil {
@@ -185,7 +186,7 @@ func (p *poller) fetch(asks []*ask, partitionBytes int) {
 }
 
 // deliver hands out the answers, and reports whether another request should follow at once.
-func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
+func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr error) bool {
 	f := p.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -193,18 +194,18 @@ func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
 	now := time.Now()
 	unlisted := func(watched record.Partition) bool { _, listed := ends[watched]; return !listed }
 	var served, behind, passedOver bool
-	for _, a := range asks {
+	for _, a := range fetches {
 		for _, c := range a.cursors {
 			switch _, open := f.cursors[c]; {
 			case !open || c.topicID != a.topicID:
 			case a.err != nil:
-				p.refuse(c, a)
+				p.handleError(c, a)
 			case endsErr != nil && len(a.batches) > 0 && slices.ContainsFunc(c.cfg.Watch, unlisted):
 				// Without the ends, its reader could not tell what to wait for. The records are fetched again.
-				c.trouble(endsErr)
+				c.noteFailure(endsErr)
 				c.turn, c.lastRecord, c.notBefore, c.quiet = f.turn, now, now.Add(retryPause), false
 				active := f.poller(pollerID{p.broker, false})
-				time.AfterFunc(retryPause, func() { signal(active.wake) })
+				time.AfterFunc(retryPause, active.wake.Notify)
 				continue
 			case a.offset <= c.fetchAt && c.fetchAt < a.next:
 				c.accept(a, ends)
@@ -230,16 +231,16 @@ func (p *poller) deliver(asks []*ask, ends record.Ends, endsErr error) bool {
 			behind = behind || c.behind()
 		}
 	}
-	return served && behind || passedOver && !slices.ContainsFunc(asks, (*ask).stuck)
+	return served && behind || passedOver && !slices.ContainsFunc(fetches, (*partitionFetch).stuck)
 }
 
 // stuck reports whether asking again at once would get the same answer.
-func (a *ask) stuck() bool { return a.err != nil || a.next == a.offset && a.offset < a.end }
+func (a *partitionFetch) stuck() bool { return a.err != nil || a.next == a.offset && a.offset < a.end }
 
 // ErrOutOfRange says that a partition does not hold the offset that is to be read next.
 var ErrOutOfRange = errors.New("records that were not yet read have been removed, by retention or by hand, or the partition has been truncated")
 
-func (p *poller) refuse(c *Cursor, a *ask) {
+func (p *poller) handleError(c *Cursor, a *partitionFetch) {
 	var unreadable *batchError
 	switch {
 	case errors.Is(a.err, kerr.OffsetOutOfRange):
@@ -251,8 +252,8 @@ func (p *poller) refuse(c *Cursor, a *ask) {
 			c.fail(a.err)
 		}
 	case c.leader == p.broker:
-		c.trouble(a.err)
+		c.noteFailure(a.err)
 		c.leader = noLeader
-		time.AfterFunc(retryPause, func() { signal(p.fetcher.unplaced) })
+		time.AfterFunc(retryPause, p.fetcher.unplaced.Notify)
 	}
 }

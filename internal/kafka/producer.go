@@ -22,8 +22,6 @@ const (
 	transactionTimeout = time.Minute
 	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
 	MaxOpen = 3 * transactionTimeout
-	// markerPause is the first wait for Kafka to finish the transaction before.
-	markerPause = 5 * time.Millisecond
 )
 
 // Producer commits outboxes in transactions, one at a time. After an error it can only be closed.
@@ -95,7 +93,7 @@ func (p *Producer) start(ctx context.Context) error {
 			return errExplicitOnly
 		}
 	}
-	return repeat(ctx, func() (err error) {
+	return retryTransactional(ctx, func() (err error) {
 		p.producerID, err = takeTransactionalID(ctx, p.client, p.transactionalID, transactionTimeout)
 		return err
 	})
@@ -109,12 +107,12 @@ func (p *Producer) Close() { p.closing.Do(p.client.Close) }
 func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	lanes, err := p.gather(outboxes)
+	writes, err := p.gather(outboxes)
 	if err == nil {
-		err = p.deliver(ctx, lanes)
+		err = p.deliver(ctx, writes)
 	}
-	if err == nil && len(lanes) > 0 {
-		err = repeat(ctx, func() error { return p.end(ctx, lanes) })
+	if err == nil && len(writes) > 0 {
+		err = retryTransactional(ctx, func() error { return p.end(ctx, writes) })
 	}
 	if err != nil {
 		return fmt.Errorf("committing to Kafka at %s: %w", p.address, err)
@@ -122,29 +120,29 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 	return nil
 }
 
-// enlist adds partitions to the transaction, which older brokers need before they take records for it.
-func (p *Producer) enlist(ctx context.Context, lanes []*lane) {
+// addToTransaction adds partitions to the transaction, which older brokers need before they take records for it.
+func (p *Producer) addToTransaction(ctx context.Context, writes []*partitionWrite) {
 	request := kmsg.NewPtrAddPartitionsToTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch = p.transactionalID, p.id, p.epoch
 	var partitions []record.Partition
-	for _, l := range lanes {
-		partitions = append(partitions, l.to)
+	for _, w := range writes {
+		partitions = append(partitions, w.to)
 	}
 	for topic, indexes := range byTopic(partitions) {
 		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
 	}
 	response, err := request.RequestWith(ctx, p.client)
-	asked := awaiting(lanes, err)
+	asked := expectAnswers(writes, err)
 	if err != nil {
 		return
 	}
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
-			if l := asked[answerKey{name: topic.Topic, index: answer.Partition}]; l != nil {
-				l.err = kerr.ErrorForCode(answer.ErrorCode)
-				if l.enlisted = l.err == nil; !l.enlisted && !isAny(l.err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition) {
+			if w := asked[answerKey{name: topic.Topic, index: answer.Partition}]; w != nil {
+				w.err = kerr.ErrorForCode(answer.ErrorCode)
+				if w.inTransaction = w.err == nil; !w.inTransaction && !isAny(w.err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition) {
 					// The coordinator gives its own errors as those of every partition.
-					l.err = &requestError{l.err}
+					w.err = &requestError{w.err}
 				}
 			}
 		}
@@ -152,7 +150,7 @@ func (p *Producer) enlist(ctx context.Context, lanes []*lane) {
 }
 
 // end commits the transaction. Kafka gives the same answer if it is asked again.
-func (p *Producer) end(ctx context.Context, lanes []*lane) error {
+func (p *Producer) end(ctx context.Context, writes []*partitionWrite) error {
 	request := kmsg.NewPtrEndTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.transactionalID, p.id, p.epoch, true
 	response, err := request.RequestWith(ctx, p.client)
@@ -161,36 +159,9 @@ func (p *Producer) end(ctx context.Context, lanes []*lane) error {
 	}
 	if err == nil && response.Version >= 5 && response.ProducerID >= 0 {
 		p.producerID = producerID{response.ProducerID, response.ProducerEpoch}
-		for _, l := range lanes {
-			l.sequence = 0
+		for _, w := range writes {
+			w.route.sequence = 0
 		}
 	}
 	return err
-}
-
-// repeat calls attempt until it gives something other than a passing failure.
-func repeat(ctx context.Context, attempt func() error) error {
-	for failures := 1; ; failures++ {
-		err := attempt()
-		if !passingTransactionError(err) {
-			return err
-		}
-		if err := pauseAfter(ctx, err, failures); err != nil {
-			return err
-		}
-	}
-}
-
-// pauseAfter waits before a request is tried again. It returns an error if there is no time for that.
-func pauseAfter(ctx context.Context, failure error, failures int) error {
-	pause := retryPause
-	if errors.Is(failure, kerr.ConcurrentTransactions) {
-		pause = min(time.Duration(failures)*markerPause, time.Second)
-	}
-	select {
-	case <-time.After(pause):
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%w, after: %w", ctx.Err(), failure)
-	}
 }

@@ -259,10 +259,10 @@ func TestASilentBrokerIsNotAskedBeforeEachFetchFromOthers(t *testing.T) {
 func TestRemovedRecordsAreAnError(t *testing.T) {
 	p := newPartition(t)
 	kafkatest.Produce(t, p.settings.Brokers, &kgo.Record{Topic: p.Topic}, &kgo.Record{Topic: p.Topic, Value: []byte("kept")})
-	sideline, err := kafka.NewSideline(p.settings)
+	aux, err := kafka.NewAuxClient(p.settings)
 	require.NoError(t, err)
-	defer sideline.Close()
-	require.NoError(t, sideline.Trim(t.Context(), map[record.Partition]int64{p.Partition: 1}))
+	defer aux.Close()
+	require.NoError(t, aux.Trim(t.Context(), map[record.Partition]int64{p.Partition: 1}))
 	require.ErrorIs(t, p.open(0).until(func(record.Batch) bool { return false }), kafka.ErrOutOfRange)
 	require.Equal(t, []string{"kept"}, p.open(record.Earliest).values(1))
 }

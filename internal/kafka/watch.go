@@ -15,9 +15,9 @@ const watchTimeout = 5 * time.Second
 var errSilent = errors.New("the broker of a partition that must be read in step with this one does not answer")
 
 // watch lists the ends that the cursors with new records want. With an error, it has only some.
-func (f *Fetcher) watch(asks []*ask) (record.Ends, error) {
+func (f *Fetcher) watch(fetches []*partitionFetch) (record.Ends, error) {
 	var watched []record.Partition
-	for _, a := range asks {
+	for _, a := range fetches {
 		for _, c := range a.cursors {
 			if len(a.batches) > 0 {
 				watched = append(watched, c.cfg.Watch...)

@@ -24,13 +24,13 @@
 package shuffle
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"unsafe"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -71,70 +71,50 @@ func parseBlock(data []byte) (block, error) {
 	if data[0] != version {
 		return block{}, fmt.Errorf("the shuffle block has version %d and this Sluice reads version %d: upgrade this worker", data[0], version)
 	}
-	s := scanner{data: data[1:]}
-	sender, columns, progressTag := s.uvarint(), s.uvarint(), s.uvarint()
+	sender, i := varint.Uint(data, 1)
+	columns, i := varint.Uint(data, i)
+	progressTag, i := varint.Uint(data, i)
 	b := block{sender: int(sender), head: Row{columns: int(uint16(columns))}}
 	if progressTag > 0 {
+		var encoded []byte
+		encoded, i = varint.Bytes(data, i, progressTag-1)
 		b.progress = new(pb.ShuffleProgress)
-		s.failed = proto.Unmarshal(s.bytes(progressTag-1), b.progress) != nil || s.failed
+		if proto.Unmarshal(encoded, b.progress) != nil {
+			return block{}, errCorrupt
+		}
 	}
-	if s.failed || sender >= maxSenders {
+	if i > len(data) || sender >= maxSenders {
 		return block{}, errCorrupt
 	}
-	b.rest = s.data
+	b.rest = data[i:]
 	return b, nil
 }
 
 // advance makes the next row the head. The block's bytes must never change, as headers are views of them.
 func (b *block) advance() error {
-	outer := scanner{data: b.rest}
-	row := outer.bytes(outer.uvarint())
+	size, end := varint.Uint(b.rest, 0)
+	row, end := varint.Bytes(b.rest, end, size)
 	if len(row) == 0 {
 		return errCorrupt
 	}
-	flags, s, meta := row[0], scanner{data: row[1:]}, &b.head.Meta
-	meta.Time += s.varint()
-	meta.Offset += s.varint()
-	meta.Partition, meta.Scan = int32(s.uvarint()), uint16(s.uvarint())
+	flags, meta := row[0], &b.head.Meta
+	timeDelta, i := varint.Int(row, 1)
+	offsetDelta, i := varint.Int(row, i)
+	partition, i := varint.Uint(row, i)
+	scan, i := varint.Uint(row, i)
+	meta.Time += timeDelta
+	meta.Offset += offsetDelta
+	meta.Partition, meta.Scan = int32(partition), uint16(scan)
 	meta.Flags, meta.Headers = vector.Flags(flags&^(hasHeaders|staysWithNext)), ""
 	if flags&hasHeaders != 0 {
-		headers := s.bytes(s.uvarint())
+		var headers []byte
+		size, i = varint.Uint(row, i)
+		headers, i = varint.Bytes(row, i, size)
 		meta.Headers = vector.Headers(unsafe.String(unsafe.SliceData(headers), len(headers)))
 	}
-	if s.failed {
+	if i > len(row) {
 		return errCorrupt
 	}
-	b.rest, b.head.values, b.paired = outer.data, s.data, flags&staysWithNext != 0
+	b.rest, b.head.values, b.paired = b.rest[end:], row[i:], flags&staysWithNext != 0
 	return nil
-}
-
-// scanner reads fields, and remembers if one was cut short.
-type scanner struct {
-	data   []byte
-	failed bool
-}
-
-func (s *scanner) uvarint() uint64 {
-	n, width := binary.Uvarint(s.data)
-	if width <= 0 {
-		s.failed = true
-		return 0
-	}
-	s.data = s.data[width:]
-	return n
-}
-
-func (s *scanner) varint() int64 {
-	n := s.uvarint()
-	return int64(n>>1) ^ -int64(n&1)
-}
-
-func (s *scanner) bytes(n uint64) []byte {
-	if n > uint64(len(s.data)) {
-		s.failed = true
-		return nil
-	}
-	b := s.data[:n:n]
-	s.data = s.data[n:]
-	return b
 }

@@ -1,0 +1,53 @@
+package kafka
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice-sql/sluice/internal/base/wake"
+)
+
+// markerPause is the first wait for Kafka to finish the transaction before.
+const markerPause = 5 * time.Millisecond
+
+// backoff gives the wait after the latest of some failures in a row.
+type backoff func(failure error, failures int) time.Duration
+
+func fixedBackoff(pause time.Duration) backoff {
+	return func(error, int) time.Duration { return pause }
+}
+
+func transactionBackoff(failure error, failures int) time.Duration {
+	if errors.Is(failure, kerr.ConcurrentTransactions) {
+		return min(time.Duration(failures)*markerPause, time.Second)
+	}
+	return retryPause
+}
+
+// retry calls attempt until it succeeds, its error is not retriable or ctx ends. It returns the last attempt's error.
+func retry(ctx context.Context, retriable func(error) bool, pause backoff, attempt func() error) error {
+	for failures := 1; ; failures++ {
+		err := attempt()
+		if err == nil || !retriable(err) || !wake.Sleep(ctx, pause(err, failures)) {
+			return err
+		}
+	}
+}
+
+// retryTransactional is retry for a request to a transaction's coordinator.
+func retryTransactional(ctx context.Context, attempt func() error) error {
+	err := retry(ctx, retriableInTransaction, transactionBackoff, attempt)
+	if retriableInTransaction(err) {
+		return outOfTime(ctx, err)
+	}
+	return err
+}
+
+// outOfTime is the error of retries that ctx has ended.
+func outOfTime(ctx context.Context, lastFailure error) error {
+	return fmt.Errorf("%w, after: %w", ctx.Err(), lastFailure)
+}
