@@ -62,7 +62,7 @@ func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	c.await(m, bad, in(running))
 }
 
-func TestAQueryThatIsSetApartKeepsItsParallelism(t *testing.T) {
+func TestAQueryThatIsIsolatedKeepsItsParallelism(t *testing.T) {
 	c := newCluster(t)
 	c.createTopic(c.expand("#copied"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("100")})
 	query, m := c.start(events+copyEvents), c.join()
@@ -119,8 +119,13 @@ func TestBadRecordsAreAllCountedAndLoggedUpToALimit(t *testing.T) {
 	c.produce("#events", append(slices.Repeat([]string{`a {"kind"`}, bad), `a {"KIND":"x"}`)...)
 	c.assign(m, tasksOf(query), nil)
 	c.expect("#copied", `a {"KIND":"x"}`)
-	c.await(m, query, func(r *pb.TaskReport) bool { return r.RecordsIn == 0 || r.Drops["undecodable"] == bad })
-	c.eventually(func(t *assert.CollectT) { require.Contains(t, c.reportOf(m).String(), "undecodable") })
+	c.eventually(func(t *assert.CollectT) {
+		var counted int64
+		for _, task := range c.reportOf(m).Tasks {
+			counted += task.Drops["undecodable"]
+		}
+		require.EqualValues(t, bad, counted)
+	})
 
 	logged := kafkatest.Consume(t, c.settings.Brokers, c.names.ProcessingLog(), 2)
 	require.Less(t, len(logged), bad)
@@ -378,6 +383,25 @@ func TestPushQueries(t *testing.T) {
 	c.produce("#events", slices.Repeat([]string{`4 {"kind":"` + strings.Repeat("x", 100_000) + `"}`}, 200)...)
 	c.produce("#events", `4 {"kind":"bb"}`)
 	expect(counts, 1, "bb 2")
+}
+
+func TestAPushQueryKeepsItsPartitionTime(t *testing.T) {
+	c := newCluster(t)
+	query := c.sql(events + `SELECT id, ROWTIME FROM events EMIT CHANGES`)
+	query.Plan.Settings.UsePartitionTime = true
+	query.Start = []*pb.StartPosition{{Node: query.Plan.Fragments[0].Nodes[0].Id, Offsets: []int64{0, 0}}}
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	stream, err := c.join().Push(ctx, &pb.PushRequest{Query: query})
+	require.NoError(t, err)
+	// After each row the query has caught up, which is when it would move to a shared reader.
+	for _, millis := range []int64{100, -1, -1, -1} {
+		record := &kgo.Record{Topic: c.expand("#events"), Key: []byte("a"), Value: []byte("{}"), Timestamp: time.UnixMilli(millis)}
+		require.NoError(t, c.client.ProduceSync(t.Context(), record).FirstErr())
+		rows, err := receive(stream, 1)
+		require.NoError(t, err)
+		require.Equal(t, []string{"a 100"}, rows)
+	}
 }
 
 func TestInputFarLargerThanTheBudgetGetsThrough(t *testing.T) {

@@ -52,6 +52,9 @@ type Config struct {
 	Now func() time.Time
 }
 
+// TransientPrefix starts the uid of a push query, whose state shares a worker's budget and disk with that of tasks.
+const TransientPrefix = "~"
+
 // TaskName is the name of a task's state.
 func TaskName(queryUID string, fragment uint32, partition int32) string {
 	return fmt.Sprintf("%s/%d/%d", queryUID, fragment, partition)

@@ -1,4 +1,4 @@
-package worker
+package executor
 
 import (
 	"context"
@@ -12,15 +12,16 @@ import (
 const (
 	mirrorInterval = time.Second
 	// Shuffles are trimmed at every so many mirrorings.
-	mirrorsPerTrim = 5
-	sweepInterval  = time.Hour
-	choreTimeout   = 10 * time.Second
+	mirrorsPerTrim     = 5
+	sweepInterval      = time.Hour
+	maintenanceTimeout = 10 * time.Second
 )
 
 type offsets = map[record.Partition]int64
 
-// keepHouse does the chores that no result depends on. One that fails is done again later.
-func (inc *incarnation) keepHouse() {
+// maintain mirrors offsets, trims shuffles and deletes unused state. No result depends on these,
+// and one that fails is done again later.
+func (inc *Incarnation) maintain() {
 	ticker, sweeps := time.NewTicker(mirrorInterval), time.NewTicker(sweepInterval)
 	defer ticker.Stop()
 	defer sweeps.Stop()
@@ -30,12 +31,12 @@ func (inc *incarnation) keepHouse() {
 		select {
 		case <-inc.ctx.Done():
 			return
-		case <-inc.litter:
+		case <-inc.sweepDue:
 			inc.sweep()
 		case <-sweeps.C:
 			inc.sweep()
 		case <-ticker.C:
-			ctx, cancel := context.WithTimeout(inc.ctx, choreTimeout)
+			ctx, cancel := context.WithTimeout(inc.ctx, maintenanceTimeout)
 			groups, shuffles := inc.committedOffsets()
 			mirrored = inc.mirror(ctx, groups, mirrored)
 			if round++; round%mirrorsPerTrim == 0 {
@@ -48,12 +49,11 @@ func (inc *incarnation) keepHouse() {
 
 // sweep deletes the local state of queries that have been dropped, and that of tasks which left
 // too long ago for it to be of use. A slot deletes its own.
-func (inc *incarnation) sweep() {
-	err := inc.removeState(func(name string, position state.Position) bool {
+func (inc *Incarnation) sweep() {
+	err := inc.rt.removeState(func(key taskKey, position state.Position) bool {
 		inc.mu.Lock()
 		defer inc.mu.Unlock()
-		key, ok := parseTaskKey(name)
-		return ok && inc.live != nil && inc.slots[key] == nil && (!inc.live[key.query] || !usable(position))
+		return inc.live != nil && inc.slots[key] == nil && (!inc.live[key.query] || !usable(position))
 	})
 	if err != nil {
 		inc.cfg.Logger.Warn("cannot delete local state that is no longer needed", "error", err)
@@ -61,15 +61,15 @@ func (inc *incarnation) sweep() {
 }
 
 // committedOffsets returns the active tasks' offsets in their sources, by consumer group, and in shuffles.
-func (inc *incarnation) committedOffsets() (groups map[string]offsets, shuffles offsets) {
+func (inc *Incarnation) committedOffsets() (groups map[string]offsets, shuffles offsets) {
 	inc.mu.Lock()
 	defer inc.mu.Unlock()
 	groups, shuffles = map[string]offsets{}, offsets{}
 	for _, s := range inc.slots {
-		if s.order.role != roleActive {
+		if s.spec.role != roleActive {
 			continue
 		}
-		group := inc.names.Group(s.order.query.Id)
+		group := inc.cfg.Names.Group(s.spec.query.Id)
 		for _, p := range s.status.positions() {
 			switch {
 			case p.Shuffle && p.Offset > 0:
@@ -86,12 +86,12 @@ func (inc *incarnation) committedOffsets() (groups map[string]offsets, shuffles 
 }
 
 // mirror commits the offsets that differ from those done, and returns what is done then.
-func (inc *incarnation) mirror(ctx context.Context, groups, done map[string]offsets) map[string]offsets {
+func (inc *Incarnation) mirror(ctx context.Context, groups, done map[string]offsets) map[string]offsets {
 	for group, wanted := range groups {
 		if maps.Equal(wanted, done[group]) {
 			continue
 		}
-		if err := inc.aux.Mirror(ctx, group, wanted); err != nil {
+		if err := inc.cfg.Aux.Mirror(ctx, group, wanted); err != nil {
 			inc.cfg.Logger.Debug("cannot mirror offsets", "group", group, "error", err)
 			delete(groups, group)
 		}
@@ -100,13 +100,13 @@ func (inc *incarnation) mirror(ctx context.Context, groups, done map[string]offs
 }
 
 // trim deletes the shuffle records that have been processed since done, and returns what is done then.
-func (inc *incarnation) trim(ctx context.Context, shuffles, done offsets) offsets {
+func (inc *Incarnation) trim(ctx context.Context, shuffles, done offsets) offsets {
 	wanted := maps.Clone(shuffles)
 	maps.DeleteFunc(wanted, func(p record.Partition, offset int64) bool { return done[p] == offset })
 	if len(wanted) == 0 {
 		return shuffles
 	}
-	if err := inc.aux.Trim(ctx, wanted); err != nil {
+	if err := inc.cfg.Aux.Trim(ctx, wanted); err != nil {
 		if inc.ctx.Err() == nil {
 			inc.cfg.Logger.Warn("cannot trim shuffle topics", "error", err)
 		}

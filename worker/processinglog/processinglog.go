@@ -1,12 +1,18 @@
-package worker
+// Package processinglog writes the records that queries skip or fail on to a topic, in ksqlDB's format.
+// It is best effort: the writes are outside any transaction, and limited in rate.
+package processinglog
 
 import (
 	"encoding/json"
 	"errors"
+	"log/slog"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -16,6 +22,23 @@ const (
 	loggedPerSecond = 100
 	loggedBurst     = 1000
 )
+
+// NewLimiter returns the limit on what one task or push query logs.
+func NewLimiter() *rate.Limiter { return rate.NewLimiter(loggedPerSecond, loggedBurst) }
+
+// Log is a worker's writer of the processing log. It is safe to share.
+type Log struct {
+	client *kafka.AuxClient
+	topic  string
+	logger *slog.Logger
+	// failures keeps a broken processing log from flooding the worker's own.
+	failures rate.Sometimes
+}
+
+// New returns a log that tells logger when it cannot write to its topic.
+func New(client *kafka.AuxClient, topic string, logger *slog.Logger) *Log {
+	return &Log{client: client, topic: topic, logger: logger, failures: rate.Sometimes{Interval: time.Minute}}
+}
 
 // logEntry is a record of the processing log: ksqlDB's fields, and then where the record came from.
 type logEntry struct {
@@ -49,8 +72,8 @@ type logSource struct {
 	Offset    int64  `json:"offset"`
 }
 
-// logRecord writes to the processing log, outside any transaction.
-func (w *Worker) logRecord(query *pb.Query, reason rowerror.Reason, meta vector.Meta, err error) {
+// Write logs a record without waiting.
+func (l *Log) Write(query *pb.Query, reason rowerror.Reason, meta vector.Meta, err error) {
 	entry := logEntry{
 		Logger: "processing." + query.Id, Level: "ERROR", Time: time.Now().UnixMilli(), Query: query.Id, Reason: reason,
 		Source: logSource{task.ScannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},
@@ -73,9 +96,9 @@ func (w *Worker) logRecord(query *pb.Query, reason rowerror.Reason, meta vector.
 	}
 	// Strings and numbers always marshal.
 	value, _ := json.Marshal(entry)
-	w.aux.Log(w.names.ProcessingLog(), value, func(err error) {
-		w.logFailures.Do(func() {
-			w.cfg.Logger.Warn("cannot write to the processing log", "topic", w.names.ProcessingLog(), "error", err)
+	l.client.Log(l.topic, value, func(err error) {
+		l.failures.Do(func() {
+			l.logger.Warn("cannot write to the processing log", "topic", l.topic, "error", err)
 		})
 	})
 }

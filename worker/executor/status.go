@@ -1,4 +1,4 @@
-package worker
+package executor
 
 import (
 	"maps"
@@ -10,12 +10,13 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/processinglog"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
 // taskStatus is what is reported of a slot. It is safe to share.
 type taskStatus struct {
-	inc *incarnation
+	reports *reportTrigger
 
 	mu         sync.Mutex
 	state      pb.TaskState
@@ -42,9 +43,9 @@ func (s *taskStatus) update(change func()) {
 	defer s.mu.Unlock()
 	state, generation := s.state, s.generation
 	change()
-	s.inc.changed.Store(true)
+	s.reports.changed.Store(true)
 	if state != s.state || generation != s.generation {
-		s.inc.news.ring()
+		s.reports.due.Notify()
 	}
 }
 
@@ -63,13 +64,13 @@ func (s *taskStatus) enter(state pb.TaskState, query *pb.Query) {
 }
 
 // fail reports whether the error is a new one.
-func (s *taskStatus) fail(state pb.TaskState, query *pb.Query, err error) (news bool) {
+func (s *taskStatus) fail(state pb.TaskState, query *pb.Query, err error) (isNew bool) {
 	s.update(func() {
-		news = !s.failing || s.lastError != err.Error()
+		isNew = !s.failing || s.lastError != err.Error()
 		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, rowerror.Text(err), 0, -1
 		s.failing = state != pb.TaskState_TASK_STATE_RESTORING
 	})
-	return news
+	return isNew
 }
 
 // recovered notes that a running task has got past its failure, if it had one.
@@ -86,11 +87,11 @@ func (s *taskStatus) restoring(lag, stateBytes int64) {
 	defer s.mu.Unlock()
 	if lag == 0 && s.restoreLag < 0 {
 		// A hand-over may be waiting for this.
-		defer s.inc.news.ring()
+		defer s.reports.due.Notify()
 	}
 	if lag != s.restoreLag || stateBytes != s.stateBytes {
 		s.restoreLag, s.stateBytes = lag, stateBytes
-		s.inc.changed.Store(true)
+		s.reports.changed.Store(true)
 	}
 }
 
@@ -109,7 +110,7 @@ func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, pos
 	s.update(func() {
 		s.recordsIn += now.RecordsIn - before.RecordsIn
 		s.recordsOut += now.RecordsOut - before.RecordsOut
-		s.perSecond, s.stateBytes = float64(now.RecordsIn-before.RecordsIn)/max(elapsed, reportInterval).Seconds(), stateBytes
+		s.perSecond, s.stateBytes = float64(now.RecordsIn-before.RecordsIn)/max(elapsed, tickInterval).Seconds(), stateBytes
 		for i := range s.committed {
 			s.committed[i].End = positions[i].End
 		}
@@ -139,7 +140,7 @@ func (s *taskStatus) drop(reason rowerror.Reason) (logged bool) {
 	s.update(func() {
 		add(&s.drops, string(reason), 1)
 		if s.logLimit == nil {
-			s.logLimit = rate.NewLimiter(loggedPerSecond, loggedBurst)
+			s.logLimit = processinglog.NewLimiter()
 		}
 		logged = s.logLimit.Allow()
 	})

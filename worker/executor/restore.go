@@ -1,10 +1,11 @@
-package worker
+package executor
 
 import (
 	"context"
 	"fmt"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -25,9 +26,7 @@ func usable(position state.Position) bool {
 func (s *slot) openState(end int64) (err error) {
 	for {
 		if s.state == nil {
-			s.inc.removing.RLock()
-			s.state, err = s.inc.db.Task(s.key.String())
-			s.inc.removing.RUnlock()
+			s.state, err = s.inc.rt.openState(s.key)
 			if err != nil {
 				s.checkDisk(err)
 				return err
@@ -53,7 +52,7 @@ func (s *slot) openState(end int64) (err error) {
 // offset end. With record.Unknown it follows the changelog until ctx ends.
 func (s *slot) restore(ctx context.Context, end int64) error {
 	// On the way the state holds parts of transactions.
-	s.inc.tables.withdraw(s.key)
+	s.inc.cfg.Tables.Withdraw(s.key.proto())
 	if err := s.openState(end); err != nil {
 		return err
 	}
@@ -72,8 +71,8 @@ func (s *slot) restore(ctx context.Context, end int64) error {
 }
 
 func (s *slot) replay(ctx context.Context, at state.Position, end int64) error {
-	arrived := newBell()
-	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.ring})
+	arrived := wake.NewSignal()
+	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.Notify})
 	defer cursor.Close()
 	ticker := time.NewTicker(standbyTrimInterval)
 	defer ticker.Stop()

@@ -1,4 +1,4 @@
-package worker
+package session
 
 import (
 	"fmt"
@@ -10,8 +10,8 @@ import (
 	"google.golang.org/grpc/backoff"
 )
 
-// control holds a connection to each coordinator, and which one is in use. It is safe to share.
-type control struct {
+// Coordinators holds a connection to each coordinator, and which one is in use. It is safe to share.
+type Coordinators struct {
 	given   []string
 	options []grpc.DialOption
 
@@ -27,8 +27,9 @@ type link struct {
 	conn    *grpc.ClientConn
 }
 
-func dialControl(addresses []string, options []grpc.DialOption) (*control, error) {
-	c := &control{given: addresses, options: append([]grpc.DialOption{
+// Dial connects on first use.
+func Dial(addresses []string, options []grpc.DialOption) (*Coordinators, error) {
+	c := &Coordinators{given: addresses, options: append([]grpc.DialOption{
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: reattachPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: reportInterval},
 			MinConnectTimeout: helloTimeout,
@@ -38,13 +39,14 @@ func dialControl(addresses []string, options []grpc.DialOption) (*control, error
 	}, options...)}
 	for _, address := range addresses {
 		if err := c.add(address); err != nil {
-			return c, fmt.Errorf("coordinator %s: %w", address, err)
+			c.Close()
+			return nil, fmt.Errorf("coordinator %s: %w", address, err)
 		}
 	}
 	return c, nil
 }
 
-func (c *control) add(address string) error {
+func (c *Coordinators) add(address string) error {
 	if slices.ContainsFunc(c.links, func(l link) bool { return l.address == address }) {
 		return nil
 	}
@@ -56,8 +58,8 @@ func (c *control) add(address string) error {
 }
 
 // learn follows the cluster's members. The given addresses always stay. If there is one for
-// each member and none is a member's own, they are a way round, such as a proxy, and are used alone.
-func (c *control) learn(members []string) {
+// each member and none is a member's own, they are proxies, and are used alone.
+func (c *Coordinators) learn(members []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.direct = c.direct || len(c.given) < len(members) ||
@@ -78,25 +80,26 @@ func (c *control) learn(members []string) {
 	}
 }
 
-func (c *control) conn() *grpc.ClientConn {
+func (c *Coordinators) conn() *grpc.ClientConn {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.links[0].conn
 }
 
-func (c *control) passOver() {
+func (c *Coordinators) rotate() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.links = append(c.links[1:], c.links[0])
 }
 
-func (c *control) size() int {
+func (c *Coordinators) size() int {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.links)
 }
 
-func (c *control) close() {
+// Close drops the connections.
+func (c *Coordinators) Close() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range c.links {

@@ -1,4 +1,4 @@
-package worker
+package executor
 
 import (
 	"context"
@@ -14,8 +14,8 @@ import (
 
 const (
 	// An executor waits this long for the registry. The request goes on without it, up to lookupTimeout.
-	lookupPatience = 500 * time.Millisecond
-	lookupTimeout  = 15 * time.Second
+	lookupWait    = 500 * time.Millisecond
+	lookupTimeout = 15 * time.Second
 	// A late answer is kept until it has not been asked for in this time, which is many retries.
 	lateAnswerLife = time.Minute
 )
@@ -35,11 +35,11 @@ type taskRegistry struct {
 	registry.Client
 	shared *lookups
 	// late has the requests that the task has given up on. The lock of shared guards it.
-	late map[question]*lookup
+	late map[requestKey]*lookup
 }
 
-// question tells requests apart.
-type question struct {
+// requestKey tells requests apart.
+type requestKey struct {
 	subject, text string
 	id            int
 	latest        bool
@@ -62,28 +62,28 @@ func (l *lookups) client(remote registry.Client) registry.Client {
 	if remote == nil {
 		return nil
 	}
-	return &taskRegistry{Client: remote, shared: l, late: map[question]*lookup{}}
+	return &taskRegistry{Client: remote, shared: l, late: map[requestKey]*lookup{}}
 }
 
 func (r *taskRegistry) ByID(_ context.Context, subject string, id int) (*registry.Schema, error) {
-	a := r.ask(question{subject: subject, id: id}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.ByID(ctx, subject, id) })
+	a := r.ask(requestKey{subject: subject, id: id}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.ByID(ctx, subject, id) })
 	return a.schema, a.err
 }
 
 func (r *taskRegistry) Latest(_ context.Context, subject string) (*registry.Schema, error) {
-	a := r.ask(question{subject: subject, latest: true}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.Latest(ctx, subject) })
+	a := r.ask(requestKey{subject: subject, latest: true}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.Latest(ctx, subject) })
 	return a.schema, a.err
 }
 
 func (r *taskRegistry) Register(_ context.Context, subject string, schema *registry.Schema) (int, error) {
-	a := r.ask(question{subject: subject, text: schema.Text}, func(ctx context.Context, a *answer) { a.id, a.err = r.Client.Register(ctx, subject, schema) })
+	a := r.ask(requestKey{subject: subject, text: schema.Text}, func(ctx context.Context, a *answer) { a.id, a.err = r.Client.Register(ctx, subject, schema) })
 	return a.id, a.err
 }
 
-func (r *taskRegistry) ask(q question, request func(context.Context, *answer)) answer {
-	a, known := r.recall(q)
+func (r *taskRegistry) ask(key requestKey, request func(context.Context, *answer)) answer {
+	a, known := r.cached(key)
 	if !known {
-		a = r.await(q, request)
+		a = r.await(key, request)
 	}
 	// As an error, a bug would pass for a bad record.
 	if p, ok := errors.AsType[*bug.Panic](a.err); ok {
@@ -92,12 +92,12 @@ func (r *taskRegistry) ask(q question, request func(context.Context, *answer)) a
 	return a
 }
 
-// recall returns what can be said without a new request, if anything.
-func (r *taskRegistry) recall(q question) (_ answer, known bool) {
+// cached returns what can be said without a new request, if anything.
+func (r *taskRegistry) cached(key requestKey) (_ answer, known bool) {
 	r.shared.mu.Lock()
 	defer r.shared.mu.Unlock()
-	maps.DeleteFunc(r.late, func(_ question, l *lookup) bool { return l.done && time.Since(l.asked) > lateAnswerLife })
-	l := r.late[q]
+	maps.DeleteFunc(r.late, func(_ requestKey, l *lookup) bool { return l.done && time.Since(l.asked) > lateAnswerLife })
+	l := r.late[key]
 	if l == nil || !l.done {
 		return answer{err: errSlowRegistry}, r.shared.overdue > 0
 	}
@@ -106,16 +106,16 @@ func (r *taskRegistry) recall(q question) (_ answer, known bool) {
 		l.asked = time.Now()
 	case !errors.Is(l.err, registry.ErrNotFound):
 		// A failure is told once. What is missing stays so for a while, as the task may need that to get further.
-		delete(r.late, q)
+		delete(r.late, key)
 	}
 	return l.answer, true
 }
 
-func (r *taskRegistry) await(q question, request func(context.Context, *answer)) answer {
+func (r *taskRegistry) await(key requestKey, request func(context.Context, *answer)) answer {
 	l, finished := &lookup{asked: time.Now()}, make(chan struct{})
 	go func() {
 		defer close(finished)
-		defer r.finish(q, l)
+		defer r.finish(key, l)
 		defer bug.Recover(&l.err)
 		ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 		defer cancel()
@@ -123,22 +123,22 @@ func (r *taskRegistry) await(q question, request func(context.Context, *answer))
 	}()
 	select {
 	case <-finished:
-	case <-time.After(lookupPatience):
+	case <-time.After(lookupWait):
 	}
 	r.shared.mu.Lock()
 	defer r.shared.mu.Unlock()
 	if l.done {
 		return l.answer
 	}
-	r.late[q] = l
+	r.late[key] = l
 	r.shared.overdue++
 	return answer{err: errSlowRegistry}
 }
 
-func (r *taskRegistry) finish(q question, l *lookup) {
+func (r *taskRegistry) finish(key requestKey, l *lookup) {
 	r.shared.mu.Lock()
 	defer r.shared.mu.Unlock()
-	if l.done = true; r.late[q] == l {
+	if l.done = true; r.late[key] == l {
 		r.shared.overdue--
 	}
 }

@@ -1,4 +1,4 @@
-package worker
+package serve
 
 import (
 	"errors"
@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -14,45 +15,46 @@ import (
 )
 
 const (
-	// A subscriber is woken within a round of its feed once it has wakeBytes to send.
+	// A subscriber is woken within a round of its reader once it has wakeBytes to send.
 	wakeBytes = 32 << 10
-	// It is let go if it has maxUnsentBytes when a batch comes, or makes maxStepBytes of one batch, or takes costlyStep over it.
+	// It is detached if it has maxUnsentBytes when a batch comes, or makes maxStepBytes of one batch, or takes costlyStep over it.
 	maxUnsentBytes = 512 << 10
 	maxStepBytes   = 2 << 20
 	costlyStep     = 50 * time.Millisecond
-	// It then stays away for a second, and for this many times what its last batch took.
-	absencePerStep = 100
+	// It then reads alone for a second, and for this many times what its last batch took.
+	aloneFactor = 100
 )
 
 var errLargeStep = errors.New("one batch gives too many rows to hold")
 
-// subscription is one push query's time with a feed.
+// subscription is one push query's use of a shared reader.
 type subscription struct {
-	*push
-	feed *feed
-	// news rings when there are rows to take or the subscription has ended.
-	news bell
+	push   *push
+	reader *sharedReader
+	// updated is notified when there are rows to take or the subscription has ended.
+	updated wake.Signal
 
-	// The feed's lock guards these. start has the first offset that the query wants of each partition.
+	// The reader's lock guards these. start has the first offset that the query wants of each partition.
 	start    []int64
 	pipeline *operator.Pipeline
 	inputs   [1]*vector.Batch
 	later    vector.Batch
 	packer   rowPacker
-	// fresh says that it has rows which it has not been woken for.
-	fresh bool
+	// needsWake says that it has rows which it has not been woken for.
+	needsWake bool
 
 	mu     sync.Mutex
 	unsent []byte
 	// left is packer.left as of the unsent rows.
 	left int64
-	// ended is set when the feed has let go. start then says where to go on.
-	ended   bool
-	absence time.Duration
+	// ended is set when the reader has detached it. start then says where to go on.
+	ended bool
+	// aloneFor is how long the query is then to read alone.
+	aloneFor time.Duration
 }
 
 func newSubscription(p *push, start []int64) (s *subscription, err error) {
-	s = &subscription{push: p, news: newBell(), start: slices.Clone(start), left: p.rows.left, packer: rowPacker{left: p.rows.left}}
+	s = &subscription{push: p, updated: wake.NewSignal(), start: slices.Clone(start), left: p.rows.left, packer: rowPacker{left: p.rows.left}}
 	s.pipeline, err = operator.New(p.query.Plan.Fragments[0], operator.Config{
 		Settings: p.query.Plan.Settings, Report: s.report,
 		Emit: func(_ *pb.Node, b *vector.Batch) error {
@@ -63,7 +65,7 @@ func newSubscription(p *push, start []int64) (s *subscription, err error) {
 }
 
 func (s *subscription) report(reason rowerror.Reason, meta vector.Meta, err error) {
-	meta.Scan = uint16(s.query.Start[0].Node)
+	meta.Scan = uint16(s.push.query.Start[0].Node)
 	s.push.report(reason, meta, err)
 }
 
@@ -84,8 +86,8 @@ func (s *subscription) step(b *vector.Batch, scratch *[]byte) bool {
 	if len(rows) > 0 {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if s.unsent, s.left, s.fresh = append(s.unsent, rows...), s.packer.left, true; len(s.unsent) >= wakeBytes {
-			s.news.ring()
+		if s.unsent, s.left, s.needsWake = append(s.unsent, rows...), s.packer.left, true; len(s.unsent) >= wakeBytes {
+			s.updated.Notify()
 		}
 	}
 	return true
@@ -112,15 +114,15 @@ func (s *subscription) unsentBytes() int {
 	return len(s.unsent)
 }
 
-// release ends the subscription, which has been given all before the offsets next.
-func (s *subscription) release(next []int64, lastStep time.Duration) {
+// detach ends the subscription, which has been given all before the offsets next.
+func (s *subscription) detach(next []int64, lastStep time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for partition, offset := range next {
 		s.start[partition] = max(s.start[partition], offset)
 	}
-	s.ended, s.absence = true, time.Second+absencePerStep*lastStep
-	s.news.ring()
+	s.ended, s.aloneFor = true, time.Second+aloneFactor*lastStep
+	s.updated.Notify()
 }
 
 // take returns the unsent rows, and whether they are the last.
@@ -128,6 +130,6 @@ func (s *subscription) take() (rows rowPacker, ended bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rows, s.unsent = rowPacker{s.unsent, s.left}, nil
-	s.feed.drained.ring()
+	s.reader.drained.Notify()
 	return rows, s.ended
 }

@@ -1,4 +1,4 @@
-package worker
+package session
 
 import (
 	"strings"
@@ -9,7 +9,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 )
 
-func TestAWorkerFollowsTheMembersUnlessItIsGivenAWayRound(t *testing.T) {
+func TestAWorkerFollowsTheMembersUnlessItIsGivenProxies(t *testing.T) {
 	for _, c := range []struct{ given, members, want string }{
 		{"a", "a b c", "a b c"},
 		{"a b c", "a b c, b c d, d e f", "a b c d e f"},
@@ -18,17 +18,17 @@ func TestAWorkerFollowsTheMembersUnlessItIsGivenAWayRound(t *testing.T) {
 		{"x y z", "a b c", "x y z"},
 	} {
 		// Nothing is dialled before the first call.
-		control, err := dialControl(strings.Fields(c.given), []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())})
+		coordinators, err := Dial(strings.Fields(c.given), []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())})
 		require.NoError(t, err)
 		for members := range strings.SplitSeq(c.members, ",") {
-			control.learn(strings.Fields(members))
+			coordinators.learn(strings.Fields(members))
 		}
 		var tried []string
-		for range control.size() {
-			tried = append(tried, control.conn().Target())
-			control.passOver()
+		for range coordinators.size() {
+			tried = append(tried, coordinators.conn().Target())
+			coordinators.rotate()
 		}
 		require.Equal(t, strings.Fields(c.want), tried)
-		control.close()
+		coordinators.Close()
 	}
 }

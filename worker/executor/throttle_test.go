@@ -1,4 +1,4 @@
-package worker
+package executor
 
 import (
 	"testing"
@@ -25,22 +25,23 @@ func TestATaskIsPutOffOnlyForAWorkingTaskFarBehindIt(t *testing.T) {
 	}{
 		"far ahead":       {own: sender{sent: 2 * leadBytes, time: 9}, ahead: true},
 		"a little ahead":  {own: sender{sent: leadBytes / 2, time: 9}},
-		"hindmost":        {own: sender{sent: 2 * leadBytes}, other: sender{time: 9}},
+		"slowest":         {own: sender{sent: 2 * leadBytes}, other: sender{time: 9}},
 		"of an idle task": {own: sender{sent: 2 * leadBytes, time: 9}, other: sender{idle: true}},
-		"of a stuck task": {own: sender{sent: 2 * leadBytes, time: 9}, otherAge: paceMemory},
+		"of a stuck task": {own: sender{sent: 2 * leadBytes, time: 9}, otherAge: progressLife},
 		"of other work":   {own: sender{sent: 2 * leadBytes, time: 9}, otherQuery: "other"},
 	} {
-		var group pacers
+		var group throttles
 		group.join(taskKey{query: c.otherQuery, partition: 1}).publish(c.other, now.Add(-c.otherAge))
 		require.Equal(t, c.ahead, group.join(taskKey{}).ahead(c.own, now), name)
 	}
 }
 
-func TestFrequentCommitsDoNotPutTheBeatOff(t *testing.T) {
-	var c cadence
+func TestFrequentCommitsDoNotPutTheRegularOneOff(t *testing.T) {
+	const interval = 100 * time.Millisecond
+	var c commitClock
 	start := time.Unix(100, 0)
 	for ms := range 250 {
-		c.note(start.Add(time.Duration(ms)*time.Millisecond), DefaultCommitInterval)
+		c.note(start.Add(time.Duration(ms)*time.Millisecond), interval)
 	}
-	require.Equal(t, start.Add(2*DefaultCommitInterval), c.beat)
+	require.Equal(t, start.Add(2*interval), c.regular)
 }

@@ -1,11 +1,11 @@
-package worker
+package serve
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -14,27 +14,24 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
-	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/internal/cursors"
 	"github.com/sluice-sql/sluice/worker/local"
+	"github.com/sluice-sql/sluice/worker/processinglog"
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
-// A push query's state shares the worker's budget and disk, under a name that starts with this.
-const pushStatePrefix = "~"
-
-// shareRetryPause is how long a query that is behind a feed reads on its own before it tries again.
+// shareRetryPause is how long a query that is behind a shared reader reads on its own before it tries again.
 const shareRetryPause = 100 * time.Millisecond
 
-func isPushState(name string) bool { return strings.HasPrefix(name, pushStatePrefix) }
-
 // Push implements WorkerService.
-func (s *service) Push(request *pb.PushRequest, stream pb.WorkerService_PushServer) error {
-	defer s.w.pushes.Add(-1)
-	if s.w.pushes.Add(1) > limits.PushQueries {
+func (s *Service) Push(request *pb.PushRequest, stream pb.WorkerService_PushServer) error {
+	defer s.pushes.Add(-1)
+	if s.pushes.Add(1) > limits.PushQueries {
 		return status.Errorf(codes.ResourceExhausted, "the worker already runs %d push queries, which is its limit", limits.PushQueries)
 	}
 	if request.Query.GetPlan() == nil {
@@ -44,33 +41,32 @@ func (s *service) Push(request *pb.PushRequest, stream pb.WorkerService_PushServ
 	defer cancel()
 	return s.serve(func() error {
 		p := &push{
-			Worker: s.w, query: request.Query, stream: stream, arrived: newBell(),
-			rows: rowPacker{left: limitOf(request.Query.Plan.Fragments...)}, logLimit: rate.NewLimiter(loggedPerSecond, loggedBurst),
+			cfg: &s.cfg, readers: &s.readers, query: request.Query, stream: stream, arrived: wake.NewSignal(),
+			rows: rowPacker{left: limitOf(request.Query.Plan.Fragments...)}, logLimit: processinglog.NewLimiter(),
 		}
 		return p.run(ctx, request.Bounded)
 	})
 }
 
-func (w *Worker) pushFetcher() *kafka.Fetcher { return w.fetchers[len(w.fetchers)-1] }
-
 // push is one push query, which runs on its call's goroutine. A send waits for the client, so
 // a slow one holds up only its own query.
 type push struct {
-	*Worker
+	cfg      *Config
+	readers  *sharedReaders
 	query    *pb.Query
 	stream   pb.WorkerService_PushServer
 	rows     rowPacker
 	started  bool
 	logLimit *rate.Limiter
-	arrived  bell
+	arrived  wake.Signal
 	// ends is where a bounded query stops.
 	ends   record.Ends
 	runner *local.Runner
 
-	// feedQuery is set if the query can share a feed, which it does not try before shareAfter.
-	feedQuery  *pb.Query
-	feedKey    string
-	shareAfter time.Time
+	// sharedQuery is set if the query can share a reader, which it does not try before shareAfter.
+	sharedQuery *pb.Query
+	sharedKey   string
+	shareAfter  time.Time
 }
 
 // errCaughtUp ends a simple query's reading on its own, so that it can try to share.
@@ -78,16 +74,16 @@ var errCaughtUp = errors.New("the query has caught up")
 
 func (p *push) run(ctx context.Context, bounded bool) (err error) {
 	if bounded {
-		if p.ends, err = p.pushFetcher().Ends(ctx, scannedPartitions(p.query.Plan), true); err != nil {
+		if p.ends, err = p.cfg.Fetcher.Ends(ctx, scannedPartitions(p.query.Plan), true); err != nil {
 			return err
 		}
-	} else if p.feedQuery = feedQuery(p.query); p.feedQuery != nil {
-		key, err := proto.MarshalOptions{Deterministic: true}.Marshal(p.feedQuery)
-		if p.feedKey = string(key); err != nil {
+	} else if p.sharedQuery = sharedQuery(p.query); p.sharedQuery != nil {
+		key, err := proto.MarshalOptions{Deterministic: true}.Marshal(p.sharedQuery)
+		if p.sharedKey = string(key); err != nil {
 			return err
 		}
 	}
-	share := p.feedQuery != nil && p.query.Plan.Fragments[0].Nodes[0].GetScan().FromLatest
+	share := p.sharedQuery != nil && p.query.Plan.Fragments[0].Nodes[0].GetScan().FromLatest
 	for ; ; share = true {
 		if share {
 			if err := p.runShared(ctx); err != nil {
@@ -106,11 +102,11 @@ func (p *push) runShared(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if !p.feeds.join(p.Worker, s) {
+	if !p.readers.join(s) {
 		p.shareAfter = time.Now().Add(shareRetryPause)
 		return nil
 	}
-	defer p.feeds.leave(s)
+	defer p.readers.leave(s)
 	for {
 		var ended bool
 		p.rows, ended = s.take()
@@ -118,11 +114,11 @@ func (p *push) runShared(ctx context.Context) error {
 			return err
 		}
 		if ended {
-			p.query.Start[0].Offsets, p.shareAfter = s.start, time.Now().Add(s.absence)
+			p.query.Start[0].Offsets, p.shareAfter = s.start, time.Now().Add(s.aloneFor)
 			return nil
 		}
 		select {
-		case <-s.news:
+		case <-s.updated:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}
@@ -130,9 +126,9 @@ func (p *push) runShared(ctx context.Context) error {
 }
 
 func (p *push) runAlone(ctx context.Context) (err error) {
-	p.query.Uid = pushStatePrefix + randomID()
+	p.query.Uid = local.TransientPrefix + rand.Text()
 	p.runner, err = local.New(p.query, local.Config{
-		State: p.db, Registry: p.cfg.Registry, Open: p.open, Report: p.report,
+		State: p.cfg.DB, Registry: p.cfg.Registry, Open: p.open, Report: p.report,
 		Deliver: func(b *vector.Batch) error { return p.rows.add(b, responseBytes, p.flush) },
 	})
 	if err != nil {
@@ -156,7 +152,7 @@ func (p *push) runAlone(ctx context.Context) (err error) {
 
 func (p *push) report(reason rowerror.Reason, meta vector.Meta, err error) {
 	if p.logLimit.Allow() {
-		p.logRecord(p.query, reason, meta, err)
+		p.cfg.ProcessingLog.Write(p.query, reason, meta, err)
 	}
 }
 
@@ -176,7 +172,7 @@ func (p *push) flush() error {
 
 // caughtUp reports whether it is time to try to share, and if so moves the start offsets to where the query is.
 func (p *push) caughtUp() bool {
-	if p.feedQuery == nil || time.Now().Before(p.shareAfter) {
+	if p.sharedQuery == nil || time.Now().Before(p.shareAfter) {
 		return false
 	}
 	positions := p.runner.Positions()
@@ -190,7 +186,7 @@ func (p *push) caughtUp() bool {
 }
 
 func (p *push) loop(ctx context.Context) error {
-	interval := p.cfg.CommitInterval
+	interval := p.cfg.FlushInterval
 	if ms := p.query.Plan.GetSettings().GetCommitIntervalMs(); ms > 0 {
 		interval = time.Duration(ms) * time.Millisecond
 	}
@@ -214,7 +210,7 @@ func (p *push) loop(ctx context.Context) error {
 			return errCaughtUp
 		}
 		if worked {
-			p.arrived.ring()
+			p.arrived.Notify()
 			if flush == nil {
 				flush = time.After(interval)
 			}
@@ -237,10 +233,10 @@ func (p *push) unfinished(at task.Position) bool {
 
 func (p *push) open(in task.Input) record.Source {
 	if p.ends == nil {
-		return openInput(p.pushFetcher(), in, p.arrived.ring)
+		return cursors.Open(p.cfg.Fetcher, in, p.arrived.Notify)
 	}
 	in.Watch = nil
-	return &boundedSource{openInput(p.pushFetcher(), in, p.arrived.ring), p.ends[in.Partition], false}
+	return &boundedSource{cursors.Open(p.cfg.Fetcher, in, p.arrived.Notify), p.ends[in.Partition], false}
 }
 
 func scannedPartitions(plan *pb.Plan) (partitions []record.Partition) {

@@ -1,4 +1,4 @@
-package worker
+package serve
 
 import (
 	"context"
@@ -14,7 +14,7 @@ const reducerBytes = overshootBytes / 2
 
 // reduction passes on the partial rows of a summary in place of a partition's rows.
 type reduction struct {
-	*pullCall
+	call    *pullCall
 	reducer *summary.Reducer
 	// emitted says that partial rows have gone out since the last mark.
 	emitted bool
@@ -25,7 +25,7 @@ func (p *pullCall) read(pull *compiledPull, task *state.Task, read *pb.Partition
 	if pull.plan.Summary == nil {
 		return pull.read(task, read, p)
 	}
-	r := &reduction{pullCall: p}
+	r := &reduction{call: p}
 	r.reducer, err = summary.NewReducer(pull.plan.Summary, reducerBytes, func(b *vector.Batch) error {
 		r.emitted = true
 		return p.Rows(b)
@@ -41,14 +41,18 @@ func (p *pullCall) read(pull *compiledPull, task *state.Task, read *pb.Partition
 
 func (r *reduction) Rows(b *vector.Batch) error { return r.reducer.Add(b) }
 
-// Mark is true only of a reducer that holds nothing. While that has emitted nothing, the last mark still is.
+func (r *reduction) Absent(key *pb.ValueList) { r.call.Absent(key) }
+
+// Mark flushes the reducer and passes the position on: a read that resumed there would miss any rows
+// still in the reducer. If nothing has been emitted since the last mark, it does neither, since
+// a read can still resume from that one, and the reducer goes on combining rows.
 func (r *reduction) Mark(next *pb.ReadPosition) error {
 	if !r.emitted {
-		return context.Cause(r.ctx)
+		return context.Cause(r.call.ctx)
 	}
 	if err := r.reducer.Flush(); err != nil {
 		return err
 	}
 	r.emitted = false
-	return r.pullCall.Mark(next)
+	return r.call.Mark(next)
 }

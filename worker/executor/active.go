@@ -1,0 +1,260 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/internal/cursors"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+const (
+	// A task takes this many steps in a row before the others have their turn.
+	turnSteps = 8
+	// turnTime ends a turn of slow steps early, so that commits and other tasks do not wait for all of them.
+	turnTime = time.Second
+	// A task with this many records left to read has a backlog, and commits this many times less often.
+	backlogRecords  = 20_000
+	backlogSlowdown = 10
+	// A broker that takes longer to say where a source ends is having an outage, which is no quiet time.
+	listingTime = 2 * time.Second
+)
+
+// activeTask is a task while an executor runs it. Only ready and done are for other goroutines.
+type activeTask struct {
+	// The executor has the use of the slot's state until the task leaves.
+	slot     *slot
+	spec     spec
+	task     *task.Task
+	outbox   kafka.Outbox
+	throttle *throttle
+	// cursors parallels the task's positions.
+	cursors []*kafka.Cursor
+	// ready says that the task may have something to do, and notBefore when, if it has been put off.
+	ready     atomic.Bool
+	notBefore time.Time
+	done      chan error
+
+	// A stopping task takes no more steps, and leaves with err after its last commit.
+	stopping bool
+	err      error
+	// discard says that what it has not yet sent cannot be trusted, and must not be committed.
+	discard bool
+
+	// sent is the outbox that is being committed, and sentAt how far it reaches.
+	sent       *kafka.Outbox
+	sentAt     []task.Position
+	lastCommit time.Time
+	dirtyBytes int64
+	// backlog says that it is far behind in a source.
+	// shufflesDrained says that it reads only shuffles, and has processed all that they are known to hold.
+	backlog, shufflesDrained bool
+
+	positions []task.Position
+	// counted is what the status had been given at countedAt; settled says that nothing has happened since the time before.
+	counted   task.Stats
+	countedAt time.Time
+	// worked says that it has had a turn or a commit since the last tick.
+	worked, settled bool
+}
+
+func newActiveTask(s *slot, sp spec) *activeTask {
+	return &activeTask{slot: s, spec: sp, outbox: kafka.Outbox{Compressor: s.inc.rt.compressor}, done: make(chan error, 1)}
+}
+
+// open builds the task. notify is called when it may have something to do.
+func (a *activeTask) open(notify func()) (err error) {
+	inc, query := a.slot.inc, a.spec.query
+	a.task, err = task.New(task.Config{
+		Query: query, Fragment: a.slot.key.fragment, Partition: a.slot.key.partition, State: a.slot.state, Registry: a.spec.registry,
+		ShuffleTopic: func(id uint32) string { return inc.cfg.Names.Shuffle(query.Uid, id) },
+		Open: func(in task.Input) record.Source {
+			a.cursors = append(a.cursors, cursors.Open(a.slot.fetcher, in, notify))
+			return a.cursors[len(a.cursors)-1]
+		},
+		Output: &a.outbox,
+		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
+			if a.slot.status.drop(reason) {
+				inc.cfg.ProcessingLog.Write(query, reason, meta, err)
+			}
+		},
+		ShuffleBytes: int(inc.cfg.Budget.Shuffle), StopAfter: a.spec.stopAfter, Now: time.Now,
+		ListEnds: func(partitions []record.Partition) <-chan record.Ends { return a.listEnds(partitions, notify) },
+	})
+	if err != nil {
+		return err
+	}
+	a.throttle = inc.throttles.join(a.slot.key)
+	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
+	a.slot.status.commit(a.task.Positions(nil))
+	if query.Paused {
+		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
+	} else {
+		a.slot.status.enter(pb.TaskState_TASK_STATE_RUNNING, query)
+	}
+	return nil
+}
+
+func (a *activeTask) listEnds(partitions []record.Partition, notify func()) <-chan record.Ends {
+	answer := make(chan record.Ends, 1)
+	go func() {
+		ctx, cancel := context.WithTimeout(a.spec.ctx, listingTime)
+		defer cancel()
+		ends, err := a.slot.fetcher.Ends(ctx, partitions, false)
+		if err != nil {
+			// The task asks again, and its cursors report a broker that stays away.
+			ends = nil
+		}
+		answer <- ends
+		notify()
+	}()
+	return answer
+}
+
+func (a *activeTask) close() {
+	a.count(time.Now())
+	a.throttle.leave()
+	a.task.Close()
+}
+
+// stop ends the task. After any error but one of input, what it has not yet sent is thrown away.
+func (a *activeTask) stop(err error) {
+	a.stopping = true
+	if err != nil {
+		a.err, a.discard = err, a.discard || !errors.As(err, new(*task.InputError))
+	}
+}
+
+func (a *activeTask) dirty() bool { return a.task.Dirty() && !a.discard }
+
+// takeReady clears ready, and reports whether it was set. Most tasks are idle, and a load costs less than a swap.
+func (a *activeTask) takeReady() bool { return a.ready.Load() && a.ready.Swap(false) }
+
+// hasTimer reports whether the task wants a turn at notBefore, even without input.
+func (a *activeTask) hasTimer() bool { return !a.stopping && !a.notBefore.IsZero() }
+
+// turn steps the task until it has nothing to do, has had its share or has written room bytes.
+func (a *activeTask) turn(now time.Time, room int64) {
+	a.notBefore, a.worked = time.Time{}, true
+	if a.spec.query.Paused {
+		return
+	}
+	if a.throttle.ahead(a.task, now) {
+		a.notBefore = now.Add(throttlePause)
+		return
+	}
+	limit, worked := a.outbox.Bytes()+room, true
+	for step := 0; worked && step < turnSteps && a.outbox.Bytes() < limit; step++ {
+		var err error
+		if worked, err = a.task.Step(); err != nil {
+			a.stop(err)
+			return
+		}
+		a.slot.state.Trim()
+		if time.Since(now) > turnTime {
+			break
+		}
+	}
+	if worked {
+		a.ready.Store(true)
+	}
+	a.throttle.publish(a.task, now)
+	a.notBefore, a.dirtyBytes = a.task.WaitsUntil(), a.slot.state.DirtyBytes()
+	a.positions = a.task.Positions(a.positions[:0])
+	a.backlog = slices.ContainsFunc(a.positions, func(p task.Position) bool { return !p.Shuffle && p.Lag() > backlogRecords })
+	a.shufflesDrained = !slices.ContainsFunc(a.positions, func(p task.Position) bool { return !p.Shuffle || p.Lag() > 0 })
+}
+
+// due returns when the task wants to be committed. Tasks that have caught up share their executor's regular commit.
+func (a *activeTask) due(c commitClock) time.Time {
+	interval := a.slot.inc.cfg.CommitInterval
+	switch own := a.spec.query.Plan.GetSettings().GetCommitIntervalMs(); {
+	case a.stopping:
+		return time.Time{}
+	case own > 0:
+		return a.lastCommit.Add(time.Duration(own) * time.Millisecond)
+	case a.backlog:
+		return a.lastCommit.Add(backlogSlowdown * interval)
+	case a.shufflesDrained:
+		// Its rows have already waited for a regular commit upstream, so it need not wait for another.
+		early := slices.MaxFunc([]time.Time{a.lastCommit.Add(interval / 2), c.last.Add(interval / 10)}, time.Time.Compare)
+		return slices.MinFunc([]time.Time{early, c.regular.Add(interval)}, time.Time.Compare)
+	default:
+		return c.regular.Add(interval)
+	}
+}
+
+// prepare moves all that the task has done to sent. Its last record is one of the changelog.
+func (a *activeTask) prepare(now time.Time) error {
+	changelog, entry := a.slot.changelog(), record.Record{Time: record.Now}
+	err := a.task.Prepare(func(key, value []byte) {
+		entry.Key, entry.Value = key, value
+		a.outbox.Write(changelog, &entry)
+	})
+	if err == nil {
+		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
+	}
+	return err
+}
+
+// committed moves the state on, once Kafka has what was sent.
+func (a *activeTask) committed(now time.Time) {
+	a.slot.state.Commit(a.sent.LastOffset()+1, now)
+	a.slot.status.commit(a.sentAt)
+	if a.err == nil {
+		a.slot.status.recovered()
+	}
+	a.sent, a.sentAt, a.worked = nil, nil, true
+	if a.spec.query.Plan.GetIdleTimeoutMs() > 0 {
+		// The commit may have opened windows, whose timeout the next step plans.
+		a.ready.Store(true)
+	}
+}
+
+func (a *activeTask) stats() task.Stats {
+	stats := a.task.Stats()
+	stats.Nodes = slices.Clone(stats.Nodes)
+	return stats
+}
+
+func (a *activeTask) count(now time.Time) {
+	stats := a.stats()
+	a.positions = a.task.Positions(a.positions[:0])
+	for i, cursor := range a.cursors {
+		// A task that is paused or waits does not read, and so does not learn of new records.
+		a.positions[i].End = cursor.End()
+	}
+	a.slot.status.progress(a.counted, stats, now.Sub(a.countedAt), a.positions, a.slot.state.Bytes())
+	a.slot.status.waiting(a.task.Waits(), a.task.Awaited())
+	a.counted, a.countedAt = stats, now
+}
+
+// tick does what must be done now and then, even with no input.
+func (a *activeTask) tick(now time.Time) {
+	// While a task is here all of its changelog comes from here, unless the process has stood still.
+	if position := a.slot.state.Position(); now.Sub(position.CaughtUp) < time.Hour {
+		a.slot.state.Restored(position.Offset, now)
+	}
+	a.slot.state.Trim()
+	if err := a.slot.state.Err(); err != nil {
+		a.stop(err)
+	}
+	if !a.worked && a.settled {
+		a.countedAt = now
+		return
+	}
+	a.count(now)
+	a.settled, a.worked = !a.worked, false
+	unread := func(p task.Position) bool { return p.End == record.Unknown || p.Lag() > 0 }
+	if !a.stopping && !a.task.Dirty() && a.sent == nil && !slices.ContainsFunc(a.positions, unread) {
+		a.slot.status.recovered()
+	}
+}

@@ -1,0 +1,109 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/kafka"
+)
+
+const reconnectPause = 200 * time.Millisecond
+
+// rollback sends a task back to its slot through no fault of its own.
+type rollback struct {
+	error
+	// stuck says that the failure lasts: no producer can be had, or commits time out or keep failing.
+	stuck bool
+}
+
+func (r *rollback) Unwrap() error { return r.error }
+
+// executor runs tasks on one goroutine and commits them under one transactional id.
+// It runs one commitLoop after another, each until the first error of its producer.
+type executor struct {
+	inc             *Incarnation
+	number          int
+	transactionalID string
+	budget          Budget
+	current         atomic.Pointer[commitLoop]
+}
+
+func (inc *Incarnation) startExecutor(number int) *executor {
+	e := &executor{inc: inc, number: number, transactionalID: inc.cfg.Names.TransactionalID(inc.name, number), budget: inc.cfg.Budget}
+	if isolated := number >= inc.cfg.Executors; isolated {
+		e.budget.Output, e.budget.Dirty = e.budget.Output/isolationShrink, e.budget.Dirty/isolationShrink
+	}
+	e.current.Store(newCommitLoop(e))
+	inc.running.Go(e.run)
+	return e
+}
+
+func (e *executor) run() {
+	ctx := e.inc.ctx
+	var lastFailure string
+	for first := true; ctx.Err() == nil; first = false {
+		l := e.current.Load()
+		var err error
+		if l.producer, err = e.connect(ctx); err == nil {
+			close(l.confirmed)
+			err = l.run(ctx)
+			l.err = &rollback{error: err, stuck: errors.Is(err, context.DeadlineExceeded) || !first && !l.hasCommitted}
+		} else {
+			l.err = &rollback{error: err, stuck: true}
+		}
+		e.current.Store(newCommitLoop(e))
+		close(l.ended)
+		if errors.Is(err, errUnused) {
+			return
+		}
+		if ctx.Err() == nil && l.err.Error() != lastFailure {
+			e.inc.cfg.Logger.Warn("a producer has failed; its tasks go back to their last commit", errorAttrs(l.err)...)
+		}
+		lastFailure = ""
+		if l.err.stuck {
+			lastFailure = l.err.Error()
+			wake.Sleep(ctx, reconnectPause)
+		}
+	}
+}
+
+// connect first takes the transactional id and then has it confirmed. A revocation either
+// comes before the confirmation, which then fails, or fences the producer that is returned.
+func (e *executor) connect(ctx context.Context) (_ *kafka.Producer, err error) {
+	defer bug.Recover(&err)
+	producer, err := kafka.NewProducer(ctx, e.inc.cfg.Kafka, e.transactionalID)
+	if err != nil {
+		return nil, err
+	}
+	assignment, err := e.inc.confirm(ctx, e.transactionalID)
+	if err != nil {
+		producer.Close()
+		return nil, err
+	}
+	e.inc.Apply(assignment)
+	return producer, nil
+}
+
+// confirmedLoop waits for a loop whose producer may write.
+func (e *executor) confirmedLoop(ctx context.Context) (*commitLoop, error) {
+	l := e.current.Load()
+	select {
+	case <-l.confirmed:
+	case <-l.ended:
+		return nil, l.err
+	case <-ctx.Done():
+	}
+	return l, ctx.Err()
+}
+
+// errorAttrs describes an error for the log, with the stack if it is a panic.
+func errorAttrs(err error) []any {
+	if p, ok := errors.AsType[*bug.Panic](err); ok {
+		return []any{"error", err, "stack", string(p.Stack)}
+	}
+	return []any{"error", err}
+}

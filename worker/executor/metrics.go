@@ -1,0 +1,86 @@
+package executor
+
+import (
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/sluice-sql/sluice/internal/node/metrics"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+var (
+	taskLabels = []string{"query", "fragment", "partition"}
+
+	tasksMetric      = metrics.New("worker_tasks", "Tasks on this worker.", "state")
+	lagMetric        = metrics.New("task_lag_records", "Input records that the task has not committed.", taskLabels...)
+	recordsInMetric  = metrics.New("task_records_in_total", "Records that the task has read.", taskLabels...)
+	recordsOutMetric = metrics.New("task_records_out_total", "Records that the task has written.", taskLabels...)
+	dropsMetric      = metrics.New("task_drops_total", "Skipped, late and failed records.", append(taskLabels, "reason")...)
+	joinMissesMetric = metrics.New("task_join_misses_total", "Rows that the task has looked up in a table and not found.", taskLabels...)
+	stateMetric      = metrics.New("task_state_bytes", "The memory that the task's state takes.", taskLabels...)
+	restoreLagMetric = metrics.New("task_restore_lag_records", "Changelog records that a restoring task or a standby has still to read.", taskLabels...)
+)
+
+// commitTimes has a histogram for each outcome of a transaction.
+type commitTimes struct{ *prometheus.HistogramVec }
+
+func newCommitTimes() commitTimes {
+	return commitTimes{prometheus.NewHistogramVec(prometheus.HistogramOpts{
+		Namespace: metrics.Namespace, Name: "commit_seconds", Help: "The time to write and commit one Kafka transaction.",
+		Buckets: prometheus.ExponentialBuckets(0.002, 2, 14),
+	}, []string{"outcome"})}
+}
+
+func (c commitTimes) observe(commit func() error) error {
+	start, outcome := time.Now(), "committed"
+	err := commit()
+	if err != nil {
+		outcome = "failed"
+	}
+	c.WithLabelValues(outcome).Observe(time.Since(start).Seconds())
+	return err
+}
+
+// Collect gives the metrics of commits.
+func (rt *Runtime) Collect(s metrics.Scrape) { rt.commits.Collect(s) }
+
+// Collect gives the metrics of tasks.
+func (inc *Incarnation) Collect(s metrics.Scrape) {
+	states := map[int32]int64{}
+	for task, query := range inc.taskReports() {
+		states[int32(task.State)]++
+		labels := []string{query, strconv.Itoa(int(task.Task.Fragment)), strconv.Itoa(int(task.Task.Partition))}
+		s.Set(stateMetric, task.StateBytes, labels...)
+		s.Set(restoreLagMetric, max(task.RestoreLag, 0), labels...)
+		if task.State == pb.TaskState_TASK_STATE_STANDBY {
+			continue
+		}
+		s.Set(lagMetric, task.Lag, labels...)
+		s.Set(recordsInMetric, task.RecordsIn, labels...)
+		s.Set(recordsOutMetric, task.RecordsOut, labels...)
+		var misses int64
+		for _, n := range task.JoinMisses {
+			misses += n
+		}
+		s.Set(joinMissesMetric, misses, labels...)
+		for reason, n := range task.Drops {
+			s.Set(dropsMetric, n, append(labels, reason)...)
+		}
+	}
+	s.States(tasksMetric, pb.TaskState_name, "TASK_STATE_", states)
+}
+
+// taskReports gives each task of a live query with the query's id, which a dropped query's could repeat.
+func (inc *Incarnation) taskReports() map[*pb.TaskReport]string {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	reports := map[*pb.TaskReport]string{}
+	for key, slot := range inc.slots {
+		if report := slot.report(); report != nil && inc.live[key.query] {
+			reports[report] = slot.spec.query.Id
+		}
+	}
+	return reports
+}

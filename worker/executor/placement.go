@@ -1,0 +1,76 @@
+package executor
+
+import (
+	"cmp"
+	"slices"
+)
+
+// A query whose own records or topics have failed a commit is isolated: it moves to a group of
+// executors that healthy queries do not use. A group has as many as are shared, started as needed.
+const (
+	// Isolated queries get a group each up to this number, and then share them.
+	isolationGroups = 8
+	// An isolated transaction is this many times smaller, so that all groups together add little to the memory budget.
+	isolationShrink = 4
+)
+
+// chooseHome picks a new task's shared executor. It spreads each fragment first, and then all tasks. The caller holds mu.
+func (inc *Incarnation) chooseHome(key taskKey) int {
+	type load struct{ siblings, tasks int }
+	loads := make([]load, len(inc.shared))
+	for other, s := range inc.slots {
+		loads[s.home].tasks++
+		if other.query == key.query && other.fragment == key.fragment {
+			loads[s.home].siblings++
+		}
+	}
+	return slices.Index(loads, slices.MinFunc(loads, func(a, b load) int {
+		return cmp.Or(cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.tasks, b.tasks))
+	}))
+}
+
+// executorFor returns where a task is to run. That executor goes on while the task is active here.
+func (inc *Incarnation) executorFor(s *slot) *executor {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	s.executor = inc.shared[s.home]
+	if group, isolated := inc.isolationGroup[s.key.query]; isolated {
+		number := (1+group)*len(inc.shared) + s.home
+		if inc.isolated[number] == nil {
+			inc.isolated[number] = inc.startExecutor(number)
+		}
+		s.executor = inc.isolated[number]
+	}
+	return s.executor
+}
+
+// isolate keeps a query from failing the commits of healthy ones again.
+func (inc *Incarnation) isolate(queryUID string) {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	if _, isolated := inc.isolationGroup[queryUID]; isolated {
+		return
+	}
+	var loads [isolationGroups]int
+	for _, group := range inc.isolationGroup {
+		loads[group]++
+	}
+	inc.isolationGroup[queryUID] = slices.Index(loads[:], slices.Min(loads[:]))
+}
+
+// removeIfUnused forgets an isolated executor that no task needs, and reports whether it did.
+// The executor must then send nothing more, as a new one may take its transactional id.
+func (inc *Incarnation) removeIfUnused(e *executor) bool {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	if inc.isolated[e.number] != e {
+		return false
+	}
+	for _, s := range inc.slots {
+		if s.writing && s.executor == e {
+			return false
+		}
+	}
+	delete(inc.isolated, e.number)
+	return true
+}

@@ -1,0 +1,214 @@
+package executor
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/format/registry"
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+	"github.com/sluice-sql/sluice/worker/task"
+)
+
+// A failed task waits twice as long each time, between these.
+const (
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 5 * time.Second
+)
+
+type role int
+
+const (
+	roleNone role = iota
+	roleStandby
+	roleActive
+)
+
+// spec says what a slot is to do, until its context ends.
+type spec struct {
+	ctx    context.Context
+	cancel context.CancelFunc
+	role   role
+	query  *pb.Query
+	// registry lasts through the spec's retries.
+	registry registry.Client
+	// stopAfter is task.Config.StopAfter, for one attempt.
+	stopAfter int64
+}
+
+// slot is one task's place on the worker. Its goroutine owns the task's state, except while an executor runs the task.
+type slot struct {
+	inc *Incarnation
+	key taskKey
+	// home is the number of its fetcher, and of its executor unless its query is isolated.
+	home    int
+	fetcher *kafka.Fetcher
+	state   *state.Task
+	status  taskStatus
+
+	// The incarnation's lock guards these. writing says that the task may yet commit here.
+	spec    spec
+	writing bool
+	// executor is the one that it last ran on, or waits for.
+	executor *executor
+}
+
+func newSlot(inc *Incarnation, key taskKey, home int) *slot {
+	return &slot{inc: inc, key: key, home: home, fetcher: inc.rt.fetchers[home], status: taskStatus{reports: inc.reports, restoreLag: -1}}
+}
+
+// setSpec replaces the spec if the new one differs. The caller holds the incarnation's lock.
+func (s *slot) setSpec(r role, query *pb.Query) {
+	if s.spec.ctx != nil {
+		same := r != roleActive || query.Generation == s.spec.query.Generation && query.Paused == s.spec.query.Paused
+		if r == s.spec.role && same {
+			return
+		}
+		s.spec.cancel()
+	}
+	s.spec = spec{role: r, query: query, registry: s.inc.rt.lookups.client(s.inc.cfg.Registry)}
+	s.spec.ctx, s.spec.cancel = context.WithCancel(s.inc.ctx)
+}
+
+// next returns the spec to execute. With none, and no state open, the slot is given up.
+func (s *slot) next() (_ spec, retired bool) {
+	s.inc.mu.Lock()
+	defer s.inc.mu.Unlock()
+	if s.inc.ctx.Err() != nil {
+		s.setSpec(roleNone, s.spec.query)
+	}
+	if writing := s.spec.role == roleActive; writing != s.writing {
+		s.writing = writing
+		s.inc.reports.now()
+	}
+	if retired = s.spec.role == roleNone && s.state == nil; retired {
+		s.spec.cancel()
+		delete(s.inc.slots, s.key)
+		if !s.inc.live[s.key.query] {
+			s.inc.sweepDue.Notify()
+		}
+	}
+	return s.spec, retired
+}
+
+func (s *slot) run() {
+	var stopAfter int64
+	for backoff := minBackoff; ; {
+		sp, retired := s.next()
+		if retired {
+			return
+		}
+		began := time.Now()
+		sp.stopAfter = stopAfter
+		err := s.execute(sp)
+		if s.state != nil && s.state.Err() != nil {
+			s.closeState(true)
+		}
+		var retryNow bool
+		stopAfter, retryNow = task.NextStopAfter(err, stopAfter)
+		if retryNow || err == nil || sp.ctx.Err() != nil {
+			continue
+		}
+		s.noteFailure(sp, err)
+		if errors.As(err, new(*rollback)) {
+			// The executor sets the pace of its own attempts.
+			continue
+		}
+		if time.Since(began) > 4*maxBackoff {
+			backoff = minBackoff
+		}
+		wake.Sleep(sp.ctx, backoff)
+		backoff = min(2*backoff, maxBackoff)
+	}
+}
+
+func (s *slot) execute(sp spec) (err error) {
+	defer bug.Recover(&err)
+	switch sp.role {
+	case roleActive:
+		return s.runActive(sp)
+	case roleStandby:
+		s.status.enter(pb.TaskState_TASK_STATE_STANDBY, sp.query)
+		return s.restore(sp.ctx, record.Unknown)
+	default:
+		s.closeState(!s.inc.isLive(s.key.query))
+		return nil
+	}
+}
+
+func (s *slot) noteFailure(sp spec, err error) {
+	state := pb.TaskState_TASK_STATE_FAILED
+	var shared *rollback
+	switch {
+	case errors.As(err, &shared) && !shared.stuck:
+		state = pb.TaskState_TASK_STATE_RESTORING
+	case errors.Is(err, registry.ErrUnavailable):
+		state = pb.TaskState_TASK_STATE_PAUSED
+	}
+	if isNew := s.status.fail(state, sp.query, err); isNew && shared == nil {
+		details := []any{"query", sp.query.Id, "fragment", s.key.fragment, "partition", s.key.partition}
+		s.inc.cfg.Logger.Error("a task has stopped and will be retried", append(details, errorAttrs(err)...)...)
+	}
+}
+
+// runActive runs the task as its one writer until the spec ends or something fails.
+func (s *slot) runActive(sp spec) error {
+	s.status.enter(pb.TaskState_TASK_STATE_RESTORING, sp.query)
+	// Only now is any earlier transaction decided and the spec known to be current, so only now is the changelog's end final.
+	loop, err := s.inc.executorFor(s).confirmedLoop(sp.ctx)
+	if err != nil {
+		return err
+	}
+	ends, err := s.fetcher.Ends(sp.ctx, []record.Partition{s.changelog()}, false)
+	if err != nil {
+		return err
+	}
+	if err := s.restore(sp.ctx, ends[s.changelog()]); err != nil {
+		return err
+	}
+	s.inc.cfg.Tables.Publish(s.key.proto(), sp.query, s.state)
+	err = loop.runTask(newActiveTask(s, sp))
+	s.state.Abort()
+	return err
+}
+
+func (s *slot) changelog() record.Partition {
+	return record.Partition{Topic: s.inc.cfg.Names.Changelog(s.key.query, s.key.fragment), Index: s.key.partition}
+}
+
+// closeState saves the state to the disk, or else deletes it, which is no loss: the disk is only a cache.
+func (s *slot) closeState(discard bool) {
+	s.inc.cfg.Tables.Withdraw(s.key.proto())
+	if s.state == nil {
+		return
+	}
+	if discard || s.state.Close() != nil {
+		s.checkDisk(s.state.Drop())
+	}
+	s.state = nil
+}
+
+// checkDisk stops the worker if state cannot even be opened or deleted. No retry here could
+// succeed, since RocksDB refuses all writes after a failed one, and other workers can take over.
+func (s *slot) checkDisk(err error) {
+	if err != nil {
+		s.inc.end(fmt.Errorf("%w: %w", ErrDisk, err))
+	}
+}
+
+// report returns nil for a task that is no longer here. The caller holds the incarnation's lock.
+func (s *slot) report() *pb.TaskReport {
+	active := s.writing || s.spec.role == roleActive
+	if !active && s.spec.role == roleNone {
+		return nil
+	}
+	report := s.status.report(active)
+	report.Task = s.key.proto()
+	return report
+}
