@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/format"
-	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -274,7 +273,7 @@ func (d *definition) materialize() error {
 	if !d.source.GetTable() || !d.settings.on(allowSourceTables) {
 		return nil
 	}
-	plan := bind.SourceTable(d.source, d.settings.query())
+	plan := planSourceTable(d.source, d.settings.query())
 	query := d.newQuery(d.change, "CST_"+d.source.GetName(), d.source.GetStatement(), plan, []*pb.Source{d.source})
 	d.source.QueryId = query.GetId()
 	return nil

@@ -69,7 +69,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		}
 		err = d.replaceQuery(old, bound, settings)
 	} else {
-		err = d.startQuery(ctx, bound.Persistent(d.sink(), settings), bound.Sources)
+		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings), bound.Sources)
 	}
 	if err == nil {
 		err = d.with.setIdleTimeout(d.change.Catalog.PutQueries[0].Plan)
@@ -137,7 +137,7 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	if err := d.checkSoleWriter(); err != nil {
 		return err
 	}
-	plan, err := bound.Replacing(old.GetPlan(), d.sink(), settings)
+	plan, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)
 	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err)
 	}
@@ -211,7 +211,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
 		return nil, err
 	}
-	plan := bound.Persistent(&pb.Sink{Topic: target.GetTopic()}, settings)
+	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings)
 	if err := with.setIdleTimeout(plan); err != nil {
 		return nil, err
 	}

@@ -1,7 +1,11 @@
 // Package plan checks a parsed statement against the catalog and says what it
 // should do. It does no I/O of its own and never changes its inputs: Compile
 // returns an Action for the caller to carry out, and Apply gives the catalog
-// that follows a change. Package bind compiles the SELECT inside a statement.
+// that follows a change.
+//
+// A SELECT goes through stages, which this package drives and of which none imports a later one:
+// syntax parses it, bind makes a tree of logical operators, rewrite adds state and shuffles,
+// fragment lays it out for workers, and upgrade fits it to the plan that it replaces.
 //
 // A user's mistake is a *syntax.Error. Any other error comes from the
 // Environment. Everything here is safe for concurrent use.

@@ -32,7 +32,7 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	if err != nil {
 		return nil, err
 	}
-	plan := bound.Transient(c.settings.query())
+	plan := planTransient(bound, c.settings.query())
 	uid := c.env.NewUID()
 	query := &pb.Query{
 		Id:         fmt.Sprintf("transient_%s_%s", cmp.Or(q.Selects[0].From.Alias.Value, bound.Sources[0].GetName()), uid),
@@ -48,14 +48,14 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 			return nil, err
 		}
 	}
-	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: bound.Summary}, nil
+	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: planSummary(bound)}, nil
 }
 
 // PullID returns the id of a pull query on a table that starts now.
 func PullID(now time.Time) string { return "query_" + strconv.FormatInt(now.UnixMilli(), 10) }
 
 func (c *compiler) pull(q *syntax.Query, bound *bind.Query) *Pull {
-	return &Pull{Plan: bound.Pull(), Keys: bound.Keys, Header: header(PullID(c.env.Now()), q, bound)}
+	return &Pull{Plan: planPull(bound), Keys: bound.Keys, Header: header(PullID(c.env.Now()), q, bound)}
 }
 
 func header(id string, q *syntax.Query, bound *bind.Query) *pb.QueryHeader {

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -28,11 +29,11 @@ func trace(plan *pb.Plan) origin {
 	for i := range table.GetAggregate().GetKeys() {
 		keys = append(keys, int32(i))
 	}
-	// at has the column of n that holds each key column, or -1.
+	// at has the column of n that holds each key column, or plannode.Unknown.
 	n, at := table, slices.Clone(keys)
 	for ; len(n.Inputs) > 0; n = find(n.Inputs[0].Node) {
 		for i, column := range at {
-			at[i] = inputColumn(n, column)
+			at[i] = plannode.InputColumn(n, column)
 		}
 	}
 	var o origin
@@ -58,35 +59,6 @@ func trace(plan *pb.Plan) origin {
 		return origin{}
 	}
 	return o
-}
-
-// inputColumn returns the column of a node's first input that an output column equals, or -1.
-// The other side of a join is partitioned like the first.
-func inputColumn(n *pb.Node, column int32) int32 {
-	var keys []int32
-	switch op := n.Operator.(type) {
-	case *pb.Node_Filter, *pb.Node_Materialize:
-		return column
-	case *pb.Node_Project:
-		if column >= 0 && op.Project.Expressions[column].Op == pb.Expr_OP_COLUMN {
-			return op.Project.Expressions[column].Index
-		}
-	case *pb.Node_Aggregate:
-		keys = op.Aggregate.Keys
-	case *pb.Node_StreamTableJoin:
-		// With a broadcast table, any of the stream's columns may be what placed the row.
-		keys = slices.Concat(op.StreamTableJoin.Join.GetLeftKeys(), op.StreamTableJoin.Join.GetLeftColumns())
-	case *pb.Node_StreamStreamJoin:
-		keys = op.StreamStreamJoin.Join.GetLeftKeys()
-	case *pb.Node_TableTableJoin:
-		keys = op.TableTableJoin.Join.GetLeftKeys()
-	case *pb.Node_ForeignKeyLeft:
-		keys = op.ForeignKeyLeft.LeftKeys
-	}
-	if column >= 0 && int(column) < len(keys) {
-		return keys[column]
-	}
-	return -1
 }
 
 func shuffleKeys(plan *pb.Plan, shuffle uint32) []int32 {

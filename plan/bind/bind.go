@@ -1,10 +1,8 @@
-// Package bind turns a parsed SELECT into a plan. It resolves names, decides
-// what the keys are, applies the dialect's rules, and hands the result to
-// packages rewrite and fragment. Type rules are those of package expr.
+// Package bind turns a parsed SELECT into a tree of logical operators. It resolves names,
+// decides what the keys are and applies the dialect's rules. Type rules are those of package expr.
 //
-// Call Select, look at the Query, and then call one of Persistent, Replacing,
-// Transient and Pull, once. A user's mistake is a *syntax.Error. Nothing here changes the
-// syntax tree or the catalog, so both may be shared; a Query may not.
+// A user's mistake is a *syntax.Error. Nothing here changes the syntax tree
+// or the catalog, so both may be shared; a Query may not.
 package bind
 
 import (
@@ -56,7 +54,7 @@ type Query struct {
 	// Columns are the result. A persistent query has its keys first, and no window bounds.
 	// Other queries keep the order of SELECT, and mark keys only in a table.
 	Columns []*pb.Column
-	// Table is set if the result is a table. A pull query on a table runs by Pull, one on a stream by Transient.
+	// Table is set if the result is a table. A pull query then has a Lookup.
 	Table bool
 	// Window is set if the result's keys are windowed.
 	Window *pb.Window
@@ -66,11 +64,13 @@ type Query struct {
 	Rekeyed bool
 	// Keys is set for a pull query on a table whose parameters only say which keys to look up.
 	Keys *KeyTemplate
-	// Summary is set if a pull query groups or orders. Its plan then gives the rows for that, not the result.
-	Summary *pb.Summary
 
-	root    *logical.Node
-	limit   *int64
-	lookup  *pb.PullPlan // what a pull query on a table reads
-	options Options
+	// Root gives the result, and has no Sink or Deliver yet.
+	Root *logical.Node
+	// Limit, if set, is how many of Root's rows a client gets.
+	Limit *int64
+	// Lookup says which stored rows a pull query on a table reads. It has no fragment or summary yet.
+	Lookup *pb.PullPlan
+	// Summary is set if a pull query groups or orders. Root then gives the rows for that, not the result.
+	Summary *logical.Summary
 }

@@ -7,7 +7,7 @@ import (
 
 // enrich applies PRELOAD and BROADCAST of the tables on the right of a stream-table join.
 func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
-	if scan := soleScan(table); scan != nil && scan.Source.Broadcast {
+	if scan, ok := table.SkipRowWise().Op.(*logical.Scan); ok && scan.Source.Broadcast {
 		op.Broadcast = scan.Source.Name
 	}
 	var scans []*logical.Scan
@@ -37,17 +37,6 @@ func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
 	op.Preload = true
 	for _, scan := range scans {
 		scan.FromLatest = false
-	}
-	return nil
-}
-
-// soleScan returns the Scan whose rows n only filters and projects, or nil.
-func soleScan(n *logical.Node) *logical.Scan {
-	switch op := n.Op.(type) {
-	case *logical.Scan:
-		return op
-	case *logical.Filter, *logical.Project:
-		return soleScan(n.Input())
 	}
 	return nil
 }

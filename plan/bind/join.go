@@ -62,7 +62,7 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 	if err != nil {
 		return relation{}, err
 	}
-	right = right.inOrderOfTerms()
+	right = right.inOrderOfOperands()
 	method, err := checkJoin(join, left, right, condition != nil)
 	if err != nil {
 		return relation{}, err
@@ -102,7 +102,7 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
 	outputs, keyed := logical.Pass(s.node.Columns()), s.keyed()
 	var keys []logical.Column
-	for i, t := range s.terms {
+	for i, t := range s.operands {
 		e := t.expr
 		if keyed {
 			e = s.keys[i].value
@@ -224,7 +224,7 @@ func (s side) spellings(part int) []spelling {
 	if s.keyed() {
 		return s.keys[part].spellings
 	}
-	return []spelling{{s.terms[part].expr, syntax.Format(s.terms[part].written)}}
+	return []spelling{{s.operands[part].expr, syntax.Format(s.operands[part].written)}}
 }
 
 // nameJoinKey settles how SELECT names each part of the last join's key: by a plain column of ON, or else by a new name.

@@ -17,8 +17,8 @@ func checkJoin(join *syntax.Join, left, right side, conditional bool) (logical.J
 	if err != nil {
 		return method, err
 	}
-	for i, l := range left.terms {
-		r := right.terms[i]
+	for i, l := range left.operands {
+		r := right.operands[i]
 		if have, want := expr.TypeOf(l.expr), expr.TypeOf(r.expr); !have.Equal(want) {
 			return method, syntax.Errorf(join.On, "the sides of ON must have the same type, but %s is %s and %s is %s",
 				syntax.Format(l.written), have, syntax.Format(r.written), want).
@@ -71,7 +71,7 @@ func joinMethod(join *syntax.Join, left, right side) (logical.JoinMethod, error)
 
 func notPrimaryKey(left, right side) error {
 	keys := lists.Map(right.keys, key.text)
-	err := syntax.Errorf(right.terms[0].written, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
+	err := syntax.Errorf(right.operands[0].written, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
 		right.input.alias, list(keys, "and"), right.text())
 	switch {
 	case len(keys) != 1:
@@ -102,7 +102,7 @@ func checkWindowedJoin(join *syntax.Join, method logical.JoinMethod, left, right
 	}
 	for _, s := range []side{left, right} {
 		if !s.keyed() {
-			return syntax.Errorf(s.terms[0].written, "the windowed source %s cannot be repartitioned, and %s is not its key", s.input.alias, s.text()).
+			return syntax.Errorf(s.operands[0].written, "the windowed source %s cannot be repartitioned, and %s is not its key", s.input.alias, s.text()).
 				Suggest("join on its key column")
 		}
 	}

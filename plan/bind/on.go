@@ -13,8 +13,8 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// term is one half of an equality in ON.
-type term struct {
+// operand is one half of an equality in ON.
+type operand struct {
 	input   *input // the source that it reads
 	written syntax.Expr
 	expr    *pb.Expr
@@ -23,24 +23,24 @@ type term struct {
 // equality is a condition of ON that compares an earlier source with the one being joined.
 type equality struct {
 	written     syntax.Expr
-	left, right term
+	left, right operand
 }
 
 // side is one input of a join, with its halves of the equalities that make the join key.
 type side struct {
 	relation
-	input *input
-	terms []term
+	input    *input
+	operands []operand
 }
 
 // keyed reports whether the side already has the join key as its key.
 func (s side) keyed() bool {
-	return s.keyedBy(lists.Map(s.terms, func(t term) *pb.Expr { return t.expr })...)
+	return s.keyedBy(lists.Map(s.operands, func(t operand) *pb.Expr { return t.expr })...)
 }
 
 // text spells the side's join key.
 func (s side) text() string {
-	return list(lists.Map(s.terms, func(t term) string { return syntax.Format(t.written) }), "and")
+	return list(lists.Map(s.operands, func(t operand) string { return syntax.Format(t.written) }), "and")
 }
 
 // on binds ON: the equalities by which rows meet, and the further condition, which is nil if there is none.
@@ -68,8 +68,8 @@ func (b *binder) on(sc *scope, on syntax.Expr, leftRows, rightRows relation) (le
 	}
 
 	equalities = joinKey(equalities, leftRows, rightRows)
-	left = side{leftRows, equalities[0].left.input, lists.Map(equalities, func(e equality) term { return e.left })}
-	right = side{rightRows, equalities[0].right.input, lists.Map(equalities, func(e equality) term { return e.right })}
+	left = side{leftRows, equalities[0].left.input, lists.Map(equalities, func(e equality) operand { return e.left })}
+	right = side{rightRows, equalities[0].right.input, lists.Map(equalities, func(e equality) operand { return e.right })}
 	var further []*pb.Expr
 	for _, condition := range conditions {
 		if slices.ContainsFunc(equalities, func(e equality) bool { return e.written == condition }) {
@@ -93,7 +93,7 @@ func conjuncts(e syntax.Expr) []syntax.Expr {
 
 // equality binds a comparison, or says why it cannot be part of a join key.
 func (c *context) equality(equal *syntax.Binary) (equality, error) {
-	var halves [2]term
+	var halves [2]operand
 	for i, half := range []syntax.Expr{equal.Left, equal.Right} {
 		e, err := c.bind(half)
 		if err != nil {
@@ -104,7 +104,7 @@ func (c *context) equality(equal *syntax.Binary) (equality, error) {
 			return equality{}, syntax.Errorf(half, "each side of ON must read exactly one source, but %s reads %d", syntax.Format(half), len(owners)).
 				Suggest("compare a column of each source, and add other conditions to that with AND")
 		}
-		halves[i] = term{owners[0], half, e}
+		halves[i] = operand{owners[0], half, e}
 	}
 	e, joining := equality{equal, halves[0], halves[1]}, c.scope.inputs[len(c.scope.inputs)-1]
 	if e.left.input == joining {
@@ -160,11 +160,11 @@ func covering(keys []key, equalities []equality, names func(key, equality) bool)
 	return found
 }
 
-// inOrderOfTerms lists a side's keys as ON does, if that names them all. The order of a key's parts means nothing to a join.
-func (s side) inOrderOfTerms() side {
+// inOrderOfOperands lists a side's keys as ON does, if that names them all. The order of a key's parts means nothing to a join.
+func (s side) inOrderOfOperands() side {
 	var keys []key
 	var used []int
-	for _, t := range s.terms {
+	for _, t := range s.operands {
 		i := slices.IndexFunc(s.keys, func(k key) bool { return k.spelled(t.expr) })
 		if i < 0 || slices.Contains(used, i) {
 			return s

@@ -45,7 +45,7 @@ func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, error
 		}
 		return b.where(sc, r, &syntax.Select{Where: where})
 	}
-	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true}
+	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true, Expressions: b.options.Expressions}
 	b.stored, b.lookup = in, plan
 	if where == nil {
 		if b.options.NoTableScan {

@@ -113,7 +113,7 @@ func (b *binder) scan(in *input, joined bool) relation {
 		}
 		f := field{name: name, column: b.newColumn(in.label(name, joined), t), owner: in}
 		*group, in.byName[name] = append(*group, f), f
-		op.Columns = append(op.Columns, logical.ScanColumn{Column: f.column, From: from})
+		op.Fields = append(op.Fields, logical.ScanColumn{Column: f.column, From: from})
 	}
 
 	var headers []*pb.Column

@@ -158,13 +158,13 @@ func identifying(r relation, items []item) []int {
 
 // hasNullValues reports whether a stream's records without a value come out of n.
 func hasNullValues(n *logical.Node) bool {
-	switch n.Op.(type) {
-	case *logical.Scan:
-		return !n.Table
-	case *logical.Project, *logical.Union:
-		return slices.ContainsFunc(n.Inputs, hasNullValues)
+	if !n.Op.KeepsNullValues() {
+		return false
 	}
-	return false
+	if len(n.Inputs) == 0 {
+		return !n.Table
+	}
+	return slices.ContainsFunc(n.Inputs, hasNullValues)
 }
 
 func checkDistinct(items []item) error {

@@ -29,20 +29,20 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	groupedPull := options.Kind == Pull && result.node.Table
 	q := &Query{
 		Table: result.node.Table && !groupedPull || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
-		Keys: b.keys, lookup: b.lookup, options: options,
+		Keys: b.keys, Lookup: b.lookup,
 	}
 	if query.Limit != nil {
-		q.limit = &query.Limit.Count
+		q.Limit = &query.Limit.Count
 	}
 	if options.Kind == Persistent {
-		q.root, q.Columns, err = b.record(result.relation, result.items, query.Selects[0])
+		q.Root, q.Columns, err = b.record(result.relation, result.items, query.Selects[0])
 	} else {
-		q.root, q.Columns, err = b.rows(result.relation, result.items)
+		q.Root, q.Columns, err = b.rows(result.relation, result.items)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if q.lookup != nil {
+	if q.Lookup != nil {
 		if err := b.checkQueryable(b.stored); err != nil {
 			return nil, err
 		}
@@ -51,9 +51,17 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 		}
 	}
 	if groupedPull || len(order) > 0 {
-		q.summarize(order)
+		q.summarize(order, options.Expressions)
 	}
 	return q, nil
+}
+
+// SourceTable returns the tree that gives all the columns which a SOURCE TABLE stores for pull queries.
+func SourceTable(source *pb.Source) *logical.Node {
+	in := &input{alias: source.Name, source: source}
+	r := newBinder(nil, Options{Start: StartEarliest}).scan(in, false)
+	stored := columnsOf(slices.Concat(in.keys, in.bounds, in.values))
+	return r.node.Then(&logical.Project{Outputs: logical.Pass(stored)})
 }
 
 // selectBody binds one SELECT, from FROM to its items.

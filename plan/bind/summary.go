@@ -7,7 +7,6 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
-	"github.com/sluice-sql/sluice/plan/fragment"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -66,9 +65,9 @@ func orderBy(written []*syntax.OrderItem, all []item) (items []item, keys []*pb.
 }
 
 // summarize cuts a pull query that groups or orders in two. The root then gives the rows to summarize.
-func (q *Query) summarize(order []*pb.SortKey) {
-	result := q.root.Op.(*logical.Project)
-	rows := q.root.Input()
+func (q *Query) summarize(order []*pb.SortKey, settings *pb.ExprSettings) {
+	result := q.Root.Op.(*logical.Project)
+	rows := q.Root.Input()
 	var having *pb.Expr
 	var groups *logical.Aggregate
 	if filter, ok := rows.Op.(*logical.Filter); ok && rows.Table {
@@ -76,22 +75,18 @@ func (q *Query) summarize(order []*pb.SortKey) {
 	}
 	if rows.Table {
 		groups, rows = rows.Op.(*logical.Aggregate), rows.Input()
-		if q.lookup == nil && hasNullValues(rows) {
+		if q.Lookup == nil && hasNullValues(rows) {
 			rows = rows.Then(&logical.Filter{})
 		}
 	} else {
-		read := map[logical.ID]bool{}
-		for _, e := range slices.Concat(sortValues(order), result.Expressions()) {
-			for _, id := range logical.Reads(e) {
-				read[id] = true
-			}
-		}
-		columns := rows.Columns()
-		rows = rows.Then(&logical.Project{Outputs: logical.Pass(slices.DeleteFunc(slices.Clone(columns), func(c logical.Column) bool { return !read[c.ID] }))})
+		read := logical.ColumnSet{}.AddReads(sortValues(order)...).AddReads(result.Expressions()...)
+		rows = rows.Then(&logical.Project{Outputs: logical.Pass(read.Among(rows.Columns()))})
 	}
-	q.Summary = fragment.Summary(rows.Columns(), groups, having, result.Expressions(), order)
-	q.Summary.Limit, q.Summary.Expressions = q.limit, q.options.Expressions
-	q.root, q.limit = rows, nil
+	q.Summary = &logical.Summary{
+		Columns: rows.Columns(), Groups: groups, Having: having, Outputs: result.Expressions(),
+		Order: order, Limit: q.Limit, Expressions: settings,
+	}
+	q.Root, q.Limit = rows, nil
 }
 
 func sortValues(order []*pb.SortKey) (values []*pb.Expr) {

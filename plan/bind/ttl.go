@@ -10,7 +10,7 @@ import (
 // Expire makes the rows of a query's result, a table without windows, leave it and its state
 // some milliseconds after their last update. The error is a user's mistake, without a position.
 func (q *Query) Expire(ttl int64) error {
-	for n := q.root; ; n = n.Input() {
+	for n := q.Root; ; n = n.Input() {
 		switch op := n.Op.(type) {
 		case *logical.Scan:
 			if op.TTL == 0 || ttl < op.TTL {
@@ -25,6 +25,10 @@ func (q *Query) Expire(ttl int64) error {
 			}
 			op.TTL = ttl
 			return nil
+		default:
+			if op.State() != logical.Stateless || len(n.Inputs) != 1 {
+				return errors.New("one of its steps cannot expire rows; give TTL to the tables that it reads")
+			}
 		}
 	}
 }

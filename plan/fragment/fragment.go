@@ -17,7 +17,7 @@ const storesPerNode = 8
 // Cut returns the plan of a tree to which package rewrite has been applied.
 func Cut(root *logical.Node, settings *pb.QuerySettings) *pb.Plan {
 	c := cutter{plan: &pb.Plan{Version: Version, Settings: settings}, nextStore: 1}
-	last := newDraft()
+	last := newBuilder()
 	c.lower(root, last)
 	c.finish(last)
 	for _, e := range c.edges {
@@ -32,51 +32,51 @@ func Cut(root *logical.Node, settings *pb.QuerySettings) *pb.Plan {
 type cutter struct {
 	plan      *pb.Plan
 	edges     []edge
-	queryable *draft
+	queryable *builder
 	lastNode  uint32
 	nextStore uint32
 }
 
-// draft is a fragment that has no id yet.
-type draft struct {
+// builder collects the nodes of a fragment, which gets its id when it is finished.
+type builder struct {
 	*pb.Fragment
 	scans, keyed bool
 	// responders answer the requests of this fragment's foreign-key joins, so they come after it.
-	responders []*draft
+	responders []*builder
 }
 
-func newDraft() *draft { return &draft{Fragment: &pb.Fragment{}} }
+func newBuilder() *builder { return &builder{Fragment: &pb.Fragment{}} }
 
 type edge struct {
 	shuffle  *pb.Shuffle
-	from, to *draft
+	from, to *builder
 }
 
-func (c *cutter) finish(d *draft) {
-	d.Id = uint32(len(c.plan.Fragments))
-	d.DependsOnPartitioning = d.scans && d.keyed
-	c.plan.Fragments = append(c.plan.Fragments, d.Fragment)
-	for _, responder := range d.responders {
+func (c *cutter) finish(b *builder) {
+	b.Id = uint32(len(c.plan.Fragments))
+	b.DependsOnPartitioning = b.scans && b.keyed
+	c.plan.Fragments = append(c.plan.Fragments, b.Fragment)
+	for _, responder := range b.responders {
 		c.finish(responder)
 	}
 }
 
 // add appends a node to a fragment and returns its first output.
-func (c *cutter) add(d *draft, node *pb.Node, inputs ...*pb.Port) *pb.Port {
+func (c *cutter) add(b *builder, node *pb.Node, inputs ...*pb.Port) *pb.Port {
 	c.lastNode++
 	node.Id, node.Inputs = c.lastNode, inputs
-	d.Nodes = append(d.Nodes, node)
+	b.Nodes = append(b.Nodes, node)
 	return &pb.Port{Node: node.Id}
 }
 
 // addStateful is add for a node that keeps state by key.
-func (c *cutter) addStateful(d *draft, n *logical.Node, node *pb.Node, inputs ...*pb.Port) *pb.Port {
+func (c *cutter) addStateful(b *builder, n *logical.Node, node *pb.Node, inputs ...*pb.Port) *pb.Port {
 	node.FirstStore, node.WithOldRows, node.EveryUpdate = c.nextStore, n.OldRows, n.EveryUpdate
 	c.nextStore += storesPerNode
-	d.keyed = d.keyed || node.GetAggregate().GetPhase() != pb.Aggregate_PHASE_PARTIAL
-	port := c.add(d, node, inputs...)
+	b.keyed = b.keyed || node.GetAggregate().GetPhase() != pb.Aggregate_PHASE_PARTIAL
+	port := c.add(b, node, inputs...)
 	if n.Queryable {
-		c.plan.Materialization, c.queryable = &pb.Materialization{Node: port.Node}, d
+		c.plan.Materialization, c.queryable = &pb.Materialization{Node: port.Node}, b
 	}
 	return port
 }
@@ -87,31 +87,31 @@ type link struct {
 	table bool
 }
 
-func (c *cutter) connect(from, to *draft, columns []*pb.Field, table bool) link {
+func (c *cutter) connect(from, to *builder, columns []*pb.Field, table bool) link {
 	shuffle := &pb.Shuffle{Id: uint32(len(c.plan.Shuffles)), Columns: columns}
 	c.plan.Shuffles = append(c.plan.Shuffles, shuffle)
 	c.edges = append(c.edges, edge{shuffle, from, to})
 	return link{shuffle, table}
 }
 
-func (c *cutter) write(d *draft, l link, write *pb.ShuffleWrite, input *pb.Port) {
+func (c *cutter) write(b *builder, l link, write *pb.ShuffleWrite, input *pb.Port) {
 	write.Shuffle = l.Id
-	c.add(d, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleWrite{ShuffleWrite: write}}, input)
+	c.add(b, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleWrite{ShuffleWrite: write}}, input)
 }
 
-func (c *cutter) read(d *draft, l link) *pb.Port {
+func (c *cutter) read(b *builder, l link) *pb.Port {
 	read := &pb.ShuffleRead{Shuffle: l.Id}
-	return c.add(d, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleRead{ShuffleRead: read}})
+	return c.add(b, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleRead{ShuffleRead: read}})
 }
 
-func (c *cutter) lowerShuffle(n *logical.Node, op *logical.Shuffle, d *draft) *pb.Port {
-	upstream := newDraft()
+func (c *cutter) lowerShuffle(n *logical.Node, op *logical.Shuffle, b *builder) *pb.Port {
+	upstream := newBuilder()
 	input := c.lower(n.Input(), upstream)
 	columns := n.Columns()
-	l := c.connect(upstream, d, fields(columns), n.Table)
+	l := c.connect(upstream, b, fields(columns), n.Table)
 	l.Broadcast = op.Broadcast
 	c.write(upstream, l, &pb.ShuffleWrite{Keys: layoutOf(columns).positions(op.Keys)}, input)
 	c.finish(upstream)
-	d.Partitions = max(d.Partitions, op.Partitions)
-	return c.read(d, l)
+	b.Partitions = max(b.Partitions, op.Partitions)
+	return c.read(b, l)
 }

@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -9,7 +10,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *draft) *pb.Port {
+func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *builder) *pb.Port {
 	left, right := layoutOf(n.Inputs[0].Columns()), layoutOf(n.Inputs[1].Columns())
 	join := &pb.Join{
 		Kind:     op.Kind,
@@ -31,20 +32,22 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, d *
 			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,
 		}}
 		responder := &pb.ForeignKeyRight{Kind: op.Kind, RightKeys: join.RightKeys, RightColumns: join.RightColumns}
-		return c.lowerForeignKey(n, op, node, responder, d)
+		return c.lowerForeignKey(n, op, node, responder, b)
+	default:
+		panic(fmt.Sprintf("fragment: no layout for join method %b", op.Method))
 	}
 	if op.Method == logical.StreamTable && readsStream(n.Inputs[1]) {
 		// Of streams with equal times the earlier leaf goes first, and tables must win ties.
-		table := c.lower(n.Inputs[1], d)
-		return c.addStateful(d, n, node, c.lower(n.Inputs[0], d), table)
+		table := c.lower(n.Inputs[1], b)
+		return c.addStateful(b, n, node, c.lower(n.Inputs[0], b), table)
 	}
-	leftRows := c.lower(n.Inputs[0], d)
-	firstOfRight := len(d.Nodes)
-	rightRows := c.lower(n.Inputs[1], d)
+	leftRows := c.lower(n.Inputs[0], b)
+	firstOfRight := len(b.Nodes)
+	rightRows := c.lower(n.Inputs[1], b)
 	if op.Preload {
-		c.preload(d.Nodes[firstOfRight:])
+		c.preload(b.Nodes[firstOfRight:])
 	}
-	return c.addStateful(d, n, node, leftRows, rightRows)
+	return c.addStateful(b, n, node, leftRows, rightRows)
 }
 
 // preload marks the leaves among some nodes.
@@ -62,23 +65,23 @@ func readsStream(n *logical.Node) bool {
 	return !n.Table || slices.ContainsFunc(n.Inputs, readsStream)
 }
 
-// lowerForeignKey puts the left half of the join in d and the right half in a
+// lowerForeignKey puts the left half of the join in b and the right half in a
 // fragment of its own, with one shuffle for the requests and one for the responses.
-func (c *cutter) lowerForeignKey(n *logical.Node, op *logical.Join, node *pb.Node, responder *pb.ForeignKeyRight, d *draft) *pb.Port {
-	far := newDraft()
-	d.responders = append(d.responders, far)
-	leftRows, rightRows := c.lower(n.Inputs[0], d), c.lower(n.Inputs[1], far)
+func (c *cutter) lowerForeignKey(n *logical.Node, op *logical.Join, node *pb.Node, responder *pb.ForeignKeyRight, b *builder) *pb.Port {
+	rightHalf := newBuilder()
+	b.responders = append(b.responders, rightHalf)
+	leftRows, rightRows := c.lower(n.Inputs[0], b), c.lower(n.Inputs[1], rightHalf)
 
 	asked := slices.Concat(op.LeftKeys, []logical.Column{{Name: "REQUEST", Type: types.Bytes}})
 	answered := slices.Concat([]logical.Column{{Name: "PARTITION", Type: types.Int}, {Name: "RESPONSE", Type: types.Bytes}}, op.RightColumns)
-	requests, responses := c.connect(d, far, fields(asked), false), c.connect(far, d, fields(answered), false)
+	requests, responses := c.connect(b, rightHalf, fields(asked), false), c.connect(rightHalf, b, fields(answered), false)
 	responses.Feedback = true
 
-	joined := c.addStateful(d, n, node, leftRows, c.read(d, responses))
-	c.write(d, requests, &pb.ShuffleWrite{Keys: vector.Sequence(nil, len(op.LeftKeys))}, &pb.Port{Node: joined.Node, Output: 1})
+	joined := c.addStateful(b, n, node, leftRows, c.read(b, responses))
+	c.write(b, requests, &pb.ShuffleWrite{Keys: vector.Sequence(nil, len(op.LeftKeys))}, &pb.Port{Node: joined.Node, Output: 1})
 
 	right := &pb.Node{Columns: responses.Columns, Operator: &pb.Node_ForeignKeyRight{ForeignKeyRight: responder}}
-	answers := c.addStateful(far, &logical.Node{}, right, c.read(far, requests), rightRows)
-	c.write(far, responses, &pb.ShuffleWrite{PartitionColumn: new(int32)}, answers)
+	answers := c.addStateful(rightHalf, &logical.Node{}, right, c.read(rightHalf, requests), rightRows)
+	c.write(rightHalf, responses, &pb.ShuffleWrite{PartitionColumn: new(int32)}, answers)
 	return joined
 }

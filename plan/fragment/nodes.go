@@ -9,24 +9,24 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// lower adds a node and all below it to the plan, the node itself to d.
-func (c *cutter) lower(n *logical.Node, d *draft) *pb.Port {
+// lower adds a node and all below it to the plan, the node itself to b.
+func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 	node := &pb.Node{Columns: fields(n.Columns()), Table: n.Table}
 	switch op := n.Op.(type) {
 	case *logical.Scan:
-		d.scans, d.Partitions = true, max(d.Partitions, op.Source.Topic.Partitions)
+		b.scans, b.Partitions = true, max(b.Partitions, op.Source.Topic.Partitions)
 		node.Operator = &pb.Node_Scan{Scan: scan(op, layoutOf(n.Columns()))}
-		return c.add(d, node)
+		return c.add(b, node)
 	case *logical.Shuffle:
-		return c.lowerShuffle(n, op, d)
+		return c.lowerShuffle(n, op, b)
 	case *logical.Join:
-		return c.lowerJoin(n, op, node, d)
+		return c.lowerJoin(n, op, node, b)
 	case *logical.Union:
 		node.Operator = &pb.Node_Union{Union: &pb.Union{}}
-		return c.add(d, node, lists.Map(n.Inputs, func(input *logical.Node) *pb.Port { return c.lower(input, d) })...)
+		return c.add(b, node, lists.Map(n.Inputs, func(input *logical.Node) *pb.Port { return c.lower(input, b) })...)
 	}
 
-	input, in := c.lower(n.Input(), d), layoutOf(n.Input().Columns())
+	input, in := c.lower(n.Input(), b), layoutOf(n.Input().Columns())
 	switch op := n.Op.(type) {
 	case *logical.Filter:
 		node.Operator = &pb.Node_Filter{Filter: &pb.Filter{Condition: in.expr(op.Condition)}}
@@ -40,19 +40,20 @@ func (c *cutter) lower(n *logical.Node, d *draft) *pb.Port {
 		node.Operator = &pb.Node_Deliver{Deliver: &pb.Deliver{Limit: op.Limit}}
 	case *logical.Materialize:
 		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL}}
-		return c.addStateful(d, n, node, input)
 	case *logical.Aggregate:
 		node.Operator = &pb.Node_Aggregate{Aggregate: aggregate(op, in)}
-		return c.addStateful(d, n, node, input)
 	default:
 		panic(fmt.Sprintf("fragment: no layout for %T", op))
 	}
-	return c.add(d, node, input)
+	if n.Op.State() != logical.Stateless {
+		return c.addStateful(b, n, node, input)
+	}
+	return c.add(b, node, input)
 }
 
 func scan(op *logical.Scan, out layout) *pb.Scan {
 	s := &pb.Scan{Source: op.Source.Name, Topic: op.Source.Topic, FromLatest: op.FromLatest}
-	for _, column := range op.Columns {
+	for _, column := range op.Fields {
 		s.Columns = append(s.Columns, column.From)
 	}
 	if op.Time != nil {
@@ -96,7 +97,7 @@ func storedIDs(input *logical.Node) []uint32 {
 	for i := range ids {
 		ids[i] = uint32(i + 1)
 		if s, ok := input.Op.(*logical.Scan); ok {
-			from := s.Columns[i].From
+			from := s.Fields[i].From
 			ids[i] = uint32(from.Index)*parts + uint32(from.Part)
 		}
 	}
@@ -117,7 +118,7 @@ func layoutOf(columns []logical.Column) layout {
 func (l layout) position(id logical.ID) int32 {
 	position, ok := l[id]
 	if !ok {
-		panic(fmt.Sprintf("fragment: column %d is not in the node's input", id))
+		panic(fmt.Sprintf("fragment: column %b is not in the node's input", id))
 	}
 	return position
 }

@@ -5,13 +5,14 @@
 // expression is such an id. A node can therefore be moved, or lose a column,
 // without renumbering anything above it. Any node can be the input of any other.
 //
+// Each operator has a file, and declares its properties by the methods of Operator.
+//
 // A tree belongs to one goroutine. Expressions are never changed in place, so nodes may share them.
 package logical
 
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -55,32 +56,17 @@ func (n *Node) Then(op Operator) *Node {
 func (n *Node) Input() *Node { return n.Inputs[0] }
 
 // Columns returns the node's output, in the order in which workers see it. The caller may not change it.
-func (n *Node) Columns() []Column {
-	switch op := n.Op.(type) {
-	case *Scan:
-		return lists.Map(op.Columns, func(c ScanColumn) Column { return c.Column })
-	case *Project:
-		return lists.Map(op.Outputs, func(o Output) Column { return o.Column })
-	case *Explode:
-		return slices.Concat(n.Input().Columns(), op.Elements)
-	case *Aggregate:
-		if op.Phase == pb.Aggregate_PHASE_PARTIAL {
-			return slices.Concat(op.Keys, []Column{Accumulators})
-		}
-		return slices.Concat(op.Keys, op.Bounds, op.Results)
-	case *Join:
-		return slices.Concat(op.Keys, op.LeftColumns, op.RightColumns)
-	default:
-		return n.Input().Columns()
-	}
-}
+func (n *Node) Columns() []Column { return n.Op.Columns(n.Inputs) }
 
-// Transform replaces each node by what f returns for it, inputs first.
-func Transform(n *Node, f func(*Node) *Node) *Node {
-	for i, input := range n.Inputs {
-		n.Inputs[i] = Transform(input, f)
+// Key returns the columns that identify a row of the node's output, or nil.
+func (n *Node) Key() []Column { return n.Op.Key(n.Inputs) }
+
+// SkipRowWise returns the node whose rows n only filters and projects, which may be n itself.
+func (n *Node) SkipRowWise() *Node {
+	for n.Op.RowWise() {
+		n = n.Input()
 	}
-	return f(n)
+	return n
 }
 
 // Index returns the position of a column, or -1.

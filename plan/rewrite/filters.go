@@ -25,7 +25,7 @@ func pushFilters(root *logical.Node, options Options) *logical.Node {
 			return n
 		}
 		p := pusher{earlier: options.EarlierFilters}
-		left := slices.DeleteFunc(conditions, func(c *pb.Expr) bool { return movable(c) && p.belowJoin(n.Input(), c) })
+		left := slices.DeleteFunc(conditions, func(c *pb.Expr) bool { return movable(c) && p.push(n.Input(), c) })
 		if len(left) == 0 {
 			return n.Input()
 		}
@@ -61,64 +61,46 @@ func movable(e *pb.Expr) bool {
 // pusher moves one condition.
 type pusher struct {
 	earlier map[string]bool
-	// stored is set below a join that stores the rows.
+	// stored is set below an operator that stores the rows.
 	stored bool
 }
 
-// belowJoin applies a condition on n's output below a join under n, and reports whether it could.
-func (p pusher) belowJoin(n *logical.Node, condition *pb.Expr) bool {
-	switch op := n.Op.(type) {
-	case *logical.Project:
-		// Only bare columns are followed, or nested subqueries could double the condition at each level.
-		exprs := definitions(op)
-		computed := slices.ContainsFunc(logical.Reads(condition), func(id logical.ID) bool { return exprs[id].Op != pb.Expr_OP_COLUMN })
-		return !computed && p.belowJoin(n.Input(), logical.Substitute(condition, exprs))
-	case *logical.Filter:
-		return p.belowJoin(n.Input(), condition)
-	case *logical.Join:
-		// Every row moves the clock by which a stream-stream join forgets rows and emits
-		// padded ones. Only an inner join with the default day of grace does not depend on it.
-		both := op.Method == logical.StreamStream && op.Kind == pb.JoinKind_JOIN_KIND_INNER && op.Grace == nil
-		p.stored = p.stored || both
-		left := (both || op.Method == logical.StreamTable) && p.toSide(n, 0, op.Keys, op.LeftKeys, condition)
-		right := both && p.toSide(n, 1, op.Keys, op.RightKeys, condition)
-		return left || right
-	default:
-		return false
+// push applies a condition on n's output below the lowest stateful nodes that let it pass, and reports whether there were any.
+func (p pusher) push(n *logical.Node, condition *pb.Expr) (pushed bool) {
+	for i, input := range n.Inputs {
+		moved, stored := n.Op.PassFilter(i, condition)
+		if moved == nil || !hasColumns(input, logical.Reads(moved)) {
+			continue
+		}
+		below := pusher{earlier: p.earlier, stored: p.stored || stored}
+		if below.push(input, moved) {
+			pushed = true
+		} else if n.Op.State() != logical.Stateless && below.mayFilter(input, moved) {
+			n.Inputs[i], pushed = filtered(input, moved), true
+		}
 	}
+	return pushed
 }
 
-// toSide filters one input of a join, if that input has all that the condition reads.
-func (p pusher) toSide(join *logical.Node, side int, keys, sideKeys []logical.Column, condition *pb.Expr) bool {
-	own := map[logical.ID]*pb.Expr{}
-	for i, key := range keys {
-		own[key.ID] = sideKeys[i].Ref()
-	}
-	condition = logical.Substitute(condition, own)
-	input := join.Inputs[side]
-	columns := input.Columns()
-	if slices.ContainsFunc(logical.Reads(condition), func(id logical.ID) bool { return logical.Index(columns, id) < 0 }) {
-		return false
-	}
-	if p.belowJoin(input, condition) {
+func hasColumns(n *logical.Node, ids []logical.ID) bool {
+	columns := n.Columns()
+	return !slices.ContainsFunc(ids, func(id logical.ID) bool { return logical.Index(columns, id) < 0 })
+}
+
+// mayFilter keeps a replacement's new condition above the state, since it must also be tried on the rows that were stored before.
+func (p pusher) mayFilter(n *logical.Node, condition *pb.Expr) bool {
+	if !p.stored || p.earlier == nil {
 		return true
 	}
-	if p.stored && p.earlier != nil && !p.earlier[logical.Text(condition, func(id logical.ID) string { return columns[logical.Index(columns, id)].Name })] {
-		return false // it must also be tried on the rows that were stored before
-	}
-	if filter, ok := input.Op.(*logical.Filter); ok && filter.Condition != nil {
-		filter.Condition = logical.And([]*pb.Expr{filter.Condition, condition})
-	} else {
-		join.Inputs[side] = input.Then(&logical.Filter{Condition: condition})
-	}
-	return true
+	columns := n.Columns()
+	return p.earlier[logical.Text(condition, func(id logical.ID) string { return columns[logical.Index(columns, id)].Name })]
 }
 
-// definitions maps a projection's columns to their expressions.
-func definitions(project *logical.Project) map[logical.ID]*pb.Expr {
-	exprs := make(map[logical.ID]*pb.Expr, len(project.Outputs))
-	for _, output := range project.Outputs {
-		exprs[output.ID] = output.Expr
+// filtered returns a node that gives those of n's rows which meet a condition.
+func filtered(n *logical.Node, condition *pb.Expr) *logical.Node {
+	if filter, ok := n.Op.(*logical.Filter); ok && filter.Condition != nil {
+		filter.Condition = logical.And([]*pb.Expr{filter.Condition, condition})
+		return n
 	}
-	return exprs
+	return n.Then(&logical.Filter{Condition: condition})
 }

@@ -8,24 +8,7 @@ import (
 // foldConstants computes, once, the parts of expressions that are the same for every row.
 func foldConstants(root *logical.Node, _ Options) *logical.Node {
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
-		switch op := n.Op.(type) {
-		case *logical.Filter:
-			if op.Condition != nil {
-				op.Condition = expr.Fold(op.Condition)
-			}
-		case *logical.Join:
-			if op.Condition != nil {
-				op.Condition = expr.Fold(op.Condition)
-			}
-		case *logical.Project:
-			for i, output := range op.Outputs {
-				op.Outputs[i].Expr = expr.Fold(output.Expr)
-			}
-		case *logical.Explode:
-			for i, array := range op.Arrays {
-				op.Arrays[i] = expr.Fold(array)
-			}
-		}
+		n.Op.RewriteExpressions(expr.Fold)
 		return n
 	})
 }

@@ -1,7 +1,8 @@
 // Package rewrite turns a bound query into one that workers can run, and run fast.
 //
 // Apply runs the passes below once each, in order. They change the tree in
-// place, so the caller must own it. None of them can fail.
+// place, so the caller must own it. None of them can fail. They learn what an
+// operator needs and allows from the methods of logical.Operator.
 package rewrite
 
 import (

@@ -1,9 +1,13 @@
 package rewrite
 
-import "github.com/sluice-sql/sluice/plan/logical"
+import (
+	"fmt"
+
+	"github.com/sluice-sql/sluice/plan/logical"
+)
 
 // placeState decides which nodes keep a table's rows: to expire them, for pull queries, and for the
-// filters and aggregates that must see the row which an update replaces. An aggregate's store serves
+// operators that must see the row which an update replaces. An aggregate's store serves
 // both where there is one, and a query that needs neither gets no store.
 func placeState(root *logical.Node, options Options) *logical.Node {
 	root = logical.Transform(root, func(n *logical.Node) *logical.Node {
@@ -16,54 +20,47 @@ func placeState(root *logical.Node, options Options) *logical.Node {
 		origin(&root, true).Queryable = true
 	}
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
-		switch op := n.Op.(type) {
-		case *logical.Filter, *logical.Aggregate:
-			if n.Input().Table {
-				retract(origin(&n.Inputs[0], false))
+		for i, input := range n.Inputs {
+			if input.Table {
+				provideUpdates(&n.Inputs[i], n.Op.Updates(i))
 			}
-		case *logical.Join:
-			if op.Method == logical.StreamTable {
-				op.TTL = ttlOf(n.Inputs[1])
-				logical.Transform(n.Inputs[1], func(n *logical.Node) *logical.Node {
-					n.EveryUpdate = true
-					return n
-				})
+		}
+		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable {
+			if table, ok := n.Inputs[1].SkipRowWise().Op.(*logical.Materialize); ok {
+				join.TTL = table.TTL
 			}
 		}
 		return n
 	})
 }
 
-// origin returns the stateful node from which a table's rows come, adding a Materialize
-// if there is none. A join can retract its rows but cannot answer pull queries.
+// provideUpdates has a table give the changes that its consumer must see.
+func provideUpdates(table **logical.Node, updates logical.Updates) {
+	if updates&logical.OldRows != 0 {
+		n := origin(table, false)
+		n.OldRows = n.Op.Retractions() == logical.Retracts
+	}
+	if updates&logical.EveryUpdate != 0 {
+		logical.Transform(*table, func(n *logical.Node) *logical.Node {
+			n.EveryUpdate = true
+			return n
+		})
+	}
+}
+
+// origin returns the stateful node from which a table's rows come. It adds a Materialize
+// where they come from a node that cannot retract them or, if queryable is set, answer pull queries.
 func origin(at **logical.Node, queryable bool) *logical.Node {
+	for (*at).Op.Retractions() == logical.PassesRetractions {
+		at = &(*at).Inputs[0]
+	}
 	n := *at
-	switch op := n.Op.(type) {
-	case *logical.Aggregate, *logical.Materialize:
-	case *logical.Scan:
-		*at = n.Then(&logical.Materialize{Keys: op.Keys})
-	case *logical.Join:
-		if queryable {
-			*at = n.Then(&logical.Materialize{Keys: op.Keys})
+	if n.Op.Retractions() == logical.CannotRetract || queryable && n.Op.State() != logical.StoresOutput {
+		key := n.Key()
+		if len(key) == 0 {
+			panic(fmt.Sprintf("rewrite: %T gives a table with no key to store it by", n.Op))
 		}
-	default:
-		return origin(&n.Inputs[0], queryable)
+		*at = n.Then(&logical.Materialize{Keys: key})
 	}
 	return *at
-}
-
-func retract(n *logical.Node) {
-	aggregate, ok := n.Op.(*logical.Aggregate)
-	n.OldRows = !ok || !aggregate.EmitFinal // a final row replaces nothing
-}
-
-// ttlOf returns the TTL of the stored table whose rows n passes on, or zero.
-func ttlOf(n *logical.Node) int64 {
-	switch op := n.Op.(type) {
-	case *logical.Materialize:
-		return op.TTL
-	case *logical.Filter, *logical.Project:
-		return ttlOf(n.Input())
-	}
-	return 0
 }

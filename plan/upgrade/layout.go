@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -32,7 +33,7 @@ func storedSides(n *pb.Node) []storedSide {
 	if spec := n.GetForeignKeyRight(); spec != nil {
 		return []storedSide{{1, spec.RightKeys, &spec.RightColumns, responseHeader}}
 	}
-	join := joinOf(n)
+	join := plannode.Join(n)
 	if join == nil {
 		return nil
 	}
@@ -43,10 +44,10 @@ func storedSides(n *pb.Node) []storedSide {
 	return sides
 }
 
-// manner is a join without its columns and conditions.
-func manner(n *pb.Node) *pb.Node {
+// joinSettings returns a join without its columns and conditions.
+func joinSettings(n *pb.Node) *pb.Node {
 	m := proto.CloneOf(&pb.Node{Operator: n.Operator})
-	switch join := joinOf(m); {
+	switch join := plannode.Join(m); {
 	case join != nil:
 		kind := join.Kind
 		join.Reset()
@@ -62,11 +63,14 @@ func manner(n *pb.Node) *pb.Node {
 
 // keepJoin has a join go on storing the columns that it did, with NULL for those no longer needed.
 func (u *upgrade) keepJoin(was, now *pb.Node) error {
-	if !proto.Equal(manner(was), manner(now)) {
+	if len(storedSides(now)) == 0 {
+		return errUnsupported
+	}
+	if !proto.Equal(joinSettings(was), joinSettings(now)) {
 		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD or TTL")
 	}
 	needed := u.next.output(now)
-	sameResults := same(u.old.output(was), needed) && proto.Equal(joinOf(was).GetCondition(), joinOf(now).GetCondition())
+	sameResults := same(u.old.output(was), needed) && proto.Equal(plannode.Join(was).GetCondition(), plannode.Join(now).GetCondition())
 	if was.WithOldRows != now.WithOldRows || now.WithOldRows && !sameResults {
 		return errors.New("the new one needs the join's earlier results, which its state never kept in that form")
 	}
@@ -95,7 +99,7 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 	}
 	if !same(out, needed) {
 		u.edits = append(u.edits, func() {
-			if join := joinOf(now); join != nil {
+			if join := plannode.Join(now); join != nil {
 				join.Condition, _ = move(join.Condition, needed, out)
 			}
 			u.widen(now, out, needed)
@@ -108,7 +112,7 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 	have, want := u.old.output(was), u.next.output(now)
 	switch write := now.GetShuffleWrite(); {
-	case write == nil && now.GetShuffleRead() == nil, want == nil && have == nil:
+	case plannode.Of(now).Replacement != plannode.KeepShuffle, want == nil && have == nil:
 	case write == nil:
 		if !same(have, want) {
 			u.edits = append(u.edits, func() { u.widen(now, have, want) })
@@ -172,7 +176,7 @@ func convert(from, to []value) *pb.Node {
 // widen gives a node the old layout, and its consumers still the one that they were planned for.
 func (u *upgrade) widen(n *pb.Node, layout, planned []value) {
 	back := convert(layout, planned)
-	fragment, at := u.adopt(back, n)
+	fragment, at := u.register(back, n)
 	for _, consumer := range fragment.Nodes {
 		for _, port := range consumer.Inputs {
 			if port.Node == n.Id && port.Output == 0 {
@@ -185,14 +189,14 @@ func (u *upgrade) widen(n *pb.Node, layout, planned []value) {
 }
 
 func (u *upgrade) insertBefore(n *pb.Node, input int, added *pb.Node) {
-	fragment, at := u.adopt(added, n)
+	fragment, at := u.register(added, n)
 	added.Table, added.Inputs = u.next.above(n, input).Table, []*pb.Port{n.Inputs[input]}
 	n.Inputs[input] = &pb.Port{Node: added.Id}
 	fragment.Nodes = slices.Insert(fragment.Nodes, at, added)
 }
 
-// adopt gives a new node an id, and returns where its neighbour is.
-func (u *upgrade) adopt(added, neighbour *pb.Node) (*pb.Fragment, int) {
+// register gives a new node an id, and returns where its neighbour is.
+func (u *upgrade) register(added, neighbour *pb.Node) (*pb.Fragment, int) {
 	added.Id = uint32(len(u.next.nodes) + 1) // a fresh plan numbers its nodes from 1
 	u.next.nodes[added.Id] = added
 	for _, fragment := range u.next.plan.Fragments {

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -38,12 +39,12 @@ type dictionary struct {
 	operands [][]value
 }
 
-func (d *dictionary) value(recipe, text string, operands ...value) value {
-	recipe = fmt.Sprint(lists.Map(operands, func(v value) int { return v.id }), recipe)
-	id, ok := d.ids[recipe]
+func (d *dictionary) value(definition, text string, operands ...value) value {
+	definition = fmt.Sprint(lists.Map(operands, func(v value) int { return v.id }), definition)
+	id, ok := d.ids[definition]
 	if !ok {
 		id, d.operands = len(d.operands), append(d.operands, operands)
-		d.ids[recipe] = id
+		d.ids[definition] = id
 	}
 	if len(text) > longestText {
 		text = strings.ToValidUTF8(text[:longestText], "") + "..."
@@ -63,8 +64,8 @@ func (d *dictionary) compute(e *pb.Expr, in []value) value {
 		operands = append(operands, in[e.Index])
 		return &pb.Expr{Op: e.Op, Type: e.Type, Index: int32(len(operands) - 1)}
 	})
-	recipe, _ := proto.MarshalOptions{Deterministic: true}.Marshal(shape) // A plan's text is UTF-8, so this cannot fail.
-	return d.value(string(recipe), expr.String(shape, texts(operands)), operands...)
+	definition, _ := proto.MarshalOptions{Deterministic: true}.Marshal(shape) // A plan's text is UTF-8, so this cannot fail.
+	return d.value(string(definition), expr.String(shape, texts(operands)), operands...)
 }
 
 // reach adds a value to a set of ids, with all that it is computed from.
@@ -94,6 +95,8 @@ type lineage struct {
 	// conditions are those of all its filters.
 	conditions []condition
 	sinkKeys   []value
+	// incomplete is set if the plan has an operator whose columns derive cannot follow.
+	incomplete bool
 }
 
 // condition is one of the ANDed parts of a filter.
@@ -115,7 +118,7 @@ func trace(plan *pb.Plan, d *dictionary) *lineage {
 	}
 	aggregations := 0
 	for _, n := range all {
-		if l.nodes[n.Id] = n; !isFree(n) {
+		if l.nodes[n.Id] = n; plannode.Of(n).Replacement != plannode.KeepNothing {
 			l.fixed = append(l.fixed, n)
 		}
 		switch op := n.Operator.(type) {
@@ -137,11 +140,6 @@ func trace(plan *pb.Plan, d *dictionary) *lineage {
 		}
 	}
 	return l
-}
-
-// isFree reports whether a node can come and go, since nothing that is stored refers to it.
-func isFree(n *pb.Node) bool {
-	return n.GetFilter() != nil || n.GetProject() != nil || n.GetExplode() != nil
 }
 
 func (l *lineage) above(n *pb.Node, input int) *pb.Node {
@@ -172,7 +170,7 @@ func (l *lineage) output(n *pb.Node) []value {
 }
 
 func (l *lineage) derive(n *pb.Node) (out []value) {
-	if join := joinOf(n); join != nil {
+	if join := plannode.Join(n); join != nil {
 		left, right := l.input(n, 0), l.input(n, 1)
 		for i, key := range pick(left, join.LeftKeys) {
 			if join.Kind == pb.JoinKind_JOIN_KIND_RIGHT || join.Kind == pb.JoinKind_JOIN_KIND_FULL {
@@ -208,26 +206,17 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 		return slices.Concat(pick(left, spec.LeftKeys), pick(left, spec.LeftColumns), l.input(n, 1)[responseHeader:])
 	case *pb.Node_ForeignKeyRight:
 		return slices.Concat([]value{l.value("partition", ""), l.value("response", "")}, pick(l.input(n, 1), op.ForeignKeyRight.RightColumns))
-	default:
+	case *pb.Node_Filter, *pb.Node_Materialize, *pb.Node_ShuffleRead, *pb.Node_ShuffleWrite, *pb.Node_Sink, *pb.Node_Deliver:
 		return l.input(n, 0)
+	default:
+		l.incomplete = true
+		return lists.Map(n.Columns, func(column *pb.Field) value { return l.value("unknown", column.Name) })
 	}
 	return out
 }
 
 // responseHeader is how many columns of a foreign-key join's response come before the right table's.
 const responseHeader = 2
-
-func joinOf(n *pb.Node) *pb.Join {
-	switch op := n.Operator.(type) {
-	case *pb.Node_StreamTableJoin:
-		return op.StreamTableJoin.Join
-	case *pb.Node_StreamStreamJoin:
-		return op.StreamStreamJoin.Join
-	case *pb.Node_TableTableJoin:
-		return op.TableTableJoin.Join
-	}
-	return nil
-}
 
 func (l *lineage) conditionsOf(n *pb.Node) []condition {
 	e := n.GetFilter().GetCondition()
@@ -244,7 +233,7 @@ func (l *lineage) passed(n *pb.Node) []condition {
 	switch {
 	case n.GetScan() != nil, n.GetAggregate() != nil, n.Table && len(n.Inputs) > 1:
 		return nil
-	case n.GetStreamStreamJoin() != nil || n.GetUnion() != nil:
+	case n.GetStreamTableJoin() == nil: // A table that is looked up gives no rows of its own.
 		for i := 1; i < len(n.Inputs); i++ {
 			conditions = append(conditions, l.passed(l.above(n, i))...)
 		}

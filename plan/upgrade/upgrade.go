@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -62,16 +63,20 @@ type upgrade struct {
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
 	"a WHERE on a table inside them or cache.max.bytes.buffering comes or goes")
 
+var errUnsupported = errors.New("one of its steps has no rule for what a replacement may change")
+
 func (u *upgrade) check() error {
 	old, next := u.old, u.next
-	regrown := checkPartitions(old.plan, next.plan)
+	partitionsErr := checkPartitions(old.plan, next.plan)
 	switch {
+	case old.incomplete || next.incomplete:
+		return errUnsupported
 	case !slices.Equal(old.sources, next.sources):
 		return fmt.Errorf("it reads %s, and the new one reads %s", list(old.sources), list(next.sources))
 	case !same(old.sinkKeys, next.sinkKeys):
 		return fmt.Errorf("its key is %s, and the new one's is %s", list(texts(old.sinkKeys)), list(texts(next.sinkKeys)))
-	case regrown != nil:
-		return regrown
+	case partitionsErr != nil:
+		return partitionsErr
 	case len(old.plan.Fragments) != len(next.plan.Fragments) ||
 		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
 		return errOtherSteps
@@ -89,18 +94,18 @@ func (u *upgrade) check() error {
 
 // checkPartitions refuses to carry state that is kept by a source's partition past a change in their number.
 func checkPartitions(old, next *pb.Plan) error {
-	pinned := map[string]int32{}
+	partitions := map[string]int32{}
 	for _, fragment := range old.Fragments {
 		for _, n := range fragment.Nodes {
 			if topic := n.GetScan().GetTopic(); topic != nil && fragment.DependsOnPartitioning {
-				pinned[topic.Name] = topic.Partitions
+				partitions[topic.Name] = topic.Partitions
 			}
 		}
 	}
 	for _, fragment := range next.Fragments {
 		for _, n := range fragment.Nodes {
 			topic := n.GetScan().GetTopic()
-			if had, ok := pinned[topic.GetName()]; ok && had != topic.GetPartitions() {
+			if had, ok := partitions[topic.GetName()]; ok && had != topic.GetPartitions() {
 				return fmt.Errorf("topic %s has gone from %d to %d partitions, so its keys are no longer where the state is", topic.Name, had, topic.Partitions)
 			}
 		}
@@ -111,15 +116,17 @@ func checkPartitions(old, next *pb.Plan) error {
 func same(a, b []value) bool { return slices.EqualFunc(a, b, value.is) }
 
 func (u *upgrade) checkStore(was, now *pb.Node) error {
-	switch {
-	case now.GetAggregate() != nil:
+	switch plannode.Of(now).Replacement {
+	case plannode.KeepPlace, plannode.KeepShuffle:
+		return nil
+	case plannode.KeepAggregate:
 		return u.checkAggregate(was, now)
-	case now.GetMaterialize() != nil:
+	case plannode.KeepTable:
 		return u.keepTable(was, now)
-	case len(storedSides(now)) > 0:
+	case plannode.KeepJoin:
 		return u.keepJoin(was, now)
 	}
-	return nil
+	return errUnsupported
 }
 
 func (u *upgrade) checkAggregate(was, now *pb.Node) error {
@@ -223,7 +230,7 @@ func list(words []string) string {
 	}
 }
 
-// carryIDs gives the fixed nodes the ids of their forerunners, and the other nodes the lowest ids left.
+// carryIDs gives the fixed nodes the ids that they had in the old plan, and the other nodes the lowest ids left.
 func (u *upgrade) carryIDs() {
 	ids, taken := map[uint32]uint32{}, map[uint32]bool{}
 	for i, node := range u.next.fixed {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -32,6 +33,9 @@ type builder struct {
 }
 
 func (p *Pipeline) build(fragment *pb.Fragment) error {
+	if err := plannode.Check(fragment); err != nil {
+		return err
+	}
 	b := builder{p, fragment.GetNodes(), map[uint32]int{}, map[uint32]int{}, map[uint32]emitter{}, map[uint32]bool{}}
 	p.stats = make([]NodeStats, len(b.nodes))
 	var ends []*pb.Node
@@ -84,11 +88,9 @@ func (b *builder) unconsumed() error {
 	return nil
 }
 
-func isLeaf(n *pb.Node) bool { return n.GetScan() != nil || n.GetShuffleRead() != nil }
-
-func isEnd(n *pb.Node) bool {
-	return n.GetSink() != nil || n.GetShuffleWrite() != nil || n.GetDeliver() != nil
-}
+func isLeaf(n *pb.Node) bool    { return plannode.Of(n).Role == plannode.Leaf }
+func isRowWise(n *pb.Node) bool { return plannode.Of(n).Role == plannode.RowWise }
+func isEnd(n *pb.Node) bool     { return plannode.Of(n).Role == plannode.End }
 
 func (b *builder) node(id uint32) *pb.Node { return b.nodes[b.position[id]] }
 
@@ -163,11 +165,8 @@ func columnTypes(n *pb.Node) []*types.Type { return types.Of(types.FieldsFromPro
 
 func (b *builder) claimStores(n *pb.Node) error {
 	switch {
-	case isRowWise(n) || n.GetExplode() != nil || n.GetUnion() != nil ||
-		n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL:
+	case plannode.Of(n).State == plannode.Stateless:
 		return nil
-	case n.Operator == nil:
-		return errUnknownOperator
 	case n.FirstStore == 0 || b.pipeline.cfg.State == nil:
 		return errors.New("a stateful node has no store")
 	case b.stateful[n.Id]:
@@ -176,11 +175,6 @@ func (b *builder) claimStores(n *pb.Node) error {
 	b.stateful[n.Id] = true
 	return nil
 }
-
-// isRowWise reports whether a node puts out one batch for each that it takes.
-func isRowWise(n *pb.Node) bool { return n.GetFilter() != nil || n.GetProject() != nil }
-
-var errUnknownOperator = errors.New("this version of Sluice does not know the operator")
 
 // newUnary also reports whether the operator has a use for retractions.
 func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
@@ -201,7 +195,7 @@ func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 		op, err = newAggregate(s, spec.Aggregate)
 		return op, true, err
 	}
-	return nil, false, errUnknownOperator
+	return nil, false, plannode.ErrUnknownOperator
 }
 
 func (b *builder) merged(s *nodeScope) (func(), error) {
@@ -246,5 +240,5 @@ func (b *builder) newMerging(s *nodeScope) (merging, error) {
 	case *pb.Node_ForeignKeyRight:
 		return newForeignKeyRight(s, spec.ForeignKeyRight), nil
 	}
-	return nil, errUnknownOperator
+	return nil, plannode.ErrUnknownOperator
 }

@@ -7,27 +7,24 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Ordered reports whether a fragment's results depend on the order in which its inputs are
 // merged. They do not if it only adds up partial aggregates, which take any order.
 func Ordered(fragment *pb.Fragment) bool {
-	final := false
+	anyOrder := false
 	for _, node := range fragment.Nodes {
-		switch op := node.Operator.(type) {
-		case *pb.Node_ShuffleRead, *pb.Node_Filter, *pb.Node_Project,
-			*pb.Node_Materialize, *pb.Node_Sink, *pb.Node_Deliver:
-		case *pb.Node_Aggregate:
-			if op.Aggregate.Phase != pb.Aggregate_PHASE_FINAL || op.Aggregate.Window != nil {
-				return true
-			}
-			final = true
+		switch plannode.Of(node).Order {
+		case plannode.FollowsOrder:
+		case plannode.AnyOrder:
+			anyOrder = true
 		default:
 			return true
 		}
 	}
-	return !final
+	return !anyOrder
 }
 
 // watched lists the source partitions upstream of a task that merges several queues.

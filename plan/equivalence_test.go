@@ -1,4 +1,4 @@
-package bind_test
+package plan_test
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -45,9 +46,9 @@ func runOnRandomInput(t *testing.T, catalog *pb.Catalog, sql string, seed uint64
 	}
 	sink := topicOf("OUT", q.Columns)
 	sink.Window = q.Window
-	plan := q.Persistent(&pb.Sink{Topic: sink}, &pb.QuerySettings{MergeUpdates: !plain})
+	compiled := plan.PlanPersistent(q, &pb.Sink{Topic: sink}, &pb.QuerySettings{MergeUpdates: !plain})
 	rows := map[string]string{}
-	runner, err := local.New(&pb.Query{Uid: "q", Plan: plan}, local.Config{OnePartition: plain, Output: func(_ string, _ int32, r local.Record) {
+	runner, err := local.New(&pb.Query{Uid: "q", Plan: compiled}, local.Config{OnePartition: plain, Output: func(_ string, _ int32, r local.Record) {
 		switch row := fmt.Sprintf("%s %s", r.Key, r.Value); {
 		case !q.Table:
 			results = append(results, row)

@@ -1,4 +1,4 @@
-package bind_test
+package plan_test
 
 import (
 	"fmt"
@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -63,8 +64,8 @@ func runVersions(t *testing.T, catalog *pb.Catalog, versions []string, seed uint
 		}
 		sink, old := &pb.Sink{Topic: topicOf("OUT", q.Columns)}, running
 		if old == nil {
-			running = q.Persistent(sink, &pb.QuerySettings{})
-		} else if running, err = q.Replacing(old, sink, &pb.QuerySettings{}); err != nil {
+			running = plan.PlanPersistent(q, sink, &pb.QuerySettings{})
+		} else if running, err = plan.PlanReplacement(q, old, sink, &pb.QuerySettings{}); err != nil {
 			return nil, false
 		}
 		if faults := faultsOf(running, q.Table); len(faults) > 0 || old != nil && !slices.EqualFunc(old.Shuffles, running.Shuffles, sameLayout) {

@@ -1,8 +1,7 @@
-package bind_test
+package plan_test
 
 import (
 	"errors"
-	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -14,14 +13,13 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected output in testdata")
-
-// TestCases runs testdata/*.txt. Blank lines part the cases. A case has optional "#" comments,
+// TestPlans runs testdata/plans/*.txt. Blank lines part the cases. A case has optional "#" comments,
 // a line "command [option...]: SQL", and the expected output. The commands are:
 //
 //	columns   the result of a persistent query
@@ -32,8 +30,8 @@ var update = flag.Bool("update", false, "rewrite the expected output in testdata
 //
 // An option is a switch in bind.Options, "merge", "earliest", "into=SOURCE" or "?=JSON of a pb.Value".
 // Any command prints an error in place of its result.
-func TestCases(t *testing.T) {
-	files, err := filepath.Glob("testdata/*.txt")
+func TestPlans(t *testing.T) {
+	files, err := filepath.Glob("testdata/plans/*.txt")
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no cases: %v", err)
 	}
@@ -118,19 +116,19 @@ func (s *session) execute(command string, query *syntax.Query, options bind.Opti
 	case command == "columns":
 		return describeResult(q), nil
 	case options.Kind == bind.Pull && q.Table:
-		return describeResult(q) + "\n" + describePull(q.Pull()), nil
+		return describeResult(q) + "\n" + describePull(plan.PlanPull(q)), nil
 	case options.Kind != bind.Persistent:
-		return describePlan(q.Transient(settings)), nil
+		return describePlan(plan.PlanTransient(q, settings)), nil
 	}
 	sink := &pb.Sink{Topic: topicOf("OUT", q.Columns)}
-	var plan *pb.Plan
+	var compiled *pb.Plan
 	if command != "replace" {
-		plan = q.Persistent(sink, settings)
-	} else if plan, err = q.Replacing(s.running, sink, settings); err != nil {
+		compiled = plan.PlanPersistent(q, sink, settings)
+	} else if compiled, err = plan.PlanReplacement(q, s.running, sink, settings); err != nil {
 		return "", err
 	}
-	s.running = plan
-	return describePlan(plan), nil
+	s.running = compiled
+	return describePlan(compiled), nil
 }
 
 func parse(t testing.TB, sql string) syntax.Statement {
@@ -142,7 +140,7 @@ func parse(t testing.TB, sql string) syntax.Statement {
 	return statement
 }
 
-// testCatalog declares the sources of testdata/catalog.sql. A SOURCE TABLE answers pull queries.
+// testCatalog declares the sources of testdata/plans/catalog.sql. A SOURCE TABLE answers pull queries.
 func testCatalog(t testing.TB) *pb.Catalog {
 	catalog := &pb.Catalog{
 		Sources: map[string]*pb.Source{}, Queries: map[string]*pb.Query{},
@@ -151,7 +149,7 @@ func testCatalog(t testing.TB) *pb.Catalog {
 	roles := map[syntax.ColumnRole]pb.Column_Role{
 		syntax.KeyColumn: pb.Column_ROLE_KEY, syntax.PrimaryKeyColumn: pb.Column_ROLE_KEY, syntax.HeaderColumn: pb.Column_ROLE_HEADER,
 	}
-	for line := range strings.Lines(readFile(t, "testdata/catalog.sql")) {
+	for line := range strings.Lines(readFile(t, "testdata/plans/catalog.sql")) {
 		create := parse(t, line).(*syntax.CreateSource)
 		source := &pb.Source{Name: create.Name.Value, Table: create.Kind == syntax.Table}
 		for _, column := range create.Columns {
@@ -167,7 +165,7 @@ func testCatalog(t testing.TB) *pb.Catalog {
 		}
 		if create.ReadOnly {
 			source.QueryId = "CST_" + source.Name
-			catalog.Queries[source.QueryId] = &pb.Query{Plan: bind.SourceTable(source, nil)}
+			catalog.Queries[source.QueryId] = &pb.Query{Plan: plan.PlanSourceTable(source, nil)}
 		}
 		catalog.Sources[source.Name] = source
 	}

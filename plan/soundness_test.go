@@ -1,4 +1,4 @@
-package bind_test
+package plan_test
 
 import (
 	"errors"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -21,7 +22,7 @@ import (
 
 // FuzzSelect checks that any query is either refused as a user's mistake or gives a sound plan.
 func FuzzSelect(f *testing.F) {
-	files, _ := filepath.Glob("testdata/*.txt")
+	files, _ := filepath.Glob("testdata/plans/*.txt")
 	for _, file := range files {
 		for _, sql := range regexp.MustCompile(`SELECT .*;`).FindAllString(readFile(f, file), -1) {
 			f.Add(sql)
@@ -105,17 +106,17 @@ func planEveryWay(t *testing.T, query *syntax.Query, catalog *pb.Catalog) (plann
 			}
 			continue
 		}
-		var plan *pb.Plan
+		var compiled *pb.Plan
 		switch settings := (&pb.QuerySettings{MergeUpdates: true}); {
 		case kind == bind.Persistent:
-			plan = q.Persistent(&pb.Sink{}, settings)
+			compiled = plan.PlanPersistent(q, &pb.Sink{}, settings)
 		case kind == bind.Pull && q.Table:
-			plan = &pb.Plan{Fragments: []*pb.Fragment{q.Pull().Fragment}}
+			compiled = &pb.Plan{Fragments: []*pb.Fragment{plan.PlanPull(q).Fragment}}
 		default:
-			plan = q.Transient(settings)
+			compiled = plan.PlanTransient(q, settings)
 		}
-		if faults := faultsOf(plan, kind == bind.Persistent && q.Table); len(faults) > 0 {
-			t.Fatalf("%s: %s\n%s", query.SourceText(), strings.Join(faults, "; "), describePlan(plan))
+		if faults := faultsOf(compiled, kind == bind.Persistent && q.Table); len(faults) > 0 {
+			t.Fatalf("%s: %s\n%s", query.SourceText(), strings.Join(faults, "; "), describePlan(compiled))
 		}
 		planned++
 	}
@@ -123,17 +124,17 @@ func planEveryWay(t *testing.T, query *syntax.Query, catalog *pb.Catalog) (plann
 }
 
 // faultsOf lists where a plan breaks the promises of plan.proto.
-func faultsOf(plan *pb.Plan, queryable bool) (faults []string) {
+func faultsOf(compiled *pb.Plan, queryable bool) (faults []string) {
 	require := func(ok bool, format string, args ...any) {
 		if !ok {
 			faults = append(faults, fmt.Sprintf(format, args...))
 		}
 	}
-	require(queryable == (plan.Materialization != nil), "the materialization is %v", plan.Materialization)
-	for _, s := range plan.Shuffles {
+	require(queryable == (compiled.Materialization != nil), "the materialization is %v", compiled.Materialization)
+	for _, s := range compiled.Shuffles {
 		require(s.FromFragment < s.ToFragment != s.Feedback, "shuffle %d runs the wrong way", s.Id)
 	}
-	for _, fragment := range plan.Fragments {
+	for _, fragment := range compiled.Fragments {
 		nodes := map[uint32]*pb.Node{}
 		for _, n := range fragment.Nodes {
 			var inputs []*pb.Node

@@ -1,4 +1,4 @@
-package bind_test
+package plan_test
 
 import (
 	"fmt"

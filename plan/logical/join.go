@@ -1,0 +1,132 @@
+package logical
+
+import (
+	"slices"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// JoinMethod tells which operator runs a join.
+type JoinMethod uint8
+
+// The ways to join.
+const (
+	StreamStream JoinMethod = iota
+	StreamTable
+	TableTable
+	ForeignKey
+)
+
+// Join joins its left input to its right one where LeftKeys equal RightKeys.
+type Join struct {
+	Method JoinMethod
+	Kind   pb.JoinKind
+	// The last WindowKeys of LeftKeys and RightKeys are window bounds, which play no part in partitioning.
+	LeftKeys, RightKeys []Column
+	WindowKeys          int
+	// Keys identify an output row: new columns that hold the join key, or for a
+	// foreign-key join the left table's own key columns.
+	Keys                      []Column
+	LeftColumns, RightColumns []Column
+	// Condition, over the output, is what ON asks beside equal keys. A foreign-key join has none.
+	Condition *pb.Expr
+	// The time limits of a stream-stream join, in milliseconds.
+	Before, After int64
+	Grace         *int64
+	// TTL is that of a stream-table join's table.
+	TTL int64
+	// Preload puts that table's rows before the stream's. Broadcast is its name, if every task gets all of it.
+	Preload   bool
+	Broadcast string
+}
+
+// side returns an input's join keys, and its columns in the output.
+func (j *Join) side(input int) (keys, columns []Column) {
+	if input == 0 {
+		return j.LeftKeys, j.LeftColumns
+	}
+	return j.RightKeys, j.RightColumns
+}
+
+// hashed leaves the window bounds out of a join key.
+func (j *Join) hashed(keys []Column) []Column { return keys[:len(j.LeftKeys)-j.WindowKeys] }
+
+func (j *Join) Key([]*Node) []Column   { return j.Keys }
+func (*Join) State() State             { return Stateful }
+func (*Join) Retractions() Retractions { return Retracts }
+func (*Join) RowWise() bool            { return false }
+func (*Join) KeepsNullValues() bool    { return false }
+
+func (j *Join) Columns([]*Node) []Column {
+	return slices.Concat(j.Keys, j.LeftColumns, j.RightColumns)
+}
+
+func (j *Join) Prune(needed ColumnSet) {
+	needed.AddReads(j.Condition)
+	j.LeftColumns, j.RightColumns = needed.Among(j.LeftColumns), needed.Among(j.RightColumns)
+}
+
+func (j *Join) Reads(input int, _ ColumnSet) ColumnSet {
+	keys, columns := j.side(input)
+	read := ColumnSet{}.Add(keys).Add(columns)
+	if input == 0 {
+		read.Add(j.Keys) // those of a foreign-key join are the left table's
+	}
+	return read
+}
+
+func (j *Join) RewriteExpressions(f func(*pb.Expr) *pb.Expr) {
+	if j.Condition != nil {
+		j.Condition = f(j.Condition)
+	}
+}
+
+func (j *Join) Requires(input int) (Placement, []Column) {
+	keys, _ := j.side(input)
+	switch {
+	case j.Method != ForeignKey && j.Broadcast == "":
+		return CoPartitioned, j.hashed(keys)
+	case input == 0:
+		return AnyTask, nil
+	case j.Method == ForeignKey:
+		// The left rows stay where they are and send requests, by Sluice's hash, to the right ones.
+		return Hashed, j.hashed(keys)
+	default:
+		return EveryTask, nil
+	}
+}
+
+func (j *Join) Distribution(inputs []Distribution) Distribution {
+	switch left := inputs[0]; {
+	case j.Method == ForeignKey:
+		return left.through(Pass(j.Keys))
+	case left.KeyedBy(j.hashed(j.LeftKeys)):
+		return left.withKeys(j.hashed(j.Keys))
+	default: // the table is broadcast
+		return left.through(Pass(j.LeftColumns))
+	}
+}
+
+// Updates keeps a stream's table from merging them, since each event must find the row of its own time.
+func (j *Join) Updates(input int) Updates {
+	if j.Method == StreamTable && input == 1 {
+		return EveryUpdate
+	}
+	return LatestRows
+}
+
+func (j *Join) PassFilter(input int, condition *pb.Expr) (*pb.Expr, bool) {
+	// Every row moves the clock by which a stream-stream join forgets rows and emits
+	// padded ones. Only an inner join with the default day of grace does not depend on it.
+	eitherSide := j.Method == StreamStream && j.Kind == pb.JoinKind_JOIN_KIND_INNER && j.Grace == nil
+	streamSide := j.Method == StreamTable && input == 0
+	if !eitherSide && !streamSide {
+		return nil, false
+	}
+	keys, _ := j.side(input)
+	own := map[ID]*pb.Expr{}
+	for i, key := range j.Keys {
+		own[key.ID] = keys[i].Ref()
+	}
+	return Substitute(condition, own), j.Method == StreamStream
+}

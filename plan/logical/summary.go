@@ -1,0 +1,16 @@
+package logical
+
+import pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+
+// Summary is the GROUP BY and ORDER BY of a pull query, and all that follows them. It takes the rows of a tree.
+type Summary struct {
+	// Columns are those of the rows that it takes.
+	Columns []Column
+	// Groups and Having may be nil.
+	Groups      *Aggregate
+	Having      *pb.Expr
+	Outputs     []*pb.Expr
+	Order       []*pb.SortKey
+	Limit       *int64
+	Expressions *pb.ExprSettings
+}

@@ -1,0 +1,56 @@
+package plan
+
+import (
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/plan/bind"
+	"github.com/sluice-sql/sluice/plan/fragment"
+	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/plan/rewrite"
+	"github.com/sluice-sql/sluice/plan/upgrade"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// The functions here take a bound query through the later stages. Those change its tree, so a query is planned only once.
+
+// planPersistent plans a query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
+func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings) *pb.Plan {
+	return planTree(q.Root.Then(&logical.Sink{To: sink}), rewrite.Options{Queryable: q.Table}, settings)
+}
+
+// planReplacement is planPersistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
+func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
+	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old)}
+	plan := planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
+	return plan, upgrade.Carry(old, plan)
+}
+
+// planTransient plans a push query, or a pull query on a stream.
+func planTransient(q *bind.Query, settings *pb.QuerySettings) *pb.Plan {
+	return planTree(q.Root.Then(&logical.Deliver{Limit: q.Limit}), rewrite.Options{}, settings)
+}
+
+// planPull plans a pull query on a table.
+func planPull(q *bind.Query) *pb.PullPlan {
+	plan := proto.CloneOf(q.Lookup)
+	plan.Summary, plan.Fragment = planSummary(q), planTransient(q, nil).Fragments[0]
+	return plan
+}
+
+// planSummary returns nil unless a pull query groups or orders.
+func planSummary(q *bind.Query) *pb.Summary {
+	if q.Summary == nil {
+		return nil
+	}
+	return fragment.Summary(q.Summary)
+}
+
+// planSourceTable plans the query that stores a SOURCE TABLE for pull queries. It writes no topic.
+func planSourceTable(source *pb.Source, settings *pb.QuerySettings) *pb.Plan {
+	return planTree(bind.SourceTable(source), rewrite.Options{Queryable: true}, settings)
+}
+
+func planTree(root *logical.Node, options rewrite.Options, settings *pb.QuerySettings) *pb.Plan {
+	options.MergeUpdates = settings.GetMergeUpdates()
+	return fragment.Cut(rewrite.Apply(root, options), settings)
+}

@@ -1,0 +1,63 @@
+package plannode
+
+import pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+
+// Unknown stands for a column that cannot be followed through a node.
+const Unknown int32 = -1
+
+// InputColumn returns the column of a node's first input that an output column equals, or Unknown.
+// It serves to find what placed a row in its task. The other side of a join is partitioned like the first.
+func InputColumn(n *pb.Node, column int32) int32 {
+	follow := Of(n).inputColumn
+	if follow == nil || column == Unknown {
+		return Unknown
+	}
+	return follow(n, column)
+}
+
+// Join returns what the joins on equal keys share, or nil for any other node.
+func Join(n *pb.Node) *pb.Join {
+	switch op := n.GetOperator().(type) {
+	case *pb.Node_StreamTableJoin:
+		return op.StreamTableJoin.GetJoin()
+	case *pb.Node_StreamStreamJoin:
+		return op.StreamStreamJoin.GetJoin()
+	case *pb.Node_TableTableJoin:
+		return op.TableTableJoin.GetJoin()
+	}
+	return nil
+}
+
+func noColumn(*pb.Node, int32) int32 { return Unknown }
+
+func sameColumn(_ *pb.Node, column int32) int32 { return column }
+
+func projectedColumn(n *pb.Node, column int32) int32 {
+	if e := n.GetProject().Expressions[column]; e.Op == pb.Expr_OP_COLUMN {
+		return e.Index
+	}
+	return Unknown
+}
+
+func groupKeyColumn(n *pb.Node, column int32) int32 { return at(n.GetAggregate().GetKeys(), column) }
+
+func joinKeyColumn(n *pb.Node, column int32) int32 { return at(Join(n).GetLeftKeys(), column) }
+
+func leftKeyColumn(n *pb.Node, column int32) int32 {
+	return at(n.GetForeignKeyLeft().GetLeftKeys(), column)
+}
+
+// streamColumn follows more than the key: with a broadcast table, any of the stream's columns may have placed the row.
+func streamColumn(n *pb.Node, column int32) int32 {
+	if keys := int32(len(Join(n).GetLeftKeys())); column >= keys {
+		return at(Join(n).GetLeftColumns(), column-keys)
+	}
+	return joinKeyColumn(n, column)
+}
+
+func at(columns []int32, i int32) int32 {
+	if int(i) < len(columns) {
+		return columns[i]
+	}
+	return Unknown
+}

@@ -1,0 +1,122 @@
+// Package plannode describes the operators of a compiled plan, once, for the planner,
+// the coordinator and the workers. Package logical does so for a query that is still being planned.
+//
+// Check refuses a node whose operator this version does not know. Of gives such a node
+// the zero Properties, which equal none of the constants here. Both are safe for concurrent use.
+package plannode
+
+import (
+	"errors"
+	"fmt"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Properties are what code that does not run a node needs to know of it.
+type Properties struct {
+	Role        Role
+	State       State
+	Order       Order
+	Replacement Replacement
+	// inputColumn is InputColumn for this operator.
+	inputColumn func(n *pb.Node, column int32) int32
+}
+
+// Role says where a node stands in its fragment, and how its output follows from its input.
+type Role uint8
+
+// The roles.
+const (
+	Leaf    Role = iota + 1 // brings rows into the fragment
+	RowWise                 // puts out one batch for each that it takes, with at most one row for each
+	Inner                   // any other node between a leaf and an end
+	End                     // takes rows out of the fragment
+)
+
+// State says whether a node remembers anything across a commit.
+type State uint8
+
+// The kinds of state.
+const (
+	Stateless State = iota + 1
+	Stateful        // owns the stores from Node.first_store on
+)
+
+// Order says what a node asks of the order in which its task merges its inputs.
+type Order uint8
+
+// The demands on order.
+const (
+	NeedsOrder   Order = iota + 1 // rows must come by time
+	FollowsOrder                  // needs no more order than the fragment's other nodes do
+	AnyOrder                      // gives the same result in any order
+)
+
+// Replacement says what CREATE OR REPLACE must keep of a node. Package upgrade has a check for each.
+type Replacement uint8
+
+// What a replacement keeps. With any but KeepNothing, the node must stay in its place.
+const (
+	KeepNothing   Replacement = iota + 1 // it may come, go or change, since nothing stored refers to it
+	KeepPlace                            // it stores no rows
+	KeepShuffle                          // the layout of the rows on their way
+	KeepTable                            // the TTL, and the columns that filters test
+	KeepAggregate                        // the keys, the calls and the window
+	KeepJoin                             // the kind, the keys and the stored rows
+)
+
+// Of returns a node's properties. The literals name no fields, so that one which omits a property does not compile.
+func Of(n *pb.Node) Properties {
+	switch op := n.GetOperator().(type) {
+	case *pb.Node_Scan:
+		return Properties{Leaf, Stateless, NeedsOrder, KeepPlace, noColumn}
+	case *pb.Node_ShuffleRead:
+		return Properties{Leaf, Stateless, FollowsOrder, KeepShuffle, noColumn}
+	case *pb.Node_Filter:
+		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, sameColumn}
+	case *pb.Node_Project:
+		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, projectedColumn}
+	case *pb.Node_Explode:
+		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn}
+	case *pb.Node_Union:
+		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn}
+	case *pb.Node_Materialize:
+		return Properties{Inner, Stateful, FollowsOrder, KeepTable, sameColumn}
+	case *pb.Node_Aggregate:
+		state, order := Stateful, NeedsOrder
+		if phase := op.Aggregate.GetPhase(); phase == pb.Aggregate_PHASE_PARTIAL {
+			state = Stateless
+		} else if phase == pb.Aggregate_PHASE_FINAL && op.Aggregate.Window == nil {
+			order = AnyOrder
+		}
+		return Properties{Inner, state, order, KeepAggregate, groupKeyColumn}
+	case *pb.Node_StreamTableJoin:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, streamColumn}
+	case *pb.Node_StreamStreamJoin, *pb.Node_TableTableJoin:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn}
+	case *pb.Node_ForeignKeyLeft:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, leftKeyColumn}
+	case *pb.Node_ForeignKeyRight:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, noColumn}
+	case *pb.Node_ShuffleWrite:
+		return Properties{End, Stateless, NeedsOrder, KeepShuffle, noColumn}
+	case *pb.Node_Sink, *pb.Node_Deliver:
+		return Properties{End, Stateless, FollowsOrder, KeepPlace, noColumn}
+	}
+	return Properties{}
+}
+
+// ErrUnknownOperator is the error for a node that a newer version planned.
+var ErrUnknownOperator = errors.New("this version of Sluice does not know the operator")
+
+// Check refuses fragments with a node that Of cannot describe.
+func Check(fragments ...*pb.Fragment) error {
+	for _, fragment := range fragments {
+		for _, n := range fragment.GetNodes() {
+			if Of(n).Role == 0 {
+				return fmt.Errorf("node %d: %w", n.GetId(), ErrUnknownOperator)
+			}
+		}
+	}
+	return nil
+}
