@@ -9,6 +9,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/coordinator/headless"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
@@ -41,7 +42,7 @@ type Config struct {
 	InternalReplicas int32
 
 	// Script makes the coordinator headless: it runs these statements, and refuses others that define or change anything.
-	Script *Script
+	Script *headless.Script
 
 	// Standbys is how many other workers keep a copy of each stateful task's state. Zero: one.
 	Standbys int
@@ -77,3 +78,5 @@ func (c *Config) complete() error {
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return kafka.CheckServiceID(c.ServiceID)
 }
+
+func (c *Config) names() kafka.Names { return kafka.Names{ServiceID: c.ServiceID} }

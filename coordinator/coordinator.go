@@ -1,5 +1,6 @@
 // Package coordinator is the node that clients talk to. It compiles statements, keeps the
-// catalog in a Raft metastore, assigns tasks to workers and routes queries to them.
+// catalog in a Raft metastore, assigns tasks to workers and routes queries to them. The packages
+// below it do that work, and this one connects them.
 //
 // Call [New], then [Coordinator.Register] with a gRPC server, serve it, and call
 // [Coordinator.Run]. Every coordinator takes every call, and asks the leader where it must.
@@ -9,50 +10,47 @@ package coordinator
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
-	"sync"
-	"sync/atomic"
-	"time"
 
-	lru "github.com/hashicorp/golang-lru/v2"
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/health/grpc_health_v1"
-	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/coordinator/admin"
+	"github.com/sluice-sql/sluice/coordinator/cluster"
+	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/conns"
+	"github.com/sluice-sql/sluice/coordinator/control"
+	"github.com/sluice-sql/sluice/coordinator/ddl"
+	"github.com/sluice-sql/sluice/coordinator/execute"
+	"github.com/sluice-sql/sluice/coordinator/headless"
+	"github.com/sluice-sql/sluice/coordinator/ingest"
+	"github.com/sluice-sql/sluice/coordinator/inspect"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/coordinator/query"
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
-	"github.com/sluice-sql/sluice/coordinator/route"
+	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Coordinator is one coordinator.
 type Coordinator struct {
-	config    Config
-	names     kafka.Names
-	conns     *conns.Pool
-	store     *metastore.Store
-	kafka     *kafka.Admin
-	producers producers
+	shutdown *rpc.Shutdown
+	conns    *conns.Pool
+	store    *metastore.Store
+	kafka    *kafka.Admin
+	writers  *kafka.TopicWriters
 
-	// open ends when the coordinator starts to shut down.
-	open  context.Context
-	close context.CancelFunc
-	// leader is set while this coordinator leads.
-	leader atomic.Pointer[reconcile.Leader]
-	// changing has room for one: statements on this node take turns rather than collide in Raft.
-	changing chan struct{}
-	pushes   pushQueries
-	plans    planCache
-	routers  *lru.Cache[*pb.Query, *route.Router]
-	callers  pullCallers
-	logTail  logTail
-	// scriptDone is closed once the queries file, if any, has run.
+	leadership *cluster.Leadership
+	members    *cluster.Members
+	pushes     *cluster.PushQueries
+	logTail    *inspect.LogTail
+	// script is nil if there is no queries file.
+	script     *headless.Runner
 	scriptDone chan struct{}
+
+	sluice  sluiceService
+	admin   *admin.Service
+	health  *admin.Health
+	control *control.Service
+	peer    *cluster.PeerService
 }
 
 // New opens the metastore. It does not wait for Kafka or for other coordinators.
@@ -62,13 +60,10 @@ func New(config Config) (*Coordinator, error) {
 		return nil, err
 	}
 	c := &Coordinator{
-		config:     config,
-		names:      kafka.Names{ServiceID: config.ServiceID},
+		shutdown:   rpc.NewShutdown(),
 		conns:      conns.NewPool(config.DialOptions...),
-		changing:   make(chan struct{}, 1),
+		writers:    &kafka.TopicWriters{Settings: config.Kafka},
 		scriptDone: make(chan struct{}),
-		plans:      planCache{newLRU[planKey, *pullPlan](cachedPlans)},
-		routers:    newLRU[*pb.Query, *route.Router](cachedPlans),
 	}
 	var err error
 	if c.kafka, err = kafka.NewAdmin(config.Kafka); err != nil {
@@ -82,165 +77,93 @@ func New(config Config) (*Coordinator, error) {
 		c.closeClients()
 		return nil, err
 	}
-	c.open, c.close = context.WithCancel(context.Background())
+	c.wireCluster(config)
+	c.wireServices(config)
 	return c, nil
 }
 
-// Register adds the coordinator's services, and gRPC's health service, to a server.
-// Raft's traffic comes through it too.
-func (c *Coordinator) Register(server grpc.ServiceRegistrar) {
-	c.store.Register(server)
-	pb.RegisterSluiceServiceServer(server, c.SluiceService())
-	pb.RegisterAdminServiceServer(server, c.AdminService())
-	pb.RegisterControlServiceServer(server, controlService{c: c})
-	pb.RegisterPeerServiceServer(server, peerService{c: c})
-	grpc_health_v1.RegisterHealthServer(server, healthService{c: c})
+// wireCluster builds the parts that deal with workers and other coordinators.
+func (c *Coordinator) wireCluster(config Config) {
+	c.leadership = &cluster.Leadership{
+		Store: c.store, ServiceID: config.ServiceID, Address: config.Address, Logger: config.Logger,
+		Reconcile: reconcile.Config{
+			Names: config.names(), Store: c.store, Kafka: c.kafka, Registry: config.Registry, Logger: config.Logger,
+			Standbys: config.Standbys, InternalReplicas: config.InternalReplicas,
+			WorkerTimeout: config.WorkerTimeout, PartitionCheck: config.PartitionCheck,
+		},
+	}
+	c.members = &cluster.Members{Store: c.store, Conns: c.conns, Address: config.Address, Seeds: config.Join, Logger: config.Logger}
+	c.pushes = &cluster.PushQueries{Store: c.store, Conns: c.conns}
+	c.peer = &cluster.PeerService{ServiceID: config.ServiceID, Store: c.store, Leadership: c.leadership, Pushes: c.pushes}
+	c.control = &control.Service{Names: config.names(), Store: c.store, Leadership: c.leadership, Shutdown: c.shutdown}
 }
 
-// SluiceService returns the service that runs SQL, for callers in the same process.
-func (c *Coordinator) SluiceService() pb.SluiceServiceServer { return sluiceService{c: c} }
-
-// AdminService returns the service that operates the cluster, for callers in the same process.
-func (c *Coordinator) AdminService() pb.AdminServiceServer { return adminService{c: c} }
+// wireServices builds the parts that serve clients.
+func (c *Coordinator) wireServices(config Config) {
+	compiler := &compile.Compiler{Store: c.store, Kafka: c.kafka, Registry: config.Registry}
+	catalog := ddl.NewCatalog(c.store, c.kafka, config.Registry, config.names(), compiler, c.leadership)
+	inspector := &inspect.Inspector{
+		Leadership: c.leadership, Pushes: c.pushes, Kafka: c.kafka, Registry: config.Registry, Connect: config.Connect,
+		ServiceID: config.ServiceID, Brokers: config.Kafka.Address(), RegistryURL: config.RegistryURL,
+	}
+	c.sluice.ingest = &ingest.Service{
+		Store: c.store, Catalog: catalog, Kafka: c.kafka, Writers: c.writers, Registry: config.Registry,
+		Shutdown: c.shutdown, Logger: config.Logger,
+	}
+	c.sluice.execute = &execute.Service{
+		Store: c.store, Catalog: catalog, Compiler: compiler, Inspector: inspector, Ingest: c.sluice.ingest,
+		Pushes: c.pushes, Connect: config.Connect, Headless: config.Script != nil, Shutdown: c.shutdown,
+	}
+	c.sluice.query = query.New(query.Config{
+		Store: c.store, Catalog: catalog, Compiler: compiler, Pushes: c.pushes, Conns: c.conns,
+		Kafka: c.kafka, Settings: config.Kafka, Registry: config.Registry, Shutdown: c.shutdown, Logger: config.Logger,
+	})
+	c.health = &admin.Health{Store: c.store, Catalog: catalog, Kafka: c.kafka, Shutdown: c.shutdown}
+	c.admin = &admin.Service{
+		ServiceID: config.ServiceID, Headless: config.Script != nil, Store: c.store, Catalog: catalog,
+		Leadership: c.leadership, Members: c.members, Health: c.health, Shutdown: c.shutdown,
+	}
+	c.logTail = &inspect.LogTail{Kafka: c.kafka, Settings: config.Kafka, Topic: config.names().ProcessingLog()}
+	if config.Script != nil {
+		c.script = &headless.Runner{
+			Script: config.Script, Store: c.store, Catalog: catalog, Compiler: compiler, Inspector: inspector,
+			Ingest: c.sluice.ingest, Kafka: c.kafka, Settings: config.Kafka, Logger: config.Logger,
+		}
+	}
+}
 
 // Run works until ctx ends, and then hands over the leadership, ends the calls that are
 // under way and closes the coordinator. It returns nil unless something else stopped it.
 func (c *Coordinator) Run(ctx context.Context) error {
-	group, running := errgroup.WithContext(c.open)
-	group.Go(func() error { return c.join(running) })
+	group, running := errgroup.WithContext(c.shutdown.Context())
+	group.Go(func() error { return c.members.Join(running) })
 	group.Go(func() error { return c.runScript(running) })
-	group.Go(func() error { c.lead(running); return nil })
-	group.Go(func() error { c.pruneConns(running); return nil })
+	group.Go(func() error { c.leadership.Run(running); return nil })
+	group.Go(func() error { c.members.PruneConns(running); return nil })
 	select {
 	case <-ctx.Done():
-		c.stepDown()
+		c.members.StepDown(c.shutdown.Context())
 	case <-running.Done():
 	case <-c.store.Halted().Done():
 	}
-	c.close()
+	c.shutdown.Begin()
 	err := errors.Join(group.Wait(), context.Cause(c.store.Halted()), c.store.Close())
 	c.closeClients()
 	return err
 }
 
-func (c *Coordinator) closeClients() {
-	c.conns.Close()
-	c.producers.closeAll()
-	c.kafka.Close()
-}
-
-// stepDown spares the others an election timeout. If it fails, they hold the election anyway.
-func (c *Coordinator) stepDown() {
-	if c.store.Leadership().Own {
-		ctx, cancel := context.WithTimeout(c.open, time.Second)
-		defer cancel()
-		_ = c.handOver(ctx, c.store.Members())
-	}
-}
-
-// whileOpen returns a context for a call that may last: it ends at shutdown too, with a cause that says so.
-func (c *Coordinator) whileOpen(ctx context.Context) (context.Context, context.CancelCauseFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(c.open, func() { cancel(errShuttingDown) })
-	return ctx, func(cause error) { stop(); cancel(cause) }
-}
-
-// join asks the cluster to add this coordinator, until it does or refuses.
-func (c *Coordinator) join(ctx context.Context) error {
-	for attempt := 0; len(c.config.Join) > 0; attempt++ {
-		conn, err := c.conns.Get(c.config.Join[attempt%len(c.config.Join)])
-		if err == nil {
-			bounded, cancel := context.WithTimeout(ctx, 15*time.Second)
-			_, err = pb.NewAdminServiceClient(conn).AddCoordinator(bounded, &pb.AddCoordinatorRequest{Address: c.config.Address})
-			cancel()
-		}
-		switch status.Code(err) {
-		case codes.OK:
-			return nil
-		case codes.PermissionDenied, codes.Unauthenticated:
-			return fmt.Errorf("cannot join %s: %s", strings.Join(c.config.Join, ", "), status.Convert(err).Message())
-		}
-		if attempt%20 == 0 {
-			c.config.Logger.Warn("waiting to join the cluster", "error", err)
-		}
-		if sleep(ctx, 250*time.Millisecond) != nil {
-			break
-		}
-	}
-	return nil
-}
-
-// lead runs the reconcile loop whenever this coordinator is the leader.
-func (c *Coordinator) lead(ctx context.Context) {
-	// The last term's jobs may still be ending when the next begins.
-	var terms sync.WaitGroup
-	defer terms.Wait()
-	for ctx.Err() == nil {
-		leadership := c.store.Leadership()
-		lasting, end := context.WithCancel(ctx)
-		stop := context.AfterFunc(leadership.Lasting, end)
-		if leadership.Own && c.takeOffice(lasting) == nil {
-			leader := reconcile.New(lasting, reconcile.Config{
-				Names: c.names, Store: c.store, Kafka: c.kafka, Registry: c.config.Registry, Logger: c.config.Logger,
-				Standbys: c.config.Standbys, InternalReplicas: c.config.InternalReplicas,
-				WorkerTimeout: c.config.WorkerTimeout, PartitionCheck: c.config.PartitionCheck,
-			})
-			c.leader.Store(leader)
-			terms.Go(leader.Run)
-		}
-		<-lasting.Done()
-		c.leader.Store(nil)
-		stop()
-	}
-}
-
-// takeOffice commits an entry, after which this replica has applied all that earlier leaders
-// committed, and corrects its address if it has been restarted at another.
-func (c *Coordinator) takeOffice(ctx context.Context) error {
-	for {
-		_, err := c.store.Commit(ctx, &pb.Command{Kind: &pb.Command_Initialize_{Initialize: &pb.Command_Initialize{ServiceId: c.config.ServiceID}}})
-		if err == nil {
-			err = c.store.AddMember(ctx, metastore.Member{ID: c.store.ID(), Address: c.config.Address})
-		}
-		if err == nil {
-			c.config.Logger.Info("this coordinator leads", "address", c.config.Address)
-			return nil
-		}
-		if err := sleep(ctx, 50*time.Millisecond); err != nil {
+func (c *Coordinator) runScript(ctx context.Context) error {
+	if c.script != nil {
+		if err := c.script.Run(ctx); err != nil || ctx.Err() != nil {
 			return err
 		}
 	}
+	close(c.scriptDone)
+	return nil
 }
 
-// atLeader is metastore.AtLeader for work that needs the reconcile loop.
-func atLeader[T any](ctx context.Context, c *Coordinator, local func(context.Context, *reconcile.Leader) (T, error), remote func(context.Context, *grpc.ClientConn) (T, error)) (T, error) {
-	return metastore.AtLeader(ctx, c.store, func(ctx context.Context) (T, error) {
-		if leader := c.leader.Load(); leader != nil {
-			return local(ctx, leader)
-		}
-		return *new(T), metastore.ErrNotLeader
-	}, remote)
-}
-
-// pruneConns stops dialling nodes that have left.
-func (c *Coordinator) pruneConns(ctx context.Context) {
-	for sleep(ctx, time.Minute) == nil {
-		addresses := append([]string{c.store.Leadership().Address}, c.config.Join...)
-		for _, member := range c.store.Members() {
-			addresses = append(addresses, member.Address)
-		}
-		for _, worker := range c.store.State().Workers {
-			addresses = append(addresses, worker.Address)
-		}
-		c.conns.Retain(addresses)
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+func (c *Coordinator) closeClients() {
+	c.conns.Close()
+	c.writers.Close()
+	c.kafka.Close()
 }

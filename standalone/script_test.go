@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/coordinator/headless"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/standalone"
@@ -50,7 +51,7 @@ func (s *site) start(ctx context.Context, sql string) (_ *standalone.Server, err
 	var config standalone.Config
 	config.Kafka.Brokers, config.ServiceID, config.DataDir, config.Logger = s.brokers, s.prefix, s.dir, slog.New(slog.DiscardHandler)
 	config.Worker.OpenDisk = func(dir string, memoryBytes int64) (worker.Disk, error) { return rocks.Open(dir, memoryBytes) }
-	if config.Coordinator.Script, err = coordinator.NewScript("q.sql", strings.ReplaceAll(sql, "@", s.prefix)); err != nil {
+	if config.Coordinator.Script, err = headless.NewScript("q.sql", strings.ReplaceAll(sql, "@", s.prefix)); err != nil {
 		return nil, err
 	}
 	return standalone.Start(ctx, config)
@@ -112,7 +113,7 @@ func TestQueriesFileIsCheckedFirst(t *testing.T) {
 		"CREATE SINK CONNECTOR c WITH ('password' = 'plum');": "cannot hold this statement",
 		"SET 'auto.offset.rest' = 'earliest';":                "unknown property",
 	} {
-		if _, err := coordinator.NewScript("q.sql", sql); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "plum") {
+		if _, err := headless.NewScript("q.sql", sql); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "plum") {
 			t.Errorf("%s: want %q, got %v", sql, want, err)
 		}
 	}
@@ -164,7 +165,7 @@ func TestCoordinatorsShareAQueriesFile(t *testing.T) {
 	brokers, prefix := kafkatest.Brokers(t), kafkatest.Name("headless")
 	// The ASSERT holds them back until all three can race.
 	sql := "ASSERT TOPIC @gate TIMEOUT 2 MINUTES;" + queriesFile + strings.Repeat("INSERT INTO near VALUES (2);", 19)
-	script, err := coordinator.NewScript("q.sql", strings.ReplaceAll(sql, "@", prefix))
+	script, err := headless.NewScript("q.sql", strings.ReplaceAll(sql, "@", prefix))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/apply"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -108,24 +108,10 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 }
 
 func (c *Checker) apply(ctx context.Context, change *plan.Change) (err error) {
-	for _, topic := range change.CreateTopics {
-		c.world.topics[topic.Name] = &plan.TopicInfo{Partitions: topic.Partitions, Replicas: topic.Replicas}
-	}
-	for _, name := range change.DeleteTopics {
-		delete(c.world.topics, name)
-	}
-	for _, subject := range change.DeleteSubjects {
-		err = errors.Join(err, c.world.schemas.Delete(ctx, subject))
-	}
-	for _, serde := range change.Register {
-		err = errors.Join(err, format.Register(ctx, c.world.schemas, serde))
-	}
 	for _, source := range change.Catalog.GetPutSources() {
 		delete(c.unknown, source.Name)
 	}
-	if err == nil {
-		c.catalog, err = plan.Apply(c.catalog, change.Catalog)
-	}
+	c.catalog, err = apply.InMemory(ctx, change, c.catalog, &c.world, c.world.schemas)
 	return err
 }
 
@@ -196,3 +182,12 @@ func (w *world) Registry() registry.Client {
 func (*world) Positions() plan.Positions { return nil }
 func (*world) NewUID() string            { return "check" }
 func (*world) Now() time.Time            { return time.Now() }
+
+// CreateTopic implements apply.Topics.
+func (w *world) CreateTopic(_ context.Context, topic plan.NewTopic) error {
+	w.topics[topic.Name] = &plan.TopicInfo{Partitions: topic.Partitions, Replicas: topic.Replicas}
+	return nil
+}
+
+// DeleteTopic implements apply.Topics.
+func (w *world) DeleteTopic(name string) { delete(w.topics, name) }

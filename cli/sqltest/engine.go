@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/apply"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -119,28 +120,21 @@ func (e *engine) execute(ctx context.Context, statement syntax.Statement) error 
 	}
 }
 
-func (e *engine) apply(ctx context.Context, change *plan.Change) error {
-	for _, created := range change.CreateTopics {
-		e.topics[created.Name] = &topic{info: plan.TopicInfo{Partitions: created.Partitions, Replicas: created.Replicas}}
-	}
-	for _, serde := range change.Register {
-		if err := format.Register(ctx, e.registry, serde); err != nil {
-			return err
-		}
-	}
-	catalog, err := plan.Apply(e.catalog, change.Catalog)
-	if err != nil {
+// CreateTopic implements apply.Topics.
+func (e *engine) CreateTopic(_ context.Context, created plan.NewTopic) error {
+	e.topics[created.Name] = &topic{info: plan.TopicInfo{Partitions: created.Partitions, Replicas: created.Replicas}}
+	return nil
+}
+
+// DeleteTopic implements apply.Topics.
+func (e *engine) DeleteTopic(name string) { delete(e.topics, name) }
+
+func (e *engine) apply(ctx context.Context, change *plan.Change) (err error) {
+	if e.catalog, err = apply.InMemory(ctx, change, e.catalog, e, e.registry); err != nil {
 		return err
 	}
-	e.catalog = catalog
 	for _, source := range change.Catalog.GetPutSources() {
 		e.topics[source.Topic.Name].layout = source.Topic
-	}
-	for _, name := range change.DeleteTopics {
-		delete(e.topics, name)
-	}
-	for _, subject := range change.DeleteSubjects {
-		err = errors.Join(err, e.registry.Delete(ctx, subject))
 	}
 	e.queries = slices.DeleteFunc(e.queries, func(q *query) bool {
 		dropped := slices.Contains(change.Catalog.GetDropQueries(), q.def.Id)

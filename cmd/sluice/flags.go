@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/coordinator/headless"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/node/settings"
 	"github.com/sluice-sql/sluice/standalone/node"
@@ -129,7 +130,7 @@ func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load
 			if err != nil {
 				return fmt.Errorf("--queries-file: %w", err)
 			}
-			config.Script, err = coordinator.NewScript(*queriesFile, text)
+			config.Script, err = headless.NewScript(*queriesFile, text)
 			return err
 		}
 		return nil

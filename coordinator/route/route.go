@@ -2,7 +2,7 @@
 //
 // Behind a shuffle, Sluice's own hash decides where a key is. Where a table keeps the partitions
 // of its source topic, the topic's producers do, and the Java client's choice is only the first
-// place to look. A Router is safe to share.
+// place to look. Get a Router from a Cache. Both are safe to share.
 package route
 
 import (
@@ -20,13 +20,15 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// registryWait is how long a guess is worth waiting for.
+// registryWait is how long a new router waits for the key's schema. Without it, every partition is asked.
 const registryWait = 500 * time.Millisecond
 
 // Router places the keys of one table.
 type Router struct {
 	// hashed lists the key columns that decide the partition. Without any, every partition is asked.
 	hashed []int
+	// provisional says that the key's schema could not be had, so a later router may do better.
+	provisional bool
 
 	mu      sync.Mutex
 	columns []*vector.Vector
@@ -35,8 +37,8 @@ type Router struct {
 	scratch  []byte
 }
 
-// New returns the router for the result of a plan.
-func New(ctx context.Context, plan *pb.Plan, schemas registry.Client) *Router {
+// newRouter returns the router for the result of a plan.
+func newRouter(ctx context.Context, plan *pb.Plan, schemas registry.Client) *Router {
 	origin := trace(plan)
 	r := &Router{hashed: origin.keys, columns: vector.NewColumns(types.Of(types.FieldsFromProto(origin.fields)))}
 	if origin.serde == nil {
@@ -47,10 +49,10 @@ func New(ctx context.Context, plan *pb.Plan, schemas registry.Client) *Router {
 	serde, err := format.Adopt(ctx, schemas, origin.serde)
 	// Encoding without an adopted schema would register one.
 	if err != nil || format.UsesRegistry(serde.Format) && serde.SchemaId == 0 {
-		return &Router{}
+		return &Router{provisional: true}
 	}
 	if r.producer, err = format.NewEncoder(serde, schemas); err != nil {
-		return &Router{}
+		return &Router{provisional: true}
 	}
 	return r
 }

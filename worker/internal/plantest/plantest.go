@@ -12,6 +12,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/apply"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -62,10 +63,7 @@ func (p *Planner) run(t testing.TB, statements string) (action plan.Action) {
 		case *plan.SessionChange:
 			p.session = action.Session
 		case *plan.Change:
-			for _, topic := range action.CreateTopics {
-				p.Topics[topic.Name] = topic.Partitions
-			}
-			p.catalog, err = plan.Apply(p.catalog, action.Catalog)
+			p.catalog, err = apply.InMemory(t.Context(), action, p.catalog, environment{p}, p.Schemas)
 			require.NoError(t, err, text)
 		}
 	}
@@ -80,6 +78,13 @@ func (e environment) DescribeTopic(_ context.Context, name string) (*plan.TopicI
 	}
 	return nil, nil
 }
+
+func (e environment) CreateTopic(_ context.Context, topic plan.NewTopic) error {
+	e.Topics[topic.Name] = topic.Partitions
+	return nil
+}
+
+func (e environment) DeleteTopic(name string) { delete(e.Topics, name) }
 
 func (e environment) Registry() registry.Client { return e.Schemas }
 func (environment) Positions() plan.Positions   { return nil }

@@ -1,0 +1,101 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/coordinator/cluster"
+	"github.com/sluice-sql/sluice/coordinator/compile"
+	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
+	"github.com/sluice-sql/sluice/internal/node/auth"
+	"github.com/sluice-sql/sluice/plan"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// pusher runs push queries, and pull queries on streams. It is safe to share.
+type pusher struct {
+	store    *metastore.Store
+	compiler *compile.Compiler
+	running  *cluster.PushQueries
+	workers  *workerClients
+}
+
+// push runs a query on a worker and passes its rows on. A slow client slows the worker, through gRPC's flow control.
+func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	query := push.Query
+	description := &pb.QueryDescription{
+		Id: query.Id, Statement: query.Statement, Push: true, State: pb.QueryState_QUERY_STATE_RUNNING,
+		Sources: query.Sources, Properties: query.Properties, Columns: push.Header.Columns,
+	}
+	if err := p.running.Add(description, auth.CallerOf(ctx), end); err != nil {
+		return err
+	}
+	defer p.running.Remove(description)
+	if err := p.compiler.FixStart(ctx, query); err != nil {
+		return err
+	}
+	err := p.routePush(ctx, push, send)
+	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {
+		return nil
+	}
+	return err
+}
+
+// routePush tries workers at random until one starts the query.
+func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) error {
+	err := status.Error(codes.Unavailable, "the cluster has no worker to run the query")
+	for deadline := time.Now().Add(routingWait); time.Now().Before(deadline); {
+		var workers []*pb.Worker
+		for _, worker := range p.store.State().Workers {
+			if !worker.Revoked && !worker.Draining {
+				workers = append(workers, worker)
+			}
+		}
+		if len(workers) > 0 {
+			var started bool
+			if started, err = p.pushAt(ctx, workers[rand.IntN(len(workers))], push, send); started || status.Code(err) != codes.Unavailable {
+				return err
+			}
+		}
+		if err := sleep.For(ctx, 50*time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+func (p *pusher) pushAt(ctx context.Context, worker *pb.Worker, push *plan.Push, send sender) (started bool, err error) {
+	conn, err := p.workers.conns.Get(worker.Address)
+	if err != nil {
+		return false, err
+	}
+	ctx, cancel := p.workers.whileLive(ctx, worker)
+	defer cancel()
+	stream, err := pb.NewWorkerServiceClient(conn).Push(ctx, &pb.PushRequest{Query: push.Query, Bounded: push.Bounded})
+	for header := push.Header; err == nil; header = nil {
+		var response *pb.PushResponse
+		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0) {
+			if err := send(&pb.QueryResponse{Header: header, PackedRows: response.Rows}); err != nil {
+				return true, err
+			}
+			started = true
+		}
+	}
+	if errors.Is(err, io.EOF) {
+		return started, nil
+	}
+	if err = cmp.Or(context.Cause(ctx), err); started && status.Code(err) == codes.Unavailable {
+		err = status.Errorf(codes.Unavailable, "the query has ended on the worker at %s, so run it again: %s", worker.Address, status.Convert(err).Message())
+	}
+	return started, err
+}
