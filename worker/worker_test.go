@@ -390,17 +390,21 @@ func TestAPushQueryKeepsItsPartitionTime(t *testing.T) {
 	query := c.sql(events + `SELECT id, ROWTIME FROM events EMIT CHANGES`)
 	query.Plan.Settings.UsePartitionTime = true
 	query.Start = []*pb.StartPosition{{Node: query.Plan.Fragments[0].Nodes[0].Id, Offsets: []int64{0, 0}}}
-	ctx, cancel := context.WithTimeout(t.Context(), patience)
-	defer cancel()
-	stream, err := c.join().Push(ctx, &pb.PushRequest{Query: query})
-	require.NoError(t, err)
-	// After each row the query has caught up, which is when it would move to a shared reader.
-	for _, millis := range []int64{100, -1, -1, -1} {
+	produceAt := func(millis int64) {
 		record := &kgo.Record{Topic: c.expand("#events"), Key: []byte("a"), Value: []byte("{}"), Timestamp: time.UnixMilli(millis)}
 		require.NoError(t, c.client.ProduceSync(t.Context(), record).FirstErr())
+	}
+	produceAt(100)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	// It reads the first record alone, and once caught up moves to a shared reader if it can.
+	stream, err := c.join().Push(ctx, &pb.PushRequest{Query: query})
+	require.NoError(t, err)
+	for range 4 {
 		rows, err := receive(stream, 1)
 		require.NoError(t, err)
 		require.Equal(t, []string{"a 100"}, rows)
+		produceAt(-1)
 	}
 }
 
