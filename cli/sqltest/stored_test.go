@@ -43,7 +43,7 @@ func TestQueriesCarryOnFromStoredPlansAndChangelogs(t *testing.T) {
 			before, after, found := strings.Cut(string(text), "-- Saved here.")
 			require.True(t, found)
 			stem := strings.TrimSuffix(script, ".sql")
-			current := fmt.Sprintf("%s.v%d.json", stem, fragment.Version)
+			current := fmt.Sprintf("%s.v%d.state%d.json", stem, fragment.Version, state.Version)
 			if _, err := os.Stat(current); err != nil && *addFixtures {
 				writeFixture(t, current, before)
 			}

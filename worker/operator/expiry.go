@@ -5,16 +5,16 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// ttlStore is a timeline of keys, each at the time that its row had when it was last looked at.
+// ttlStore has a timer for each key, at the time that its row had when it was last looked at.
 const ttlStore = 2
 
 // expiry deletes a table's rows once stream time is a TTL past their last update.
-// An update leaves the timeline alone: a key that comes due too early is put back.
+// An update leaves the timers alone: a key that comes due too early is put back.
 type expiry struct {
 	ttl     int64
 	now     register
 	rows    *state.Store
-	checks  *timeline
+	checks  *state.Timers
 	updates *updates
 }
 
@@ -23,14 +23,14 @@ func (s *nodeScope) expiry(ttl int64, u *updates) *expiry {
 	if ttl == 0 {
 		return nil
 	}
-	return &expiry{ttl, s.register(streamTimeRegister), s.store(rowStore), s.timeline(ttlStore, ttl), u}
+	return &expiry{ttl, s.register(streamTimeRegister), s.store(rowStore), s.store(ttlStore).Timers(ttl), u}
 }
 
 // advance must come before a row is applied, so that a key which has expired starts afresh.
 func (e *expiry) advance(cause *vector.Meta) {
 	e.now.advance(cause.Time)
-	if limit := e.now.value - e.ttl; e.checks.due(limit) {
-		e.checks.fire(limit, func(time int64, key []byte) { e.check(time, key, *cause) })
+	if limit := e.now.value - e.ttl; e.checks.Due(limit) {
+		e.checks.Fire(limit, func(time int64, key []byte) { e.check(time, key, *cause) })
 	}
 }
 
@@ -40,7 +40,7 @@ func (e *expiry) check(time int64, key []byte, cause vector.Meta) {
 		return
 	}
 	if updated := int64At(stored); updated > time {
-		e.checks.add(updated, key)
+		e.checks.Add(updated, key)
 		return
 	}
 	slot, _ := e.rows.Edit(key)
@@ -52,12 +52,12 @@ func (e *expiry) check(time int64, key []byte, cause vector.Meta) {
 
 // watch takes a key that had no row until now. One that is already too old goes when stream time next moves.
 func (e *expiry) watch(key []byte, time int64) {
-	e.checks.add(max(time, e.now.value-e.ttl+1), key)
+	e.checks.Add(max(time, e.now.value-e.ttl+1), key)
 }
 
 func (e *expiry) finish(phase phase) {
 	if e != nil && phase == flushing {
-		e.checks.save()
+		e.checks.Save()
 		e.now.save()
 	}
 }

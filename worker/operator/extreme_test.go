@@ -42,7 +42,7 @@ func TestExtremesOfTable(t *testing.T) {
 	}
 }
 
-// TestExtremesOfLargeGroup always deletes the least value, from a trie several levels deep.
+// TestExtremesOfLargeGroup always deletes the least value, from a map several levels deep.
 func TestExtremesOfLargeGroup(t *testing.T) {
 	const rows = 5000
 	var events []event

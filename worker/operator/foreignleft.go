@@ -60,9 +60,9 @@ func (r *leftRow) decode(stored []byte) {
 	if stored == nil {
 		return
 	}
-	_, foreignKey, at := entryAt(stored, 0)
+	_, foreignKey, at := state.RankedAt(stored, 0)
 	r.foreignKey = foreignKey
-	eachEntry(stored[at:], func(number int64, b []byte) {
+	state.EachRanked(stored[at:], func(number int64, b []byte) {
 		subscription, width := binary.Uvarint(b[1:])
 		rest := b[1+width:]
 		r.versions = append(r.versions, leftVersion{
@@ -74,7 +74,7 @@ func (r *leftRow) decode(stored []byte) {
 
 // append encodes the row without its versions before first.
 func (r *leftRow) append(dst []byte, first int) []byte {
-	dst = appendEntry(dst, 0, r.foreignKey)
+	dst = state.AppendRanked(dst, 0, r.foreignKey)
 	for _, v := range r.versions[first:] {
 		var flags byte
 		if v.replaces {
@@ -88,7 +88,7 @@ func (r *leftRow) append(dst []byte, first int) []byte {
 		}
 		r.payload = binary.AppendUvarint(append(r.payload[:0], flags), uint64(v.subscription))
 		r.payload = append(appendInt64(r.payload, v.time), v.columns...)
-		dst = appendEntry(dst, v.number, r.payload)
+		dst = state.AppendRanked(dst, v.number, r.payload)
 	}
 	return dst
 }

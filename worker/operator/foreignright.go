@@ -33,33 +33,38 @@ const (
 
 var backlogKey = []byte{0}
 
+type subscriber struct {
+	rank    int64
+	leftKey []byte
+}
+
 type foreignKeyRight struct {
 	*nodeScope
 	table, cursors       *state.Store
-	subscribers, backlog *list
+	subscribers, backlog *state.List
 	// keys has the requests' foreign keys, then the table's keys.
 	keys    [2]keyBatch
 	columns picker
 	out     *output
 	spent   int
-	due     []timedEntry
+	due     []subscriber
 	value   []byte
 	cursor  []byte
 }
 
 func newForeignKeyRight(s *nodeScope, spec *pb.ForeignKeyRight) *foreignKeyRight {
 	j := &foreignKeyRight{
-		nodeScope: s, table: s.store(rowStore), cursors: s.store(cursorStore), subscribers: s.list(subscriberStore), backlog: s.list(backlogStore),
+		nodeScope: s, table: s.store(rowStore), cursors: s.store(cursorStore), subscribers: s.store(subscriberStore).List(), backlog: s.store(backlogStore).List(),
 		keys:    [2]keyBatch{keysAt(firstColumns(len(spec.RightKeys))), keysAt(spec.RightKeys)},
 		columns: picker{positions: spec.RightColumns}, out: s.output(),
 	}
-	s.pipeline.unfinished = append(s.pipeline.unfinished, func() bool { return j.backlog.open(backlogKey) })
+	s.pipeline.unfinished = append(s.pipeline.unfinished, func() bool { return j.backlog.Open(backlogKey) })
 	return j
 }
 
 func (j *foreignKeyRight) load(input int, b *vector.Batch) {
 	j.keys[input].load(b)
-	j.subscribers.store.Prefetch(j.keys[input].keys)
+	j.subscribers.Store().Prefetch(j.keys[input].keys)
 	if input == right {
 		j.columns.load(b)
 	} else {
@@ -88,12 +93,12 @@ func (j *foreignKeyRight) serve(key []byte, m *message, cause *vector.Meta) {
 	subscribers, rank := j.subscribers, m.partition<<subscriptionBits|m.subscription
 	switch {
 	case m.flags == subscribe:
-		subscribers.edit(key)
-		subscribers.insert(rank, m.leftKey)
-	case m.flags == unsubscribe && subscribers.open(key):
-		if subscribers.seek(rank); subscribers.next() && subscribers.rank == rank {
-			subscribers.remove()
-			subscribers.dropIfEmpty()
+		subscribers.Edit(key)
+		subscribers.Insert(rank, m.leftKey)
+	case m.flags == unsubscribe && subscribers.Open(key):
+		if subscribers.SeekTo(rank); subscribers.Next() && subscribers.Rank() == rank {
+			subscribers.Remove()
+			subscribers.DropIfEmpty()
 		}
 	}
 	if m.version != 0 {
@@ -118,23 +123,23 @@ func (j *foreignKeyRight) respond(m *message, value []byte, cause *vector.Meta) 
 // fanOut sends a right row to its subscribers from a rank on, as far as the budget goes.
 func (j *foreignKeyRight) fanOut(key, value []byte, from int64, cause *vector.Meta) (next int64, done bool) {
 	subscribers := j.subscribers
-	if !subscribers.open(key) {
+	if !subscribers.Open(key) {
 		return 0, true
 	}
 	j.due, done = j.due[:0], true
-	for subscribers.seek(from); subscribers.next(); {
+	for subscribers.SeekTo(from); subscribers.Next(); {
 		if j.spent >= fanOutBytes {
-			next, done = subscribers.rank, false
+			next, done = subscribers.Rank(), false
 			break
 		}
-		j.spent += responseBytes + len(subscribers.payload) + len(value)
-		j.due = append(j.due, timedEntry{subscribers.rank, subscribers.payload})
+		j.spent += responseBytes + len(subscribers.Value()) + len(value)
+		j.due = append(j.due, subscriber{subscribers.Rank(), subscribers.Value()})
 	}
 	if len(j.due) <= sortedFanOut {
-		slices.SortFunc(j.due, func(a, b timedEntry) int { return bytes.Compare(a.payload, b.payload) })
+		slices.SortFunc(j.due, func(a, b subscriber) int { return bytes.Compare(a.leftKey, b.leftKey) })
 	}
 	for _, e := range j.due {
-		m := message{partition: e.time >> subscriptionBits, subscription: e.time & (1<<subscriptionBits - 1), leftKey: e.payload}
+		m := message{partition: e.rank >> subscriptionBits, subscription: e.rank & (1<<subscriptionBits - 1), leftKey: e.leftKey}
 		j.respond(&m, value, cause)
 	}
 	return next, done
@@ -144,8 +149,8 @@ func (j *foreignKeyRight) fanOut(key, value []byte, from int64, cause *vector.Me
 func (j *foreignKeyRight) postpone(key []byte, next int64, cause *vector.Meta) {
 	slot, queued := j.cursors.Edit(key)
 	if !queued {
-		j.backlog.edit(backlogKey)
-		j.backlog.insert(0, key)
+		j.backlog.Edit(backlogKey)
+		j.backlog.Insert(0, key)
 	}
 	j.cursor = appendInt64(appendInt64(appendInt64(j.cursor[:0], next), cause.Time), cause.Offset)
 	j.cursor = append(appendUint32(appendUint32(j.cursor, int(cause.Partition)), int(cause.Scan)), cause.Headers...)
@@ -160,11 +165,11 @@ func parseCursor(b []byte) (next int64, cause vector.Meta) {
 }
 
 func (j *foreignKeyRight) resume() {
-	if !j.backlog.open(backlogKey) {
+	if !j.backlog.Open(backlogKey) {
 		return
 	}
-	for j.backlog.seek(0); j.backlog.next(); j.backlog.remove() {
-		key := j.backlog.payload
+	for j.backlog.SeekTo(0); j.backlog.Next(); j.backlog.Remove() {
+		key := j.backlog.Value()
 		cursor, ok := j.cursors.Get(key)
 		if !ok {
 			continue
@@ -177,7 +182,7 @@ func (j *foreignKeyRight) resume() {
 		}
 		j.cursors.Delete(key)
 	}
-	j.backlog.dropIfEmpty()
+	j.backlog.DropIfEmpty()
 }
 
 func (j *foreignKeyRight) release(int) {}

@@ -166,21 +166,19 @@ func (r *TableReader) wants(start int64) bool { return start >= r.minStart && st
 
 // visitSessions takes a list's head or one of its pages.
 func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
-	if r.isHead(key) {
-		value = value[refOffset(uint32At(value)):]
-	}
-	eachEntry(value, func(end int64, session []byte) {
+	state.EachListEntry(r.pageSuffix(key), value, func(end int64, session []byte) {
 		if end >= r.since && r.wants(int64At(session[sessionStart:])) {
 			rows.putSession(&vector.Meta{}, 0, key, end, session)
 		}
 	})
 }
 
-func (r *TableReader) isHead(key []byte) bool {
+// pageSuffix returns what follows the group's key in a stored key, which is nothing for a list's head.
+func (r *TableReader) pageSuffix(key []byte) []byte {
 	r.resetKeys()
-	pageID, err := rowcodec.Decode(key, r.keys, 0)
+	suffix, err := rowcodec.Decode(key, r.keys, 0)
 	r.result.fail(err)
-	return len(pageID) == 0
+	return suffix
 }
 
 func (r *TableReader) resetKeys() {
@@ -247,7 +245,7 @@ func (r *TableReader) mark(next []byte) {
 
 func (r *TableReader) scanned(key, value []byte) bool {
 	// Sessions move between the pages of a key, so a read resumes only at its head.
-	if r.unmarked >= markBytes && (!isSession(r.window) || r.isHead(key)) {
+	if r.unmarked >= markBytes && (!isSession(r.window) || len(r.pageSuffix(key)) == 0) {
 		r.mark(key)
 	}
 	r.take(key, value)
@@ -295,7 +293,7 @@ func (r *TableReader) lookUp(store *state.Store, values []*pb.Value, from []byte
 	if r.value = value; err != nil || !found {
 		return err
 	}
-	if isSession(r.window) && uint32At(value) > 0 {
+	if isSession(r.window) && state.ListHasPages(value) {
 		// A scan sees the head and its pages as of one commit.
 		return r.scanKey(store, from, r.key)
 	}

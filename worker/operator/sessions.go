@@ -4,6 +4,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // Store 0 has a list of each key's sessions, ranked by their ends. The payload of one is
@@ -26,7 +27,7 @@ type sessions struct {
 	list       expiringList
 	streamTime register
 	// closing has each new session's time and key. A session that has since grown is put back for later.
-	closing            *timeline
+	closing            *state.Timers
 	deadlines          *deadlines // nil without EMIT FINAL
 	emitsFinal, merges bool
 	rows               *groupRows
@@ -50,25 +51,25 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 	w := newWindowing(spec.Window)
 	op := &sessions{
 		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.register(streamTimeRegister),
-		closing: s.timeline(closingStore, w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
+		closing: s.store(closingStore).Timers(w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
 		rows: newGroupRows(s, spec, g.accumulators),
 	}
 	if op.emitsFinal {
-		op.deadlines = s.holds(deadlines{timeline: op.closing, delay: plus(w.lifetime, 1), streamTime: &op.streamTime.value})
+		op.deadlines = s.holds(deadlines{timers: op.closing, delay: plus(w.lifetime, 1), streamTime: &op.streamTime.value})
 	}
 	return op, nil
 }
 
 func (s *sessions) push(b *vector.Batch) {
 	b = s.load(b)
-	s.list.store.Prefetch(s.keys.keys)
+	s.list.Store().Prefetch(s.keys.keys)
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
 		s.streamTime.advance(meta.Time)
 		s.accumulators.sequence.value++
 		firstOpen := s.streamTime.value - s.lifetime
 		s.add(s.keys.keys[at], int(row), meta, firstOpen)
-		if s.closing.due(firstOpen - 1) {
+		if s.closing.Due(firstOpen - 1) {
 			s.close(firstOpen-1, meta)
 		}
 	}
@@ -78,11 +79,11 @@ func (s *sessions) push(b *vector.Batch) {
 func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) {
 	list, time := s.list, meta.Time
 	from, reach := max(time-s.size, firstOpen), plus(time, s.size)
-	reaches := func() bool { return list.next() && int64At(list.payload[sessionStart:]) <= reach }
+	reaches := func() bool { return list.Next() && int64At(list.Value()[sessionStart:]) <= reach }
 	if time < firstOpen {
-		exists := list.open(key)
+		exists := list.Open(key)
 		if exists {
-			list.seek(from)
+			list.SeekTo(from)
 		}
 		if !exists || !reaches() {
 			s.report(rowerror.Late, meta, errWindowClosed)
@@ -92,39 +93,39 @@ func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) 
 	list.editAt(key, time)
 	start, end := time, time
 	s.merged = s.merged[:0]
-	for list.seek(from); reaches(); list.remove() {
-		start, end = min(start, int64At(list.payload[sessionStart:])), max(end, list.rank)
-		if list.payload[sessionEmitted] != 0 {
+	for list.SeekTo(from); reaches(); list.Remove() {
+		start, end = min(start, int64At(list.Value()[sessionStart:])), max(end, list.Rank())
+		if list.Value()[sessionEmitted] != 0 {
 			s.withdraw(meta, start == end)
 		}
 		switch {
 		case len(s.merged) > 0:
-			s.keep(s.accumulators.merge(s.merged, sessionState, list.payload[sessionState:], meta))
-		case list.atLast():
+			s.keep(s.accumulators.merge(s.merged, sessionState, list.Value()[sessionState:], meta))
+		case list.CanRaise():
 			s.extendLast(start, end, row, meta)
 			return
 		default:
-			s.merged = append(s.merged, list.payload...)
+			s.merged = append(s.merged, list.Value()...)
 		}
 	}
 	if len(s.merged) == 0 {
 		if s.merged = zeros(s.merged, sessionState+s.accumulators.initialBytes()); s.emitsFinal {
-			s.closing.add(time, key)
+			s.closing.Add(time, key)
 		}
 	}
-	list.insert(end, s.update(s.merged, start, end, row, meta))
+	list.Insert(end, s.update(s.merged, start, end, row, meta))
 }
 
 // extendLast is the usual case, in which a row joins only the key's latest session. That is changed where it lies.
 func (s *sessions) extendLast(start, end int64, row int, meta *vector.Meta) {
-	session := s.list.writable()
+	session := s.list.Writable()
 	updated := s.update(session, start, end, row, meta)
 	if len(updated) == len(session) {
-		s.list.raiseLast(end)
+		s.list.Raise(end)
 		return
 	}
-	s.list.remove()
-	s.list.insert(end, updated)
+	s.list.Remove()
+	s.list.Insert(end, updated)
 }
 
 // update adds a row to a session, and emits the result when that is due. The session may move if it grows.
@@ -137,7 +138,7 @@ func (s *sessions) update(session []byte, start, end int64, row int, meta *vecto
 		s.noteChange(end, meta)
 	default:
 		session[sessionEmitted] = 1
-		s.rows.putSession(meta, 0, s.list.key, end, session)
+		s.rows.putSession(meta, 0, s.list.OpenKey(), end, session)
 	}
 	return session
 }
@@ -153,15 +154,15 @@ func (s *sessions) keep(merged []byte) {
 func (s *sessions) withdraw(cause *vector.Meta, sameInstant bool) {
 	list, updated := s.list, sameInstant && !s.merges
 	if s.retracts() {
-		s.rows.putSession(cause, vector.Retract, list.key, list.rank, list.payload)
+		s.rows.putSession(cause, vector.Retract, list.OpenKey(), list.Rank(), list.Value())
 	}
 	if !updated {
-		s.rows.putSession(cause, vector.Delete, list.key, list.rank, list.payload)
+		s.rows.putSession(cause, vector.Delete, list.OpenKey(), list.Rank(), list.Value())
 	}
 }
 
 func (s *sessions) noteChange(end int64, cause *vector.Meta) {
-	slot := s.list.slot
+	slot := s.list.Slot()
 	if slot.Mark() == 0 {
 		s.changed = append(s.changed, changedSessions{update{slot: slot}, end})
 		slot.SetMark(uint32(len(s.changed)))
@@ -172,25 +173,25 @@ func (s *sessions) noteChange(end int64, cause *vector.Meta) {
 
 // emitCurrent emits the session at the cursor, unless that has been done.
 func (s *sessions) emitCurrent(cause *vector.Meta) {
-	if list := s.list; list.payload[sessionEmitted] == 0 {
-		list.writable()[sessionEmitted] = 1
-		s.rows.putSession(cause, 0, list.key, list.rank, list.payload)
+	if list := s.list; list.Value()[sessionEmitted] == 0 {
+		list.Writable()[sessionEmitted] = 1
+		s.rows.putSession(cause, 0, list.OpenKey(), list.Rank(), list.Value())
 	}
 }
 
 // close emits the final results of the sessions that end at last or before.
 func (s *sessions) close(last int64, cause *vector.Meta) {
 	list := s.list
-	s.closing.fire(last, func(time int64, key []byte) {
-		if !list.open(key) {
+	s.closing.Fire(last, func(time int64, key []byte) {
+		if !list.Open(key) {
 			return
 		}
-		switch list.seek(time); {
-		case !list.next():
-		case list.rank == time:
+		switch list.SeekTo(time); {
+		case !list.Next():
+		case list.Rank() == time:
 			s.emitCurrent(cause)
 		default:
-			s.closing.add(list.rank, key)
+			s.closing.Add(list.Rank(), key)
 		}
 	})
 }
@@ -207,14 +208,14 @@ func (s *sessions) finish(phase phase) {
 			c := &s.changed[i]
 			c.cause.Seq = 0
 			c.slot.SetMark(0)
-			s.list.edit(c.slot.Key())
-			for s.list.seek(c.from); s.list.next(); {
+			s.list.Edit(c.slot.Key())
+			for s.list.SeekTo(c.from); s.list.Next(); {
 				s.emitCurrent(&c.cause)
 			}
 		}
 		s.changed = emptied(s.changed)
 		s.list.expire(s.streamTime.value)
-		s.closing.save()
+		s.closing.Save()
 		s.streamTime.save()
 		s.accumulators.sequence.save()
 	}

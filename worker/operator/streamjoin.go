@@ -6,14 +6,15 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // The stores of a stream-stream join:
 //
 //	0, 2  each side's rows: lists by key and time of a flag byte and the side's columns
 //	1     each side's newest time, and how far an idle timeout has moved time on
-//	3, 4  the timelines on which those lists expire
-//	5     a timeline of the rows that wait to be padded: the side (1 byte) and the key
+//	3, 4  the timers on which those lists expire
+//	5     timers for the rows that wait to be padded: the side (1 byte) and the key
 const (
 	paddingStore = 5
 
@@ -38,7 +39,7 @@ type streamStreamJoin struct {
 	reach    [2]int64
 	grace    int64
 	hasGrace bool
-	padding  *timeline
+	padding  *state.Timers
 	entry    []byte
 	// now is the latest of newest and timedOut.
 	now       int64
@@ -59,11 +60,11 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 	for side := range j.rows {
 		j.rows[side] = s.expiringList(sideStores[side], sideExpiryStores[side], retention)
 	}
-	j.padding, j.timedOut = s.timeline(paddingStore, retention), s.register(timedOutRegister)
+	j.padding, j.timedOut = s.store(paddingStore).Timers(retention), s.register(timedOutRegister)
 	j.now = max(j.newest[left].value, j.newest[right].value, j.timedOut.value)
 	if err == nil && j.hasGrace && j.outer != [2]bool{} {
 		lead := plus(max(spec.BeforeMs, spec.AfterMs), j.grace)
-		j.deadlines = s.holds(deadlines{timeline: j.padding, delay: 1, lead: lead, streamTime: &j.now})
+		j.deadlines = s.holds(deadlines{timers: j.padding, delay: 1, lead: lead, streamTime: &j.now})
 	}
 	return j, err
 }
@@ -71,7 +72,7 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 func (j *streamStreamJoin) load(side int, b *vector.Batch) {
 	j.loadSide(side, b)
 	for _, rows := range j.rows {
-		rows.store.Prefetch(j.keys[side].keys)
+		rows.Store().Prefetch(j.keys[side].keys)
 	}
 }
 
@@ -93,7 +94,7 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 		return
 	}
 	j.newest[side].advance(meta.Time)
-	if j.now = max(j.now, meta.Time); j.padding.due(j.now - 1) {
+	if j.now = max(j.now, meta.Time); j.padding.Due(j.now - 1) {
 		j.pad(meta)
 	}
 	unmatched := !j.probe(side, key, meta) && j.outer[side]
@@ -101,13 +102,13 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 	if deadline := plus(plus(meta.Time, j.reach[side]), j.grace); unmatched && stored && j.hasGrace && deadline >= j.now {
 		j.value[0] = awaitsMatch
 		j.entry = append(append(j.entry[:0], byte(side)), key...)
-		j.padding.add(deadline, j.entry)
+		j.padding.Add(deadline, j.entry)
 	} else if unmatched {
 		j.out.put(meta, meta.Time, key, alone)
 	}
 	if stored {
 		j.rows[side].editAt(key, meta.Time)
-		j.rows[side].insert(meta.Time, j.value)
+		j.rows[side].Insert(meta.Time, j.value)
 	}
 }
 
@@ -126,19 +127,19 @@ func (j *streamStreamJoin) keeps(side int, meta *vector.Meta) bool {
 // probe joins the row in j.value with the other side's rows, and reports whether any matched.
 func (j *streamStreamJoin) probe(side int, key []byte, meta *vector.Meta) (matched bool) {
 	others := j.rows[1-side]
-	if !others.open(key) {
+	if !others.Open(key) {
 		return false
 	}
-	others.seek(max(meta.Time-j.reach[1-side], j.oldest(1-side)))
-	for last := plus(meta.Time, j.reach[side]); others.next() && others.rank <= last; {
-		rows := pairOf(side, j.value[1:], others.payload[1:])
+	others.SeekTo(max(meta.Time-j.reach[1-side], j.oldest(1-side)))
+	for last := plus(meta.Time, j.reach[side]); others.Next() && others.Rank() <= last; {
+		rows := pairOf(side, j.value[1:], others.Value()[1:])
 		if !j.holds(meta, key, rows) {
 			continue
 		}
 		matched = true
-		j.out.put(meta, max(meta.Time, others.rank), key, rows)
-		if others.payload[0] == awaitsMatch {
-			others.writable()[0] = 0
+		j.out.put(meta, max(meta.Time, others.Rank()), key, rows)
+		if others.Value()[0] == awaitsMatch {
+			others.Writable()[0] = 0
 		}
 	}
 	return matched
@@ -146,15 +147,15 @@ func (j *streamStreamJoin) probe(side int, key []byte, meta *vector.Meta) (match
 
 // pad emits the rows that can no longer be matched. Each deadline fires once, so their flags may stay.
 func (j *streamStreamJoin) pad(cause *vector.Meta) {
-	j.padding.fire(j.now-1, func(deadline int64, entry []byte) {
+	j.padding.Fire(j.now-1, func(deadline int64, entry []byte) {
 		side, key := int(entry[0]), entry[1:]
 		rows, time := j.rows[side], deadline-j.grace-j.reach[side]
-		if !rows.open(key) {
+		if !rows.Open(key) {
 			return
 		}
-		for rows.seek(time); rows.next() && rows.rank == time; {
-			if rows.payload[0] == awaitsMatch {
-				j.out.put(cause, time, key, pairOf(side, rows.payload[1:], nil))
+		for rows.SeekTo(time); rows.Next() && rows.Rank() == time; {
+			if rows.Value()[0] == awaitsMatch {
+				j.out.put(cause, time, key, pairOf(side, rows.Value()[1:], nil))
 			}
 		}
 	})
@@ -177,6 +178,6 @@ func (j *streamStreamJoin) finish(phase phase) {
 		j.rows[side].expire(j.newest[side].value)
 		j.newest[side].save()
 	}
-	j.padding.save()
+	j.padding.Save()
 	j.timedOut.save()
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // Never is the time of what is not going to happen.
@@ -27,10 +28,10 @@ type Wait struct {
 	HeldTime int64
 }
 
-// deadlines is an operator's timeline of held results, as the pipeline sees it.
+// deadlines is an operator's timers for held results, as the pipeline sees them.
 type deadlines struct {
-	scope    *nodeScope
-	timeline *timeline
+	scope  *nodeScope
+	timers *state.Timers
 	// An entry is due delay after its time. If the results are a stream's, they are at most lead before it.
 	delay, lead int64
 	streamTime  *int64
@@ -54,10 +55,11 @@ func (p *Pipeline) position(node uint32) int {
 }
 
 func (d *deadlines) next() int64 {
-	if len(d.timeline.segments) == 0 {
+	earliest, ok := d.timers.Earliest()
+	if !ok {
 		return Never
 	}
-	return plus(d.timeline.segments[0].earliest, d.delay)
+	return plus(earliest, d.delay)
 }
 
 // timeOut stops at each deadline in turn, so stream time goes no further than the held results need.

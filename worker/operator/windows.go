@@ -13,8 +13,8 @@ import (
 //
 //	0  the groups: see timeWindows and sessions
 //	1  stream time; how far an idle timeout has moved it, or for sessions the number of rows taken
-//	2  the timeline on which groups expire
-//	3  with EMIT FINAL, the timeline on which they close
+//	2  the timers on which groups expire
+//	3  with EMIT FINAL, the timers on which they close
 const (
 	expiryStore  = 2
 	closingStore = 3
@@ -51,14 +51,14 @@ func (w *windowing) covering(time int64) (first, last int64) {
 func (w *windowing) lastClosed(streamTime int64) int64 { return streamTime - w.lifetime }
 
 // timeWindows keeps a group for each key and window: the key and the window's start (8 bytes).
-// The entries of its timelines are the window's start and that same stored key.
+// The entries of its timers are the window's start and that same stored key.
 type timeWindows struct {
 	*grouping
 	windowing
 	groups          *state.Store
 	streamTime      register
 	timedOut        register
-	expiry, closing *timeline
+	expiry, closing *state.Timers
 	deadlines       *deadlines // nil without EMIT FINAL
 	emitsFinal      bool
 	rows            *groupRows
@@ -77,11 +77,11 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 		grouping: g, windowing: newWindowing(spec.Window), groups: s.store(rowStore), streamTime: s.register(streamTimeRegister),
 		emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
 	}
-	w.expiry, w.closing = s.timeline(expiryStore, w.retention), s.timeline(closingStore, w.lifetime)
+	w.expiry, w.closing = s.store(expiryStore).Timers(w.retention), s.store(closingStore).Timers(w.lifetime)
 	w.updates = s.updates(w.rows.out, w.rows.render)
 	if w.emitsFinal {
 		w.timedOut = s.register(timedOutRegister)
-		w.deadlines = s.holds(deadlines{timeline: w.closing, delay: w.lifetime, streamTime: &w.streamTime.value})
+		w.deadlines = s.holds(deadlines{timers: w.closing, delay: w.lifetime, streamTime: &w.streamTime.value})
 	}
 	return w, nil
 }
@@ -106,7 +106,7 @@ func (w *timeWindows) push(b *vector.Batch) {
 				w.add(start, int(row), meta)
 			}
 		}
-		if w.closing.due(closed) {
+		if w.closing.Due(closed) {
 			w.close(closed, meta)
 		}
 	}
@@ -131,12 +131,12 @@ func (w *timeWindows) add(start int64, row int, meta *vector.Meta) {
 	slot, exists := w.groups.Edit(w.key)
 	if w.emitsFinal {
 		if w.accumulate(slot, row, meta); !exists {
-			w.closing.add(start, w.key)
+			w.closing.Add(start, w.key)
 		}
 		return
 	}
 	if !exists {
-		w.expiry.add(start, w.key)
+		w.expiry.Add(start, w.key)
 	}
 	w.updates.before(slot)
 	w.accumulate(slot, row, meta)
@@ -145,12 +145,12 @@ func (w *timeWindows) add(start int64, row int, meta *vector.Meta) {
 
 // close emits the final results of the windows up to a start.
 func (w *timeWindows) close(last int64, cause *vector.Meta) {
-	w.closing.fire(last, func(start int64, key []byte) {
+	w.closing.Fire(last, func(start int64, key []byte) {
 		if value, ok := w.groups.Get(key); ok {
 			w.updates.put(key, nil, value, cause)
 		}
 		if w.retention > w.lifetime {
-			w.expiry.add(start, key)
+			w.expiry.Add(start, key)
 		} else {
 			w.groups.Delete(key)
 		}
@@ -168,9 +168,9 @@ func (w *timeWindows) finish(phase phase) {
 	if w.updates.finish(phase); phase != flushing {
 		return
 	}
-	w.expiry.expire(w.streamTime.value-w.retention, nil, func(_ int64, key []byte) { w.groups.Delete(key) })
-	w.expiry.save()
-	w.closing.save()
+	w.expiry.Expire(w.streamTime.value-w.retention, nil, func(_ int64, key []byte) { w.groups.Delete(key) })
+	w.expiry.Save()
+	w.closing.Save()
 	w.streamTime.save()
 	w.timedOut.save()
 }

@@ -13,14 +13,23 @@ func (s *Store) ReadCommitted(key, dst []byte) (value []byte, found bool, err er
 	if t.closed {
 		return dst, false, ErrClosed
 	}
+	value, err = s.committedValue(key)
+	return append(dst, value...), value != nil, err
+}
+
+// committedValue returns nil for a key that has none. The value lasts while the caller holds task.mu.
+func (s *Store) committedValue(key []byte) ([]byte, error) {
 	if id := s.committed.find(key, hashOf(key)); id != absent {
-		cached := s.committed.value(id)
-		return append(dst, cached...), cached != nil, nil
+		return s.committed.value(id), nil
 	}
 	if s.committed.complete {
-		return dst, false, nil
+		return nil, nil
 	}
-	return readKey(t.db.disk, slices.Concat(s.prefix, key), dst)
+	value, found, err := readKey(s.task.db.disk, slices.Concat(s.prefix, key), nil)
+	if !found {
+		return nil, err
+	}
+	return nonNil(value), err
 }
 
 func readKey(disk Disk, key, dst []byte) (value []byte, found bool, err error) {

@@ -9,6 +9,10 @@
 // A Task and its Stores belong to one goroutine at a time. Store.ReadCommitted and
 // Store.ScanCommitted, Task.Store and the DB's methods may be called from any.
 //
+// A store holds plain values, or one kind of collection under each of its keys: a List, a Map or a
+// Set, of any size. Those are paged over plain values whose keys start with the collection's, so no
+// key of a collection may be a prefix of another. A store may instead hold Timers.
+//
 // A changelog key is uvarint(store id) and then the store's key. The disk, in
 // version 1 of its layout, holds:
 //

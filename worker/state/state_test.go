@@ -114,8 +114,7 @@ func (g *rig) checkCommitted() {
 func TestAgreesWithPlainMapsThroughCommitsEvictionsAndCrashes(t *testing.T) {
 	for seed := range uint64(6) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			g := &rig{t: t, r: rand.New(rand.NewPCG(seed, 1)), disk: state.NewMemoryDisk(), now: time.Unix(1e9, 0), committed: map[string]string{}}
-			g.restart()
+			g := newRig(t, seed)
 			for range 150 {
 				g.write()
 				g.commit()

@@ -15,6 +15,17 @@ import (
 // A store with no more than this on the disk is read whole when it opens, and then never asks the disk.
 const preloadBytes = 1 << 20
 
+// The versions of what stores hold. A task's state has the lowest that describes it, so that
+// older workers can still run the tasks that use nothing new.
+const (
+	firstVersion = 1
+	// collectionsVersion added maps, sets, and lists with more than one level of pages.
+	collectionsVersion = 2
+
+	// Version is the newest that this build reads.
+	Version = collectionsVersion
+)
+
 // Task is the state of one task: stores that commit together.
 type Task struct {
 	db     *DB
@@ -30,6 +41,7 @@ type Task struct {
 	// onDisk says that the task had state on the disk when it was opened.
 	onDisk bool
 
+	version  uint32
 	position Position
 	saves    saveState
 	// clock ticks at each Trim, and dates the use of cached entries.
@@ -50,7 +62,7 @@ func (db *DB) Task(name string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{db: db, name: name, prefix: taskPrefix(name)}
+	t := &Task{db: db, name: name, prefix: taskPrefix(name), version: firstVersion}
 	t.stores.Store(new([]*Store))
 	if position := decodePosition(marker); position.Offset > 0 {
 		t.position, t.saves.saved, t.saves.marked, t.onDisk = position, position, true, true
@@ -120,6 +132,12 @@ func (t *Task) fail(err error) {
 		t.err.CompareAndSwap(nil, &wrapped)
 	}
 }
+
+// Version returns the version that a reader of the state must know. It is for the caller to store.
+func (t *Task) Version() uint32 { return t.version }
+
+// RaiseVersion records that the state holds something of the given version.
+func (t *Task) RaiseVersion(version uint32) { t.version = max(t.version, version) }
 
 // Position returns how far the committed state has got. It is zero for a new task.
 func (t *Task) Position() Position { return t.position }

@@ -9,13 +9,13 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// The checkpoint is a pb.Checkpoint under this key of this store.
+// The checkpoint is a pb.Checkpoint under this key of this store. Its version is that of the task's state.
 const (
-	checkpointStore   = 0
-	checkpointKey     = "checkpoint"
-	checkpointVersion = 1
+	checkpointStore = 0
+	checkpointKey   = "checkpoint"
 )
 
 func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
@@ -24,14 +24,15 @@ func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
 	if err := proto.Unmarshal(stored, checkpoint); err != nil {
 		return nil, fmt.Errorf("the task's checkpoint is corrupt: %w", err)
 	}
-	if checkpoint.Version > checkpointVersion {
-		return nil, fmt.Errorf("the task's checkpoint has version %d and this Sluice reads version %d: upgrade this worker", checkpoint.Version, checkpointVersion)
+	if checkpoint.Version > state.Version {
+		return nil, fmt.Errorf("the task's checkpoint has version %d and this Sluice reads version %d: upgrade this worker", checkpoint.Version, state.Version)
 	}
+	t.cfg.State.RaiseVersion(checkpoint.Version)
 	return checkpoint, t.cfg.State.Err()
 }
 
 func (t *Task) saveCheckpoint() error {
-	checkpoint := &pb.Checkpoint{Version: checkpointVersion, Time: t.merger.time}
+	checkpoint := &pb.Checkpoint{Version: t.cfg.State.Version(), Time: t.merger.time}
 	for _, in := range t.inputs {
 		c := in.checkpoint()
 		c.Node = in.leaf().node.Id

@@ -3,6 +3,7 @@ package rocks_test
 import (
 	"encoding/binary"
 	"math/rand/v2"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -54,4 +55,36 @@ func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
 	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// BenchmarkSetBeyondMemory adds random 16-byte members to one set, with 96 MiB for the cache and 32 MiB
+// for RocksDB. Compare -benchtime=1000x with 10000x, which makes ten million members.
+func BenchmarkSetBeyondMemory(b *testing.B) {
+	const batch, commitBytes = 1000, 4 << 20
+	disk, err := rocks.Open(b.TempDir(), 32<<20)
+	require.NoError(b, err)
+	defer disk.Close()
+	task, err := state.Open(disk, 96<<20).Task("0123456789abcdef/1/0")
+	require.NoError(b, err)
+	set, keys, members := task.Store(1).Set(), slices.Repeat([][]byte{[]byte("group")}, batch), make([][]byte, batch)
+	random, logged, started := rand.New(rand.NewPCG(1, 2)), 0, cpuTime(b)
+	for step := int64(1); b.Loop(); step++ {
+		for i := range members {
+			members[i] = binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(members[i][:0], random.Uint64()), random.Uint64())
+		}
+		set.Prefetch(keys, members)
+		for i, member := range members {
+			set.Open(keys[i])
+			set.Add(member)
+		}
+		require.Equal(b, step*batch, set.Len())
+		if task.DirtyBytes() > commitBytes {
+			task.Freeze(func(key, value []byte) { logged += len(key) + len(value) })
+			task.Commit(step, time.Time{})
+		}
+		task.Trim()
+		require.NoError(b, task.Err())
+	}
+	b.ReportMetric(float64(cpuTime(b)-started)/float64(b.N*batch), "cpu-ns/member")
+	b.ReportMetric(float64(logged)/float64(b.N*batch), "logged-B/member")
 }

@@ -1,4 +1,4 @@
-package operator
+package state
 
 import (
 	"bytes"
@@ -7,27 +7,27 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
-	"github.com/sluice-sql/sluice/worker/state"
 )
 
 const (
 	segmentsPerHorizon = 32
 	blockBytes         = 4096
-	segmentBytes       = 2*int64Bytes + 4
+	segmentBytes       = 2*rankBytes + 4
 )
 
 var directoryKey = []byte{0}
 
-// timeline remembers payloads until stream time reaches them. It appends them to
-// packed blocks by segment of time, so that a commit logs only the newest blocks:
+// Timers remembers payloads until stream time reaches them, and has a store to itself. Times come in any
+// order, and a sorted tree would log a page for each. So it appends them to packed blocks by segment
+// of time, and sorts a segment when it is due. A commit logs only the newest blocks:
 //
 //	0x00                                 for each segment: start (8 bytes), earliest time (8), blocks (4)
 //	segment start (8), block number (4)  entries, ranked by time, in order of arrival
 //
-// Use either expire or fire on one timeline. Nothing may be added at or before a time
+// Use either Expire or Fire on one Timers. Nothing may be added at or before a time
 // that has fired, but by the visitor, and then not before the entry that it was given.
-type timeline struct {
-	store    *state.Store
+type Timers struct {
+	store    *Store
 	width    int64
 	segments []segment
 	changed  bool
@@ -45,23 +45,23 @@ type segment struct {
 	// earliest is the time of the first entry that has not fired. Entries before it are dead.
 	earliest int64
 	blocks   int
-	// last is the last block's slot, if open is set. It lasts until save.
-	last state.Slot
+	// last is the last block's slot, if open is set. It lasts until Save.
+	last Slot
 	open bool
 }
 
-// timeline opens a timeline whose entries are at most about horizon apart.
-func (s *nodeScope) timeline(store uint32, horizon int64) *timeline {
-	t := &timeline{store: s.store(store), width: max(horizon/segmentsPerHorizon, 1)}
+// Timers opens the store's timers, whose times are at most about horizon apart.
+func (s *Store) Timers(horizon int64) *Timers {
+	t := &Timers{store: s, width: max(horizon/segmentsPerHorizon, 1)}
 	directory, _ := t.store.Get(directoryKey)
 	for b := range slices.Chunk(directory, segmentBytes) {
-		t.segments = append(t.segments, segment{start: int64At(b), earliest: int64At(b[int64Bytes:]), blocks: uint32At(b[2*int64Bytes:])})
+		t.segments = append(t.segments, segment{start: int64At(b), earliest: int64At(b[rankBytes:]), blocks: uint32At(b[2*rankBytes:])})
 	}
 	return t
 }
 
-// save must be called before each commit.
-func (t *timeline) save() {
+// Save must be called before each commit.
+func (t *Timers) Save() {
 	t.entry = t.entry[:0]
 	for i := range t.segments {
 		s := &t.segments[i]
@@ -74,12 +74,13 @@ func (t *timeline) save() {
 	}
 }
 
-func (t *timeline) blockKey(start int64, block int) []byte {
+func (t *Timers) blockKey(start int64, block int) []byte {
 	t.key = appendUint32(appendInt64(t.key[:0], start), block)
 	return t.key
 }
 
-func (t *timeline) add(time int64, payload []byte) {
+// Add sets a timer.
+func (t *Timers) Add(time int64, payload []byte) {
 	start := time - time%t.width
 	at := len(t.segments) - 1
 	if at < 0 || t.segments[at].start != start {
@@ -97,7 +98,7 @@ func (t *timeline) add(time int64, payload []byte) {
 		s.last, _ = t.store.Edit(t.blockKey(start, s.blocks-1))
 		s.open = true
 	}
-	t.entry = appendEntry(t.entry[:0], time, payload)
+	t.entry = AppendRanked(t.entry[:0], time, payload)
 	size := len(s.last.Value())
 	if size > 0 && size+len(t.entry) > blockBytes {
 		s.last, _ = t.store.Edit(t.blockKey(start, s.blocks))
@@ -111,46 +112,46 @@ func (t *timeline) add(time int64, payload []byte) {
 	}
 }
 
-func (t *timeline) dropFirst() {
+func (t *Timers) dropFirst() {
 	for block := range t.segments[0].blocks {
 		t.store.Delete(t.blockKey(t.segments[0].start, block))
 	}
 	t.segments, t.queued, t.changed = t.segments[1:], false, true
 }
 
-// expire visits and removes, in no order, the segments that lie wholly at or before
+// Expire visits and removes, in no order, the segments that lie wholly at or before
 // limit. If prefetch is not nil, the payloads are keys that visit will read from it.
-func (t *timeline) expire(limit int64, prefetch *state.Store, visit func(time int64, payload []byte)) {
-	for len(t.segments) > 0 && plus(t.segments[0].start, t.width-1) <= limit {
+func (t *Timers) Expire(limit int64, prefetch *Store, visit func(time int64, payload []byte)) {
+	for len(t.segments) > 0 && t.segments[0].start <= limit && limit-t.segments[0].start >= t.width-1 {
 		for block := range t.segments[0].blocks {
 			packed, _ := t.store.Get(t.blockKey(t.segments[0].start, block))
 			if prefetch != nil && !prefetch.InMemory() {
 				t.keys = t.keys[:0]
-				eachEntry(packed, func(_ int64, key []byte) { t.keys = append(t.keys, key) })
+				EachRanked(packed, func(_ int64, key []byte) { t.keys = append(t.keys, key) })
 				prefetch.Prefetch(t.keys)
 			}
-			eachEntry(packed, visit)
+			EachRanked(packed, visit)
 		}
 		t.dropFirst()
 	}
 }
 
-func eachEntry(packed []byte, visit func(rank int64, payload []byte)) {
-	for at := 0; at < len(packed); {
-		rank, payload, next := entryAt(packed, at)
-		visit(rank, payload)
-		at = next
+// Earliest returns the time of the first timer that has not fired, if there is one.
+func (t *Timers) Earliest() (time int64, ok bool) {
+	if len(t.segments) == 0 {
+		return 0, false
 	}
+	return t.segments[0].earliest, true
 }
 
-// due reports whether fire has anything to do.
-func (t *timeline) due(limit int64) bool {
+// Due reports whether Fire has anything to do.
+func (t *Timers) Due(limit int64) bool {
 	return len(t.segments) > 0 && t.segments[0].earliest <= limit
 }
 
-// fire visits and removes the entries at or before limit, in order of time and then of payload. Equal entries fire once.
-func (t *timeline) fire(limit int64, visit func(time int64, payload []byte)) {
-	for t.due(limit) {
+// Fire visits and removes the entries at or before limit, in order of time and then of payload. Equal entries fire once.
+func (t *Timers) Fire(limit int64, visit func(time int64, payload []byte)) {
+	for t.Due(limit) {
 		if !t.queued {
 			t.queueFirst()
 		}
@@ -168,12 +169,12 @@ func (t *timeline) fire(limit int64, visit func(time int64, payload []byte)) {
 	}
 }
 
-func (t *timeline) queueFirst() {
+func (t *Timers) queueFirst() {
 	first := t.segments[0]
 	t.arena.Reset()
 	for block := range first.blocks {
 		packed, _ := t.store.Get(t.blockKey(first.start, block))
-		eachEntry(t.arena.Copy(packed), func(time int64, payload []byte) {
+		EachRanked(t.arena.Copy(packed), func(time int64, payload []byte) {
 			if time >= first.earliest {
 				t.queue = append(t.queue, timedEntry{time, payload})
 			}

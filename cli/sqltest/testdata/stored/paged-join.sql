@@ -1,0 +1,33 @@
+-- Long rows spread one key's list over several pages.
+CREATE STREAM s (k STRING KEY, n INT, pad STRING) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM r (k STRING KEY, m INT) WITH (KAFKA_TOPIC = 'r', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT s.k AS k, n, m, pad FROM s LEFT JOIN r WITHIN 1 SECOND GRACE PERIOD 5 SECONDS ON s.k = r.k;
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (400, 'a', 1, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (800, 'a', 2, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (1200, 'a', 3, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (2000, 'a', 5, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (2400, 'a', 6, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (2800, 'a', 7, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (3200, 'a', 8, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (3600, 'a', 9, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (4000, 'a', 10, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (4400, 'a', 11, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (4800, 'a', 12, LPAD('', 600, 'x'));
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (1600, 'a', 4, LPAD('', 600, 'x'));
+-- Saved here.
+INSERT INTO s (ROWTIME, k, n, pad) VALUES (800, 'a', 20, LPAD('', 900, 'x'));
+INSERT INTO r (ROWTIME, k, m) VALUES (1700, 'a', 1);
+INSERT INTO s (ROWTIME, k, n) VALUES (99000, 'b', 0);
+ASSERT VALUES o (n, m) VALUES (2, 1);
+ASSERT VALUES o (n, m) VALUES (20, 1);
+ASSERT VALUES o (n, m) VALUES (3, 1);
+ASSERT VALUES o (n, m) VALUES (4, 1);
+ASSERT VALUES o (n, m) VALUES (5, 1);
+ASSERT VALUES o (n, m) VALUES (6, 1);
+ASSERT VALUES o (n, m) VALUES (1, NULL);
+ASSERT VALUES o (n, m) VALUES (7, NULL);
+ASSERT VALUES o (n, m) VALUES (8, NULL);
+ASSERT VALUES o (n, m) VALUES (9, NULL);
+ASSERT VALUES o (n, m) VALUES (10, NULL);
+ASSERT VALUES o (n, m) VALUES (11, NULL);
+ASSERT VALUES o (n, m) VALUES (12, NULL);
