@@ -63,7 +63,12 @@ func (l *List) findLeaf(rank int64, orEqual bool) {
 func (l *List) offsetAfter(rank int64) int {
 	leaf, at := l.leaf, l.end
 	for at < len(leaf) && int64At(leaf[at:]) <= rank {
-		_, at = sizedAt(leaf, at+rankBytes)
+		// Sessions spend a third of their time in this loop, and most lengths take one byte.
+		if size := int(leaf[at+rankBytes]); size < 0x80 {
+			at += rankBytes + 1 + size
+		} else {
+			_, at = sizedAt(leaf, at+rankBytes)
+		}
 	}
 	return at
 }
