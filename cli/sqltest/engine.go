@@ -39,7 +39,9 @@ type engine struct {
 	// replay makes a new query read the records that its topics already have.
 	replay bool
 	// shake is nil unless the case is shaken.
-	shake    *rand.Rand
+	shake *rand.Rand
+	// merging is the catalog as it would be if queries merged updates. Only a shaken case has one.
+	merging  *pb.Catalog
 	problems []string
 	hops     int
 	// clock is the time for idle timeouts, in epoch milliseconds. Only a script moves it.
@@ -112,6 +114,9 @@ func (e *engine) execute(ctx context.Context, statement syntax.Statement) error 
 		e.session = action.Session
 		return nil
 	case *plan.Change:
+		if err := e.planMerging(ctx, statement); err != nil {
+			return err
+		}
 		return e.apply(ctx, action)
 	case *plan.Insert:
 		return e.insert(action)

@@ -23,6 +23,9 @@ type query struct {
 	inbox, outbox []delivery
 	// changelogs holds each task's compacted changelog, in a shaken case.
 	changelogs map[string]map[string][]byte
+	history    history
+	// rerun says that def has the partitions to run on. Otherwise there is one.
+	rerun bool
 }
 
 type delivery struct {
@@ -42,18 +45,17 @@ func (q *query) failure(err error) error {
 	if err == nil {
 		return nil
 	}
+	q.history.failed = true
 	return &queryFailure{q.def.Id, err}
 }
 
 // scans lists the topic of each Scan, and sinks that of each Sink.
 func (q *query) topics() (scans, sinks []string) {
-	for _, fragment := range q.def.Plan.GetFragments() {
-		for _, node := range fragment.Nodes {
-			if scan := node.GetScan(); scan != nil {
-				scans = append(scans, scan.Topic.Name)
-			} else if sink := node.GetSink(); sink != nil {
-				sinks = append(sinks, sink.Topic.Name)
-			}
+	for node := range nodesOf(q.def.Plan) {
+		if scan := node.GetScan(); scan != nil {
+			scans = append(scans, scan.Topic.Name)
+		} else if sink := node.GetSink(); sink != nil {
+			sinks = append(sinks, sink.Topic.Name)
 		}
 	}
 	return scans, sinks
@@ -68,6 +70,7 @@ func (e *engine) putQuery(def *pb.Query) error {
 			return q.failure(err)
 		}
 		q.def = def
+		e.noteDefinition(q, nil)
 		if err := e.start(q); err != nil {
 			return err
 		}
@@ -78,26 +81,31 @@ func (e *engine) putQuery(def *pb.Query) error {
 		return err
 	}
 	e.queries = append(e.queries, q)
+	var backlog []delivery
 	if scans, _ := q.topics(); e.replay || len(def.Start) > 0 {
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(scans))) {
 			q.runner.Replay(name, 0, e.topics[name].records...)
+			backlog = append(backlog, delivery{name, e.topics[name].records})
 		}
 		q.inbox = append(q.inbox, delivery{})
 	}
+	e.noteDefinition(q, backlog)
 	return e.turn(q)
 }
 
 func (e *engine) start(q *query) error {
 	cfg := local.Config{
-		State: e.state, Registry: e.registry, OnePartition: true, Now: e.clockTime,
+		State: e.state, Registry: e.registry, OnePartition: !q.rerun, Now: e.clockTime,
 		Output: func(topic string, _ int32, r record.Record) {
 			r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
 			if r.Time == record.Now {
 				r.Time = e.Now().UnixMilli()
 			}
-			q.outbox = append(q.outbox, delivery{topic, []record.Record{r}})
+			output := delivery{topic, []record.Record{r}}
+			q.outbox, q.history.outputs = append(q.outbox, output), append(q.history.outputs, output)
 		},
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
+			q.history.reported = append(q.history.reported, reason)
 			e.problems = append(e.problems, fmt.Sprintf("%s, offset %d, %s: %v", q.def.Id, meta.Offset, reason, err))
 		},
 	}
@@ -150,6 +158,7 @@ func (e *engine) turn(q *query) error {
 	for !q.def.Paused && len(q.inbox) > 0 {
 		next := q.inbox[0]
 		q.inbox = q.inbox[1:]
+		q.history.events = append(q.history.events, event{input: next, clock: e.clock})
 		q.runner.Feed(next.topic, 0, next.records...)
 		if err := q.runner.Run(); err != nil {
 			return q.failure(err)

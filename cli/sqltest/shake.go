@@ -5,21 +5,24 @@ import (
 	"maps"
 	"slices"
 	"time"
-
-	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // disturb does to a query, between records, what a cluster might.
 func (e *engine) disturb(q *query) error {
-	// Where updates are merged, a commit rightly shows in the output.
+	// Where updates are merged, a commit rightly shows in the output. Such a query is interrupted in its rerun.
 	if e.shake == nil || q.def.Plan.GetSettings().GetMergeUpdates() || e.shake.IntN(4) == 0 {
 		return nil
 	}
+	return e.interrupt(q)
+}
+
+// interrupt commits a query, and may then evict its state, restart it or restore it.
+func (e *engine) interrupt(q *query) error {
 	if err := q.runner.Commit(); err != nil {
 		return q.failure(err)
 	}
 	choice := e.shake.IntN(4)
-	if q.runner.Counting() {
+	if q.runner.TimeoutRunning() {
 		// A restart rightly starts an idle timeout again.
 		choice = 0
 	}
@@ -84,7 +87,7 @@ func (e *engine) races(topic string, reached map[any]bool) bool {
 			if scanned != topic {
 				continue
 			}
-			if reached[q] || slices.ContainsFunc(q.def.Plan.Shuffles, (*pb.Shuffle).GetFeedback) {
+			if reached[q] || racesItself(q.def.Plan, topic) {
 				return true
 			}
 			reached[q] = true

@@ -16,6 +16,7 @@ import (
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -28,11 +29,14 @@ type Options struct {
 }
 
 // Shake makes random choices of batch sizes, and of commits, evictions, restarts and restores between records.
+// It then runs each query again on several partitions, merging updates, and compares the final results.
 type Shake struct {
 	// Seed and a case's name decide the choices, so that a failure can be repeated alone.
 	Seed uint64
 	// Disk takes the evicted state.
 	Disk state.Disk
+	// Place spreads input over partitions. Nil is ByKey.
+	Place Placement
 }
 
 type testCase struct {
@@ -91,9 +95,13 @@ func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
 		name := fnv.New64a()
 		name.Write([]byte(c.name))
 		e = newEngine(shake.Disk, rand.New(rand.NewPCG(shake.Seed, name.Sum64())))
+		e.merging = &pb.Catalog{}
 	}
 	defer e.close()
-	if err := c.run(ctx, e); err != nil {
+	if err = c.run(ctx, e); err == nil && shake != nil {
+		err = e.rerunQueries(ctx, shake.Place)
+	}
+	if err != nil {
 		return e.withProcessingLog(err)
 	}
 	return nil

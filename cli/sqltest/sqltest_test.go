@@ -2,6 +2,7 @@ package sqltest_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/sluice-sql/sluice/cli/sqltest"
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/state/rocks"
 )
 
@@ -145,6 +149,28 @@ func TestAnUnreadableFileSaysWhy(t *testing.T) {
 	} {
 		if err := runText(t, "case.json", text)[0].Err; !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%q: got %v, want an error with %q", text, err, want)
+		}
+	}
+}
+
+func TestShakingComparesTheResultOnSeveralPartitions(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "case.sql")
+	script := `CREATE STREAM s (k INT KEY, n INT) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='JSON');
+CREATE TABLE o AS SELECT k, SUM(n) AS n FROM s GROUP BY k;
+INSERT INTO s VALUES (1, 2);
+INSERT INTO s VALUES (1, 3);`
+	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	// No task reads a partition past the last, so the second run loses the records that go there.
+	lossy := func(topic *pb.Topic, r record.Record, _ *rand.Rand) int32 {
+		return (topic.Partitions - 1) + int32(r.Offset)
+	}
+	for want, place := range map[string]sqltest.Placement{"<nil>": sqltest.ByKey, "record 1 differs in value.N": lossy} {
+		shake := &sqltest.Shake{Seed: 1, Disk: state.NewMemoryDisk(), Place: place}
+		results := slices.Collect(sqltest.Run(t.Context(), []string{path}, sqltest.Options{Shake: shake}))
+		if got := fmt.Sprint(results[0].Err); !strings.Contains(got, want) {
+			t.Errorf("got %s, want %s", got, want)
 		}
 	}
 }

@@ -12,7 +12,7 @@ import (
 
 // prepareTopics makes the topic of a plain CREATE exist, as it would on a broker. The case's
 // other topics come before its first query, so schemas get their ids in the order of use.
-// Partition counts are only metadata here: every record goes through partition 0.
+// Partition counts are only metadata here: every record goes through partition 0, but in a rerun.
 func (e *engine) prepareTopics(statement syntax.Statement) (err error) {
 	declared := testcase.DeclaredBy(statement)
 	name, partitions, needsAll := declared.Name, declared.Partitions, declared.Name == "" || declared.SchemaIDs

@@ -132,8 +132,8 @@ func listNoEnds([]record.Partition) <-chan record.Ends {
 	return answer
 }
 
-// Counting reports whether part of an idle timeout has passed, which a new Runner would wait for again.
-func (r *Runner) Counting() bool {
+// TimeoutRunning reports whether part of an idle timeout has passed, which a new Runner would wait for again.
+func (r *Runner) TimeoutRunning() bool {
 	return slices.ContainsFunc(r.tasks, func(t *running) bool { return t.TimeoutRunning() })
 }
 

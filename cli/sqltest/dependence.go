@@ -1,0 +1,135 @@
+package sqltest
+
+import (
+	"iter"
+	"slices"
+
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// dependence says what a query's final result depends on, besides its input. A rerun must not vary that.
+type dependence struct {
+	// chance: the clock or random numbers.
+	chance bool
+	// partitions: which records share a partition.
+	partitions bool
+	// commits: which updates are merged.
+	commits bool
+}
+
+// dependence judges by the query's plans, and by what it made of its input.
+func (h *history) dependence() (d dependence) {
+	// A record that is late in one task may be on time in a task that has seen fewer.
+	d.partitions = slices.Contains(h.reported, rowerror.Late)
+	// If a key's last row is not written, an earlier one stands, unless it was merged away.
+	d.commits = slices.Contains(h.reported, rowerror.Unwritable) || slices.Contains(h.reported, rowerror.BadTimestamp)
+	for _, v := range h.events {
+		if v.def == nil {
+			continue
+		}
+		p := v.def.Plan
+		d.chance = d.chance || callsVolatile(p)
+		d.partitions = d.partitions || p.Settings.GetUsePartitionTime() || !keepsOrder(p, v.backlog)
+		for node := range nodesOf(p) {
+			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node)
+			d.commits = d.commits || groupsTable(p, node)
+			// CREATE OR REPLACE leaves in the sink the rows that a table's new filter rejects. Only an
+			// update that passes the filter gets such a row deleted later, and that update may be merged away.
+			replaced := v.def.Generation != h.events[0].def.Generation
+			d.commits = d.commits || replaced && node.GetFilter() != nil && node.Table
+		}
+	}
+	return d
+}
+
+// actsOnStreamTime reports whether a node emits or deletes rows once its own task has seen a later one.
+func actsOnStreamTime(node *pb.Node) bool {
+	if join := node.GetStreamStreamJoin(); join != nil {
+		return join.GraceMs != nil && join.Join.Kind != pb.JoinKind_JOIN_KIND_INNER
+	}
+	return node.GetAggregate().GetEmitFinal() || node.GetAggregate().GetTtlMs() > 0 || node.GetMaterialize().GetTtlMs() > 0
+}
+
+func readsPartition(node *pb.Node) bool {
+	return slices.ContainsFunc(node.GetScan().GetColumns(), func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWPARTITION })
+}
+
+// groupsTable reports whether a node aggregates a table. An emptied group stays in the result, but not if its only row was merged away.
+func groupsTable(p *pb.Plan, node *pb.Node) bool {
+	return node.GetAggregate() != nil && isTable(p, node.Inputs[0])
+}
+
+func isTable(p *pb.Plan, port *pb.Port) bool {
+	for node := range nodesOf(p) {
+		if node.Id == port.Node {
+			return node.Table
+		}
+	}
+	return false
+}
+
+func callsVolatile(p *pb.Plan) (volatile bool) {
+	// The visitor gives no error, so neither does Range.
+	_ = protorange.Range(p.ProtoReflect(), func(path protopath.Values) error {
+		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
+			if call, ok := message.Interface().(*pb.Expr); ok && call.Op == pb.Expr_OP_CALL {
+				f := builtin.Table().Lookup(call.Name)
+				volatile = volatile || f != nil && f.Volatile
+			}
+		}
+		return nil
+	})
+	return volatile
+}
+
+// keepsOrder reports whether records that wait in several partitions at once reach each operator in the order in which they were written.
+// They do if no task merges inputs, or if their times, by which tasks merge, rise.
+func keepsOrder(p *pb.Plan, waiting []delivery) bool {
+	scans, ownTime := 0, false
+	for node := range nodesOf(p) {
+		if scan := node.GetScan(); scan != nil {
+			scans, ownTime = scans+1, ownTime || scan.Timestamp != nil
+		}
+	}
+	if scans == 1 && len(p.Shuffles) == 0 {
+		return true
+	}
+	for _, d := range waiting {
+		for i := 1; i < len(d.records); i++ {
+			if ownTime || d.records[i].Time <= d.records[i-1].Time {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// racesItself reports whether a topic's records take two routes through a plan, or a round trip in a
+// foreign-key join. Their order then rightly depends on batching.
+func racesItself(p *pb.Plan, topic string) bool {
+	scans := 0
+	for node := range nodesOf(p) {
+		if node.GetScan().GetTopic().GetName() == topic {
+			scans++
+		}
+	}
+	return scans > 1 || slices.ContainsFunc(p.Shuffles, (*pb.Shuffle).GetFeedback)
+}
+
+func nodesOf(p *pb.Plan) iter.Seq[*pb.Node] {
+	return func(yield func(*pb.Node) bool) {
+		for _, fragment := range p.GetFragments() {
+			for _, node := range fragment.Nodes {
+				if !yield(node) {
+					return
+				}
+			}
+		}
+	}
+}
