@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-kafka lint proto rocksdb
+.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-fuzz test-kafka test-race lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -25,6 +25,16 @@ install: rocksdb
 
 test: rocksdb
 	go test ./...
+
+# The packages that start goroutines of their own. Operators, tasks and the planner run on their caller's.
+RACE_PACKAGES = $(shell go list ./worker/... ./coordinator/... ./internal/kafka/... ./client/... ./proto/pipeline ./standalone ./test/e2e \
+	| grep -vE '/worker/(operator|task|local|shuffle)$$|/coordinator/schedule$$')
+test-race: rocksdb
+	go test -race $(RACE_PACKAGES)
+
+# SEED and INPUTS choose the mutations of each fuzz target's corpus. FUZZTIME=5m runs Go's own fuzzer instead.
+test-fuzz: rocksdb
+	scripts/test-fuzz
 
 # Drives Sluice with clients that others wrote. It needs Node and Chromium.
 test-clients: rocksdb

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan"
@@ -22,14 +23,15 @@ import (
 
 // FuzzSelect checks that any query is either refused as a user's mistake or gives a sound plan.
 func FuzzSelect(f *testing.F) {
+	corpus := fuzztest.New(f)
 	files, _ := filepath.Glob("testdata/plans/*.txt")
 	for _, file := range files {
 		for _, sql := range regexp.MustCompile(`SELECT .*;`).FindAllString(readFile(f, file), -1) {
-			f.Add(sql)
+			corpus.Add(sql)
 		}
 	}
 	catalog := testCatalog(f)
-	f.Fuzz(func(t *testing.T, sql string) {
+	corpus.Fuzz(func(t *testing.T, sql string) {
 		if statement, err := syntax.Parse(sql, nil); err == nil {
 			if query, ok := statement.(*syntax.Query); ok {
 				planEveryWay(t, query, catalog)

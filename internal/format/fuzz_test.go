@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
@@ -49,20 +50,21 @@ func (g target) run(t *testing.T, data []byte) ([]byte, error) {
 }
 
 func fuzzFormat(f *testing.F, name, columns, row string) {
+	corpus := fuzztest.New(f)
 	serde, reg := serdeOf(name, columns), registry.NewMemory()
 	seed := must(write(serde, reg, row))
-	f.Add(seed)
-	f.Add(seed[:len(seed)/2])
+	corpus.Add(seed)
+	corpus.Add(seed[:len(seed)/2])
 	targets := []target{newTarget(serde, reg), newTarget(serdeOf(name, "other STRING"), reg)}
 	for _, c := range foreignSchemas {
 		if c.format == name {
 			reg := registryWith(name, c.schema, c.references...)
 			serde := inferredSerde(name, reg)
-			f.Add(must(write(serde, reg, c.row)))
+			corpus.Add(must(write(serde, reg, c.row)))
 			targets = append(targets, newTarget(serde, reg))
 		}
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		for _, target := range targets {
 			_, _ = target.run(t, data) // Most inputs are bad records, which is no fault.
 		}
@@ -78,9 +80,10 @@ func FuzzDelimited(f *testing.F)    { fuzzFormat(f, "DELIMITED", scalarColumns, 
 func FuzzKafka(f *testing.F)        { fuzzFormat(f, "KAFKA", "d DOUBLE", `{"D":1}`) }
 
 func FuzzGuess(f *testing.F) {
+	corpus := fuzztest.New(f)
 	reg := registry.NewMemory()
-	f.Add(must(write(serdeOf("AVRO", nestedColumns), reg, nestedRow)))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Add(must(write(serdeOf("AVRO", nestedColumns), reg, nestedRow)))
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		if text, _ := format.Guess(t.Context(), reg, data); !utf8.ValidString(text) || strings.Contains(text, "\x1b") {
 			t.Fatalf("%q is shown as %q", data, text)
 		}
@@ -90,14 +93,15 @@ func FuzzGuess(f *testing.F) {
 // FuzzJSONAgainstTheStandardLibrary checks that both accept the same texts and find the same values in them.
 // The decoders live on, so that their predictions come from earlier inputs.
 func FuzzJSONAgainstTheStandardLibrary(f *testing.F) {
+	corpus := fuzztest.New(f)
 	for _, seed := range []string{
 		nestedRow, `{"s":"a\u00e9\ud83d\ude80\\","d":-12.5e-3,"l":123456789012345678}`, `{ "d" : 0.1234567890123456789 , "l": -1 }`,
 		`{"d":9007199254740993,"z":[1,{"k":null}],"l":12345678}`, `{"s":"12345678","s":"x"}`, `{"d":1.}`, `{"l":-}`, `{,}`, `{"s":"x",}`,
 	} {
-		f.Add([]byte(seed))
+		corpus.Add([]byte(seed))
 	}
 	skipper, typed := newTarget(serdeOf("JSON", "`\uFFFF` INT"), nil), newTarget(serdeOf("JSON", "`s` STRING, `d` DOUBLE, `l` BIGINT"), nil)
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		if bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > limits.ValueDepth || bytes.HasPrefix(data, []byte("\uFEFF")) {
 			t.Skip()
 		}

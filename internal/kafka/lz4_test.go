@@ -8,6 +8,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 )
 
 // checkLZ4 has each side read what the library's other side writes.
@@ -49,10 +51,11 @@ func TestLZ4AgreesWithTheLibrary(t *testing.T) {
 }
 
 func FuzzLZ4(f *testing.F) {
+	corpus := fuzztest.New(f)
 	frame, _ := lz4Compressor{}.Compress(new(bytes.Buffer), bytes.Repeat([]byte("abc"), 50))
-	f.Add(frame)
-	f.Add(bytes.Repeat([]byte("abc"), 50))
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Add(frame)
+	corpus.Add(bytes.Repeat([]byte("abc"), 50))
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		appendLZ4Frame(nil, data)
 		checkLZ4(t, data)
 	})

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
@@ -57,10 +58,11 @@ func TestParse(t *testing.T) {
 
 // FuzzParse checks that any text gives a placed error, or a tree whose canonical form is stable.
 func FuzzParse(f *testing.F) {
+	corpus := fuzztest.New(f)
 	for _, c := range readCases(f) {
-		f.Add(c.sql)
+		corpus.Add(c.sql)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	corpus.Fuzz(func(t *testing.T, text string) {
 		for _, piece := range syntax.Split(text).Statements {
 			statement, err := piece.Parse(variables)
 			if err != nil {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/proto/packed"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -58,14 +59,15 @@ func TestTruncate(t *testing.T) {
 }
 
 func FuzzDecodeAgreesWithProtobuf(f *testing.F) {
+	corpus := fuzztest.New(f)
 	_, data := sample(f)
-	f.Add(data)
+	corpus.Add(data)
 	data, _ = packed.Truncate(data, 3)
 	for i := range data {
-		f.Add(data[:i])
-		f.Add(append(append(data[:i:i], data[i]^0x88), data[i+1:]...))
+		corpus.Add(data[:i])
+		corpus.Add(append(append(data[:i:i], data[i]^0x88), data[i+1:]...))
 	}
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		var want pb.RowList
 		wantErr := proto.Unmarshal(data, &want)
 		got, err := packed.Decode(data)

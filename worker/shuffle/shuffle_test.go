@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -183,12 +184,13 @@ func TestANewerVersionIsRefused(t *testing.T) {
 }
 
 func FuzzCorruptBlocksGiveErrors(f *testing.F) {
+	corpus := fuzztest.New(f)
 	out := topic{}
 	w := newWriter(out, 0, 1, 1)
 	require.NoError(f, w.Write(texts("a", "bb")))
 	require.NoError(f, w.Flush(&pb.ShuffleProgress{Time: 5}))
-	f.Add(out[0][0].Value)
-	f.Fuzz(func(t *testing.T, data []byte) {
+	corpus.Add(out[0][0].Value)
+	corpus.Fuzz(func(t *testing.T, data []byte) {
 		reader := shuffle.NewReader(&source{records: []record.Record{{Value: data}}}, 1, nil, 0)
 		if _, err := reader.Fill(); err != nil {
 			return

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 )
 
@@ -74,9 +75,10 @@ func TestEncodingsAgreeWithFractions(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	f.Add("-12.50e-3")
-	f.Add("99999999999999999999.9")
-	f.Fuzz(func(t *testing.T, text string) {
+	corpus := fuzztest.New(f)
+	corpus.Add("-12.50e-3")
+	corpus.Add("99999999999999999999.9")
+	corpus.Fuzz(func(t *testing.T, text string) {
 		n, err := decimal.Parse([]byte(text))
 		if err != nil {
 			return

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -50,8 +51,9 @@ func TestEncodingIsStable(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	f.Add(uint64(1), []byte("\x03\x01\x02ab"))
-	f.Fuzz(func(t *testing.T, seed uint64, data []byte) {
+	corpus := fuzztest.New(f)
+	corpus.Add(uint64(1), []byte("\x03\x01\x02ab"))
+	corpus.Fuzz(func(t *testing.T, seed uint64, data []byte) {
 		v := vector.New(vectortest.Type(rand.New(rand.NewPCG(seed, 0)), 3))
 		v.Reset(2)
 		if _, err := rowcodec.DecodeValue(data, v, 0); err != nil {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -88,10 +89,11 @@ func TestFromProtoNamesTheMistake(t *testing.T) {
 
 // Whatever text is read as a type survives the trip through a protobuf value.
 func FuzzParseText(f *testing.F) {
+	corpus := fuzztest.New(f)
 	for _, seed := range []string{"12", "-1.5e3", "yes", "aGk=", "06:07:08.9", "2031-04-05T06:07+02"} {
-		f.Add(seed)
+		corpus.Add(seed)
 	}
-	f.Fuzz(func(t *testing.T, text string) {
+	corpus.Fuzz(func(t *testing.T, text string) {
 		for _, typ := range []*types.Type{types.Boolean, types.Int, types.Double, types.Decimal(30, 4), types.Bytes, types.Date, types.Time, types.Timestamp} {
 			v := vector.New(typ)
 			v.Grow(2)

@@ -6,6 +6,8 @@ import (
 	"math/rand/v2"
 	"strings"
 	"testing"
+
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 )
 
 // marked puts each match in angle brackets, with its groups after colons.
@@ -177,10 +179,11 @@ func TestEnginesAgree(t *testing.T) {
 }
 
 func FuzzSearch(f *testing.F) {
+	corpus := fuzztest.New(f)
 	for _, c := range javaCases {
-		f.Add(c[0], c[1])
+		corpus.Add(c[0], c[1])
 	}
-	f.Fuzz(func(t *testing.T, pattern, text string) {
+	corpus.Fuzz(func(t *testing.T, pattern, text string) {
 		if re, err := Compile(pattern); err == nil && re.size > 0 {
 			checkEngines(t, re, pattern, text, engineLinear)
 		}

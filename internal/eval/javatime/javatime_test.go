@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 )
 
 func must[T any](value T, err error) T {
@@ -129,10 +131,11 @@ func TestRoundTrip(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
+	corpus := fuzztest.New(f)
 	for _, c := range parseCases {
-		f.Add(c[0], c[1])
+		corpus.Add(c[0], c[1])
 	}
-	f.Fuzz(func(_ *testing.T, pattern, text string) {
+	corpus.Fuzz(func(_ *testing.T, pattern, text string) {
 		if p, err := Compile(pattern); err == nil {
 			millis, _ := p.ParseMillis([]byte(text), GMT)
 			p.Append(nil, millis, GMT)

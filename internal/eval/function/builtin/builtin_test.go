@@ -8,6 +8,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
@@ -113,6 +114,7 @@ func isUTF8(v *vector.Vector, row int) bool {
 
 // FuzzText gives one text to each STRING argument of each example in turn.
 func FuzzText(f *testing.F) {
+	corpus := fuzztest.New(f)
 	var jobs []*job
 	for _, c := range loadCases(f) {
 		if j, err := c.prepare(1, allArguments); err == nil && c.isExample {
@@ -120,9 +122,9 @@ func FuzzText(f *testing.F) {
 		}
 	}
 	for _, seed := range []string{`{"a": ["\u00e9", -1e3]}`, "https://a@[::1]:80/%41?b=c#d", `$.a["b"][0]`, "é😀 \xff"} {
-		f.Add([]byte(seed))
+		corpus.Add([]byte(seed))
 	}
-	f.Fuzz(func(_ *testing.T, text []byte) {
+	corpus.Fuzz(func(_ *testing.T, text []byte) {
 		for _, j := range jobs {
 			for _, column := range j.columns {
 				if column.Type == types.String {
