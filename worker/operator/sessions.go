@@ -113,7 +113,7 @@ func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) 
 			s.closing.Add(time, key)
 		}
 	}
-	list.Insert(end, s.update(s.merged, start, end, row, meta))
+	list.InsertOnward(end, s.update(s.merged, start, end, row, meta))
 }
 
 // extendLast is the usual case, in which a row joins only the key's latest session. That is changed where it lies.
@@ -125,7 +125,7 @@ func (s *sessions) extendLast(start, end int64, row int, meta *vector.Meta) {
 		return
 	}
 	s.list.Remove()
-	s.list.Insert(end, updated)
+	s.list.InsertOnward(end, updated)
 }
 
 // update adds a row to a session, and emits the result when that is due. The session may move if it grows.

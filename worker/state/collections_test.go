@@ -100,7 +100,13 @@ var listTwin = twin{
 				rank = want[len(want)-1].number + rank%2
 			}
 			value := g.text(g.r.IntN(3000)) + string(g.value())
-			l.Insert(rank, []byte(value))
+			if choice%2 == 0 {
+				l.Insert(rank, []byte(value))
+			} else {
+				l.SeekTo(rank - int64(g.r.IntN(3)))
+				l.Next()
+				l.InsertOnward(rank, []byte(value))
+			}
 			return slices.Insert(want, from(rank+1), item{number: rank, value: value})
 		case choice < 802:
 			l.RemoveBefore(rank)

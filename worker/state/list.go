@@ -110,6 +110,19 @@ func (l *List) Insert(rank int64, value []byte) {
 	l.put()
 }
 
+// InsertOnward is Insert for a rank that no entry before the cursor is above. It searches on from the cursor where it can.
+func (l *List) InsertOnward(rank int64, value []byte) {
+	l.entry = AppendRanked(l.entry[:0], rank, value)
+	wasInHead := l.inHead()
+	if l.findLeaf(rank, false); wasInHead && l.inHead() {
+		l.moveTo(l.start)
+	} else {
+		l.load()
+	}
+	l.moveTo(l.offsetAfter(rank))
+	l.put()
+}
+
 // Remove deletes the current entry, and leaves the cursor where it was.
 func (l *List) Remove() { l.cut() }
 
