@@ -46,5 +46,5 @@ func (a authorization) GetRequestMetadata(context.Context, ...string) (map[strin
 	return map[string]string{"authorization": string(a)}, nil
 }
 
-// RequireTransportSecurity leaves that to Connect, which allows clear text on loopback.
+// RequireTransportSecurity is false because Connect makes that check, and allows clear text on loopback.
 func (authorization) RequireTransportSecurity() bool { return false }

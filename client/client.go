@@ -133,8 +133,10 @@ func (c *Client) Variables() map[string]string { return c.session.Load().GetVari
 // Result is the outcome of one statement.
 type Result = pb.StatementResult
 
-// The server applies a repeated request's DDL once, but would write its records again.
-var mayWriteRecords = regexp.MustCompile(`(?is)\bINSERT\b.*\bVALUES\b`)
+// mayWriteRecords matches INSERT ... VALUES and DELETE FROM, whose two words may have comments between
+// them. The server applies a repeated request's DDL once, but would write these records again:
+// a second INSERT is a duplicate, and a second DELETE erases a row that was written in between.
+var mayWriteRecords = regexp.MustCompile(`(?is)\bINSERT\b.*\bVALUES\b|\bDELETE(?:\W|--[^\n]*|/\*.*\*/)+FROM\b`)
 
 // Exec runs statements that are not queries, in order. If one fails, Exec returns the
 // results of those before it and an *Error.

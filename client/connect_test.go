@@ -71,9 +71,17 @@ func TestOnlyWhatIsSafeIsRepeated(t *testing.T) {
 	if key := echo(t, c).GetQueryId(); key == "" || key != s.firstKey.Load() {
 		t.Errorf("the retry has the key %q, and the first try %q", key, s.firstKey.Load())
 	}
-	s.failures.Store(1)
-	if _, err := c.Exec(t.Context(), "insert into s\nvalues (1)"); status.Code(err) != codes.Unavailable {
-		t.Errorf("an INSERT that reached a server was repeated: %v", err)
+	for sql, repeated := range map[string]bool{
+		"insert into s\nvalues (1)":                                    false,
+		"DELETE FROM t WHERE id = 1":                                   false,
+		"DROP STREAM s; delete\n\tfrom t where id = 1":                 false,
+		"DELETE /* old */ -- rows\nFROM t WHERE id = 1":                false,
+		"DROP TABLE t DELETE TOPIC; CREATE TABLE t AS SELECT * FROM u": true,
+	} {
+		s.failures.Store(1)
+		if _, err := c.Exec(t.Context(), sql); (err == nil) != repeated {
+			t.Errorf("%q reached a server that was unavailable: got %v, want repeated = %v", sql, err, repeated)
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ type Inserter struct {
 	queued, sent int64
 
 	written atomic.Int64
-	// acknowledged rings when written rises.
+	// acknowledged is signalled when written rises.
 	acknowledged chan struct{}
 	// ended is closed when the call is over, with its outcome in err.
 	ended chan struct{}

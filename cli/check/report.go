@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
+	"github.com/sluice-sql/sluice/internal/data/display"
 )
 
 // Report checks files as one script, writes each finding and a summary, and returns how many of each kind there are.
@@ -26,7 +26,7 @@ func Report(ctx context.Context, w io.Writer, paths []string) (map[Kind]int, err
 			if f.Kind == Error {
 				report += "\n" + f.At.Excerpt()
 			}
-			fmt.Fprintln(w, shell.Printable(report))
+			fmt.Fprintln(w, display.Printable(report))
 		}
 	}
 	_, err := fmt.Fprintf(w, "statements: %d, errors: %d, warnings: %d, differences: %d, not checked: %d\n",

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -52,11 +53,11 @@ func (v *vocabulary) addSource(source *pb.Source) {
 	v.columns[syntax.QuoteName(source.GetName())] = columns
 }
 
-const openers = "ALTER ASSERT CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
+const firstKeywords = "ALTER ASSERT CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
 	"RESUME RUN SELECT SET SHOW SPOOL TERMINATE UNDEFINE UNSET"
 
-// followers lists what may come after the keywords that allow few words.
-var followers = map[string]string{
+// nextKeywords lists what may come after the keywords that allow few words.
+var nextKeywords = map[string]string{
 	"SHOW":   "ALL CONNECTOR CONNECTORS FUNCTIONS PROPERTIES QUERIES SINK SOURCE STREAMS TABLES TOPICS TYPES VARIABLES",
 	"CREATE": "OR SINK SOURCE STREAM TABLE TYPE",
 	"DROP":   "CONNECTOR STREAM TABLE TYPE",
@@ -93,16 +94,16 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 		candidates = append([]string{"ALL"}, v.queries...)
 	case previous == "EXPLAIN":
 		candidates = append([]string{"SELECT", "CREATE", "INSERT"}, v.queries...)
-	case followers[previous] != "":
-		candidates = strings.Fields(followers[previous])
+	case nextKeywords[previous] != "":
+		candidates = strings.Fields(nextKeywords[previous])
 	case strings.TrimSpace(strings.TrimSuffix(before, prefix)) == "":
-		candidates = strings.Fields(openers)
+		candidates = strings.Fields(firstKeywords)
 	default:
 		candidates = slices.Concat(syntax.Keywords(), v.functions, v.columnsIn(before+after, ""))
 	}
 	for _, word := range candidates {
-		if strings.HasPrefix(strings.ToUpper(word), strings.ToUpper(prefix)) && escape(word, "") == word {
-			words = append(words, inCaseOf(prefix, word))
+		if strings.HasPrefix(strings.ToUpper(word), strings.ToUpper(prefix)) && display.Escape(word, "") == word {
+			words = append(words, matchCase(prefix, word))
 		}
 	}
 	slices.Sort(words)
@@ -140,8 +141,8 @@ func foldName(spelling string) string {
 	return strings.ToUpper(spelling)
 }
 
-// inCaseOf follows a user who types in lower case, where case makes no difference.
-func inCaseOf(typed, word string) string {
+// matchCase lower-cases a completion if the user types in lower case and SQL ignores its case.
+func matchCase(typed, word string) string {
 	if typed != strings.ToUpper(typed) && !strings.HasPrefix(word, "`") {
 		return strings.ToLower(word)
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/reeflective/readline"
 )
 
-// mayHoldSecret errs on the side of forgetting, and so does not rely on the text being valid SQL.
-// A variable may be on its way to a connector, whatever its name.
+// mayHoldSecret says yes when in doubt, and does not rely on the text being valid SQL.
+// Any variable may later be used in a connector's settings.
 var mayHoldSecret = regexp.MustCompile(`(?is)\bconnector|\bdefine\b|passw|pwd|secret|token|credential|jaas|sasl|keystore|` +
 	`user\.info|(api|access|private)\W?_?key|://[^/\s]*:[^/\s]*@`)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
 
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
@@ -32,8 +33,8 @@ const help = `A statement ends with a semicolon, and may span lines.
 
 const prompt = "sluice> "
 
-// ownWord returns the word, if the text is one that the shell itself understands.
-func ownWord(text string) string {
+// shellCommand returns the command, if the text is one that the shell itself runs.
+func shellCommand(text string) string {
 	switch word := strings.ToLower(strings.Trim(text, "; \t\n")); word {
 	case "exit", "quit", "help", "clear":
 		return word
@@ -59,7 +60,7 @@ func (s *Shell) Interact(ctx context.Context, historyPath string) error {
 		editor.Completer = s.completer(ctx)
 		editor.Line().Set()
 		text, err := editor.Readline()
-		switch word := ownWord(text); {
+		switch word := shellCommand(text); {
 		case errors.Is(err, readline.ErrInterrupt):
 		case errors.Is(err, io.EOF), word == "exit", word == "quit":
 			return nil
@@ -82,13 +83,13 @@ func (s *Shell) newEditor(history readline.History) *readline.Shell {
 	editor.Prompt.Secondary(func() string { return "" })
 	editor.History.Add("history", history)
 	editor.AcceptMultiline = func(line []rune) bool {
-		return ownWord(string(line)) != "" || syntax.Split(string(line)).Complete()
+		return shellCommand(string(line)) != "" || syntax.Split(string(line)).Complete()
 	}
 	for name, value := range map[string]bool{
 		"enable-bracketed-paste": true, "completion-ignore-case": true, "menu-complete-display-prefix": true, "multiline-column": false,
 		// Not every terminal answers, and the editor would wait for it.
 		"cursor-position-probe": false,
-		// These make text beyond ASCII text rather than Alt and a key.
+		// With these, a byte above ASCII is read as text, not as Alt and a key.
 		"convert-meta": false, "input-meta": true, "output-meta": true,
 	} {
 		_ = editor.Config.Set(name, value)
@@ -134,7 +135,7 @@ func (s *Shell) completer(ctx context.Context) func([]rune, int) readline.Comple
 // runTyped runs what the user entered until it ends or they press Ctrl-C, and prints its error.
 func (s *Shell) runTyped(ctx context.Context, text string) {
 	if !mayHoldSecret.MatchString(text) {
-		fmt.Fprintln(&s.spool, prompt+Printable(text))
+		fmt.Fprintln(&s.spool, prompt+display.Printable(text))
 	}
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
@@ -143,6 +144,6 @@ func (s *Shell) runTyped(ctx context.Context, text string) {
 	case ctx.Err() != nil:
 		fmt.Fprintln(s.log, "\rStopped.")
 	default:
-		fmt.Fprintln(s.log, "error:", Printable(err.Error()))
+		fmt.Fprintln(s.log, "error:", display.Printable(err.Error()))
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/mattn/go-runewidth"
 
+	"github.com/sluice-sql/sluice/internal/data/display"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -57,7 +58,7 @@ func (t *liveTable) print(rows []*pb.Row) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, row := range rows {
-		key := KeyText(row, t.grid.header.GetKeyColumns())
+		key := display.KeyText(row, t.grid.header.GetKeyColumns())
 		entry := t.byKey[key]
 		if entry == nil {
 			entry = &liveRow{key: key}

@@ -8,6 +8,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/go-faster/jx"
+
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -58,21 +61,21 @@ func (f Format) printer(out io.Writer, header *pb.QueryHeader) printer {
 type jsonPrinter struct {
 	out    io.Writer
 	header *pb.QueryHeader
-	buffer []byte
+	buffer jx.Writer
 }
 
 func (p *jsonPrinter) print(rows []*pb.Row) error {
-	p.buffer = p.buffer[:0]
+	p.buffer.Reset()
 	for _, row := range rows {
-		p.buffer = appendObject(p.buffer, len(row.GetValues()), func(i int) (string, *pb.Value) {
+		display.JSON.WriteObject(&p.buffer, len(row.GetValues()), func(i int) (string, *pb.Value) {
 			return p.header.GetColumns()[i].GetName(), row.GetValues()[i]
 		})
 		if row.GetTombstone() {
-			p.buffer = append(p.buffer[:len(p.buffer)-1], `,"`+deletedName+`":true}`...)
+			p.buffer.Buf = append(p.buffer.Buf[:len(p.buffer.Buf)-1], `,"`+deletedName+`":true}`...)
 		}
-		p.buffer = append(p.buffer, '\n')
+		p.buffer.RawStr("\n")
 	}
-	_, err := p.out.Write(p.buffer)
+	_, err := p.out.Write(p.buffer.Buf)
 	return err
 }
 
@@ -88,7 +91,7 @@ type csvPrinter struct {
 func newCSVPrinter(out io.Writer, header *pb.QueryHeader) *csvPrinter {
 	p := &csvPrinter{out: csv.NewWriter(out), changes: header.GetPush() && header.GetTable()}
 	for _, column := range header.GetColumns() {
-		p.record = append(p.record, inertCell(column.GetName()))
+		p.record = append(p.record, escapeFormula(column.GetName()))
 	}
 	if p.changes {
 		p.record = append(p.record, deletedName)
@@ -103,7 +106,7 @@ func (p *csvPrinter) print(rows []*pb.Row) error {
 		for _, value := range row.GetValues() {
 			cell := ""
 			if !sqlvalue.IsNull(value) {
-				cell = inertCell(PlainText(value))
+				cell = escapeFormula(display.PlainText(value))
 			}
 			p.record = append(p.record, cell)
 		}
@@ -120,9 +123,9 @@ func (p *csvPrinter) finish() error {
 	return p.out.Error()
 }
 
-// inertCell puts an apostrophe before text that a spreadsheet would run as a formula. A number is not one.
-func inertCell(text string) string {
-	text = Printable(text)
+// escapeFormula puts an apostrophe before text that a spreadsheet would run as a formula. A number is not one.
+func escapeFormula(text string) string {
+	text = display.Printable(text)
 	if start := strings.TrimSpace(text); start == "" || !strings.Contains("=+-@", start[:1]) {
 		return text
 	}

@@ -19,6 +19,8 @@ import (
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
+	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/plan/sqlerror"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -85,7 +87,7 @@ func (s *Shell) RunFile(ctx context.Context, path string) error {
 func (s *Shell) run(ctx context.Context, path, text string) error {
 	for _, piece := range syntax.Split(text).Statements {
 		if err := s.statement(ctx, path, piece); err != nil {
-			return Locate(err, path, text, piece)
+			return sqlerror.Locate(err, path, text, piece)
 		}
 	}
 	return nil
@@ -100,7 +102,7 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 	case *syntax.Query, *syntax.Print:
 		return s.query(ctx, piece.SourceText())
 	case *syntax.RunScript:
-		return s.RunFile(ctx, besideScript(path, parsed.Path))
+		return s.RunFile(ctx, resolvePath(path, parsed.Path))
 	case *syntax.Spool:
 		if parsed.Path == "" {
 			return s.spool.stop()
@@ -114,8 +116,8 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 	return err
 }
 
-// besideScript takes a relative path in a script to be relative to that script.
-func besideScript(script, path string) string {
+// resolvePath takes a relative path in a script to be relative to that script.
+func resolvePath(script, path string) string {
 	if filepath.IsAbs(path) {
 		return path
 	}
@@ -137,7 +139,7 @@ func (s *Shell) show(result *client.Result) error {
 	}
 	s.say(result.GetMessage())
 	for _, warning := range result.GetWarnings() {
-		fmt.Fprintln(s.log, "warning:", Printable(warning))
+		fmt.Fprintln(s.log, "warning:", display.Printable(warning))
 	}
 	return nil
 }
@@ -151,7 +153,7 @@ func (s *Shell) say(message string) {
 	if s.format == Table {
 		to = s.out
 	}
-	fmt.Fprintln(to, Printable(message))
+	fmt.Fprintln(to, display.Printable(message))
 }
 
 func (s *Shell) printer(header *pb.QueryHeader) printer {

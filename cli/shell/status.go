@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -55,7 +56,7 @@ func (s *Shell) showStatusJSON(status *pb.GetClusterStatusResponse) error {
 	}
 	var safe []byte
 	for _, r := range string(text) {
-		safe = appendJSONRune(safe, r)
+		safe = display.AppendJSONRune(safe, r)
 	}
 	_, err = fmt.Fprintf(s.out, "%s\n", safe)
 	return err

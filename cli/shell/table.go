@@ -7,6 +7,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -15,7 +16,7 @@ import (
 const (
 	// measuredRows is how many rows of a finite result are held back to size its columns.
 	measuredRows = 1000
-	// paddedWidth is the widest that a column is padded to. A longer cell pushes its neighbours aside.
+	// paddedWidth is the widest that a column is padded to. A longer cell shifts the cells after it.
 	paddedWidth = 100
 	deletedCell = "<deleted>"
 )
@@ -46,7 +47,7 @@ func newGrid(header *pb.QueryHeader) *grid {
 func (g *grid) names() []string {
 	names := make([]string, len(g.widths))
 	for i, column := range g.header.GetColumns() {
-		names[i] = escape(column.GetName(), "")
+		names[i] = display.Escape(column.GetName(), "")
 	}
 	return names
 }
@@ -57,7 +58,7 @@ func (g *grid) cells(row *pb.Row) []string {
 	for i, value := range row.GetValues() {
 		switch {
 		case !sqlvalue.IsNull(value):
-			cells[i] = escape(PlainText(value), "")
+			cells[i] = display.Escape(display.PlainText(value), "")
 		case row.GetTombstone():
 			cells[i] = deletedCell
 		default:

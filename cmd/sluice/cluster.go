@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,7 +30,7 @@ func clusterCommand() *cobra.Command {
 		cmd.AddCommand(&cobra.Command{Use: use, Short: short, Args: args, RunE: server.run(func(cmd *cobra.Command, c *client.Client, args []string) error {
 			message, err := action(untilSignal(cmd.Context()), c.Admin(), append(args, "")[0])
 			if err == nil {
-				fmt.Println(shell.Printable(message))
+				fmt.Println(display.Printable(message))
 			}
 			return err
 		})})
@@ -131,7 +132,7 @@ func exportCommand() *cobra.Command {
 			return err
 		}
 		if isTerminal(os.Stdout) {
-			script = shell.Printable(script)
+			script = display.Printable(script)
 		}
 		_, err = fmt.Print(script)
 		return err

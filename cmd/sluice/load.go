@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/sluice-sql/sluice/cli/load"
-	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/internal/data/display"
 )
 
 func loadCommand() *cobra.Command {
@@ -28,7 +28,7 @@ Fields go to columns by name. The whole file is checked before any row is sent, 
 pipe. A FILE of - is standard input.`,
 		Args: cobra.ExactArgs(2),
 	}
-	opts := load.Options{Warn: func(message string) { fmt.Fprintln(os.Stderr, "warning:", shell.Printable(message)) }}
+	opts := load.Options{Warn: func(message string) { fmt.Fprintln(os.Stderr, "warning:", display.Printable(message)) }}
 	flags := cmd.Flags()
 	server := addClientFlags(flags)
 	flags.StringVar(&opts.Format, "format", "", "`csv|json` (default: json if the file starts with an object)")
@@ -78,7 +78,7 @@ pipe. A FILE of - is standard input.`,
 		} else if err != nil && written > 0 {
 			fmt.Fprintf(os.Stderr, "Loaded %s, and perhaps some after them\n", rows)
 		} else if err == nil {
-			fmt.Printf("Loaded %s into %s\n", rows, shell.Printable(target))
+			fmt.Printf("Loaded %s into %s\n", rows, display.Printable(target))
 		}
 		return err
 	})

@@ -12,9 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/base/version"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/node/settings"
 )
 
@@ -52,14 +52,14 @@ func main() {
 	switch {
 	case err == nil:
 	case !started:
-		fmt.Fprintf(os.Stderr, "sluice: %s\nRun '%s --help' for usage.\n", shell.Printable(err.Error()), cmd.CommandPath())
+		fmt.Fprintf(os.Stderr, "sluice: %s\nRun '%s --help' for usage.\n", display.Printable(err.Error()), cmd.CommandPath())
 		os.Exit(exitUsage)
 	case errors.Is(err, context.Canceled):
 		os.Exit(exitInterrupted)
 	case errors.Is(err, errReported):
 		os.Exit(exitFailed)
 	default:
-		fmt.Fprintln(os.Stderr, "sluice:", shell.Printable(strings.TrimPrefix(err.Error(), "sluice: ")))
+		fmt.Fprintln(os.Stderr, "sluice:", display.Printable(strings.TrimPrefix(err.Error(), "sluice: ")))
 		if nobodyListens(err) {
 			fmt.Fprintln(os.Stderr, "hint: start a server with sluice standalone, or name a running one with --server")
 		}

@@ -134,7 +134,7 @@ type logEntry struct {
 	}
 }
 
-// recentErrors lists the newest first. Anyone may write to the log's topic, so it passes over what is not an entry.
+// recentErrors lists the newest first. Anyone may write to the log's topic, so it skips what is not an entry.
 func (s *console) recentErrors(r *http.Request) (any, error) {
 	values, err := s.log(r.Context())
 	found := []recordError{}

@@ -11,13 +11,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/coordinator/rest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/plan/sqlerror"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -78,14 +79,14 @@ func (s *console) run(w http.ResponseWriter, r *http.Request) error {
 		if code := status.Code(err); !run.started && (code == codes.Unauthenticated || code == codes.PermissionDenied) {
 			return err
 		} else if err != nil {
-			run.send(event{Error: shell.Locate(err, "", request.SQL, piece).Error()})
+			run.send(event{Error: sqlerror.Locate(err, "", request.SQL, piece).Error()})
 			break
 		}
 	}
 	return nil
 }
 
-// send leaves a failed write to the request's context, which that ends.
+// send ignores a failed write, which ends the request's context and so the run.
 func (s *script) send(e event) {
 	s.started = true
 	_ = json.NewEncoder(s.w).Encode(e)
@@ -148,7 +149,7 @@ func (s *script) query(ctx context.Context, sql string) error {
 func (s *script) sendRows(rows []*pb.Row, keys []int32) {
 	for chunk := range slices.Chunk(rows, eventRows) {
 		s.send(event{Rows: lists.Map(chunk, func(r *pb.Row) row {
-			return row{Cells: lists.Map(r.Values, cellOf), Key: shell.KeyText(r, keys), Deleted: r.Tombstone}
+			return row{Cells: lists.Map(r.Values, cellOf), Key: display.KeyText(r, keys), Deleted: r.Tombstone}
 		})})
 	}
 }
@@ -161,7 +162,7 @@ func cellOf(value *pb.Value) *string {
 	if sqlvalue.IsNull(value) {
 		return nil
 	}
-	return new(shorten(shell.PlainText(value)))
+	return new(shorten(display.PlainText(value)))
 }
 
 // shorten also spells out the characters that would hide or reorder the text around them.
@@ -169,5 +170,5 @@ func shorten(text string) string {
 	if len(text) > limits.ConsoleValueBytes {
 		text = strings.ToValidUTF8(text[:limits.ConsoleValueBytes], "") + "…"
 	}
-	return shell.Printable(text)
+	return display.Printable(text)
 }

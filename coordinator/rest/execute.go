@@ -28,7 +28,7 @@ func (s *server) execute(w http.ResponseWriter, r *http.Request) error {
 	})(w, r)
 }
 
-// run executes one statement of this package's own making.
+// run executes one statement that this package has written.
 func (s *server) run(ctx context.Context, statement syntax.Statement) (*pb.StatementResult, error) {
 	response, err := s.sql.Execute(ctx, &pb.ExecuteRequest{Sql: syntax.Format(statement)})
 	if mistake := detailOf[pb.SqlError](err); mistake != nil {

@@ -138,7 +138,7 @@ func (in *insertion) insertLines(lines []byte) error {
 			break
 		}
 		if rows = append(rows, row); len(rows)*len(row.Values) >= insertBatchBytes {
-			// Short lines for a wide target take far more room as rows.
+			// The batch is bounded too, since a short line becomes a large row if the target has many columns.
 			if err := in.insert(rows); err != nil {
 				return err
 			}

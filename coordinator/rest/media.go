@@ -20,7 +20,7 @@ const (
 	acceptBytes = 4096
 )
 
-// negotiate picks the offer that the client likes best, or the first if it has no wish.
+// negotiate picks the offer that the client prefers, or the first if it states no preference.
 func negotiate(r *http.Request, offers ...string) (string, error) {
 	accept := strings.ToLower(strings.Join(r.Header.Values("Accept"), ","))
 	if accept == "" {

@@ -22,11 +22,11 @@ const (
 
 var (
 	printedTime = strings.NewReplacer("-", "/", "T", " ")
-	// A record must not pass for several.
+	// Line breaks in a record must not make it look like several records.
 	printedData = strings.NewReplacer("\n", `\n`, "\r", `\r`)
 )
 
-// printer words the rows of PRINT as ksqlDB does. It holds the formats that it has last named.
+// printer formats the rows of PRINT as ksqlDB does. It remembers the key and value formats that it last reported.
 type printer struct{ keyFormat, valueFormat string }
 
 func (p *printer) lines(row *pb.Row) (lines []string) {

@@ -128,7 +128,7 @@ func (s *server) queryStream(w http.ResponseWriter, r *http.Request) error {
 	}
 }
 
-// serveElements writes a header, rows and a last word, each as an object that says what it is.
+// serveElements writes a header, rows and a final message, each as an object whose member names its kind.
 func serveElements(w http.ResponseWriter, media string, rows *result) error {
 	header, write := object{"queryId", rows.QueryId, "schema", rows.schema()}, writeRow
 	if media == mediaProtobuf {
@@ -187,7 +187,7 @@ func serveBare(out *reply, rows *result, flushEachRow bool) {
 				}
 			}
 			out.next()
-			writeValues(&out.Writer, row.Values)
+			ksqlJSON.WriteArray(&out.Writer, row.Values)
 		}
 		if !rows.Push {
 			return out.write()

@@ -31,7 +31,7 @@ func (r *reply) next() {
 	r.open = true
 }
 
-// endLine promises, in an array, that another element will follow.
+// endLine ends the line. In an array it writes a comma, so another element must follow.
 func (r *reply) endLine() {
 	if r.open && r.array {
 		r.RawStr(",\n")

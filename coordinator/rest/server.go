@@ -48,7 +48,7 @@ func (s *server) healthcheck(r *http.Request) (any, error) {
 		}
 		healthy[part] = check.Status == health.HealthCheckResponse_SERVING
 	}
-	// Statements run for as long as the metastore does.
+	// Statements can run whenever the metastore is healthy.
 	metastore := object{"isHealthy", healthy["metastore"]}
 	details := object{"metastore", metastore, "kafka", object{"isHealthy", healthy["kafka"]}, "commandRunner", metastore}
 	return object{"isHealthy", healthy["metastore"] && healthy["kafka"], "details", details, "serverState", "READY"}, nil

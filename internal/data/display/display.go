@@ -1,4 +1,6 @@
-package shell
+// Package display turns values and untrusted text into text for people, as the shell and the
+// console show it.
+package display
 
 import (
 	"encoding/base64"
@@ -9,23 +11,26 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/go-faster/jx"
+
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// steersTerminal reports whether a character could move the cursor, start an escape
+// IsUnsafe reports whether a character could move the cursor, start an escape
 // sequence or change the direction of the text around it.
-func steersTerminal(r rune) bool {
+func IsUnsafe(r rune) bool {
 	return unicode.IsControl(r) || r > unicode.MaxLatin1 && unicode.In(r, unicode.Bidi_Control, unicode.Zl, unicode.Zp)
 }
 
-// escape spells out, as Go does, the characters that would steer a terminal, except those in keep.
-func escape(text, keep string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, steersTerminal) {
+// Escape spells out, as Go does, the characters that are unsafe to print, except those in keep.
+func Escape(text, keep string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, IsUnsafe) {
 		return text
 	}
 	var out strings.Builder
 	for _, r := range text {
-		if steersTerminal(r) && !strings.ContainsRune(keep, r) {
+		if IsUnsafe(r) && !strings.ContainsRune(keep, r) {
 			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
 		} else {
 			out.WriteRune(r)
@@ -35,7 +40,7 @@ func escape(text, keep string) string {
 }
 
 // Printable returns text that may come from anywhere in a form that is safe to print. Lines stay lines.
-func Printable(text string) string { return escape(text, "\n\t") }
+func Printable(text string) string { return Escape(text, "\n\t") }
 
 // scalarText returns a value that is not nested or NULL as plain text.
 func scalarText(value *pb.Value) (text string, ok bool) {
@@ -81,58 +86,26 @@ func PlainText(value *pb.Value) string {
 	if text, ok := scalarText(value); ok {
 		return text
 	}
-	return string(appendJSON(nil, value))
+	var w jx.Writer
+	JSON.Write(&w, value)
+	return string(w.Buf)
 }
 
 // KeyText returns a text that is equal for rows that are equal in these columns.
 func KeyText(row *pb.Row, columns []int32) string {
-	var key []byte
+	var key jx.Writer
 	for _, column := range columns {
-		key = append(appendJSON(key, row.GetValues()[column]), ',')
+		JSON.Write(&key, row.GetValues()[column])
+		key.Comma()
 	}
-	return string(key)
+	return string(key.Buf)
 }
 
-// appendJSON writes a value as JSON. Its strings are safe to print, which a JSON library's are not.
-func appendJSON(dst []byte, value *pb.Value) []byte {
-	switch x := value.GetKind().(type) {
-	case nil, *pb.Value_Null:
-		return append(dst, "null"...)
-	case *pb.Value_Array:
-		dst = append(dst, '[')
-		for i, element := range x.Array.GetValues() {
-			if i > 0 {
-				dst = append(dst, ',')
-			}
-			dst = appendJSON(dst, element)
-		}
-		return append(dst, ']')
-	case *pb.Value_Map:
-		entries := x.Map.GetEntries()
-		return appendObject(dst, len(entries), func(i int) (string, *pb.Value) { return PlainText(entries[i].GetKey()), entries[i].GetValue() })
-	case *pb.Value_Struct:
-		members := x.Struct.GetMembers()
-		return appendObject(dst, len(members), func(i int) (string, *pb.Value) { return members[i].GetName(), members[i].GetValue() })
-	case *pb.Value_Boolean, *pb.Value_Integer, *pb.Value_Decimal:
-		return append(dst, PlainText(value)...)
-	case *pb.Value_Double:
-		if !math.IsNaN(x.Double) && !math.IsInf(x.Double, 0) {
-			return append(dst, doubleText(x.Double)...)
-		}
-	}
-	return appendJSONString(dst, PlainText(value))
-}
-
-func appendObject(dst []byte, size int, member func(int) (string, *pb.Value)) []byte {
-	dst = append(dst, '{')
-	for i := range size {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		name, value := member(i)
-		dst = appendJSON(append(appendJSONString(dst, name), ':'), value)
-	}
-	return append(dst, '}')
+// JSON writes values with strings that are safe to print, which a JSON library's are not.
+var JSON = &sqlvalue.JSONStyle{
+	String:       func(w *jx.Writer, text string) { w.Buf = appendJSONString(w.Buf, text) },
+	Time:         func(text string) string { return text },
+	AppendDouble: func(dst []byte, f float64) []byte { return append(dst, doubleText(f)...) },
 }
 
 func appendJSONString(dst []byte, text string) []byte {
@@ -144,14 +117,15 @@ func appendJSONString(dst []byte, text string) []byte {
 		case '\n':
 			dst = append(dst, `\n`...)
 		default:
-			dst = appendJSONRune(dst, r)
+			dst = AppendJSONRune(dst, r)
 		}
 	}
 	return append(dst, '"')
 }
 
-func appendJSONRune(dst []byte, r rune) []byte {
-	if steersTerminal(r) {
+// AppendJSONRune appends a character of a JSON text, as an escape if it is unsafe to print.
+func AppendJSONRune(dst []byte, r rune) []byte {
+	if IsUnsafe(r) {
 		return fmt.Appendf(dst, `\u%04x`, r)
 	}
 	return utf8.AppendRune(dst, r)

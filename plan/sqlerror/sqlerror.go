@@ -1,4 +1,5 @@
-package shell
+// Package sqlerror shows the error of a statement at its place in the script that it came from.
+package sqlerror
 
 import (
 	"errors"
@@ -8,33 +9,36 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/sluice-sql/sluice/client"
+	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// StatementError is a statement that failed. Its text is ready to print, on several lines.
-type StatementError struct {
+// statementError is a statement that failed. Its text is ready to print, on several lines.
+type statementError struct {
 	// path is empty if the SQL is not from a file.
 	path    string
-	mistake *syntax.Error
+	located *syntax.Error
 	cause   error
-	// secret is set if the line of the mistake must not be shown.
+	// secret is set if the line of the error must not be shown.
 	secret bool
 }
 
-func (e *StatementError) Unwrap() error { return e.cause }
+func (e *statementError) Unwrap() error { return e.cause }
 
-func (e *StatementError) Error() string {
-	text := e.mistake.Render()
+func (e *statementError) Error() string {
+	text := e.located.Render()
 	if e.secret {
-		text = e.mistake.Error()
+		text = e.located.Error()
 	}
 	if e.path != "" {
 		text = e.path + ":" + strings.TrimPrefix(text, "line ")
 	}
 	// One character stands for one, so that the carets stay in place.
 	return strings.Map(func(r rune) rune {
-		if r != '\n' && steersTerminal(r) {
+		if r != '\n' && display.IsUnsafe(r) {
 			return utf8.RuneError
 		}
 		return r
@@ -43,25 +47,35 @@ func (e *StatementError) Error() string {
 
 // Locate ties a statement's error to its place in the whole text. The server knows only the statement.
 func Locate(err error, path, text string, piece syntax.Piece) error {
-	var inner *StatementError
+	var inner *statementError
 	var local *syntax.Error
-	var remote *client.Error
+	remote := serverDetail(err)
 	switch {
 	case errors.As(err, &inner):
 		return err
 	case errors.As(err, &local) && local.Line > 0:
-		return &StatementError{path, local, err, secretOnLine(text, local.Range.Start)}
-	case errors.As(err, &remote) && remote.SQL != nil:
-		at := wordAt(piece.Range, int(remote.SQL.GetLine()), int(remote.SQL.GetColumn()))
-		mistake := syntax.Errorf(at, "%s", remote.SQL.GetMessage())
-		mistake.Suggestion = remote.SQL.GetSuggestion()
-		return &StatementError{path, mistake, err, secretOnLine(text, at.Start)}
+		return &statementError{path, local, err, secretOnLine(text, local.Range.Start)}
+	case remote != nil:
+		at := wordAt(piece.Range, int(remote.GetLine()), int(remote.GetColumn()))
+		located := syntax.Errorf(at, "%s", remote.GetMessage())
+		located.Suggestion = remote.GetSuggestion()
+		return &statementError{path, located, err, secretOnLine(text, at.Start)}
 	case path == "":
 		return err
 	default:
 		line, _ := piece.Position()
 		return fmt.Errorf("%s:%d: %w", path, line, err)
 	}
+}
+
+// serverDetail returns the place that a server gave for an error, or nil.
+func serverDetail(err error) *pb.SqlError {
+	for _, detail := range status.Convert(err).Details() {
+		if found, ok := detail.(*pb.SqlError); ok {
+			return found
+		}
+	}
+	return nil
 }
 
 // secretOnLine reports whether a statement with a connector's settings touches the line that has this offset.
