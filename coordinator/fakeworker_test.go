@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/version"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/plan/fragment"
@@ -43,6 +44,7 @@ func (c *cluster) startWorker(id string, nodes ...*node) *fakeWorker {
 	listener := listen(c.t, "127.0.0.1:0")
 	w := &fakeWorker{cluster: c, refused: make(chan error, 1), hello: &pb.WorkerHello{
 		ServiceId: c.config.ServiceID, WorkerId: id, Incarnation: kafkatest.Name(id), Address: listener.Addr().String(), PlanVersion: fragment.Version,
+		SupportedVersion: version.Cluster,
 	}}
 	server := grpc.NewServer()
 	pb.RegisterWorkerServiceServer(server, w)

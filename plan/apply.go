@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/message"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -21,15 +22,13 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	if change.GetBaseRevision() != catalog.GetRevision() {
 		return nil, ErrStale
 	}
-	next := &pb.Catalog{
-		Sources:         without(catalog.GetSources(), change.GetDropSources()),
-		Queries:         without(catalog.GetQueries(), change.GetDropQueries()),
-		Types:           without(catalog.GetTypes(), change.GetDropTypes()),
-		Properties:      without(catalog.GetProperties(), nil),
-		NextQueryNumber: max(catalog.GetNextQueryNumber(), change.GetNextQueryNumber()),
-		Revision:        catalog.GetRevision() + 1,
-		Script:          catalog.GetScript(),
-	}
+	next := message.ShallowCopy(catalog)
+	next.Sources = without(next.Sources, change.GetDropSources())
+	next.Queries = without(next.Queries, change.GetDropQueries())
+	next.Types = without(next.Types, change.GetDropTypes())
+	next.Properties = without(next.Properties, nil)
+	next.NextQueryNumber = max(next.NextQueryNumber, change.GetNextQueryNumber())
+	next.Revision++
 	if step := change.GetScriptStep(); step != nil {
 		done := slices.DeleteFunc(slices.Clone(next.Script), func(s *pb.ScriptStep) bool { return s.GetPending() != nil })
 		next.Script = append(done, step)

@@ -17,7 +17,7 @@ func (s *Shell) ShowStatus(status *pb.GetClusterStatusResponse) error {
 	if s.format == JSON {
 		return s.showStatusJSON(status)
 	}
-	coordinators := newReport("Coordinators of "+status.GetServiceId(), "ID", "Address", "State")
+	coordinators := newReport(fmt.Sprintf("Coordinators of %s, at cluster version %s", status.GetServiceId(), versionName(status.GetClusterVersion())), "ID", "Address", "State", "Supports")
 	for _, c := range status.GetCoordinators() {
 		state := "FOLLOWER"
 		if c.GetLeader() {
@@ -25,11 +25,11 @@ func (s *Shell) ShowStatus(status *pb.GetClusterStatusResponse) error {
 		} else if !c.GetReachable() {
 			state = "UNREACHABLE"
 		}
-		coordinators.add(c.GetId(), c.GetAddress(), state)
+		coordinators.add(c.GetId(), c.GetAddress(), state, versionName(c.GetSupportedVersion()))
 	}
-	workers := newReport("Workers", "ID", "Address", "Zone", "State", "Tasks", "Standbys")
+	workers := newReport("Workers", "ID", "Address", "Zone", "State", "Tasks", "Standbys", "Supports")
 	for _, w := range status.GetWorkers() {
-		workers.add(w.GetId(), w.GetAddress(), w.GetZone(), stateName(w.GetState()), w.GetActiveTasks(), w.GetStandbyTasks())
+		workers.add(w.GetId(), w.GetAddress(), w.GetZone(), stateName(w.GetState()), w.GetActiveTasks(), w.GetStandbyTasks(), versionName(w.GetSupportedVersion()))
 	}
 	queries := newReport("Queries", "ID", "State", "Sink", "Lag", "Records/s", "Errors")
 	tasks := newReport("Tasks", "Query", "Fragment", "Partition", "State", "Worker", "Standbys")
@@ -60,6 +60,13 @@ func (s *Shell) showStatusJSON(status *pb.GetClusterStatusResponse) error {
 	}
 	_, err = fmt.Fprintf(s.out, "%s\n", safe)
 	return err
+}
+
+func versionName(version uint32) string {
+	if version == 0 {
+		return "unknown"
+	}
+	return fmt.Sprint(version)
 }
 
 func stateName(state fmt.Stringer) string {

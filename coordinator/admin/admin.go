@@ -68,13 +68,13 @@ func (s *Service) GetClusterStatus(ctx context.Context, request *pb.GetClusterSt
 		if err != nil {
 			return nil, err
 		}
-		return &pb.GetClusterStatusResponse{
+		return s.Store.WithVersions(ctx, &pb.GetClusterStatusResponse{
 			ServiceId:    s.ServiceID,
 			Coordinators: coordinators,
 			Workers:      leader.Workers(),
 			Queries:      leader.Describe(slices.Sorted(maps.Keys(state.Catalog.Queries)), request.Tasks),
 			Problems:     leader.Problems(),
-		}, nil
+		}), nil
 	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.GetClusterStatusResponse, error) {
 		return pb.NewAdminServiceClient(conn).GetClusterStatus(ctx, request)
 	})

@@ -91,6 +91,9 @@ func (c *Catalog) Commit(ctx context.Context, key []byte, commandID string, chan
 	if c.store.State().Catalog.Revision != change.Catalog.BaseRevision {
 		return nil, ErrCatalogChanged
 	}
+	if err := c.store.CheckChange(ctx, change.Catalog); err != nil {
+		return nil, err
+	}
 	if err := apply.Prepare(ctx, change, topicCreator{c.kafka}, c.registry); err != nil {
 		return nil, err
 	}

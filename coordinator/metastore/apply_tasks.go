@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -19,105 +20,107 @@ const keptRetired = 4096
 // ErrRevoked tells a worker to drop its tasks and start again as a new incarnation.
 var ErrRevoked = status.Error(codes.FailedPrecondition, "this incarnation of the worker has been revoked")
 
-func (d draft) register(w *pb.Worker) error {
+func (u update) register(w *pb.Worker) error {
 	switch {
 	case w.GetIncarnation() == "" || w.GetWorkerId() == "":
 		return status.Error(codes.InvalidArgument, "a worker needs an id and an incarnation")
-	case d.live(w.Incarnation):
+	case u.live(w.Incarnation):
 		return nil
-	case d.Workers[w.Incarnation] != nil || slices.Contains(d.Retired, w.Incarnation):
+	case u.Workers[w.Incarnation] != nil || slices.Contains(u.Retired, w.Incarnation):
 		return ErrRevoked
 	}
-	for incarnation, earlier := range d.Workers {
+	for incarnation, earlier := range u.Workers {
 		if earlier.WorkerId == w.WorkerId {
-			d.revoke(incarnation)
+			u.revoke(incarnation)
 		}
 	}
-	d.Workers[w.Incarnation] = &pb.Worker{Incarnation: w.Incarnation, WorkerId: w.WorkerId, Address: w.Address, Zone: w.Zone, TasksIndex: d.Index}
+	w = proto.CloneOf(w)
+	w.TasksIndex = u.Index
+	u.Workers[w.Incarnation] = w
 	return nil
 }
 
-func (d draft) confirm(c *pb.Command_Confirm) error {
-	if !d.live(c.GetIncarnation()) {
+func (u update) confirm(c *pb.Command_Confirm) error {
+	if !u.live(c.GetIncarnation()) {
 		return ErrRevoked
 	}
-	if !slices.Contains(d.Workers[c.Incarnation].TransactionalIds, c.TransactionalId) {
-		w := d.editWorker(c.Incarnation)
+	if !slices.Contains(u.Workers[c.Incarnation].TransactionalIds, c.TransactionalId) {
+		w := u.editWorker(c.Incarnation)
 		w.TransactionalIds = append(w.TransactionalIds, c.TransactionalId)
 	}
 	return nil
 }
 
-func (d draft) revoke(incarnation string) {
-	if d.live(incarnation) {
-		d.editWorker(incarnation).Revoked = true
+func (u update) revoke(incarnation string) {
+	if u.live(incarnation) {
+		u.editWorker(incarnation).Revoked = true
 	}
 }
 
-func (d draft) fenced(incarnation string) {
-	if !d.Workers[incarnation].GetRevoked() {
+func (u update) fenced(incarnation string) {
+	if !u.Workers[incarnation].GetRevoked() {
 		return
 	}
-	delete(d.Workers, incarnation)
-	d.Retired = keepLast(d.Retired, incarnation, keptRetired)
-	for uid, run := range d.Runs {
+	delete(u.Workers, incarnation)
+	u.Retired = keepLast(u.Retired, incarnation, keptRetired)
+	for uid, run := range u.Runs {
 		for i, p := range run.Tasks {
 			if p.Holder != incarnation && p.Target != incarnation && !slices.Contains(p.Standbys, incarnation) {
 				continue
 			}
-			d.editTask(uid, i, func(p *pb.Placement) {
+			u.editTask(uid, i, func(p *pb.Placement) {
 				if p.Holder == incarnation {
 					p.Holder, p.ReleaseIndex = "", 0
 				}
-				d.follow(p, p.Target, p.Standbys)
+				u.follow(p, p.Target, p.Standbys)
 			})
 		}
 	}
 }
 
-func (d draft) place(step *pb.PlacementStep) {
+func (u update) place(step *pb.PlacementStep) {
 	uid := step.GetTask().GetQueryUid()
-	run := d.Runs[uid]
+	run := u.Runs[uid]
 	i, found := findTask(run, step.GetTask())
 	if !found {
 		return
 	}
-	d.editTask(uid, i, func(p *pb.Placement) {
+	u.editTask(uid, i, func(p *pb.Placement) {
 		if step.Released != 0 && step.Released == p.ReleaseIndex {
 			p.Holder, p.ReleaseIndex = "", 0
 		}
-		if run.Dropped || run.Failure != "" || d.RestoreIndex != 0 {
+		if run.Dropped || run.Failure != "" || u.RestoreIndex != 0 {
 			return
 		}
-		if p.Holder == "" && d.live(step.Grant) {
+		if p.Holder == "" && u.live(step.Grant) {
 			p.Holder = step.Grant
 		}
 		if step.Release {
-			d.release(p)
+			u.release(p)
 		}
-		d.follow(p, step.Target, step.Standbys)
+		u.follow(p, step.Target, step.Standbys)
 	})
 }
 
 // stop tells every worker to leave the query's tasks.
-func (d draft) stop(uid string) {
-	for i := range d.Runs[uid].Tasks {
-		d.editTask(uid, i, func(p *pb.Placement) {
-			d.release(p)
-			d.follow(p, "", nil)
+func (u update) stop(uid string) {
+	for i := range u.Runs[uid].Tasks {
+		u.editTask(uid, i, func(p *pb.Placement) {
+			u.release(p)
+			u.follow(p, "", nil)
 		})
 	}
 }
 
-func (d draft) release(p *pb.Placement) {
+func (u update) release(p *pb.Placement) {
 	if p.Holder != "" && p.ReleaseIndex == 0 {
-		p.ReleaseIndex = d.Index
+		p.ReleaseIndex = u.Index
 	}
 }
 
 // follow sets a task's target and standbys, leaving out its holder and any worker that is not live.
-func (d draft) follow(p *pb.Placement, target string, standbys []string) {
-	unfit := func(incarnation string) bool { return incarnation == p.Holder || !d.live(incarnation) }
+func (u update) follow(p *pb.Placement, target string, standbys []string) {
+	unfit := func(incarnation string) bool { return incarnation == p.Holder || !u.live(incarnation) }
 	p.Target, p.Standbys = target, slices.DeleteFunc(slices.Clone(standbys), unfit)
 	if unfit(target) {
 		p.Target = ""

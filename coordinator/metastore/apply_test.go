@@ -14,7 +14,6 @@ import (
 	"github.com/hashicorp/raft"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/encoding/prototext"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -32,11 +31,7 @@ func (m machine) now() *State { return m.state.Load() }
 
 func (m machine) try(format string, args ...any) error {
 	m.t.Helper()
-	command := &pb.Command{}
-	if err := prototext.Unmarshal(fmt.Appendf(nil, format, args...), command); err != nil {
-		m.t.Fatal(err)
-	}
-	return m.apply(command)
+	return m.apply(parse(m.t, format, args...))
 }
 
 func (m machine) apply(command *pb.Command) error {

@@ -5,12 +5,17 @@
 // a command and [Store.Read] linearizably; followers ask the leader. Readers get a
 // [State], which never changes and must not be changed.
 //
+// # The cluster version
+//
+// Nodes of different releases work together by keeping to the cluster version, which is part
+// of the state. Every command is stamped with it. A new cluster starts at [Version]; an older
+// one gets there by [Store.RaiseVersion], once all its nodes support that. Until then
+// a command that the older nodes could not apply or run is refused, and afterwards those nodes
+// cannot join.
+//
 // # Stored formats
 //
 // A log entry is a sluice.v1.Command and a snapshot is a sluice.v1.Metastore, both
-// as Protobuf. A backup is a snapshot in gzip. Each carries [Version]. A replica
-// that meets a newer one stops without writing anything of its own.
+// as Protobuf. A backup is a snapshot in gzip. Each carries the cluster version. A replica
+// that meets one above [Version] stops without writing anything of its own.
 package metastore
-
-// Version is the version of the commands, snapshots and backups that this build writes.
-const Version = 1

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/message"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -28,7 +29,7 @@ type fsm struct {
 func newFSM() *fsm {
 	f := &fsm{}
 	f.halted, f.halt = context.WithCancelCause(context.Background())
-	f.state.Store(newState(&pb.Metastore{Version: Version, Catalog: &pb.Catalog{}}))
+	f.state.Store(newState(&pb.Metastore{Version: firstVersion, Catalog: &pb.Catalog{}}))
 	return f
 }
 
@@ -80,9 +81,13 @@ func (snapshot) Release() {}
 
 // Backup returns the state in the form that ReadBackup reads.
 func (s *State) Backup() ([]byte, error) {
+	// All is kept but what belongs to this cluster's log and workers.
+	saved := message.ShallowCopy(s.Metastore)
+	saved.Index, saved.QueriesIndex, saved.RestoreIndex = 0, 0, 0
+	saved.Workers, saved.Retired, saved.Receipts = nil, nil, nil
 	var backup bytes.Buffer
 	w := gzip.NewWriter(&backup)
-	err := errors.Join(writeMetastore(w, &pb.Metastore{Version: Version, ServiceId: s.ServiceId, Catalog: s.Catalog, Runs: s.Runs, Deletions: s.Deletions}), w.Close())
+	err := errors.Join(writeMetastore(w, saved), w.Close())
 	return backup.Bytes(), err
 }
 

@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// patience is how long a call keeps looking for a leader, or waits for this replica to catch up.
-	patience = 8 * time.Second
+	// leaderWait is how long a call keeps looking for a leader, or waits for this replica to catch up.
+	leaderWait = 8 * time.Second
 	// forwardedKey marks a call that a follower has passed on, so that it is not passed on again.
 	forwardedKey = "sluice-forwarded"
 )
@@ -104,7 +104,7 @@ func AtLeader[T any](ctx context.Context, s *Store, local func(context.Context) 
 		}
 		if failingSince.IsZero() {
 			failingSince = time.Now()
-		} else if time.Since(failingSince) > patience {
+		} else if time.Since(failingSince) > leaderWait {
 			return result, err
 		}
 		select {
@@ -121,6 +121,10 @@ func AtLeader[T any](ctx context.Context, s *Store, local func(context.Context) 
 // Propose commits a command, perhaps more than once, and returns a state that has it.
 // A command that the metastore refuses gives that gRPC status.
 func (s *Store) Propose(ctx context.Context, command *pb.Command) (*State, error) {
+	// The leader checks too, unless it is one of the older nodes.
+	if err := s.checkVersion(ctx, command); err != nil {
+		return nil, err
+	}
 	response, err := replicaService{store: s}.Propose(ctx, &pb.ProposeRequest{Command: command})
 	if err != nil {
 		return nil, err
@@ -138,7 +142,7 @@ func (s *Store) Read(ctx context.Context) (*State, error) {
 }
 
 func (s *Store) catchUp(ctx context.Context, index uint64) (*State, error) {
-	bounded, cancel := context.WithTimeout(ctx, 2*patience)
+	bounded, cancel := context.WithTimeout(ctx, 2*leaderWait)
 	defer cancel()
 	state, err := s.Await(bounded, func(state *State) bool { return state.Index >= index })
 	if err != nil && ctx.Err() == nil {
@@ -150,14 +154,26 @@ func (s *Store) catchUp(ctx context.Context, index uint64) (*State, error) {
 // Commit is Propose for the leader's own decisions, which no other leader is asked to commit.
 // It returns the command's index.
 func (s *Store) Commit(ctx context.Context, command *pb.Command) (uint64, error) {
-	if err := s.rehearse(command); err != nil {
+	if err := s.checkVersion(ctx, command); err != nil {
 		return 0, err
 	}
-	data, err := proto.Marshal(&pb.Command{Version: Version, Kind: command.GetKind()})
+	if err := s.dryRun(command); err != nil {
+		return 0, err
+	}
+	version, err := s.versionFor(ctx, command)
 	if err != nil {
 		return 0, err
 	}
-	future := s.raft.Apply(data, patience)
+	return s.commitAt(ctx, version, command)
+}
+
+// commitAt appends a command to the log with the given cluster version.
+func (s *Store) commitAt(ctx context.Context, version uint32, command *pb.Command) (uint64, error) {
+	data, err := proto.Marshal(&pb.Command{Version: version, Kind: command.GetKind()})
+	if err != nil {
+		return 0, err
+	}
+	future := s.raft.Apply(data, leaderWait)
 	if err := wait(ctx, future); err != nil {
 		return 0, err
 	}
@@ -165,9 +181,9 @@ func (s *Store) Commit(ctx context.Context, command *pb.Command) (uint64, error)
 	return future.Index(), err
 }
 
-// rehearse keeps a command that carries plans out of the log if applying it panics.
+// dryRun keeps a command that carries plans out of the log if applying it panics.
 // There it would end every replica, and again at each start.
-func (s *Store) rehearse(command *pb.Command) error {
+func (s *Store) dryRun(command *pb.Command) error {
 	if command.GetChangeCatalog() == nil && command.GetRestore() == nil {
 		return nil
 	}
@@ -186,7 +202,7 @@ func (s *Store) readIndex(ctx context.Context) (uint64, error) {
 	if s.caughtUpTerm.Load() == term {
 		err = wait(ctx, s.raft.VerifyLeader())
 	} else {
-		err = wait(ctx, s.raft.Barrier(patience))
+		err = wait(ctx, s.raft.Barrier(leaderWait))
 	}
 	if err != nil {
 		return 0, err
@@ -226,7 +242,7 @@ func (r replicaService) Propose(ctx context.Context, request *pb.ProposeRequest)
 		index, err := r.store.Commit(ctx, request.Command)
 		return &pb.ProposeResponse{Index: index}, err
 	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.ProposeResponse, error) {
-		command := &pb.Command{Version: Version, Kind: request.Command.GetKind()}
+		command := &pb.Command{Version: r.store.State().Version, Kind: request.Command.GetKind()}
 		return pb.NewReplicaServiceClient(conn).Propose(ctx, &pb.ProposeRequest{Command: command})
 	})
 }

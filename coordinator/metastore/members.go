@@ -35,8 +35,16 @@ func (s *Store) Member(name string) (Member, error) {
 }
 
 // AddMember, on the leader, adds a replica or changes its address. A replica that had the
-// address before is gone, and is removed.
+// address before is gone, and is removed. One that is too old for the cluster is refused.
 func (s *Store) AddMember(ctx context.Context, member Member) error {
+	if slices.Contains(s.Members(), member) {
+		return nil
+	}
+	s.joining.RLock()
+	defer s.joining.RUnlock()
+	if err := s.checkMemberVersion(ctx, member); err != nil {
+		return err
+	}
 	for _, m := range s.Members() {
 		if m == member {
 			return nil
@@ -47,12 +55,12 @@ func (s *Store) AddMember(ctx context.Context, member Member) error {
 			}
 		}
 	}
-	return wait(ctx, s.raft.AddVoter(raft.ServerID(member.ID), raft.ServerAddress(member.Address), 0, patience))
+	return wait(ctx, s.raft.AddVoter(raft.ServerID(member.ID), raft.ServerAddress(member.Address), 0, leaderWait))
 }
 
 // RemoveMember, on the leader, removes a replica.
 func (s *Store) RemoveMember(ctx context.Context, member Member) error {
-	return wait(ctx, s.raft.RemoveServer(raft.ServerID(member.ID), 0, patience))
+	return wait(ctx, s.raft.RemoveServer(raft.ServerID(member.ID), 0, leaderWait))
 }
 
 // TransferLeadership, on the leader, hands over to another replica.

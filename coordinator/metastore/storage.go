@@ -16,8 +16,10 @@ import (
 )
 
 const (
-	keptSnapshots = 2
-	cachedEntries = 512
+	// directoryVersion is that of the directory's layout. Entries and snapshots carry their own.
+	directoryVersion = 1
+	keptSnapshots    = 2
+	cachedEntries    = 512
 )
 
 // storage is where a replica keeps its log, its vote and its snapshots.
@@ -55,12 +57,12 @@ func openStorage(dir string, logger hclog.Logger) (*storage, error) {
 // claim checks that the storage is this cluster's and in a format that this build knows,
 // and returns the replica's id, which is newID the first time.
 func (s *storage) claim(serviceID, newID string) (string, error) {
-	stored, err := s.setOnce("sluice.version", strconv.Itoa(Version))
+	stored, err := s.setOnce("sluice.version", strconv.Itoa(directoryVersion))
 	if err != nil {
 		return "", err
 	}
-	if version, err := strconv.Atoi(stored); err != nil || version > Version {
-		return "", fmt.Errorf("%w: its format is version %s, and this build reads up to %d", errNewer, stored, Version)
+	if version, err := strconv.Atoi(stored); err != nil || version > directoryVersion {
+		return "", fmt.Errorf("%w: its format is version %s, and this build reads up to %d", errNewer, stored, directoryVersion)
 	}
 	if stored, err = s.setOnce("sluice.service-id", serviceID); err != nil {
 		return "", err

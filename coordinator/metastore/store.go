@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -50,6 +51,11 @@ type Store struct {
 	// caughtUpTerm is the last term in which this replica, as leader, had applied all earlier entries.
 	caughtUpTerm atomic.Uint64
 	stopWatching func()
+
+	// joining is held for reading while a node is added, and for writing while the cluster
+	// version rises, so that no older node gets in between the check and the rise.
+	joining        sync.RWMutex
+	workerVersions workerVersions
 }
 
 // Open starts a replica. It takes part in a cluster once Register's server is serving.

@@ -25,7 +25,7 @@ func check(t *testing.T, err error) {
 }
 
 // serve opens a replica on a new port. The caller closes it.
-func serve(t *testing.T, dir string, founder bool) *Store {
+func serve(t *testing.T, dir string, founder bool, options ...grpc.ServerOption) *Store {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
 	config := Config{ServiceID: "s", Address: listener.Addr().String(), Dir: dir, Conns: conns.NewPool(), Logger: slog.New(slog.DiscardHandler)}
@@ -34,7 +34,7 @@ func serve(t *testing.T, dir string, founder bool) *Store {
 	}
 	store, err := Open(config)
 	check(t, err)
-	server := grpc.NewServer()
+	server := grpc.NewServer(options...)
 	store.Register(server)
 	go func() { _ = server.Serve(listener) }()
 	t.Cleanup(func() { server.Stop(); config.Conns.Close() })
@@ -72,7 +72,7 @@ func TestSnapshotReachesANewReplicaAndItsDisk(t *testing.T) {
 	if reopened.ID() != joiner.ID() || !proto.Equal(reopened.State().Metastore, state.Metastore) {
 		t.Error("the replica is not the same after a restart")
 	}
-	check(t, reopened.storage.stable.Set([]byte("sluice.version"), fmt.Append(nil, Version+1)))
+	check(t, reopened.storage.stable.Set([]byte("sluice.version"), fmt.Append(nil, directoryVersion+1)))
 	check(t, reopened.Close())
 	if _, err := Open(reopened.config); !errors.Is(err, errNewer) {
 		t.Errorf("opening a newer directory gave %v", err)

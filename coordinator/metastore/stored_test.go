@@ -12,8 +12,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/encoding/prototext"
-
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -21,9 +19,7 @@ var addFixtures = flag.Bool("add-fixtures", false, "write the fixtures that this
 
 func propose(ctx context.Context, t *testing.T, store *Store, format string, args ...any) {
 	t.Helper()
-	command := &pb.Command{}
-	check(t, prototext.Unmarshal(fmt.Appendf(nil, format, args...), command))
-	_, err := store.Propose(ctx, command)
+	_, err := store.Propose(ctx, parse(t, format, args...))
 	check(t, err)
 }
 

@@ -24,13 +24,27 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// Config is what a leader works with. Only Registry and InternalReplicas may be zero.
+// Admin is what a leader asks of Kafka. [kafka.Admin] describes the methods, each of which is safe to repeat.
+type Admin interface {
+	Cluster(ctx context.Context) (kafka.Cluster, error)
+	Topics(ctx context.Context) ([]kafka.Topic, error)
+	CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error)
+	GrowTopic(ctx context.Context, name string, partitions int32) error
+	DeleteTopics(ctx context.Context, names []string) error
+	DeleteGroup(ctx context.Context, group string) error
+	TransactionalIDs(ctx context.Context, prefix string) ([]string, error)
+	Fence(ctx context.Context, transactionalIDs []string) error
+}
+
+// Config is what a leader works with. Only Registry, Clock and InternalReplicas may be zero.
 type Config struct {
 	Names    kafka.Names
 	Store    *metastore.Store
-	Kafka    *kafka.Admin
+	Kafka    Admin
 	Registry registry.Client
 	Logger   *slog.Logger
+	// Clock gives the time by which workers' deadlines are judged. Nil: time.Now.
+	Clock func() time.Time
 	// Standbys is how many each stateful task should have.
 	Standbys int
 	// InternalReplicas is the replication factor of internal topics. Zero: 3, or the number of brokers if less.
@@ -56,13 +70,16 @@ type Leader struct {
 	jobs     map[string]*job
 	// releasedAt is when this leader first saw each release that is under way.
 	releasedAt map[release]time.Time
-	// news is closed and replaced when a report or a job changes what is known.
-	news chan struct{}
+	// changed is closed and replaced when a report or a job changes what is known.
+	changed chan struct{}
 }
 
 // New returns a leader that works, once it is run, until lasting ends. The store must have
 // applied all that earlier leaders committed.
 func New(lasting context.Context, config Config) *Leader {
+	if config.Clock == nil {
+		config.Clock = time.Now
+	}
 	return &Leader{
 		Config:    config,
 		lasting:   lasting,
@@ -70,7 +87,7 @@ func New(lasting context.Context, config Config) *Leader {
 		topicWork: make(chan struct{}, 8),
 		sessions:  map[string]*session{},
 		jobs:      map[string]*job{},
-		news:      make(chan struct{}),
+		changed:   make(chan struct{}),
 	}
 }
 
@@ -79,6 +96,7 @@ func (l *Leader) Run() {
 	defer l.running.Wait()
 	l.running.Go(l.watchWorkers)
 	l.running.Go(l.watchPartitions)
+	l.running.Go(l.watchVersion)
 	for {
 		state := l.Store.State()
 		var retry <-chan time.Time
@@ -123,10 +141,10 @@ func (l *Leader) commit(ctx context.Context, command *pb.Command) error {
 	return err
 }
 
-// announce asks for a pass and wakes those who wait for news. The caller holds mu.
+// announce asks for a pass and wakes those who wait for a change. The caller holds mu.
 func (l *Leader) announce() {
-	close(l.news)
-	l.news = make(chan struct{})
+	close(l.changed)
+	l.changed = make(chan struct{})
 	select {
 	case l.wanted <- struct{}{}:
 	default:

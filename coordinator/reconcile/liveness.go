@@ -23,13 +23,13 @@ const (
 func (l *Leader) watchWorkers() {
 	ticker := time.NewTicker(l.WorkerTimeout / checksPerTimeout)
 	defer ticker.Stop()
-	for last := time.Now(); ; {
+	for last := l.Clock(); ; {
 		select {
 		case <-ticker.C:
 		case <-l.lasting.Done():
 			return
 		}
-		now := time.Now()
+		now := l.Clock()
 		// If this process has stood still, the silence says nothing about the workers.
 		stalled := now.Sub(last) > l.WorkerTimeout/2
 		last = now

@@ -15,8 +15,8 @@ import (
 // shownErrors bounds the task errors that one query's description repeats.
 const shownErrors = 5
 
-// gravest orders task states: a query is in the first of these that one of its tasks is in.
-var gravest = []pb.QueryState{
+// bySeverity orders task states: a query is in the first of these that one of its tasks is in.
+var bySeverity = []pb.QueryState{
 	pb.QueryState_QUERY_STATE_ERROR, pb.QueryState_QUERY_STATE_UNRESPONSIVE, pb.QueryState_QUERY_STATE_STARTING,
 	pb.QueryState_QUERY_STATE_RESTORING, pb.QueryState_QUERY_STATE_RUNNING, pb.QueryState_QUERY_STATE_PAUSED,
 }
@@ -59,14 +59,14 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 	if j := l.jobs[queryJob(query.Uid, run)]; j != nil && j.err != nil {
 		d.Errors = append(d.Errors, j.err.Error())
 	}
-	rank := len(gravest) - 1
+	rank := len(bySeverity) - 1
 	if len(d.Errors) > 0 {
 		rank = 0
 	}
 	for _, p := range run.Tasks {
 		task := l.taskStatus(state, query, p)
 		d.Tasks = append(d.Tasks, task)
-		rank = min(rank, slices.Index(gravest, task.State))
+		rank = min(rank, slices.Index(bySeverity, task.State))
 		d.Lag += max(0, task.Report.GetLag())
 		if readsSource(query.Plan, p.Task.Fragment) {
 			d.RecordsPerSecond += task.Report.GetRecordsPerSecond()
@@ -81,7 +81,7 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 			d.Errors = append(d.Errors, fmt.Sprintf("task %d/%d: %s", p.Task.Fragment, p.Task.Partition, task.Report.LastError))
 		}
 	}
-	d.State = gravest[rank]
+	d.State = bySeverity[rank]
 	return d
 }
 
@@ -116,14 +116,14 @@ func (l *Leader) taskStatus(state *metastore.State, query *pb.Query, p *pb.Place
 func (l *Leader) Settle(ctx context.Context, queryUIDs []string) error {
 	for {
 		l.mu.Lock()
-		state, news := l.Store.State(), l.news
+		state, changed := l.Store.State(), l.changed
 		queryUIDs = slices.DeleteFunc(slices.Clone(queryUIDs), func(uid string) bool { return l.settled(state, uid) })
 		l.mu.Unlock()
 		if len(queryUIDs) == 0 {
 			return nil
 		}
 		select {
-		case <-news:
+		case <-changed:
 		case <-state.Superseded():
 		case <-ctx.Done():
 			return ctx.Err()

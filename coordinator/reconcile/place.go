@@ -107,7 +107,7 @@ func (l *Leader) released(state *metastore.State) map[*pb.Placement]bool {
 			}
 			r := release{p.Holder, p.ReleaseIndex}
 			if waiting[r] = l.releasedAt[r]; waiting[r].IsZero() {
-				waiting[r] = time.Now()
+				waiting[r] = l.Clock()
 			}
 		}
 	}

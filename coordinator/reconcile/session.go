@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/plan/fragment"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -54,7 +53,7 @@ func (s *session) present() bool { return s != nil && s.stream != nil && s.tasks
 // session returns the incarnation's, which starts to wait for it if it is new. The caller holds mu.
 func (l *Leader) session(incarnation string) *session {
 	if l.sessions[incarnation] == nil {
-		l.sessions[incarnation] = &session{heard: time.Now()}
+		l.sessions[incarnation] = &session{heard: l.Clock()}
 	}
 	return l.sessions[incarnation]
 }
@@ -122,17 +121,15 @@ func (l *Leader) register(ctx context.Context, hello *pb.WorkerHello) error {
 	if hello.GetServiceId() != l.Names.ServiceID {
 		return status.Errorf(codes.PermissionDenied, "the worker's service id is %q, and this cluster's is %q", hello.GetServiceId(), l.Names.ServiceID)
 	}
-	if hello.PlanVersion < fragment.Version {
-		return status.Errorf(codes.PermissionDenied, "the worker runs plans up to version %d, and this cluster makes version %d: upgrade it", hello.PlanVersion, fragment.Version)
-	}
 	if l.Store.State().Assignment(hello.Incarnation) != nil {
+		l.Store.NoteWorkerVersion(hello.Incarnation, hello.SupportedVersion)
 		return nil
 	}
 	if hello.Resuming {
 		return metastore.ErrRevoked
 	}
 	worker := &pb.Worker{Incarnation: hello.Incarnation, WorkerId: hello.WorkerId, Address: hello.Address, Zone: hello.Zone}
-	if err := l.commit(ctx, &pb.Command{Kind: &pb.Command_Register_{Register: &pb.Command_Register{Worker: worker}}}); err != nil {
+	if err := l.Store.AddWorker(ctx, worker, hello.SupportedVersion); err != nil {
 		return err
 	}
 	l.Logger.Info("a worker has joined", "worker", hello.WorkerId, "address", hello.Address)
@@ -155,7 +152,7 @@ func (l *Leader) open(hello *pb.WorkerHello, stream pb.ControlService_AttachServ
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	s := l.session(hello.Incarnation)
-	*s = session{stream: stream, heard: time.Now(), local: map[taskKey]bool{}}
+	*s = session{stream: stream, heard: l.Clock(), local: map[taskKey]bool{}}
 	for _, local := range hello.LocalState {
 		s.local[keyOf(local.Task)] = true
 	}
@@ -166,7 +163,7 @@ func (l *Leader) detach(s *session, stream pb.ControlService_AttachServer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s.stream == stream {
-		s.stream, s.broken = nil, time.Now()
+		s.stream, s.broken = nil, l.Clock()
 		l.announce()
 	}
 }
@@ -201,7 +198,7 @@ func (l *Leader) record(s *session, stream pb.ControlService_AttachServer, repor
 	if s.stream != stream {
 		return false
 	}
-	s.heard = time.Now()
+	s.heard = l.Clock()
 	before := s.tasks
 	if report.Complete {
 		s.tasks = make(map[taskKey]*pb.TaskReport, len(report.Tasks))

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/internal/base/version"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
@@ -143,7 +144,7 @@ func (s *Session) attach(ctx context.Context, conn *grpc.ClientConn, tasks Tasks
 func (s *Session) hello(tasks Tasks) *pb.WorkerHello {
 	return &pb.WorkerHello{
 		ServiceId: s.cfg.ServiceID, WorkerId: s.cfg.WorkerID, Incarnation: s.cfg.Incarnation,
-		Address: s.cfg.Address, Zone: s.cfg.Zone, PlanVersion: task.PlanVersion,
+		Address: s.cfg.Address, Zone: s.cfg.Zone, PlanVersion: task.PlanVersion, SupportedVersion: version.Cluster,
 		Resuming: tasks.Assigned(), LocalState: tasks.LocalState(),
 	}
 }

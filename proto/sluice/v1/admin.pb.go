@@ -319,9 +319,11 @@ type GetClusterStatusResponse struct {
 	Workers      []*WorkerStatus        `protobuf:"bytes,3,rep,name=workers,proto3" json:"workers,omitempty"`
 	Queries      []*QueryDescription    `protobuf:"bytes,4,rep,name=queries,proto3" json:"queries,omitempty"`
 	// What the leader is failing to do and will try again, such as fencing a worker.
-	Problems      []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Problems []string `protobuf:"bytes,5,rep,name=problems,proto3" json:"problems,omitempty"`
+	// The version that all nodes keep to. It rises once every node supports a higher one.
+	ClusterVersion uint32 `protobuf:"varint,6,opt,name=cluster_version,json=clusterVersion,proto3" json:"cluster_version,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetClusterStatusResponse) Reset() {
@@ -389,6 +391,13 @@ func (x *GetClusterStatusResponse) GetProblems() []string {
 	return nil
 }
 
+func (x *GetClusterStatusResponse) GetClusterVersion() uint32 {
+	if x != nil {
+		return x.ClusterVersion
+	}
+	return 0
+}
+
 // CoordinatorStatus is one member of the Raft cluster.
 type CoordinatorStatus struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -396,9 +405,11 @@ type CoordinatorStatus struct {
 	Address string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
 	Leader  bool                   `protobuf:"varint,3,opt,name=leader,proto3" json:"leader,omitempty"`
 	// It has just answered the leader.
-	Reachable     bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Reachable bool `protobuf:"varint,4,opt,name=reachable,proto3" json:"reachable,omitempty"`
+	// The newest cluster version that it supports. Zero: not known.
+	SupportedVersion uint32 `protobuf:"varint,5,opt,name=supported_version,json=supportedVersion,proto3" json:"supported_version,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *CoordinatorStatus) Reset() {
@@ -459,18 +470,27 @@ func (x *CoordinatorStatus) GetReachable() bool {
 	return false
 }
 
+func (x *CoordinatorStatus) GetSupportedVersion() uint32 {
+	if x != nil {
+		return x.SupportedVersion
+	}
+	return 0
+}
+
 // WorkerStatus is one run of a worker process.
 type WorkerStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Address       string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Zone          string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
-	State         WorkerStatus_State     `protobuf:"varint,4,opt,name=state,proto3,enum=sluice.v1.WorkerStatus_State" json:"state,omitempty"`
-	ActiveTasks   int32                  `protobuf:"varint,5,opt,name=active_tasks,json=activeTasks,proto3" json:"active_tasks,omitempty"`
-	StandbyTasks  int32                  `protobuf:"varint,6,opt,name=standby_tasks,json=standbyTasks,proto3" json:"standby_tasks,omitempty"`
-	LastReport    *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_report,json=lastReport,proto3" json:"last_report,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state        protoimpl.MessageState `protogen:"open.v1"`
+	Id           string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Address      string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Zone         string                 `protobuf:"bytes,3,opt,name=zone,proto3" json:"zone,omitempty"`
+	State        WorkerStatus_State     `protobuf:"varint,4,opt,name=state,proto3,enum=sluice.v1.WorkerStatus_State" json:"state,omitempty"`
+	ActiveTasks  int32                  `protobuf:"varint,5,opt,name=active_tasks,json=activeTasks,proto3" json:"active_tasks,omitempty"`
+	StandbyTasks int32                  `protobuf:"varint,6,opt,name=standby_tasks,json=standbyTasks,proto3" json:"standby_tasks,omitempty"`
+	LastReport   *timestamppb.Timestamp `protobuf:"bytes,7,opt,name=last_report,json=lastReport,proto3" json:"last_report,omitempty"`
+	// The newest cluster version that it supports. Zero: not known.
+	SupportedVersion uint32 `protobuf:"varint,8,opt,name=supported_version,json=supportedVersion,proto3" json:"supported_version,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WorkerStatus) Reset() {
@@ -550,6 +570,13 @@ func (x *WorkerStatus) GetLastReport() *timestamppb.Timestamp {
 		return x.LastReport
 	}
 	return nil
+}
+
+func (x *WorkerStatus) GetSupportedVersion() uint32 {
+	if x != nil {
+		return x.SupportedVersion
+	}
+	return 0
 }
 
 type DrainRequest struct {
@@ -1136,19 +1163,21 @@ const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\bquery_id\x18\x03 \x01(\tR\aqueryId\"/\n" +
 	"\x17GetClusterStatusRequest\x12\x14\n" +
-	"\x05tasks\x18\x01 \x01(\bR\x05tasks\"\x81\x02\n" +
+	"\x05tasks\x18\x01 \x01(\bR\x05tasks\"\xaa\x02\n" +
 	"\x18GetClusterStatusResponse\x12\x1d\n" +
 	"\n" +
 	"service_id\x18\x01 \x01(\tR\tserviceId\x12@\n" +
 	"\fcoordinators\x18\x02 \x03(\v2\x1c.sluice.v1.CoordinatorStatusR\fcoordinators\x121\n" +
 	"\aworkers\x18\x03 \x03(\v2\x17.sluice.v1.WorkerStatusR\aworkers\x125\n" +
 	"\aqueries\x18\x04 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\x12\x1a\n" +
-	"\bproblems\x18\x05 \x03(\tR\bproblems\"s\n" +
+	"\bproblems\x18\x05 \x03(\tR\bproblems\x12'\n" +
+	"\x0fcluster_version\x18\x06 \x01(\rR\x0eclusterVersion\"\xa0\x01\n" +
 	"\x11CoordinatorStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x16\n" +
 	"\x06leader\x18\x03 \x01(\bR\x06leader\x12\x1c\n" +
-	"\treachable\x18\x04 \x01(\bR\treachable\"\xf1\x02\n" +
+	"\treachable\x18\x04 \x01(\bR\treachable\x12+\n" +
+	"\x11supported_version\x18\x05 \x01(\rR\x10supportedVersion\"\x9e\x03\n" +
 	"\fWorkerStatus\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
@@ -1157,7 +1186,8 @@ const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\factive_tasks\x18\x05 \x01(\x05R\vactiveTasks\x12#\n" +
 	"\rstandby_tasks\x18\x06 \x01(\x05R\fstandbyTasks\x12;\n" +
 	"\vlast_report\x18\a \x01(\v2\x1a.google.protobuf.TimestampR\n" +
-	"lastReport\"i\n" +
+	"lastReport\x12+\n" +
+	"\x11supported_version\x18\b \x01(\rR\x10supportedVersion\"i\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +

@@ -277,6 +277,96 @@ func (x *ReadIndexResponse) GetIndex() uint64 {
 	return 0
 }
 
+type GetVersionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetVersionsRequest) Reset() {
+	*x = GetVersionsRequest{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetVersionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetVersionsRequest) ProtoMessage() {}
+
+func (x *GetVersionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetVersionsRequest.ProtoReflect.Descriptor instead.
+func (*GetVersionsRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{6}
+}
+
+type GetVersionsResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The newest cluster version that this coordinator supports.
+	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	// The same for each worker that has attached to it, by incarnation.
+	Workers       map[string]uint32 `protobuf:"bytes,2,rep,name=workers,proto3" json:"workers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetVersionsResponse) Reset() {
+	*x = GetVersionsResponse{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetVersionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetVersionsResponse) ProtoMessage() {}
+
+func (x *GetVersionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetVersionsResponse.ProtoReflect.Descriptor instead.
+func (*GetVersionsResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *GetVersionsResponse) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *GetVersionsResponse) GetWorkers() map[string]uint32 {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
+}
+
 type IdentifyRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -285,7 +375,7 @@ type IdentifyRequest struct {
 
 func (x *IdentifyRequest) Reset() {
 	*x = IdentifyRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -297,7 +387,7 @@ func (x *IdentifyRequest) String() string {
 func (*IdentifyRequest) ProtoMessage() {}
 
 func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[6]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -310,7 +400,7 @@ func (x *IdentifyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyRequest.ProtoReflect.Descriptor instead.
 func (*IdentifyRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{8}
 }
 
 type IdentifyResponse struct {
@@ -325,7 +415,7 @@ type IdentifyResponse struct {
 
 func (x *IdentifyResponse) Reset() {
 	*x = IdentifyResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -337,7 +427,7 @@ func (x *IdentifyResponse) String() string {
 func (*IdentifyResponse) ProtoMessage() {}
 
 func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[7]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -350,7 +440,7 @@ func (x *IdentifyResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IdentifyResponse.ProtoReflect.Descriptor instead.
 func (*IdentifyResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *IdentifyResponse) GetId() string {
@@ -385,7 +475,7 @@ type ObserveRequest struct {
 
 func (x *ObserveRequest) Reset() {
 	*x = ObserveRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -397,7 +487,7 @@ func (x *ObserveRequest) String() string {
 func (*ObserveRequest) ProtoMessage() {}
 
 func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[8]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -410,7 +500,7 @@ func (x *ObserveRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveRequest.ProtoReflect.Descriptor instead.
 func (*ObserveRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ObserveRequest) GetQueryIds() []string {
@@ -437,7 +527,7 @@ type ObserveResponse struct {
 
 func (x *ObserveResponse) Reset() {
 	*x = ObserveResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +539,7 @@ func (x *ObserveResponse) String() string {
 func (*ObserveResponse) ProtoMessage() {}
 
 func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[9]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +552,7 @@ func (x *ObserveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ObserveResponse.ProtoReflect.Descriptor instead.
 func (*ObserveResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ObserveResponse) GetQueries() []*QueryDescription {
@@ -481,7 +571,7 @@ type SettleRequest struct {
 
 func (x *SettleRequest) Reset() {
 	*x = SettleRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +583,7 @@ func (x *SettleRequest) String() string {
 func (*SettleRequest) ProtoMessage() {}
 
 func (x *SettleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[10]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +596,7 @@ func (x *SettleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleRequest.ProtoReflect.Descriptor instead.
 func (*SettleRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SettleRequest) GetQueryUids() []string {
@@ -524,7 +614,7 @@ type SettleResponse struct {
 
 func (x *SettleResponse) Reset() {
 	*x = SettleResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -536,7 +626,7 @@ func (x *SettleResponse) String() string {
 func (*SettleResponse) ProtoMessage() {}
 
 func (x *SettleResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[11]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -549,7 +639,7 @@ func (x *SettleResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettleResponse.ProtoReflect.Descriptor instead.
 func (*SettleResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{13}
 }
 
 type PushQueriesRequest struct {
@@ -563,7 +653,7 @@ type PushQueriesRequest struct {
 
 func (x *PushQueriesRequest) Reset() {
 	*x = PushQueriesRequest{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -575,7 +665,7 @@ func (x *PushQueriesRequest) String() string {
 func (*PushQueriesRequest) ProtoMessage() {}
 
 func (x *PushQueriesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[12]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -588,7 +678,7 @@ func (x *PushQueriesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushQueriesRequest.ProtoReflect.Descriptor instead.
 func (*PushQueriesRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *PushQueriesRequest) GetTerminate() string {
@@ -615,7 +705,7 @@ type PushQueriesResponse struct {
 
 func (x *PushQueriesResponse) Reset() {
 	*x = PushQueriesResponse{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -627,7 +717,7 @@ func (x *PushQueriesResponse) String() string {
 func (*PushQueriesResponse) ProtoMessage() {}
 
 func (x *PushQueriesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[13]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -640,7 +730,7 @@ func (x *PushQueriesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushQueriesResponse.ProtoReflect.Descriptor instead.
 func (*PushQueriesResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PushQueriesResponse) GetQueries() []*QueryDescription {
@@ -653,7 +743,7 @@ func (x *PushQueriesResponse) GetQueries() []*QueryDescription {
 // Metastore is the replicated state, and the format of a snapshot.
 type Metastore struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format; see metastore.Version.
+	// The cluster version: the highest Command.version so far. See package metastore.
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// The Raft index of the last command.
 	Index     uint64   `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
@@ -679,7 +769,7 @@ type Metastore struct {
 
 func (x *Metastore) Reset() {
 	*x = Metastore{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +781,7 @@ func (x *Metastore) String() string {
 func (*Metastore) ProtoMessage() {}
 
 func (x *Metastore) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[14]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +794,7 @@ func (x *Metastore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metastore.ProtoReflect.Descriptor instead.
 func (*Metastore) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Metastore) GetVersion() uint32 {
@@ -804,7 +894,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +906,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[15]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +919,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Worker) GetIncarnation() string {
@@ -905,7 +995,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -917,7 +1007,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[16]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -930,7 +1020,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Run) GetQueryId() string {
@@ -985,7 +1075,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -997,7 +1087,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1010,7 +1100,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Placement) GetTask() *TaskId {
@@ -1061,7 +1151,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1073,7 +1163,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1086,7 +1176,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Deletion) GetIndex() uint64 {
@@ -1125,7 +1215,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1227,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1240,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1191,7 +1281,7 @@ func (x *Receipt) GetCommandId() string {
 // Command is one entry of the Raft log. Applying one twice has the effect of applying it once.
 type Command struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of this format; see metastore.Version.
+	// The cluster version. A higher one than the state has raises it.
 	Version uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	// Types that are valid to be assigned to Kind:
 	//
@@ -1216,7 +1306,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1228,7 +1318,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1241,7 +1331,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Command) GetVersion() uint32 {
@@ -1497,7 +1587,7 @@ type PlacementStep struct {
 
 func (x *PlacementStep) Reset() {
 	*x = PlacementStep{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1599,7 @@ func (x *PlacementStep) String() string {
 func (*PlacementStep) ProtoMessage() {}
 
 func (x *PlacementStep) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1522,7 +1612,7 @@ func (x *PlacementStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementStep.ProtoReflect.Descriptor instead.
 func (*PlacementStep) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PlacementStep) GetTask() *TaskId {
@@ -1577,7 +1667,7 @@ type Command_Initialize struct {
 
 func (x *Command_Initialize) Reset() {
 	*x = Command_Initialize{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +1679,7 @@ func (x *Command_Initialize) String() string {
 func (*Command_Initialize) ProtoMessage() {}
 
 func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +1692,7 @@ func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Initialize.ProtoReflect.Descriptor instead.
 func (*Command_Initialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 0}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *Command_Initialize) GetServiceId() string {
@@ -1625,7 +1715,7 @@ type Command_ChangeCatalog struct {
 
 func (x *Command_ChangeCatalog) Reset() {
 	*x = Command_ChangeCatalog{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1637,7 +1727,7 @@ func (x *Command_ChangeCatalog) String() string {
 func (*Command_ChangeCatalog) ProtoMessage() {}
 
 func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[25]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1650,7 +1740,7 @@ func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_ChangeCatalog.ProtoReflect.Descriptor instead.
 func (*Command_ChangeCatalog) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 1}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *Command_ChangeCatalog) GetChange() *CatalogChange {
@@ -1691,7 +1781,7 @@ type Command_Register struct {
 
 func (x *Command_Register) Reset() {
 	*x = Command_Register{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1703,7 +1793,7 @@ func (x *Command_Register) String() string {
 func (*Command_Register) ProtoMessage() {}
 
 func (x *Command_Register) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[26]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1716,7 +1806,7 @@ func (x *Command_Register) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Register.ProtoReflect.Descriptor instead.
 func (*Command_Register) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 2}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 2}
 }
 
 func (x *Command_Register) GetWorker() *Worker {
@@ -1737,7 +1827,7 @@ type Command_Confirm struct {
 
 func (x *Command_Confirm) Reset() {
 	*x = Command_Confirm{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1749,7 +1839,7 @@ func (x *Command_Confirm) String() string {
 func (*Command_Confirm) ProtoMessage() {}
 
 func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1762,7 +1852,7 @@ func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Confirm.ProtoReflect.Descriptor instead.
 func (*Command_Confirm) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 3}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 3}
 }
 
 func (x *Command_Confirm) GetIncarnation() string {
@@ -1789,7 +1879,7 @@ type Command_Place struct {
 
 func (x *Command_Place) Reset() {
 	*x = Command_Place{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1801,7 +1891,7 @@ func (x *Command_Place) String() string {
 func (*Command_Place) ProtoMessage() {}
 
 func (x *Command_Place) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1814,7 +1904,7 @@ func (x *Command_Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Place.ProtoReflect.Descriptor instead.
 func (*Command_Place) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 4}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 4}
 }
 
 func (x *Command_Place) GetSteps() []*PlacementStep {
@@ -1835,7 +1925,7 @@ type Command_Provisioned struct {
 
 func (x *Command_Provisioned) Reset() {
 	*x = Command_Provisioned{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1847,7 +1937,7 @@ func (x *Command_Provisioned) String() string {
 func (*Command_Provisioned) ProtoMessage() {}
 
 func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1860,7 +1950,7 @@ func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Provisioned.ProtoReflect.Descriptor instead.
 func (*Command_Provisioned) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 5}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 5}
 }
 
 func (x *Command_Provisioned) GetQueryUid() string {
@@ -1889,7 +1979,7 @@ type Command_Fail struct {
 
 func (x *Command_Fail) Reset() {
 	*x = Command_Fail{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1901,7 +1991,7 @@ func (x *Command_Fail) String() string {
 func (*Command_Fail) ProtoMessage() {}
 
 func (x *Command_Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1914,7 +2004,7 @@ func (x *Command_Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Fail.ProtoReflect.Descriptor instead.
 func (*Command_Fail) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 6}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 6}
 }
 
 func (x *Command_Fail) GetQueryUid() string {
@@ -1949,7 +2039,7 @@ type Command_Restore struct {
 
 func (x *Command_Restore) Reset() {
 	*x = Command_Restore{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1961,7 +2051,7 @@ func (x *Command_Restore) String() string {
 func (*Command_Restore) ProtoMessage() {}
 
 func (x *Command_Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1974,7 +2064,7 @@ func (x *Command_Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Restore.ProtoReflect.Descriptor instead.
 func (*Command_Restore) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20, 7}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 7}
 }
 
 func (x *Command_Restore) GetBackup() *Metastore {
@@ -2006,7 +2096,14 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\"\x12\n" +
 	"\x10ReadIndexRequest\")\n" +
 	"\x11ReadIndexResponse\x12\x14\n" +
-	"\x05index\x18\x01 \x01(\x04R\x05index\"\x11\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\"\x14\n" +
+	"\x12GetVersionsRequest\"\xb2\x01\n" +
+	"\x13GetVersionsResponse\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12E\n" +
+	"\aworkers\x18\x02 \x03(\v2+.sluice.v1.GetVersionsResponse.WorkersEntryR\aworkers\x1a:\n" +
+	"\fWorkersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\rR\x05value:\x028\x01\"\x11\n" +
 	"\x0fIdentifyRequest\"[\n" +
 	"\x10IdentifyResponse\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1d\n" +
@@ -2137,11 +2234,12 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\x05grant\x18\x03 \x01(\tR\x05grant\x12\x18\n" +
 	"\arelease\x18\x04 \x01(\bR\arelease\x12\x16\n" +
 	"\x06target\x18\x05 \x01(\tR\x06target\x12\x1a\n" +
-	"\bstandbys\x18\x06 \x03(\tR\bstandbys2\xdd\x01\n" +
+	"\bstandbys\x18\x06 \x03(\tR\bstandbys2\xab\x02\n" +
 	"\x0eReplicaService\x12A\n" +
 	"\x06Tunnel\x12\x18.sluice.v1.TunnelRequest\x1a\x19.sluice.v1.TunnelResponse(\x010\x01\x12@\n" +
 	"\aPropose\x12\x19.sluice.v1.ProposeRequest\x1a\x1a.sluice.v1.ProposeResponse\x12F\n" +
-	"\tReadIndex\x12\x1b.sluice.v1.ReadIndexRequest\x1a\x1c.sluice.v1.ReadIndexResponse2\xa1\x02\n" +
+	"\tReadIndex\x12\x1b.sluice.v1.ReadIndexRequest\x1a\x1c.sluice.v1.ReadIndexResponse\x12L\n" +
+	"\vGetVersions\x12\x1d.sluice.v1.GetVersionsRequest\x1a\x1e.sluice.v1.GetVersionsResponse2\xa1\x02\n" +
 	"\vPeerService\x12C\n" +
 	"\bIdentify\x12\x1a.sluice.v1.IdentifyRequest\x1a\x1b.sluice.v1.IdentifyResponse\x12@\n" +
 	"\aObserve\x12\x19.sluice.v1.ObserveRequest\x1a\x1a.sluice.v1.ObserveResponse\x12=\n" +
@@ -2160,7 +2258,7 @@ func file_sluice_v1_metastore_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_metastore_proto_rawDescData
 }
 
-var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 32)
+var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
 var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*TunnelRequest)(nil),         // 0: sluice.v1.TunnelRequest
 	(*TunnelResponse)(nil),        // 1: sluice.v1.TunnelResponse
@@ -2168,83 +2266,89 @@ var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*ProposeResponse)(nil),       // 3: sluice.v1.ProposeResponse
 	(*ReadIndexRequest)(nil),      // 4: sluice.v1.ReadIndexRequest
 	(*ReadIndexResponse)(nil),     // 5: sluice.v1.ReadIndexResponse
-	(*IdentifyRequest)(nil),       // 6: sluice.v1.IdentifyRequest
-	(*IdentifyResponse)(nil),      // 7: sluice.v1.IdentifyResponse
-	(*ObserveRequest)(nil),        // 8: sluice.v1.ObserveRequest
-	(*ObserveResponse)(nil),       // 9: sluice.v1.ObserveResponse
-	(*SettleRequest)(nil),         // 10: sluice.v1.SettleRequest
-	(*SettleResponse)(nil),        // 11: sluice.v1.SettleResponse
-	(*PushQueriesRequest)(nil),    // 12: sluice.v1.PushQueriesRequest
-	(*PushQueriesResponse)(nil),   // 13: sluice.v1.PushQueriesResponse
-	(*Metastore)(nil),             // 14: sluice.v1.Metastore
-	(*Worker)(nil),                // 15: sluice.v1.Worker
-	(*Run)(nil),                   // 16: sluice.v1.Run
-	(*Placement)(nil),             // 17: sluice.v1.Placement
-	(*Deletion)(nil),              // 18: sluice.v1.Deletion
-	(*Receipt)(nil),               // 19: sluice.v1.Receipt
-	(*Command)(nil),               // 20: sluice.v1.Command
-	(*PlacementStep)(nil),         // 21: sluice.v1.PlacementStep
-	nil,                           // 22: sluice.v1.Metastore.WorkersEntry
-	nil,                           // 23: sluice.v1.Metastore.RunsEntry
-	(*Command_Initialize)(nil),    // 24: sluice.v1.Command.Initialize
-	(*Command_ChangeCatalog)(nil), // 25: sluice.v1.Command.ChangeCatalog
-	(*Command_Register)(nil),      // 26: sluice.v1.Command.Register
-	(*Command_Confirm)(nil),       // 27: sluice.v1.Command.Confirm
-	(*Command_Place)(nil),         // 28: sluice.v1.Command.Place
-	(*Command_Provisioned)(nil),   // 29: sluice.v1.Command.Provisioned
-	(*Command_Fail)(nil),          // 30: sluice.v1.Command.Fail
-	(*Command_Restore)(nil),       // 31: sluice.v1.Command.Restore
-	(*QueryDescription)(nil),      // 32: sluice.v1.QueryDescription
-	(*Catalog)(nil),               // 33: sluice.v1.Catalog
-	(*TaskId)(nil),                // 34: sluice.v1.TaskId
-	(*CatalogChange)(nil),         // 35: sluice.v1.CatalogChange
+	(*GetVersionsRequest)(nil),    // 6: sluice.v1.GetVersionsRequest
+	(*GetVersionsResponse)(nil),   // 7: sluice.v1.GetVersionsResponse
+	(*IdentifyRequest)(nil),       // 8: sluice.v1.IdentifyRequest
+	(*IdentifyResponse)(nil),      // 9: sluice.v1.IdentifyResponse
+	(*ObserveRequest)(nil),        // 10: sluice.v1.ObserveRequest
+	(*ObserveResponse)(nil),       // 11: sluice.v1.ObserveResponse
+	(*SettleRequest)(nil),         // 12: sluice.v1.SettleRequest
+	(*SettleResponse)(nil),        // 13: sluice.v1.SettleResponse
+	(*PushQueriesRequest)(nil),    // 14: sluice.v1.PushQueriesRequest
+	(*PushQueriesResponse)(nil),   // 15: sluice.v1.PushQueriesResponse
+	(*Metastore)(nil),             // 16: sluice.v1.Metastore
+	(*Worker)(nil),                // 17: sluice.v1.Worker
+	(*Run)(nil),                   // 18: sluice.v1.Run
+	(*Placement)(nil),             // 19: sluice.v1.Placement
+	(*Deletion)(nil),              // 20: sluice.v1.Deletion
+	(*Receipt)(nil),               // 21: sluice.v1.Receipt
+	(*Command)(nil),               // 22: sluice.v1.Command
+	(*PlacementStep)(nil),         // 23: sluice.v1.PlacementStep
+	nil,                           // 24: sluice.v1.GetVersionsResponse.WorkersEntry
+	nil,                           // 25: sluice.v1.Metastore.WorkersEntry
+	nil,                           // 26: sluice.v1.Metastore.RunsEntry
+	(*Command_Initialize)(nil),    // 27: sluice.v1.Command.Initialize
+	(*Command_ChangeCatalog)(nil), // 28: sluice.v1.Command.ChangeCatalog
+	(*Command_Register)(nil),      // 29: sluice.v1.Command.Register
+	(*Command_Confirm)(nil),       // 30: sluice.v1.Command.Confirm
+	(*Command_Place)(nil),         // 31: sluice.v1.Command.Place
+	(*Command_Provisioned)(nil),   // 32: sluice.v1.Command.Provisioned
+	(*Command_Fail)(nil),          // 33: sluice.v1.Command.Fail
+	(*Command_Restore)(nil),       // 34: sluice.v1.Command.Restore
+	(*QueryDescription)(nil),      // 35: sluice.v1.QueryDescription
+	(*Catalog)(nil),               // 36: sluice.v1.Catalog
+	(*TaskId)(nil),                // 37: sluice.v1.TaskId
+	(*CatalogChange)(nil),         // 38: sluice.v1.CatalogChange
 }
 var file_sluice_v1_metastore_proto_depIdxs = []int32{
-	20, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
-	32, // 1: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
-	32, // 2: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
-	33, // 3: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
-	22, // 4: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
-	23, // 5: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
-	18, // 6: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
-	19, // 7: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
-	17, // 8: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
-	34, // 9: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
-	24, // 10: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
-	25, // 11: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
-	26, // 12: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
-	27, // 13: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
-	28, // 14: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
-	29, // 15: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
-	30, // 16: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
-	31, // 17: sluice.v1.Command.restore:type_name -> sluice.v1.Command.Restore
-	34, // 18: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
-	15, // 19: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
-	16, // 20: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
-	35, // 21: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
-	19, // 22: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
-	15, // 23: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
-	21, // 24: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
-	14, // 25: sluice.v1.Command.Restore.backup:type_name -> sluice.v1.Metastore
-	0,  // 26: sluice.v1.ReplicaService.Tunnel:input_type -> sluice.v1.TunnelRequest
-	2,  // 27: sluice.v1.ReplicaService.Propose:input_type -> sluice.v1.ProposeRequest
-	4,  // 28: sluice.v1.ReplicaService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
-	6,  // 29: sluice.v1.PeerService.Identify:input_type -> sluice.v1.IdentifyRequest
-	8,  // 30: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
-	10, // 31: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
-	12, // 32: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
-	1,  // 33: sluice.v1.ReplicaService.Tunnel:output_type -> sluice.v1.TunnelResponse
-	3,  // 34: sluice.v1.ReplicaService.Propose:output_type -> sluice.v1.ProposeResponse
-	5,  // 35: sluice.v1.ReplicaService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
-	7,  // 36: sluice.v1.PeerService.Identify:output_type -> sluice.v1.IdentifyResponse
-	9,  // 37: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
-	11, // 38: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
-	13, // 39: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
-	33, // [33:40] is the sub-list for method output_type
-	26, // [26:33] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	22, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
+	24, // 1: sluice.v1.GetVersionsResponse.workers:type_name -> sluice.v1.GetVersionsResponse.WorkersEntry
+	35, // 2: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
+	35, // 3: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
+	36, // 4: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
+	25, // 5: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
+	26, // 6: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
+	20, // 7: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
+	21, // 8: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
+	19, // 9: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
+	37, // 10: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
+	27, // 11: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
+	28, // 12: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
+	29, // 13: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
+	30, // 14: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
+	31, // 15: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
+	32, // 16: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
+	33, // 17: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
+	34, // 18: sluice.v1.Command.restore:type_name -> sluice.v1.Command.Restore
+	37, // 19: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
+	17, // 20: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
+	18, // 21: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
+	38, // 22: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
+	21, // 23: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
+	17, // 24: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
+	23, // 25: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
+	16, // 26: sluice.v1.Command.Restore.backup:type_name -> sluice.v1.Metastore
+	0,  // 27: sluice.v1.ReplicaService.Tunnel:input_type -> sluice.v1.TunnelRequest
+	2,  // 28: sluice.v1.ReplicaService.Propose:input_type -> sluice.v1.ProposeRequest
+	4,  // 29: sluice.v1.ReplicaService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
+	6,  // 30: sluice.v1.ReplicaService.GetVersions:input_type -> sluice.v1.GetVersionsRequest
+	8,  // 31: sluice.v1.PeerService.Identify:input_type -> sluice.v1.IdentifyRequest
+	10, // 32: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
+	12, // 33: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
+	14, // 34: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
+	1,  // 35: sluice.v1.ReplicaService.Tunnel:output_type -> sluice.v1.TunnelResponse
+	3,  // 36: sluice.v1.ReplicaService.Propose:output_type -> sluice.v1.ProposeResponse
+	5,  // 37: sluice.v1.ReplicaService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
+	7,  // 38: sluice.v1.ReplicaService.GetVersions:output_type -> sluice.v1.GetVersionsResponse
+	9,  // 39: sluice.v1.PeerService.Identify:output_type -> sluice.v1.IdentifyResponse
+	11, // 40: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
+	13, // 41: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
+	15, // 42: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
+	35, // [35:43] is the sub-list for method output_type
+	27, // [27:35] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_metastore_proto_init() }
@@ -2255,7 +2359,7 @@ func file_sluice_v1_metastore_proto_init() {
 	file_sluice_v1_catalog_proto_init()
 	file_sluice_v1_inspect_proto_init()
 	file_sluice_v1_worker_proto_init()
-	file_sluice_v1_metastore_proto_msgTypes[20].OneofWrappers = []any{
+	file_sluice_v1_metastore_proto_msgTypes[22].OneofWrappers = []any{
 		(*Command_Initialize_)(nil),
 		(*Command_ChangeCatalog_)(nil),
 		(*Command_Register_)(nil),
@@ -2277,7 +2381,7 @@ func file_sluice_v1_metastore_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_metastore_proto_rawDesc), len(file_sluice_v1_metastore_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   32,
+			NumMessages:   35,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

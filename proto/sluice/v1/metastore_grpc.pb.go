@@ -19,9 +19,10 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ReplicaService_Tunnel_FullMethodName    = "/sluice.v1.ReplicaService/Tunnel"
-	ReplicaService_Propose_FullMethodName   = "/sluice.v1.ReplicaService/Propose"
-	ReplicaService_ReadIndex_FullMethodName = "/sluice.v1.ReplicaService/ReadIndex"
+	ReplicaService_Tunnel_FullMethodName      = "/sluice.v1.ReplicaService/Tunnel"
+	ReplicaService_Propose_FullMethodName     = "/sluice.v1.ReplicaService/Propose"
+	ReplicaService_ReadIndex_FullMethodName   = "/sluice.v1.ReplicaService/ReadIndex"
+	ReplicaService_GetVersions_FullMethodName = "/sluice.v1.ReplicaService/GetVersions"
 )
 
 // ReplicaServiceClient is the client API for ReplicaService service.
@@ -36,6 +37,9 @@ type ReplicaServiceClient interface {
 	Propose(ctx context.Context, in *ProposeRequest, opts ...grpc.CallOption) (*ProposeResponse, error)
 	// ReadIndex asks the leader how far a replica must have got to serve a linearizable read.
 	ReadIndex(ctx context.Context, in *ReadIndexRequest, opts ...grpc.CallOption) (*ReadIndexResponse, error)
+	// GetVersions says which cluster versions this coordinator and its workers support.
+	// A coordinator of version 1 answers UNIMPLEMENTED.
+	GetVersions(ctx context.Context, in *GetVersionsRequest, opts ...grpc.CallOption) (*GetVersionsResponse, error)
 }
 
 type replicaServiceClient struct {
@@ -79,6 +83,16 @@ func (c *replicaServiceClient) ReadIndex(ctx context.Context, in *ReadIndexReque
 	return out, nil
 }
 
+func (c *replicaServiceClient) GetVersions(ctx context.Context, in *GetVersionsRequest, opts ...grpc.CallOption) (*GetVersionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetVersionsResponse)
+	err := c.cc.Invoke(ctx, ReplicaService_GetVersions_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ReplicaServiceServer is the server API for ReplicaService service.
 // All implementations must embed UnimplementedReplicaServiceServer
 // for forward compatibility.
@@ -91,6 +105,9 @@ type ReplicaServiceServer interface {
 	Propose(context.Context, *ProposeRequest) (*ProposeResponse, error)
 	// ReadIndex asks the leader how far a replica must have got to serve a linearizable read.
 	ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error)
+	// GetVersions says which cluster versions this coordinator and its workers support.
+	// A coordinator of version 1 answers UNIMPLEMENTED.
+	GetVersions(context.Context, *GetVersionsRequest) (*GetVersionsResponse, error)
 	mustEmbedUnimplementedReplicaServiceServer()
 }
 
@@ -109,6 +126,9 @@ func (UnimplementedReplicaServiceServer) Propose(context.Context, *ProposeReques
 }
 func (UnimplementedReplicaServiceServer) ReadIndex(context.Context, *ReadIndexRequest) (*ReadIndexResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReadIndex not implemented")
+}
+func (UnimplementedReplicaServiceServer) GetVersions(context.Context, *GetVersionsRequest) (*GetVersionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetVersions not implemented")
 }
 func (UnimplementedReplicaServiceServer) mustEmbedUnimplementedReplicaServiceServer() {}
 func (UnimplementedReplicaServiceServer) testEmbeddedByValue()                        {}
@@ -174,6 +194,24 @@ func _ReplicaService_ReadIndex_Handler(srv interface{}, ctx context.Context, dec
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ReplicaService_GetVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetVersionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ReplicaServiceServer).GetVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ReplicaService_GetVersions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ReplicaServiceServer).GetVersions(ctx, req.(*GetVersionsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ReplicaService_ServiceDesc is the grpc.ServiceDesc for ReplicaService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -188,6 +226,10 @@ var ReplicaService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ReadIndex",
 			Handler:    _ReplicaService_ReadIndex_Handler,
+		},
+		{
+			MethodName: "GetVersions",
+			Handler:    _ReplicaService_GetVersions_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -241,9 +241,11 @@ type WorkerHello struct {
 	LocalState []*LocalState `protobuf:"bytes,7,rep,name=local_state,json=localState,proto3" json:"local_state,omitempty"`
 	// The incarnation has had an assignment. If this cluster does not know it, as after the loss of
 	// a metastore, it is refused as revoked: its tasks and its assignment's version are not this cluster's.
-	Resuming      bool `protobuf:"varint,8,opt,name=resuming,proto3" json:"resuming,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Resuming bool `protobuf:"varint,8,opt,name=resuming,proto3" json:"resuming,omitempty"`
+	// The newest cluster version that the worker supports. One of version 1 leaves it out.
+	SupportedVersion uint32 `protobuf:"varint,9,opt,name=supported_version,json=supportedVersion,proto3" json:"supported_version,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *WorkerHello) Reset() {
@@ -330,6 +332,13 @@ func (x *WorkerHello) GetResuming() bool {
 		return x.Resuming
 	}
 	return false
+}
+
+func (x *WorkerHello) GetSupportedVersion() uint32 {
+	if x != nil {
+		return x.SupportedVersion
+	}
+	return 0
 }
 
 // LocalState says how far a task's state on a worker's disk has got.
@@ -1595,7 +1604,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\rAttachRequest\x12.\n" +
 	"\x05hello\x18\x01 \x01(\v2\x16.sluice.v1.WorkerHelloH\x00R\x05hello\x121\n" +
 	"\x06report\x18\x02 \x01(\v2\x17.sluice.v1.WorkerReportH\x00R\x06reportB\t\n" +
-	"\amessage\"\x90\x02\n" +
+	"\amessage\"\xbd\x02\n" +
 	"\vWorkerHello\x12\x1d\n" +
 	"\n" +
 	"service_id\x18\x01 \x01(\tR\tserviceId\x12\x1b\n" +
@@ -1606,7 +1615,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\fplan_version\x18\x06 \x01(\rR\vplanVersion\x126\n" +
 	"\vlocal_state\x18\a \x03(\v2\x15.sluice.v1.LocalStateR\n" +
 	"localState\x12\x1a\n" +
-	"\bresuming\x18\b \x01(\bR\bresuming\"^\n" +
+	"\bresuming\x18\b \x01(\bR\bresuming\x12+\n" +
+	"\x11supported_version\x18\t \x01(\rR\x10supportedVersion\"^\n" +
 	"\n" +
 	"LocalState\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12)\n" +
