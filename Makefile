@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-fuzz test-kafka test-race lint proto rocksdb
+.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -45,6 +45,11 @@ test-clients: rocksdb
 
 test-cluster: build
 	scripts/cluster check
+
+# Replaces the last release's nodes with this build's, under load.
+test-upgrade: rocksdb
+	go build -o bin/sluice ./cmd/sluice
+	released=$$(scripts/released) && SLUICE_RELEASED=$$released go test -count=1 -v ./test/upgrade
 
 test-kafka: rocksdb
 	scripts/test-kafka

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 // catalog keeps the streams whose creation has been acknowledged, which the metastore must never lose.
@@ -16,7 +17,7 @@ type catalog struct {
 
 // create fails if a retry of the statement finds its own stream in the way.
 func (c *catalog) create(ctx context.Context, sql *client.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, testbed.Patience)
 	defer cancel()
 	name := fmt.Sprint("PROBE_", len(c.streams))
 	if _, err := sql.Exec(ctx, fmt.Sprintf("CREATE STREAM %s (amount BIGINT) WITH (KAFKA_TOPIC = '%s', VALUE_FORMAT = 'JSON');", name, c.topic)); err != nil {
@@ -28,7 +29,7 @@ func (c *catalog) create(ctx context.Context, sql *client.Client) error {
 
 // inspect adds to a verdict what a coordinator answers wrongly: about the catalog, and to a pull query of the table aggregate.
 func (c *catalog) inspect(ctx context.Context, sql *client.Client, history []event, v *verdict) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, testbed.Patience)
 	defer cancel()
 	results, err := sql.Exec(ctx, "SHOW STREAMS; SHOW QUERIES;")
 	if err != nil {

@@ -3,6 +3,8 @@ package main
 import (
 	"fmt"
 	"strings"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 const maxExamples = 20
@@ -22,7 +24,7 @@ func (v *verdict) add(count *int64, n int64, format string, args ...any) {
 }
 
 func (v verdict) err() error {
-	return unless(len(v.examples) == 0, "%d lost, %d duplicated, %d wrong, such as:\n  %s", v.Lost, v.Duplicated, v.Wrong, strings.Join(v.examples, "\n  "))
+	return testbed.Unless(len(v.examples) == 0, "%d lost, %d duplicated, %d wrong, such as:\n  %s", v.Lost, v.Duplicated, v.Wrong, strings.Join(v.examples, "\n  "))
 }
 
 // expectation is what the queries must give, worked out from the input alone.

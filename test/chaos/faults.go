@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 // pastTimeout is longer than the coordinators' default --worker-timeout.
@@ -67,9 +69,9 @@ func schedule(seed uint64, kinds []fault, n int) []fault {
 	return all[:n]
 }
 
-func (t *trial) anyOf(nodes []*node) *node {
+func (t *trial) anyOf(nodes []*testbed.Node) *testbed.Node {
 	n := nodes[t.random.IntN(len(nodes))]
-	t.note(n.name)
+	t.note(n.Name)
 	return n
 }
 
@@ -92,27 +94,27 @@ func (t *trial) killWorker() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
-	n, killed := t.anyOf(t.workers), time.Now()
-	n.kill()
+	n, killed := t.anyOf(t.Workers), time.Now()
+	n.Kill()
 	if err := t.awaitResults(); err != nil {
 		return err
 	}
 	t.timed(&t.report.WorkerFailover, time.Since(killed))
-	return n.start()
+	return n.Start()
 }
 
 // wipeWorker restarts a worker with an empty disk, or all of them, which leaves no standby.
 func (t *trial) wipeWorker() error {
-	victims := t.workers
+	victims := t.Workers
 	if t.random.IntN(4) > 0 {
-		victims = []*node{t.anyOf(t.workers)}
+		victims = []*testbed.Node{t.anyOf(t.Workers)}
 	}
 	var errs []error
 	for _, n := range victims {
-		n.kill()
+		n.Kill()
 	}
 	for _, n := range victims {
-		errs = append(errs, n.wipe(), n.start())
+		errs = append(errs, n.Wipe(), n.Start())
 	}
 	return errors.Join(errs...)
 }
@@ -122,15 +124,15 @@ func (t *trial) pauseWorker() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
-	n := t.anyOf(t.workers)
-	pause := func() { n.signal(syscall.SIGSTOP) }
-	defer n.signal(syscall.SIGCONT)
+	n := t.anyOf(t.Workers)
+	pause := func() { n.Signal(syscall.SIGSTOP) }
+	defer n.Signal(syscall.SIGCONT)
 	if !t.maybe("in a transaction") {
 		pause()
-	} else if err := t.spring(n, &trap{kind: kmsg.Produce, before: pause}); err != nil {
+	} else if err := t.spring(n, &testbed.Trap{Kind: kmsg.Produce, Before: pause}); err != nil {
 		return err
 	}
-	t.sleep(pastTimeout)
+	t.Sleep(pastTimeout)
 	return t.awaitResults()
 }
 
@@ -139,10 +141,10 @@ func (t *trial) isolateWorker() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
-	n := t.anyOf(t.workers)
-	n.control.cut()
-	defer n.control.mend()
-	t.sleep(pastTimeout)
+	n := t.anyOf(t.Workers)
+	n.Control.Cut()
+	defer n.Control.Mend()
+	t.Sleep(pastTimeout)
 	return t.awaitResults()
 }
 
@@ -152,14 +154,14 @@ func (t *trial) failDisk() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
-	n := t.anyOf(t.workers)
-	before := n.diskErrors.Load()
-	if err := n.limitFiles("0"); err != nil {
+	n := t.anyOf(t.Workers)
+	before := n.DiskErrors.Load()
+	if err := n.LimitFiles("0"); err != nil {
 		return err
 	}
-	n.up = false
+	n.Up = false
 	t.load.bulky.Store(true)
-	err := t.await(func() error { return unless(n.diskErrors.Load() > before, "no write of %s has failed", n.name) })
+	err := t.Await(func() error { return testbed.Unless(n.DiskErrors.Load() > before, "no write of %s has failed", n.Name) })
 	t.load.bulky.Store(false)
 	if err == nil {
 		err = t.awaitResults()
@@ -167,28 +169,28 @@ func (t *trial) failDisk() error {
 	if err != nil {
 		return err
 	}
-	n.kill()
-	return n.start()
+	n.Kill()
+	return n.Start()
 }
 
 // anyLinks picks a node's link to Kafka, to the other nodes, or both.
-func (t *trial) anyLinks() []*link {
-	n, choice := t.anyOf(slices.Concat(t.workers, t.nodes())), t.random.IntN(3)
+func (t *trial) anyLinks() []*testbed.Link {
+	n, choice := t.anyOf(slices.Concat(t.Workers, t.Nodes())), t.random.IntN(3)
 	t.note([]string{"Kafka", "control", "both"}[choice])
-	return [][]*link{{n.kafka}, {n.control}, {n.kafka, n.control}}[choice]
+	return [][]*testbed.Link{{n.Kafka}, {n.Control}, {n.Kafka, n.Control}}[choice]
 }
 
 func (t *trial) cutLink() error {
 	links, reset := t.anyLinks(), t.maybe("then reset")
 	for _, l := range links {
-		l.cut()
+		l.Cut()
 	}
-	t.sleep(t.between(200*time.Millisecond, pastTimeout))
+	t.Sleep(t.between(200*time.Millisecond, pastTimeout))
 	for _, l := range links {
 		if reset {
-			l.reset()
+			l.Reset()
 		}
-		l.mend()
+		l.Mend()
 	}
 	return nil
 }
@@ -196,10 +198,10 @@ func (t *trial) cutLink() error {
 func (t *trial) delayLink() error {
 	delay := t.between(20*time.Millisecond, 1200*time.Millisecond)
 	for _, l := range t.anyLinks() {
-		l.delay.Store(int64(delay))
-		defer l.mend()
+		l.Delay.Store(int64(delay))
+		defer l.Mend()
 	}
-	t.sleep(time.Second + 2*delay)
+	t.Sleep(time.Second + 2*delay)
 	return nil
 }
 
@@ -208,44 +210,44 @@ func (t *trial) loseCommit() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
-	n := t.anyOf(t.workers)
+	n := t.anyOf(t.Workers)
 	variants := []struct {
 		name string
-		trap trap
+		trap testbed.Trap
 	}{
-		{"no answer", trap{kind: kmsg.EndTxn}},
-		{"garbled answer", trap{kind: kmsg.EndTxn, garble: true}},
-		{"killed before the answer", trap{kind: kmsg.EndTxn, before: func() { n.signal(syscall.SIGKILL) }}},
-		{"no answer to its records", trap{kind: kmsg.Produce}},
-		{"garbled answer to its records", trap{kind: kmsg.Produce, garble: true}},
+		{"no answer", testbed.Trap{Kind: kmsg.EndTxn}},
+		{"garbled answer", testbed.Trap{Kind: kmsg.EndTxn, Garble: true}},
+		{"killed before the answer", testbed.Trap{Kind: kmsg.EndTxn, Before: func() { n.Signal(syscall.SIGKILL) }}},
+		{"no answer to its records", testbed.Trap{Kind: kmsg.Produce}},
+		{"garbled answer to its records", testbed.Trap{Kind: kmsg.Produce, Garble: true}},
 	}
 	variant := variants[t.random.IntN(len(variants))]
 	t.note(variant.name)
-	kills := variant.trap.before != nil
-	n.up = !kills
+	kills := variant.trap.Before != nil
+	n.Up = !kills
 	if err := t.spring(n, &variant.trap); err != nil || !kills {
 		return err
 	}
-	n.kill()
-	return n.start()
+	n.Kill()
+	return n.Start()
 }
 
-func (t *trial) spring(n *node, trap *trap) error {
-	trap.sprung = make(chan struct{})
-	n.kafka.trap.Store(trap)
+func (t *trial) spring(n *testbed.Node, trap *testbed.Trap) error {
+	trap.Sprung = make(chan struct{})
+	n.Kafka.Trap.Store(trap)
 	select {
-	case <-trap.sprung:
+	case <-trap.Sprung:
 		return nil
-	case <-t.ctx.Done():
-		return t.ctx.Err()
-	case <-time.After(patience):
-		return fmt.Errorf("%s has sent no %s request in %s", n.name, trap.kind.Name(), patience)
+	case <-t.Ctx.Done():
+		return t.Ctx.Err()
+	case <-time.After(testbed.Patience):
+		return fmt.Errorf("%s has sent no %s request in %s", n.Name, trap.Kind.Name(), testbed.Patience)
 	}
 }
 
 // addOneWorker and drainWorker keep the cluster at three or four workers.
 func (t *trial) addOneWorker() error {
-	if len(t.workers) > trialWorkers {
+	if len(t.Workers) > trialWorkers {
 		if err := t.drainWorker(); err != nil {
 			return err
 		}
@@ -254,85 +256,85 @@ func (t *trial) addOneWorker() error {
 }
 
 func (t *trial) drainWorker() error {
-	if err := t.await(t.whole); err != nil {
+	if err := t.Await(t.Whole); err != nil {
 		return err
 	}
-	if err := t.drain(t.anyOf(t.workers), t.maybe("by a call")); err != nil || len(t.workers) >= trialWorkers {
+	if err := t.Drain(t.anyOf(t.Workers), t.maybe("by a call")); err != nil || len(t.Workers) >= trialWorkers {
 		return err
 	}
 	return t.startWorker()
 }
 
-func (t *trial) withoutLeader(harm func(*node)) (*node, error) {
-	leader, took, err := t.timeElection(harm, &t.catalog)
+func (t *trial) withoutLeader(harm func(*testbed.Node)) (*testbed.Node, error) {
+	leader, took, err := timeElection(t.Cluster, harm, &t.catalog)
 	if err == nil {
-		t.note(leader.name)
+		t.note(leader.Name)
 		t.timed(&t.report.LeaderFailover, took)
 	}
 	return leader, err
 }
 
 func (t *trial) killLeader() error {
-	leader, err := t.withoutLeader((*node).kill)
+	leader, err := t.withoutLeader((*testbed.Node).Kill)
 	if err != nil {
 		return err
 	}
-	return leader.start()
+	return leader.Start()
 }
 
 // pauseLeader leaves a coordinator that wakes up and believes that it leads.
 func (t *trial) pauseLeader() error {
-	leader, err := t.withoutLeader(func(n *node) { n.signal(syscall.SIGSTOP) })
+	leader, err := t.withoutLeader(func(n *testbed.Node) { n.Signal(syscall.SIGSTOP) })
 	if err == nil {
-		t.sleep(t.between(0, 2*time.Second))
-		leader.signal(syscall.SIGCONT)
+		t.Sleep(t.between(0, 2*time.Second))
+		leader.Signal(syscall.SIGCONT)
 	}
 	return err
 }
 
 // wipeCoordinator brings one back as a new member, as docs/operations.md says to.
 func (t *trial) wipeCoordinator() error {
-	if err := t.await(t.whole); err != nil {
+	if err := t.Await(t.Whole); err != nil {
 		return err
 	}
-	n := t.anyOf(t.coordinators)
-	n.kill()
-	for i, flag := range n.command {
-		n.command[i] = strings.Replace(flag, "--peers=", "--join=", 1)
+	n := t.anyOf(t.Coordinators)
+	n.Kill()
+	for i, flag := range n.Command {
+		n.Command[i] = strings.Replace(flag, "--peers=", "--join=", 1)
 	}
-	if err := errors.Join(n.wipe(), n.start()); err != nil {
+	if err := errors.Join(n.Wipe(), n.Start()); err != nil {
 		return err
 	}
-	alone, err := connect([]*node{n})
+	alone, err := testbed.Connect([]*testbed.Node{n})
 	if err != nil {
 		return err
 	}
 	defer alone.Close()
-	return t.catalog.create(t.ctx, alone)
+	return t.catalog.create(t.Ctx, alone)
 }
 
 // loseQuorum kills two coordinators or all three while a statement is under way, and may restart a worker meanwhile.
 func (t *trial) loseQuorum() error {
-	victims := slices.Clone(t.coordinators)
+	victims := slices.Clone(t.Coordinators)
 	if t.maybe("all but") {
 		spared := t.anyOf(victims)
-		victims = slices.DeleteFunc(victims, func(n *node) bool { return n == spared })
+		victims = slices.DeleteFunc(victims, func(n *testbed.Node) bool { return n == spared })
 	}
 	created := make(chan error, 1)
-	go func() { created <- t.catalog.create(t.ctx, t.sql) }()
-	t.sleep(t.between(0, 10*time.Millisecond))
+	go func() { created <- t.catalog.create(t.Ctx, t.SQL) }()
+	t.Sleep(t.between(0, 10*time.Millisecond))
 	for _, n := range victims {
-		n.kill()
+		n.Kill()
 	}
 	if t.maybe("and") {
-		n := t.anyOf(t.workers)
-		n.kill()
+		n := t.anyOf(t.Workers)
+		n.Kill()
 		victims = append(victims, n)
 	}
-	t.sleep(t.between(time.Second, 3*time.Second))
+	t.Sleep(t.between(time.Second, 3*time.Second))
 	var errs []error
 	for _, n := range victims {
-		errs = append(errs, n.start())
+		errs = append(errs, n.Start())
 	}
 	return errors.Join(append(errs, <-created)...)
 }
@@ -342,5 +344,5 @@ func (t *trial) restartBroker() error {
 	if t.maybe("kill -9") {
 		how = "kill"
 	}
-	return errors.Join(t.broker.do(how), t.broker.do("start"))
+	return errors.Join(t.Broker.Do(how), t.Broker.Do("start"))
 }

@@ -2,16 +2,15 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"encoding/json"
-	"errors"
 	"math/rand/v2"
 	"strings"
 	"sync/atomic"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 const (
@@ -86,21 +85,9 @@ type load struct {
 	err  error
 }
 
-func newProducer(brokers ...string) (*kgo.Client, error) {
-	return kgo.NewClient(kgo.SeedBrokers(brokers...), kgo.ProducerLinger(0), kgo.ProducerBatchCompression(kgo.Lz4Compression()),
-		kgo.UnknownTopicRetries(-1), kgo.AlwaysRetryEOF(), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))
-}
-
-func shortBackoff(int) time.Duration { return 100 * time.Millisecond }
-
-func createTopics(ctx context.Context, client *kgo.Client, partitions int32, topics ...string) error {
-	created, err := kadm.NewClient(client).CreateTopics(ctx, partitions, 1, nil, topics...)
-	return errors.Join(err, created.Error())
-}
-
 // startLoad creates the topics, and writes to them until stop is called.
 func startLoad(ctx context.Context, brokers []string, prefix string, seed uint64) (*load, error) {
-	producer, err := newProducer(brokers...)
+	producer, err := testbed.NewProducer(brokers...)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +95,7 @@ func startLoad(ctx context.Context, brokers []string, prefix string, seed uint64
 	for _, topic := range append([]string{customersTopic, accountsTopic, ordersTopic}, sinkTopics...) {
 		topics = append(topics, prefix+topic)
 	}
-	if err := createTopics(ctx, producer, partitions, topics...); err != nil {
+	if err := testbed.CreateTopics(ctx, producer, partitions, topics...); err != nil {
 		producer.Close()
 		return nil, err
 	}
@@ -178,7 +165,7 @@ func (l *load) write(ctx context.Context, events []event) error {
 		if e.time, e.Serial = now, int64(len(l.history)+1); e.topic == customersTopic {
 			e.Revision = e.Serial
 		}
-		record := &kgo.Record{Topic: l.prefix + e.topic, Key: intKey(e.key), Timestamp: time.UnixMilli(now)}
+		record := &kgo.Record{Topic: l.prefix + e.topic, Key: testbed.IntKey(e.key), Timestamp: time.UnixMilli(now)}
 		if !e.deleted {
 			record.Value, _ = json.Marshal(e)
 		}
@@ -186,5 +173,3 @@ func (l *load) write(ctx context.Context, events []event) error {
 	}
 	return l.producer.ProduceSync(ctx, records...).FirstErr()
 }
-
-func intKey(key int32) []byte { return binary.BigEndian.AppendUint32(nil, uint32(key)) }

@@ -22,6 +22,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 var (
@@ -36,7 +38,7 @@ var (
 
 // setup is what the clusters of one run share.
 type setup struct {
-	broker      *broker
+	broker      *testbed.Broker
 	binary, dir string
 }
 
@@ -69,8 +71,8 @@ func withBroker(ctx context.Context, work func(setup) error) (err error) {
 	}
 	defer journal.Close()
 	log.SetOutput(io.MultiWriter(os.Stderr, journal))
-	if s.broker, err = startBroker(ctx, s.dir); err == nil {
-		err = errors.Join(work(s), s.broker.do("kill"))
+	if s.broker, err = testbed.StartBroker(ctx, s.dir); err == nil {
+		err = errors.Join(work(s), s.broker.Do("kill"))
 	}
 	if err != nil {
 		return fmt.Errorf("%w\nThe logs and the data are in %s", err, s.dir)
@@ -99,7 +101,7 @@ func runFaults(ctx context.Context) error {
 				return fmt.Errorf("%w\nTo replay it: make chaos SEED=%d FAULTS=%d KINDS=%s", err, seed, *faultsFlag, strings.Join(*kindsFlag, ","))
 			}
 		}
-		return unless(!*mustFailFlag, "the checker has found no duplicate")
+		return testbed.Unless(!*mustFailFlag, "the checker has found no duplicate")
 	})
 	if err != nil {
 		r.Error = err.Error()

@@ -11,6 +11,8 @@ import (
 	"github.com/prometheus/procfs"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 // measurement prints figures. It fails only if results are wrong or do not come.
@@ -29,7 +31,7 @@ var measurements = []measurement{
 
 // rig is a cluster that has no workers yet, and a client of its broker.
 type rig struct {
-	*cluster
+	*testbed.Cluster
 	producer *kgo.Client
 }
 
@@ -53,37 +55,37 @@ func (m measurement) run(ctx context.Context, s setup) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	r := new(rig)
-	r.cluster, err = startCluster(ctx, s.broker, s.binary, filepath.Join(s.dir, m.name), m.coordinators)
-	defer r.stop()
+	r.Cluster, err = testbed.StartCluster(ctx, s.broker, s.binary, filepath.Join(s.dir, m.name), m.coordinators)
+	defer r.Stop()
 	if err != nil {
 		return err
 	}
-	if r.producer, err = newProducer(s.broker.direct); err != nil {
+	if r.producer, err = testbed.NewProducer(s.broker.Direct); err != nil {
 		return err
 	}
 	defer r.producer.Close()
-	if err := r.exec("SET 'auto.offset.reset' = 'earliest';"); err != nil {
+	if err := r.Exec("SET 'auto.offset.reset' = 'earliest';"); err != nil {
 		return err
 	}
 	return m.take(r)
 }
 
 func (r *rig) figure(what, format string, args ...any) {
-	fmt.Printf("%-13s %-58s %s\n", r.id, what, fmt.Sprintf(format, args...))
+	fmt.Printf("%-13s %-58s %s\n", r.ID, what, fmt.Sprintf(format, args...))
 }
 
 // fill writes n records, whose keys count from 0.
 func (r *rig) fill(topic string, n int, value func(key int32) []byte) error {
 	var first kgo.FirstErrPromise
 	for key := range int32(n) {
-		r.producer.Produce(r.ctx, &kgo.Record{Topic: topic, Key: intKey(key), Value: value(key)}, first.Promise())
+		r.producer.Produce(r.Ctx, &kgo.Record{Topic: topic, Key: testbed.IntKey(key), Value: value(key)}, first.Promise())
 	}
 	return first.Err()
 }
 
 // sumOfEnds is the number of records in some topics, with transaction markers.
 func (r *rig) sumOfEnds(topics ...string) (sum int64, err error) {
-	ends, err := kadm.NewClient(r.producer).ListEndOffsets(r.ctx, topics...)
+	ends, err := kadm.NewClient(r.producer).ListEndOffsets(r.Ctx, topics...)
 	ends.Each(func(end kadm.ListedOffset) { sum += end.Offset })
 	return sum, err
 }
@@ -91,18 +93,18 @@ func (r *rig) sumOfEnds(topics ...string) (sum int64, err error) {
 // awaitCount waits until count has reached n, for as long as it grows.
 func (r *rig) awaitCount(n int64, count func() int64) error {
 	for last := count(); last < n; last = count() {
-		if err := r.await(func() error { return unless(count() > last, "%d of %d results have come", last, n) }); err != nil {
+		if err := r.Await(func() error { return testbed.Unless(count() > last, "%d of %d results have come", last, n) }); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// usage is what a process has taken. Memory is resident, in MiB.
+// usageOf is what a process has taken. Memory is resident, in MiB.
 type usage struct{ cpuSeconds, memory, peakMemory float64 }
 
-func (n *node) usage() (usage, error) {
-	process, err := procfs.NewProc(n.process.Pid)
+func usageOf(n *testbed.Node) (usage, error) {
+	process, err := procfs.NewProc(n.Process.Pid)
 	if err != nil {
 		return usage{}, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 const (
@@ -37,9 +38,9 @@ func (r *rig) measureFailover() error {
 	}{
 		{"", func() error { return nil }},
 		{"longest pause of a partition with no fault", func() error { return nil }},
-		{"longest pause in a scale-out from 3 workers to 4", func() error { _, err := f.addWorker(); return err }},
-		{"longest pause in a drain from 4 workers to 3", func() error { return f.drain(f.workers[0], true) }},
-		{"longest pause after a worker's kill -9", func() error { f.workers[0].kill(); f.workers = f.workers[1:]; return nil }},
+		{"longest pause in a scale-out from 3 workers to 4", func() error { _, err := f.AddWorker(); return err }},
+		{"longest pause in a drain from 4 workers to 3", func() error { return f.Drain(f.Workers[0], true) }},
+		{"longest pause after a worker's kill -9", func() error { f.Workers[0].Kill(); f.Workers = f.Workers[1:]; return nil }},
 		{"longest pause after the leader's kill -9", f.killLeader},
 	} {
 		pause, err := f.watch(step.change)
@@ -55,14 +56,14 @@ func (r *rig) measureFailover() error {
 
 func (f *failoverRig) begin() error {
 	amount := func(int32) []byte { return []byte(`{"amount":7}`) }
-	err := errors.Join(createTopics(f.ctx, f.producer, failoverPartitions, "payments", "balances"), f.fill("payments", failoverKeys, amount))
+	err := errors.Join(testbed.CreateTopics(f.Ctx, f.producer, failoverPartitions, "payments", "balances"), f.fill("payments", failoverKeys, amount))
 	for i := 0; i < trialWorkers && err == nil; i++ {
-		_, err = f.addWorker()
+		_, err = f.AddWorker()
 	}
 	if err != nil {
 		return err
 	}
-	if err := f.exec(`
+	if err := f.Exec(`
 CREATE STREAM payments (id INT KEY, amount BIGINT) WITH (KAFKA_TOPIC = 'payments', VALUE_FORMAT = 'JSON');
 CREATE TABLE balances WITH (KAFKA_TOPIC = 'balances') AS SELECT id, COUNT(*) AS n, SUM(amount) AS amount FROM payments GROUP BY id;`); err != nil {
 		return err
@@ -71,13 +72,13 @@ CREATE TABLE balances WITH (KAFKA_TOPIC = 'balances') AS SELECT id, COUNT(*) AS 
 		return err
 	}
 	go func() {
-		for ; f.ctx.Err() == nil; f.sleep(trickleInterval) {
+		for ; f.Ctx.Err() == nil; f.Sleep(trickleInterval) {
 			for range trickleRecords {
-				f.producer.Produce(f.ctx, &kgo.Record{Topic: "payments", Key: intKey(rand.Int32N(failoverKeys)), Value: amount(0)}, nil)
+				f.producer.Produce(f.Ctx, &kgo.Record{Topic: "payments", Key: testbed.IntKey(rand.Int32N(failoverKeys)), Value: amount(0)}, nil)
 			}
 		}
 	}()
-	return follow(f.ctx, []string{f.broker.direct}, []string{"balances"}, f.pauses.see, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
+	return testbed.Follow(f.Ctx, []string{f.Broker.Direct}, []string{"balances"}, f.pauses.see, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd()))
 }
 
 // watch returns the longest pause from a change until the tasks are spread evenly again.
@@ -85,11 +86,11 @@ func (f *failoverRig) watch(change func() error) (longest time.Duration, err err
 	if err := change(); err != nil {
 		return 0, err
 	}
-	if err := f.await(f.balanced); err != nil {
+	if err := f.Await(f.balanced); err != nil {
 		return 0, err
 	}
 	settled := time.Now().Add(settling)
-	err = f.await(func() (err error) {
+	err = f.Await(func() (err error) {
 		longest, err = f.pauses.take(failoverPartitions, settled)
 		return err
 	})
@@ -97,48 +98,48 @@ func (f *failoverRig) watch(change func() error) (longest time.Duration, err err
 }
 
 func (f *failoverRig) balanced() error {
-	status, err := f.status()
+	status, err := f.Status()
 	if err != nil {
 		return err
 	}
-	uneven := slices.ContainsFunc(status.Workers, func(w *pb.WorkerStatus) bool { return int(w.ActiveTasks)*len(f.workers) != failoverPartitions })
-	return errors.Join(unless(!uneven, "the tasks are spread unevenly"), f.whole())
+	uneven := slices.ContainsFunc(status.Workers, func(w *pb.WorkerStatus) bool { return int(w.ActiveTasks)*len(f.Workers) != failoverPartitions })
+	return errors.Join(testbed.Unless(!uneven, "the tasks are spread unevenly"), f.Whole())
 }
 
 func (f *failoverRig) killLeader() error {
-	leader, took, err := f.timeElection((*node).kill, &catalog{topic: "payments"})
+	leader, took, err := timeElection(f.Cluster, (*testbed.Node).Kill, &catalog{topic: "payments"})
 	if err != nil {
 		return err
 	}
 	f.figure("until DDL works after the leader's kill -9", "%s", took.Round(time.Millisecond))
-	return leader.start()
+	return leader.Start()
 }
 
 // restoreCold replaces all workers with one that has an empty disk.
 func (f *failoverRig) restoreCold() error {
-	for _, n := range f.workers {
-		n.kill()
+	for _, n := range f.Workers {
+		n.Kill()
 	}
-	f.workers = nil
-	if err := f.await(func() error {
-		status, err := f.status()
-		return errors.Join(err, unless(len(status.GetWorkers()) == 0, "the killed workers are still listed"))
+	f.Workers = nil
+	if err := f.Await(func() error {
+		status, err := f.Status()
+		return errors.Join(err, testbed.Unless(len(status.GetWorkers()) == 0, "the killed workers are still listed"))
 	}); err != nil {
 		return err
 	}
-	topics, err := kadm.NewClient(f.producer).ListTopics(f.ctx)
+	topics, err := kadm.NewClient(f.producer).ListTopics(f.Ctx)
 	if err != nil {
 		return err
 	}
-	records, err := f.sumOfEnds(slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.HasPrefix(name, "_sluice-"+f.id+".") })...)
+	records, err := f.sumOfEnds(slices.DeleteFunc(topics.Names(), func(name string) bool { return !strings.HasPrefix(name, "_sluice-"+f.ID+".") })...)
 	if err != nil {
 		return err
 	}
 	started := time.Now()
-	if _, err := f.addWorker(); err != nil {
+	if _, err := f.AddWorker(); err != nil {
 		return err
 	}
-	if err := f.await(f.whole); err != nil {
+	if err := f.Await(f.Whole); err != nil {
 		return err
 	}
 	took := time.Since(started)

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 const (
@@ -29,10 +31,10 @@ var budgetFlag = fmt.Sprintf("--memory=%dMiB", budgetMiB)
 // measureSmallQueries runs filters and aggregates in equal numbers, each with a sink of its own.
 func (r *rig) measureSmallQueries() error {
 	const records = 1000
-	if err := createTopics(r.ctx, r.producer, 1, "readings"); err != nil {
+	if err := testbed.CreateTopics(r.Ctx, r.producer, 1, "readings"); err != nil {
 		return err
 	}
-	n, err := r.addWorker()
+	n, err := r.AddWorker()
 	if err != nil {
 		return err
 	}
@@ -45,20 +47,20 @@ func (r *rig) measureSmallQueries() error {
 		statements, sinks = append(statements, fmt.Sprintf(format, i)), append(sinks, fmt.Sprint("SMALL_", i))
 	}
 	for _, statement := range statements {
-		if err := r.exec(statement); err != nil {
+		if err := r.Exec(statement); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(r.await(r.whole), r.fill("readings", records, func(int32) []byte { return []byte(`{"level":1000}`) })); err != nil {
+	if err := errors.Join(r.Await(r.Whole), r.fill("readings", records, func(int32) []byte { return []byte(`{"level":1000}`) })); err != nil {
 		return err
 	}
 	if err := r.awaitCount(smallQueries*records, func() int64 { n, _ := r.sumOfEnds(sinks...); return n }); err != nil {
 		return err
 	}
-	r.sleep(settling)
-	before, err1 := n.usage()
-	r.sleep(idleTime)
-	after, err2 := n.usage()
+	r.Sleep(settling)
+	before, err1 := usageOf(n)
+	r.Sleep(idleTime)
+	after, err2 := usageOf(n)
 	r.figure(fmt.Sprint("peak memory of a worker with ", smallQueries, " queries"), "%.0f MiB", after.peakMemory)
 	r.figure("its CPU when they are idle", "%.1f%% of a core", 100*(after.cpuSeconds-before.cpuSeconds)/idleTime.Seconds())
 	return errors.Join(err1, err2)
@@ -80,7 +82,7 @@ func noteRecord(key int32) []byte { return []byte(`{"note":"` + noteOf(key) + `"
 func (r *rig) checkNotes(sink string, n int64, keyOf func(int32) int32) error {
 	var count, wrong atomic.Int64
 	seen := make([]bool, n)
-	err := follow(r.ctx, []string{r.broker.direct}, []string{sink}, func(record *kgo.Record) {
+	err := testbed.Follow(r.Ctx, []string{r.Broker.Direct}, []string{sink}, func(record *kgo.Record) {
 		var value struct {
 			Number int32
 			Note   string
@@ -96,7 +98,7 @@ func (r *rig) checkNotes(sink string, n int64, keyOf func(int32) int32) error {
 	if err == nil {
 		err = r.awaitCount(n, count.Load)
 	}
-	return errors.Join(err, unless(wrong.Load() == 0, "%d of %d results are wrong", wrong.Load(), count.Load()))
+	return errors.Join(err, testbed.Unless(wrong.Load() == 0, "%d of %d results are wrong", wrong.Load(), count.Load()))
 }
 
 // measureLargeState joins a stream with a table of ten times the budget.
@@ -104,19 +106,19 @@ func (r *rig) measureLargeState() error {
 	const probes = largeKeys / probeStride
 	// A multiplier with no factor in common with the number of keys visits them out of order, each once at most.
 	keyOf := func(probe int32) int32 { return int32(int64(probe) * 1_000_003 % largeKeys) }
-	if err := errors.Join(createTopics(r.ctx, r.producer, 4, "notes", "probes", "found"), r.fill("notes", largeKeys, noteRecord)); err != nil {
+	if err := errors.Join(testbed.CreateTopics(r.Ctx, r.producer, 4, "notes", "probes", "found"), r.fill("notes", largeKeys, noteRecord)); err != nil {
 		return err
 	}
 	var first kgo.FirstErrPromise
 	for probe := range int32(probes) {
-		r.producer.Produce(r.ctx, &kgo.Record{Topic: "probes", Key: intKey(keyOf(probe)), Value: fmt.Appendf(nil, `{"number":%d}`, probe)}, first.Promise())
+		r.producer.Produce(r.Ctx, &kgo.Record{Topic: "probes", Key: testbed.IntKey(keyOf(probe)), Value: fmt.Appendf(nil, `{"number":%d}`, probe)}, first.Promise())
 	}
-	n, err := r.addWorker(budgetFlag)
+	n, err := r.AddWorker(budgetFlag)
 	if err := errors.Join(err, first.Err()); err != nil {
 		return err
 	}
 	began := time.Now()
-	if err := r.exec(`
+	if err := r.Exec(`
 CREATE TABLE notes (id INT PRIMARY KEY, note STRING) WITH (KAFKA_TOPIC = 'notes', VALUE_FORMAT = 'JSON');
 CREATE STREAM probes (id INT KEY, number INT) WITH (KAFKA_TOPIC = 'probes', VALUE_FORMAT = 'JSON');
 CREATE STREAM found WITH (KAFKA_TOPIC = 'found') AS SELECT p.id, p.number, n.note FROM probes p LEFT JOIN notes n ON p.id = n.id;`); err != nil {
@@ -128,7 +130,7 @@ CREATE STREAM found WITH (KAFKA_TOPIC = 'found') AS SELECT p.id, p.number, n.not
 	if err := r.checkNotes("found", probes, keyOf); err != nil {
 		return err
 	}
-	used, err := n.usage()
+	used, err := usageOf(n)
 	r.figure(fmt.Sprintf("lookups in %d MiB of state", 10*budgetMiB), "%d, all right, after %s", probes, time.Since(began).Round(time.Second))
 	r.figure(fmt.Sprintf("peak memory with a budget of %d MiB", budgetMiB), "%.0f MiB", used.peakMemory)
 	return err
@@ -136,8 +138,8 @@ CREATE STREAM found WITH (KAFKA_TOPIC = 'found') AS SELECT p.id, p.number, n.not
 
 // recordsRead sums up the reports of all tasks.
 func (r *rig) recordsRead() (sum int64) {
-	r.sleep(time.Second)
-	status, _ := r.status()
+	r.Sleep(time.Second)
+	status, _ := r.Status()
 	for _, query := range status.GetQueries() {
 		for _, task := range query.Tasks {
 			sum += task.GetReport().GetRecordsIn()
@@ -148,33 +150,33 @@ func (r *rig) recordsRead() (sum int64) {
 
 // measureSlowBroker copies a backlog of four times the budget, while the broker gives records quickly and takes them slowly.
 func (r *rig) measureSlowBroker() error {
-	if err := errors.Join(createTopics(r.ctx, r.producer, 4, "backlog", "copied"), r.fill("backlog", backlogRecords, noteRecord)); err != nil {
+	if err := errors.Join(testbed.CreateTopics(r.Ctx, r.producer, 4, "backlog", "copied"), r.fill("backlog", backlogRecords, noteRecord)); err != nil {
 		return err
 	}
-	n, err := r.addWorker(budgetFlag)
+	n, err := r.AddWorker(budgetFlag)
 	if err != nil {
 		return err
 	}
-	n.kafka.produceDelay.Store(int64(slowDelay))
-	if err := r.exec(`
+	n.Kafka.ProduceDelay.Store(int64(slowDelay))
+	if err := r.Exec(`
 CREATE STREAM backlog (id INT KEY, note STRING) WITH (KAFKA_TOPIC = 'backlog', VALUE_FORMAT = 'JSON');
 CREATE STREAM copied WITH (KAFKA_TOPIC = 'copied') AS SELECT id, AS_VALUE(id) AS number, note FROM backlog;`); err != nil {
 		return err
 	}
 	for elapsed := slowLook; elapsed <= slowTime; elapsed += slowLook {
-		r.sleep(slowLook)
-		used, err1 := n.usage()
+		r.Sleep(slowLook)
+		used, err1 := usageOf(n)
 		written, err2 := r.sumOfEnds("copied")
 		if err := errors.Join(err1, err2); err != nil {
 			return err
 		}
 		r.figure(fmt.Sprintf("memory after %s of writes delayed by %s", elapsed, slowDelay), "%.0f MiB, with %d of %d records written", used.memory, written, backlogRecords)
 	}
-	n.kafka.produceDelay.Store(0)
+	n.Kafka.ProduceDelay.Store(0)
 	if err := r.checkNotes("copied", backlogRecords, func(number int32) int32 { return number }); err != nil {
 		return err
 	}
-	used, err := n.usage()
+	used, err := usageOf(n)
 	r.figure(fmt.Sprintf("peak memory with a budget of %d MiB", budgetMiB), "%.0f MiB, and all results right", used.peakMemory)
 	return err
 }

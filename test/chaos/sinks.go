@@ -10,24 +10,9 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
-)
 
-// follow gives each committed record of the topics to visit, on one goroutine, until ctx ends.
-func follow(ctx context.Context, brokers, topics []string, visit func(*kgo.Record), more ...kgo.Opt) error {
-	consumer, err := kgo.NewClient(append(more, kgo.SeedBrokers(brokers...), kgo.ConsumeTopics(topics...), kgo.FetchIsolationLevel(kgo.ReadCommitted()),
-		kgo.AlwaysRetryEOF(), kgo.FetchMaxWait(250*time.Millisecond), kgo.MetadataMinAge(100*time.Millisecond), kgo.RetryBackoffFn(shortBackoff))...)
-	if err != nil {
-		return err
-	}
-	go func() {
-		defer consumer.Close()
-		for ctx.Err() == nil {
-			// The client retries after errors. One that it does not get over shows as lost results.
-			consumer.PollFetches(ctx).EachRecord(visit)
-		}
-	}()
-	return nil
-}
+	"github.com/sluice-sql/sluice/test/testbed"
+)
 
 // rowKey is an INT key, and the start of its window if it has one.
 type rowKey struct {
@@ -85,7 +70,7 @@ func watchSinks(ctx context.Context, brokers []string, prefix string) (*sinks, e
 	for _, sink := range sinkTopics {
 		topics, s.reached[sink] = append(topics, prefix+sink), new([partitions]int64)
 	}
-	return s, follow(ctx, brokers, topics, func(record *kgo.Record) {
+	return s, testbed.Follow(ctx, brokers, topics, func(record *kgo.Record) {
 		sink, r := strings.TrimPrefix(record.Topic, prefix), parseRow(record)
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -115,7 +100,7 @@ func (s *sinks) settle(ctx context.Context, history []event) verdict {
 		s.mu.Lock()
 		v, quiet := check(history, s.rows), min(time.Since(s.lastNews), time.Since(began))
 		s.mu.Unlock()
-		if v.err() == nil && quiet > quietIfRight || quiet > quietIfWrong || time.Since(began) > patience || ctx.Err() != nil {
+		if v.err() == nil && quiet > quietIfRight || quiet > quietIfWrong || time.Since(began) > testbed.Patience || ctx.Err() != nil {
 			return v
 		}
 	}

@@ -14,12 +14,13 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/test/sluicetest"
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 // durable returns a function that starts a standalone server on Apache Kafka, each time with the same address and folder.
 func durable(t *testing.T, dir string) (serve func() *sluicetest.Process) {
 	flags := []string{"--kafka=" + strings.Join(kafkatest.Brokers(t), ","), "--data-dir=" + dir,
-		"--service-id=" + kafkatest.Name("service"), "--listen=" + loopback(freePorts(1)), "--memory=16MiB"}
+		"--service-id=" + kafkatest.Name("service"), "--listen=" + testbed.Loopback(testbed.FreePorts(1)), "--memory=16MiB"}
 	return func() *sluicetest.Process { return sluicetest.Serve(t, "standalone", flags...) }
 }
 
@@ -108,7 +109,7 @@ CREATE STREAM @enriched WITH (KAFKA_TOPIC = '@enriched') AS
 			var got []string
 			sluicetest.Eventually(t, func() error {
 				got = strings.Split(strings.TrimSpace(kcat(nil, "-C", "-e", "-K|", "-t", prefix+"enriched")), "\n")
-				return unless(len(got) >= len(want), "kcat has read %d of %d orders", len(got), len(want))
+				return testbed.Unless(len(got) >= len(want), "kcat has read %d of %d orders", len(got), len(want))
 			})
 			require.ElementsMatch(t, want, got)
 		})

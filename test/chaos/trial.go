@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"github.com/sluice-sql/sluice/test/testbed"
 )
 
 const trialCoordinators, trialWorkers = 3, 3
@@ -28,7 +30,7 @@ type report struct {
 
 // trial is one seed's faults, on a cluster of its own.
 type trial struct {
-	*cluster
+	*testbed.Cluster
 	load    *load
 	sinks   *sinks
 	catalog catalog
@@ -43,8 +45,8 @@ func runTrial(ctx context.Context, s setup, seed uint64, plan []fault, report *r
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	t := &trial{report: report}
-	t.cluster, err = startCluster(ctx, s.broker, s.binary, filepath.Join(s.dir, fmt.Sprint("seed", seed)), trialCoordinators)
-	defer t.stop()
+	t.Cluster, err = testbed.StartCluster(ctx, s.broker, s.binary, filepath.Join(s.dir, fmt.Sprint("seed", seed)), trialCoordinators)
+	defer t.Stop()
 	if err != nil {
 		return err
 	}
@@ -56,7 +58,7 @@ func runTrial(ctx context.Context, s setup, seed uint64, plan []fault, report *r
 		return fmt.Errorf("writing the load: %w", err)
 	}
 	v := t.sinks.settle(ctx, t.load.history)
-	for _, n := range t.coordinators {
+	for _, n := range t.Coordinators {
 		if err == nil && v.err() == nil {
 			err = t.inspect(n, &v)
 		}
@@ -72,15 +74,15 @@ func (t *trial) begin(seed uint64) (err error) {
 			return err
 		}
 	}
-	brokers, prefix := []string{t.broker.direct}, t.id+"_"
+	brokers, prefix := []string{t.Broker.Direct}, t.ID+"_"
 	t.catalog.topic = prefix + ordersTopic
-	if t.load, err = startLoad(t.ctx, brokers, prefix, seed); err != nil {
+	if t.load, err = startLoad(t.Ctx, brokers, prefix, seed); err != nil {
 		return err
 	}
-	if t.sinks, err = watchSinks(t.ctx, brokers, prefix); err != nil {
+	if t.sinks, err = watchSinks(t.Ctx, brokers, prefix); err != nil {
 		return err
 	}
-	if err := t.exec(t.load.statements()); err != nil {
+	if err := t.Exec(t.load.statements()); err != nil {
 		return err
 	}
 	return t.recover()
@@ -88,7 +90,7 @@ func (t *trial) begin(seed uint64) (err error) {
 
 // startWorker gives it the least memory, so that state reaches the disk, and every third worker two producers.
 func (t *trial) startWorker() error {
-	_, err := t.addWorker("--memory=16MiB", fmt.Sprint("--executors=", 1+t.workersMade%3/2))
+	_, err := t.AddWorker("--memory=16MiB", fmt.Sprint("--executors=", 1+t.WorkersMade%3/2))
 	return err
 }
 
@@ -107,19 +109,19 @@ func (t *trial) inject(seed uint64, plan []fault) error {
 		t.report.Kinds[f.name]++
 		log.Printf("  %s (%.1f s)", strings.Join(t.notes, ", "), time.Since(began).Seconds())
 		if err != nil {
-			return fmt.Errorf("fault %d, %s: %w", i+1, f.name, errors.Join(err, t.whole()))
+			return fmt.Errorf("fault %d, %s: %w", i+1, f.name, errors.Join(err, t.Whole()))
 		}
 	}
 	return nil
 }
 
-func (t *trial) inspect(coordinator *node, v *verdict) error {
-	sql, err := connect([]*node{coordinator})
+func (t *trial) inspect(coordinator *testbed.Node, v *verdict) error {
+	sql, err := testbed.Connect([]*testbed.Node{coordinator})
 	if err != nil {
 		return err
 	}
 	defer sql.Close()
-	return t.catalog.inspect(t.ctx, sql, t.load.history, v)
+	return t.catalog.inspect(t.Ctx, sql, t.load.history, v)
 }
 
 func (t *trial) note(detail string) { t.notes = append(t.notes, detail) }
@@ -133,12 +135,12 @@ func (t *trial) timed(worst *float64, took time.Duration) {
 // awaitResults returns when every partition of every sink has a result of input from after the call.
 func (t *trial) awaitResults() error {
 	now := t.load.now.Load()
-	return t.await(func() error { return t.sinks.past(now) })
+	return t.Await(func() error { return t.sinks.past(now) })
 }
 
 func (t *trial) recover() error {
 	if err := t.awaitResults(); err != nil {
 		return err
 	}
-	return t.await(t.whole)
+	return t.Await(t.Whole)
 }

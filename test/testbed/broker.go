@@ -1,4 +1,4 @@
-package main
+package testbed
 
 import (
 	"context"
@@ -11,47 +11,47 @@ import (
 	"sync"
 )
 
-// broker is an Apache Kafka of scripts/kafka. Sluice reaches it through a proxy, which it advertises.
-type broker struct {
-	// direct has no faults, and is for the load and the checker.
-	direct, proxied string
+// Broker is an Apache Kafka of scripts/kafka. Sluice reaches it through a proxy, which it advertises.
+type Broker struct {
+	// Direct has no faults, and is for the load and the checker.
+	Direct, proxied string
 	environment     []string
 	links           sync.Map // by node
 }
 
-func startBroker(ctx context.Context, dir string) (b *broker, err error) {
-	port := freePorts(3)
-	b = &broker{direct: loopback(port)}
-	b.proxied, err = proxy(ctx, loopback(port+2), func(client, server net.Conn) { serveKafka(b.link, client, server) })
+func StartBroker(ctx context.Context, dir string) (b *Broker, err error) {
+	port := FreePorts(3)
+	b = &Broker{Direct: Loopback(port)}
+	b.proxied, err = proxy(ctx, Loopback(port+2), func(client, server net.Conn) { serveKafka(b.link, client, server) })
 	if err != nil {
 		return nil, err
 	}
 	b.environment = append(os.Environ(), fmt.Sprint("KAFKA_PORT=", port), "KAFKA_PROXY="+b.proxied, "KAFKA_DIR="+filepath.Join(dir, "kafka"),
 		// The optimising compiler would take more of the machine after each restart than it gives back.
 		"JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-	return b, b.do("start")
+	return b, b.Do("start")
 }
 
-func (b *broker) link(node string) *link {
+func (b *Broker) link(node string) *Link {
 	l, _ := b.links.LoadOrStore(node, newLink())
-	return l.(*link)
+	return l.(*Link)
 }
 
-// do runs a command of scripts/kafka.
-func (b *broker) do(command string) error {
+// Do runs a command of scripts/kafka.
+func (b *Broker) Do(command string) error {
 	cmd := exec.Command("scripts/kafka", command)
 	cmd.Env = b.environment
 	return run(cmd)
 }
 
-func loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
+func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 // portsGiven keeps the port of a node that is down from going to another.
 var portsGiven = map[int]bool{}
 
-// freePorts returns the first of n in a row. They are below those that the system hands
+// FreePorts returns the first of n in a row. They are below those that the system hands
 // out, so that no connection takes one while its process restarts.
-func freePorts(n int) int {
+func FreePorts(n int) int {
 search:
 	for {
 		first := 10_000 + rand.IntN(7_000)
@@ -60,7 +60,7 @@ search:
 				continue search
 			}
 			portsGiven[port] = true
-			listener, err := net.Listen("tcp", loopback(port))
+			listener, err := net.Listen("tcp", Loopback(port))
 			if err != nil {
 				continue search
 			}

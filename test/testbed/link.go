@@ -1,4 +1,4 @@
-package main
+package testbed
 
 import (
 	"bufio"
@@ -15,32 +15,32 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// link is a network path that can be cut or delayed. A cut one holds what is sent, as TCP
+// Link is a network path that can be cut or delayed. A cut one holds what is sent, as TCP
 // does, and delivers it once it is mended, even if the sender has given up by then.
-type link struct {
+type Link struct {
 	mu    sync.Mutex
 	conns map[net.Conn]bool
 	// mended is set during a cut, and closed at its end.
 	mended chan struct{}
 
-	// delay is added in each direction, and produceDelay to each of Kafka's produce requests.
-	delay, produceDelay atomic.Int64
-	trap                atomic.Pointer[trap]
+	// Delay is added in each direction, and produceDelay to each of Kafka's produce requests.
+	Delay, ProduceDelay atomic.Int64
+	Trap                atomic.Pointer[Trap]
 }
 
-// trap takes the answer to the next Kafka request of one kind, after the broker has carried it out.
-type trap struct {
-	kind kmsg.Key
-	// garble sends an answer that cannot be read, where the connection would otherwise close.
-	garble bool
-	// before runs while the client still waits, and sprung is closed after it.
-	before func()
-	sprung chan struct{}
+// Trap takes the answer to the next Kafka request of one kind, after the broker has carried it out.
+type Trap struct {
+	Kind kmsg.Key
+	// Garble sends an answer that cannot be read, where the connection would otherwise close.
+	Garble bool
+	// Before runs while the client still waits, and sprung is closed after it.
+	Before func()
+	Sprung chan struct{}
 }
 
-func newLink() *link { return &link{conns: map[net.Conn]bool{}} }
+func newLink() *Link { return &Link{conns: map[net.Conn]bool{}} }
 
-func (l *link) cut() {
+func (l *Link) Cut() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.mended == nil {
@@ -48,8 +48,8 @@ func (l *link) cut() {
 	}
 }
 
-func (l *link) mend() {
-	l.delay.Store(0)
+func (l *Link) Mend() {
+	l.Delay.Store(0)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.mended != nil {
@@ -58,8 +58,8 @@ func (l *link) mend() {
 	}
 }
 
-// reset closes the link's connections.
-func (l *link) reset() {
+// Reset closes the link's connections.
+func (l *Link) Reset() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	for conn := range l.conns {
@@ -71,7 +71,7 @@ func (l *link) reset() {
 type reader func() (data []byte, delay time.Duration, err error)
 
 // join passes what each side sends to the other until one of them hangs up.
-func (l *link) join(client, server net.Conn, requests, responses reader) {
+func (l *Link) join(client, server net.Conn, requests, responses reader) {
 	l.mu.Lock()
 	l.conns[client] = true
 	l.mu.Unlock()
@@ -84,7 +84,7 @@ func (l *link) join(client, server net.Conn, requests, responses reader) {
 	l.mu.Unlock()
 }
 
-func (l *link) carry(to net.Conn, read reader) {
+func (l *Link) carry(to net.Conn, read reader) {
 	type piece struct {
 		data []byte
 		due  time.Time
@@ -93,7 +93,7 @@ func (l *link) carry(to net.Conn, read reader) {
 	go func() {
 		defer close(pieces)
 		for data, delay, err := read(); err == nil; data, delay, err = read() {
-			pieces <- piece{data, time.Now().Add(delay + time.Duration(l.delay.Load()))}
+			pieces <- piece{data, time.Now().Add(delay + time.Duration(l.Delay.Load()))}
 		}
 	}()
 	for p := range pieces {
@@ -105,7 +105,7 @@ func (l *link) carry(to net.Conn, read reader) {
 	to.Close()
 }
 
-func (l *link) awaitMended() {
+func (l *Link) awaitMended() {
 	l.mu.Lock()
 	mended := l.mended
 	l.mu.Unlock()
@@ -136,7 +136,7 @@ func proxy(ctx context.Context, target string, serve func(client, server net.Con
 }
 
 // serveBytes carries any protocol.
-func (l *link) serveBytes(client, server net.Conn) {
+func (l *Link) serveBytes(client, server net.Conn) {
 	from := func(conn net.Conn) reader {
 		buffer := make([]byte, 32<<10)
 		return func() ([]byte, time.Duration, error) {
@@ -155,7 +155,7 @@ const (
 )
 
 // serveKafka carries a connection over the link of the node that its client id names.
-func serveKafka(linkOf func(node string) *link, client, server net.Conn) {
+func serveKafka(linkOf func(node string) *Link, client, server net.Conn) {
 	requests, responses := bufio.NewReader(client), bufio.NewReader(server)
 	first, err := readFrame(requests)
 	if err != nil || len(first) < clientIDAt+2 {
@@ -176,7 +176,7 @@ func serveKafka(linkOf func(node string) *link, client, server net.Conn) {
 		kind := kmsg.Key(binary.BigEndian.Uint16(frame[requestKindAt:]))
 		kinds.Store(binary.BigEndian.Uint32(frame[requestNumberAt:]), kind)
 		if kind == kmsg.Produce {
-			delay = time.Duration(l.produceDelay.Load())
+			delay = time.Duration(l.ProduceDelay.Load())
 		}
 		return frame, delay, nil
 	}, func() ([]byte, time.Duration, error) {
@@ -185,19 +185,19 @@ func serveKafka(linkOf func(node string) *link, client, server net.Conn) {
 			return nil, 0, err
 		}
 		kind, _ := kinds.LoadAndDelete(binary.BigEndian.Uint32(frame[responseNumberAt:]))
-		if t := l.trap.Load(); t != nil && kind == t.kind && l.trap.CompareAndSwap(t, nil) {
+		if t := l.Trap.Load(); t != nil && kind == t.Kind && l.Trap.CompareAndSwap(t, nil) {
 			return t.spring(frame)
 		}
 		return frame, 0, nil
 	})
 }
 
-func (t *trap) spring(frame []byte) ([]byte, time.Duration, error) {
-	defer close(t.sprung)
-	if t.before != nil {
-		t.before()
+func (t *Trap) spring(frame []byte) ([]byte, time.Duration, error) {
+	defer close(t.Sprung)
+	if t.Before != nil {
+		t.Before()
 	}
-	if !t.garble {
+	if !t.Garble {
 		return nil, 0, io.EOF
 	}
 	// The request's number and an empty header, with no body.
