@@ -84,6 +84,7 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	flags.StringVar(&f.config.RegistryAuth.CAFile, "schema-registry-ca", "", "the PEM `FILE` of the CA to trust for the schema registry (default: the system's)")
 	flags.StringVar(&f.config.RegistryAuth.CertFile, "schema-registry-cert", "", "the PEM `FILE` of a certificate to show the schema registry")
 	flags.StringVar(&f.config.RegistryAuth.KeyFile, "schema-registry-key", "", "the PEM `FILE` of that certificate's key")
+	flags.StringVar(&f.config.RegistryAuth.TokenFile, "schema-registry-token-file", "", "a `FILE` with a bearer token for the schema registry, read for each request")
 	flags.StringVar(&f.logFormat, "log-format", "text", "the `FORMAT` of the log on standard error: text or json")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	return f

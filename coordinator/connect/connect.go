@@ -20,10 +20,15 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
 
-// timeout is above the 90 s after which Connect gives a request up by itself.
-const timeout = 100 * time.Second
+const (
+	// timeout is above the 90 s after which Connect gives a request up by itself.
+	timeout = 100 * time.Second
+	// A request that meets a rebalance is repeated for up to rebalanceWait.
+	rebalanceWait, rebalancePause = 30 * time.Second, 250 * time.Millisecond
+)
 
 // Client talks to one Connect cluster.
 type Client struct {
@@ -52,27 +57,40 @@ func (c *Client) call(ctx context.Context, method, path string, body, reply any)
 	if body != nil {
 		content, _ = json.Marshal(body)
 	}
+	giveUp := time.Now().Add(rebalanceWait)
+	for {
+		httpStatus, err := c.send(ctx, method, path, content, reply)
+		// Connect answers 409 to a request that it has not carried out because it is rebalancing.
+		rebalancing := httpStatus == http.StatusConflict && status.Code(err) == codes.Unavailable
+		if !rebalancing || time.Now().After(giveUp) || sleep.For(ctx, rebalancePause) != nil {
+			return err
+		}
+	}
+}
+
+// send makes one attempt. The HTTP status is zero if no answer came.
+func (c *Client) send(ctx context.Context, method, path string, content []byte, reply any) (httpStatus int, err error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.base+path, bytes.NewReader(content))
 	if err != nil {
-		return status.Error(codes.InvalidArgument, "the request to Kafka Connect is malformed")
+		return 0, status.Error(codes.InvalidArgument, "the request to Kafka Connect is malformed")
 	}
 	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("Accept", "application/json")
 	response, err := c.http.Do(request)
 	if err != nil {
-		return status.Errorf(codes.Unavailable, "cannot reach Kafka Connect at %s: %v", c.shown, errors.Unwrap(err))
+		return 0, status.Errorf(codes.Unavailable, "cannot reach Kafka Connect at %s: %v", c.shown, errors.Unwrap(err))
 	}
 	defer response.Body.Close()
 	decoder := json.NewDecoder(io.LimitReader(response.Body, limits.ConnectReplyBytes))
 	if response.StatusCode >= http.StatusMultipleChoices {
 		refusal := struct{ Message string }{response.Status}
 		_ = decoder.Decode(&refusal) // Without a message, the status says it.
-		return status.Errorf(codeOf(response.StatusCode, refusal.Message), "Kafka Connect answered: %s", refusal.Message)
+		return response.StatusCode, status.Errorf(codeOf(response.StatusCode, refusal.Message), "Kafka Connect answered: %s", refusal.Message)
 	}
 	if reply != nil && decoder.Decode(reply) != nil {
-		return status.Errorf(codes.FailedPrecondition, "the reply from %s is not one of Kafka Connect, or is larger than %d bytes", c.shown, limits.ConnectReplyBytes)
+		return response.StatusCode, status.Errorf(codes.FailedPrecondition, "the reply from %s is not one of Kafka Connect, or is larger than %d bytes", c.shown, limits.ConnectReplyBytes)
 	}
-	return nil
+	return response.StatusCode, nil
 }
 
 func codeOf(httpStatus int, message string) codes.Code {

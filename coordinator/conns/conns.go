@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/node/keepalive"
 )
 
 // Pool is safe to share. It owns the connections that it returns.
@@ -27,6 +28,7 @@ type Pool struct {
 func NewPool(options ...grpc.DialOption) *Pool {
 	defaults := []grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		keepalive.Dial(),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(limits.MessageBytes)),
 		// Fixed windows bound what a slow client's query holds here, and save the pings that would size them.
 		grpc.WithStaticStreamWindowSize(limits.StreamWindowBytes), grpc.WithStaticConnWindowSize(limits.ConnectionWindowBytes),

@@ -94,15 +94,21 @@ func topicNames(topics []kafka.Topic) []string {
 }
 
 func (p *printer) row(ctx context.Context, record *kafka.TopicRecord) *pb.Row {
-	guess := func(data []byte) (shown, formats *pb.Value) {
+	guess := func(data []byte, subjectSuffix string, header format.SchemaHeader) (shown, formats *pb.Value) {
 		if data == nil {
 			return tabular.Null(), tabular.Null()
 		}
-		guessed, names := format.Guess(ctx, p.registry, data)
+		origin := format.Origin{Subject: record.Topic + subjectSuffix}
+		for _, h := range record.Headers {
+			if h.Key == string(header) {
+				origin.Header = h.Value
+			}
+		}
+		guessed, names := format.Guess(ctx, p.registry, origin, data)
 		return tabular.Text(guessed), tabular.Text(strings.Join(names, " or "))
 	}
-	key, keyFormats := guess(record.Key)
-	value, valueFormats := guess(record.Value)
+	key, keyFormats := guess(record.Key, "-key", format.KeySchemaHeader)
+	value, valueFormats := guess(record.Value, "-value", format.ValueSchemaHeader)
 	when := &pb.Value{Kind: &pb.Value_Timestamp{Timestamp: string(sqlvalue.AppendTimestamp(nil, record.Timestamp.UnixMilli()))}}
 	return &pb.Row{Values: []*pb.Value{when, tabular.Count(int64(record.Partition)), tabular.Count(record.Offset), key, value, keyFormats, valueFormats}}
 }

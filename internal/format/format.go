@@ -138,7 +138,7 @@ func NewDecoder(serde *pb.Serde, reg registry.Client) (Decoder, error) {
 	case reg == nil:
 		return nil, noRegistry(serde)
 	}
-	return &framedDecoder{language: def.language, layout: layout, subject: serde.Subject, registry: reg, programs: map[int]program{}}, nil
+	return &framedDecoder{language: def.language, layout: layout, subject: serde.Subject, registry: reg, programs: map[schemaName]program{}}, nil
 }
 
 // NewEncoder returns an encoder of the serde. It reaches the registry when it first encodes.

@@ -18,7 +18,9 @@ const (
 	headerBytes = 5
 	// lookupTimeout bounds the fetching of a schema with all its references.
 	lookupTimeout = 15 * time.Second
-	// A schema id that could not be used is asked for again after this time, in case it was registered since.
+	// A schema that the registry lacks is asked for again after this time, in case it was registered since.
+	unknownSchemaMemory = time.Second
+	// A writer whose schema was refused tries again after this time.
 	badSchemaMemory = 30 * time.Second
 	// maxPrograms bounds the schema ids that one decoder remembers.
 	maxPrograms = 4096
@@ -39,15 +41,43 @@ func SplitHeader(data []byte) (id int, payload []byte, err error) {
 	return int(binary.BigEndian.Uint32(data[1:])), data[headerBytes:], nil
 }
 
+// schemaName is how a record names its schema: by a GUID, or by an id if the GUID is zero.
+type schemaName struct {
+	id   int
+	guid registry.GUID
+}
+
+func (n schemaName) String() string {
+	if n.guid != (registry.GUID{}) {
+		return "schema " + n.guid.String()
+	}
+	return fmt.Sprint("schema id ", n.id)
+}
+
+func (n schemaName) fetch(ctx context.Context, reg registry.Client, subject string) (*registry.Schema, error) {
+	if n.guid != (registry.GUID{}) {
+		return reg.ByGUID(ctx, subject, n.guid)
+	}
+	return reg.ByID(ctx, subject, n.id)
+}
+
+// unusableSchema is Sluice's failure to get or understand a schema. The record
+// may well be good, so it counts as [registry.ErrUnavailable], and the query pauses.
+type unusableSchema struct{ error }
+
+func (unusableSchema) Is(target error) bool { return target == registry.ErrUnavailable } //nolint:errorlint // errors.Is unwraps.
+
 // framedDecoder compiles a program for each writer's schema that it meets.
 type framedDecoder struct {
 	language *language
 	layout   codec.Layout
 	subject  string
 	registry registry.Client
-	programs map[int]program
-	lastID   int
+	programs map[schemaName]program
+	lastName schemaName
 	last     Decoder
+	// joined is the unused rest of a block. See decodeWithHeader.
+	joined []byte
 }
 
 type program struct {
@@ -61,34 +91,51 @@ func (d *framedDecoder) Decode(data []byte, columns []*vector.Vector, row int) e
 	if err != nil {
 		return err
 	}
-	if id != d.lastID || d.last == nil {
-		if d.last, err = d.program(id); err != nil {
+	if name := (schemaName{id: id}); name != d.lastName || d.last == nil {
+		if err := d.switchTo(name); err != nil {
 			return err
 		}
-		d.lastID = id
 	}
 	return d.last.Decode(payload, columns, row)
 }
 
-func (d *framedDecoder) program(id int) (Decoder, error) {
-	if p, ok := d.programs[id]; ok && (p.err == nil || time.Now().Before(p.retry)) {
-		return p.decoder, p.err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	var p program
-	var parsed codec.Schema
-	if _, parsed, p.err = d.language.fetch(ctx, d.registry, d.subject, id); p.err == nil {
-		p.decoder, p.err = parsed.NewDecoder(d.layout)
-	}
-	if !errors.Is(p.err, registry.ErrUnavailable) {
+// switchTo makes the schema's program the last one used.
+func (d *framedDecoder) switchTo(name schemaName) error {
+	p, known := d.programs[name]
+	if !known || errors.Is(p.err, registry.ErrNotFound) && time.Now().After(p.retry) {
+		if p.decoder, p.err = d.compile(name); errors.Is(p.err, registry.ErrUnavailable) {
+			return p.err
+		}
 		if len(d.programs) >= maxPrograms {
 			clear(d.programs)
 		}
-		p.retry = time.Now().Add(badSchemaMemory)
-		d.programs[id] = p
+		p.retry = time.Now().Add(unknownSchemaMemory)
+		d.programs[name] = p
 	}
-	return p.decoder, p.err
+	if p.err == nil {
+		d.lastName, d.last = name, p.decoder
+	}
+	return p.err
+}
+
+// compile blames the record only if its schema does not exist, or does not fit the format or the columns.
+func (d *framedDecoder) compile(name schemaName) (Decoder, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
+	defer cancel()
+	schema, err := name.fetch(ctx, d.registry, d.subject)
+	switch {
+	case errors.Is(err, registry.ErrNotFound) && !errors.Is(err, registry.ErrNotFoundYet):
+		return nil, err
+	case err != nil:
+		return nil, unusableSchema{err}
+	case schema.Type != d.language.typ:
+		return nil, d.language.wrongType(name, schema)
+	}
+	parsed, err := d.language.parse(schema)
+	if err = errors.Join(err, schema.CheckReadable()); err != nil {
+		return nil, unusableSchema{fmt.Errorf("%s cannot be read: %w", name, err)}
+	}
+	return parsed.NewDecoder(d.layout)
 }
 
 // newFramedWriter returns a writer that finds its schema's id when it is first called.
@@ -106,19 +153,28 @@ func newFramedWriter(l *language, layout codec.Layout, serde *pb.Serde, reg regi
 		if err != nil {
 			return err
 		}
-		id := schema.ID
-		if id == 0 {
-			if id, err = reg.Register(ctx, serde.Subject, schema); err != nil {
+		if schema.ID == 0 {
+			id, err := reg.Register(ctx, serde.Subject, schema)
+			if err != nil {
+				return err
+			}
+			// A registry gives a new version the rules of the one before it, or its default rules.
+			if schema, err = reg.ByID(ctx, serde.Subject, id); err != nil {
 				return err
 			}
 		}
-		header, write = AppendHeader(nil, id), writer
+		if err := schema.CheckWritable(); err != nil {
+			return fmt.Errorf("subject %s: %w", serde.Subject, err)
+		}
+		header, write = AppendHeader(nil, schema.ID), writer
 		return nil
 	}
 	return func(dst []byte, columns []*vector.Vector, row int) ([]byte, error) {
 		if write == nil {
 			if time.Now().After(retry) {
-				if failure = prepare(); failure != nil && !errors.Is(failure, registry.ErrUnavailable) {
+				if failure = prepare(); errors.Is(failure, registry.ErrNotFoundYet) {
+					failure = unusableSchema{failure}
+				} else if failure != nil && !errors.Is(failure, registry.ErrUnavailable) {
 					failure, retry = fmt.Errorf("%w: %w", ErrSchema, failure), time.Now().Add(badSchemaMemory)
 				}
 			}

@@ -84,7 +84,7 @@ func FuzzGuess(f *testing.F) {
 	reg := registry.NewMemory()
 	corpus.Add(must(write(serdeOf("AVRO", nestedColumns), reg, nestedRow)))
 	corpus.Fuzz(func(t *testing.T, data []byte) {
-		if text, _ := format.Guess(t.Context(), reg, data); !utf8.ValidString(text) || strings.Contains(text, "\x1b") {
+		if text, _ := format.Guess(t.Context(), reg, format.Origin{}, data); !utf8.ValidString(text) || strings.Contains(text, "\x1b") {
 			t.Fatalf("%q is shown as %q", data, text)
 		}
 	})

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"unicode"
 	"unicode/utf8"
@@ -21,13 +22,20 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// Origin is what a record tells of the schema of its key or value, beside the bytes. Either field may be empty.
+type Origin struct {
+	Subject string
+	// Header is the value of the record's [SchemaHeader].
+	Header []byte
+}
+
 // Guess renders a key or value of unknown format as text without control characters, and names the
 // formats that it may be in, the likeliest first. What fits no format is shown in hexadecimal.
-func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, formats []string) {
+func Guess(ctx context.Context, reg registry.Client, origin Origin, data []byte) (text string, formats []string) {
 	if data == nil {
 		return "<null>", nil
 	}
-	if text, formats = guessPlain(ctx, reg, data); formats != nil {
+	if text, formats = guessPlain(ctx, reg, origin, data); formats != nil {
 		return text, formats
 	}
 	for _, kind := range []pb.WindowKind{pb.WindowKind_WINDOW_KIND_SESSION, pb.WindowKind_WINDOW_KIND_TUMBLING} {
@@ -36,7 +44,7 @@ func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, 
 		if err != nil || len(key) == 0 || start < 0 || end < start || end > latestMillis {
 			continue
 		}
-		if text, formats = guessPlain(ctx, reg, key); formats == nil {
+		if text, formats = guessPlain(ctx, reg, origin, key); formats == nil {
 			continue
 		}
 		if kind == pb.WindowKind_WINDOW_KIND_SESSION {
@@ -47,8 +55,8 @@ func Guess(ctx context.Context, reg registry.Client, data []byte) (text string, 
 	return fmt.Sprintf("0x%X", data), nil
 }
 
-func guessPlain(ctx context.Context, reg registry.Client, data []byte) (text string, formats []string) {
-	if text, format, ok := guessFramed(ctx, reg, data); ok {
+func guessPlain(ctx context.Context, reg registry.Client, origin Origin, data []byte) (text string, formats []string) {
+	if text, format, ok := guessFramed(ctx, reg, origin, data); ok {
 		return text, []string{Name(format)}
 	}
 	control := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
@@ -75,12 +83,18 @@ func guessPlain(ctx context.Context, reg registry.Client, data []byte) (text str
 }
 
 // guessFramed renders a record of a registry format as JSON.
-func guessFramed(ctx context.Context, reg registry.Client, data []byte) (text string, format pb.Format, ok bool) {
+func guessFramed(ctx context.Context, reg registry.Client, origin Origin, data []byte) (text string, format pb.Format, ok bool) {
 	id, payload, err := SplitHeader(data)
-	if err != nil || id == 0 || reg == nil {
+	name := schemaName{id: id}
+	if len(origin.Header) > 0 {
+		var indexes []byte
+		name, indexes, err = splitSchemaHeader(origin.Header)
+		payload = slices.Concat(indexes, data)
+	}
+	if err != nil || name == (schemaName{}) || reg == nil {
 		return "", 0, false
 	}
-	schema, err := reg.ByID(ctx, "", id)
+	schema, err := name.fetch(ctx, reg, origin.Subject)
 	if err != nil {
 		return "", 0, false
 	}

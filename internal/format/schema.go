@@ -38,18 +38,13 @@ func (l *language) check(layout codec.Layout) error {
 	return err
 }
 
-func (l *language) fetch(ctx context.Context, reg registry.Client, subject string, id int) (*registry.Schema, codec.Schema, error) {
-	schema, err := reg.ByID(ctx, subject, id)
-	if err != nil {
-		return nil, nil, err
-	}
-	parsed, err := l.parseOwn(schema)
-	return schema, parsed, err
+func (l *language) wrongType(name schemaName, schema *registry.Schema) error {
+	return fmt.Errorf("%s is of type %s, but the format needs %s", name, schema.Type, l.typ)
 }
 
 func (l *language) parseOwn(schema *registry.Schema) (codec.Schema, error) {
 	if schema.Type != l.typ {
-		return nil, fmt.Errorf("schema id %d is of type %s, but the format needs %s", schema.ID, schema.Type, l.typ)
+		return nil, l.wrongType(schemaName{id: schema.ID}, schema)
 	}
 	return l.parse(schema)
 }
@@ -59,6 +54,8 @@ func (l *language) writerOf(ctx context.Context, reg registry.Client, serde *pb.
 	schema, err := l.derive(layout)
 	if serde.SchemaId != 0 {
 		schema, err = reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
+	} else if err == nil && strings.HasSuffix(serde.Subject, "-key") {
+		schema, err = l.reuseKeySchema(ctx, reg, serde.Subject, schema, layout)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -176,18 +173,35 @@ func upperCased(t *types.Type) (*types.Type, error) {
 
 // CheckCompatible reports whether the serde's subject would take its schema and, if
 // the serde names a schema id, whether its columns can be written with that schema.
+// It refuses a subject whose rules a writer would have to run.
 func CheckCompatible(ctx context.Context, reg registry.Client, serde *pb.Serde) error {
 	schema, err := schemaOf(ctx, reg, serde)
 	if schema == nil {
 		return err
 	}
+	if err := schema.CheckWritable(); err != nil {
+		return err
+	}
+	// A new version would inherit the rules of the latest.
+	latest, err := reg.Latest(ctx, serde.Subject)
+	if err == nil {
+		err = latest.CheckWritable()
+	}
+	if err != nil && !errors.Is(err, registry.ErrNotFound) || isReused(serde, schema) {
+		return err
+	}
 	return reg.Check(ctx, serde.Subject, schema)
+}
+
+// isReused reports whether the schema that a serde writes with was found in its subject.
+func isReused(serde *pb.Serde, schema *registry.Schema) bool {
+	return serde.SchemaId == 0 && schema.ID != 0
 }
 
 // Register adds the serde's schema to its subject. It does nothing for a format without a registry.
 func Register(ctx context.Context, reg registry.Client, serde *pb.Serde) error {
 	schema, err := schemaOf(ctx, reg, serde)
-	if schema != nil {
+	if schema != nil && !isReused(serde, schema) {
 		_, err = reg.Register(ctx, serde.Subject, schema)
 	}
 	return err

@@ -94,7 +94,7 @@ func TestForeignSchemas(t *testing.T) {
 			return fmt.Sprint(must(fixture.DecodeValue(t.Context(), reg, serde, data, nil)))
 		}
 		expect(t, c.schema, tree(must(write(serde, reg, c.row))), tree(theirs))
-		text, formats := format.Guess(t.Context(), reg, theirs)
+		text, formats := format.Guess(t.Context(), reg, format.Origin{}, theirs)
 		expect(t, c.schema, fmt.Sprint(formats, text), fmt.Sprint([]string{c.format}, c.row))
 	}
 }
@@ -170,7 +170,7 @@ func (r *flakyRegistry) ByID(ctx context.Context, subject string, id int) (*regi
 }
 
 func TestWritersSchemasAreFetchedOnceAndOutagesAreRetried(t *testing.T) {
-	reg := &flakyRegistry{Memory: registry.NewMemory(), down: true}
+	reg := &flakyRegistry{Memory: registry.NewMemory()}
 	older := must(write(serdeOf("AVRO", "a INT"), reg, `{"A":1}`))
 	serde := serdeOf("AVRO", "b STRING, a BIGINT")
 	newer := must(write(serde, reg, `{"A":2,"B":"x"}`))
@@ -180,6 +180,7 @@ func TestWritersSchemasAreFetchedOnceAndOutagesAreRetried(t *testing.T) {
 		err := decoder.Decode(data, batch.Columns, row)
 		return orError(string(must(encode(asJSON(serde), nil, batch.Columns, row))), err)
 	}
+	reg.down = true
 	expect(t, "outage", next(older), "error: unavailable")
 	reg.down, reg.lookups = false, 0
 	for range 10 {
@@ -208,7 +209,7 @@ func TestGuess(t *testing.T) {
 		"\x1b[2J\xff":      "[] 0x1B5B324AFF",
 		string(format.AppendWindow([]byte("k"), nil, 60_000, 0)): "[TUMBLING(KAFKA_STRING) HOPPING(KAFKA_STRING)] [k@60000/-]",
 	} {
-		text, formats := format.Guess(t.Context(), nil, []byte(data))
+		text, formats := format.Guess(t.Context(), nil, format.Origin{}, []byte(data))
 		expect(t, data, fmt.Sprint(formats, " ", text), want)
 	}
 }

@@ -42,7 +42,9 @@ type taskRegistry struct {
 type requestKey struct {
 	subject, text string
 	id            int
-	latest        bool
+	guid          registry.GUID
+	// call names the method, where the other fields leave it open.
+	call string
 }
 
 // lookup is one request. The lock of lookups guards done and asked.
@@ -53,9 +55,10 @@ type lookup struct {
 }
 
 type answer struct {
-	schema *registry.Schema
-	id     int
-	err    error
+	schema  *registry.Schema
+	history []*registry.Schema
+	id      int
+	err     error
 }
 
 func (l *lookups) client(remote registry.Client) registry.Client {
@@ -70,8 +73,23 @@ func (r *taskRegistry) ByID(_ context.Context, subject string, id int) (*registr
 	return a.schema, a.err
 }
 
+func (r *taskRegistry) ByGUID(_ context.Context, subject string, guid registry.GUID) (*registry.Schema, error) {
+	a := r.ask(requestKey{subject: subject, guid: guid}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.ByGUID(ctx, subject, guid) })
+	return a.schema, a.err
+}
+
+func (r *taskRegistry) History(_ context.Context, subject string) ([]*registry.Schema, error) {
+	a := r.ask(requestKey{subject: subject, call: "History"}, func(ctx context.Context, a *answer) { a.history, a.err = r.Client.History(ctx, subject) })
+	return a.history, a.err
+}
+
+func (r *taskRegistry) Find(_ context.Context, subject string, schema *registry.Schema) (int, error) {
+	a := r.ask(requestKey{subject: subject, text: schema.Text, call: "Find"}, func(ctx context.Context, a *answer) { a.id, a.err = r.Client.Find(ctx, subject, schema) })
+	return a.id, a.err
+}
+
 func (r *taskRegistry) Latest(_ context.Context, subject string) (*registry.Schema, error) {
-	a := r.ask(requestKey{subject: subject, latest: true}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.Latest(ctx, subject) })
+	a := r.ask(requestKey{subject: subject, call: "Latest"}, func(ctx context.Context, a *answer) { a.schema, a.err = r.Client.Latest(ctx, subject) })
 	return a.schema, a.err
 }
 
@@ -104,7 +122,7 @@ func (r *taskRegistry) cached(key requestKey) (_ answer, known bool) {
 	switch {
 	case l.err == nil:
 		l.asked = time.Now()
-	case !errors.Is(l.err, registry.ErrNotFound):
+	case !errors.Is(l.err, registry.ErrNotFound) || errors.Is(l.err, registry.ErrNotFoundYet):
 		// A failure is told once. What is missing stays so for a while, as the task may need that to get further.
 		delete(r.late, key)
 	}

@@ -8,6 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+
+	"github.com/sluice-sql/sluice/internal/node/keepalive"
 )
 
 // Coordinators holds a connection to each coordinator, and which one is in use. It is safe to share.
@@ -30,6 +32,7 @@ type link struct {
 // Dial connects on first use.
 func Dial(addresses []string, options []grpc.DialOption) (*Coordinators, error) {
 	c := &Coordinators{given: addresses, options: append([]grpc.DialOption{
+		keepalive.Dial(),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: reattachPause, Multiplier: 1.5, Jitter: 0.2, MaxDelay: reportInterval},
 			MinConnectTimeout: helloTimeout,

@@ -93,7 +93,7 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 		}
 	}
 	if key != nil && d.key != nil {
-		err = d.key.Decode(key, d.keyColumns, row)
+		err = format.KeySchemaHeader.Decode(d.key, r.Headers, key, d.keyColumns, row)
 	}
 	if key == nil || err != nil {
 		if err != nil && !errors.Is(err, format.ErrNull) {
@@ -106,7 +106,7 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 	}
 	if r.Value == nil {
 		meta.Flags |= vector.Delete
-	} else if err := d.value.Decode(r.Value, d.valueColumns, row); err != nil {
+	} else if err := format.ValueSchemaHeader.Decode(d.value, r.Headers, r.Value, d.valueColumns, row); err != nil {
 		if !errors.Is(err, format.ErrNull) {
 			return rowerror.Undecodable, err
 		}

@@ -105,7 +105,7 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	if s.scratch, err = s.encoder.Encode(s.scratch[:0], b, row, encoded); err != nil {
 		return rowerror.Unwritable, err
 	}
-	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, b.Meta[row].Headers, millis
+	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, format.WithoutSchemaHeaders(b.Meta[row].Headers), millis
 	if err := format.CheckSize(len(r.Key) + len(r.Value) + len(r.Headers)); err != nil {
 		return rowerror.Unwritable, err
 	}

@@ -12,6 +12,8 @@ const (
 	BroadcastBytes = 64 << 20
 	// SchemaBytes bounds a request to the embedded schema registry.
 	SchemaBytes = 4 << 20
+	// RegistryReplyBytes bounds a reply from a schema registry.
+	RegistryReplyBytes = 64 << 20
 	// SchemaReferences bounds the schemas that one schema refers to, directly or not.
 	SchemaReferences = 1000
 	// SchemaFields bounds the columns and members that are inferred from one schema.

@@ -33,6 +33,28 @@ func (m *Memory) ByID(_ context.Context, _ string, id int) (*Schema, error) {
 	return nil, fmt.Errorf("schema id %d: %w", id, ErrNotFound)
 }
 
+// ByGUID implements [Client]. This registry gives out no GUIDs.
+func (m *Memory) ByGUID(_ context.Context, _ string, guid GUID) (*Schema, error) {
+	return nil, fmt.Errorf("schema %s: %w", guid, ErrNotFound)
+}
+
+// History implements [Client].
+func (m *Memory) History(_ context.Context, subject string) ([]*Schema, error) {
+	return m.Versions(subject), nil
+}
+
+// Find implements [Client].
+func (m *Memory) Find(_ context.Context, subject string, schema *Schema) (int, error) {
+	pinned, _ := schema.pin(func(ref Reference) (int, error) { // It cannot fail.
+		return 1 + slices.IndexFunc(m.Versions(ref.Subject), ref.Schema.same), nil
+	})
+	versions := m.Versions(subject)
+	if i := slices.IndexFunc(versions, pinned.same); i >= 0 {
+		return versions[i].ID, nil
+	}
+	return 0, fmt.Errorf("subject %s: %w", subject, ErrNotFound)
+}
+
 // Latest implements [Client].
 func (m *Memory) Latest(_ context.Context, subject string) (*Schema, error) {
 	if versions := m.Versions(subject); len(versions) > 0 {

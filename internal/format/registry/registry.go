@@ -7,6 +7,7 @@ package registry
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 )
 
@@ -16,6 +17,9 @@ var (
 	ErrUnavailable = errors.New("the schema registry is unavailable")
 	// ErrNotFound means that the registry has no such subject or schema id.
 	ErrNotFound = errors.New("not found in the schema registry")
+	// ErrNotFoundYet is an ErrNotFound from a server that may lag behind the one that gave the id out.
+	// Asking on gives the schema or, after a while, a plain ErrNotFound.
+	ErrNotFoundYet = fmt.Errorf("%w so far", ErrNotFound)
 	// ErrIncompatible means that a schema breaks its subject's compatibility rule.
 	ErrIncompatible = errors.New("incompatible with the subject's earlier schema")
 	// ErrInvalid means that a schema does not parse.
@@ -47,6 +51,14 @@ type Schema struct {
 	Type       Type
 	Text       string
 	References []Reference
+	Rules      RuleSet
+}
+
+// GUID names a schema in every context and registry.
+type GUID [16]byte
+
+func (g GUID) String() string {
+	return fmt.Sprintf("%x-%x-%x-%x-%x", g[:4], g[4:6], g[6:8], g[8:10], g[10:])
 }
 
 // Reference is a schema that another one imports.
@@ -63,6 +75,12 @@ type Reference struct {
 type Client interface {
 	// ByID returns the schema with the id. The subject, which may be empty, picks the registry's context.
 	ByID(ctx context.Context, subject string, id int) (*Schema, error)
+	// ByGUID returns the schema with the GUID, for a record of the subject.
+	ByGUID(ctx context.Context, subject string, guid GUID) (*Schema, error)
+	// History returns the subject's schemas, oldest first. A missing subject has none.
+	History(ctx context.Context, subject string) ([]*Schema, error)
+	// Find returns the id of the schema if the subject has it.
+	Find(ctx context.Context, subject string, schema *Schema) (int, error)
 	// Latest returns the subject's newest schema.
 	Latest(ctx context.Context, subject string) (*Schema, error)
 	// Register adds the schema to the subject, unless it is there, and returns its id.

@@ -6,129 +6,150 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
+	"strconv"
 	"strings"
+	"sync"
 	"time"
-
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
-	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/rest"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 )
 
-// requestTimeout bounds one request. Callers retry, so the client itself does not.
-const requestTimeout = 5 * time.Second
+// maxCached bounds the schemas that a client keeps.
+const maxCached = 4096
 
-// Auth holds the credentials for a registry. The zero value sends none.
-type Auth struct {
-	// User and Password are for HTTP basic authentication.
-	User, Password string
-	// CAFile is a PEM file that replaces the system's roots. CertFile and KeyFile identify the client.
-	CAFile, CertFile, KeyFile string
+type remote struct {
+	*transport
+	misses misses
+
+	mu sync.Mutex
+	// cached has the schemas that were fetched by id or GUID, which never change.
+	cached map[cacheKey]*Schema
 }
 
-type remote struct{ client schemaregistry.Client }
+type cacheKey struct{ subject, path string }
 
 // Connect returns a client of the registry at urls, a comma-separated list. It sends no request.
 func Connect(urls string, auth Auth) (Client, error) {
-	var addresses []string
-	for address := range strings.SplitSeq(urls, ",") {
-		// The parser's error is left out because it would repeat a password.
-		u, err := url.Parse(strings.TrimSpace(address))
-		if err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
-			return nil, errors.New("the schema registry's URL must look like http://host:8081 or https://host")
-		}
-		if u.User != nil && auth.User == "" {
-			auth.User = u.User.Username()
-			auth.Password, _ = u.User.Password()
-		}
-		u.User = nil
-		addresses = append(addresses, u.String())
-	}
-	config := schemaregistry.NewConfig(strings.Join(addresses, ","))
-	if auth.User != "" {
-		config = schemaregistry.NewConfigWithBasicAuthentication(config.SchemaRegistryURL, auth.User, auth.Password)
-	}
-	config.SslCaLocation, config.SslCertificateLocation, config.SslKeyLocation = auth.CAFile, auth.CertFile, auth.KeyFile
-	config.ConnectionTimeoutMs = int(requestTimeout.Milliseconds())
-	config.RequestTimeoutMs = int(requestTimeout.Milliseconds())
-	config.MaxRetries = 0
-	client, err := schemaregistry.NewClient(config)
+	t, err := newTransport(urls, auth)
 	if err != nil {
-		return nil, fmt.Errorf("schema registry settings: %w", err)
+		return nil, err
 	}
-	return &remote{client}, nil
+	return &remote{transport: t, misses: misses{bySubject: map[string]map[string]miss{}}, cached: map[cacheKey]*Schema{}}, nil
 }
 
-// call runs a request of the library, which takes no context, and classifies its error.
-func call[T any](ctx context.Context, request func() (T, error)) (T, error) {
-	type result struct {
-		value T
-		err   error
-	}
-	done := make(chan result, 1)
-	go func() {
-		value, err := request()
-		done <- result{value, classify(err)}
-	}()
-	select {
-	case r := <-done:
-		return r.value, r.err
-	case <-ctx.Done():
-		var none T
-		return none, fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
-	}
-}
+func subjectPath(subject string) string { return "/subjects/" + url.PathEscape(subject) }
 
-// classify counts only the registry's own verdicts as answers: a proxy's 404 or a
-// refused password says nothing about a schema, and must not make a record bad.
-func classify(err error) error {
-	if err == nil {
-		return nil
+// contextOf returns the ":.name:" that starts a subject outside the default context, or else "".
+func contextOf(subject string) string {
+	if rest, qualified := strings.CutPrefix(subject, ":."); qualified {
+		name, _, _ := strings.Cut(rest, ":")
+		return ":." + name + ":"
 	}
-	if reply, ok := errors.AsType[*rest.Error](err); ok {
-		switch {
-		case reply.Code/100 == http.StatusNotFound:
-			return ErrNotFound
-		case reply.Code == http.StatusConflict || reply.Code/100 == http.StatusConflict:
-			return fmt.Errorf("%w: %s", ErrIncompatible, reply.Message)
-		case reply.Code == codeInvalidSchema:
-			return fmt.Errorf("%w: %s", ErrInvalid, reply.Message)
-		}
-	}
-	return fmt.Errorf("%w: %w", ErrUnavailable, err)
+	return ""
 }
 
 func (r *remote) ByID(ctx context.Context, subject string, id int) (*Schema, error) {
-	// A registry looks for the id in the subject alone, so a subject is sent only to name a context.
-	if !strings.HasPrefix(subject, ":.") {
-		subject = ""
-	}
-	info, err := call(ctx, func() (schemaregistry.SchemaInfo, error) { return r.client.GetBySubjectAndID(subject, id) })
+	path := "/schemas/ids/" + strconv.Itoa(id)
+	schema, err := r.fetch(ctx, cacheKey{subject, path}, func(reply *apiSchema) error {
+		reply.ID, reply.Subject = id, subject
+		// An id means another schema in each context, and the registry finds the context by the subject.
+		if subject != "" {
+			err := r.call(ctx, http.MethodGet, path+"?subject="+url.QueryEscape(subject), nil, reply)
+			if !errors.Is(err, ErrNotFound) || contextOf(subject) != "" {
+				return err
+			}
+		}
+		// Some registries look in that subject alone, but a producer may name its subjects otherwise.
+		return r.call(ctx, http.MethodGet, path, nil, reply)
+	})
 	if err != nil {
 		return nil, fmt.Errorf("schema id %d: %w", id, err)
 	}
-	return r.resolve(ctx, id, info, map[Reference]*Schema{})
+	return schema, nil
+}
+
+func (r *remote) ByGUID(ctx context.Context, subject string, guid GUID) (*Schema, error) {
+	path := "/schemas/guids/" + guid.String()
+	schema, err := r.fetch(ctx, cacheKey{subject, path}, func(reply *apiSchema) error {
+		return r.call(ctx, http.MethodGet, path, nil, reply)
+	})
+	if err != nil {
+		return nil, fmt.Errorf("schema %s: %w", guid, err)
+	}
+	return schema, nil
+}
+
+// fetch returns a schema that a record names, from the cache or else through get.
+func (r *remote) fetch(ctx context.Context, key cacheKey, get func(*apiSchema) error) (*Schema, error) {
+	r.mu.Lock()
+	schema := r.cached[key]
+	r.mu.Unlock()
+	if schema != nil {
+		return schema, nil
+	}
+	var reply apiSchema
+	err := get(&reply)
+	if errors.Is(err, ErrNotFound) && !r.misses.add(key.subject, key.path, time.Now()) {
+		r.avoid(int(r.preferred.Load())) // Another server may have it already.
+		return nil, ErrNotFoundYet
+	} else if err != nil {
+		return nil, err
+	}
+	r.misses.forget(key.subject, key.path)
+	if schema, err = r.resolve(ctx, reply, map[Reference]*Schema{}); err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.cached) >= maxCached {
+		clear(r.cached)
+	}
+	r.cached[key] = schema
+	return schema, nil
 }
 
 func (r *remote) Latest(ctx context.Context, subject string) (*Schema, error) {
-	latest, err := call(ctx, func() (schemaregistry.SchemaMetadata, error) {
-		// The library would otherwise answer with the first version that it ever saw.
-		if err := r.client.ClearLatestCaches(); err != nil {
-			return schemaregistry.SchemaMetadata{}, err
-		}
-		return r.client.GetLatestSchemaMetadata(subject)
-	})
-	if err != nil {
+	return r.version(ctx, subject, "latest", map[Reference]*Schema{})
+}
+
+func (r *remote) History(ctx context.Context, subject string) ([]*Schema, error) {
+	var numbers []int
+	if err := r.call(ctx, http.MethodGet, subjectPath(subject)+"/versions", nil, &numbers); err != nil && !errors.Is(err, ErrNotFound) {
 		return nil, fmt.Errorf("subject %s: %w", subject, err)
 	}
-	return r.resolve(ctx, latest.ID, latest.SchemaInfo, map[Reference]*Schema{})
+	slices.Sort(numbers)
+	var schemas []*Schema
+	for _, number := range numbers {
+		schema, err := r.version(ctx, subject, strconv.Itoa(number), map[Reference]*Schema{})
+		if err != nil {
+			return nil, err
+		}
+		schemas = append(schemas, schema)
+	}
+	return schemas, nil
+}
+
+// version fetches a version of a subject. The name is a number or "latest", and may have a query.
+func (r *remote) version(ctx context.Context, subject, name string, fetched map[Reference]*Schema) (*Schema, error) {
+	reply := apiSchema{Subject: subject}
+	if err := r.call(ctx, http.MethodGet, subjectPath(subject)+"/versions/"+name, nil, &reply); err != nil {
+		return nil, fmt.Errorf("subject %s: %w", subject, err)
+	}
+	return r.resolve(ctx, reply, fetched)
 }
 
 // resolve fetches what a schema refers to. An entry of fetched is nil while its own references are fetched.
-func (r *remote) resolve(ctx context.Context, id int, info schemaregistry.SchemaInfo, fetched map[Reference]*Schema) (*Schema, error) {
-	schema := &Schema{ID: id, Type: typeNamed(info.SchemaType), Text: info.Schema}
-	for _, ref := range info.References {
+func (r *remote) resolve(ctx context.Context, reply apiSchema, fetched map[Reference]*Schema) (*Schema, error) {
+	if reply.Text == "" {
+		return nil, fmt.Errorf("%w: its reply holds no schema", ErrUnavailable)
+	}
+	schema := &Schema{ID: reply.ID, Type: typeNamed(string(reply.Type)), Text: reply.Text, Rules: reply.Rules}
+	for _, ref := range reply.References {
 		key := Reference{Subject: ref.Subject, Version: ref.Version}
+		if contextOf(key.Subject) == "" {
+			key.Subject = contextOf(reply.Subject) + key.Subject
+		}
 		target, seen := fetched[key]
 		switch {
 		case seen && target == nil:
@@ -137,13 +158,11 @@ func (r *remote) resolve(ctx context.Context, id int, info schemaregistry.Schema
 			return nil, fmt.Errorf("%w: it refers to more than %d others", ErrInvalid, limits.SchemaReferences)
 		case !seen:
 			fetched[key] = nil
-			version, err := call(ctx, func() (schemaregistry.SchemaMetadata, error) {
-				return r.client.GetSchemaMetadataIncludeDeleted(ref.Subject, ref.Version, true)
-			})
-			if err != nil {
-				return nil, fmt.Errorf("reference %s: %w", ref.Name, err)
-			}
-			if target, err = r.resolve(ctx, version.ID, version.SchemaInfo, fetched); err != nil {
+			var err error
+			target, err = r.version(ctx, key.Subject, strconv.Itoa(key.Version)+"?deleted=true", fetched)
+			if errors.Is(err, ErrNotFound) { // The schema itself was found.
+				return nil, fmt.Errorf("%w: the registry lacks its reference %s, version %d of %s", ErrInvalid, ref.Name, key.Version, key.Subject)
+			} else if err != nil {
 				return nil, err
 			}
 			fetched[key] = target
@@ -153,51 +172,68 @@ func (r *remote) resolve(ctx context.Context, id int, info schemaregistry.Schema
 	return schema, nil
 }
 
-func (s *Schema) info() schemaregistry.SchemaInfo {
-	info := schemaregistry.SchemaInfo{Schema: s.Text, SchemaType: string(s.Type)}
-	for _, ref := range s.References {
-		if ref.Version != 0 {
-			info.References = append(info.References, schemaregistry.Reference{Name: ref.Name, Subject: ref.Subject, Version: ref.Version})
-		}
+// post sends a schema, without the references that every registry knows.
+func (r *remote) post(ctx context.Context, path string, schema *Schema, reply any) error {
+	known := func(ref Reference) bool { return ref.Version == 0 }
+	body := apiSchema{Type: schema.Type, Text: schema.Text, References: slices.DeleteFunc(slices.Clone(schema.References), known)}
+	return r.call(ctx, http.MethodPost, path, body, reply)
+}
+
+func (r *remote) Find(ctx context.Context, subject string, schema *Schema) (int, error) {
+	found, err := r.find(ctx, subject, schema)
+	if err != nil {
+		return 0, fmt.Errorf("subject %s: %w", subject, err)
 	}
-	return info
+	return found.ID, nil
+}
+
+func (r *remote) find(ctx context.Context, subject string, schema *Schema) (found apiSchema, err error) {
+	pinned, err := schema.pin(func(ref Reference) (int, error) {
+		target, err := r.find(ctx, ref.Subject, ref.Schema)
+		return target.Version, err
+	})
+	if err == nil {
+		err = r.post(ctx, subjectPath(subject), &pinned, &found)
+	}
+	return found, err
 }
 
 func (r *remote) Register(ctx context.Context, subject string, schema *Schema) (int, error) {
-	id, err := call(ctx, func() (int, error) {
-		// Another process may have deleted the subject since the library cached this registration.
-		if err := r.client.ClearCaches(); err != nil {
-			return 0, err
-		}
-		return r.register(subject, schema)
-	})
+	// Looking first lets a worker run with credentials that may only read.
+	found, err := r.find(ctx, subject, schema)
+	if errors.Is(err, ErrNotFound) {
+		found, err = r.add(ctx, subject, schema)
+	}
+	if err == nil && found.ID == 0 {
+		err = fmt.Errorf("%w: its reply holds no schema id", ErrUnavailable)
+	}
 	if err != nil {
 		return 0, fmt.Errorf("registering a schema under %s: %w", subject, err)
 	}
-	return id, nil
+	return found.ID, nil
 }
 
-func (r *remote) register(subject string, schema *Schema) (int, error) {
+func (r *remote) add(ctx context.Context, subject string, schema *Schema) (added apiSchema, err error) {
 	pinned, err := schema.pin(func(ref Reference) (int, error) {
-		if _, err := r.register(ref.Subject, ref.Schema); err != nil {
-			return 0, fmt.Errorf("reference %s: %w", ref.Name, err)
+		if _, err := r.Register(ctx, ref.Subject, ref.Schema); err != nil {
+			return 0, err
 		}
-		return r.client.GetVersion(ref.Subject, ref.Schema.info(), false)
+		target, err := r.find(ctx, ref.Subject, ref.Schema)
+		return target.Version, err
 	})
-	if err != nil {
-		return 0, err
+	if err == nil {
+		err = r.post(ctx, subjectPath(subject)+"/versions", &pinned, &added)
 	}
-	// Looking first lets a worker run with credentials that may only read.
-	if id, err := r.client.GetID(subject, pinned.info(), false); !errors.Is(classify(err), ErrNotFound) {
-		return id, err
-	}
-	return r.client.Register(subject, pinned.info(), false)
+	return added, err
 }
 
 func (r *remote) Check(ctx context.Context, subject string, schema *Schema) error {
-	compatible, err := call(ctx, func() (bool, error) { return r.client.TestSubjectCompatibility(subject, schema.info()) })
+	var reply struct {
+		Compatible bool `json:"is_compatible"`
+	}
+	err := r.post(ctx, "/compatibility"+subjectPath(subject)+"/versions", schema, &reply)
 	switch {
-	case errors.Is(err, ErrNotFound), err == nil && compatible:
+	case errors.Is(err, ErrNotFound), err == nil && reply.Compatible:
 		return nil
 	case err == nil:
 		err = ErrIncompatible
@@ -206,7 +242,7 @@ func (r *remote) Check(ctx context.Context, subject string, schema *Schema) erro
 }
 
 func (r *remote) Delete(ctx context.Context, subject string) error {
-	_, err := call(ctx, func() ([]int, error) { return r.client.DeleteSubject(subject, false) })
+	err := r.call(ctx, http.MethodDelete, subjectPath(subject), nil, new([]int))
 	if err != nil && !errors.Is(err, ErrNotFound) {
 		return fmt.Errorf("deleting subject %s: %w", subject, err)
 	}

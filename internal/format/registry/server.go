@@ -32,10 +32,11 @@ type apiSchema struct {
 	Type       Type        `json:"schemaType,omitempty"`
 	Text       string      `json:"schema"`
 	References []Reference `json:"references,omitempty"`
+	Rules      RuleSet     `json:"ruleSet,omitzero"`
 }
 
 func describe(subject string, version int, s *Schema) apiSchema {
-	return apiSchema{subject, version, s.ID, s.Type, s.Text, s.References}
+	return apiSchema{subject, version, s.ID, s.Type, s.Text, s.References, s.Rules}
 }
 
 // Handler serves m with the part of the Schema Registry API that serializers and deserializers use.
@@ -59,7 +60,7 @@ func Handler(m *Memory) http.Handler {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			r.Body = http.MaxBytesReader(w, r.Body, limits.SchemaBytes)
 			reply := handle(r)
-			w.Header().Set("Content-Type", "application/vnd.schemaregistry.v1+json")
+			w.Header().Set("Content-Type", mediaType)
 			if failure, ok := reply.(apiError); ok {
 				w.WriteHeader(failure.Code / 100)
 			}

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/node/certs"
+	"github.com/sluice-sql/sluice/internal/node/keepalive"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -66,6 +67,7 @@ func (g *Guard) NewServer(options ...grpc.ServerOption) Server {
 	refuse := func(_ context.Context, _ any, info *grpc.UnaryServerInfo, _ grpc.UnaryHandler) (any, error) {
 		return nil, unlisted(info.FullMethod)
 	}
+	options = append(keepalive.Serve(), options...)
 	return Server{grpc.NewServer(append(options, grpc.ChainStreamInterceptor(g.intercept), grpc.ChainUnaryInterceptor(refuse))...)}
 }
 
