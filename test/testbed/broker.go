@@ -19,6 +19,7 @@ type Broker struct {
 	links           sync.Map // by node
 }
 
+// StartBroker keeps its data in dir. Stop it with Do("kill").
 func StartBroker(ctx context.Context, dir string) (b *Broker, err error) {
 	port := FreePorts(3)
 	b = &Broker{Direct: Loopback(port)}

@@ -34,6 +34,7 @@ type Cluster struct {
 	SQL *client.Client
 }
 
+// StartCluster starts the coordinators. The last name in dir is the service id. Call Stop even after an error.
 func StartCluster(ctx context.Context, b *Broker, binary, dir string, coordinators int) (c *Cluster, err error) {
 	c = &Cluster{Ctx: ctx, Broker: b, Binary: binary, ID: filepath.Base(dir), dir: dir}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
@@ -67,6 +68,7 @@ func (c *Cluster) peers() string {
 	return strings.Join(addresses, ",")
 }
 
+// Connect returns a client that reaches these coordinators over no link.
 func Connect(coordinators []*Node) (*client.Client, error) {
 	var addresses []string
 	for _, n := range coordinators {
@@ -129,8 +131,10 @@ func (c *Cluster) End(n *Node, signal os.Signal) error {
 	return c.Await(func() error { return Unless(n.HasExited(), "%s has not exited", n.Name) })
 }
 
+// Nodes lists the coordinators and then the workers.
 func (c *Cluster) Nodes() []*Node { return slices.Concat(c.Coordinators, c.Workers) }
 
+// Stop kills every process.
 func (c *Cluster) Stop() {
 	for _, n := range c.Nodes() {
 		if n.Process != nil {
@@ -144,6 +148,7 @@ func (c *Cluster) Stop() {
 	}
 }
 
+// Exec runs statements.
 func (c *Cluster) Exec(sql string) error {
 	ctx, cancel := context.WithTimeout(c.Ctx, Patience)
 	defer cancel()
@@ -151,6 +156,7 @@ func (c *Cluster) Exec(sql string) error {
 	return err
 }
 
+// Status includes each task.
 func (c *Cluster) Status() (*pb.GetClusterStatusResponse, error) {
 	ctx, cancel := context.WithTimeout(c.Ctx, 10*time.Second)
 	defer cancel()
@@ -201,6 +207,7 @@ func (c *Cluster) Await(check func() error) error {
 	return nil
 }
 
+// Sleep ends early with the cluster's context.
 func (c *Cluster) Sleep(d time.Duration) {
 	select {
 	case <-time.After(d):
@@ -208,6 +215,7 @@ func (c *Cluster) Sleep(d time.Duration) {
 	}
 }
 
+// Unless returns the formatted error if ok is false.
 func Unless(ok bool, format string, args ...any) error {
 	if ok {
 		return nil

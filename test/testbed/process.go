@@ -20,7 +20,7 @@ type Node struct {
 	Address, direct string
 	dir             string
 	Command         []string
-	// Kafka carries its Kafka requests. control carries a worker's calls to the coordinators, and all calls to a coordinator.
+	// Kafka carries its Kafka requests. Control carries a worker's calls to the coordinators, and all calls to a coordinator.
 	Kafka, Control *Link
 
 	Process *os.Process
@@ -82,12 +82,14 @@ func (n *Node) HasExited() bool {
 // Signal does nothing to a process that has ended.
 func (n *Node) Signal(signal os.Signal) { _ = n.Process.Signal(signal) }
 
+// Kill returns once the process has ended.
 func (n *Node) Kill() {
 	n.Up = false
 	n.Signal(syscall.SIGKILL)
 	<-n.exited
 }
 
+// Wipe deletes its data directory.
 func (n *Node) Wipe() error { return os.RemoveAll(n.data()) }
 
 // LimitFiles sets the size past which the process cannot write a file: a number of bytes, or "unlimited".
