@@ -257,7 +257,7 @@ func TestReadsGoOnAfterAFailoverWithEachRowOnce(t *testing.T) {
 
 	rows, err := c.Client.Query(c.ctx, scan)
 	require.NoError(t, err)
-	c.awaitGoroutines("worker.(*service).Pull", 1)
+	c.awaitGoroutines("serve.(*Service).Pull", 1)
 	rows.Close()
-	c.awaitGoroutines("worker.(*service).Pull", 0)
+	c.awaitGoroutines("serve.(*Service).Pull", 0)
 }

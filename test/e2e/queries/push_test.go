@@ -19,9 +19,9 @@ import (
 
 // These are the functions of a shared reader, of a query that reads on its own, and of any push query.
 const (
-	inFeed = "worker.(*feed).run"
-	alone  = "worker.(*push).runAlone"
-	inPush = "worker.(*service).Push"
+	inSharedReader = "serve.(*sharedReader).run"
+	alone          = "serve.(*push).runAlone"
+	inPush         = "serve.(*Service).Push"
 )
 
 type follower struct {
@@ -74,7 +74,7 @@ func TestSimpleQueriesShareAReader(t *testing.T) {
 	history := c.follow(earliest, "SELECT * FROM events EMIT CHANGES")
 	history.expect("1 n1 1")
 	c.awaitGoroutines(alone, 0)
-	c.awaitGoroutines(inFeed, 1)
+	c.awaitGoroutines(inSharedReader, 1)
 
 	topic := c.prefix + "events"
 	kafkatest.Produce(t, c.Brokers,
@@ -98,7 +98,7 @@ func TestSimpleQueriesShareAReader(t *testing.T) {
 		f.stop()
 	}
 	c.awaitGoroutines(inPush, 0)
-	c.awaitGoroutines(inFeed, 0)
+	c.awaitGoroutines(inSharedReader, 0)
 	sluicetest.Eventually(t, func() error {
 		if left := c.exec("SHOW QUERIES")[0].GetQueries().GetQueries(); len(left) > 0 {
 			return fmt.Errorf("%v are still listed", left)
@@ -155,7 +155,7 @@ func TestSlowClientHoldsBoundedMemoryAndDelaysNobody(t *testing.T) {
 	c := start(t, sluicetest.ClusterConfig{Workers: 1}, events)
 	slow := c.follow(c.Client, fmt.Sprintf("SELECT id, n, LPAD(name, %d, 'x') FROM events EMIT CHANGES", rowBytes))
 	quick := c.follow(c.Client, "SELECT id, n, name FROM events EMIT CHANGES")
-	c.awaitGoroutines(inFeed, 1)
+	c.awaitGoroutines(inSharedReader, 1)
 	id := func(row client.Row) string { return fmt.Sprint(row.Values()[0]) }
 	before := heapBytes()
 	for first := 0; first < rows; first += batch {
