@@ -52,7 +52,7 @@ func describePull(p *pb.PullPlan) string {
 func describePlan(p *pb.Plan) string {
 	var lines []string
 	for _, f := range p.Fragments {
-		lines = append(lines, fmt.Sprintf("fragment %d x%d%s%s", f.Id, f.Partitions, when(f.DependsOnPartitioning, "pinned"), describeNodes(f, p)))
+		lines = append(lines, fmt.Sprintf("fragment %d x%d%s", f.Id, f.Partitions, describeNodes(f, p)))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -109,6 +109,8 @@ func describeNode(n *pb.Node, p *pb.Plan, in, right []string) string {
 		return "union"
 	case *pb.Node_Explode:
 		return "explode " + exprs(op.Explode.Arrays...)
+	case *pb.Node_Latest:
+		return "latest by " + pick(in, op.Latest.Keys)
 	case *pb.Node_Materialize:
 		return fmt.Sprintf("materialize by %s ids=%v", pick(in, op.Materialize.Keys), op.Materialize.ColumnIds)
 	case *pb.Node_Aggregate:

@@ -9,7 +9,7 @@ import (
 )
 
 // Version is the version of the plans that Cut writes, and of the stores and shuffles that they name.
-const Version = 1
+const Version = 2
 
 // storesPerNode is how many store numbers a stateful node owns.
 const storesPerNode = 8
@@ -40,7 +40,6 @@ type cutter struct {
 // builder collects the nodes of a fragment, which gets its id when it is finished.
 type builder struct {
 	*pb.Fragment
-	scans, keyed bool
 	// responders answer the requests of this fragment's foreign-key joins, so they come after it.
 	responders []*builder
 }
@@ -54,7 +53,6 @@ type edge struct {
 
 func (c *cutter) finish(b *builder) {
 	b.Id = uint32(len(c.plan.Fragments))
-	b.DependsOnPartitioning = b.scans && b.keyed
 	c.plan.Fragments = append(c.plan.Fragments, b.Fragment)
 	for _, responder := range b.responders {
 		c.finish(responder)
@@ -73,7 +71,6 @@ func (c *cutter) add(b *builder, node *pb.Node, inputs ...*pb.Port) *pb.Port {
 func (c *cutter) addStateful(b *builder, n *logical.Node, node *pb.Node, inputs ...*pb.Port) *pb.Port {
 	node.FirstStore, node.WithOldRows, node.EveryUpdate = c.nextStore, n.OldRows, n.EveryUpdate
 	c.nextStore += storesPerNode
-	b.keyed = b.keyed || node.GetAggregate().GetPhase() != pb.Aggregate_PHASE_PARTIAL
 	port := c.add(b, node, inputs...)
 	if n.Queryable {
 		c.plan.Materialization, c.queryable = &pb.Materialization{Node: port.Node}, b

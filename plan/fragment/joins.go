@@ -42,23 +42,15 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 		return c.addStateful(b, n, node, c.lower(n.Inputs[0], b), table)
 	}
 	leftRows := c.lower(n.Inputs[0], b)
-	firstOfRight := len(b.Nodes)
+	firstOfRight := len(c.plan.Shuffles)
 	rightRows := c.lower(n.Inputs[1], b)
 	if op.Preload {
-		c.preload(b.Nodes[firstOfRight:])
-	}
-	return c.addStateful(b, n, node, leftRows, rightRows)
-}
-
-// preload marks the leaves among some nodes.
-func (c *cutter) preload(nodes []*pb.Node) {
-	for _, node := range nodes {
-		if scan := node.GetScan(); scan != nil {
-			scan.Preload = true
-		} else if read := node.GetShuffleRead(); read != nil {
-			c.plan.Shuffles[read.Shuffle].Preload = true
+		// Each step of the table's way is marked, so that none is held back for the stream that waits for it.
+		for _, shuffle := range c.plan.Shuffles[firstOfRight:] {
+			shuffle.Preload = true
 		}
 	}
+	return c.addStateful(b, n, node, leftRows, rightRows)
 }
 
 func readsStream(n *logical.Node) bool {

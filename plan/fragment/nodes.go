@@ -14,7 +14,7 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 	node := &pb.Node{Columns: fields(n.Columns()), Table: n.Table}
 	switch op := n.Op.(type) {
 	case *logical.Scan:
-		b.scans, b.Partitions = true, max(b.Partitions, op.Source.Topic.Partitions)
+		b.Partitions = max(b.Partitions, op.Source.Topic.Partitions)
 		node.Operator = &pb.Node_Scan{Scan: scan(op, layoutOf(n.Columns()))}
 		return c.add(b, node)
 	case *logical.Shuffle:
@@ -38,6 +38,8 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 		node.Operator = &pb.Node_Sink{Sink: op.To}
 	case *logical.Deliver:
 		node.Operator = &pb.Node_Deliver{Deliver: &pb.Deliver{Limit: op.Limit}}
+	case *logical.Latest:
+		node.Operator = &pb.Node_Latest{Latest: &pb.Latest{Keys: in.positions(op.Keys), TtlMs: op.TTL}}
 	case *logical.Materialize:
 		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL}}
 	case *logical.Aggregate:
@@ -93,15 +95,28 @@ func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
 // so their places in its records stay the same however often the query is replaced.
 func storedIDs(input *logical.Node) []uint32 {
 	const parts = 16 // room for every pb.ScanColumn_Part
+	scan := scanBelow(input)
 	ids := make([]uint32, len(input.Columns()))
-	for i := range ids {
+	for i, column := range input.Columns() {
 		ids[i] = uint32(i + 1)
-		if s, ok := input.Op.(*logical.Scan); ok {
-			from := s.Fields[i].From
+		if scan != nil {
+			from := scan.Fields[logical.Index(scan.Columns(nil), column.ID)].From
 			ids[i] = uint32(from.Index)*parts + uint32(from.Part)
 		}
 	}
 	return ids
+}
+
+// scanBelow returns the Scan that feeds a Latest, and nil for any other node.
+func scanBelow(n *logical.Node) *logical.Scan {
+	if _, ok := n.Op.(*logical.Latest); !ok {
+		return nil
+	}
+	for len(n.Inputs) > 0 {
+		n = n.Input()
+	}
+	scan, _ := n.Op.(*logical.Scan)
+	return scan
 }
 
 // layout gives the position of each column in a node's output.

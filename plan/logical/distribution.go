@@ -4,26 +4,21 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
-	"github.com/sluice-sql/sluice/internal/format"
-	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// Distribution says how a node's rows are spread over tasks.
+// Distribution says how a node's rows are spread over tasks. Only a shuffle places them by a key:
+// the producers of a topic may use any partitioner, and spell one key in several ways.
 type Distribution struct {
+	// Partitions is the least number of tasks. All shuffles into a fragment hash over as many as the widest asks for.
 	Partitions int32
 	// keys has, for each part of the key that decides a row's task, the columns that hold it.
 	keys [][]ID
-	// producer is the encoding that the topic's producers hashed. It is nil after a shuffle.
-	producer *pb.Serde
 }
 
 // KeyedBy reports whether exactly these columns, in this order, decide a row's task.
 func (d Distribution) KeyedBy(keys []Column) bool {
 	return slices.EqualFunc(d.keys, keys, func(holders []ID, key Column) bool { return slices.Contains(holders, key.ID) })
 }
-
-// HashedBy reports whether a shuffle by these columns placed the rows.
-func (d Distribution) HashedBy(keys []Column) bool { return d.producer == nil && d.KeyedBy(keys) }
 
 // Groups reports whether rows that agree on these columns are in one task.
 func (d Distribution) Groups(keys []Column) bool {
@@ -33,26 +28,6 @@ func (d Distribution) Groups(keys []Column) bool {
 		}
 	}
 	return len(d.keys) > 0
-}
-
-// LinesUpWith reports whether both put equal keys in the same task. A topic may have been
-// written with any partitioner, so it lines up only with one like it, and never with a shuffle.
-func (d Distribution) LinesUpWith(other Distribution) bool {
-	if d.Partitions != other.Partitions {
-		return false
-	}
-	if d.producer == nil || other.producer == nil {
-		return d.producer == other.producer
-	}
-	return sameBytes(d.producer, other.producer)
-}
-
-// sameBytes reports whether equal keys are written as equal bytes. Registry formats
-// put a schema's id in the key, which differs between topics and over time.
-func sameBytes(a, b *pb.Serde) bool {
-	return a.Format == b.Format && !format.UsesRegistry(a.Format) && a.Delimiter == b.Delimiter &&
-		a.Unwrapped == b.Unwrapped && a.ProtobufNulls == b.ProtobufNulls &&
-		(len(a.Columns) == 1 || slices.EqualFunc(a.Columns, b.Columns, func(x, y *pb.Field) bool { return x.Name == y.Name }))
 }
 
 // withKeys says that these columns hold the key that placed the rows.

@@ -85,7 +85,9 @@ func (j *Join) Requires(input int) (Placement, []Column) {
 	keys, _ := j.side(input)
 	switch {
 	case j.Method != ForeignKey && j.Broadcast == "":
-		return CoPartitioned, j.hashed(keys)
+		return Hashed, j.hashed(keys)
+	case input == 0 && j.Method == ForeignKey:
+		return Grouped, j.Keys
 	case input == 0:
 		return AnyTask, nil
 	case j.Method == ForeignKey:
@@ -101,6 +103,7 @@ func (j *Join) Distribution(inputs []Distribution) Distribution {
 	case j.Method == ForeignKey:
 		return left.through(Pass(j.Keys))
 	case left.KeyedBy(j.hashed(j.LeftKeys)):
+		left.Partitions = max(left.Partitions, inputs[1].Partitions)
 		return left.withKeys(j.hashed(j.Keys))
 	default: // the table is broadcast
 		return left.through(Pass(j.LeftColumns))

@@ -13,7 +13,7 @@ func (m *Materialize) Key([]*Node) []Column                          { return m.
 func (*Materialize) Prune(ColumnSet)                                 {}
 func (m *Materialize) Reads(_ int, needed ColumnSet) ColumnSet       { return needed.Add(m.Keys) }
 func (*Materialize) RewriteExpressions(func(*pb.Expr) *pb.Expr)      {}
-func (*Materialize) Requires(int) (Placement, []Column)              { return AnyTask, nil }
+func (m *Materialize) Requires(int) (Placement, []Column)            { return Grouped, m.Keys }
 func (*Materialize) Distribution(inputs []Distribution) Distribution { return inputs[0] }
 func (*Materialize) State() State                                    { return StoresOutput }
 func (*Materialize) Retractions() Retractions                        { return Retracts }

@@ -47,11 +47,10 @@ type Placement uint8
 
 // The placements.
 const (
-	AnyTask       Placement = iota
-	Grouped                 // rows with equal keys are in one task
-	CoPartitioned           // and in the same task as those of the other CoPartitioned inputs
-	Hashed                  // rows are where Sluice's hash of their keys puts them
-	EveryTask               // each task of the first input has all rows
+	AnyTask   Placement = iota
+	Grouped             // rows with equal keys are in one task
+	Hashed              // rows are where Sluice's hash of their keys puts them, and so with those of other Hashed inputs
+	EveryTask           // each task of the first input has all rows
 )
 
 // State says what an operator remembers.

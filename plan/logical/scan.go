@@ -48,7 +48,5 @@ func (s *Scan) Prune(needed ColumnSet) {
 }
 
 func (s *Scan) Distribution([]Distribution) Distribution {
-	topic := s.Source.Topic
-	hashed := s.Keys[:len(topic.GetKey().GetColumns())] // window bounds are not hashed
-	return Distribution{Partitions: topic.Partitions, producer: topic.Key}.withKeys(hashed)
+	return Distribution{Partitions: s.Source.Topic.Partitions}
 }

@@ -26,8 +26,9 @@ func (*Union) KeepsNullValues() bool                      { return true }
 func (*Union) Distribution(inputs []Distribution) Distribution {
 	all := inputs[0]
 	for _, d := range inputs[1:] {
-		if !d.LinesUpWith(all) || !slices.EqualFunc(d.keys, all.keys, slices.Equal) {
-			all = Distribution{Partitions: max(d.Partitions, all.Partitions)}
+		all.Partitions = max(all.Partitions, d.Partitions)
+		if !slices.EqualFunc(d.keys, all.keys, slices.Equal) {
+			all.keys = nil
 		}
 	}
 	return all

@@ -11,8 +11,8 @@ import (
 // both where there is one, and a query that needs neither gets no store.
 func placeState(root *logical.Node, options Options) *logical.Node {
 	root = logical.Transform(root, func(n *logical.Node) *logical.Node {
-		if scan, ok := n.Op.(*logical.Scan); ok && scan.TTL > 0 {
-			return n.Then(&logical.Materialize{Keys: scan.Keys, TTL: scan.TTL})
+		if table, ok := n.Op.(*logical.Latest); ok && table.TTL > 0 {
+			return n.Then(&logical.Materialize{Keys: table.Keys, TTL: table.TTL})
 		}
 		return n
 	})

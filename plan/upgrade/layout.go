@@ -85,8 +85,8 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 			return err
 		}
 		have, want := pick(oldIn, *old.columns), pick(in, *side.columns)
-		if missing := lacking(have, want); len(missing) > 0 {
-			return fmt.Errorf("the new one needs %s, which the join's state never kept", list(missing))
+		if lacking := missing(have, want); len(lacking) > 0 {
+			return fmt.Errorf("the new one needs %s, which the join's state never kept", list(texts(lacking)))
 		}
 		if same(have, want) {
 			continue
@@ -111,20 +111,23 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 // keepShuffle keeps a shuffle's layout, since rows in it may be on their way.
 func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 	have, want := u.old.output(was), u.next.output(now)
+	// New columns go at the end, where readers take them as NULL in the rows that were sent before.
+	added := missing(have, want)
+	layout := slices.Concat(have, added)
 	switch write := now.GetShuffleWrite(); {
 	case plannode.Of(now).Replacement != plannode.KeepShuffle, want == nil && have == nil:
 	case write == nil:
-		if !same(have, want) {
-			u.edits = append(u.edits, func() { u.widen(now, have, want) })
+		if !same(layout, want) {
+			u.edits = append(u.edits, func() { u.widen(now, layout, want) })
 		}
 	case !same(pick(have, was.GetShuffleWrite().Keys), pick(want, write.Keys)):
 		return errOtherSteps
-	case len(lacking(have, want)) > 0:
-		return fmt.Errorf("the new one needs %s, which the rows on their way between its tasks never kept", list(lacking(have, want)))
-	case !same(have, want):
+	case len(added) > 0 && !u.mayLack(now, added):
+		return fmt.Errorf("the new one needs %s, which the rows on their way between its tasks never kept", list(texts(added)))
+	case !same(layout, want):
 		u.edits = append(u.edits, func() {
-			u.insertBefore(now, 0, convert(want, have))
-			now.Columns, write.Keys = fields(have), was.GetShuffleWrite().Keys
+			u.insertBefore(now, 0, convert(want, layout))
+			now.Columns, write.Keys = fields(layout), was.GetShuffleWrite().Keys
 			u.next.plan.Shuffles[write.Shuffle].Columns = now.Columns
 		})
 	}
@@ -140,8 +143,9 @@ func (u *upgrade) keepFilter(n *pb.Node, input int, c condition) {
 	}
 }
 
-func lacking(have, want []value) []string {
-	return texts(slices.DeleteFunc(slices.Clone(want), func(v value) bool { return position(have, v) >= 0 }))
+// missing returns the wanted values that are not among those had.
+func missing(have, want []value) []value {
+	return slices.DeleteFunc(slices.Clone(want), func(v value) bool { return position(have, v) >= 0 })
 }
 
 func fields(values []value) []*pb.Field {

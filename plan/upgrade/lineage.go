@@ -206,7 +206,7 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 		return slices.Concat(pick(left, spec.LeftKeys), pick(left, spec.LeftColumns), l.input(n, 1)[responseHeader:])
 	case *pb.Node_ForeignKeyRight:
 		return slices.Concat([]value{l.value("partition", ""), l.value("response", "")}, pick(l.input(n, 1), op.ForeignKeyRight.RightColumns))
-	case *pb.Node_Filter, *pb.Node_Materialize, *pb.Node_ShuffleRead, *pb.Node_ShuffleWrite, *pb.Node_Sink, *pb.Node_Deliver:
+	case *pb.Node_Filter, *pb.Node_Latest, *pb.Node_Materialize, *pb.Node_ShuffleRead, *pb.Node_ShuffleWrite, *pb.Node_Sink, *pb.Node_Deliver:
 		return l.input(n, 0)
 	default:
 		l.incomplete = true

@@ -63,11 +63,12 @@ type upgrade struct {
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
 	"a WHERE on a table inside them or cache.max.bytes.buffering comes or goes")
 
+var errTrustsPlacement = errors.New("Sluice 0.1.0 laid its state out by the partitions of its sources, so it must be rebuilt") //nolint:staticcheck // A name starts it.
+
 var errUnsupported = errors.New("one of its steps has no rule for what a replacement may change")
 
 func (u *upgrade) check() error {
 	old, next := u.old, u.next
-	partitionsErr := checkPartitions(old.plan, next.plan)
 	switch {
 	case old.incomplete || next.incomplete:
 		return errUnsupported
@@ -75,8 +76,8 @@ func (u *upgrade) check() error {
 		return fmt.Errorf("it reads %s, and the new one reads %s", list(old.sources), list(next.sources))
 	case !same(old.sinkKeys, next.sinkKeys):
 		return fmt.Errorf("its key is %s, and the new one's is %s", list(texts(old.sinkKeys)), list(texts(next.sinkKeys)))
-	case partitionsErr != nil:
-		return partitionsErr
+	case plannode.TrustsPlacement(old.plan):
+		return errTrustsPlacement
 	case len(old.plan.Fragments) != len(next.plan.Fragments) ||
 		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
 		return errOtherSteps
@@ -86,27 +87,6 @@ func (u *upgrade) check() error {
 		for i, now := range next.fixed {
 			if err := check(old.fixed[i], now); err != nil {
 				return err
-			}
-		}
-	}
-	return nil
-}
-
-// checkPartitions refuses to carry state that is kept by a source's partition past a change in their number.
-func checkPartitions(old, next *pb.Plan) error {
-	partitions := map[string]int32{}
-	for _, fragment := range old.Fragments {
-		for _, n := range fragment.Nodes {
-			if topic := n.GetScan().GetTopic(); topic != nil && fragment.DependsOnPartitioning {
-				partitions[topic.Name] = topic.Partitions
-			}
-		}
-	}
-	for _, fragment := range next.Fragments {
-		for _, n := range fragment.Nodes {
-			topic := n.GetScan().GetTopic()
-			if had, ok := partitions[topic.GetName()]; ok && had != topic.GetPartitions() {
-				return fmt.Errorf("topic %s has gone from %d to %d partitions, so its keys are no longer where the state is", topic.Name, had, topic.Partitions)
 			}
 		}
 	}
@@ -198,14 +178,12 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 			u.next.reach(tested, c.value)
 		}
 	}
-	scan, known := u.next.above(now, 0).GetScan(), len(u.old.above(was, 0).GetScan().GetTopic().GetValue().GetColumns())
+	gained := u.gainedColumns(was, now)
 	var missing []value
 	for i, v := range u.next.input(now, 0) {
-		// A column that the source has only gained since is NULL in the earlier rows anyway.
-		gained := scan != nil && scan.Columns[i].Part == pb.ScanColumn_PART_VALUE && int(scan.Columns[i].Index) >= known
 		if at := position(have, v); at >= 0 {
 			u.edits = append(u.edits, func() { now.GetMaterialize().ColumnIds[i] = was.GetMaterialize().ColumnIds[at] })
-		} else if tested[v.id] && !gained {
+		} else if tested[v.id] && position(gained, v) < 0 {
 			missing = append(missing, v)
 		}
 	}
@@ -216,6 +194,23 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 		return errors.New("the new one has another TTL")
 	}
 	return nil
+}
+
+// gainedColumns returns the columns that a stored table's source has only gained since. They are NULL in the earlier rows anyway.
+func (u *upgrade) gainedColumns(was, now *pb.Node) (gained []value) {
+	for was.GetScan() == nil {
+		was = u.old.above(was, 0)
+	}
+	for now.GetScan() == nil {
+		now = u.next.above(now, 0)
+	}
+	known := len(was.GetScan().GetTopic().GetValue().GetColumns())
+	for i, column := range now.GetScan().Columns {
+		if column.Part == pb.ScanColumn_PART_VALUE && int(column.Index) >= known {
+			gained = append(gained, u.next.output(now)[i])
+		}
+	}
+	return gained
 }
 
 // list writes "A, B and C".
@@ -239,7 +234,7 @@ func (u *upgrade) carryIDs() {
 	}
 	free := uint32(0)
 	for i, fragment := range u.next.plan.Fragments {
-		if slices.ContainsFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetShuffleRead() != nil }) {
+		if plannode.ReadsShuffle(fragment) {
 			fragment.Partitions = u.old.plan.Fragments[i].Partitions
 		}
 		for _, node := range fragment.Nodes {

@@ -80,6 +80,8 @@ func Of(n *pb.Node) Properties {
 		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn}
 	case *pb.Node_Union:
 		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn}
+	case *pb.Node_Latest:
+		return Properties{Inner, Stateful, NeedsOrder, KeepPlace, sameColumn}
 	case *pb.Node_Materialize:
 		return Properties{Inner, Stateful, FollowsOrder, KeepTable, sameColumn}
 	case *pb.Node_Aggregate:

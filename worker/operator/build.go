@@ -188,6 +188,8 @@ func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 	case *pb.Node_Explode:
 		op, err = newExplode(s, spec.Explode)
 		return op, false, err
+	case *pb.Node_Latest:
+		return newLatest(s, spec.Latest), false, nil
 	case *pb.Node_Materialize:
 		op, err = newMaterialize(s, spec.Materialize)
 		return op, false, err
@@ -207,7 +209,7 @@ func (b *builder) merged(s *nodeScope) (func(), error) {
 	for i, port := range s.node.Inputs {
 		in := &m.inputs[i]
 		input := s.inputs[i]
-		for isRowWise(input) {
+		for isRowWise(input) || input.GetLatest() != nil {
 			input = b.node(input.Inputs[0].Node)
 		}
 		in.single = isLeaf(input)

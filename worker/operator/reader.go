@@ -99,10 +99,9 @@ func (r *TableReader) resultFragment(plan *pb.Plan) (*pb.Fragment, error) {
 	m := plan.GetMaterialization()
 	tail := &pb.Fragment{}
 	if m != nil && int(m.Fragment) < len(plan.Fragments) {
+		r.keyHasBounds = scansWindowedTable(plan)
 		for _, n := range plan.Fragments[m.Fragment].Nodes {
 			switch {
-			case n.GetScan().GetTopic().GetWindow() != nil && n.Table:
-				r.keyHasBounds = true
 			case n.Id == m.Node:
 				r.node = n
 				leaf := &pb.Node_Scan{Scan: &pb.Scan{}}
@@ -120,6 +119,12 @@ func (r *TableReader) resultFragment(plan *pb.Plan) (*pb.Fragment, error) {
 		Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}},
 	})
 	return tail, nil
+}
+
+func scansWindowedTable(plan *pb.Plan) bool {
+	return slices.ContainsFunc(plan.Fragments, func(f *pb.Fragment) bool {
+		return slices.ContainsFunc(f.Nodes, func(n *pb.Node) bool { return n.Table && n.GetScan().GetTopic().GetWindow() != nil })
+	})
 }
 
 func (r *TableReader) compileStore() error {

@@ -24,7 +24,7 @@ import (
 )
 
 // PlanVersion is the newest Plan.version that tasks run.
-const PlanVersion = 1
+const PlanVersion = 2
 
 const defaultShuffleBytes = 8 << 20
 

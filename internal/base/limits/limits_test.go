@@ -17,7 +17,7 @@ import (
 
 var (
 	tableRow = regexp.MustCompile("(?m)^\\|.*\\| ([\\d,]+) ?(\\w*) \\|[^|]*\\| `(\\w+)` \\|$")
-	units    = map[string]int64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "s": int64(time.Second), "min": int64(time.Minute)}
+	units    = map[string]int64{"": 1, "KiB": 1 << 10, "MiB": 1 << 20, "GiB": 1 << 30, "s": int64(time.Second), "min": int64(time.Minute), "h": int64(time.Hour)}
 )
 
 // durations stands in for package time, whose units are all that the limits use.

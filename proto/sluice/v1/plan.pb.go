@@ -197,7 +197,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20, 0}
 }
 
 type Expr_Op int32
@@ -346,7 +346,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -695,7 +695,7 @@ type Fragment struct {
 	Nodes []*Node `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The number of tasks.
 	Partitions int32 `protobuf:"varint,3,opt,name=partitions,proto3" json:"partitions,omitempty"`
-	// Results depend on which partition a key is in, so the sources may not gain partitions.
+	// Only in version 1: results depend on which partition a key is in, so the sources may not gain partitions.
 	DependsOnPartitioning bool `protobuf:"varint,4,opt,name=depends_on_partitioning,json=dependsOnPartitioning,proto3" json:"depends_on_partitioning,omitempty"`
 	unknownFields         protoimpl.UnknownFields
 	sizeCache             protoimpl.SizeCache
@@ -1003,6 +1003,7 @@ type Node struct {
 	//	*Node_Sink
 	//	*Node_Deliver
 	//	*Node_Union
+	//	*Node_Latest
 	Operator      isNode_Operator `protobuf_oneof:"operator"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1238,6 +1239,15 @@ func (x *Node) GetUnion() *Union {
 	return nil
 }
 
+func (x *Node) GetLatest() *Latest {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_Latest); ok {
+			return x.Latest
+		}
+	}
+	return nil
+}
+
 type isNode_Operator interface {
 	isNode_Operator()
 }
@@ -1306,6 +1316,10 @@ type Node_Union struct {
 	Union *Union `protobuf:"bytes,25,opt,name=union,proto3,oneof"`
 }
 
+type Node_Latest struct {
+	Latest *Latest `protobuf:"bytes,30,opt,name=latest,proto3,oneof"`
+}
+
 func (*Node_Scan) isNode_Operator() {}
 
 func (*Node_ShuffleRead) isNode_Operator() {}
@@ -1337,6 +1351,8 @@ func (*Node_Sink) isNode_Operator() {}
 func (*Node_Deliver) isNode_Operator() {}
 
 func (*Node_Union) isNode_Operator() {}
+
+func (*Node_Latest) isNode_Operator() {}
 
 // Scan decodes a topic's records. A table's records with a null key are skipped and counted.
 type Scan struct {
@@ -1846,6 +1862,61 @@ func (*Union) Descriptor() ([]byte, []int) {
 	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{17}
 }
 
+// Latest drops the versions of a table's rows that lose to one from another partition of its topic. For each key,
+// the partition with the greatest time wins, or on a tie the higher one. Its input comes from one Scan, by a shuffle.
+type Latest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Keys  []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
+	// The table's TTL, after which a key is forgotten. Zero: only a deleted key is.
+	TtlMs         int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Latest) Reset() {
+	*x = Latest{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Latest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Latest) ProtoMessage() {}
+
+func (x *Latest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Latest.ProtoReflect.Descriptor instead.
+func (*Latest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Latest) GetKeys() []int32 {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *Latest) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
 // Materialize stores a table's current rows, to retract them or to answer pull queries.
 type Materialize struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1860,7 +1931,7 @@ type Materialize struct {
 
 func (x *Materialize) Reset() {
 	*x = Materialize{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1872,7 +1943,7 @@ func (x *Materialize) String() string {
 func (*Materialize) ProtoMessage() {}
 
 func (x *Materialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1885,7 +1956,7 @@ func (x *Materialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Materialize.ProtoReflect.Descriptor instead.
 func (*Materialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Materialize) GetKeys() []int32 {
@@ -1926,7 +1997,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1938,7 +2009,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1951,7 +2022,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Aggregate) GetKeys() []int32 {
@@ -2009,7 +2080,7 @@ type AggregateCall struct {
 
 func (x *AggregateCall) Reset() {
 	*x = AggregateCall{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2021,7 +2092,7 @@ func (x *AggregateCall) String() string {
 func (*AggregateCall) ProtoMessage() {}
 
 func (x *AggregateCall) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2034,7 +2105,7 @@ func (x *AggregateCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AggregateCall.ProtoReflect.Descriptor instead.
 func (*AggregateCall) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AggregateCall) GetFunction() string {
@@ -2077,7 +2148,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2089,7 +2160,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2102,7 +2173,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Join) GetKind() JoinKind {
@@ -2161,7 +2232,7 @@ type StreamTableJoin struct {
 
 func (x *StreamTableJoin) Reset() {
 	*x = StreamTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2173,7 +2244,7 @@ func (x *StreamTableJoin) String() string {
 func (*StreamTableJoin) ProtoMessage() {}
 
 func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2186,7 +2257,7 @@ func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamTableJoin.ProtoReflect.Descriptor instead.
 func (*StreamTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *StreamTableJoin) GetJoin() *Join {
@@ -2224,7 +2295,7 @@ type StreamStreamJoin struct {
 
 func (x *StreamStreamJoin) Reset() {
 	*x = StreamStreamJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2236,7 +2307,7 @@ func (x *StreamStreamJoin) String() string {
 func (*StreamStreamJoin) ProtoMessage() {}
 
 func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2249,7 +2320,7 @@ func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamStreamJoin.ProtoReflect.Descriptor instead.
 func (*StreamStreamJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *StreamStreamJoin) GetJoin() *Join {
@@ -2290,7 +2361,7 @@ type TableTableJoin struct {
 
 func (x *TableTableJoin) Reset() {
 	*x = TableTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2302,7 +2373,7 @@ func (x *TableTableJoin) String() string {
 func (*TableTableJoin) ProtoMessage() {}
 
 func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2315,7 +2386,7 @@ func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableTableJoin.ProtoReflect.Descriptor instead.
 func (*TableTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *TableTableJoin) GetJoin() *Join {
@@ -2340,7 +2411,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2352,7 +2423,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2365,7 +2436,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -2409,7 +2480,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2421,7 +2492,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2434,7 +2505,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -2471,7 +2542,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2483,7 +2554,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2496,7 +2567,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -2523,7 +2594,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2535,7 +2606,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2548,7 +2619,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -2579,7 +2650,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2591,7 +2662,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2604,7 +2675,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -2682,7 +2753,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2694,7 +2765,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2707,7 +2778,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -2770,7 +2841,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +2853,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +2866,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -2827,7 +2898,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2839,7 +2910,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2852,7 +2923,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -2951,7 +3022,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x04node\x18\x02 \x01(\rR\x04node\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\rR\x06output\"\x88\t\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\"\xb5\t\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12'\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0f.sluice.v1.PortR\x06inputs\x12*\n" +
@@ -2977,7 +3048,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\rshuffle_write\x18\x16 \x01(\v2\x17.sluice.v1.ShuffleWriteH\x00R\fshuffleWrite\x12%\n" +
 	"\x04sink\x18\x17 \x01(\v2\x0f.sluice.v1.SinkH\x00R\x04sink\x12.\n" +
 	"\adeliver\x18\x18 \x01(\v2\x12.sluice.v1.DeliverH\x00R\adeliver\x12(\n" +
-	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05unionB\n" +
+	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12+\n" +
+	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latestB\n" +
 	"\n" +
 	"\boperator\"\xec\x01\n" +
 	"\x04Scan\x12\x16\n" +
@@ -3023,7 +3095,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06rekeys\x18\x03 \x01(\bR\x06rekeys\"2\n" +
 	"\aExplode\x12'\n" +
 	"\x06arrays\x18\x01 \x03(\v2\x0f.sluice.v1.ExprR\x06arrays\"\a\n" +
-	"\x05Union\"W\n" +
+	"\x05Union\"3\n" +
+	"\x06Latest\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x15\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"W\n" +
 	"\vMaterialize\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
@@ -3175,7 +3250,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(JoinKind)(0),            // 0: sluice.v1.JoinKind
 	(ScanColumn_Part)(0),     // 1: sluice.v1.ScanColumn.Part
@@ -3199,27 +3274,28 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*Project)(nil),          // 19: sluice.v1.Project
 	(*Explode)(nil),          // 20: sluice.v1.Explode
 	(*Union)(nil),            // 21: sluice.v1.Union
-	(*Materialize)(nil),      // 22: sluice.v1.Materialize
-	(*Aggregate)(nil),        // 23: sluice.v1.Aggregate
-	(*AggregateCall)(nil),    // 24: sluice.v1.AggregateCall
-	(*Join)(nil),             // 25: sluice.v1.Join
-	(*StreamTableJoin)(nil),  // 26: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil), // 27: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),   // 28: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),   // 29: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),  // 30: sluice.v1.ForeignKeyRight
-	(*Sink)(nil),             // 31: sluice.v1.Sink
-	(*Deliver)(nil),          // 32: sluice.v1.Deliver
-	(*PullPlan)(nil),         // 33: sluice.v1.PullPlan
-	(*Summary)(nil),          // 34: sluice.v1.Summary
-	(*SortKey)(nil),          // 35: sluice.v1.SortKey
-	(*Expr)(nil),             // 36: sluice.v1.Expr
-	(*Field)(nil),            // 37: sluice.v1.Field
-	(*Topic)(nil),            // 38: sluice.v1.Topic
-	(*Window)(nil),           // 39: sluice.v1.Window
-	(*Type)(nil),             // 40: sluice.v1.Type
-	(*ValueList)(nil),        // 41: sluice.v1.ValueList
-	(*Value)(nil),            // 42: sluice.v1.Value
+	(*Latest)(nil),           // 22: sluice.v1.Latest
+	(*Materialize)(nil),      // 23: sluice.v1.Materialize
+	(*Aggregate)(nil),        // 24: sluice.v1.Aggregate
+	(*AggregateCall)(nil),    // 25: sluice.v1.AggregateCall
+	(*Join)(nil),             // 26: sluice.v1.Join
+	(*StreamTableJoin)(nil),  // 27: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil), // 28: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),   // 29: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),   // 30: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),  // 31: sluice.v1.ForeignKeyRight
+	(*Sink)(nil),             // 32: sluice.v1.Sink
+	(*Deliver)(nil),          // 33: sluice.v1.Deliver
+	(*PullPlan)(nil),         // 34: sluice.v1.PullPlan
+	(*Summary)(nil),          // 35: sluice.v1.Summary
+	(*SortKey)(nil),          // 36: sluice.v1.SortKey
+	(*Expr)(nil),             // 37: sluice.v1.Expr
+	(*Field)(nil),            // 38: sluice.v1.Field
+	(*Topic)(nil),            // 39: sluice.v1.Topic
+	(*Window)(nil),           // 40: sluice.v1.Window
+	(*Type)(nil),             // 41: sluice.v1.Type
+	(*ValueList)(nil),        // 42: sluice.v1.ValueList
+	(*Value)(nil),            // 43: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -3229,66 +3305,67 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	12, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	37, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	38, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	11, // 8: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	37, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	38, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	13, // 10: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	16, // 11: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	18, // 12: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
 	19, // 13: sluice.v1.Node.project:type_name -> sluice.v1.Project
 	20, // 14: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	22, // 15: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	23, // 16: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	26, // 17: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	27, // 18: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	28, // 19: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	29, // 20: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	30, // 21: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	23, // 15: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	24, // 16: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	27, // 17: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	28, // 18: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	29, // 19: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	30, // 20: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	31, // 21: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
 	17, // 22: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	31, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	32, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	32, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	33, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	21, // 25: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	38, // 26: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	14, // 27: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	15, // 28: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 29: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	36, // 30: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	36, // 31: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	36, // 32: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	24, // 33: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	39, // 34: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 35: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	36, // 36: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	40, // 37: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 38: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	36, // 39: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	25, // 40: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	25, // 41: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	25, // 42: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 43: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 44: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	38, // 45: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	15, // 46: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	41, // 47: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 48: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 49: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	34, // 50: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	37, // 51: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	23, // 52: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	36, // 53: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	36, // 54: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	35, // 55: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 56: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	36, // 57: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 58: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	40, // 59: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	36, // 60: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	42, // 61: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	62, // [62:62] is the sub-list for method output_type
-	62, // [62:62] is the sub-list for method input_type
-	62, // [62:62] is the sub-list for extension type_name
-	62, // [62:62] is the sub-list for extension extendee
-	0,  // [0:62] is the sub-list for field type_name
+	22, // 26: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
+	39, // 27: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	14, // 28: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	15, // 29: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 30: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	37, // 31: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	37, // 32: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	37, // 33: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	25, // 34: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	40, // 35: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 36: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	37, // 37: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	41, // 38: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	0,  // 39: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	37, // 40: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	26, // 41: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	26, // 42: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	26, // 43: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 44: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 45: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	39, // 46: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	15, // 47: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	42, // 48: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 49: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 50: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	35, // 51: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	38, // 52: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	24, // 53: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	37, // 54: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	37, // 55: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	36, // 56: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 57: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	37, // 58: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 59: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	41, // 60: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	37, // 61: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	43, // 62: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	63, // [63:63] is the sub-list for method output_type
+	63, // [63:63] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -3314,19 +3391,20 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Sink)(nil),
 		(*Node_Deliver)(nil),
 		(*Node_Union)(nil),
+		(*Node_Latest)(nil),
 	}
 	file_sluice_v1_plan_proto_msgTypes[13].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[23].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[28].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[24].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   33,
+			NumMessages:   34,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1,0 +1,6 @@
+package limits
+
+import "time"
+
+// DeleteMemory bounds how long, in its table's time, a delete outweighs earlier versions of the row that come from other partitions.
+const DeleteMemory = 24 * time.Hour

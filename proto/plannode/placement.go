@@ -1,0 +1,21 @@
+package plannode
+
+import (
+	"slices"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// TrustsPlacement reports whether a plan is right only while each key stays in one partition of its sources.
+// Version 1 kept state by source partition, and took the versions of a table's row as they came.
+func TrustsPlacement(plan *pb.Plan) bool {
+	scansTable := func(n *pb.Node) bool { return n.GetScan() != nil && n.Table }
+	return plan.GetVersion() < 2 && slices.ContainsFunc(plan.GetFragments(), func(f *pb.Fragment) bool {
+		return f.DependsOnPartitioning || slices.ContainsFunc(f.Nodes, scansTable)
+	})
+}
+
+// ReadsShuffle reports whether rows are sent to a fragment's tasks, whose number then never changes.
+func ReadsShuffle(fragment *pb.Fragment) bool {
+	return slices.ContainsFunc(fragment.GetNodes(), func(n *pb.Node) bool { return n.GetShuffleRead() != nil })
+}
