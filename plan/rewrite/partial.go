@@ -13,9 +13,12 @@ import (
 // Sessions are left whole: which one a row belongs to depends on the rows of other tasks.
 // So does whether a group with a TTL had expired before a row came.
 func aggregatePartials(root *logical.Node, options Options) *logical.Node {
+	if !options.MergeUpdates || options.WholeAggregates {
+		return root
+	}
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
 		final, ok := n.Op.(*logical.Aggregate)
-		if !ok || !options.MergeUpdates || n.EveryUpdate || final.TTL > 0 || final.Window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
+		if !ok || n.EveryUpdate || final.TTL > 0 || final.Window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 			return n
 		}
 		shuffle := n.Input()

@@ -13,6 +13,8 @@ import (
 type Options struct {
 	// MergeUpdates is set if a table's updates may be merged per key.
 	MergeUpdates bool
+	// WholeAggregates keeps aggregates from being split around their shuffles.
+	WholeAggregates bool
 	// Queryable is set if pull queries must be able to read the result, a table.
 	Queryable bool
 	// EarlierFilters is not nil if the plan replaces a running one. It has that plan's conditions, as logical.Text spells them.

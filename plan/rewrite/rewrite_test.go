@@ -65,8 +65,8 @@ func describe(root *logical.Node) string {
 
 func TestANewOperatorGetsWhatItDeclares(t *testing.T) {
 	for by, want := range map[logical.Column]string{
-		id:     "Scan(ID) > retracting Materialize(ID) > ranking(ID) > queryable Materialize(ID)",
-		region: "Scan(ID REGION) > retracting Materialize(ID REGION) > Project(REGION) > Shuffle(REGION) > ranking(REGION) > queryable Materialize(REGION)",
+		id:     "Scan(ID) > Shuffle(ID) > Latest(ID) > retracting Materialize(ID) > ranking(ID) > queryable Materialize(ID)",
+		region: "Scan(ID REGION) > Shuffle(ID REGION) > Latest(ID REGION) > retracting Materialize(ID REGION) > Project(REGION) > Shuffle(REGION) > ranking(REGION) > queryable Materialize(REGION)",
 	} {
 		root := rewrite.Apply(table().Then(ranking{[]logical.Column{by}}), rewrite.Options{Queryable: true})
 		if got := describe(root); got != want {

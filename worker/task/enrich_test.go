@@ -54,13 +54,14 @@ func TestAPreloadedTablesTimesMakeNoRecordLate(t *testing.T) {
 func TestATaskNamesTheTableThatItWaitsFor(t *testing.T) {
 	w := newWorld(t, 0, prices("PRELOAD=true")+`CREATE STREAM out AS SELECT o.id, price FROM orders o JOIN prices p ON o.id = p.id`)
 	w.produce("orders", 1, 5, "a", `{}`)
-	w.produce("items", 1, 9, "a", `{}`)
+	w.produce("items", 0, 9, "a", `{}`)
 	w.unfetched["items"] = true
 	w.settle()
-	require.Equal(t, "topic items partition 1", w.tasks[1].Awaited())
+	awaited := func() string { return w.last()[0].Awaited() + w.last()[1].Awaited() }
+	require.Equal(t, "topic items partition 0", awaited())
 	clear(w.unfetched)
 	w.settle()
-	require.Empty(t, w.tasks[1].Awaited())
+	require.Empty(t, awaited())
 }
 
 func TestABroadcastJoinsAsAShuffleWouldAndLeavesTheStreamInPlace(t *testing.T) {
@@ -68,7 +69,7 @@ func TestABroadcastJoinsAsAShuffleWouldAndLeavesTheStreamInPlace(t *testing.T) {
 		var results [2][]string
 		for i, broadcast := range []string{"false", "true"} {
 			w := newWorld(t, seed, prices("BROADCAST="+broadcast)+`CREATE STREAM out AS SELECT o.item, n, price FROM orders o LEFT JOIN prices p ON o.item = p.id`)
-			require.Len(t, w.query.Plan.Shuffles, 2-i)
+			require.Equal(t, i == 1, w.query.Plan.Fragments[2].Nodes[0].GetScan() != nil)
 			for n := range int64(150) {
 				if item := (n*n + int64(seed)) % 7; n%3 == 0 {
 					w.produce("items", int32(item%2), n, fmt.Sprint(item), fmt.Sprintf(`{"price":%d}`, n))
@@ -87,16 +88,16 @@ func TestABroadcastJoinsAsAShuffleWouldAndLeavesTheStreamInPlace(t *testing.T) {
 func TestABroadcastTablePastItsLimitFailsTheQuery(t *testing.T) {
 	const rowBytes = 512 << 10
 	w := newWorld(t, 0, prices("BROADCAST=true")+`CREATE STREAM out AS SELECT o.item, note FROM orders o JOIN prices p ON o.item = p.id`)
-	row, sender, join := `{"note":"`+strings.Repeat("x", rowBytes)+`"}`, w.tasks[0], w.tasks[2]
+	row, sender, join := `{"note":"`+strings.Repeat("x", rowBytes)+`"}`, w.tasks[0], w.last()[0]
 	for key := range limits.BroadcastBytes/rowBytes - 1 {
 		w.produce("items", 0, 1, fmt.Sprint(key), row)
 	}
 	w.produce("items", 0, 1, "0", row) // An update takes no more room.
-	w.settle(w.tasks[3])
+	w.settle(w.last()[1])
 	join.restart()
 
 	w.produce("items", 0, 1, "one more", row)
-	w.settle(w.tasks[2:]...)
+	w.settle(w.last()...)
 	require.False(t, sender.Dirty())
 	var err error
 	for worked := true; worked && err == nil; {

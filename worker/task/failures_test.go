@@ -34,12 +34,12 @@ func label(r record.Record, name string) string {
 // In a join, decoding runs ahead of the position that is committed.
 func TestEachRecordIsOneResultOrOneDeadLetter(t *testing.T) {
 	for seed := range uint64(60) {
-		on, holds := "o.id", "record"
+		table, holds := "prices", "record"
 		if seed%2 == 1 {
-			on, holds = "o.item", "row"
+			table, holds = "items", "row"
 		}
-		w := newWorld(t, seed, `CREATE STREAM out WITH (dead_letter_topic='dead') AS
-			SELECT `+on+`, 10 / n AS a, 20 / n AS b, price FROM orders o LEFT JOIN items i ON `+on+` = i.id`)
+		w := newWorld(t, seed, prices("BROADCAST=true")+`CREATE STREAM out WITH (dead_letter_topic='dead') AS
+			SELECT o.id, 10 / n AS a, 20 / n AS b, price FROM orders o LEFT JOIN `+table+` i ON o.id = i.id`)
 		var want, got []string
 		const records = 120
 		for i := range int64(records) {

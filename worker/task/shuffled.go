@@ -7,14 +7,17 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
 // shuffleInput is a ShuffleRead. Each sender is a queue of its own.
 type shuffleInput struct {
-	base   leaf
-	edge   *pb.Shuffle
+	base leaf
+	edge *pb.Shuffle
+	// origin names the senders for a user.
+	origin string
 	reader *shuffle.Reader
 	queues []rankedQueue
 	taken  []shuffle.Row
@@ -29,9 +32,23 @@ func (t *Task) openShuffle(base leaf, saved *pb.InputCheckpoint, watch []record.
 	base.partition = record.Partition{Topic: t.cfg.ShuffleTopic(edge.Id), Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: saved.GetOffset(), Shuffle: true, Watch: watch})
 	return &shuffleInput{
-		base: base, edge: edge, batch: newBatch(base.node),
+		base: base, edge: edge, origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
 		reader: shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes),
 	}
+}
+
+// originOf names a fragment by its topic, if that is all it reads.
+func originOf(fragment *pb.Fragment) string {
+	var leaves []*pb.Node
+	for _, node := range fragment.Nodes {
+		if plannode.Of(node).Role == plannode.Leaf {
+			leaves = append(leaves, node)
+		}
+	}
+	if len(leaves) == 1 && leaves[0].GetScan() != nil {
+		return "topic " + leaves[0].GetScan().Topic.Name
+	}
+	return fmt.Sprint("fragment ", fragment.Id)
 }
 
 func newBatch(node *pb.Node) *vector.Batch {
@@ -87,7 +104,7 @@ type senderQueue struct {
 }
 
 func (q *senderQueue) describe() string {
-	return fmt.Sprintf("fragment %d partition %d", q.in.edge.FromFragment, q.partition)
+	return fmt.Sprintf("%s partition %d", q.in.origin, q.partition)
 }
 
 func (q *senderQueue) head() (int64, bool)        { return q.sender.Head() }

@@ -172,6 +172,12 @@ func (w *world) shake() {
 	w.settle()
 }
 
+// last returns the tasks of the last fragment.
+func (w *world) last() []*member {
+	fragments := w.query.Plan.Fragments
+	return w.tasks[len(w.tasks)-int(fragments[len(fragments)-1].Partitions):]
+}
+
 func (w *world) results() (values []string) {
 	for partition := range int32(2) {
 		for _, r := range w.topics[record.Partition{Topic: "OUT", Index: partition}] {
@@ -209,7 +215,7 @@ func TestMaxIdleChangesTheWait(t *testing.T) {
 	w.produce("orders", 0, 5, "a", `{}`)
 	w.settle()
 	require.Empty(t, w.results())
-	w.now = w.tasks[0].WaitsUntil()
+	w.now = w.now.Add(500 * time.Millisecond)
 	w.settle()
 	require.Len(t, w.results(), 1)
 }
