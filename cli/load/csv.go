@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/data/display"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -19,7 +20,7 @@ var delimiters = []rune{',', ';', '\t', '|'}
 
 type csvReader struct {
 	in      input
-	records *csv.Reader
+	records *quoteReader
 	parser  *parser
 	// header has the name of each field, and positions its place in chosen, or -1 if it is skipped.
 	header    []string
@@ -30,7 +31,7 @@ type csvReader struct {
 func newCSVReader(in input, all []*pb.Field, parser *parser) (*csvReader, error) {
 	r := &csvReader{in: in, parser: parser, header: parser.Columns}
 	delimiter, headerLine := findHeader(in.head(), all, parser.Options)
-	r.records = newRecords(in, delimiter)
+	r.records = newQuoteReader(in, delimiter)
 	if len(r.header) > 0 {
 		return r, r.choose(all)
 	}
@@ -85,7 +86,7 @@ func findHeader(head []byte, all []*pb.Field, opts Options) (delimiter rune, lin
 			}
 			named := map[int]bool{}
 			for _, name := range record {
-				named[findColumn(all, name)] = true
+				named[findColumn(all, display.UnescapeCell(name))] = true
 			}
 			if delete(named, -1); len(named) > most {
 				line, _ = records.FieldPos(0)
@@ -101,7 +102,7 @@ func (r *csvReader) choose(all []*pb.Field) error {
 	var unknown []string
 	for _, name := range r.header {
 		position := -1
-		switch i := findColumn(all, name); {
+		switch i := findColumn(all, display.UnescapeCell(name)); {
 		case i >= 0 && slices.Contains(r.chosen, all[i]):
 			return fmt.Errorf("the column %s is named twice", all[i].GetName())
 		case i >= 0:
@@ -139,11 +140,27 @@ func (r *csvReader) record() ([]string, int, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		if slices.ContainsFunc(record, filled) {
+		if slices.ContainsFunc(record, filled) || r.holdsEmptyText() {
 			line, _ := r.records.FieldPos(0)
 			return record, line, nil
 		}
 	}
+}
+
+// holdsEmptyText reports whether a record that looks blank has quotes, and only around fields of
+// text columns. A spreadsheet that quotes every field of an empty row also quotes the others.
+func (r *csvReader) holdsEmptyText() bool {
+	for i, quoted := range r.records.quoted {
+		if quoted && (i >= len(r.positions) || r.positions[i] < 0 || !isText(r.chosen[r.positions[i]])) {
+			return false
+		}
+	}
+	return slices.Contains(r.records.quoted, true)
+}
+
+func isText(column *pb.Field) bool {
+	kind := column.GetType().GetKind()
+	return kind == pb.TypeKind_TYPE_KIND_STRING || kind == pb.TypeKind_TYPE_KIND_BYTES
 }
 
 func (r *csvReader) columns() []*pb.Field { return r.chosen }
@@ -172,10 +189,10 @@ func (r *csvReader) values(record []string) ([]*pb.Value, error) {
 	for i, field := range record[:shared] {
 		var err error
 		switch position := r.positions[i]; {
-		case position >= 0 && field == "":
+		case position >= 0 && field == "" && !r.records.quoted[i]:
 			values[position] = null
 		case position >= 0:
-			if values[position], err = r.parser.fromText(field, r.chosen[position].GetType()); err != nil {
+			if values[position], err = r.parser.fromText(display.UnescapeCell(field), r.chosen[position].GetType()); err != nil {
 				return nil, fmt.Errorf("column %s: %w", r.chosen[position].GetName(), err)
 			}
 		case filled(field) && !filled(r.header[i]) && !r.parser.IgnoreUnknown:

@@ -27,7 +27,7 @@ type Options struct {
 	Columns []string
 	// Delimiter separates CSV fields. Zero: the one that the header uses.
 	Delimiter rune
-	// Nulls are the texts that stand for NULL, as an empty CSV field always does.
+	// Nulls are the texts that stand for NULL, as an empty CSV field without quotes always does.
 	Nulls []string
 	// DecimalComma reads 1.234,5 as 1234.5, and ThousandsComma reads 1,234.5 so.
 	DecimalComma, ThousandsComma bool

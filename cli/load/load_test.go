@@ -1,9 +1,12 @@
 package load_test
 
 import (
+	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -39,6 +42,8 @@ var cases = []struct {
 	{name: "semicolons under a title", columns: people, file: "The \"new\" list\nfull-name;id;\nZoë;1;\na, b;2;\n", rows: both, warning: "skipped line 1"},
 	{name: "space after each comma", columns: people, file: "id, full_name\n1, Zoë\n2, \"a, b\"\n", rows: both},
 	{name: "space in a value", columns: people, file: "id,full_name\n 1 , Zoë \n", rows: `{"ID":1,"FULL_NAME":" Zoë "}`},
+	{name: "quotes", columns: people, file: "id,full_name\r\n1,\"\"\r\n\"\",\"\"\r\n\r\n2,\r\n\"3\",\"a\r\nb\nc\"\r\n4,'tis\r\n",
+		rows: `{"ID":1,"FULL_NAME":""} {"ID":2,"FULL_NAME":null} {"ID":3,"FULL_NAME":"a\u000d\nb\nc"} {"ID":4,"FULL_NAME":"'tis"}`},
 	{name: "files joined", columns: people, file: "id,full_name\n1,Zoë\nid,full_name\n2,\"a, b\"\n", rows: both, warning: "line 3, which repeats"},
 	{name: "no header", columns: people, file: "Zoë|1\na, b|2\n", opts: load.Options{Columns: []string{"full_name", "id"}, Delimiter: '|'}, rows: both},
 	{name: "no header, unsaid", columns: people, file: "1,Zoë\n", failure: "line 1: this is not a header"},
@@ -156,5 +161,35 @@ func TestATableNeedsItsKey(t *testing.T) {
 		if written, err := load.Load(t.Context(), c, "t", strings.NewReader(file), load.Options{}); written != 0 || err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: wrote %d rows with error %v", file, written, err)
 		}
+	}
+}
+
+func TestAnExportLoadsBackEqual(t *testing.T) {
+	c := sluicetest.Connect(t, sluicetest.Start(t).Address)
+	parts := []string{"'", "=", "-", "5", "\"", ",", " ", "\r", "\n", "\r\n", "\x1b", `\`, "x1b", `\u202e`, "\u202e", "é"}
+	random := rand.New(rand.NewPCG(1, 2))
+	text := func() (s string) {
+		for range random.IntN(5) {
+			s += parts[random.IntN(len(parts))]
+		}
+		return s
+	}
+	var file bytes.Buffer
+	for range 2000 {
+		if err := json.NewEncoder(&file).Encode(map[string]any{"a": text(), "b": []any{nil, text()}[random.IntN(2)]}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, stream := range []string{"original", "loaded"} {
+		createStream(t, c, stream, "A STRING, B STRING")
+		if _, err := load.Load(t.Context(), c, stream, &file, load.Options{}); err != nil {
+			t.Fatal(err)
+		}
+		if err := shell.New(c, shell.CSV, &file, io.Discard).Run(t.Context(), "SELECT * FROM "+stream); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if got, want := rowsOf(t, c, "SELECT * FROM loaded"), rowsOf(t, c, "SELECT * FROM original"); got != want {
+		t.Errorf("got  %.500s\nwant %.500s", got, want)
 	}
 }

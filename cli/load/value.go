@@ -22,7 +22,7 @@ import (
 
 var null = &pb.Value{Kind: &pb.Value_Null{}}
 
-// parser turns text into values. It is stricter than CAST, which rounds, and reads any word as FALSE.
+// parser turns text into values. It is stricter than CAST, which rounds.
 type parser struct {
 	Options
 	date, timestamp *javatime.Pattern
@@ -200,9 +200,6 @@ func isoMillis(text string) (int64, error) {
 	}
 	if len(iso) < len(time.DateOnly) || iso[7] != '-' {
 		return 0, strconv.ErrSyntax
-	}
-	if len(iso) > len(time.DateOnly) && iso[len(time.DateOnly)] == ' ' {
-		iso[len(time.DateOnly)] = 'T'
 	}
 	return sqlvalue.ParseTimestamp(iso)
 }

@@ -1,17 +1,14 @@
 package shell
 
 import (
-	"encoding/csv"
 	"errors"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/go-faster/jx"
 
 	"github.com/sluice-sql/sluice/internal/data/display"
-	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -80,57 +77,3 @@ func (p *jsonPrinter) print(rows []*pb.Row) error {
 }
 
 func (*jsonPrinter) finish() error { return nil }
-
-type csvPrinter struct {
-	out     *csv.Writer
-	changes bool
-	record  []string
-}
-
-// Errors in writing are kept by the csv.Writer until finish asks for them.
-func newCSVPrinter(out io.Writer, header *pb.QueryHeader) *csvPrinter {
-	p := &csvPrinter{out: csv.NewWriter(out), changes: header.GetPush() && header.GetTable()}
-	for _, column := range header.GetColumns() {
-		p.record = append(p.record, escapeFormula(column.GetName()))
-	}
-	if p.changes {
-		p.record = append(p.record, deletedName)
-	}
-	_ = p.out.Write(p.record)
-	return p
-}
-
-func (p *csvPrinter) print(rows []*pb.Row) error {
-	for _, row := range rows {
-		p.record = p.record[:0]
-		for _, value := range row.GetValues() {
-			cell := ""
-			if !sqlvalue.IsNull(value) {
-				cell = escapeFormula(display.PlainText(value))
-			}
-			p.record = append(p.record, cell)
-		}
-		if p.changes {
-			p.record = append(p.record, strconv.FormatBool(row.GetTombstone()))
-		}
-		_ = p.out.Write(p.record)
-	}
-	return p.finish()
-}
-
-func (p *csvPrinter) finish() error {
-	p.out.Flush()
-	return p.out.Error()
-}
-
-// escapeFormula puts an apostrophe before text that a spreadsheet would run as a formula. A number is not one.
-func escapeFormula(text string) string {
-	text = display.Printable(text)
-	if start := strings.TrimSpace(text); start == "" || !strings.Contains("=+-@", start[:1]) {
-		return text
-	}
-	if _, err := strconv.ParseFloat(text, 64); err == nil {
-		return text
-	}
-	return "'" + text
-}

@@ -37,10 +37,10 @@ func TestFormats(t *testing.T) {
 {"K":"gone","V":null,"_deleted":true}
 `,
 		CSV: `K,V,_deleted
-\x1b[2J\u009b,'=1+1,false
+'\x1b[2J\u009b,'=1+1,false
 -5,"' @x,""y""
 ",false
-日本\u202e,'-,false
+'日本\u202e,'-,false
 gone,,true
 `,
 		Table: ` K                │ V

@@ -1,0 +1,61 @@
+package load
+
+import (
+	"bytes"
+	"encoding/csv"
+	"io"
+	"strings"
+)
+
+// quoteReader reads CSV records, and restores from their text the two things that encoding/csv
+// loses: which fields were in quotes, and the carriage returns of line breaks inside them.
+type quoteReader struct {
+	*csv.Reader
+	// quoted parallels the last record.
+	quoted []bool
+	// unread is the text after the last record, which ended at offset and with lines line breaks before that.
+	unread bytes.Buffer
+	offset int64
+	lines  int
+}
+
+func newQuoteReader(text io.Reader, delimiter rune) *quoteReader {
+	r := &quoteReader{}
+	r.Reader = newRecords(io.TeeReader(text, &r.unread), delimiter)
+	return r
+}
+
+func (r *quoteReader) Read() ([]string, error) {
+	record, err := r.Reader.Read()
+	if err != nil {
+		return nil, err
+	}
+	text := r.unread.Next(int(r.InputOffset() - r.offset))
+	r.offset, r.quoted = r.InputOffset(), r.quoted[:0]
+	for i, field := range record {
+		line, column := r.FieldPos(i)
+		for ; r.lines+1 < line; r.lines++ {
+			_, text, _ = bytes.Cut(text, []byte{'\n'})
+		}
+		quoted := column <= len(text) && text[column-1] == '"'
+		if r.quoted = append(r.quoted, quoted); quoted && strings.Contains(field, "\n") {
+			record[i] = withReturns(field, text)
+		}
+	}
+	r.lines += bytes.Count(text, []byte{'\n'})
+	return record, nil
+}
+
+// withReturns gives each line break of a field the form that it has in text, which starts with the field's first line.
+func withReturns(field string, text []byte) string {
+	var out strings.Builder
+	for part := range strings.Lines(field) {
+		var line []byte
+		line, text, _ = bytes.Cut(text, []byte{'\n'})
+		if content, broken := strings.CutSuffix(part, "\n"); broken && bytes.HasSuffix(line, []byte{'\r'}) {
+			part = content + "\r\n"
+		}
+		out.WriteString(part)
+	}
+	return out.String()
+}
