@@ -140,14 +140,13 @@ func (d *definition) readTimestamp() error {
 	}
 	switch t := types.FromProto(d.source.GetColumns()[i].GetType()); {
 	case t.Kind == types.KindString && pattern == nil:
-		return syntax.Errorf(p, "the timestamp column %s is a STRING, so it needs a TIMESTAMP_FORMAT", name).
-			Suggest("add, for example, TIMESTAMP_FORMAT = 'yyyy-MM-dd HH:mm:ss'")
+		// It holds ISO 8601.
 	case t.Kind == types.KindString:
 		if _, err := javatime.Compile(pattern.Value.Text); err != nil {
 			return syntax.Errorf(pattern.Value, "bad TIMESTAMP_FORMAT: %w", err)
 		}
 	case t.Kind != types.KindBigInt && t.Kind != types.KindTimestamp:
-		return syntax.Errorf(p, "the timestamp column %s is of type %s, but must be a BIGINT, a TIMESTAMP, or a STRING with a TIMESTAMP_FORMAT", name, t)
+		return syntax.Errorf(p, "the timestamp column %s is of type %s, but must be a BIGINT, a TIMESTAMP, or a STRING", name, t)
 	case pattern != nil:
 		return syntax.Errorf(pattern, "TIMESTAMP_FORMAT is only for a STRING column, and %s is a %s", name, t).Suggest("remove it")
 	}

@@ -72,6 +72,9 @@ func describeFormat(serde *pb.Serde) string {
 	if serde.GetUnwrapped() && format.CanWrap(serde.GetFormat()) {
 		text += " (unwrapped)"
 	}
+	if serde.GetIsoTimes() {
+		text += " (with ISO 8601 times)"
+	}
 	if serde.GetDelimiter() != "" {
 		text += fmt.Sprintf(" (by %q)", serde.GetDelimiter())
 	}

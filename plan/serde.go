@@ -88,6 +88,7 @@ func (d *definition) newSerde(s side, inherited *pb.Serde) (*pb.Serde, error) {
 	if nulls := d.with.text(s.property("PROTOBUF_NULLABLE_REPRESENTATION")); nulls != "" {
 		serde.ProtobufNulls = pb.ProtobufNulls(pb.ProtobufNulls_value["PROTOBUF_NULLS_"+strings.ToUpper(nulls)])
 	}
+	serde.IsoTimes = strings.EqualFold(d.with.text(s.property("TIME_ENCODING")), "iso8601")
 	if err := d.checkFormatOptions(s, f); err != nil {
 		return nil, err
 	}
@@ -106,6 +107,7 @@ func (d *definition) checkFormatOptions(s side, f pb.Format) error {
 		formats string
 	}{
 		{"DELIMITER", f == pb.Format_FORMAT_DELIMITED, "DELIMITED"},
+		{"TIME_ENCODING", f == pb.Format_FORMAT_JSON || f == pb.Format_FORMAT_DELIMITED, "JSON and DELIMITED"},
 		{"SCHEMA_ID", format.UsesRegistry(f), registryFormats},
 		{"SCHEMA_FULL_NAME", format.UsesRegistry(f) || protobuf, "AVRO, JSON_SR and the Protobuf formats"},
 		{"AVRO_SCHEMA_FULL_NAME", format.UsesRegistry(f), registryFormats},

@@ -67,6 +67,7 @@ var withProperties = map[string]withProperty{
 	"VALUE_AVRO_SCHEMA_FULL_NAME":            {anyCreate, nil},
 	"KEY_PROTOBUF_NULLABLE_REPRESENTATION":   {anyCreate, oneOf("optional", "wrapper")},
 	"VALUE_PROTOBUF_NULLABLE_REPRESENTATION": {anyCreate, oneOf("optional", "wrapper")},
+	"VALUE_TIME_ENCODING":                    {anyCreate, oneOf("epoch", "iso8601")},
 	"WRAP_SINGLE_VALUE":                      {anyCreate, boolean},
 
 	"TIMESTAMP":        {anyCreate, nil},

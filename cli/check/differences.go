@@ -30,6 +30,7 @@ func differences(fragments ...*pb.Fragment) []string {
 		nodes := map[uint32]*pb.Node{}
 		for _, n := range fragment.Nodes {
 			if nodes[n.Id] = n; len(n.Inputs) == 0 {
+				r.scan(n.GetScan())
 				continue
 			}
 			names := lists.Map(nodes[n.Inputs[0].Node].Columns, (*pb.Field).GetName)
@@ -48,6 +49,19 @@ func differences(fragments ...*pb.Fragment) []string {
 		}
 	}
 	return r.lines
+}
+
+// scan points out a DELIMITED boolean that is read. JSON integers are too common to be worth a remark.
+func (r *remarks) scan(scan *pb.Scan) {
+	value := scan.GetTopic().GetValue()
+	for _, column := range scan.GetColumns() {
+		if column.Part != pb.ScanColumn_PART_VALUE || value.GetFormat() != pb.Format_FORMAT_DELIMITED {
+			continue
+		}
+		if field := value.Columns[column.Index]; field.GetType().GetKind() == pb.TypeKind_TYPE_KIND_BOOLEAN {
+			r.add(field.GetName, "1, t and yes are true and unknown text makes the record bad, where ksqlDB reads all of them as false")
+		}
+	}
 }
 
 // expression walks e. filters says that NULL and false come to the same there, and seen that something above tells NULL from a failure.
@@ -87,6 +101,12 @@ func operatorDifference(e *pb.Expr) string {
 		return "a quotient that is not exact is rounded, where ksqlDB gives NULL"
 	case isInteger(t) && (e.Op == pb.Expr_OP_ADD || e.Op == pb.Expr_OP_SUBTRACT || e.Op == pb.Expr_OP_MULTIPLY):
 		return wraps
+	case e.Op == pb.Expr_OP_CAST && t.Kind == types.KindBoolean && expr.TypeOf(e.Arguments[0]).Kind == types.KindString:
+		return "'1' is true and unknown text gives NULL and a logged error, where ksqlDB reads both as false"
+	case e.Op == pb.Expr_OP_CALL && e.Name == "CONVERT_TZ":
+		return "the result is right near a clock change, where ksqlDB's is an hour off"
+	case e.Op == pb.Expr_OP_CALL && slices.Contains([]string{"PARSE_DATE", "PARSE_TIMESTAMP", "STRINGTODATE", "STRINGTOTIMESTAMP"}, e.Name):
+		return "a day that does not exist gives NULL and a logged error, and a name such as EST is one offset all year, where ksqlDB moves both"
 	case isInteger(t) && e.Op == pb.Expr_OP_CAST:
 		if from := expr.TypeOf(e.Arguments[0]); from.Kind == types.KindDecimal || from.Kind == types.KindBigInt && t.Kind == types.KindInt {
 			return wraps

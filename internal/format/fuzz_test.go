@@ -8,10 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/base/fuzztest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/fixture"
@@ -78,6 +81,39 @@ func FuzzProtobuf(f *testing.F)     { fuzzFormat(f, "PROTOBUF", nestedColumns, n
 func FuzzProtobufBare(f *testing.F) { fuzzFormat(f, "PROTOBUF_NOSR", nestedColumns, nestedRow) }
 func FuzzDelimited(f *testing.F)    { fuzzFormat(f, "DELIMITED", scalarColumns, "{"+scalarValues+"}") }
 func FuzzKafka(f *testing.F)        { fuzzFormat(f, "KAFKA", "d DOUBLE", `{"D":1}`) }
+
+// FuzzISOTimes checks that a time is the one that the standard library reads, and comes back from its own text.
+func FuzzISOTimes(f *testing.F) {
+	corpus := fuzztest.New(f)
+	for _, seed := range []string{"2031-04-05T06:07:08.123456+05:30", "2031-04-05 06:07:08 UTC", "20310405T0607Z", "+12031-04-05", "2031-04-05T06:07Z[UTC]"} {
+		corpus.Add(seed)
+	}
+	corpus.Fuzz(func(t *testing.T, text string) {
+		millis, err := sqlvalue.ParseISO([]byte(text), types.KindTimestamp)
+		if want, bad := time.Parse(time.RFC3339Nano, text); bad == nil && want.Format(time.RFC3339Nano) == text && err == nil && millis != want.UnixMilli() {
+			t.Fatalf("%q is read as %d", text, millis)
+		}
+		if err != nil || time.UnixMilli(millis).Year() > 1e8 || time.UnixMilli(millis).Year() < -1e8 {
+			return
+		}
+		if back, err := sqlvalue.ParseISO(sqlvalue.AppendISO(nil, types.KindTimestamp, millis), types.KindTimestamp); back != millis {
+			t.Fatalf("%q is read as %d, and comes back as %d, %v", text, millis, back, err)
+		}
+	})
+}
+
+// FuzzSchemas checks that no schema makes parsing or inference panic.
+func FuzzSchemas(f *testing.F) {
+	corpus := fuzztest.New(f)
+	for _, c := range foreignSchemas {
+		corpus.Add(c.schema)
+	}
+	corpus.Fuzz(func(t *testing.T, text string) {
+		for _, name := range []string{"AVRO", "PROTOBUF", "JSON_SR"} {
+			_, _ = format.Infer(t.Context(), registryWith(name, text), serdeOf(name, "a INT"), false) // Most texts are no schema.
+		}
+	})
+}
 
 func FuzzGuess(f *testing.F) {
 	corpus := fuzztest.New(f)

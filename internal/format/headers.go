@@ -25,6 +25,12 @@ const (
 
 // Decode is d.Decode for a key or value whose record has the headers.
 func (h SchemaHeader) Decode(d Decoder, headers vector.Headers, data []byte, columns []*vector.Vector, row int) error {
+	if key, ok := d.(*textKeyDecoder); ok {
+		if err := h.Decode(key.Decoder, headers, data, columns, row); err != nil {
+			return err
+		}
+		return checkKeyText(data, columns, row)
+	}
 	if framed, ok := d.(*framedDecoder); ok && headers != "" {
 		if value := h.last(headers); len(value) > 0 {
 			return framed.decodeWithHeader(value, data, columns, row)

@@ -117,11 +117,11 @@ func Infer(ctx context.Context, reg registry.Client, serde *pb.Serde, isKey bool
 		return Inferred{}, err
 	}
 	t, fullName, err := parsed.Infer(serde.FullName)
-	if err == nil && serde.SchemaId == 0 {
-		t, err = upperCased(t)
-	}
 	if err != nil {
 		return Inferred{}, fmt.Errorf("schema id %d: %w", schema.ID, err)
+	}
+	if serde.SchemaId == 0 {
+		t = upperCased(t)
 	}
 	inferred := Inferred{Columns: t.Fields, Unwrapped: def.unwraps && (isKey || serde.Unwrapped), FullName: fullName, SchemaID: schema.ID}
 	switch {
@@ -148,27 +148,26 @@ func Registered(ctx context.Context, reg registry.Client, serde *pb.Serde) (*reg
 	return reg.Latest(ctx, serde.Subject)
 }
 
-func upperCased(t *types.Type) (*types.Type, error) {
+// upperCased puts the names of fields in upper case, except those that would then be the same.
+func upperCased(t *types.Type) *types.Type {
 	if !t.IsNested() {
-		return t, nil
+		return t
 	}
 	if t.Kind != types.KindStruct {
-		element, err := upperCased(t.Elem)
-		return &types.Type{Kind: t.Kind, Key: t.Key, Elem: element}, err
+		return &types.Type{Kind: t.Kind, Key: t.Key, Elem: upperCased(t.Elem)}
 	}
-	upper, seen := types.Struct(), map[string]string{}
+	upper, spellings := types.Struct(), map[string]int{}
+	for _, field := range t.Fields {
+		spellings[strings.ToUpper(field.Name)]++
+	}
 	for _, field := range t.Fields {
 		name := strings.ToUpper(field.Name)
-		if other, ok := seen[name]; ok {
-			return nil, fmt.Errorf("the fields %s and %s differ only in case: name the schema's id to keep them apart", other, field.Name)
+		if spellings[name] > 1 {
+			name = field.Name
 		}
-		member, err := upperCased(field.Type)
-		if err != nil {
-			return nil, err
-		}
-		seen[name], upper.Fields = field.Name, append(upper.Fields, types.Field{Name: name, Type: member})
+		upper.Fields = append(upper.Fields, types.Field{Name: name, Type: upperCased(field.Type)})
 	}
-	return upper, nil
+	return upper
 }
 
 // CheckCompatible reports whether the serde's subject would take its schema and, if

@@ -74,6 +74,33 @@ var foreignSchemas = []struct {
 		schema:  `{"type":"object","properties":{"u":{"oneOf":[{"type":"integer"},{"type":"string"}]}}}`,
 		columns: "u STRUCT<connect_union_field_0 BIGINT, connect_union_field_1 STRING>", row: `{"u":"7"}`,
 	},
+	{
+		format: "AVRO",
+		schema: `/* as Java takes it */ {"type":"record","name":"Größe","namespace":"db-1.2x","doc":"http://x", // a comment
+			"fields":[{"name":"höhe","type":["int","null"],"default":"null","order":"IGNORE"},{"name":"n","type":"long","default":null,"aliases":["s"]},
+			{"name":"s","type":{"type":"string","logicalType":"timestamp-millis"},"default":"x"},{"name":"b","type":{"type":"boolean","logicalType":"decimal"}},
+			{"name":"d","type":{"type":"bytes","logicalType":"decimal","scale":2}},{"name":"e","type":{"type":"bytes","logicalType":"decimal","precision":2,"scale":4}}]}`,
+		columns: "höhe INTEGER, n BIGINT, s STRING, b BOOLEAN, d DECIMAL(64, 2), e DECIMAL(4, 4)",
+		row:     `{"höhe":1,"n":2,"s":"soon","b":true,"d":1.25,"e":0.0012}`,
+	},
+	{
+		format: "PROTOBUF",
+		schema: `syntax = "proto3"; import "validate/validate.proto"; option (acme.team) = "x";
+			message M { option (acme.topic) = {name: "t"}; int32 a_b = 1 [(validate.rules).int32.gt = 0, deprecated = true]; int32 aB = 2; int32 ab = 3; }`,
+		columns: "a_b INTEGER, aB INTEGER, ab INTEGER", row: `{"a_b":1,"aB":2,"ab":3}`,
+	},
+	{
+		format: "PROTOBUF",
+		schema: `edition = "2024"; import option "acme.proto"; option features.enforce_naming_style = STYLE_LEGACY;
+			export message M { int32 unset = 1; int32 zero = 2 [features.field_presence = IMPLICIT]; }`,
+		columns: "unset INTEGER, zero INTEGER", row: `{"unset":null,"zero":0}`,
+	},
+	{
+		format: "JSON_SR",
+		schema: `{"type":"object","oneOf":[{"properties":{"a":{"type":"integer"}}},{"properties":{
+			"p":{"type":"object","properties":{"x":{"type":"boolean"}},"anyOf":[{"required":["x"]},{"properties":{"y":{"type":"string"}}}]}}}]}`,
+		columns: "a BIGINT, p STRUCT<x BOOLEAN, y STRING>", row: `{"a":1,"p":{"x":true,"y":"v"}}`,
+	},
 }
 
 func inferredSerde(name string, reg registry.Client) *pb.Serde {
@@ -103,6 +130,10 @@ func TestReadingOtherTypesThanWritten(t *testing.T) {
 	proto := func(fields string) string { return `syntax = "proto3"; message M {` + fields + `}` }
 	for _, c := range []struct{ format, schema, columns, payload, want string }{
 		{"AVRO", avroRecord(`{"name":"a","type":"int"}`), "a BIGINT, b INT", "\x03", `{"A":-2,"B":null}`},
+		{"AVRO", avroRecord(`{"name":"a","type":"string"}`), "a DATE", "\x141970-01-03", `{"A":2}`},
+		{"AVRO", avroRecord(`{"name":"a","type":{"type":"bytes","logicalType":"decimal","precision":3,"scale":-2}}`), "a DECIMAL(5,0)", "\x02\x07", `{"A":700}`},
+		{"PROTOBUF", proto(`string a = 1; string b = 2;`), "a DATE, b DATE", "\x00\x0a\x0a1970-01-03", `{"A":2,"B":null}`},
+		{"JSON_SR", `{}`, "u STRUCT<connect_union_field_0 STRUCT<k INT>, connect_union_field_1 STRUCT<k INT, v INT>>", `{"u":{"k":1,"v":2}}`, `{"U":{"K":1,"V":2}}`},
 		{"AVRO", avroRecord(`{"name":"a","type":"float"}`), "a STRING", "\xcd\xcc\x8c\x3f", `{"A":"1.1"}`},
 		{"AVRO", avroRecord(`{"name":"a","type":"long"}`), "a INT", "\x02", "error: field a: the Avro type long does not match"},
 		{"AVRO", avroRecord(`{"name":"a","type":["null","long"]}`), "a INT", "\x00", `{"A":null}`},

@@ -1,6 +1,7 @@
 package format_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/go-faster/jx"
@@ -19,11 +20,16 @@ const (
 		`"extra":"abcdefghijklmnopqrstuvwxyzabcdefghijklmnopqr"}`
 )
 
-var rowFormats = []string{"JSON", "JSON_SR", "AVRO", "PROTOBUF", "DELIMITED"}
+// asISO, after a format's name, has times written as text.
+const asISO = " as ISO 8601"
+
+var rowFormats = []string{"JSON", "JSON_SR", "AVRO", "PROTOBUF", "DELIMITED", "JSON" + asISO, "DELIMITED" + asISO}
 
 // workload returns functions that decode and encode one row each time, going through batches as a task does.
 func workload(name, columns, row string, wanted func(column int) bool) (decodeRow, encodeRow func()) {
+	name, isoTimes := strings.CutSuffix(name, asISO)
 	serde, reg := serdeOf(name, columns), registry.NewMemory()
+	serde.IsoTimes = isoTimes
 	data, batch := must(write(serde, reg, row)), newBatch(serde)
 	source := must(decode(serde, reg, data))
 	decoder, encoder := must(format.NewDecoder(serde, reg)), must(format.NewEncoder(serde, reg))
@@ -57,7 +63,7 @@ func all(int) bool { return true }
 func TestRowsAllocateNothing(t *testing.T) {
 	for _, name := range rowFormats {
 		columns, row := nestedColumns, nestedRow
-		if name == "DELIMITED" {
+		if strings.HasPrefix(name, "DELIMITED") {
 			columns, row = scalarColumns, "{"+scalarValues+"}"
 		}
 		decodeRow, encodeRow := workload(name, columns, row, all)
@@ -78,7 +84,9 @@ func BenchmarkSweep(b *testing.B) {
 		{"ARRAY<INT>", `[1,20,300,4000]`}, {"MAP<STRING, INT>", `{"a":1,"b":20}`}, {"STRUCT<A INT, B STRING>", `{"A":1,"B":"two"}`},
 	} {
 		for _, name := range append([]string{"PROTOBUF_NOSR", "KAFKA"}, rowFormats...) {
-			if format.Check(serdeOf(name, "C "+column.sqlType), false) != nil {
+			plain, isoTimes := strings.CutSuffix(name, asISO)
+			isTime := column.sqlType == "DATE" || strings.HasPrefix(column.sqlType, "TIME")
+			if (isoTimes && !isTime) || format.Check(serdeOf(plain, "C "+column.sqlType), false) != nil {
 				continue
 			}
 			decodeRow, encodeRow := workload(name, "C "+column.sqlType, `{"C":`+column.value+`}`, all)

@@ -16,7 +16,15 @@ func TestReadingPlainFormats(t *testing.T) {
 		{"JSON", "a INT", `{"a":2,"A":null}`, `{"A":null}`},
 		{"JSON", "a INT, `a` INT", `{"\u0061":2}`, `{"A":2,"a":2}`},
 		{"JSON", "s STRUCT<x INT, y INT>", `{"s":{"x":1},"s":{"y":2}}`, `{"S":{"X":null,"Y":2}}`},
-		{"JSON", "a INT, b BIGINT, c BIGINT, d BIGINT", `{"a":-7.9,"b":"12","c":1.5e3,"d":-9223372036854775808}`, `{"A":-7,"B":12,"C":1500,"D":-9223372036854775808}`},
+		{"JSON", "a INT, b BIGINT, c BIGINT, d BIGINT", `{"a":-7.00,"b":"12","c":1.5e3,"d":-9223372036854775808}`, `{"A":-7,"B":12,"C":1500,"D":-9223372036854775808}`},
+		{"JSON", "a INT", `{"a":19.99}`, "error: 19.99 has a fraction"},
+		{"JSON", "a ARRAY<BIGINT>", `{"a":[15e-1]}`, "error: has a fraction"},
+		{"JSON", "a TIMESTAMP", `{"a":1700000000.1234567891}`, "error: has a fraction"},
+		{"JSON", "a DATE, b TIME, c TIMESTAMP", `{"a":"1970-01-03","b":"01:00:01.5+01:00","c":"1970-01-01 00:00:02.0039Z"}`, `{"A":2,"B":1500,"C":2003}`},
+		{"JSON", "a TIMESTAMP", `{"a":"2031-02-30T00:00:00Z"}`, "error: not a date or timestamp"},
+		{"DELIMITED", "a DATE, b TIMESTAMP, c TIMESTAMP", "1969-12-31,19700101T000001Z,2031", `{"A":-1,"B":1000,"C":2031}`},
+		{"DELIMITED", "a BOOLEAN, b BOOLEAN, c BOOLEAN, d BOOLEAN", "1,Yes, f,0", `{"A":true,"B":true,"C":false,"D":false}`},
+		{"DELIMITED", "a BOOLEAN", "banana", "error: not a valid BOOLEAN"},
 		{"JSON", "a INT", `{"a":2147483648}`, "error: field A: 2147483648 is out of the range"},
 		{"JSON", "a BIGINT", `{"a":9223372036854775808}`, "error: does not match"},
 		{"JSON", "a BIGINT", `{"a":1e999999999}`, "error: field A"},
@@ -94,5 +102,36 @@ func TestCheck(t *testing.T) {
 		{"PROTOBUF", "`a = 1; int32 b` INT", false, "error: ASCII letters"},
 	} {
 		expect(t, c.format+" "+c.columns, orError("", format.Check(serdeOf(c.format, c.columns), c.isKey)), c.want)
+	}
+}
+
+func TestTimesAsISO(t *testing.T) {
+	for _, c := range []struct{ format, columns, row, want string }{
+		{"JSON", "d DATE, a ARRAY<STRUCT<t TIME>>, s TIMESTAMP, n INT", `{"D":1,"A":[{"T":5}],"S":-1,"N":1}`,
+			`{"D":"1970-01-02","A":[{"T":"00:00:00.005"}],"S":"1969-12-31T23:59:59.999Z","N":1}`},
+		{"DELIMITED", "n INT, d DATE, s TIMESTAMP", `{"N":1,"D":-800000,"S":253402300800000}`, "1,-0221-09-04,+10000-01-01T00:00:00.000Z"},
+	} {
+		serde := serdeOf(c.format, c.columns)
+		serde.IsoTimes = true
+		expect(t, c.row, string(must(write(serde, nil, c.row))), c.want)
+		expect(t, c.want, read(serde, nil, []byte(c.want)), c.row)
+	}
+}
+
+func TestKeysThatAreNotUTF8AreRefused(t *testing.T) {
+	const refused = "error: not valid UTF-8"
+	for _, c := range []struct{ format, columns, data, want string }{
+		{"KAFKA", "k STRING", "a\xff", refused},
+		{"KAFKA", "k STRING", "a\uFFFD", ""},
+		{"KAFKA", "k BYTES", "a\xff", ""},
+		{"DELIMITED", "n INT, k STRING", "1,\uFFFD\xfe", refused},
+		{"PROTOBUF_NOSR", "k ARRAY<STRING>", "\x0a\x01\xff", refused},
+		{"JSON", "bare k STRUCT<s STRING>", `{"s":"\ud800"}`, refused},
+		{"JSON", "bare k STRING", `"\uFFFD"`, ""},
+	} {
+		serde := serdeOf(c.format, c.columns)
+		batch := newBatch(serde)
+		err := must(format.NewKeyDecoder(serde, nil)).Decode([]byte(c.data), batch.Columns, batch.Append(vector.Meta{}))
+		expect(t, c.format+" "+c.data, orError("", err), c.want)
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/javatime"
 	"github.com/sluice-sql/sluice/internal/format"
@@ -63,7 +65,7 @@ func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*rec
 	}
 	var err error
 	if slices.ContainsFunc(d.keyColumns, func(v *vector.Vector) bool { return v != nil }) {
-		if d.key, err = format.NewDecoder(scan.Topic.Key, reg); err != nil {
+		if d.key, err = format.NewKeyDecoder(scan.Topic.Key, reg); err != nil {
 			return nil, err
 		}
 	}
@@ -202,8 +204,12 @@ func (c *timeColumn) read(b *vector.Batch, row int) (millis int64, err error) {
 			if b.Meta[row].Flags&vector.Delete == 0 {
 				return 0, errNullTime
 			}
-		case c.pattern == nil:
+		case v.Type.Kind != types.KindString:
 			millis = v.Ints[row]
+		case c.pattern == nil:
+			if millis, err = sqlvalue.ParseISO(v.Texts[row], types.KindTimestamp); err != nil {
+				return 0, fmt.Errorf("the timestamp column has no TIMESTAMP_FORMAT, and %w", err)
+			}
 		default:
 			if millis, err = c.pattern.ParseMillis(v.Texts[row], time.UTC); err != nil {
 				return 0, fmt.Errorf("the timestamp column: %w", err)

@@ -20,6 +20,7 @@ type scanInput struct {
 	task    *Task
 	topicID []byte
 	decoder *recordDecoder
+	where   *whereCheck
 
 	// read.Records holds the records that have not been decoded.
 	read record.Batch
@@ -41,12 +42,16 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	if err != nil {
 		return nil, err
 	}
+	where, err := newWhereCheck(t.plan, decoder, t.cfg.Registry)
+	if err != nil {
+		return nil, err
+	}
 	topic := base.node.GetScan().Topic
 	base.partition = record.Partition{Topic: topic.Name, Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch})
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
-		newest: start.PartitionTime,
+		newest: start.PartitionTime, where: where,
 	}, nil
 }
 
@@ -117,7 +122,7 @@ func (in *scanInput) decode() error {
 			r = in.withPartitionTime(*r)
 		}
 		reason, err := in.decoder.decode(r, row)
-		if err == nil {
+		if err == nil || (!errors.Is(err, registry.ErrUnavailable) && in.where.rejects(r, row)) {
 			in.good = append(in.good, int32(row))
 			continue
 		}

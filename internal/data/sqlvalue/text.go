@@ -137,7 +137,10 @@ func ParseText(text []byte, v *vector.Vector, row int) error {
 	text = Trim(text)
 	switch v.Type.Kind {
 	case types.KindBoolean:
-		value, _ := ParseBoolean(text)
+		value, ok := ParseBoolean(text)
+		if !ok {
+			return invalid(text, v.Type)
+		}
 		v.SetBool(row, value)
 	case types.KindInt, types.KindBigInt:
 		n, err := strconv.ParseInt(string(text), 10, 64)
@@ -175,13 +178,13 @@ func ParseText(text []byte, v *vector.Vector, row int) error {
 	return nil
 }
 
-// ParseBoolean reads a leading part of true, yes, false or no, in any case.
+// ParseBoolean reads 1, 0, or a leading part of true, yes, false or no, in any case.
 func ParseBoolean(text []byte) (value, ok bool) {
 	starts := func(word string) bool {
-		return len(text) > 0 && len(text) <= len(word) && bytes.EqualFold(text, []byte(word[:len(text)]))
+		return len(text) > 0 && len(text) <= len(word) && text[0]|0x20 == word[0] && bytes.EqualFold(text, []byte(word[:len(text)]))
 	}
-	value = starts("true") || starts("yes")
-	return value, value || starts("false") || starts("no")
+	value = starts("true") || starts("yes") || starts("1")
+	return value, value || starts("false") || starts("no") || starts("0")
 }
 
 // SetInteger sets an INT or BIGINT row, and fails if n is out of the type's range.

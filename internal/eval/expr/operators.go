@@ -110,6 +110,9 @@ func comparison(op pb.Expr_Op, left, right *pb.Expr) (*pb.Expr, error) {
 		return nil, fmt.Errorf("cannot compare %s with %s by %s: only = and <> apply", a, b, symbols[op])
 	}
 	operands := []*pb.Expr{left, right}
+	if err := checkConstantTimes(operands, t); err != nil {
+		return nil, err
+	}
 	for i, x := range operands {
 		// Integers and decimals compare as they are, though fastest at one scale.
 		if !t.IsNumber() || t == types.Double || isLiteral(x) {
@@ -117,6 +120,26 @@ func comparison(op pb.Expr_Op, left, right *pb.Expr) (*pb.Expr, error) {
 		}
 	}
 	return build(op, types.Boolean, operands...), nil
+}
+
+// checkConstantTimes refuses constant text that is compared as a DATE, TIME or TIMESTAMP but is none: no row could match it.
+func checkConstantTimes(operands []*pb.Expr, t *types.Type) error {
+	if !t.IsTemporal() {
+		return nil
+	}
+	for _, x := range operands {
+		target := t
+		if x.Op == pb.Expr_OP_CAST && TypeOf(x).IsTemporal() {
+			x, target = x.Arguments[0], TypeOf(x)
+		}
+		if TypeOf(x) != types.String {
+			continue
+		}
+		if _, err := convertNow(Fold(x), target); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Between builds x >= low AND x <= high.
@@ -140,7 +163,11 @@ func Between(x, low, high *pb.Expr) (*pb.Expr, error) {
 
 // In builds x IN (list...).
 func In(x *pb.Expr, list []*pb.Expr) (*pb.Expr, error) {
-	operands, _, err := unify(append([]*pb.Expr{x}, list...))
+	items := append([]*pb.Expr{x}, list...)
+	operands, t, err := unify(items)
+	if err == nil {
+		err = checkConstantTimes(items, t)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("IN list: %w", err)
 	}

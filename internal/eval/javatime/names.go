@@ -55,12 +55,15 @@ var ranges = [fieldCount]struct {
 	nanoOfDay: {"nanosecond of the day", 0, dayMillis*1e6 - 1},
 }
 
-// zoneNames holds the names that may stand for a zone in text. Where two share an
-// abbreviation, parsing takes the first, and formatting tells them apart by their offsets.
-var zoneNames = []struct {
+// zoneName is what a region calls one of its offsets.
+type zoneName struct {
 	short, full, region string
 	minutes             int
-}{
+}
+
+// zoneNames holds the names that may stand for a zone in text. Where two share an
+// abbreviation, parsing takes the first, and formatting tells them apart by their offsets.
+var zoneNames = []zoneName{
 	{"UTC", "Coordinated Universal Time", "UTC", 0},
 	{"GMT", "Greenwich Mean Time", "GMT", 0},
 	{"BST", "British Summer Time", "Europe/London", 60},

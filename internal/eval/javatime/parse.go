@@ -8,8 +8,7 @@ import (
 )
 
 // ParseMillis reads an instant. A zone in the text wins over the given one, and missing fields
-// come from 1970-01-01 00:00. Case is ignored. As in Java, a day from 29 to 31 that its
-// month lacks means the month's last day.
+// come from 1970-01-01 00:00. Case is ignored. A day that its month lacks is an error.
 func (p *Pattern) ParseMillis(text []byte, zone *time.Location) (int64, error) {
 	return p.parse(text, func(r parsed) (int64, error) {
 		days, _, err := r.date(p.lenient)
@@ -20,10 +19,12 @@ func (p *Pattern) ParseMillis(text []byte, zone *time.Location) (int64, error) {
 		switch local := days*dayMillis + ofDay; {
 		case r.set.has(zoneField):
 			return local - r.values[zoneField]*1000, err
+		case r.named != nil:
+			return r.named.instantOf(local), err
 		case r.region != nil:
-			return instantOf(local, r.region), err
+			return InstantOf(local, r.region), err
 		default:
-			return instantOf(local, zone), err
+			return InstantOf(local, zone), err
 		}
 	})
 }
@@ -92,8 +93,8 @@ func (r *parsed) date(lenient bool) (days int64, whole bool, err error) {
 	case r.set.has(julianDay):
 		days, whole = r.values[julianDay]-julianEpoch, true
 	case r.set.has(dayOfYear):
-		if days = epochDays(y, 1, r.values[dayOfYear]); !lenient && days >= epochDays(y+1, 1, 1) {
-			return 0, false, fmt.Errorf("%d is not a leap year", y)
+		if days = epochDays(y, 1, r.values[dayOfYear]); r.values[dayOfYear] < 1 || days >= epochDays(y+1, 1, 1) {
+			return 0, false, fmt.Errorf("the year %d has no day %d", y, r.values[dayOfYear])
 		}
 	case r.set.has(weekOfYear) && !r.set.has(dayOfMonth):
 		days = weekStart(epochDays(r.or(weekYear, y), 1, 1)) + 7*(r.values[weekOfYear]-1) + weekday
@@ -102,8 +103,9 @@ func (r *parsed) date(lenient bool) (days int64, whole bool, err error) {
 		days = weekStart(epochDays(y, m, 1)) + 7*(r.values[weekOfMonth]-1) + weekday
 		whole = whole && hasWeekday && r.set.has(month)
 	default:
-		if days = epochDays(y, m, d); d > 28 && !lenient {
-			days = min(days, epochDays(y, m+1, 0))
+		days = epochDays(y, m, d)
+		if m < 1 || m > 12 || d < 1 || (d > 28 && days >= epochDays(y, m+1, 1)) {
+			return 0, false, fmt.Errorf("the year %d has no day %d in month %d", y, d, m)
 		}
 		whole = whole && r.set.has(month) && r.set.has(dayOfMonth)
 	}

@@ -121,7 +121,7 @@ func Compile(pattern string) (*Pattern, error) {
 }
 
 // CompileLenient reads a pattern for parsing by the rules of the older SimpleDateFormat: numbers
-// have any width and roll over, trailing text is ignored, and a year of two digits lies
+// have any width, times of day roll over, trailing text is ignored, and a year of two digits lies
 // in the 80 years before now or the 20 after.
 func CompileLenient(pattern string, now time.Time) (*Pattern, error) {
 	return compile(&Pattern{text: pattern, lenient: true, firstYear: int64(now.Year() - 80)})

@@ -11,6 +11,7 @@ type parsed struct {
 	values [fieldCount]int64 // the zone's is an offset in seconds
 	set    fieldSet
 	region *time.Location
+	named  *zoneName
 }
 
 // put sets a field, and fails if the text already gave it another value.
@@ -179,12 +180,12 @@ func (s *scanner) zone(e *element) bool {
 	return s.region != nil
 }
 
-// zoneName takes a name for its region, so that PST in July means Pacific Daylight Time, as in Java.
+// zoneName takes a name such as PST or Pacific Standard Time.
 func (s *scanner) zoneName() bool {
 	for _, full := range [...]bool{true, false} {
 		for i := range zoneNames {
 			if name := &zoneNames[i]; full && s.skip(name.full) || !full && s.skip(name.short) {
-				s.region = loadRegion([]byte(name.region))
+				s.named = name
 				return true
 			}
 		}

@@ -3,6 +3,7 @@ package javatime
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -26,10 +27,17 @@ var regions = struct {
 var regionName = regexp.MustCompile(`^[A-Z][\w+-]*(/[\w+-]+)*$`)
 
 // LoadZone finds a zone as Java's ZoneId.of does: a region such as Europe/Oslo,
-// or an offset such as Z, +02, -0330 or UTC+05:30.
+// or an offset such as Z, +02, -0330 or UTC+05:30. A name such as PDT stands for its offset.
 func LoadZone(id string) (*time.Location, error) {
 	if zone := loadRegion([]byte(id)); zone != nil {
 		return zone, nil
+	}
+	for _, name := range zoneNames {
+		if name.short == id && name.isRegion() {
+			return loadRegion([]byte(name.region)), nil
+		} else if name.short == id {
+			return time.FixedZone(id, name.minutes*60), nil
+		}
 	}
 	if id == "Z" || id == "UT" {
 		return time.FixedZone(id, 0), nil
@@ -74,9 +82,26 @@ func OffsetMillis(zone *time.Location, millis int64) int64 {
 	return int64(seconds) * 1000
 }
 
-// instantOf finds when a zone's clocks showed a time. Where they skipped or repeated
+// isRegion reports whether the name is also the id of its region, in Java or the zone database, and so is used all year.
+func (n *zoneName) isRegion() bool {
+	return slices.Contains([]string{"PST", "CST", "WET", "CET", "EET"}, n.short)
+}
+
+// instantOf finds when a clock on the named offset showed a time: EST is 5 hours behind UTC even in July.
+func (n *zoneName) instantOf(local int64) int64 {
+	region, instant := loadRegion([]byte(n.region)), local-int64(n.minutes)*60_000
+	switch short, seconds := time.UnixMilli(instant).In(region).Zone(); {
+	case short == n.short: // It may then have stood for another offset, as MSK did in 2012.
+		return local - int64(seconds)*1000
+	case n.isRegion():
+		return InstantOf(local, region)
+	}
+	return instant
+}
+
+// InstantOf finds when a zone's clocks showed a time. Where they skipped or repeated
 // it, the offset from before the change counts.
-func instantOf(local int64, zone *time.Location) int64 {
+func InstantOf(local int64, zone *time.Location) int64 {
 	before := OffsetMillis(zone, local-dayMillis)
 	after := OffsetMillis(zone, local-before)
 	if after != before && OffsetMillis(zone, local-after) == after {

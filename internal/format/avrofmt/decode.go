@@ -144,6 +144,8 @@ func newReader(n *Node, t *types.Type) reader {
 		return newEntryReader(&Node{Kind: String}, n.Items, t)
 	case n.HoldsEntries() && t.Kind == types.KindMap:
 		return newEntryReader(n.Items.Fields[0].Node, n.Items.Fields[1].Node, t)
+	case n.Kind == String && t.IsTemporal():
+		return func(c *cursor, v *vector.Vector, row int) { c.fail(codec.SetISO(v, row, c.take(c.long()))) }
 	case scalar != nil && codec.Converts(scalar.Kind, t.Kind):
 		return newScalarReader(n, t)
 	}

@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strconv"
+	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
@@ -49,9 +51,12 @@ var plainDefinitions = map[types.Kind]any{
 
 // Derive returns the schema that ksqlDB gives to the columns.
 func Derive(layout codec.Layout) (*registry.Schema, error) {
-	namespace, name, err := codec.SplitName(cmp.Or(layout.FullName, Namespace+".KsqlDataSourceSchema"))
-	if err != nil {
-		return nil, err
+	// Java checks only the last part of a name, and Debezium's namespaces have hyphens.
+	fullName := cmp.Or(layout.FullName, Namespace+".KsqlDataSourceSchema")
+	dot := strings.LastIndexByte(fullName, '.')
+	namespace, name := fullName[:max(dot, 0)], fullName[dot+1:]
+	if err := checkName(name); err != nil {
+		return nil, fmt.Errorf("schema name %q: %w", fullName, err)
 	}
 	d := deriver{namespace: namespace, taken: map[string]bool{}}
 	root := d.define(layout.Type(), name, namespace)
@@ -60,6 +65,16 @@ func Derive(layout codec.Layout) (*registry.Schema, error) {
 	}
 	text, err := json.Marshal(root)
 	return &registry.Schema{Type: registry.Avro, Text: string(text)}, err
+}
+
+var javaName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_]*$`)
+
+// checkName reports whether Java's Avro allows a name. Its letters need not be ASCII.
+func checkName(name string) error {
+	if !javaName.MatchString(name) {
+		return fmt.Errorf("the name %q must consist of letters, digits and _, and not start with a digit", name)
+	}
+	return nil
 }
 
 type deriver struct {
@@ -90,7 +105,7 @@ func (d *deriver) define(t *types.Type, name, namespace string) any {
 		seen := map[string]bool{}
 		for _, member := range t.Fields {
 			field := codec.FieldName(member.Name)
-			if d.err = cmp.Or(d.err, codec.CheckName(field)); seen[field] {
+			if d.err = cmp.Or(d.err, checkName(field)); seen[field] {
 				d.err = fmt.Errorf("two fields would both be named %s", field)
 			}
 			seen[field] = true

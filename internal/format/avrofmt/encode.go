@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 var errNotNullable = errors.New("the Avro schema does not allow NULL")
@@ -65,7 +66,7 @@ func (f Field) encodedDefault() ([]byte, error) {
 	if !f.HasDefault || f.Default == nil {
 		return f.Node.null(), nil
 	}
-	schema, err := f.Type.Schema()
+	schema, err := f.Type.Schema(registry.AnyAvroName)
 	if err != nil {
 		return nil, err
 	}

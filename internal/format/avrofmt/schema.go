@@ -81,12 +81,10 @@ func link(s *avro.SchemaNode, namespace string, named map[string]*Node) (*Node, 
 		return nil, errors.New("the Avro schema refers to the unknown type " + s.Type)
 	}
 	n := &Node{
-		Kind: Kind(kind), Name: s.Type, Logical: s.LogicalType, Precision: s.Precision, Scale: s.Scale, Size: s.Size, Symbols: s.Symbols,
+		Kind: Kind(kind), Name: s.Type, Size: s.Size, Symbols: s.Symbols,
 		Entry: s.Name == "MapEntry" || s.Props["connect.internal.type"] == "MapEntry",
 	}
-	if name, _ := s.Props["connect.name"].(string); n.Logical == "" && (n.Kind == Int || n.Kind == Long) {
-		n.Logical = connectLogical[name]
-	}
+	n.readLogicalType(s)
 	if n.Kind == Record || n.Kind == Enum || n.Kind == Fixed {
 		if n.Name = s.Name; s.Namespace != "" && !strings.Contains(s.Name, ".") {
 			n.Name = s.Namespace + "." + s.Name
@@ -106,10 +104,6 @@ func link(s *avro.SchemaNode, namespace string, named map[string]*Node) (*Node, 
 		n.Branches[i], err = link(&s.Branches[i], namespace, named)
 	}
 	return n, err
-}
-
-var connectLogical = map[string]string{
-	connectPrefix + "Date": "date", connectPrefix + "Time": "time-millis", connectPrefix + "Timestamp": "timestamp-millis",
 }
 
 // Member returns the name that a branch has when its union is a STRUCT.
@@ -206,7 +200,8 @@ func (in *inference) typeOf(n *Node) *types.Type {
 	}
 	switch choices := n.Choices(); {
 	case n.Logical == "decimal":
-		t, _ := codec.DecimalType(n.Precision, n.Scale) // One out of range is left out.
+		// A negative scale adds zeros to the digits.
+		t, _ := codec.DecimalType(n.Precision-min(n.Scale, 0), max(n.Scale, 0)) // One out of range is left out.
 		return t
 	case n.Kind == Union && len(choices) == 1:
 		return in.typeOf(choices[0])

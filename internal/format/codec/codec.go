@@ -46,6 +46,8 @@ type Layout struct {
 	Delimiter string
 	FullName  string
 	Nulls     pb.ProtobufNulls
+	// ISOTimes means that times are written as ISO 8601 text, not as numbers.
+	ISOTimes bool
 }
 
 // LayoutOf reads a serde.
@@ -57,6 +59,7 @@ func LayoutOf(serde *pb.Serde) Layout {
 		Delimiter: serde.GetDelimiter(),
 		FullName:  serde.GetFullName(),
 		Nulls:     serde.GetProtobufNulls(),
+		ISOTimes:  serde.GetIsoTimes(),
 	}
 }
 

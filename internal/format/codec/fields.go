@@ -33,7 +33,7 @@ var separators = strings.NewReplacer(".", "_", "-", "_")
 // FieldName returns the name under which Avro and Protobuf hold a column.
 func FieldName(column string) string { return separators.Replace(column) }
 
-// CheckName reports whether Avro and Protobuf allow a name.
+// CheckName reports whether Protobuf allows a name.
 func CheckName(name string) error {
 	illegal := func(r rune) bool {
 		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')

@@ -179,13 +179,29 @@ func ParseScalar(text []byte, v *vector.Vector, row int) error {
 		}
 		v.SetText(row, v.Arena.Keep(raw))
 	default:
-		n, err := strconv.ParseInt(View(text), 10, 64)
-		if err != nil {
-			return Mismatch(Quote(text), v.Type)
+		// The usual ISO forms are told by one byte, since a failed ParseInt allocates.
+		if len(text) > 4 && (text[4] == '-' || text[2] == ':') && v.Type.IsTemporal() {
+			return SetISO(v, row, text)
 		}
-		return SetInteger(v, row, n)
+		n, err := strconv.ParseInt(View(text), 10, 64)
+		switch {
+		case err == nil:
+			return SetInteger(v, row, n)
+		case v.Type.IsTemporal():
+			return SetISO(v, row, text)
+		}
+		return Mismatch(Quote(text), v.Type)
 	}
 	return nil
+}
+
+// SetISO stores ISO 8601 text in a DATE, TIME or TIMESTAMP column.
+func SetISO(v *vector.Vector, row int, text []byte) error {
+	n, err := sqlvalue.ParseISO(text, v.Type.Kind)
+	if err == nil {
+		v.SetInt(row, n)
+	}
+	return err
 }
 
 // Quote shows the start of a text in an error.

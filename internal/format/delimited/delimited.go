@@ -36,12 +36,13 @@ func Check(layout codec.Layout) error {
 type Codec struct {
 	columns   []types.Field
 	delimiter []byte
+	isoTimes  bool
 	scratch   []byte
 }
 
 // New returns a codec of a layout that passed Check.
 func New(layout codec.Layout) *Codec {
-	return &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ","))}
+	return &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ",")), isoTimes: layout.ISOTimes}
 }
 
 // Decode implements [codec.Decoder].
@@ -107,7 +108,7 @@ func store(field []byte, v *vector.Vector, row int) error {
 	case types.KindString:
 		v.SetText(row, codec.ValidText(field))
 	case types.KindBoolean:
-		v.SetBool(row, strings.EqualFold(codec.View(field), "true"))
+		return sqlvalue.ParseText(field, v, row)
 	default:
 		return codec.ParseScalar(field, v, row)
 	}
@@ -124,7 +125,7 @@ func (c *Codec) Write(dst []byte, columns []*vector.Vector, row int) ([]byte, er
 			continue
 		}
 		start := len(dst)
-		if dst = appendValue(dst, v, row); !c.needsQuotes(dst[start:], i == 0, v.Type.Kind == types.KindString) {
+		if dst = c.appendValue(dst, v, row); !c.needsQuotes(dst[start:], i == 0, v.Type.Kind == types.KindString) {
 			continue
 		}
 		c.scratch = append(c.scratch[:0], dst[start:]...)
@@ -139,7 +140,7 @@ func (c *Codec) Write(dst []byte, columns []*vector.Vector, row int) ([]byte, er
 	return dst, nil
 }
 
-func appendValue(dst []byte, v *vector.Vector, row int) []byte {
+func (c *Codec) appendValue(dst []byte, v *vector.Vector, row int) []byte {
 	switch v.Type.Kind {
 	case types.KindString:
 		return append(dst, codec.ValidText(v.Texts[row])...)
@@ -152,6 +153,9 @@ func appendValue(dst []byte, v *vector.Vector, row int) []byte {
 	case types.KindDecimal:
 		return decimal.At(v, row).Append(dst)
 	default:
+		if c.isoTimes && v.Type.IsTemporal() {
+			return sqlvalue.AppendISO(dst, v.Type.Kind, v.Ints[row])
+		}
 		return codec.AppendInt(dst, v.Ints[row])
 	}
 }

@@ -132,7 +132,7 @@ func TestProtobuf(t *testing.T) {
 	require.NoError(t, err)
 	derived, named := w.relay(pb.Format_FORMAT_PROTOBUF, "sluice.v1.StartPosition", data, `{"NODE":7,"TOPIC_ID":"aGk=","OFFSETS":[-1,1099511627776]}`)
 	require.Equal(t, data, named)
-	require.JSONEq(t, `{"NODE":"7","TOPICID":"aGk=","OFFSETS":["-1","1099511627776"]}`, w.deserializeProtobuf(derived))
+	require.JSONEq(t, `{"NODE":"7","TOPIC_ID":"aGk=","OFFSETS":["-1","1099511627776"]}`, w.deserializeProtobuf(derived))
 }
 
 func TestProtobufWellKnownTypes(t *testing.T) {

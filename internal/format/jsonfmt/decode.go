@@ -5,9 +5,9 @@ package jsonfmt
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -18,18 +18,6 @@ import (
 )
 
 var errNotUTF8 = errors.New("a JSON string is not valid UTF-8")
-
-// UnionPrefix, followed by a number, names the members of a STRUCT that stands for a choice of types.
-const UnionPrefix = "connect_union_field_"
-
-// IsUnion reports whether a STRUCT stands for a choice of types, in either of Kafka Connect's spellings.
-func IsUnion(t *types.Type) bool {
-	if len(t.Fields) == 0 {
-		return false
-	}
-	name := strings.ToLower(t.Fields[0].Name)
-	return name == UnionPrefix+"0" || name == "io.confluent.connect.json.oneof.field.0"
-}
 
 // Decoder reads JSON. It learns the order of fields as it goes, so it belongs to one goroutine.
 type Decoder struct {
@@ -234,6 +222,8 @@ func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (in
 		v.SetFloat(row, math.Copysign(float64(digits)/float64(decimal.Pow10(scale)), float64(sign)))
 	case n.kind == types.KindDecimal:
 		return end, decimal.New(unscaled, scale).Store(v, row, decimal.Exact)
+	case pointed && unscaled%decimal.Pow10(scale) != 0:
+		return end, fractionError(data[start:end], v.Type)
 	case pointed:
 		return end, codec.SetInteger(v, row, unscaled/decimal.Pow10(scale))
 	case n.kind == types.KindBigInt:
@@ -262,11 +252,18 @@ func readAnyNumber(data []byte, i int, v *vector.Vector, row int) (int, error) {
 	if err != nil {
 		return end, err
 	}
+	if _, exact := number.Round(0, decimal.Exact); !exact {
+		return end, fractionError(text, v.Type)
+	}
 	whole, ok := number.Int64()
 	if !ok {
 		return end, codec.Mismatch(codec.Quote(text), v.Type)
 	}
 	return end, codec.SetInteger(v, row, whole)
+}
+
+func fractionError(number []byte, t *types.Type) error {
+	return fmt.Errorf("%.40s has a fraction, which %s cannot hold: declare the column as DOUBLE or DECIMAL", number, t)
 }
 
 // readElements reads an ARRAY, or a MAP from an object or from an array of key and value objects.
@@ -311,50 +308,4 @@ func (n *node) readEntry(data []byte, i int, v *vector.Vector, child int) (int, 
 		return i, err
 	}
 	return n.element.read(data, value, v.Children[1], child)
-}
-
-// readUnion stores a value in the first member whose type is its own.
-func (n *node) readUnion(data []byte, i int, v *vector.Vector, row int) (int, error) {
-	end, err := skipValue(data, i, n.depth)
-	if err != nil {
-		return end, err
-	}
-	for c, member := range v.Children {
-		if n.object.members[c].node.owns(data[i:end]) {
-			if _, err := n.object.members[c].node.read(data, i, member, row); err == nil {
-				v.SetValid(row)
-				return end, nil
-			}
-			member.Clear(row)
-		}
-	}
-	return end, codec.Mismatch("the JSON value "+codec.Quote(data[i:end]), v.Type)
-}
-
-// owns reports whether a value needs no conversion to be of the node's type.
-func (n *node) owns(value []byte) bool {
-	switch c := value[0]; n.kind {
-	case types.KindString, types.KindBytes:
-		return c == '"'
-	case types.KindDouble, types.KindDecimal:
-		return c != '"'
-	case types.KindStruct:
-		if c != '{' {
-			return false
-		}
-		// Among several objects, the first field tells which one this is.
-		i, more := enter(value, 0, '}')
-		end, _, _ := skipName(value, i)
-		if !more {
-			return true
-		}
-		name := codec.View(value[i+1 : end-1])
-		_, exact := n.object.byName[name]
-		_, folded := n.object.byName[strings.ToUpper(name)]
-		return exact || folded
-	case types.KindBoolean, types.KindArray, types.KindMap:
-		return true
-	default:
-		return skipDigits(value, 1) == len(value)
-	}
 }

@@ -30,6 +30,7 @@ type Shape struct {
 type writer struct {
 	kind           types.Kind
 	entries, union bool
+	isoTime        bool
 	element        *writer
 	members        []memberWriter
 	closing        string
@@ -44,7 +45,7 @@ type memberWriter struct {
 
 // NewWriter returns a writer of compact JSON.
 func NewWriter(layout codec.Layout, shape *Shape) (codec.Writer, error) {
-	w, err := newWriter(layout.Type(), shape)
+	w, err := newWriter(layout.Type(), shape, layout.ISOTimes)
 	if layout.Unwrapped {
 		return func(dst []byte, columns []*vector.Vector, row int) ([]byte, error) {
 			return w.append(dst, columns[0], row), nil
@@ -55,8 +56,8 @@ func NewWriter(layout codec.Layout, shape *Shape) (codec.Writer, error) {
 	}, err
 }
 
-func newWriter(t *types.Type, shape *Shape) (writer, error) {
-	w := writer{kind: t.Kind, union: IsUnion(t)}
+func newWriter(t *types.Type, shape *Shape, isoTimes bool) (writer, error) {
+	w := writer{kind: t.Kind, union: IsUnion(t), isoTime: isoTimes && t.IsTemporal()}
 	var element *Shape
 	if shape != nil {
 		if want := shape.Type; want.Kind != t.Kind && (!want.IsNumber() || !codec.Converts(t.Kind, want.Kind)) {
@@ -68,15 +69,15 @@ func newWriter(t *types.Type, shape *Shape) (writer, error) {
 	switch t.Kind {
 	case types.KindArray, types.KindMap:
 		w.element = &writer{}
-		*w.element, err = newWriter(t.Elem, element)
+		*w.element, err = newWriter(t.Elem, element, isoTimes)
 	case types.KindStruct:
-		err = w.addMembers(t, shape)
+		err = w.addMembers(t, shape, isoTimes)
 	default:
 	}
 	return w, err
 }
 
-func (w *writer) addMembers(t *types.Type, shape *Shape) error {
+func (w *writer) addMembers(t *types.Type, shape *Shape, isoTimes bool) error {
 	if shape == nil {
 		shape = &Shape{Type: t, Members: make([]*Shape, len(t.Fields))}
 	}
@@ -98,7 +99,7 @@ func (w *writer) addMembers(t *types.Type, shape *Shape) error {
 			text = append(text, shape.Members[i].Default...)
 			continue
 		}
-		member, err := newWriter(t.Fields[column].Type, shape.Members[i])
+		member, err := newWriter(t.Fields[column].Type, shape.Members[i], isoTimes)
 		if err != nil {
 			return codec.InField(names[i], err)
 		}
@@ -144,6 +145,9 @@ func (w *writer) append(dst []byte, v *vector.Vector, row int) []byte {
 		}
 		return w.appendMembers(dst, v.Children, row)
 	default:
+		if w.isoTime {
+			return append(sqlvalue.AppendISO(append(dst, '"'), w.kind, v.Ints[row]), '"')
+		}
 		return codec.AppendInt(dst, v.Ints[row])
 	}
 }

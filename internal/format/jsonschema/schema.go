@@ -108,6 +108,9 @@ func (s *Schema) Shape() (*jsonfmt.Shape, error) {
 		return nil, codec.ErrTooManyFields
 	case shape == nil:
 		return nil, errors.New("no SQL type stands for the JSON Schema")
+	case jsonfmt.IsUnion(shape.Type) && !slices.ContainsFunc(shape.Type.Fields, func(f types.Field) bool { return f.Type.Kind != types.KindStruct }):
+		// A record's columns are read from its fields, so they cannot stand for a choice.
+		return flatten(shape), nil
 	}
 	return shape, nil
 }
@@ -155,12 +158,11 @@ func (in *inference) shapeOf(n, document *node) *jsonfmt.Shape {
 	for _, name := range append([]*node{n.get("type")}, n.get("type").items...) {
 		choices = append(choices, in.typed(name.text, n, document))
 	}
-	if n.get("type") == absent {
-		for _, choice := range slices.Concat(n.get("oneOf").items, n.get("anyOf").items) {
-			choices = append(choices, in.shapeOf(choice, document))
-		}
+	var branches []*jsonfmt.Shape
+	for _, branch := range slices.Concat(n.get("oneOf").items, n.get("anyOf").items) {
+		branches = append(branches, in.shapeOf(branch, document))
 	}
-	shape := union(slices.DeleteFunc(choices, func(s *jsonfmt.Shape) bool { return s == nil }))
+	shape := withBranches(union(choices), branches)
 	for _, part := range n.get("allOf").items {
 		shape = merge(shape, in.shapeOf(part, document))
 	}
@@ -179,7 +181,29 @@ func (in *inference) resolve(ref string, document *node) (target, itsDocument *n
 	return target, document
 }
 
+// withBranches combines what a schema says itself with its oneOf and anyOf. Beside properties of
+// its own, those of the branches are further members. Without any, the branches are the type.
+func withBranches(own *jsonfmt.Shape, branches []*jsonfmt.Shape) *jsonfmt.Shape {
+	saysNothing := func(s *jsonfmt.Shape) bool {
+		return s == nil || (s.Type.Kind == types.KindStruct && len(s.Members) == 0)
+	}
+	switch {
+	case own == nil:
+		return union(branches)
+	case saysNothing(own):
+		return cmp.Or(union(slices.DeleteFunc(branches, saysNothing)), own)
+	case jsonfmt.IsUnion(own.Type):
+		return own
+	}
+	for _, branch := range branches {
+		own = merge(own, branch)
+	}
+	return own
+}
+
+// union returns the choice among the shapes that are not nil.
 func union(choices []*jsonfmt.Shape) *jsonfmt.Shape {
+	choices = slices.DeleteFunc(choices, func(s *jsonfmt.Shape) bool { return s == nil })
 	if len(choices) < 2 {
 		return cmp.Or(choices...)
 	}
@@ -194,12 +218,37 @@ func merge(shape, part *jsonfmt.Shape) *jsonfmt.Shape {
 	if shape == nil || part == nil || shape.Type.Kind != types.KindStruct {
 		return cmp.Or(shape, part)
 	}
+	if jsonfmt.IsUnion(shape.Type) && len(part.Members) > 0 {
+		shape = flatten(shape)
+	}
+	if jsonfmt.IsUnion(part.Type) {
+		if len(shape.Members) == 0 {
+			return part
+		}
+		part = flatten(part)
+	}
 	for i, field := range part.Type.Fields {
-		if shape.Type.FieldIndex(field.Name) < 0 {
+		switch known := shape.Type.FieldIndex(field.Name); {
+		case known < 0:
 			addMember(shape, field.Name, part.Members[i])
+		case field.Type.Kind == types.KindStruct:
+			shape.Members[known] = merge(shape.Members[known], part.Members[i])
+			shape.Type.Fields[known].Type = shape.Members[known].Type
 		}
 	}
 	return shape
+}
+
+// flatten turns a choice of objects into one object with the properties of all.
+func flatten(choice *jsonfmt.Shape) *jsonfmt.Shape {
+	flat := &jsonfmt.Shape{Type: types.Struct(), Default: choice.Default}
+	for _, member := range choice.Members {
+		if jsonfmt.IsUnion(member.Type) {
+			member = flatten(member)
+		}
+		flat = merge(flat, member)
+	}
+	return flat
 }
 
 func addMember(shape *jsonfmt.Shape, name string, member *jsonfmt.Shape) {

@@ -41,6 +41,14 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
 			return box.read(content, only, row)
 		}
 	case source == nil:
+	case field.Kind() == protoreflect.StringKind && t.IsTemporal():
+		return func(_ uint64, content []byte, v *vector.Vector, row int) error {
+			if len(content) == 0 { // how Protobuf spells a string that is not set
+				v.Clear(row)
+				return nil
+			}
+			return codec.SetISO(v, row, content)
+		}
 	case field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt:
 		return setBigInt
 	case codec.Converts(source.Kind, t.Kind), isUnsigned32(field.Kind()) && t.Kind == types.KindInt:

@@ -935,6 +935,8 @@ type Serde struct {
 	// The Avro record or Protobuf message name.
 	FullName      string        `protobuf:"bytes,7,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
 	ProtobufNulls ProtobufNulls `protobuf:"varint,8,opt,name=protobuf_nulls,json=protobufNulls,proto3,enum=sluice.v1.ProtobufNulls" json:"protobuf_nulls,omitempty"`
+	// JSON and DELIMITED only: times are written as ISO 8601 text, not as numbers.
+	IsoTimes      bool `protobuf:"varint,9,opt,name=iso_times,json=isoTimes,proto3" json:"iso_times,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1023,6 +1025,13 @@ func (x *Serde) GetProtobufNulls() ProtobufNulls {
 		return x.ProtobufNulls
 	}
 	return ProtobufNulls_PROTOBUF_NULLS_UNSPECIFIED
+}
+
+func (x *Serde) GetIsoTimes() bool {
+	if x != nil {
+		return x.IsoTimes
+	}
+	return false
 }
 
 // Window describes an aggregate's windows, or the window suffix of a topic's keys.
@@ -1332,7 +1341,7 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2\x10.sluice.v1.ValueR\x06values\x12\x1c\n" +
 	"\ttombstone\x18\x02 \x01(\bR\ttombstone\"-\n" +
 	"\aRowList\x12\"\n" +
-	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xaf\x02\n" +
+	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xcc\x02\n" +
 	"\x05Serde\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1c\n" +
@@ -1341,7 +1350,8 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\asubject\x18\x05 \x01(\tR\asubject\x12\x1b\n" +
 	"\tschema_id\x18\x06 \x01(\x05R\bschemaId\x12\x1b\n" +
 	"\tfull_name\x18\a \x01(\tR\bfullName\x12?\n" +
-	"\x0eprotobuf_nulls\x18\b \x01(\x0e2\x18.sluice.v1.ProtobufNullsR\rprotobufNulls\"\xa9\x01\n" +
+	"\x0eprotobuf_nulls\x18\b \x01(\x0e2\x18.sluice.v1.ProtobufNullsR\rprotobufNulls\x12\x1b\n" +
+	"\tiso_times\x18\t \x01(\bR\bisoTimes\"\xa9\x01\n" +
 	"\x06Window\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.WindowKindR\x04kind\x12\x17\n" +
 	"\asize_ms\x18\x02 \x01(\x03R\x06sizeMs\x12\x1d\n" +

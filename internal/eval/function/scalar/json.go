@@ -18,8 +18,8 @@ import (
 
 func jsonFunctions() []fn.Function {
 	return []fn.Function{
-		entry("EXTRACTJSONFIELD", "The value at a path, or NULL if there is none. A path is `$` and then steps such as `.name`, `[0]` or `[\"any key\"]`. "+
-			"A string comes without its quotes, and anything else as JSON.",
+		entry("EXTRACTJSONFIELD", "The value at a path, or NULL if there is none. A path is `$` and then steps such as `.name`, `[0]`, `[\"any key\"]` or `['any key']`. "+
+			"A string comes without its quotes, and anything else as JSON. With `[*]` or `.*` in the path, the result is a JSON array of all that it finds.",
 			perSite("(json STRING, path STRING) STRING", extractJSONField)),
 		entry("IS_JSON_STRING", "Whether the text is one well-formed JSON value. NULL is not.",
 			withScratch("(text STRING) BOOLEAN", (*jsonReader).isValid).WithNulls()),

@@ -14,34 +14,43 @@ import (
 // pathStep picks an object's member by name, or an array's element if the name is an index.
 type pathStep struct {
 	name  string
-	index int // -1 unless the name is a number
+	index int  // -1 unless the name is a number
+	all   bool // the step is *, which picks every member or element
+}
+
+type jsonPath struct {
+	steps       []pathStep
+	hasWildcard bool
 }
 
 var (
-	pathStepText = regexp.MustCompile(`^(?:\.?\["((?:[^"\\]|\\.)*)"\]|\.?\[([^\]"*]+)\]|\.([^.\[*]+))`)
+	pathStepText = regexp.MustCompile(`^(?:\.?\["((?:[^"\\]|\\.)*)"\]|\.?\['((?:[^'\\]|\\.)*)'\]|(\.?\[\*\]|\.\*)|\.?\[([^\]"*]+)\]|\.([^.\[*]+))`)
 	pathEscape   = regexp.MustCompile(`\\(.)`)
 )
 
-func compilePath(path string) (steps []pathStep, err error) {
-	rest, ok := strings.CutPrefix(path, "$")
+func compilePath(text string) (path jsonPath, err error) {
+	rest, ok := strings.CutPrefix(text, "$")
 	for ok && rest != "" {
 		match := pathStepText.FindStringSubmatch(rest)
 		if ok = match != nil; ok {
-			step := pathStep{name: pathEscape.ReplaceAllString(match[1], "$1") + match[2] + match[3]}
+			quoted, wildcard, plain := match[1]+match[2], match[3], match[4]+match[5]
+			step := pathStep{name: pathEscape.ReplaceAllString(quoted, "$1") + plain, all: wildcard != ""}
 			if step.index, err = strconv.Atoi(step.name); err != nil {
 				step.index = -1
 			}
-			steps, rest = append(steps, step), rest[len(match[0]):]
+			path.steps, path.hasWildcard = append(path.steps, step), path.hasWildcard || step.all
+			rest = rest[len(match[0]):]
 		}
 	}
 	if !ok {
-		return nil, fmt.Errorf(`invalid JSON path %.64q: expected $ and then steps such as .name, [0] or ["any key"]`, path)
+		return path, fmt.Errorf(`invalid JSON path %.64q: expected $ and then steps such as .name, [0], [*] or ["any key"]`, text)
 	}
-	return steps, nil
+	return path, nil
 }
 
 func extractJSONField() fn.Kernel {
 	var r jsonReader
+	var found [][]byte
 	compile := fn.Memo(compilePath)
 	return fn.Rows(func(c *fn.Call, row int) error {
 		path, err := compile(c.Args[1].Texts[row])
@@ -51,24 +60,38 @@ func extractJSONField() fn.Kernel {
 		if err != nil {
 			return err
 		}
-		found, err := r.follow(path)
-		if err == nil && found != nil {
-			r.setContent(c.Out, row, found)
+		found, err = r.follow(found[:0], path.steps)
+		switch {
+		case err != nil || len(found) == 0:
+		case path.hasWildcard:
+			array := append(c.Out.Arena.Tail(0), '[')
+			for _, value := range found {
+				array = append(r.compact(array, value), ',')
+			}
+			c.Out.SetText(row, c.Out.Arena.Keep(closeJSON(array, ']')))
+		default:
+			r.setContent(c.Out, row, found[0])
 		}
 		return r.malformed(err)
 	})
 }
 
-// follow passes over the next value, and returns the text of the one at a path inside it, or nil.
-func (r *jsonReader) follow(path []pathStep) (found []byte, err error) {
+// follow passes over the next value, and appends the text of those at a path inside it.
+func (r *jsonReader) follow(found [][]byte, path []pathStep) (_ [][]byte, err error) {
 	if len(path) == 0 {
-		return r.raw()
+		value, err := r.raw()
+		return append(found, value), err
 	}
-	visit := func(onPath bool) (err error) {
-		if !onPath {
-			return r.d.Skip()
+	before := len(found)
+	visit := func(named bool) (err error) {
+		switch {
+		case path[0].all:
+			found, err = r.follow(found, path[1:])
+		case named:
+			found, err = r.follow(found[:before], path[1:]) // Of repeated keys, the last wins.
+		default:
+			err = r.d.Skip()
 		}
-		found, err = r.follow(path[1:])
 		return err
 	}
 	switch r.d.Next() {

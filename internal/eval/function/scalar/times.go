@@ -34,8 +34,8 @@ func timeFunctions() []fn.Function {
 			formatPart("(date DATE, pattern STRING) STRING", (*javatime.Pattern).AppendDate)),
 		entry("FORMAT_TIME", "Writes a time of day with a pattern, which may not hold a date or a zone.",
 			formatPart("(time TIME, pattern STRING) STRING", (*javatime.Pattern).AppendTime)),
-		entry("PARSE_DATE", "Reads a date with a pattern, by the lenient rules of Java's SimpleDateFormat: fields roll over and "+
-			"trailing text is ignored. A time other than midnight fails.",
+		entry("PARSE_DATE", "Reads a date with a pattern, by the lenient rules of Java's SimpleDateFormat: numbers have any width and "+
+			"trailing text is ignored. A day that does not exist fails, as does a time other than midnight.",
 			parsePart("(text STRING, pattern STRING) DATE", compileLenient, parseMidnight)),
 		entry("PARSE_TIME", "Reads a time of day with a pattern, which may not hold a date.",
 			parsePart("(text STRING, pattern STRING) TIME", javatime.Compile, (*javatime.Pattern).ParseTime)),
@@ -45,7 +45,8 @@ func timeFunctions() []fn.Function {
 		entry("DATESUB", "The date so many units earlier. A part of a day is cut off toward 1970-01-01.", shifting(toDate, -1, shiftDate)),
 		entry("TIMEADD", "The time of day so many units later, going round at midnight.", shifting(toTime, 1, shiftTime)),
 		entry("TIMESUB", "The time of day so many units earlier, going round at midnight.", shifting(toTime, -1, shiftTime)),
-		entry("CONVERT_TZ", "Moves a timestamp by the difference between two zones' offsets at that instant.",
+		entry("CONVERT_TZ", "What the clocks of one zone show when those of another show the timestamp. "+
+			"For a time that a clock change skips or repeats, the offset from before the change counts.",
 			perSite("(timestamp TIMESTAMP, from_zone STRING, to_zone STRING) TIMESTAMP", convertZone)),
 		entry("TIMESTAMPTOSTRING", "Deprecated: use FORMAT_TIMESTAMP. This takes epoch milliseconds, and its default zone is the server's.",
 			formatInstant("(milliseconds BIGINT, pattern STRING, zone STRING?) STRING", time.Local)),
@@ -188,6 +189,7 @@ func convertZone() fn.Kernel {
 		if err != nil {
 			return 0, err
 		}
-		return shiftTimestamp(millis, javatime.OffsetMillis(to, millis)-javatime.OffsetMillis(from, millis))
+		instant := javatime.InstantOf(millis, from)
+		return shiftTimestamp(millis, instant-millis+javatime.OffsetMillis(to, instant))
 	})
 }
