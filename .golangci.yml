@@ -11,15 +11,41 @@ linters:
   settings:
     depguard:
       rules:
+        internal:
+          files: ["**/internal/{base,data,eval,format,kafka,node}/**"]
+          deny:
+            - {pkg: github.com/sluice-sql/sluice/plan, desc: internal/ lies below the planner and the servers}
+            - {pkg: github.com/sluice-sql/sluice/coordinator, desc: internal/ lies below the planner and the servers}
+            - {pkg: github.com/sluice-sql/sluice/worker, desc: internal/ lies below the planner and the servers}
+            - {pkg: github.com/sluice-sql/sluice/standalone, desc: internal/ lies below the planner and the servers}
+            - {pkg: github.com/sluice-sql/sluice/cli, desc: internal/ lies below the planner and the servers}
+        plan:
+          files: ["**/plan/**", "!$test"]
+          deny:
+            - {pkg: github.com/sluice-sql/sluice/coordinator, desc: the planner does no I/O and knows no server}
+            - {pkg: github.com/sluice-sql/sluice/worker, desc: the planner does no I/O and knows no server}
+            - {pkg: github.com/sluice-sql/sluice/standalone, desc: the planner does no I/O and knows no server}
+            - {pkg: github.com/sluice-sql/sluice/cli, desc: the planner does no I/O and knows no server}
+            - {pkg: github.com/sluice-sql/sluice/internal/kafka, desc: the planner does no I/O and knows no server}
         coordinator:
           files: ["**/coordinator/**"]
           deny:
             - {pkg: github.com/sluice-sql/sluice/worker, desc: the coordinator reaches workers through gRPC}
         worker:
-          files: ["**/worker/*.go", "**/worker/operator/**", "**/worker/shuffle/**", "**/worker/state/**", "**/worker/task/**"]
+          files: ["**/worker/**", "!$test", "!**/worker/internal/plantest/**"]
           deny:
             - {pkg: github.com/sluice-sql/sluice/coordinator, desc: workers reach the coordinator through gRPC}
             - {pkg: github.com/sluice-sql/sluice/plan, desc: workers never see SQL}
+        servers:
+          files: ["**/coordinator/**", "**/worker/**", "!$test"]
+          deny:
+            - {pkg: github.com/sluice-sql/sluice/standalone, desc: a role does not know the process that it runs in}
+            - {pkg: github.com/sluice-sql/sluice/cli/, desc: the tools are clients of the servers}
+            - {pkg: github.com/twmb/franz-go/pkg/kgo, desc: only internal/kafka configures Kafka clients}
+        product:
+          files: ["$all", "!$test", "!**/test/**", "!**/bench/**"]
+          deny:
+            - {pkg: github.com/sluice-sql/sluice/test, desc: only tests use test helpers}
         plan-syntax:
           files: ["**/plan/syntax/**", "!$test"]
           deny:

@@ -6,15 +6,16 @@ package sqltest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/fnv"
 	"iter"
 	"math/rand/v2"
 	"path/filepath"
-	"runtime/debug"
 	"strings"
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
+	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -86,10 +87,11 @@ func load(path string) ([]testCase, error) {
 
 func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
 	defer func() {
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("internal error: %v\n%s", cause, debug.Stack())
+		if p, ok := errors.AsType[*bug.Panic](err); ok {
+			err = fmt.Errorf("%w\n%s", err, p.Stack)
 		}
 	}()
+	defer bug.Recover(&err)
 	e := newEngine(state.NewMemoryDisk(), nil)
 	if shake != nil {
 		name := fnv.New64a()
