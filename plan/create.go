@@ -194,6 +194,13 @@ func (d *definition) readTTL() (err error) {
 	return err
 }
 
+func (d *definition) readTimeAhead() (err error) {
+	if ahead := d.with["TIME_AHEAD"]; ahead != nil {
+		d.source.TimeAheadMs, err = positiveDuration(ahead)
+	}
+	return err
+}
+
 func positiveDuration(p *syntax.Property) (int64, error) {
 	millis, err := syntax.ParseDuration(p.Value.Text)
 	if err != nil || millis == 0 {
@@ -211,6 +218,9 @@ func (d *definition) finish(ctx context.Context, declared []*pb.Column, defaults
 		}
 	}
 	if err := d.readTimestamp(); err != nil {
+		return err
+	}
+	if err := d.readTimeAhead(); err != nil {
 		return err
 	}
 	if err := d.readTTL(); err != nil {

@@ -17,12 +17,13 @@ import (
 )
 
 // bindPersistent binds the query of a CREATE or an INSERT, and describes its leftmost source's topic.
-func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with withList, target []*pb.Column) (*bind.Query, *TopicInfo, error) {
+func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with withList, target []*pb.Column, replaced *pb.Plan) (*bind.Query, *TopicInfo, error) {
 	if syntax.CountParameters(q) > 0 {
 		return nil, nil, syntax.Errorf(q, "a persistent query is stored as SQL, so it cannot have ? parameters").Suggest("write the values as literals")
 	}
 	options := c.bindOptions(bind.Persistent)
 	options.Target, options.Start = target, c.startOption(with)
+	options.Replaced = replaced
 	return c.bindLive(ctx, q, options)
 }
 
@@ -34,7 +35,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			return nil, err
 		}
 	}
-	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, nil)
+	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, nil, old.GetPlan())
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +44,10 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			Suggest("write CREATE %s; a query gives a table if it aggregates or reads only tables", kind)
 	}
 	d.source.Columns, d.source.Topic.Window = bound.Columns, bound.Window
+	for _, source := range bound.Sources {
+		// Rows keep their times.
+		d.source.TimeAheadMs = max(d.source.TimeAheadMs, source.GetTimeAheadMs())
+	}
 	if err := d.startTopic(inheritedKey(bound), bound.Sources[0].GetTopic().GetValue()); err != nil {
 		return nil, err
 	}
@@ -200,7 +205,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err != nil {
 		return nil, err
 	}
-	bound, _, err := c.bindPersistent(ctx, s.Query, with, target.GetColumns())
+	bound, _, err := c.bindPersistent(ctx, s.Query, with, target.GetColumns(), nil)
 	if err != nil {
 		return nil, err
 	}

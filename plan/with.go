@@ -37,7 +37,7 @@ var properPlaces = map[usage]string{
 }
 
 // stringExamples show the form of the strings that are easily taken for numbers.
-var stringExamples = map[string]string{"IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98"}
+var stringExamples = map[string]string{"IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "TIME_AHEAD": "30 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98"}
 
 // withProperty says where a WITH property may appear, and what values it takes.
 type withProperty struct {
@@ -72,6 +72,7 @@ var withProperties = map[string]withProperty{
 
 	"TIMESTAMP":        {anyCreate, nil},
 	"TIMESTAMP_FORMAT": {anyCreate, nil},
+	"TIME_AHEAD":       {anyCreate, nil},
 	"WINDOW_TYPE":      {overTopic, oneOf("tumbling", "hopping", "session")},
 	"WINDOW_SIZE":      {overTopic, nil},
 
@@ -126,7 +127,7 @@ func checkWith(properties []*syntax.Property, in usage) (withList, error) {
 }
 
 // otherNames has words that other systems use for a property.
-var otherNames = [][2]string{{"DLQ", deadLetterTopic}, {"DEAD", deadLetterTopic}, {"ERROR", onError}, {"OFFSET", startOffsets}, {"GLOBAL", "BROADCAST"}, {"IDLE", "IDLE_TIMEOUT"}}
+var otherNames = [][2]string{{"DLQ", deadLetterTopic}, {"DEAD", deadLetterTopic}, {"ERROR", onError}, {"OFFSET", startOffsets}, {"GLOBAL", "BROADCAST"}, {"IDLE", "IDLE_TIMEOUT"}, {"FUTURE", "TIME_AHEAD"}}
 
 // suggestProperty also finds a property by a part of its name, as TOPIC is of KAFKA_TOPIC.
 func suggestProperty(name string) string {

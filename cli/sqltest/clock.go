@@ -29,3 +29,7 @@ func (e *engine) setClock(directive syntax.Directive) error {
 }
 
 func (e *engine) clockTime() time.Time { return time.UnixMilli(e.clock) }
+
+// presentTime is the clock that records must not be ahead of. A script's clock starts
+// in 1970, where every record would be, so it counts only once it is past the machine's.
+func (e *engine) presentTime() time.Time { return time.UnixMilli(max(e.clock, e.Now().UnixMilli())) }

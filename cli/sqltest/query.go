@@ -95,7 +95,7 @@ func (e *engine) putQuery(def *pb.Query) error {
 
 func (e *engine) start(q *query) error {
 	cfg := local.Config{
-		State: e.state, Registry: e.registry, OnePartition: !q.rerun, Now: e.clockTime,
+		State: e.state, Registry: e.registry, OnePartition: !q.rerun, Now: e.clockTime, Clock: e.presentTime,
 		Output: func(topic string, _ int32, r record.Record) {
 			r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
 			if r.Time == record.Now {

@@ -2,9 +2,7 @@ package bind
 
 import (
 	"slices"
-	"time"
 
-	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -88,7 +86,7 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 		}
 	}
 	if s.Window != nil {
-		if g.op.Window, err = window(s.Window, final); err != nil {
+		if g.op.Window, err = b.window(s.Window, final); err != nil {
 			return nil, r, err
 		}
 		g.op.Bounds = b.newBounds()
@@ -204,48 +202,4 @@ func (b *binder) checkAggregate(g *grouping, input relation, s *syntax.Select) e
 
 func windowWithoutGroups(w *syntax.Window) error {
 	return syntax.Errorf(w, "WINDOW needs GROUP BY").Suggest("add GROUP BY and an aggregate function, or remove WINDOW")
-}
-
-var windowKinds = map[syntax.WindowKind]pb.WindowKind{
-	syntax.Tumbling: pb.WindowKind_WINDOW_KIND_TUMBLING,
-	syntax.Hopping:  pb.WindowKind_WINDOW_KIND_HOPPING,
-	syntax.Session:  pb.WindowKind_WINDOW_KIND_SESSION,
-}
-
-// defaultOpenFor is the size of a window plus its grace, unless the query says otherwise.
-const defaultOpenFor = 24 * time.Hour
-
-// window checks a WINDOW clause and fills in its defaults.
-func window(written *syntax.Window, final bool) (*pb.Window, error) {
-	w := &pb.Window{Kind: windowKinds[written.Kind], SizeMs: written.Size.Millis}
-	if w.SizeMs <= 0 {
-		return nil, syntax.Errorf(written.Size, "a window's size or gap must be above zero")
-	}
-	if written.Kind == syntax.Tumbling {
-		w.AdvanceMs = w.SizeMs
-	}
-	if written.Advance != nil {
-		w.AdvanceMs = written.Advance.Millis
-		if w.AdvanceMs <= 0 || w.AdvanceMs > w.SizeMs {
-			return nil, syntax.Errorf(written.Advance, "ADVANCE BY must be above zero and at most the window's size, %s", syntax.FormatDuration(w.SizeMs))
-		}
-		if w.SizeMs/w.AdvanceMs > limits.WindowsPerRow {
-			return nil, syntax.Errorf(written.Advance, "each row would fall into %d windows, and the limit is %d", w.SizeMs/w.AdvanceMs, limits.WindowsPerRow).
-				Suggest("advance by more")
-		}
-	}
-	if written.Grace != nil {
-		w.GraceMs = written.Grace.Millis
-	} else if !final {
-		w.GraceMs = max(0, defaultOpenFor.Milliseconds()-w.SizeMs)
-	}
-	w.RetentionMs = w.SizeMs + w.GraceMs
-	if retention := written.Retention; retention != nil {
-		if retention.Millis < w.SizeMs || written.Grace != nil && retention.Millis < w.RetentionMs {
-			return nil, syntax.Errorf(retention, "RETENTION must cover the window's size and its grace period").
-				Suggest("make it at least %s, or shorten GRACE PERIOD", syntax.FormatDuration(w.RetentionMs))
-		}
-		w.RetentionMs = max(w.RetentionMs, retention.Millis)
-	}
-	return w, nil
 }

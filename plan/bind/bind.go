@@ -39,6 +39,8 @@ type Options struct {
 	Expressions *pb.ExprSettings
 	// Target has the columns that INSERT INTO writes. Number literals adapt to its DECIMAL ones.
 	Target []*pb.Column
+	// Replaced is the plan of the running query that this one replaces, if any.
+	Replaced *pb.Plan
 
 	NoLambdas    bool // ksql.lambdas.enabled
 	NoEmitFinal  bool // ksql.suppress.enabled

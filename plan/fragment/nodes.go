@@ -54,7 +54,7 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 }
 
 func scan(op *logical.Scan, out layout) *pb.Scan {
-	s := &pb.Scan{Source: op.Source.Name, Topic: op.Source.Topic, FromLatest: op.FromLatest}
+	s := &pb.Scan{Source: op.Source.Name, Topic: op.Source.Topic, FromLatest: op.FromLatest, TimeAheadMs: op.Source.TimeAheadMs}
 	for _, column := range op.Fields {
 		s.Columns = append(s.Columns, column.From)
 	}

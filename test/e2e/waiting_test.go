@@ -113,7 +113,7 @@ func TestQuietWindowsCloseOnceOnACluster(t *testing.T) {
 	s := newScenario(t)
 	const (
 		counts = `CREATE OR REPLACE TABLE counts WITH (KAFKA_TOPIC='#counts' %s) AS
-			SELECT k, COUNT(*) n FROM a WINDOW TUMBLING (SIZE 1 MINUTE, RETENTION 1 DAY) GROUP BY k EMIT FINAL`
+			SELECT k, COUNT(*) n FROM a WINDOW TUMBLING (SIZE 1 MINUTE, RETENTION 1 DAY, GRACE PERIOD 0 SECONDS) GROUP BY k EMIT FINAL`
 		timeout = ", IDLE_TIMEOUT='200 MILLISECONDS'"
 	)
 	var closed, padded []string

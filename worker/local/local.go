@@ -48,6 +48,8 @@ type Config struct {
 	BatchRows int
 	// OnePartition runs one task for each fragment, whatever the plan says. Feed only partition 0.
 	OnePartition bool
+	// Clock tells the records that lie ahead of it. Nil is the machine's.
+	Clock func() time.Time
 	// Now, if set, is the clock for an idle timeout. It is only for input that comes by Feed.
 	Now func() time.Time
 }
@@ -116,7 +118,7 @@ func (r *Runner) add(query *pb.Query, fragment *pb.Fragment, partition int32) er
 		ShuffleTopic: func(id uint32) string { return fmt.Sprint("shuffle ", id) },
 		Open:         func(in task.Input) record.Source { return r.open(t, in) },
 		Output:       (*output)(r), Deliver: r.cfg.Deliver, Report: r.cfg.Report, BatchRows: r.cfg.BatchRows,
-		Now: r.cfg.Now, ListEnds: listNoEnds,
+		Clock: r.cfg.Clock, Now: r.cfg.Now, ListEnds: listNoEnds,
 	})
 	if err != nil {
 		return errors.Join(err, t.state.Close())

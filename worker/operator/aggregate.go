@@ -59,14 +59,14 @@ func (g *grouping) load(b *vector.Batch) *vector.Batch {
 	return &g.keyed
 }
 
-// accumulate adds a row to a stored group: its latest time (8 bytes) and its accumulators.
+// accumulate adds a row to a stored group: its latest effective time (8 bytes) and its accumulators.
 func (g *grouping) accumulate(slot state.Slot, row int, meta *vector.Meta) {
 	value := slot.Value()
 	if value == nil {
 		value = slot.Resize(int64Bytes + g.accumulators.initialBytes())
 	}
-	if meta.Time > int64At(value) {
-		putInt64(value, meta.Time)
+	if time := meta.Effective(); time > int64At(value) {
+		putInt64(value, time)
 	}
 	if grown := g.accumulators.add(value, int64Bytes, row, meta); len(grown) != len(value) {
 		slot.Set(grown)
@@ -140,7 +140,7 @@ func (u *unwindowed) push(b *vector.Batch) {
 		}
 		slot, exists := u.groups.Edit(keys[at])
 		if u.expiry != nil && !exists {
-			u.expiry.watch(keys[at], meta.Time)
+			u.expiry.watch(keys[at], meta.Effective())
 		}
 		retraction := meta.Flags&vector.Retract != 0
 		if retraction && !exists {

@@ -57,6 +57,7 @@ func (p *Pipeline) build(fragment *pb.Fragment) error {
 			ends = append(ends, n)
 		}
 	}
+	p.inputHolds, p.everything = make([]inputHold, len(p.leaves)), b.upstreamOf(b.nodes...)
 	for _, n := range ends {
 		run, err := b.tree(n.Inputs[0], b.end(n), n.GetShuffleWrite() != nil)
 		if err != nil {
@@ -158,6 +159,7 @@ func (b *builder) scope(n *pb.Node, emit emitter, wantsOld bool) *nodeScope {
 	for _, input := range n.Inputs {
 		s.inputs = append(s.inputs, b.node(input.Node))
 	}
+	s.upstream = b.upstreamOf(s.inputs...)
 	return s
 }
 

@@ -28,7 +28,7 @@ func (s *nodeScope) expiry(ttl int64, u *updates) *expiry {
 
 // advance must come before a row is applied, so that a key which has expired starts afresh.
 func (e *expiry) advance(cause *vector.Meta) {
-	e.now.advance(cause.Time)
+	e.now.advance(cause.StreamTime())
 	if limit := e.now.value - e.ttl; e.checks.Due(limit) {
 		e.checks.Fire(limit, func(time int64, key []byte) { e.check(time, key, *cause) })
 	}
@@ -40,13 +40,14 @@ func (e *expiry) check(time int64, key []byte, cause vector.Meta) {
 		return
 	}
 	if updated := int64At(stored); updated > time {
-		e.checks.Add(updated, key)
+		// A row from the future may yet be replaced by one of the present.
+		e.checks.Add(min(updated, e.now.value), key)
 		return
 	}
 	slot, _ := e.rows.Edit(key)
 	e.updates.before(slot)
 	slot.Delete()
-	cause.Time, cause.Headers = time+e.ttl, ""
+	cause.Time, cause.Ahead, cause.Headers = time+e.ttl, 0, ""
 	e.updates.after(slot, &cause)
 }
 

@@ -151,7 +151,7 @@ func (j *foreignKeyLeft) ask(b *vector.Batch, at int) {
 	if meta.Flags&vector.Retract != 0 {
 		return
 	}
-	next := leftVersion{number: j.lastVersion.value + 1, deleted: meta.Flags&vector.Delete != 0, time: meta.Time}
+	next := leftVersion{number: j.lastVersion.value + 1, deleted: meta.Flags&vector.Delete != 0, time: meta.Effective()}
 	if !next.deleted {
 		if j.change = j.columns.encode(j.change[:0], row); j.fits(len(j.change)+len(foreignKey), meta) {
 			next.columns = j.change

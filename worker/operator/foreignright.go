@@ -152,7 +152,7 @@ func (j *foreignKeyRight) postpone(key []byte, next int64, cause *vector.Meta) {
 		j.backlog.Edit(backlogKey)
 		j.backlog.Insert(0, key)
 	}
-	j.cursor = appendInt64(appendInt64(appendInt64(j.cursor[:0], next), cause.Time), cause.Offset)
+	j.cursor = appendInt64(appendInt64(appendInt64(j.cursor[:0], next), cause.Effective()), cause.Offset)
 	j.cursor = append(appendUint32(appendUint32(j.cursor, int(cause.Partition)), int(cause.Scan)), cause.Headers...)
 	slot.Set(j.cursor)
 }

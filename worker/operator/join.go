@@ -114,7 +114,7 @@ func (s *nodeScope) tableChange(keys *keyBatch, columns *picker, b *vector.Batch
 	case meta.Flags&vector.Delete != 0:
 		return nil, true
 	}
-	if *buffer = columns.encode(appendInt64((*buffer)[:0], meta.Time), row); !s.fits(len(*buffer), meta) {
+	if *buffer = columns.encode(appendInt64((*buffer)[:0], meta.Effective()), row); !s.fits(len(*buffer), meta) {
 		return nil, true
 	}
 	return *buffer, true
@@ -179,7 +179,7 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 		return
 	}
 	stored, found := j.table.Get(key)
-	found = found && (j.ttl == 0 || meta.Time-int64At(stored) < j.ttl)
+	found = found && (j.ttl == 0 || meta.Effective()-int64At(stored) < j.ttl)
 	switch {
 	case found && j.condition != nil:
 		j.value = j.columns[left].encode(append(j.value[:0], 0), row)

@@ -33,7 +33,7 @@ type latest struct {
 
 // winner is the partition whose rows count for a key. It is stored as three uvarints, without the last if that is zero.
 type winner struct {
-	// time is the greatest that the partition has had for the key.
+	// time is the greatest effective time that the partition has had for the key.
 	time      int64
 	partition int32
 	// forgetAt, unless zero, is the stream time at which the key is forgotten.
@@ -82,7 +82,7 @@ func (l *latest) push(b *vector.Batch) {
 
 // admit reports whether a row counts, and if so notes it.
 func (l *latest) admit(key []byte, row *vector.Meta) bool {
-	if l.now.advance(row.Time); l.forgets.Due(l.now.value) {
+	if l.now.advance(row.StreamTime()); l.forgets.Due(l.now.value) {
 		l.forgets.Fire(l.now.value, l.forget)
 	}
 	slot, known := l.winners.Edit(key)
@@ -92,7 +92,7 @@ func (l *latest) admit(key []byte, row *vector.Meta) bool {
 			return false
 		}
 	}
-	next := winner{time: max(old.time, row.Time), partition: row.Partition}
+	next := winner{time: max(old.time, row.Effective()), partition: row.Partition}
 	switch {
 	case l.ttl > 0:
 		next.forgetAt = plus(l.now.value, l.ttl)

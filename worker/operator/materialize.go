@@ -100,7 +100,7 @@ func (m *materialize) update(key, value []byte, cause *vector.Meta) {
 	}
 	slot, exists := m.store.Edit(key)
 	if m.expiry != nil && !exists && value != nil {
-		m.expiry.watch(key, cause.Time)
+		m.expiry.watch(key, cause.Effective())
 	}
 	m.updates.before(slot)
 	if value == nil {

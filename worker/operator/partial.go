@@ -36,8 +36,9 @@ type partial struct {
 
 	windowed bool
 	windowing
-	pane                  int64
-	streamTime, nextClose int64
+	pane, nextClose int64
+	// streamTime is never stored.
+	streamTime streamTime
 
 	taken, sent, bypass int
 	key, state          []byte
@@ -55,7 +56,7 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), windowed: spec.Window != nil}
 	if p.windowed {
 		p.windowing = newWindowing(spec.Window)
-		p.pane = gcd(p.size, p.advance)
+		p.pane, p.streamTime.upstream = gcd(p.size, p.advance), s.upstream
 	}
 	return p, nil
 }
@@ -68,14 +69,17 @@ func gcd(a, b int64) int64 {
 }
 
 func (p *partial) push(b *vector.Batch) {
-	b = p.load(b)
+	if b = p.load(b); p.windowed {
+		p.streamTime.load()
+	}
 	for at, row := range b.Sel {
 		meta, key := &b.Meta[row], p.keys.keys[at]
 		if p.windowed && !p.onTime(meta) {
 			continue
 		}
-		if p.bypass > 0 {
-			p.bypass--
+		// A row that is ahead of the clock has two times, and so goes alone.
+		if p.bypass > 0 || p.windowed && meta.Ahead != 0 {
+			p.bypass = max(p.bypass-1, 0)
 			p.state = zeros(p.state, p.accumulators.initialBytes())
 			p.put(meta, meta.Time, key, p.accumulators.add(p.state, 0, int(row), meta))
 			continue
@@ -108,16 +112,10 @@ func zeros(b []byte, n int) []byte {
 
 // onTime advances stream time, and reports whether any of the row's windows is open.
 func (p *partial) onTime(meta *vector.Meta) bool {
-	if meta.Time > p.streamTime {
-		if p.streamTime = meta.Time; meta.Time >= p.nextClose {
-			p.empty(meta.Seq)
-			p.nextClose = p.lifetime
-			if closed := p.lastClosed(meta.Time); closed >= 0 {
-				p.nextClose = plus(closed-closed%p.advance+p.lifetime, p.advance)
-			}
-		}
+	if p.streamTime.observe(meta); p.streamTime.value >= p.nextClose {
+		p.passClose(meta.Seq)
 	}
-	closed := p.lastClosed(p.streamTime)
+	closed := p.lastClosed(p.streamTime.value)
 	if meta.Time-p.size >= closed {
 		return true
 	}
@@ -126,6 +124,15 @@ func (p *partial) onTime(meta *vector.Meta) bool {
 		p.report(rowerror.Late, meta, errWindowClosed)
 	}
 	return last > closed
+}
+
+// passClose empties the table when stream time closes a window, and finds when it will close the next.
+func (p *partial) passClose(seq int32) {
+	p.empty(seq)
+	p.nextClose = p.lifetime
+	if closed := p.lastClosed(p.streamTime.value); closed >= 0 {
+		p.nextClose = plus(closed-closed%p.advance+p.lifetime, p.advance)
+	}
 }
 
 func (p *partial) put(cause *vector.Meta, time int64, key, state []byte) {
@@ -156,6 +163,9 @@ func (p *partial) empty(seq int32) {
 }
 
 func (p *partial) finish(phase phase) {
+	if p.streamTime.catchUp() && p.streamTime.value >= p.nextClose {
+		p.passClose(endOfStep.Seq)
+	}
 	if phase == flushing {
 		p.empty(0)
 	}
@@ -187,7 +197,7 @@ func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.streamTime = windows.streamTime.value
+	p.streamTime.value = windows.streamTime.value
 	return &panes{p, windows}, nil
 }
 
@@ -197,5 +207,5 @@ func (p *panes) finish(phase phase) {
 	}
 	p.partial.finish(phase)
 	p.windows.finish(phase)
-	p.streamTime = max(p.streamTime, p.windows.streamTime.value)
+	p.streamTime.advance(p.windows.streamTime.value)
 }

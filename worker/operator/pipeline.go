@@ -69,6 +69,12 @@ type Pipeline struct {
 	unfinished []func() bool
 	// deadlines has those of each operator that holds results, in the fragment's order.
 	deadlines []*deadlines
+	// inputHolds parallels leaves. It and reached are what the task has said through Hold and Reach.
+	inputHolds []inputHold
+	reached    int64
+	pads       bool
+	// everything is all that leads to the ends.
+	everything *upstream
 
 	phase  phase
 	inputs []*vector.Batch

@@ -42,6 +42,8 @@ type TableReader struct {
 	// window is an aggregation's. A windowed source table has none, but its stored key ends with the bounds.
 	window       *pb.Window
 	keyHasBounds bool
+	// emitsFinal hides the windows that are still open, as the table's topic has nothing of them.
+	emitsFinal bool
 	// keys holds the key of a lookup.
 	keys    []*vector.Vector
 	picks   []*pb.ScanColumn
@@ -56,6 +58,8 @@ type TableReader struct {
 	task             *state.Task
 	to               Receiver
 	remaining, since int64
+	// lastClosed is the start of the latest window that has closed.
+	lastClosed int64
 	// keysRead counts the keys that are finished, and met says that the next has a stored entry.
 	keysRead int32
 	met      bool
@@ -151,14 +155,14 @@ func (r *TableReader) compileStore() error {
 		}
 		rows := newGroupRows(s, spec, accumulators)
 		r.stored, r.keys, render, r.window = rows.out, vector.NewColumns(s.columns[:len(spec.Keys)]), rows.render, spec.Window
-		if isSession(r.window) {
+		if r.emitsFinal = spec.EmitFinal; isSession(r.window) {
 			r.visit = func(key, value []byte) { r.visitSessions(rows, key, value) }
 			return nil
 		}
 	}
 	r.visit = func(key, value []byte) {
 		if r.window != nil {
-			if start := int64At(key[len(key)-int64Bytes:]); start <= r.since || !r.wants(start) {
+			if start := int64At(key[len(key)-int64Bytes:]); start <= r.since || !r.wants(start) || r.emitsFinal && start > r.lastClosed {
 				return
 			}
 		}
@@ -172,7 +176,8 @@ func (r *TableReader) wants(start int64) bool { return start >= r.minStart && st
 // visitSessions takes a list's head or one of its pages.
 func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
 	state.EachListEntry(r.pageSuffix(key), value, func(end int64, session []byte) {
-		if end >= r.since && r.wants(int64At(session[sessionStart:])) {
+		hidden := r.emitsFinal && session[sessionEmitted] == 0
+		if !hidden && end >= r.since && r.wants(int64At(session[sessionStart:])) {
 			rows.putSession(&vector.Meta{}, 0, key, end, session)
 		}
 	})
@@ -214,9 +219,11 @@ func (r *TableReader) read(read *pb.PartitionRead) error {
 		if err != nil {
 			return err
 		}
-		if r.since = -newWindowing(r.window).retention; found {
-			r.since += int64At(streamTime)
+		now, windows := int64(0), newWindowing(r.window)
+		if found {
+			now = int64At(streamTime)
 		}
+		r.since, r.lastClosed = now-windows.retention, windows.lastClosed(now)
 	}
 	store := r.task.Store(r.node.FirstStore + rowStore)
 	from := read.From.GetStoredKey()

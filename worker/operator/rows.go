@@ -44,9 +44,20 @@ func (o *output) add(meta *vector.Meta, time int64, flags vector.Flags) int {
 		b.Meta = slices.Grow(b.Meta, more)[:row+more]
 	}
 	b.Meta[row] = *meta
-	b.Meta[row].Time, b.Meta[row].Flags = time, flags
+	if added := &b.Meta[row]; time == meta.Time {
+		added.Flags = flags | meta.Flags&vector.Future
+	} else {
+		added.Time, added.Ahead, added.Flags = time, 0, flags
+	}
 	b.Sel = append(b.Sel, int32(row))
 	return row
+}
+
+// limitTime keeps a row whose time comes from a stored record, which may be ahead of the clock, from taking effect after latest.
+func (o *output) limitTime(row int, latest int64) {
+	if meta := &o.batch.Meta[row]; meta.Ahead == 0 && meta.Time > latest {
+		meta.Ahead = meta.Time - latest
+	}
 }
 
 // keep returns a copy that lasts as long as the row that was last added.

@@ -29,6 +29,7 @@ type nodeScope struct {
 	pipeline   *Pipeline
 	node       *pb.Node
 	inputs     []*pb.Node
+	upstream   *upstream
 	columns    []*types.Type
 	firstStore uint32
 	emit       emitter
@@ -187,8 +188,13 @@ const (
 	versionRegister    = 'v'
 	leftTimeRegister   = 'l'
 	rightTimeRegister  = 'r'
-	timedOutRegister   = 'i'
-	bytesRegister      = 'b'
+	// These have the latest time that a node has seen while its times were held back.
+	seenRegister      = 'T'
+	leftSeenRegister  = 'L'
+	rightSeenRegister = 'R'
+
+	timedOutRegister = 'i'
+	bytesRegister    = 'b'
 )
 
 // register is a number that outlives the task, such as stream time. It starts

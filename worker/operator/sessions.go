@@ -25,7 +25,7 @@ type sessions struct {
 	// size is the gap, and lifetime how long after its end a session closes.
 	windowing
 	list       expiringList
-	streamTime register
+	streamTime streamTime
 	// closing has each new session's time and key. A session that has since grown is put back for later.
 	closing            *state.Timers
 	deadlines          *deadlines // nil without EMIT FINAL
@@ -50,7 +50,7 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 	g.accumulators.sequence = s.register(sequenceRegister)
 	w := newWindowing(spec.Window)
 	op := &sessions{
-		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.register(streamTimeRegister),
+		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.streamTime(streamTimeRegister, seenRegister),
 		closing: s.store(closingStore).Timers(w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
 		rows: newGroupRows(s, spec, g.accumulators),
 	}
@@ -62,10 +62,11 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 
 func (s *sessions) push(b *vector.Batch) {
 	b = s.load(b)
+	s.streamTime.load()
 	s.list.Store().Prefetch(s.keys.keys)
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
-		s.streamTime.advance(meta.Time)
+		s.streamTime.observe(meta)
 		s.accumulators.sequence.value++
 		firstOpen := s.streamTime.value - s.lifetime
 		s.add(s.keys.keys[at], int(row), meta, firstOpen)
@@ -138,7 +139,7 @@ func (s *sessions) update(session []byte, start, end int64, row int, meta *vecto
 		s.noteChange(end, meta)
 	default:
 		session[sessionEmitted] = 1
-		s.rows.putSession(meta, 0, s.list.OpenKey(), end, session)
+		s.put(meta, 0, s.list.OpenKey(), end, session)
 	}
 	return session
 }
@@ -154,10 +155,10 @@ func (s *sessions) keep(merged []byte) {
 func (s *sessions) withdraw(cause *vector.Meta, sameInstant bool) {
 	list, updated := s.list, sameInstant && !s.merges
 	if s.retracts() {
-		s.rows.putSession(cause, vector.Retract, list.OpenKey(), list.Rank(), list.Value())
+		s.put(cause, vector.Retract, list.OpenKey(), list.Rank(), list.Value())
 	}
 	if !updated {
-		s.rows.putSession(cause, vector.Delete, list.OpenKey(), list.Rank(), list.Value())
+		s.put(cause, vector.Delete, list.OpenKey(), list.Rank(), list.Value())
 	}
 }
 
@@ -175,7 +176,7 @@ func (s *sessions) noteChange(end int64, cause *vector.Meta) {
 func (s *sessions) emitCurrent(cause *vector.Meta) {
 	if list := s.list; list.Value()[sessionEmitted] == 0 {
 		list.Writable()[sessionEmitted] = 1
-		s.rows.putSession(cause, 0, list.OpenKey(), list.Rank(), list.Value())
+		s.put(cause, 0, list.OpenKey(), list.Rank(), list.Value())
 	}
 }
 
@@ -202,6 +203,9 @@ func (s *sessions) timeOut(streamTime int64, cause *vector.Meta) {
 }
 
 func (s *sessions) finish(phase phase) {
+	if s.streamTime.catchUp() {
+		s.close(s.streamTime.value-s.lifetime-1, &endOfStep)
+	}
 	s.deadlines.timeOut(phase, s.timeOut)
 	if phase == flushing {
 		for i := range s.changed {
@@ -222,11 +226,17 @@ func (s *sessions) finish(phase phase) {
 	s.rows.out.send()
 }
 
+// put emits a session, whose end may be ahead of the clock.
+func (s *sessions) put(cause *vector.Meta, flags vector.Flags, key []byte, end int64, session []byte) {
+	s.rows.out.limitTime(s.rows.putSession(cause, flags, key, end, session), s.streamTime.latest())
+}
+
 // putSession adds a stored session, stamped with its end.
-func (r *groupRows) putSession(cause *vector.Meta, flags vector.Flags, key []byte, end int64, session []byte) {
+func (r *groupRows) putSession(cause *vector.Meta, flags vector.Flags, key []byte, end int64, session []byte) int {
 	row := r.out.add(cause, end, flags)
 	r.out.decode(key, r.keys, row)
 	if r.setBounds(row, int64At(session[sessionStart:]), end); flags != vector.Delete {
 		r.setResults(row, session[sessionState:])
 	}
+	return row
 }

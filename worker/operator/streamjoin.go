@@ -12,7 +12,7 @@ import (
 // The stores of a stream-stream join:
 //
 //	0, 2  each side's rows: lists by key and time of a flag byte and the side's columns
-//	1     each side's newest time, and how far an idle timeout has moved time on
+//	1     each side's newest time, and how far an idle timeout or the rows of other tasks have moved time on
 //	3, 4  the timers on which those lists expire
 //	5     timers for the rows that wait to be padded: the side (1 byte) and the key
 const (
@@ -34,7 +34,7 @@ var (
 type streamStreamJoin struct {
 	*join
 	rows   [2]expiringList
-	newest [2]register
+	newest [2]streamTime
 	// reach is how far after a side's row its matches may be.
 	reach    [2]int64
 	grace    int64
@@ -51,7 +51,7 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 	base, err := newJoin(s, spec.GetJoin())
 	j := &streamStreamJoin{
 		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,
-		newest: [2]register{s.register(leftTimeRegister), s.register(rightTimeRegister)},
+		newest: [2]streamTime{s.streamTime(leftTimeRegister, leftSeenRegister), s.streamTime(rightTimeRegister, rightSeenRegister)},
 	}
 	retention := plus(plus(spec.BeforeMs, spec.AfterMs), j.grace)
 	if !j.hasGrace {
@@ -65,12 +65,14 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 	if err == nil && j.hasGrace && j.outer != [2]bool{} {
 		lead := plus(max(spec.BeforeMs, spec.AfterMs), j.grace)
 		j.deadlines = s.holds(deadlines{timers: j.padding, delay: 1, lead: lead, streamTime: &j.now})
+		s.pipeline.pads = true
 	}
 	return j, err
 }
 
 func (j *streamStreamJoin) load(side int, b *vector.Batch) {
 	j.loadSide(side, b)
+	j.newest[side].load()
 	for _, rows := range j.rows {
 		rows.Store().Prefetch(j.keys[side].keys)
 	}
@@ -93,8 +95,8 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 		}
 		return
 	}
-	j.newest[side].advance(meta.Time)
-	if j.now = max(j.now, meta.Time); j.padding.Due(j.now - 1) {
+	j.newest[side].observe(meta)
+	if j.now = max(j.now, j.newest[side].value); j.padding.Due(j.now - 1) {
 		j.pad(meta)
 	}
 	unmatched := !j.probe(side, key, meta) && j.outer[side]
@@ -137,7 +139,8 @@ func (j *streamStreamJoin) probe(side int, key []byte, meta *vector.Meta) (match
 			continue
 		}
 		matched = true
-		j.out.put(meta, max(meta.Time, others.Rank()), key, rows)
+		joined := j.out.put(meta, max(meta.Time, others.Rank()), key, rows)
+		j.out.limitTime(joined, max(meta.Effective(), j.newest[1-side].latest()))
 		if others.Value()[0] == awaitsMatch {
 			others.Writable()[0] = 0
 		}
@@ -169,7 +172,25 @@ func (j *streamStreamJoin) timeOut(streamTime int64, cause *vector.Meta) {
 	j.pad(cause)
 }
 
+// catchUp ends a step. A task whose own keys are quiet follows the time of the others: until
+// it pads its rows, they hold back the windows and joins of every task that reads it.
+func (j *streamStreamJoin) catchUp() {
+	for side := range j.newest {
+		j.newest[side].catchUp()
+		j.now = max(j.now, j.newest[side].value)
+	}
+	if j.deadlines == nil {
+		return
+	}
+	if reached := min(j.pipeline.reached, j.upstream.heldTime()); reached > j.now {
+		j.now = reached
+		j.timedOut.advance(reached)
+	}
+	j.pad(&endOfStep)
+}
+
 func (j *streamStreamJoin) finish(phase phase) {
+	j.catchUp()
 	j.deadlines.timeOut(phase, j.timeOut)
 	if j.out.send(); phase != flushing {
 		return

@@ -12,7 +12,7 @@ import (
 // Never is the time of what is not going to happen.
 const Never = math.MaxInt64
 
-// NoRecord is the Meta.Offset of a row that a timeout released.
+// NoRecord is the Meta.Offset of a row that the passing of time released, and no one record.
 const NoRecord = -1
 
 // Wait describes a node that holds results until its stream time reaches them: an EMIT FINAL
@@ -24,7 +24,7 @@ type Wait struct {
 	StreamTime int64
 	// ClosesAt is the stream time at which the next result may be due, or Never.
 	ClosesAt int64
-	// HeldTime is at most the time of any stream row that the node may still put out, or Never.
+	// HeldTime is at most the time of any row that the node may still put out, or Never.
 	HeldTime int64
 }
 
@@ -32,7 +32,7 @@ type Wait struct {
 type deadlines struct {
 	scope  *nodeScope
 	timers *state.Timers
-	// An entry is due delay after its time. If the results are a stream's, they are at most lead before it.
+	// An entry is due delay after its time. Its results are at most lead before that time.
 	delay, lead int64
 	streamTime  *int64
 	// until is how far TimeOut lets stream time go.
@@ -62,6 +62,14 @@ func (d *deadlines) next() int64 {
 	return plus(earliest, d.delay)
 }
 
+func (d *deadlines) heldTime() int64 {
+	earliest, ok := d.timers.Earliest()
+	if !ok {
+		return Never
+	}
+	return earliest - d.lead
+}
+
 // timeOut stops at each deadline in turn, so stream time goes no further than the held results need.
 func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *vector.Meta)) {
 	if d == nil || phase != timingOut {
@@ -76,12 +84,9 @@ func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *v
 // Waits appends one Wait for each node that can hold results, upstream ones first.
 func (p *Pipeline) Waits(waits []Wait) []Wait {
 	for _, d := range p.deadlines {
-		w := Wait{Node: d.scope.node.Id, StreamTime: *d.streamTime, ClosesAt: d.next(), HeldTime: Never}
+		w := Wait{Node: d.scope.node.Id, StreamTime: *d.streamTime, ClosesAt: d.next(), HeldTime: d.heldTime()}
 		for _, input := range d.scope.inputs {
 			w.Rows += p.stats[p.position(input.Id)].Rows
-		}
-		if w.ClosesAt != Never && !d.scope.node.Table {
-			w.HeldTime = w.ClosesAt - d.delay - d.lead
 		}
 		waits = append(waits, w)
 	}

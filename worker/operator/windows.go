@@ -56,7 +56,7 @@ type timeWindows struct {
 	*grouping
 	windowing
 	groups          *state.Store
-	streamTime      register
+	streamTime      streamTime
 	timedOut        register
 	expiry, closing *state.Timers
 	deadlines       *deadlines // nil without EMIT FINAL
@@ -74,7 +74,7 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 		return nil, err
 	}
 	w := &timeWindows{
-		grouping: g, windowing: newWindowing(spec.Window), groups: s.store(rowStore), streamTime: s.register(streamTimeRegister),
+		grouping: g, windowing: newWindowing(spec.Window), groups: s.store(rowStore), streamTime: s.streamTime(streamTimeRegister, seenRegister),
 		emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
 	}
 	w.expiry, w.closing = s.store(expiryStore).Timers(w.retention), s.store(closingStore).Timers(w.lifetime)
@@ -88,12 +88,13 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 
 func (w *timeWindows) push(b *vector.Batch) {
 	b = w.load(b)
+	w.streamTime.load()
 	if !w.groups.Small() {
 		w.prefetch(b)
 	}
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
-		w.streamTime.advance(meta.Time)
+		w.streamTime.observe(meta)
 		closed := w.lastClosed(w.streamTime.value)
 		first, last := w.covering(meta.Time)
 		// The partial phase has reported the rows that missed only some of their windows, but knows of no timeout.
@@ -164,6 +165,9 @@ func (w *timeWindows) timeOut(streamTime int64, cause *vector.Meta) {
 }
 
 func (w *timeWindows) finish(phase phase) {
+	if w.streamTime.catchUp() {
+		w.close(w.lastClosed(w.streamTime.value), &endOfStep)
+	}
 	w.deadlines.timeOut(phase, w.timeOut)
 	if w.updates.finish(phase); phase != flushing {
 		return

@@ -1,9 +1,9 @@
 // Package shuffle moves rows between tasks in packed blocks, one block to a Kafka record.
 // A Writer or Reader belongs to its task's goroutine.
 //
-// A block, in version 1, is:
+// A block is:
 //
-//	byte     the version
+//	byte     the version: 2 if a row is ahead of the clock, or else 1
 //	uvarint  the sender: the partition of the task that wrote it
 //	uvarint  the number of columns in its rows
 //	uvarint  1 + the length of a ShuffleProgress, or 0; then that message, which holds after the rows
@@ -12,11 +12,12 @@
 // and a row is:
 //
 //	uvarint  the length of the rest
-//	byte     vector.Flags, with 0x40 if it has headers and 0x80 if the next row must stay with it
+//	byte     vector.Flags, with 0x20 if it is ahead of the clock, 0x40 if it has headers and 0x80 if the next row must stay with it
 //	varint   its time, less that of the row before
 //	varint   its source offset, less that of the row before
 //	uvarint  its source partition
 //	uvarint  its Scan node
+//	uvarint  how far it is ahead, if it is
 //	uvarint  the length of its headers, and the headers, if it has any
 //	its columns, by package rowcodec
 //
@@ -36,8 +37,9 @@ import (
 )
 
 const (
-	version = 1
+	plainVersion, version = 1, 2
 
+	isAhead       = 0x20
 	hasHeaders    = 0x40
 	staysWithNext = 0x80
 
@@ -68,7 +70,7 @@ func parseBlock(data []byte) (block, error) {
 	if len(data) == 0 {
 		return block{}, errCorrupt
 	}
-	if data[0] != version {
+	if data[0] != plainVersion && data[0] != version {
 		return block{}, fmt.Errorf("the shuffle block has version %d and this Sluice reads version %d: upgrade this worker", data[0], version)
 	}
 	sender, i := varint.Uint(data, 1)
@@ -105,7 +107,12 @@ func (b *block) advance() error {
 	meta.Time += timeDelta
 	meta.Offset += offsetDelta
 	meta.Partition, meta.Scan = int32(partition), uint16(scan)
-	meta.Flags, meta.Headers = vector.Flags(flags&^(hasHeaders|staysWithNext)), ""
+	meta.Flags, meta.Headers = vector.Flags(flags&^(isAhead|hasHeaders|staysWithNext)), ""
+	if meta.Ahead = 0; flags&isAhead != 0 {
+		var ahead uint64
+		ahead, i = varint.Uint(row, i)
+		meta.Ahead = int64(ahead)
+	}
 	if flags&hasHeaders != 0 {
 		var headers []byte
 		size, i = varint.Uint(row, i)

@@ -21,6 +21,8 @@ type Reader struct {
 	bufferBytes int
 	// position is the next offset that the source gives, and end is where the partition was last seen to end.
 	position, end int64
+	// ends is what was seen of the watched partitions after the newest block was fetched.
+	ends record.Ends
 }
 
 // Sender is the queue of rows from one upstream task.
@@ -79,6 +81,9 @@ func (r *Reader) Offset() int64 {
 // End returns where the partition was last seen to end.
 func (r *Reader) End() int64 { return r.end }
 
+// Ends returns what was seen of the watched partitions after all the senders' progress was fetched.
+func (r *Reader) Ends() record.Ends { return r.ends }
+
 // Checkpoint returns the position after the rows that have been taken.
 func (r *Reader) Checkpoint() *pb.InputCheckpoint {
 	checkpoint := &pb.InputCheckpoint{Offset: r.Offset()}
@@ -121,7 +126,9 @@ func (s *Sender) Fill() (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	r.end = batch.End
+	if r.end = batch.End; len(batch.Records) > 0 {
+		r.ends = batch.Ends
+	}
 	for i := range batch.Records {
 		if err := r.accept(&batch.Records[i], batch.Ends); err != nil {
 			return false, fmt.Errorf("offset %d: %w", batch.Records[i].Offset, err)
@@ -192,12 +199,12 @@ func (s *Sender) position() (offset int64, rows int32) {
 	return s.scanned, s.skip
 }
 
-// Head returns the time of the next row, if there is one.
+// Head returns the effective time of the next row, if there is one.
 func (s *Sender) Head() (time int64, ok bool) {
 	if len(s.queue) == 0 {
 		return 0, false
 	}
-	return s.queue[0].head.Meta.Time, true
+	return s.queue[0].head.Meta.Effective(), true
 }
 
 // Ends returns what was seen of the watched partitions after the next row was fetched.
@@ -237,7 +244,7 @@ func (s *Sender) Take(rows []Row, latest int64, room int) (_ []Row, finished boo
 		if err := q.advance(); err != nil {
 			return nil, false, fmt.Errorf("offset %d: %w", q.offset, err)
 		}
-		if !paired && (q.head.Meta.Time > latest || len(rows) >= room) {
+		if !paired && (q.head.Meta.Effective() > latest || len(rows) >= room) {
 			return rows, false, nil
 		}
 	}
@@ -248,7 +255,7 @@ func (s *Sender) pop() {
 	if q.progress != nil {
 		s.progress = q.progress
 	} else if s.progress.GetIdle() {
-		s.progress = &pb.ShuffleProgress{Time: s.progress.Time}
+		s.progress = &pb.ShuffleProgress{Time: s.progress.Time, HeldTime: s.progress.HeldTime}
 	}
 	s.bytes -= q.size
 	*q = queued{}

@@ -179,8 +179,8 @@ func TestColumnsThatWereAddedSinceAreNull(t *testing.T) {
 }
 
 func TestANewerVersionIsRefused(t *testing.T) {
-	_, err := shuffle.NewReader(&source{records: []record.Record{{Value: []byte{2, 0, 0, 0}}}}, 1, nil, 0).Fill()
-	require.ErrorContains(t, err, "version 2")
+	_, err := shuffle.NewReader(&source{records: []record.Record{{Value: []byte{3, 0, 0, 0}}}}, 1, nil, 0).Fill()
+	require.ErrorContains(t, err, "version 3")
 }
 
 func FuzzCorruptBlocksGiveErrors(f *testing.F) {

@@ -56,6 +56,8 @@ type openBlock struct {
 	time, offset int64
 	// needsProgress says that the partition has been given rows since its last progress.
 	needsProgress bool
+	// hasAhead says that one of the rows is ahead of the clock.
+	hasAhead bool
 }
 
 // NewWriter returns a writer with nothing open.
@@ -127,10 +129,16 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
 	if meta.Headers != "" {
 		flags |= hasHeaders
 	}
+	if meta.Ahead != 0 {
+		flags, o.hasAhead = flags|isAhead, true
+	}
 	// One byte is kept for the length, which is enough for most rows.
 	out := append(o.rows, 0, flags)
 	out = binary.AppendVarint(binary.AppendVarint(out, meta.Time-o.time), meta.Offset-o.offset)
 	out = binary.AppendUvarint(binary.AppendUvarint(out, uint64(uint32(meta.Partition))), uint64(meta.Scan))
+	if meta.Ahead != 0 {
+		out = binary.AppendUvarint(out, uint64(meta.Ahead))
+	}
 	if meta.Headers != "" {
 		out = append(binary.AppendUvarint(out, uint64(len(meta.Headers))), meta.Headers...)
 	}
@@ -155,7 +163,10 @@ func (w *Writer) seal(partition int32, progress []byte) {
 	if len(open.rows) == 0 && progress == nil {
 		return
 	}
-	out := binary.AppendUvarint(append(w.scratch[:0], version), uint64(w.cfg.Sender))
+	out := binary.AppendUvarint(append(w.scratch[:0], plainVersion), uint64(w.cfg.Sender))
+	if open.hasAhead {
+		out[0], open.hasAhead = version, false
+	}
 	out = binary.AppendUvarint(out, uint64(w.cfg.Columns))
 	if progress == nil {
 		out = append(out, 0)

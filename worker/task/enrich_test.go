@@ -38,7 +38,7 @@ func TestAPreloadedTableGoesFirstWhateverTheTimes(t *testing.T) {
 func TestAPreloadedTablesTimesMakeNoRecordLate(t *testing.T) {
 	for seed := range uint64(20) {
 		w := newWorld(t, seed, prices("PRELOAD=true")+`CREATE TABLE out AS SELECT price, COUNT(*) c FROM orders o JOIN prices p ON o.id = p.id
-			WINDOW TUMBLING (SIZE 10 MILLISECONDS) GROUP BY price EMIT FINAL`)
+			WINDOW TUMBLING (SIZE 10 MILLISECONDS, GRACE PERIOD 0 SECONDS) GROUP BY price EMIT FINAL`)
 		for partition := range int32(2) {
 			w.produce("items", partition, 5000, "k", `{"price":1}`)
 			for time := range int64(101) {

@@ -57,7 +57,7 @@ func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 		advice = "; ON_ERROR is 'fail', so the query waits at this record: correct the query, or give it ON_ERROR = 'skip' or a DEAD_LETTER_TOPIC"
 	}
 	if meta.Offset == operator.NoRecord {
-		return fmt.Errorf("a result that IDLE_TIMEOUT released: %w%s", err, advice)
+		return fmt.Errorf("a result that the passing of time released: %w%s", err, advice)
 	}
 	return fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
 }

@@ -81,12 +81,12 @@ func (in *scanInput) checkpoint() *pb.InputCheckpoint {
 }
 
 // withPartitionTime returns the record, or for one without a time a copy with the partition's.
-func (in *scanInput) withPartitionTime(r record.Record) *record.Record {
+func (in *scanInput) withPartitionTime(r record.Record, now int64) *record.Record {
 	in.newestBefore = append(in.newestBefore, in.newest)
 	switch {
 	case r.Time < 0 && in.newest != nil:
 		r.Time = *in.newest
-	case r.Time >= 0 && (in.newest == nil || r.Time > *in.newest):
+	case r.Time >= 0 && r.Time <= now && (in.newest == nil || r.Time > *in.newest):
 		in.newest = &r.Time
 	}
 	return &r
@@ -114,12 +114,13 @@ func (in *scanInput) decode() error {
 	in.decoder.batch.Reset(len(records))
 	in.good, in.newestBefore = in.good[:0], in.newestBefore[:0]
 	usePartitionTime := in.task.plan.Settings.GetUsePartitionTime()
+	now := in.now()
 	var stop error
 	row := 0
 	for ; row < len(records); row++ {
 		r := &records[row]
 		if usePartitionTime {
-			r = in.withPartitionTime(*r)
+			r = in.withPartitionTime(*r, now)
 		}
 		reason, err := in.decoder.decode(r, row)
 		if err == nil || (!errors.Is(err, registry.ErrUnavailable) && in.where.rejects(r, row)) {
@@ -140,6 +141,7 @@ func (in *scanInput) decode() error {
 		}
 	}
 	in.waiting, in.decoded, in.read.Records = in.good, records[:row], in.read.Records[row:]
+	in.markAhead(now)
 	return stop
 }
 
@@ -170,7 +172,7 @@ func (in *scanInput) head() (int64, bool) {
 	if in.taken == len(in.waiting) {
 		return 0, false
 	}
-	return in.decoder.batch.Meta[in.waiting[in.taken]].Time, true
+	return in.decoder.batch.Meta[in.waiting[in.taken]].Effective(), true
 }
 
 func (in *scanInput) take(s *step, latest int64) (bool, error) {
@@ -180,7 +182,7 @@ func (in *scanInput) take(s *step, latest int64) (bool, error) {
 		if in.taken++; in.taken == len(in.waiting) {
 			return true, nil
 		}
-		if s.rows >= s.room || metas[in.waiting[in.taken]].Time > latest {
+		if s.rows >= s.room || metas[in.waiting[in.taken]].Effective() > latest {
 			return false, nil
 		}
 	}

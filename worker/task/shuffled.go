@@ -142,5 +142,5 @@ func (q *senderQueue) take(s *step, latest int64) (bool, error) {
 
 func (s *step) add(meta *vector.Meta) {
 	meta.Seq = int32(s.rows)
-	s.rows, s.time = s.rows+1, max(s.time, meta.Time)
+	s.rows, s.time = s.rows+1, max(s.time, meta.StreamTime())
 }

@@ -54,6 +54,8 @@ type Config struct {
 	BatchRows, ShuffleBytes int
 	// StopAfter, unless zero, ends the task with an InputError once it has taken so many rows. NextStopAfter gives it.
 	StopAfter int64
+	// Clock tells the records that lie ahead of it. Nil is the machine's.
+	Clock func() time.Time
 	// Now is the clock for QuerySettings.max_idle_ms and Plan.idle_timeout_ms. Without it neither has an effect.
 	Now func() time.Time
 	// ListEnds, which the latter also needs, starts to find where partitions end, open transactions included.
@@ -99,6 +101,8 @@ type Task struct {
 	recordsIn, recordsOut int64
 	// taken counts the rows that have gone into the pipeline.
 	taken int64
+	// warned says that the readers of the task's shuffles know that it can hold rows back.
+	warned bool
 }
 
 // input is a leaf of the fragment.
@@ -109,6 +113,8 @@ type input interface {
 	appendQueues(queues []rankedQueue) []rankedQueue
 	// finish returns the rows that were taken in this step, or nil.
 	finish() (*vector.Batch, error)
+	// held returns the earliest time of a row that the input's writers may be holding back, if they can hold any.
+	held() (time int64, canHold bool)
 	position() Position
 	checkpoint() *pb.InputCheckpoint
 	leaf() *leaf
@@ -144,6 +150,9 @@ func New(cfg Config) (_ *Task, err error) {
 	cfg.BatchRows, cfg.ShuffleBytes = cmp.Or(cfg.BatchRows, vector.BatchRows), cmp.Or(cfg.ShuffleBytes, defaultShuffleBytes)
 	if cfg.Report == nil {
 		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
+	}
+	if cfg.Clock == nil {
+		cfg.Clock = time.Now
 	}
 	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[*pb.Node]*sink{}}
 	defer func() {
@@ -214,7 +223,11 @@ func (t *Task) step() (worked bool, err error) {
 	if err != nil {
 		return true, err
 	}
-	if t.taken += int64(rows); rows > 0 {
+	timesMoved, err := t.passTimes()
+	if err != nil {
+		return true, err
+	}
+	if t.taken += int64(rows); rows > 0 || timesMoved {
 		if err := t.process(); err != nil {
 			return true, err
 		}
@@ -226,7 +239,7 @@ func (t *Task) step() (worked bool, err error) {
 			return true, err
 		}
 	}
-	worked = worked || moved || rows > 0
+	worked = worked || moved || rows > 0 || timesMoved
 	t.dirty = t.dirty || worked || t.sendsProgress() && !t.sentIdle && t.idle()
 	return worked, t.cfg.State.Err()
 }

@@ -58,21 +58,6 @@ func (t *Task) upstreamHeld() int64 {
 	return held
 }
 
-// heldTime returns the task's own ShuffleProgress.held_time.
-func (t *Task) heldTime() *int64 {
-	if t.plan.IdleTimeoutMs == 0 {
-		return nil
-	}
-	held := t.upstreamHeld()
-	for _, w := range t.pipeline.Waits(nil) {
-		held = min(held, w.HeldTime)
-	}
-	if held == operator.Never {
-		return nil
-	}
-	return &held
-}
-
 // eachDue gives, for each wait, the moment at which it times out, and the stream time that it must not
 // pass: the rows that joins before it still hold would be late.
 func (o *timeouts) eachDue(held int64, visit func(i int, due, held int64)) {

@@ -10,6 +10,8 @@ const (
 	StateValueBytes = 8_000_000
 	// BroadcastBytes bounds the keys and columns of a BROADCAST table that one task of a join stores.
 	BroadcastBytes = 64 << 20
+	// FutureMs bounds how far ahead of the clock a record may be and still move time. It is also how far Kafka 4 lets a timestamp be ahead.
+	FutureMs = 60 * 60 * 1000
 	// SchemaBytes bounds a request to the embedded schema registry.
 	SchemaBytes = 4 << 20
 	// RegistryReplyBytes bounds a reply from a schema registry.

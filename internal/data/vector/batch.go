@@ -16,12 +16,16 @@ const (
 	Retract
 	// NullKey marks a record whose key was null, as opposed to a key of NULL columns.
 	NullKey
+	// Future marks a row whose time is so far ahead of the clock that it moves no time at all.
+	Future
 )
 
 // Meta is what a row carries beside its columns.
 type Meta struct {
 	// Time is the record time in epoch milliseconds.
 	Time int64
+	// Ahead is zero unless Time was past the clock when the record was read: see Effective.
+	Ahead int64
 	// Headers are those of the record that caused the row. Sinks pass them on.
 	Headers Headers
 	// Scan (a plan node's id), Partition and Offset give the source record that caused the row.
@@ -31,6 +35,18 @@ type Meta struct {
 	Seq   int32
 	Scan  uint16
 	Flags Flags
+}
+
+// Effective returns the time at which the row takes effect: its place in a merge, and the time of what it
+// stores. That is its own time, but at most the clock's. For a Future row it is that of the records around it.
+func (m *Meta) Effective() int64 { return m.Time - m.Ahead }
+
+// StreamTime returns how far the row may move stream time.
+func (m *Meta) StreamTime() int64 {
+	if m.Flags&Future != 0 {
+		return 0
+	}
+	return m.Effective()
 }
 
 // Batch is a set of rows. Every column has one row for each Meta; Sel lists the rows that count.

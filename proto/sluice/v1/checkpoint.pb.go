@@ -239,7 +239,7 @@ type ShuffleProgress struct {
 	// If idle: how far the source partitions upstream have been processed. A reader
 	// that finds one of them longer knows that more is coming.
 	Sources []*SourceOffset `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
-	// With Plan.idle_timeout_ms: no row that it, or a task upstream, still holds back is earlier than this.
+	// Set if it, or a task upstream, can hold rows back. None that is still held is earlier than this.
 	HeldTime      *int64 `protobuf:"varint,4,opt,name=held_time,json=heldTime,proto3,oneof" json:"held_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

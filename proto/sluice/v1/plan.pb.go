@@ -1367,7 +1367,9 @@ type Scan struct {
 	// A new query starts at the end of the topic, not at its beginning.
 	FromLatest bool `protobuf:"varint,5,opt,name=from_latest,json=fromLatest,proto3" json:"from_latest,omitempty"`
 	// Its rows go before those of the task's other inputs, whatever their times.
-	Preload       bool `protobuf:"varint,6,opt,name=preload,proto3" json:"preload,omitempty"`
+	Preload bool `protobuf:"varint,6,opt,name=preload,proto3" json:"preload,omitempty"`
+	// As for Source.
+	TimeAheadMs   int64 `protobuf:"varint,12,opt,name=time_ahead_ms,json=timeAheadMs,proto3" json:"time_ahead_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1442,6 +1444,13 @@ func (x *Scan) GetPreload() bool {
 		return x.Preload
 	}
 	return false
+}
+
+func (x *Scan) GetTimeAheadMs() int64 {
+	if x != nil {
+		return x.TimeAheadMs
+	}
+	return 0
 }
 
 // ScanColumn is one part of a record.
@@ -3051,7 +3060,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12+\n" +
 	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latestB\n" +
 	"\n" +
-	"\boperator\"\xec\x01\n" +
+	"\boperator\"\x90\x02\n" +
 	"\x04Scan\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12&\n" +
 	"\x05topic\x18\x02 \x01(\v2\x10.sluice.v1.TopicR\x05topic\x12/\n" +
@@ -3059,7 +3068,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\ttimestamp\x18\x04 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\x12\x1f\n" +
 	"\vfrom_latest\x18\x05 \x01(\bR\n" +
 	"fromLatest\x12\x18\n" +
-	"\apreload\x18\x06 \x01(\bR\apreload\"\xb1\x02\n" +
+	"\apreload\x18\x06 \x01(\bR\apreload\x12\"\n" +
+	"\rtime_ahead_ms\x18\f \x01(\x03R\vtimeAheadMs\"\xb1\x02\n" +
 	"\n" +
 	"ScanColumn\x12.\n" +
 	"\x04part\x18\x01 \x01(\x0e2\x1a.sluice.v1.ScanColumn.PartR\x04part\x12\x14\n" +

@@ -61,7 +61,7 @@ ASSERT VALUES balances (account, balance) VALUES ('b', 30);
 --@test: the final rows of windows are aggregated by their start
 CREATE STREAM visits (page STRING KEY, guest INT) WITH (KAFKA_TOPIC = 'visits', FORMAT = 'JSON');
 CREATE TABLE pages AS SELECT since, COUNT(*) AS pages, SUM(n) AS visits
-  FROM (SELECT page, WINDOWSTART AS since, COUNT(*) AS n FROM visits WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY page EMIT FINAL) GROUP BY since;
+  FROM (SELECT page, WINDOWSTART AS since, COUNT(*) AS n FROM visits WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 0 SECONDS) GROUP BY page EMIT FINAL) GROUP BY since;
 INSERT INTO visits (ROWTIME, page, guest) VALUES (1000, 'a', 1);
 INSERT INTO visits (ROWTIME, page, guest) VALUES (1001, 'a', 2);
 INSERT INTO visits (ROWTIME, page, guest) VALUES (1002, 'b', 2);

@@ -1,0 +1,100 @@
+package task
+
+import (
+	"math"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
+)
+
+// An outer join pads a row, and EMIT FINAL gives a result, long after the row's time. So each task tells its readers
+// the earliest time that it still holds, and their windows and joins do not pass it.
+
+// heldBy returns the earliest time of a row that a writer may yet give out of order, if it can hold rows at all.
+func heldBy(progress *pb.ShuffleProgress, idle bool) (time int64, canHold bool) {
+	switch {
+	case progress == nil || progress.HeldTime == nil:
+		return operator.Never, false
+	case idle:
+		return *progress.HeldTime, true
+	}
+	// It may have gone on to hold any row that it has taken since.
+	return min(*progress.HeldTime, progress.Time), true
+}
+
+func (in *shuffleInput) held() (time int64, canHold bool) {
+	time = operator.Never
+	for _, sender := range in.reader.Senders() {
+		if held, can := heldBy(sender.Progress(), sender.Idle(nil)); can {
+			time, canHold = min(time, held), true
+		}
+	}
+	return time, canHold
+}
+
+func (in *scanInput) held() (time int64, canHold bool) { return operator.Never, false }
+
+// passTimes tells the pipeline what its inputs hold back and how far they have got, as of the rows that
+// have been taken. It reports whether that may release results.
+func (t *Task) passTimes() (moved bool, err error) {
+	for _, in := range t.inputs {
+		if held, canHold := in.held(); canHold {
+			moved = t.pipeline.Hold(in.leaf().index, held) || moved
+		}
+	}
+	// With one task, the join sees all the rows itself.
+	if t.pipeline.Pads() && t.fragment.Partitions > 1 {
+		reached := t.sendersTime()
+		t.merger.time = max(t.merger.time, reached)
+		moved = t.pipeline.Reach(reached) || moved
+	}
+	return moved, t.warnReaders()
+}
+
+// sendersTime returns the latest time that a sender has reached and before which no row is on its way to this
+// task. It passes the task's own rows when its keys are quiet.
+func (t *Task) sendersTime() int64 {
+	latest := int64(math.MinInt64)
+	for _, in := range t.inputs {
+		shuffled, ok := in.(*shuffleInput)
+		if !ok {
+			continue
+		}
+		reached := int64(math.MinInt64)
+		for _, sender := range shuffled.reader.Senders() {
+			reached = max(reached, sender.Progress().GetTime())
+		}
+		for _, q := range t.merger.queuesOf(t.inputs) {
+			if next, hasRow := q.head(); hasRow {
+				reached = min(reached, next)
+			} else if !q.feedback && !q.idle(shuffled.reader.Ends()) {
+				reached = min(reached, q.reached())
+			}
+		}
+		latest = max(latest, reached)
+	}
+	return latest
+}
+
+// warnReaders sends progress that promises nothing ahead of the task's first rows, since readers must not take those to be in order.
+func (t *Task) warnReaders() error {
+	if t.warned || !t.pipeline.CanHold() {
+		return nil
+	}
+	for _, w := range t.writers {
+		if err := w.flush(&pb.ShuffleProgress{HeldTime: new(int64)}); err != nil {
+			return err
+		}
+	}
+	t.warned, t.dirty = true, t.dirty || t.sendsProgress()
+	return nil
+}
+
+// heldTime returns the task's own ShuffleProgress.held_time.
+func (t *Task) heldTime() *int64 {
+	if !t.pipeline.CanHold() {
+		return nil
+	}
+	held := t.pipeline.HeldTime()
+	return &held
+}
