@@ -107,7 +107,7 @@ func (c *Coordinator) wireServices(config Config) {
 		ServiceID: config.ServiceID, Brokers: config.Kafka.Address(), RegistryURL: config.RegistryURL,
 	}
 	c.sluice.ingest = &ingest.Service{
-		Store: c.store, Catalog: catalog, Kafka: c.kafka, Writers: c.writers, Registry: config.Registry,
+		Store: c.store, Catalog: catalog, Kafka: c.kafka, Settings: config.Kafka, Writers: c.writers, Registry: config.Registry,
 		Shutdown: c.shutdown, Logger: config.Logger,
 	}
 	c.sluice.execute = &execute.Service{

@@ -34,7 +34,7 @@ func TestStatements(t *testing.T) {
 		{sql: createOrders + `DESCRIBE orders;`, want: "ID|STRING|KEY\nQTY|INT"},
 		{sql: createOrders, want: "ORDERS", code: codes.InvalidArgument},
 		{sql: createTotals + `SHOW TABLES;`, want: "TOTALS|@totals|JSON|JSON"},
-		{sql: `SHOW QUERIES;`, want: "CTAS_TOTALS_0|PERSISTENT|RUNNING|ORDERS|TOTALS|20"},
+		{sql: `SHOW QUERIES;`, want: "CTAS_TOTALS_0|PERSISTENT|RUNNING|ORDERS|TOTALS|40"},
 		{sql: `EXPLAIN CTAS_TOTALS_0;`, want: "[rows: 40]"},
 		{sql: `EXPLAIN SELECT * FROM orders EMIT CHANGES;`, want: "Fragment 0"},
 		{sql: `EXPLAIN SELECT * FROM totals WHERE id = 'a';`, want: "CTAS_TOTALS_0"},

@@ -43,7 +43,7 @@ func TestLostWorkerIsFencedBeforeItsTasksMove(t *testing.T) {
 			c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = 3 * time.Second })
 			n := c.nodes[0]
 			lost, heir := c.startWorker("lost", n), c.startWorker("heir", n)
-			n.execute(createOrders + createTotals)
+			n.execute(createOrders + createBig)
 			n.awaitLoad(2, 2)
 			commit := lost.beginWriting(n, "@totals")
 			lose(lost)
@@ -66,7 +66,7 @@ func TestRestartedWorkerNeedNotWaitForATimeout(t *testing.T) {
 	c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = time.Hour })
 	n := c.nodes[0]
 	before := c.startWorker("w", n)
-	n.execute(createOrders + createTotals)
+	n.execute(createOrders + createBig)
 	n.awaitLoad(4)
 	commit := before.beginWriting(n, "@totals")
 	c.startWorker("w", n)
@@ -88,7 +88,7 @@ func TestDrainWaitsForWarmStandbys(t *testing.T) {
 	staying := c.startWorker("staying", followers[1])
 	staying.set(func() { staying.cold = true })
 	n.awaitLoad(0, 0)
-	n.execute(createOrders + createTotals + createBig)
+	n.execute(createOrders + createTotals)
 	n.awaitLoad(4, 4)
 
 	drained := make(chan error, 1)
@@ -143,14 +143,12 @@ func TestAddedPartitions(t *testing.T) {
 	n.execute(createOrders + createBig + createTotals)
 	must(0, c.kafka.GrowTopic(t.Context(), c.expand("@orders"), 6))(t)
 	n.awaitShown(`EXPLAIN CSAS_BIG_0;`, "0|5|RUNNING")
-	n.awaitShown(`EXPLAIN CTAS_TOTALS_1;`, "has grown from 4 to 6 partitions")
+	n.awaitShown(`EXPLAIN CTAS_TOTALS_1;`, "0|5|RUNNING")
 	if !slices.ContainsFunc(c.internalTopics(), func(topic kafka.Topic) bool { return topic.Partitions() == 6 }) {
 		t.Error("the changelog has not grown")
 	}
 	replace := `CREATE OR REPLACE TABLE totals WITH (KAFKA_TOPIC='@totals') AS SELECT id, SUM(qty) AS qty FROM orders WHERE qty > 0 GROUP BY id;`
-	if _, err := n.try(replace); !strings.Contains(fmt.Sprint(err), "from 4 to 6 partitions") {
-		t.Errorf("carrying the old state over to the new partitions gave %v", err)
-	}
+	n.execute(replace)
 	n.execute(`DROP TABLE totals;`)
 	n.awaitLoad(6)
 }

@@ -44,7 +44,7 @@ func (c *compiler) delete(s *syntax.Delete) (*Insert, error) {
 	if len(keys) == 1 {
 		message = "Deleted a key from " + describe(table)
 	}
-	return &Insert{Topic: table.GetTopic(), Batch: batch, Message: message}, nil
+	return &Insert{Topic: table.GetTopic(), Batch: batch, Deletes: true, Message: message}, nil
 }
 
 func (c *compiler) deleteTarget(name syntax.Name) (*pb.Source, error) {

@@ -76,7 +76,9 @@ type Insert struct {
 	Topic *pb.Topic
 	// Batch is laid out as a Sink's input, and its Meta has each record's time.
 	// INSERT gives one row, and DELETE one tombstone for each key.
-	Batch   *vector.Batch
+	Batch *vector.Batch
+	// Deletes is set for DELETE, which must also remove the rows that other producers wrote under its keys.
+	Deletes bool
 	Message string
 }
 

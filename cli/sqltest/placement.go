@@ -2,28 +2,46 @@ package sqltest
 
 import (
 	"math/rand/v2"
+	"slices"
 
-	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // A Placement stands in for a topic's producers: it chooses a record's partition.
-type Placement func(topic *pb.Topic, r record.Record, random *rand.Rand) int32
+type Placement func(topic *pb.Topic, r record.Record) int32
 
-// ByKey places a record as Kafka's Java producer does: by the hash of its key, or anywhere if it has none.
-func ByKey(topic *pb.Topic, r record.Record, random *rand.Rand) int32 {
-	if r.Key == nil {
-		return Anywhere(topic, r, random)
+// arbitrary returns a placement that varies all that a query's result must not depend on. Records go anywhere, but
+// for those of a table whose times do not say which version of a row is the latest: only their offsets can.
+func (h *history) arbitrary(random *rand.Rand) Placement {
+	type topicKey struct{ topic, key string }
+	byOffset, chosen := h.tablesWithoutOrder(), map[topicKey]int32{}
+	return func(topic *pb.Topic, r record.Record) int32 {
+		key := topicKey{topic.Name, string(r.Key)}
+		if _, placed := chosen[key]; !placed || !byOffset[topic.Name] {
+			chosen[key] = random.Int32N(topic.Partitions)
+		}
+		return chosen[key] % topic.Partitions
 	}
-	if topic.Window != nil {
-		// A key that is too short for a window is skipped wherever it goes.
-		r.Key, _, _, _ = format.SplitWindow(r.Key, topic.Window)
-	}
-	return format.Partition(r.Key, topic.Partitions)
 }
 
-// Anywhere places a record at random, whatever its key.
-func Anywhere(topic *pb.Topic, _ record.Record, random *rand.Rand) int32 {
-	return random.Int32N(topic.Partitions)
+// tablesWithoutOrder marks the topics of the tables whose times do not rise, or come from a column.
+func (h *history) tablesWithoutOrder() map[string]bool {
+	tables, marked, last := map[string]bool{}, map[string]bool{}, map[string]int64{}
+	for _, v := range h.events {
+		for node := range nodesOf(v.def.GetPlan()) {
+			if scan := node.GetScan(); scan != nil && node.Table {
+				tables[scan.Topic.Name] = true
+				marked[scan.Topic.Name] = marked[scan.Topic.Name] || scan.Timestamp != nil
+			}
+		}
+		for _, d := range append(slices.Clip(v.backlog), v.input) {
+			for _, r := range d.records {
+				before, seen := last[d.topic]
+				marked[d.topic] = marked[d.topic] || tables[d.topic] && seen && r.Time <= before
+				last[d.topic] = r.Time
+			}
+		}
+	}
+	return marked
 }

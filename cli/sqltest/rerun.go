@@ -68,9 +68,6 @@ func (e *engine) noteDefinition(q *query, backlog []delivery) {
 // rerunQueries runs each query of a finished case again as a cluster would: on several partitions, and
 // merging updates. Its input is what it had in the case, and its final result must be the same.
 func (e *engine) rerunQueries(ctx context.Context, place Placement) error {
-	if place == nil {
-		place = ByKey
-	}
 	for _, q := range e.queries {
 		if q.history.failed {
 			continue
@@ -83,6 +80,9 @@ func (e *engine) rerunQueries(ctx context.Context, place Placement) error {
 			continue
 		}
 		r := &rerun{engine: e, query: &query{changelogs: map[string]map[string][]byte{}, rerun: true}, place: place, depends: depends}
+		if place == nil {
+			r.place = q.history.arbitrary(e.shake)
+		}
 		r.merges = !slices.ContainsFunc(q.history.events, func(v event) bool { return v.def != nil && v.merging == nil })
 		r.morePartitions = 1 + e.shake.Int32N(2)
 		e.problems = nil
@@ -164,7 +164,7 @@ func (r *rerun) define(v event) error {
 	return nil
 }
 
-// repartition gives a copy of a query other partition counts. Counts that were equal stay so, and the plan's shuffles still suit them.
+// repartition gives a copy of a query other partition counts.
 func (r *rerun) repartition(def *pb.Query) *pb.Query {
 	count := func(planned int32) int32 {
 		if r.depends.partitions {
@@ -193,7 +193,7 @@ func (r *rerun) repartition(def *pb.Query) *pb.Query {
 func (r *rerun) partitionOf(topic string, rec record.Record) int32 {
 	for node := range nodesOf(r.query.def.Plan) {
 		if layout := node.GetScan().GetTopic(); layout.GetName() == topic {
-			return r.place(layout, rec, r.shake)
+			return r.place(layout, rec)
 		}
 	}
 	return 0

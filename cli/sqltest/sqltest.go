@@ -36,7 +36,7 @@ type Shake struct {
 	Seed uint64
 	// Disk takes the evicted state.
 	Disk state.Disk
-	// Place spreads input over partitions. Nil is ByKey.
+	// Place spreads input over partitions. Nil puts each record anywhere, as far as the result allows.
 	Place Placement
 }
 

@@ -2,7 +2,6 @@ package sqltest_test
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"slices"
@@ -163,10 +162,10 @@ INSERT INTO s VALUES (1, 3);`
 		t.Fatal(err)
 	}
 	// No task reads a partition past the last, so the second run loses the records that go there.
-	lossy := func(topic *pb.Topic, r record.Record, _ *rand.Rand) int32 {
+	lossy := func(topic *pb.Topic, r record.Record) int32 {
 		return (topic.Partitions - 1) + int32(r.Offset)
 	}
-	for want, place := range map[string]sqltest.Placement{"<nil>": sqltest.ByKey, "record 1 differs in value.N": lossy} {
+	for want, place := range map[string]sqltest.Placement{"<nil>": nil, "record 1 differs in value.N": lossy} {
 		shake := &sqltest.Shake{Seed: 1, Disk: state.NewMemoryDisk(), Place: place}
 		results := slices.Collect(sqltest.Run(t.Context(), []string{path}, sqltest.Options{Shake: shake}))
 		if got := fmt.Sprint(results[0].Err); !strings.Contains(got, want) {

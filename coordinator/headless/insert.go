@@ -28,7 +28,7 @@ func (r *Runner) insertOnce(ctx context.Context, state *metastore.State, step *p
 		return err
 	}
 	defer w.Close()
-	records, err := w.Encode(insert.Batch)
+	records, err := r.Ingest.Records(ctx, w, insert)
 	if err != nil {
 		return err
 	}

@@ -18,10 +18,11 @@ import (
 
 // Service is safe to share.
 type Service struct {
-	Store   *metastore.Store
-	Catalog *ddl.Catalog
-	Kafka   *kafka.Admin
-	Writers *kafka.TopicWriters
+	Store    *metastore.Store
+	Catalog  *ddl.Catalog
+	Kafka    *kafka.Admin
+	Settings kafka.Settings
+	Writers  *kafka.TopicWriters
 	// Registry is nil if there is no schema registry.
 	Registry registry.Client
 	Shutdown *rpc.Shutdown
@@ -35,11 +36,11 @@ func (s *Service) InsertValues(ctx context.Context, at syntax.Node, insert *plan
 		return err
 	}
 	defer w.Close()
-	pending, err := w.write(ctx, insert.Batch)
+	records, err := s.Records(ctx, w, insert)
 	if errors.As(err, &badRow{}) {
 		return syntax.Errorf(at, "%w", err)
 	} else if err != nil {
 		return err
 	}
-	return pending.Wait(ctx)
+	return w.Send(ctx, records).Wait(ctx)
 }

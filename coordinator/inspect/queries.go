@@ -22,6 +22,7 @@ func (in *Inspector) showQueries(ctx context.Context, catalog *pb.Catalog, exten
 	}
 	queries = append(queries, in.Pushes.List(ctx)...)
 	result := &pb.StatementResult{Tables: []*pb.ResultTable{queriesTable("", queries)}, Detail: &pb.StatementResult_Queries{Queries: &pb.QueryList{Queries: queries}}}
+	result.Warnings = queryWarnings(queries)
 	for _, description := range queries {
 		if extended && !description.Push {
 			addPlan(description, &plan.Explain{Query: catalog.Queries[description.Id]})
@@ -31,6 +32,15 @@ func (in *Inspector) showQueries(ctx context.Context, catalog *pb.Catalog, exten
 		}
 	}
 	return result, nil
+}
+
+func queryWarnings(queries []*pb.QueryDescription) (warnings []string) {
+	for _, query := range queries {
+		for _, warning := range query.Warnings {
+			warnings = append(warnings, query.Id+": "+warning)
+		}
+	}
+	return warnings
 }
 
 // Explain describes a query, with the counts of its tasks if it is running.
@@ -59,6 +69,7 @@ func (in *Inspector) Explain(ctx context.Context, state *metastore.State, explai
 		about.Add("Statement", description.Statement)
 		about.Add("Dropped records", dropsText(description.Drops))
 		about.Add("Errors", strings.Join(description.Errors, "\n"))
+		about.Add("Warnings", strings.Join(description.Warnings, "\n"))
 		tables = append([]*pb.ResultTable{about.ResultTable, tables[0], tasksTable(description)}, stepTables(description, query)...)
 	}
 	return &pb.StatementResult{Tables: tables, Detail: &pb.StatementResult_Queries{Queries: &pb.QueryList{Queries: []*pb.QueryDescription{description}}}}, nil

@@ -58,7 +58,7 @@ func (in *Inspector) describeSources(ctx context.Context, catalog *pb.Catalog, s
 		return nil, err
 	}
 	found := &pb.SourceList{}
-	result := &pb.StatementResult{Detail: &pb.StatementResult_Sources{Sources: found}}
+	result := &pb.StatementResult{Detail: &pb.StatementResult_Sources{Sources: found}, Warnings: queryWarnings(queries)}
 	for _, source := range sources {
 		description := &pb.SourceDescription{Source: source}
 		for _, query := range queries {

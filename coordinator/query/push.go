@@ -44,6 +44,9 @@ func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
 	if err := p.compiler.FixStart(ctx, query); err != nil {
 		return err
 	}
+	if !push.Bounded {
+		go p.endOnGrowth(ctx, query, end)
+	}
 	err := p.routePush(ctx, push, send)
 	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {
 		return nil
@@ -51,9 +54,38 @@ func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
 	return err
 }
 
+// endOnGrowth ends a push query once one of its sources has partitions that it does not read.
+func (p *pusher) endOnGrowth(ctx context.Context, query *pb.Query, end context.CancelCauseFunc) {
+	var scans []*pb.Scan
+	for _, fragment := range query.Plan.Fragments {
+		for _, node := range fragment.Nodes {
+			if scan := node.GetScan(); scan != nil {
+				scans = append(scans, scan)
+			}
+		}
+	}
+	// The only error is the end of the query.
+	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
+		for _, scan := range scans {
+			now := state.Catalog.Sources[scan.Source].GetTopic()
+			if now.GetName() == scan.Topic.Name && now.Partitions > scan.Topic.Partitions {
+				end(status.Errorf(codes.Aborted, "topic %s has grown from %d to %d partitions, and the query does not read the new ones: run it again",
+					now.Name, scan.Topic.Partitions, now.Partitions))
+				return true
+			}
+		}
+		return false
+	})
+}
+
 // routePush tries workers at random until one starts the query.
 func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) error {
 	err := status.Error(codes.Unavailable, "the cluster has no worker to run the query")
+	// During a rolling upgrade some workers may refuse the plan. One without shuffles needs nothing that they lack.
+	rolling := p.store.State().Version < push.Query.Plan.Version
+	if rolling && len(push.Query.Plan.Shuffles) == 0 {
+		push.Query.Plan.Version, rolling = p.store.State().Version, false
+	}
 	for deadline := time.Now().Add(routingWait); time.Now().Before(deadline); {
 		var workers []*pb.Worker
 		for _, worker := range p.store.State().Workers {
@@ -63,7 +95,8 @@ func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) er
 		}
 		if len(workers) > 0 {
 			var started bool
-			if started, err = p.pushAt(ctx, workers[rand.IntN(len(workers))], push, send); started || status.Code(err) != codes.Unavailable {
+			started, err = p.pushAt(ctx, workers[rand.IntN(len(workers))], push, send)
+			if tryAnother := status.Code(err) == codes.Unavailable || rolling && err != nil; started || !tryAnother {
 				return err
 			}
 		}

@@ -9,11 +9,15 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // shownErrors bounds the task errors that one query's description repeats.
 const shownErrors = 5
+
+const needsRebuilding = "needs rebuilding: Sluice 0.1.0 planned it, so it is right only while all producers put each key in the same partition " +
+	"and its sources gain no partitions; DROP what it writes (TERMINATE an INSERT INTO) and create it again"
 
 // bySeverity orders task states: a query is in the first of these that one of its tasks is in.
 var bySeverity = []pb.QueryState{
@@ -51,6 +55,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		Id: query.Id, Statement: query.Statement, Sources: query.Sources, Properties: query.Properties,
 		Sink: query.Sink, SinkTopic: state.Catalog.Sources[query.Sink].GetTopic().GetName(),
 		ConsumerGroup: l.Names.Group(query.Id), Drops: map[string]int64{},
+	}
+	if plannode.TrustsPlacement(query.Plan) {
+		d.Warnings = append(d.Warnings, needsRebuilding)
 	}
 	run := state.Runs[query.Uid]
 	if run.Failure != "" {

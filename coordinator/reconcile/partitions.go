@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -68,7 +69,7 @@ func (l *Leader) followPartitions(ctx context.Context) error {
 }
 
 // grow returns the query's next generation if a topic that it reads or writes has gained partitions, and
-// otherwise the query. If keys that must stay together are now in other partitions, it says so instead.
+// otherwise the query. A version 1 plan may keep its state by those partitions, which it says instead.
 func grow(query *pb.Query, partitions map[string]int32) (grown *pb.Query, failure string) {
 	grown = query
 	for f, fragment := range query.Plan.GetFragments() {
@@ -87,7 +88,7 @@ func grow(query *pb.Query, partitions map[string]int32) (grown *pb.Query, failur
 			}
 			next := grown.Plan.Fragments[f]
 			topicOf(next.Nodes[n]).Partitions = now
-			if node.GetScan() != nil {
+			if node.GetScan() != nil && !plannode.ReadsShuffle(next) {
 				next.Partitions = max(next.Partitions, now)
 			}
 		}

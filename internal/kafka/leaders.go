@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -22,7 +21,7 @@ var (
 )
 
 // describe fills in the metadata of the topics that the map names.
-func describe(ctx context.Context, client *kgo.Client, topics map[string]*kmsg.MetadataResponseTopic) error {
+func describe(ctx context.Context, client kmsg.Requestor, topics map[string]*kmsg.MetadataResponseTopic) error {
 	request := kmsg.NewPtrMetadataRequest()
 	for _, name := range slices.Sorted(maps.Keys(topics)) {
 		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})

@@ -72,7 +72,7 @@ func (p *poller) run() {
 		var pause <-chan time.Time
 		if fetches, partitionBytes := p.plan(); len(fetches) > 0 {
 			p.fetch(fetches, partitionBytes)
-			ends, err := f.watch(fetches)
+			ends, err := f.watch(p.broker, fetches)
 			if more := p.deliver(fetches, ends, err); more || p.quiet && !slices.ContainsFunc(fetches, (*partitionFetch).failed) {
 				continue
 			}

@@ -9,6 +9,9 @@ import (
 // TopicRecord is a record that a TopicReader has read or a TopicWriter is to write.
 type TopicRecord = kgo.Record
 
+// TopicHeader is a header of a TopicRecord.
+type TopicHeader = kgo.RecordHeader
+
 // TopicReader reads one topic on a client of its own, outside any consumer group. It is for
 // short reads such as PRINT, not for the input of queries. It belongs to one goroutine.
 type TopicReader struct{ client *kgo.Client }
@@ -55,6 +58,15 @@ func (r *TopicReader) Close() { r.client.Close() }
 
 // ReadValues returns the values of each partition's committed records from its start offset to its end offset.
 func (s Settings) ReadValues(ctx context.Context, topic string, start, end []int64) (values [][]byte, err error) {
+	err = s.ReadRange(ctx, topic, start, end, func(r *TopicRecord) error {
+		values = append(values, r.Value)
+		return nil
+	})
+	return values, err
+}
+
+// ReadRange visits each partition's committed records from its start offset to its end offset, and stops at an error.
+func (s Settings) ReadRange(ctx context.Context, topic string, start, end []int64, visit func(*TopicRecord) error) error {
 	unread := map[int32]int64{}
 	for partition, offset := range start {
 		if offset < end[partition] {
@@ -62,26 +74,28 @@ func (s Settings) ReadValues(ctx context.Context, topic string, start, end []int
 		}
 	}
 	if len(unread) == 0 {
-		return nil, nil
+		return nil
 	}
 	reader, err := s.NewTopicReader(TopicRead{Topic: topic, Start: unread, Markers: true})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer reader.Close()
 	for len(unread) > 0 {
 		records, err := reader.Poll(ctx)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		for _, record := range records {
 			if record.Offset < end[record.Partition] && !record.Attrs.IsControl() {
-				values = append(values, record.Value)
+				if err := visit(record); err != nil {
+					return err
+				}
 			}
 			if record.Offset+1 >= end[record.Partition] {
 				delete(unread, record.Partition)
 			}
 		}
 	}
-	return values, nil
+	return nil
 }

@@ -3,8 +3,11 @@ package kafka
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -15,7 +18,7 @@ const watchTimeout = 5 * time.Second
 var errSilent = errors.New("the broker of a partition that must be read in step with this one does not answer")
 
 // watch lists the ends that the cursors with new records want. With an error, it has only some.
-func (f *Fetcher) watch(fetches []*partitionFetch) (record.Ends, error) {
+func (f *Fetcher) watch(broker int32, fetches []*partitionFetch) (record.Ends, error) {
 	var watched []record.Partition
 	for _, a := range fetches {
 		for _, c := range a.cursors {
@@ -32,7 +35,12 @@ func (f *Fetcher) watch(fetches []*partitionFetch) (record.Ends, error) {
 	watched = slices.DeleteFunc(watched, func(p record.Partition) bool { return f.silent[p] })
 	f.mu.Unlock()
 	skipped := len(watched) < wanted
+	counts := make(chan record.Ends, 1)
+	go func() { counts <- f.countPartitions(broker, watched) }()
 	ends, unanswered, err := f.listWatched(watched)
+	if counted := <-counts; ends != nil {
+		maps.Copy(ends, counted)
+	}
 	if len(unanswered) > 0 {
 		f.setSilent(unanswered, true)
 		f.running.Go(func() { f.awaitAnswers(unanswered) })
@@ -41,6 +49,27 @@ func (f *Fetcher) watch(fetches []*partitionFetch) (record.Ends, error) {
 		err = errSilent
 	}
 	return ends, err
+}
+
+// countPartitions asks the broker that has just answered how many partitions the watched topics have now.
+// Without an answer readers go on with those that they know, as they would if the topics had not grown.
+func (f *Fetcher) countPartitions(broker int32, watched []record.Partition) record.Ends {
+	topics := map[string]*kmsg.MetadataResponseTopic{}
+	for _, p := range watched {
+		topics[p.Topic] = nil
+	}
+	ctx, cancel := context.WithTimeout(f.ctx, watchTimeout)
+	defer cancel()
+	if len(topics) == 0 || describe(ctx, f.active.Broker(int(broker)), topics) != nil {
+		return nil
+	}
+	counts := record.Ends{}
+	for name, topic := range topics {
+		if topic != nil {
+			counts[record.PartitionCount(name)] = int64(len(topic.Partitions))
+		}
+	}
+	return counts
 }
 
 // listWatched also returns the partitions that it had no end for when the time ran out.

@@ -196,7 +196,15 @@ func (u *upgrade) wantService() {
 	defer sql.Close()
 	_, err = sql.Exec(u.t.Context(), `PAUSE ALL; RESUME ALL;
 		CREATE STREAM notes (note STRING) WITH (KAFKA_TOPIC = 'notes', PARTITIONS = 1, VALUE_FORMAT = 'JSON');
-		INSERT INTO notes VALUES ('mixed'); DROP STREAM notes;`)
+		INSERT INTO notes VALUES ('mixed');`)
+	require.NoError(u.t, err)
+	_, err = sql.Exec(u.t.Context(), "CREATE STREAM copied AS SELECT * FROM notes;")
+	require.ErrorContains(u.t, err, "cluster version", "workers of the release could not run its plan")
+	for note, err := range client.Select[struct{ Note string }](u.t.Context(), sql, "SELECT note FROM notes;") {
+		require.NoError(u.t, err)
+		require.Equal(u.t, "mixed", note.Note)
+	}
+	_, err = sql.Exec(u.t.Context(), "DROP STREAM notes;")
 	require.NoError(u.t, err)
 	u.await(func() error {
 		pulled := 0

@@ -90,6 +90,11 @@ func New(query *pb.Query, cfg Config) (*Runner, error) {
 		query = proto.CloneOf(query)
 		for _, fragment := range query.Plan.GetFragments() {
 			fragment.Partitions = 1
+			for _, node := range fragment.Nodes {
+				if topic := node.GetScan().GetTopic(); topic != nil {
+					topic.Partitions = 1
+				}
+			}
 		}
 	}
 	r := &Runner{cfg: cfg, sources: map[record.Partition][]*record.Log{}, shuffles: map[record.Partition]*record.Log{}}

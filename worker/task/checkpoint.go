@@ -36,6 +36,9 @@ func (t *Task) saveCheckpoint() error {
 	for _, in := range t.inputs {
 		c := in.checkpoint()
 		c.Node = in.leaf().node.Id
+		if partition := in.leaf().partition.Index; partition != t.cfg.Partition {
+			c.Partition = &partition
+		}
 		checkpoint.Inputs = append(checkpoint.Inputs, c)
 	}
 	encoded, err := proto.Marshal(checkpoint)
@@ -48,21 +51,16 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 	t.batches = slices.Grow(t.batches, len(leaves))[:len(leaves)]
 	watch := t.watched()
 	for i, node := range leaves {
-		var saved *pb.InputCheckpoint
-		for _, c := range checkpoint.Inputs {
-			if c.Node == node.Id {
-				saved = c
-			}
-		}
 		base := leaf{node: node, index: i}
 		topic := node.GetScan().GetTopic()
-		switch {
-		case topic == nil:
-			t.inputs = append(t.inputs, t.openShuffle(base, saved, watch))
-		case len(leaves) > 1 && topic.Partitions > 0 && t.cfg.Partition >= topic.Partitions:
-			// The topic has fewer partitions than another input of the fragment.
-		default:
-			in, err := t.openScan(base, cmp.Or(saved, t.start(node)), watch)
+		if topic == nil {
+			t.inputs = append(t.inputs, t.openShuffle(base, t.saved(checkpoint, node, t.cfg.Partition), watch))
+			continue
+		}
+		// There are none if the topic has fewer partitions than another input of the fragment.
+		for _, partition := range scannedPartitions(topic, t.fragment, t.cfg.Partition) {
+			base.partition = record.Partition{Topic: topic.Name, Index: partition}
+			in, err := t.openScan(base, cmp.Or(t.saved(checkpoint, node, partition), t.start(node, partition)), watch)
 			if err != nil {
 				return fmt.Errorf("%s: %w", node.GetScan().Source, err)
 			}
@@ -72,15 +70,25 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 	return nil
 }
 
-func (t *Task) start(scan *pb.Node) *pb.InputCheckpoint {
+// saved returns where a leaf had got to in a partition, or nil.
+func (t *Task) saved(checkpoint *pb.Checkpoint, node *pb.Node, partition int32) *pb.InputCheckpoint {
+	for _, c := range checkpoint.Inputs {
+		if c.Node == node.Id && *cmp.Or(c.Partition, &t.cfg.Partition) == partition {
+			return c
+		}
+	}
+	return nil
+}
+
+func (t *Task) start(scan *pb.Node, partition int32) *pb.InputCheckpoint {
 	start := &pb.InputCheckpoint{Offset: record.Earliest}
 	for _, position := range t.cfg.Query.Start {
 		if position.Node != scan.Id {
 			continue
 		}
 		start.TopicId = position.TopicId
-		if int(t.cfg.Partition) < len(position.Offsets) {
-			start.Offset = position.Offsets[t.cfg.Partition]
+		if int(partition) < len(position.Offsets) {
+			start.Offset = position.Offsets[partition]
 		}
 	}
 	return start

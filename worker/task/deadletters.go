@@ -74,7 +74,7 @@ func (d *deadLetters) reject(f operator.Failure) {
 func (d *deadLetters) original(f operator.Failure) (record.Record, bool) {
 	if d.direct[f.Row.Node] {
 		for _, in := range d.task.inputs {
-			if scan, ok := in.(*scanInput); ok && scan.base.node.Id == uint32(f.Meta.Scan) {
+			if scan, ok := in.(*scanInput); ok && scan.base.node.Id == uint32(f.Meta.Scan) && scan.base.partition.Index == f.Meta.Partition {
 				return scan.decodedAt(f.Meta.Offset)
 			}
 		}

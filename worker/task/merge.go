@@ -95,6 +95,9 @@ type merger struct {
 	waited bool
 	// awaited is the queue that kept the last step from taking any row, if one did.
 	awaited queue
+	// grown names the one of topics whose new partitions did so.
+	topics []*pb.Topic
+	grown  string
 
 	queues []rankedQueue
 	ready  []candidate
@@ -114,6 +117,7 @@ type candidate struct {
 func newMerger(t *Task, reached int64) merger {
 	maxIdle, ordered := t.plan.Settings.GetMaxIdleMs(), Ordered(t.fragment)
 	m := merger{batchRows: t.cfg.BatchRows, byTime: ordered, waits: ordered && maxIdle >= 0, now: t.cfg.Now, time: reached}
+	m.topics = sourceTopics(t.plan)
 	if m.waits && m.now != nil {
 		m.maxIdle = time.Duration(maxIdle) * time.Millisecond
 	}
@@ -131,7 +135,7 @@ func (m *merger) queuesOf(inputs []input) []rankedQueue {
 // merge takes one step's rows. It also reports whether any queue read on.
 func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 	s := step{room: m.batchRows, time: m.time}
-	m.awaited = nil
+	m.awaited, m.grown = nil, ""
 	for s.rows < s.room {
 		m.sort(inputs)
 		if len(m.ready) == 0 || m.inIdleWait() {
@@ -230,6 +234,10 @@ func (m *merger) first() (*candidate, int64) {
 func (m *merger) setBound(c *candidate) {
 	c.bound, c.bounded = math.MaxInt64, true
 	if c.feedback {
+		return
+	}
+	if topic := m.grownTopic(c.ends()); topic != "" {
+		c.bound, m.grown = math.MinInt64, topic
 		return
 	}
 	for _, q := range m.empty {

@@ -27,12 +27,13 @@ func Ordered(fragment *pb.Fragment) bool {
 	return !anyOrder
 }
 
-// watched lists the source partitions upstream of a task that merges several queues.
+// watched lists the source partitions upstream of a task that merges several queues, or would if a source grew.
 // Their ends tell whether an empty queue is waiting for data.
 func (t *Task) watched() []record.Partition {
 	sources := map[record.Partition]bool{}
 	queues := t.upstream(t.fragment, t.cfg.Partition, t.cfg.Partition+1, sources)
-	if queues < 2 || !Ordered(t.fragment) || t.plan.Settings.GetMaxIdleMs() < 0 && !slices.ContainsFunc(t.fragment.Nodes, t.preloads) {
+	merges := queues > 1 || plannode.ReadsShuffle(t.fragment)
+	if !merges || !Ordered(t.fragment) || t.plan.Settings.GetMaxIdleMs() < 0 && !slices.ContainsFunc(t.fragment.Nodes, t.preloads) {
 		return nil
 	}
 	return slices.Collect(maps.Keys(sources))
@@ -47,6 +48,9 @@ func (t *Task) preloads(node *pb.Node) bool {
 
 // Awaited names the input that the task must hear from before it takes the rows that it has, if there is one.
 func (t *Task) Awaited() string {
+	if t.merger.grown != "" {
+		return "the new partitions of topic " + t.merger.grown
+	}
 	if t.merger.awaited == nil {
 		return ""
 	}
@@ -57,8 +61,10 @@ func (t *Task) Awaited() string {
 func (t *Task) upstream(fragment *pb.Fragment, first, end int32, sources map[record.Partition]bool) (queues int32) {
 	for _, node := range fragment.Nodes {
 		if topic := node.GetScan().GetTopic(); topic != nil {
-			for partition := first; partition < min(end, topic.Partitions); partition++ {
-				sources[record.Partition{Topic: topic.Name, Index: partition}] = true
+			for task := first; task < end; task++ {
+				for _, partition := range scannedPartitions(topic, fragment, task) {
+					sources[record.Partition{Topic: topic.Name, Index: partition}] = true
+				}
 			}
 			queues++
 		}

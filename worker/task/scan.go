@@ -38,7 +38,7 @@ type scanInput struct {
 }
 
 func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Partition) (*scanInput, error) {
-	decoder, err := newRecordDecoder(base.node, t.cfg.Partition, t.cfg.Registry)
+	decoder, err := newRecordDecoder(base.node, base.partition.Index, t.cfg.Registry)
 	if err != nil {
 		return nil, err
 	}
@@ -46,8 +46,6 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	if err != nil {
 		return nil, err
 	}
-	topic := base.node.GetScan().Topic
-	base.partition = record.Partition{Topic: topic.Name, Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch})
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},

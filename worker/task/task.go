@@ -127,6 +127,8 @@ type leaf struct {
 	index     int
 	partition record.Partition
 	source    record.Source
+	// interleaved holds its rows together with those of the node's earlier inputs, if there are any.
+	interleaved *vector.Batch
 }
 
 // Position is how far a task has got in one input.
@@ -245,10 +247,17 @@ func (t *Task) step() (worked bool, err error) {
 }
 
 func (t *Task) process() error {
+	clear(t.batches)
 	for _, in := range t.inputs {
-		var err error
-		if t.batches[in.leaf().index], err = in.finish(); err != nil {
+		batch, err := in.finish()
+		switch index := in.leaf().index; {
+		case err != nil:
 			return err
+		case batch == nil:
+		case t.batches[index] == nil:
+			t.batches[index] = batch
+		default:
+			t.batches[index] = in.leaf().interleave(t.batches[index], batch)
 		}
 	}
 	return t.pipeline.Step(t.batches)

@@ -31,6 +31,9 @@ type Partition struct {
 // Ends holds the offsets at which partitions' committed records ended at one moment. It never changes.
 type Ends map[Partition]int64
 
+// PartitionCount is the key under which Ends has the number of partitions that a watched topic had at that moment.
+func PartitionCount(topic string) Partition { return Partition{Topic: topic, Index: -1} }
+
 // Batch is what one read of a Source gives.
 type Batch struct {
 	// Records, with their keys and values, last until the source is next called.

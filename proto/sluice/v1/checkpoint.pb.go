@@ -97,6 +97,8 @@ type InputCheckpoint struct {
 	Senders []*SenderCheckpoint `protobuf:"bytes,4,rep,name=senders,proto3" json:"senders,omitempty"`
 	// Of a Scan, with QuerySettings.use_partition_time: the highest record time before the offset.
 	PartitionTime *int64 `protobuf:"varint,5,opt,name=partition_time,json=partitionTime,proto3,oneof" json:"partition_time,omitempty"`
+	// Of a Scan: the partition, unless it is the one with the task's own number.
+	Partition     *int32 `protobuf:"varint,10,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *InputCheckpoint) GetSenders() []*SenderCheckpoint {
 func (x *InputCheckpoint) GetPartitionTime() int64 {
 	if x != nil && x.PartitionTime != nil {
 		return *x.PartitionTime
+	}
+	return 0
+}
+
+func (x *InputCheckpoint) GetPartition() int32 {
+	if x != nil && x.Partition != nil {
+		return *x.Partition
 	}
 	return 0
 }
@@ -373,14 +382,18 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x122\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x1a.sluice.v1.InputCheckpointR\x06inputs\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\xce\x01\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\"\xff\x01\n" +
 	"\x0fInputCheckpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x125\n" +
 	"\asenders\x18\x04 \x03(\v2\x1b.sluice.v1.SenderCheckpointR\asenders\x12*\n" +
-	"\x0epartition_time\x18\x05 \x01(\x03H\x00R\rpartitionTime\x88\x01\x01B\x11\n" +
-	"\x0f_partition_time\"v\n" +
+	"\x0epartition_time\x18\x05 \x01(\x03H\x00R\rpartitionTime\x88\x01\x01\x12!\n" +
+	"\tpartition\x18\n" +
+	" \x01(\x05H\x01R\tpartition\x88\x01\x01B\x11\n" +
+	"\x0f_partition_timeB\f\n" +
+	"\n" +
+	"_partition\"v\n" +
 	"\x10SenderCheckpoint\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x05R\x04rows\x126\n" +

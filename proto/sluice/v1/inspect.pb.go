@@ -379,6 +379,8 @@ type QueryDescription struct {
 	ConsumerGroup string            `protobuf:"bytes,13,opt,name=consumer_group,json=consumerGroup,proto3" json:"consumer_group,omitempty"`
 	// Rows that its joins looked up in a table and did not find.
 	JoinMisses int64 `protobuf:"varint,18,opt,name=join_misses,json=joinMisses,proto3" json:"join_misses,omitempty"`
+	// What its owner should do about it, though it runs.
+	Warnings []string `protobuf:"bytes,30,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// The rest is set only by EXTENDED and EXPLAIN.
 	Columns []*Field `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
 	Window  *Window  `protobuf:"bytes,15,opt,name=window,proto3" json:"window,omitempty"`
@@ -515,6 +517,13 @@ func (x *QueryDescription) GetJoinMisses() int64 {
 		return x.JoinMisses
 	}
 	return 0
+}
+
+func (x *QueryDescription) GetWarnings() []string {
+	if x != nil {
+		return x.Warnings
+	}
+	return nil
 }
 
 func (x *QueryDescription) GetColumns() []*Field {
@@ -1565,7 +1574,7 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\awriters\x18\x03 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\awriters\x121\n" +
 	"\x05topic\x18\x04 \x01(\v2\x1b.sluice.v1.TopicDescriptionR\x05topic\"B\n" +
 	"\tQueryList\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\x8a\x06\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xa6\x06\n" +
 	"\x10QueryDescription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x12\x12\n" +
@@ -1585,7 +1594,8 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"properties\x12%\n" +
 	"\x0econsumer_group\x18\r \x01(\tR\rconsumerGroup\x12\x1f\n" +
 	"\vjoin_misses\x18\x12 \x01(\x03R\n" +
-	"joinMisses\x12*\n" +
+	"joinMisses\x12\x1a\n" +
+	"\bwarnings\x18\x1e \x03(\tR\bwarnings\x12*\n" +
 	"\acolumns\x18\x0e \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12)\n" +
 	"\x06window\x18\x0f \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x12\n" +
 	"\x04plan\x18\x10 \x01(\tR\x04plan\x12+\n" +
