@@ -89,7 +89,7 @@ func TestRequests(t *testing.T) {
 		} {
 			check(a.t, a.call(c[0], c[1]), c[2])
 		}
-		a.await("GET /clusterStatus", "", `200 {"clusterStatus":{"127.0.0.1:…":{"hostAlive":true,…"CTAS_STOCK_0":{"activeStores":["fragment-0"],"activePartitions":[{"topic":"deliveries","partition":0}],…"offsetLag":0}},"size":1}}…`)
+		a.await("GET /clusterStatus", "", `200 {"clusterStatus":{"127.0.0.1:…":{"hostAlive":true,…"CTAS_STOCK_0":{"activeStores":["fragment-0","fragment-1"],"activePartitions":[{"topic":"deliveries","partition":0},…"offsetLag":0}},"size":1}}…`)
 		check(a.t, a.call("GET /info", "", "Accept", "text/csv"), `406 …`)
 		for accept, want := range map[string]string{"*/*": mediaJSON, mediaV1: mediaV1, mediaJSON + ";q=0.5, " + mediaV1 + "; charset=utf-8": mediaV1} {
 			check(a.t, a.open("GET /info", nil, "Accept", accept).header.Get("Content-Type"), want)

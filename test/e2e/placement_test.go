@@ -107,7 +107,7 @@ func TestKeysMeetHoweverTheyAreSpelled(t *testing.T) {
 		},
 		"AVRO": func(p *placing, topic string, spelling, id int) string {
 			text := fmt.Sprintf(`{"type":"record","name":"Key","doc":"%d","fields":[{"name":"ID","type":["null","long"],"default":null}]}`, spelling)
-			schema, err := p.schemas.Register(p.t.Context(), fmt.Sprint(p.prefix, topic, spelling), registry.Schema{Type: registry.Avro, Text: text})
+			schema, err := p.schemas.Register(p.t.Context(), fmt.Sprint(p.prefix, topic, spelling), &registry.Schema{Type: registry.Avro, Text: text})
 			require.NoError(p.t, err)
 			return string(binary.AppendVarint(append(binary.BigEndian.AppendUint32([]byte{0}, uint32(schema)), 2), int64(id)))
 		},

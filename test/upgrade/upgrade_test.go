@@ -69,6 +69,10 @@ func TestRollingUpgradeAndRestore(t *testing.T) {
 
 	u.roll()
 
+	shown, err := u.SQL.Exec(ctx, "SHOW QUERIES;")
+	require.NoError(t, err)
+	require.Contains(t, fmt.Sprint(shown[0].Warnings), "needs rebuilding")
+
 	t.Log("a new query runs, and a worker of the release is refused")
 	u.exec(fromTheStart + newQuery.sql)
 	require.NoError(t, u.sinks.watch(ctx, broker.Direct, newQuery))
