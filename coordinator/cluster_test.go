@@ -21,7 +21,7 @@ import (
 func TestConcurrentAndRetriedStatementsApplyOnce(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3)
-	c.nodes[0].execute(createOrders + createBig)
+	c.nodes[0].execute(createOrders + createCopy)
 	var wins atomic.Int32
 	var clients sync.WaitGroup
 	for i := range 9 {
@@ -56,7 +56,7 @@ func TestLeaderLossKeepsTasksInPlace(t *testing.T) {
 	c := newCluster(t, 3, func(c *coordinator.Config) { c.WorkerTimeout = time.Minute })
 	leader, followers := c.nodes[0].roles()
 	w := c.startWorker("w", leader, followers[0], followers[1])
-	leader.execute(createOrders + createBig)
+	leader.execute(createOrders + createCopy)
 	leader.awaitLoad(4)
 	commit := w.beginWriting(followers[0], "@totals")
 	must(0, leader.kill())(t)
@@ -76,7 +76,7 @@ func TestFiveCoordinatorsSurviveTheLossOfTwoButNotThree(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 5, func(c *coordinator.Config) { c.WorkerTimeout = time.Minute })
 	w := c.startWorker("w", c.nodes...)
-	c.nodes[0].execute(createOrders + createBig)
+	c.nodes[0].execute(createOrders + createCopy)
 	c.nodes[0].awaitLoad(4)
 	w.set(func() {
 		if len(w.coordinators) != 5 {
@@ -153,7 +153,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	old := newCluster(t, 1)
 	n := old.nodes[0]
 	survivor := old.startWorker("old", n)
-	n.execute(createOrders + createBig)
+	n.execute(createOrders + createCopy)
 	n.awaitLoad(4)
 	backup := must(n.admin.Backup(t.Context(), &pb.BackupRequest{}))(t).Backup
 	// The backup does not know of this transactional id.

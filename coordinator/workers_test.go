@@ -43,7 +43,7 @@ func TestLostWorkerIsFencedBeforeItsTasksMove(t *testing.T) {
 			c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = 3 * time.Second })
 			n := c.nodes[0]
 			lost, heir := c.startWorker("lost", n), c.startWorker("heir", n)
-			n.execute(createOrders + createBig)
+			n.execute(createOrders + createCopy)
 			n.awaitLoad(2, 2)
 			commit := lost.beginWriting(n, "@totals")
 			lose(lost)
@@ -66,7 +66,7 @@ func TestRestartedWorkerNeedNotWaitForATimeout(t *testing.T) {
 	c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = time.Hour })
 	n := c.nodes[0]
 	before := c.startWorker("w", n)
-	n.execute(createOrders + createBig)
+	n.execute(createOrders + createCopy)
 	n.awaitLoad(4)
 	commit := before.beginWriting(n, "@totals")
 	c.startWorker("w", n)
@@ -122,7 +122,7 @@ func TestQueryStatesAreTruthful(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = time.Hour })
 	n := c.nodes[0]
-	if got := resultText(n.execute(createOrders + createBig)); !strings.Contains(got, "no worker") {
+	if got := resultText(n.execute(createOrders + createCopy)); !strings.Contains(got, "no worker") {
 		t.Errorf("with no worker, the answer is %s", got)
 	}
 	n.awaitShown(`SHOW QUERIES;`, "STARTING")

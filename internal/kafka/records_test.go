@@ -198,7 +198,7 @@ func TestWatchedEndsAreNoOlderThanTheRecords(t *testing.T) {
 	p.commit("a")
 	require.NoError(t, r.until(func(batch record.Batch) bool {
 		if len(batch.Records) > 0 {
-			require.Equal(t, record.Ends{other: 1}, batch.Ends)
+			require.Equal(t, record.Ends{other: 1, record.PartitionCount(other.Topic): 1}, batch.Ends)
 		}
 		return len(batch.Records) > 0
 	}))
