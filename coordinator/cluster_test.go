@@ -21,7 +21,7 @@ import (
 func TestConcurrentAndRetriedStatementsApplyOnce(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 3)
-	c.nodes[0].execute(createOrders + createCopy)
+	c.nodes[0].execute(createOrders + createBig)
 	var wins atomic.Int32
 	var clients sync.WaitGroup
 	for i := range 9 {
@@ -56,13 +56,13 @@ func TestLeaderLossKeepsTasksInPlace(t *testing.T) {
 	c := newCluster(t, 3, func(c *coordinator.Config) { c.WorkerTimeout = time.Minute })
 	leader, followers := c.nodes[0].roles()
 	w := c.startWorker("w", leader, followers[0], followers[1])
-	leader.execute(createOrders + createCopy)
-	leader.awaitLoad(4)
+	leader.execute(createOrders + createTotals)
+	leader.awaitLoad(8)
 	commit := w.beginWriting(followers[0], "@totals")
 	must(0, leader.kill())(t)
 
 	followers[0].execute(createBig)
-	followers[1].awaitLoad(8)
+	followers[1].awaitLoad(12)
 	if followers[1].wantWholeTable(); commit() != nil {
 		t.Error("a worker was fenced because the leader changed")
 	}
@@ -76,8 +76,8 @@ func TestFiveCoordinatorsSurviveTheLossOfTwoButNotThree(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 5, func(c *coordinator.Config) { c.WorkerTimeout = time.Minute })
 	w := c.startWorker("w", c.nodes...)
-	c.nodes[0].execute(createOrders + createCopy)
-	c.nodes[0].awaitLoad(4)
+	c.nodes[0].execute(createOrders + createTotals)
+	c.nodes[0].awaitLoad(8)
 	w.set(func() {
 		if len(w.coordinators) != 5 {
 			t.Errorf("the worker has been told of the coordinators %v", w.coordinators)
@@ -86,7 +86,7 @@ func TestFiveCoordinatorsSurviveTheLossOfTwoButNotThree(t *testing.T) {
 	leader, followers := c.nodes[0].roles()
 	must(0, errors.Join(leader.kill(), followers[0].kill()))(t)
 	followers[1].execute(createBig)
-	followers[2].awaitLoad(8)
+	followers[2].awaitLoad(12)
 
 	must(0, followers[1].kill())(t)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Second)
@@ -96,7 +96,7 @@ func TestFiveCoordinatorsSurviveTheLossOfTwoButNotThree(t *testing.T) {
 	}
 	back := c.start(leader.config, listen(t, leader.config.Address))
 	back.execute(`DESCRIBE big;`)
-	back.awaitLoad(8)
+	back.awaitLoad(12)
 }
 
 func TestLoneCoordinatorRestartsAtOnceAtAnyAddress(t *testing.T) {
@@ -153,8 +153,8 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 	old := newCluster(t, 1)
 	n := old.nodes[0]
 	survivor := old.startWorker("old", n)
-	n.execute(createOrders + createCopy)
-	n.awaitLoad(4)
+	n.execute(createOrders + createTotals)
+	n.awaitLoad(8)
 	backup := must(n.admin.Backup(t.Context(), &pb.BackupRequest{}))(t).Backup
 	// The backup does not know of this transactional id.
 	commit := survivor.beginWriting(n, "@totals")
@@ -169,7 +169,7 @@ func TestRestoreFencesTheOldCluster(t *testing.T) {
 		t.Errorf("the old cluster's worker attached and was told %v", err)
 	}
 	c.startWorker("new", n)
-	n.awaitLoad(4)
+	n.awaitLoad(8)
 	n.wantWholeTable()
 }
 

@@ -230,7 +230,5 @@ func (c *cluster) internalTopics() []kafka.Topic {
 const (
 	createOrders = `CREATE STREAM orders (id STRING KEY, qty INT) WITH (KAFKA_TOPIC='@orders', FORMAT='JSON', PARTITIONS=4);`
 	createTotals = `CREATE TABLE totals WITH (KAFKA_TOPIC='@totals') AS SELECT id, SUM(qty) AS qty FROM orders GROUP BY id;`
-	// createCopy has one task for each partition of orders.
-	createCopy = `CREATE STREAM totals WITH (KAFKA_TOPIC='@totals') AS SELECT * FROM orders;`
-	createBig  = `CREATE STREAM big WITH (KAFKA_TOPIC='@big') AS SELECT * FROM orders WHERE qty > 9;`
+	createBig    = `CREATE STREAM big WITH (KAFKA_TOPIC='@big') AS SELECT * FROM orders WHERE qty > 9;`
 )

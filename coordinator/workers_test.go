@@ -43,13 +43,13 @@ func TestLostWorkerIsFencedBeforeItsTasksMove(t *testing.T) {
 			c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = 3 * time.Second })
 			n := c.nodes[0]
 			lost, heir := c.startWorker("lost", n), c.startWorker("heir", n)
-			n.execute(createOrders + createCopy)
-			n.awaitLoad(2, 2)
+			n.execute(createOrders + createTotals)
+			n.awaitLoad(4, 4)
 			commit := lost.beginWriting(n, "@totals")
 			lose(lost)
 			n.wantWholeTable()
 			eventually(t, func() error {
-				if held := len(heir.assigned().Active); held != 4 {
+				if held := len(heir.assigned().Active); held != 8 {
 					return fmt.Errorf("the heir holds %d tasks", held)
 				}
 				return nil
@@ -66,14 +66,14 @@ func TestRestartedWorkerNeedNotWaitForATimeout(t *testing.T) {
 	c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = time.Hour })
 	n := c.nodes[0]
 	before := c.startWorker("w", n)
-	n.execute(createOrders + createCopy)
-	n.awaitLoad(4)
+	n.execute(createOrders + createTotals)
+	n.awaitLoad(8)
 	commit := before.beginWriting(n, "@totals")
 	c.startWorker("w", n)
 	if err := <-before.refused; status.Code(err) != codes.FailedPrecondition {
 		t.Errorf("the earlier incarnation was told %v", err)
 	}
-	if n.awaitLoad(4); commit() == nil {
+	if n.awaitLoad(8); commit() == nil {
 		t.Error("the earlier incarnation could still commit")
 	}
 }
@@ -122,7 +122,7 @@ func TestQueryStatesAreTruthful(t *testing.T) {
 	t.Parallel()
 	c := newCluster(t, 1, func(c *coordinator.Config) { c.WorkerTimeout = time.Hour })
 	n := c.nodes[0]
-	if got := resultText(n.execute(createOrders + createCopy)); !strings.Contains(got, "no worker") {
+	if got := resultText(n.execute(createOrders + createBig)); !strings.Contains(got, "no worker") {
 		t.Errorf("with no worker, the answer is %s", got)
 	}
 	n.awaitShown(`SHOW QUERIES;`, "STARTING")
