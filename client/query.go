@@ -16,6 +16,11 @@ import (
 type Rows struct {
 	// Header gives the query's id and columns, and says whether it is a push query.
 	Header *pb.QueryHeader
+	// Skipped counts the records that the query has left out so far, such as those that cannot be decoded.
+	// It changes as the rows are read.
+	Skipped []*pb.SkippedRecords
+	// OnSkipped, if set before the rows are read, is called after each such change.
+	OnSkipped func()
 
 	first  *pb.QueryResponse
 	next   func() (*pb.QueryResponse, error)
@@ -52,6 +57,9 @@ func (c *Client) Query(ctx context.Context, sql string, args ...any) (*Rows, err
 	return rows, nil
 }
 
+// Warnings describes Skipped, in a sentence for each reason.
+func (r *Rows) Warnings() []string { return pb.SkippedWarnings(r.Skipped) }
+
 func noMore() (*pb.QueryResponse, error) { return nil, io.EOF }
 
 // Close stops the query. Reading the rows to their end, or breaking out of the loop, does too.
@@ -63,6 +71,11 @@ func (r *Rows) Batches() iter.Seq2[[]*pb.Row, error] {
 		defer r.Close()
 		var err error
 		for response := r.first; err == nil; response, err = r.next() {
+			if skipped := response.GetSkipped(); skipped != nil {
+				if r.Skipped = skipped; r.OnSkipped != nil {
+					r.OnSkipped()
+				}
+			}
 			batch, err := packed.Decode(response.GetPackedRows())
 			if err != nil {
 				yield(nil, asError(err))

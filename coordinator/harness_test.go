@@ -223,7 +223,8 @@ func (n *node) awaitLoad(want ...int32) {
 // internalTopics lists the cluster's changelogs and shuffles.
 func (c *cluster) internalTopics() []kafka.Topic {
 	return slices.DeleteFunc(must(c.kafka.Topics(c.t.Context()))(c.t), func(topic kafka.Topic) bool {
-		return !strings.HasPrefix(topic.Name, kafka.Names{ServiceID: c.config.ServiceID}.Prefix())
+		names := kafka.Names{ServiceID: c.config.ServiceID}
+		return !strings.HasPrefix(topic.Name, names.Prefix()) || topic.Name == names.DeadLetters()
 	})
 }
 

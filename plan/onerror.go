@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -27,12 +29,13 @@ func (c *compiler) applyErrorPolicy(ctx context.Context, settings *pb.QuerySetti
 	case policy == "" && topic == nil:
 		return nil
 	case policy == "dead_letter" && topic == nil:
-		return syntax.Errorf(with[onError], "dead letters need a topic").Suggest("add %s = '%s_dead_letters'", deadLetterTopic, sink.GetTopic().GetName())
+		settings.DeadLetters = &pb.DeadLetters{}
 	case policy != "dead_letter" && policy != "" && topic != nil:
 		return syntax.Errorf(topic, "%s = '%s' writes no dead letters", onError, policy).Suggest("remove %s or %s", onError, deadLetterTopic)
 	}
 	fail := policy == "fail"
 	settings.FailOnError, settings.FailOnBadRecord, settings.FailOnBadTimestamp, settings.FailOnWriteError = fail, fail, fail, false
+	settings.Discard = policy == "skip"
 	if topic == nil {
 		return nil
 	}
@@ -103,7 +106,7 @@ func flowsOf(query *pb.Query, sink *pb.Source) (flows []flow) {
 		if sink != nil {
 			flows = append(flows, flow{query.GetId(), from, sink.GetTopic().GetName(), false})
 		}
-		if letters := query.GetPlan().GetSettings().GetDeadLetters(); letters != nil {
+		if letters := query.GetPlan().GetSettings().GetDeadLetters(); letters.GetTopic() != "" {
 			flows = append(flows, flow{query.GetId(), from, letters.GetTopic(), true})
 		}
 	}
@@ -152,4 +155,15 @@ func (c *compiler) warnOfLetterLoop(change *Change, sink *pb.Source) {
 // deadLetterWriters returns the queries that send their dead letters to a topic.
 func (c *compiler) deadLetterWriters(topic string) []*pb.Query {
 	return c.queriesWhere(func(q *pb.Query) bool { return q.GetPlan().GetSettings().GetDeadLetters().GetTopic() == topic })
+}
+
+// sameSettings reports whether a stored plan has the settings. Version 1 had no Discard, and
+// by default stopped at a row that it could not write.
+func sameSettings(old *pb.Plan, settings *pb.QuerySettings) bool {
+	if old.GetVersion() == 1 {
+		settings = proto.CloneOf(settings)
+		settings.Discard = old.GetSettings().GetDiscard()
+		settings.FailOnWriteError = settings.FailOnWriteError || old.GetSettings().GetFailOnWriteError()
+	}
+	return proto.Equal(old.GetSettings(), settings)
 }

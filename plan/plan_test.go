@@ -262,7 +262,7 @@ func TestSessionOverridesSystem(t *testing.T) {
 		"ksql.streams.max.task.idle.ms": "-1", "statestore.cache.max.bytes": "0", "linger.ms": "1", "ksql.nested.error.set.null": "FALSE",
 	}}
 	w.run(t, "CREATE STREAM copy AS SELECT * FROM orders")
-	want := &pb.QuerySettings{CommitIntervalMs: 700, MaxIdleMs: -1, FailOnWriteError: true, Expressions: &pb.ExprSettings{NestedErrorsFail: true}}
+	want := &pb.QuerySettings{CommitIntervalMs: 700, MaxIdleMs: -1, Expressions: &pb.ExprSettings{NestedErrorsFail: true}}
 	if got := w.catalog.GetQueries()["CSAS_COPY_0"].GetPlan().GetSettings(); !proto.Equal(got, want) {
 		t.Errorf("got %v", got)
 	}

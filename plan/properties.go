@@ -40,7 +40,7 @@ var (
 	timeExtractor      = newProperty("default.timestamp.extractor", "", extractorClass)
 	failOnBadTimestamp = newProperty("ksql.timestamp.throw.on.invalid", "false", boolean)
 	failOnBadRecord    = newProperty("ksql.fail.on.deserialization.error", "false", boolean)
-	failOnWriteError   = newProperty("ksql.fail.on.production.error", "true", boolean)
+	failOnWriteError   = newProperty("ksql.fail.on.production.error", "false", boolean)
 	nestedErrorsNull   = newProperty("ksql.nested.error.set.null", "true", boolean)
 	castKeepsNull      = newProperty("ksql.cast.strings.preserve.nulls", "true", boolean)
 	collectListLimit   = newProperty("ksql.functions.collect_list.limit", "", integer(1, math.MaxInt32))

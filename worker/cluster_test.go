@@ -87,6 +87,7 @@ func newClusterOn(t testing.TB, brokers []string) *cluster {
 	require.NoError(t, err)
 	t.Cleanup(c.client.Close)
 	c.createTopic(c.names.ProcessingLog(), 1, nil)
+	c.createTopic(c.names.DeadLetters(), 1, nil)
 	listener := c.listen()
 	c.address = listener.Addr().String()
 	c.serve(listener, func(server grpc.ServiceRegistrar) { pb.RegisterControlServiceServer(server, c) })

@@ -37,8 +37,8 @@ func oneExecutor(cfg *worker.Config, _ *member) { cfg.Executors = 1 }
 func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	c := newCluster(t)
 	good := c.start(events + copyEvents)
-	c.createTopic(c.expand("#narrow"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("100")})
-	bad := c.start(`CREATE STREAM narrow WITH (kafka_topic='#narrow') AS SELECT id, kind FROM events`)
+	c.created[c.expand("#missing")] = true // so that it is not created
+	bad := c.start(`CREATE STREAM missing WITH (kafka_topic='#missing') AS SELECT id, kind FROM events`)
 	m := c.join(oneExecutor)
 	c.assign(m, tasksOf(good, bad), nil)
 	c.await(m, good, in(running))
@@ -48,7 +48,7 @@ func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	}
 	c.produce("#events", records...)
 	c.expect("#copied", records...)
-	require.Contains(t, c.await(m, bad, in(failed))[0].LastError, c.expand("#narrow"))
+	require.Contains(t, c.await(m, bad, in(failed))[0].LastError, c.expand("#missing"))
 	c.await(m, good, in(running))
 	c.eventually(func(t *assert.CollectT) {
 		c.mu.Lock()
@@ -56,15 +56,15 @@ func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 		require.Len(t, m.transactionalIDs, 2, "the failing query retries on a producer of its own")
 	})
 
-	_, err := c.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "max.message.bytes", Value: kadm.StringPtr("100000")}}, c.expand("#narrow"))
+	_, err := c.admin.CreateTopic(t.Context(), 2, 1, nil, c.expand("#missing"))
 	require.NoError(t, err)
-	c.expect("#narrow", records...)
+	c.expect("#missing", records...)
 	c.await(m, bad, in(running))
 }
 
 func TestAQueryThatIsIsolatedKeepsItsParallelism(t *testing.T) {
 	c := newCluster(t)
-	c.createTopic(c.expand("#copied"), 2, map[string]*string{"max.message.bytes": kadm.StringPtr("100")})
+	c.created[c.expand("#copied")] = true // so that it is not created
 	query, m := c.start(events+copyEvents), c.join()
 	c.assign(m, tasksOf(query), nil)
 	for key := range 8 {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -25,7 +26,7 @@ type script struct {
 
 // Script returns the statements, each after those that it depends on. Equal catalogs give equal text.
 func Script(catalog *pb.Catalog) (string, error) {
-	s := &script{catalog: catalog, written: map[string]bool{processingLog: true}}
+	s := &script{catalog: catalog, written: map[string]bool{processingLog: true, deadletter.Stream: true}}
 	for _, name := range sortedKeys(catalog.GetProperties()) {
 		fmt.Fprintf(s, "ALTER SYSTEM %s = %s;\n\n", syntax.QuoteString(name), syntax.QuoteString(catalog.GetProperties()[name]))
 	}

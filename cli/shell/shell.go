@@ -138,9 +138,7 @@ func (s *Shell) show(result *client.Result) error {
 		}
 	}
 	s.say(result.GetMessage())
-	for _, warning := range result.GetWarnings() {
-		fmt.Fprintln(s.log, "warning:", display.Printable(warning))
-	}
+	s.warn(result.GetWarnings())
 	return nil
 }
 
@@ -173,12 +171,28 @@ func (s *Shell) screenSize() (width, height int) {
 	return cmp.Or(max(0, width), 80), cmp.Or(max(0, height), 24)
 }
 
+func (s *Shell) warn(warnings []string) {
+	for _, warning := range warnings {
+		fmt.Fprintln(s.log, "warning:", display.Printable(warning))
+	}
+}
+
 func (s *Shell) query(ctx context.Context, sql string) error {
 	rows, err := s.client.Query(ctx, sql)
 	if err != nil {
 		return err
 	}
 	p, count := s.printer(rows.Header), 0
+	// A push query may never end, so it warns at the first record of each reason, and again with its totals.
+	var warned []string
+	if _, redraws := p.(*liveTable); rows.Header.GetPush() && !redraws {
+		rows.OnSkipped = func() {
+			if warnings := rows.Warnings(); len(warnings) > len(warned) {
+				s.warn(warnings[len(warned):])
+				warned = append(warned, warnings[len(warned):]...)
+			}
+		}
+	}
 	for batch, failure := range rows.Batches() {
 		if count += len(batch); failure == nil {
 			failure = p.print(batch)
@@ -190,5 +204,6 @@ func (s *Shell) query(ctx context.Context, sql string) error {
 	if err = cmp.Or(err, p.finish()); err == nil && s.format == Table {
 		s.say("(" + english.Plural(count, "row", "") + ")")
 	}
+	s.warn(slices.DeleteFunc(rows.Warnings(), func(warning string) bool { return slices.Contains(warned, warning) }))
 	return err
 }

@@ -26,7 +26,7 @@ type dependence struct {
 // dependence judges by the query's plans, and by what it made of its input.
 func (h *history) dependence() (d dependence) {
 	// A record that is late in one task may be on time in a task that has seen fewer.
-	d.partitions = slices.Contains(h.reported, rowerror.Late)
+	d.partitions = slices.Contains(h.reported, rowerror.Late) || slices.Contains(h.reported, rowerror.MissedWindow)
 	// If a key's last row is not written, an earlier one stands, unless it was merged away.
 	d.commits = slices.Contains(h.reported, rowerror.Unwritable) || slices.Contains(h.reported, rowerror.BadTimestamp)
 	for _, v := range h.events {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
+	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -69,6 +70,12 @@ func newEngine(disk state.Disk, shake *rand.Rand) *engine {
 		awaited:  map[string]bool{},
 		shake:    shake,
 	}
+}
+
+// createDeadLetters creates the built-in stream, over a topic of the same name.
+func (e *engine) createDeadLetters(ctx context.Context) error {
+	e.topics[deadletter.Stream] = &topic{info: plan.TopicInfo{Partitions: 1}}
+	return e.executeText(ctx, deadletter.CreateStream(deadletter.Stream))
 }
 
 func (e *engine) close() {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -95,7 +96,7 @@ func (e *engine) putQuery(def *pb.Query) error {
 
 func (e *engine) start(q *query) error {
 	cfg := local.Config{
-		State: e.state, Registry: e.registry, OnePartition: !q.rerun, Now: e.clockTime, Clock: e.presentTime,
+		State: e.state, Registry: e.registry, OnePartition: !q.rerun, Now: e.clockTime, Clock: e.presentTime, DeadLetterTopic: deadletter.Stream,
 		Output: func(topic string, _ int32, r record.Record) {
 			r.Key, r.Value = slices.Clone(r.Key), slices.Clone(r.Value)
 			if r.Time == record.Now {

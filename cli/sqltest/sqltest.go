@@ -100,6 +100,9 @@ func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
 		e.merging = &pb.Catalog{}
 	}
 	defer e.close()
+	if err := e.createDeadLetters(ctx); err != nil {
+		return err
+	}
 	if err = c.run(ctx, e); err == nil && shake != nil {
 		err = e.rerunQueries(ctx, shake.Place)
 	}

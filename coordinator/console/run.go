@@ -131,6 +131,18 @@ func (s *script) query(ctx context.Context, sql string) error {
 	if header.Push && header.Table && header.Limit == nil {
 		keys = header.KeyColumns
 	}
+	// A push query may never end, so it warns at the first record of each reason.
+	warned := 0
+	warn := func() {
+		for _, warning := range rows.Warnings()[warned:] {
+			s.send(event{Warning: warning})
+			warned++
+		}
+	}
+	if header.Push {
+		rows.OnSkipped = warn
+	}
+	defer warn()
 	for batch, err := range rows.Batches() {
 		if err != nil {
 			return err

@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/cluster"
 	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan"
@@ -35,24 +36,31 @@ type Catalog struct {
 	names      kafka.Names
 	compiler   *compile.Compiler
 	leadership *cluster.Leadership
+	// replicas is reconcile.Config.InternalReplicas.
+	replicas int32
 	// committing is a lock that a context can stop waiting for. It keeps this node's statements from colliding in Raft.
 	committing chan struct{}
 }
 
 // NewCatalog returns the catalog in store. The registry is nil if there is none.
-func NewCatalog(store *metastore.Store, admin *kafka.Admin, schemas registry.Client, names kafka.Names, compiler *compile.Compiler, leadership *cluster.Leadership) *Catalog {
-	return &Catalog{store, admin, schemas, names, compiler, leadership, make(chan struct{}, 1)}
+func NewCatalog(store *metastore.Store, admin *kafka.Admin, schemas registry.Client, names kafka.Names, compiler *compile.Compiler, leadership *cluster.Leadership, replicas int32) *Catalog {
+	return &Catalog{store, admin, schemas, names, compiler, leadership, replicas, make(chan struct{}, 1)}
 }
 
-// Read returns a state that has every statement acknowledged before the call. In a new
-// cluster it first creates the processing log, which is the catalog's first change.
+// Read returns a state that has every statement acknowledged before the call. It first creates
+// any built-in stream that is missing, which in a new cluster is the catalog's first change.
 func (c *Catalog) Read(ctx context.Context) (*metastore.State, error) {
 	for {
 		state, err := c.store.Read(ctx)
-		if err != nil || state.Catalog.Revision > 0 {
+		if err != nil || state.Catalog.Sources[deadletter.Stream] != nil {
 			return state, err
 		}
-		if err := c.createProcessingLog(ctx, state); err != nil && status.Code(err) != codes.Aborted {
+		switch err := c.createBuiltIns(ctx, state); {
+		case err == nil, status.Code(err) == codes.Aborted:
+		case state.Catalog.Revision > 0:
+			// A cluster that has been upgraded can do without the stream until Kafka answers.
+			return state, nil
+		default:
 			return nil, err
 		}
 	}

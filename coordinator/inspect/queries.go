@@ -68,6 +68,7 @@ func (in *Inspector) Explain(ctx context.Context, state *metastore.State, explai
 		about.Add("State", stateText(description.State))
 		about.Add("Statement", description.Statement)
 		about.Add("Dropped records", dropsText(description.Drops))
+		about.Add("Value errors", dropsText(description.ValueErrors))
 		about.Add("Errors", strings.Join(description.Errors, "\n"))
 		about.Add("Warnings", strings.Join(description.Warnings, "\n"))
 		tables = append([]*pb.ResultTable{about.ResultTable, tables[0], tasksTable(description)}, stepTables(description, query)...)
@@ -105,7 +106,7 @@ func rate(perSecond float64) *pb.Value { return tabular.Count(int64(math.Round(p
 
 func queriesTable(title string, queries []*pb.QueryDescription) *pb.ResultTable {
 	table := tabular.New(title, tabular.TextColumn("Query ID"), tabular.TextColumn("Type"), tabular.TextColumn("State"), tabular.TextColumn("Sources"), tabular.TextColumn("Sink"),
-		tabular.CountColumn("Lag"), tabular.CountColumn("Records/s"), tabular.TextColumn("Dropped"))
+		tabular.CountColumn("Lag"), tabular.CountColumn("Records/s"), tabular.TextColumn("Dropped"), tabular.TextColumn("Value Errors"))
 	for _, q := range queries {
 		kind, lag, speed := "PERSISTENT", tabular.Count(q.Lag), rate(q.RecordsPerSecond)
 		if q.Push {
@@ -115,7 +116,8 @@ func queriesTable(title string, queries []*pb.QueryDescription) *pb.ResultTable 
 		if q.Push || q.State == pb.QueryState_QUERY_STATE_STARTING || q.State == pb.QueryState_QUERY_STATE_UNRESPONSIVE {
 			lag, speed = tabular.Null(), tabular.Null()
 		}
-		tabular.AddRow(table, tabular.Text(q.Id), tabular.Text(kind), tabular.Text(stateText(q.State)), tabular.List(q.Sources), tabular.Text(q.Sink), lag, speed, tabular.Text(dropsText(q.Drops)))
+		tabular.AddRow(table, tabular.Text(q.Id), tabular.Text(kind), tabular.Text(stateText(q.State)), tabular.List(q.Sources), tabular.Text(q.Sink), lag, speed,
+			tabular.Text(dropsText(q.Drops)), tabular.Text(dropsText(q.ValueErrors)))
 	}
 	return table
 }

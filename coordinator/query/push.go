@@ -117,8 +117,8 @@ func (p *pusher) pushAt(ctx context.Context, worker *pb.Worker, push *plan.Push,
 	stream, err := pb.NewWorkerServiceClient(conn).Push(ctx, &pb.PushRequest{Query: push.Query, Bounded: push.Bounded})
 	for header := push.Header; err == nil; header = nil {
 		var response *pb.PushResponse
-		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0) {
-			if err := send(&pb.QueryResponse{Header: header, PackedRows: response.Rows}); err != nil {
+		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0 || response.Skipped != nil) {
+			if err := send(&pb.QueryResponse{Header: header, PackedRows: response.Rows, Skipped: response.Skipped}); err != nil {
 				return true, err
 			}
 			started = true

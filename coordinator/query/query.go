@@ -76,7 +76,7 @@ func unpacking(send sender) sender {
 		if err != nil {
 			return status.Errorf(codes.Internal, "a worker's rows cannot be read: %v", err)
 		}
-		return send(&pb.QueryResponse{Header: response.Header, Rows: append(response.Rows, rows...)})
+		return send(&pb.QueryResponse{Header: response.Header, Rows: append(response.Rows, rows...), Skipped: response.Skipped})
 	}
 }
 

@@ -27,10 +27,14 @@ func summarize(spec *pb.Summary, partial bool, send sender, read func(sender) er
 	}
 
 	var header *pb.QueryHeader
+	var skipped []*pb.SkippedRecords
 	batch := vector.NewBatch(columns)
 	err = read(unpacking(func(response *pb.QueryResponse) error {
 		if response.Header != nil {
 			header = response.Header
+		}
+		if response.Skipped != nil {
+			skipped = response.Skipped
 		}
 		if err := fill(batch, response.Rows); err != nil {
 			return err
@@ -44,17 +48,17 @@ func summarize(spec *pb.Summary, partial bool, send sender, read func(sender) er
 		return err
 	}
 	err = finisher.Finish(func(b *vector.Batch) (err error) {
-		response := &pb.QueryResponse{Header: header}
+		response := &pb.QueryResponse{Header: header, Skipped: skipped}
 		for _, row := range b.Sel {
 			if response.PackedRows, err = sqlvalue.AppendPacked(response.PackedRows, b, int(row)); err != nil {
 				return err
 			}
 		}
-		header = nil
+		header, skipped = nil, nil
 		return send(response)
 	})
 	if err == nil && header != nil {
-		return send(&pb.QueryResponse{Header: header})
+		return send(&pb.QueryResponse{Header: header, Skipped: skipped})
 	}
 	return permanent(err)
 }

@@ -238,6 +238,11 @@ func (k *fakeKafka) Topics(context.Context) (topics []kafka.Topic, _ error) {
 
 func (k *fakeKafka) CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error) {
 	topic := &kafka.Topic{Name: spec.Name}
+	if spec.Name == names.DeadLetters() {
+		// Every leader makes sure of this topic, so the lists of calls leave it out.
+		topic.Replicas = make([]int32, spec.Partitions)
+		return topic, nil
+	}
 	return topic, k.call(ctx, "create", []string{spec.Name}, func() {
 		if k.topics[spec.Name] == 0 {
 			k.topics[spec.Name] = spec.Partitions

@@ -13,6 +13,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc/status"
@@ -64,6 +65,8 @@ type Leader struct {
 	running sync.WaitGroup
 	// topicWork bounds the jobs that create or delete topics at once.
 	topicWork chan struct{}
+	// hasDeadLetters says that the dead-letter topic is known to exist.
+	hasDeadLetters atomic.Bool
 
 	mu       sync.Mutex
 	sessions map[string]*session // by incarnation

@@ -54,7 +54,7 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 	d := &pb.QueryDescription{
 		Id: query.Id, Statement: query.Statement, Sources: query.Sources, Properties: query.Properties,
 		Sink: query.Sink, SinkTopic: state.Catalog.Sources[query.Sink].GetTopic().GetName(),
-		ConsumerGroup: l.Names.Group(query.Id), Drops: map[string]int64{},
+		ConsumerGroup: l.Names.Group(query.Id), Drops: map[string]int64{}, ValueErrors: map[string]int64{},
 	}
 	if plannode.TrustsPlacement(query.Plan) {
 		d.Warnings = append(d.Warnings, needsRebuilding)
@@ -80,6 +80,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		}
 		for reason, n := range task.Report.GetDrops() {
 			d.Drops[reason] += n
+		}
+		for reason, n := range task.Report.GetValueErrors() {
+			d.ValueErrors[reason] += n
 		}
 		for _, n := range task.Report.GetJoinMisses() {
 			d.JoinMisses += n

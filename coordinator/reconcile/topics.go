@@ -4,18 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
-
-// batchFraming is room in a Kafka batch beyond its largest value.
-const batchFraming = 1 << 20
 
 // queryJob is one name for setting a query up and for cleaning up after it, so that the two never overlap.
 func queryJob(uid string, run *pb.Run) string {
@@ -34,6 +29,8 @@ func (l *Leader) topicJobs(state *metastore.State, work map[string]func(context.
 			allStopped = false
 		case !provisioned(run, query):
 			work[queryJob(uid, run)] = l.queued(func(ctx context.Context) error { return l.provision(ctx, query) })
+		case !l.hasDeadLetters.Load():
+			work["the dead-letter topic"] = l.queued(l.provisionDeadLetters)
 		}
 	}
 	for _, deletion := range state.Deletions {
@@ -57,15 +54,25 @@ func (l *Leader) queued(attempt func(context.Context) error) func(context.Contex
 }
 
 func (l *Leader) provision(ctx context.Context, query *pb.Query) error {
-	replicas := l.InternalReplicas
-	if replicas == 0 {
-		cluster, err := l.Kafka.Cluster(ctx)
-		if err != nil {
-			return err
-		}
-		replicas = int32(min(3, cluster.Brokers))
+	if err := l.createTopics(ctx, append(l.internalTopics(query), l.Names.DeadLetterTopic())...); err != nil {
+		return err
 	}
-	for _, spec := range l.internalTopics(query) {
+	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Provisioned_{Provisioned: &pb.Command_Provisioned{QueryUid: query.Uid, Generation: query.Generation}}})
+}
+
+// provisionDeadLetters is for the queries of an older Sluice, which had no such topic.
+func (l *Leader) provisionDeadLetters(ctx context.Context) error {
+	err := l.createTopics(ctx, l.Names.DeadLetterTopic())
+	l.hasDeadLetters.Store(err == nil)
+	return err
+}
+
+func (l *Leader) createTopics(ctx context.Context, specs ...kafka.TopicSpec) error {
+	replicas, err := kafka.InternalReplicas(ctx, l.InternalReplicas, l.Kafka.Cluster)
+	if err != nil {
+		return err
+	}
+	for _, spec := range specs {
 		spec.Replicas = replicas
 		topic, err := l.Kafka.CreateTopic(ctx, spec)
 		if err == nil && topic.Partitions() < spec.Partitions {
@@ -75,30 +82,17 @@ func (l *Leader) provision(ctx context.Context, query *pb.Query) error {
 			return err
 		}
 	}
-	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Provisioned_{Provisioned: &pb.Command_Provisioned{QueryUid: query.Uid, Generation: query.Generation}}})
+	return nil
 }
 
-// internalTopics spells out every setting that a broker's defaults could make unsafe.
 func (l *Leader) internalTopics(query *pb.Query) []kafka.TopicSpec {
-	spec := func(name string, partitions int32, cleanup string) kafka.TopicSpec {
-		return kafka.TopicSpec{Name: name, Partitions: partitions, Configs: map[string]string{
-			"cleanup.policy":                 cleanup,
-			"retention.ms":                   "-1",
-			"retention.bytes":                "-1",
-			"delete.retention.ms":            "86400000",
-			"segment.bytes":                  strconv.Itoa(128 << 20),
-			"max.message.bytes":              strconv.Itoa(limits.StateValueBytes + batchFraming),
-			"message.timestamp.type":         "CreateTime",
-			"unclean.leader.election.enable": "false",
-		}}
-	}
 	var specs []kafka.TopicSpec
 	fragments := query.Plan.GetFragments()
 	for _, fragment := range fragments {
-		specs = append(specs, spec(l.Names.Changelog(query.Uid, fragment.Id), fragment.Partitions, "compact"))
+		specs = append(specs, kafka.InternalTopic(l.Names.Changelog(query.Uid, fragment.Id), fragment.Partitions, "compact"))
 	}
 	for _, shuffle := range query.Plan.GetShuffles() {
-		specs = append(specs, spec(l.Names.Shuffle(query.Uid, shuffle.Id), fragments[shuffle.ToFragment].Partitions, "delete"))
+		specs = append(specs, kafka.InternalTopic(l.Names.Shuffle(query.Uid, shuffle.Id), fragments[shuffle.ToFragment].Partitions, "delete"))
 	}
 	return specs
 }

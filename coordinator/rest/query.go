@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
@@ -21,6 +22,9 @@ type result struct {
 	// first came with the header.
 	first *pb.QueryResponse
 	count int64
+	// warnings describes the records that the query has left out so far, and told counts those that a row has carried.
+	warnings []string
+	told     int
 }
 
 func (s *server) open(ctx context.Context, body request, sqlField string) (*result, error) {
@@ -50,6 +54,9 @@ func (r *result) each(deliver func([]*pb.Row) error) error {
 		}
 		rows = append(rows, response.Rows...)
 		r.count += int64(len(rows))
+		if response.Skipped != nil {
+			r.warnings = pb.SkippedWarnings(response.Skipped)
+		}
 		if err := deliver(rows); err != nil {
 			return err
 		}
@@ -59,6 +66,27 @@ func (r *result) each(deliver func([]*pb.Row) error) error {
 			return err
 		}
 	}
+}
+
+// warningTrailer is the only place for warnings in a reply of bare rows.
+const warningTrailer = "Sluice-Warning"
+
+// setTrailer follows the end of the body.
+func (r *result) setTrailer(w http.ResponseWriter) {
+	for _, warning := range r.warnings {
+		w.Header().Add(http.TrailerPrefix+warningTrailer, strconv.QuoteToASCII(warning))
+	}
+	if r.warnings != nil {
+		// A short reply that has not been flushed would be sent with a length, and so without trailers.
+		_ = http.NewResponseController(w).Flush()
+	}
+}
+
+func (r *result) lastWord(message string) object {
+	if r.warnings == nil {
+		return object{"finalMessage", message}
+	}
+	return object{"finalMessage", message, "warnings", r.warnings}
 }
 
 func (r *result) isPrint() bool { return r.QueryId == "" }
@@ -139,6 +167,7 @@ func serveElements(w http.ResponseWriter, media string, rows *result) error {
 		header, write = append(header, "protoSchema", schema), writeProtobuf
 	}
 	out := startReply(w, media)
+	defer rows.setTrailer(w)
 	defer out.end()
 	out.element(object{"header", header})
 	err := rows.each(func(batch []*pb.Row) error {
@@ -147,6 +176,11 @@ func serveElements(w http.ResponseWriter, media string, rows *result) error {
 			if err := write(&out.Writer, row); err != nil {
 				out.open = false
 				return err
+			}
+			if rows.Push && len(rows.warnings) > rows.told {
+				// A push query may never end. ksqlDB's clients ignore a field that they do not know, but not an element.
+				out.Buf = append(append(append(out.Buf[:len(out.Buf)-1], `,"warnings":`...), marshal(rows.warnings)...), '}')
+				rows.told = len(rows.warnings)
 			}
 		}
 		if !rows.Push {
@@ -161,15 +195,16 @@ func serveElements(w http.ResponseWriter, media string, rows *result) error {
 		out.element(object{"errorMessage", failureOf(err)})
 	case rows.isTablePull():
 	case rows.Limit != nil && rows.count >= *rows.Limit:
-		out.element(object{"finalMessage", "Limit Reached"})
+		out.element(rows.lastWord("Limit Reached"))
 	default:
-		out.element(object{"finalMessage", "Query Completed"})
+		out.element(rows.lastWord("Query Completed"))
 	}
 	return nil
 }
 
 // serveBare writes a header and then rows as plain arrays, a form that cannot show a delete.
 func serveBare(out *reply, rows *result, flushEachRow bool) {
+	defer rows.setTrailer(out.w)
 	defer out.end()
 	out.element(object{
 		"queryId", rows.QueryId,

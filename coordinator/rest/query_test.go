@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"net/url"
 	"strings"
 	"testing"
 
 	"github.com/coder/websocket"
+	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 )
@@ -161,5 +163,25 @@ func TestInsertsStream(t *testing.T) {
 		} {
 			check(a.t, a.call("POST /inserts-stream", c[0], "Accept", mediaJSON), c[1])
 		}
+	})
+}
+
+func TestRecordsThatAreLeftOutAreWarnedOf(t *testing.T) {
+	a := start(t)
+	a.execute(`CREATE STREAM raw (text STRING) WITH (KAFKA_TOPIC='t', FORMAT='KAFKA', PARTITIONS=1);
+		CREATE STREAM numbers (n INT) WITH (KAFKA_TOPIC='t', VALUE_FORMAT='JSON');
+		INSERT INTO raw VALUES ('{'); INSERT INTO raw VALUES ('{"n": 1}');`)
+	const warning = "1 record was left out as undecodable: t partition 0 offset 0: …"
+	a.eachVersion(func(a api) {
+		check(a.t, a.call("POST /query", sqlBody("SELECT * FROM numbers;")), `200 [{"header":…},`+"\n"+`{"row":{"columns":[1]}},`+"\n"+`{"finalMessage":"Query Completed","warnings":["`+warning+`"]}]`)
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, "http://"+a.address+"/query-stream", strings.NewReader(sqlBody("SELECT * FROM numbers;")))
+		require.NoError(a.t, err)
+		response, err := a.client.Do(request)
+		require.NoError(a.t, err)
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		require.NoError(a.t, err)
+		check(a.t, string(body), "{…}\n[1]\n")
+		check(a.t, response.Trailer.Get("Sluice-Warning"), `"`+warning+`"`)
 	})
 }

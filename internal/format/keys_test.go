@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -57,8 +56,4 @@ func TestNullKeysAndOversizeRecords(t *testing.T) {
 	if _, err := encoder.Encode(nil, batch, row, &record); err != nil || record.Key != nil || record.Value == nil || record.Partition != format.AnyPartition {
 		t.Errorf("want a null key and an empty value, got %+v, %v", record, err)
 	}
-	batch.Columns[1].SetText(row, make([]byte, limits.RecordBytes+1))
-	out, err := encoder.Encode([]byte("kept"), batch, row, &record)
-	expect(t, "oversize", orError("", err), "error: more than the limit")
-	expect(t, "buffer", string(out), "kept")
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/registry"
@@ -73,9 +72,6 @@ func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int, record 
 			return dst, fmt.Errorf("value: %w", err)
 		}
 	}
-	if err := CheckSize(len(out) - len(dst)); err != nil {
-		return dst, err
-	}
 	if !nullKey {
 		record.Key = out[len(dst):keyEnd:keyEnd]
 	}
@@ -110,18 +106,5 @@ func murmur2(data []byte) uint32 {
 	return h ^ h>>15
 }
 
-// ErrTooLarge means that a row does not fit in a record.
-var ErrTooLarge = errors.New("the record is too large")
-
-// Oversized reports whether a row could not be written for its size or that of a value, which no retry changes.
-func Oversized(err error) bool {
-	return errors.Is(err, ErrTooLarge) || errors.Is(err, codec.ErrTooManyDigits)
-}
-
-// CheckSize returns ErrTooLarge if a record of size bytes cannot be written.
-func CheckSize(size int) error {
-	if size > limits.RecordBytes {
-		return fmt.Errorf("%w: it has %d bytes, more than the limit of %d", ErrTooLarge, size, limits.RecordBytes)
-	}
-	return nil
-}
+// Oversized reports whether a row could not be written for the size of a value, which no retry changes.
+func Oversized(err error) bool { return errors.Is(err, codec.ErrTooManyDigits) }

@@ -105,8 +105,7 @@ func (a *Admin) CreateTopic(ctx context.Context, spec TopicSpec) (topic *Topic, 
 		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {
 			return err
 		}
-		results, err := a.admin.CreateTopics(ctx, []confluent.TopicSpecification{request})
-		if err := topicFailures(results, err, confluent.ErrTopicAlreadyExists); err != nil {
+		if err := a.create(ctx, request); err != nil {
 			return err
 		}
 		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {

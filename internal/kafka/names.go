@@ -53,3 +53,6 @@ func (n Names) TransactionalID(incarnation string, producer int) string {
 
 // ProcessingLog is the topic of skipped and failed records, named as ksqlDB names it.
 func (n Names) ProcessingLog() string { return n.ServiceID + "ksql_processing_log" }
+
+// DeadLetters is the topic of the records that persistent queries leave out.
+func (n Names) DeadLetters() string { return n.Prefix() + "dead-letters" }

@@ -44,6 +44,11 @@ type partitionWrite struct {
 	// err is how the last attempt failed.
 	err     error
 	retries retryState
+	// blamed has the places in the first batch of the records that the broker's last answer named.
+	blamed []int32
+	// refused has the records that the broker has refused, the first of them at refusedAt.
+	refused   []refusal
+	refusedAt time.Time
 }
 
 // gather empties the outboxes into one write for each partition, ordered by topic.
@@ -81,8 +86,11 @@ func (p *Producer) gather(outboxes []*Outbox) (writes []*partitionWrite, err err
 }
 
 // deliver returns once Kafka has acknowledged every batch. Each round sends the next batch of each write.
-func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) error {
-	for {
+// After a refusal it goes on for a while, so that one rollback deals with many.
+func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) (err error) {
+	all := writes
+	defer func() { err = cmp.Or(refusals(all), err) }()
+	for !slices.ContainsFunc(writes, (*partitionWrite).searchedEnough) {
 		if writes = where(writes, func(w *partitionWrite) bool { return len(w.batcher.full) > 0 }); len(writes) == 0 {
 			return nil
 		}
@@ -106,6 +114,7 @@ func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) error 
 			}
 		}
 	}
+	return nil
 }
 
 // batchLimit is the size of the largest batch to send to a topic.
@@ -171,6 +180,10 @@ func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitio
 			if w := asked[answerKey{topic.Topic, topic.TopicID, answer.Partition}]; w != nil && w.err != nil {
 				if w.err = kerr.ErrorForCode(answer.ErrorCode); w.err == nil {
 					w.acknowledge(answer.BaseOffset)
+				}
+				w.blamed = w.blamed[:0]
+				for _, blamed := range answer.ErrorRecords {
+					w.blamed = append(w.blamed, blamed.RelativeOffset)
 				}
 			}
 		}

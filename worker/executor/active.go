@@ -50,10 +50,11 @@ type activeTask struct {
 	discard bool
 
 	// sent is the outbox that is being committed, and sentAt how far it reaches.
-	sent       *kafka.Outbox
-	sentAt     []task.Position
-	lastCommit time.Time
-	dirtyBytes int64
+	sent         *kafka.Outbox
+	sentAt       []task.Position
+	sentProblems task.Problems
+	lastCommit   time.Time
+	dirtyBytes   int64
 	// backlog says that it is far behind in a source.
 	// shufflesDrained says that it reads only shuffles, and has processed all that they are known to hold.
 	backlog, shufflesDrained bool
@@ -80,9 +81,10 @@ func (a *activeTask) open(notify func()) (err error) {
 			a.cursors = append(a.cursors, cursors.Open(a.slot.fetcher, in, notify))
 			return a.cursors[len(a.cursors)-1]
 		},
-		Output: &a.outbox,
+		Output: &a.outbox, DeadLetterTopic: inc.cfg.Names.DeadLetters(), Changelog: a.slot.changelog().Topic,
+		Rules: func(topic string) record.Rules { return inc.rt.rules.Of(inc.ctx, topic) },
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
-			if a.slot.status.drop(reason) {
+			if a.slot.status.mayLog() {
 				inc.cfg.ProcessingLog.Write(query, reason, meta, err)
 			}
 		},
@@ -94,7 +96,7 @@ func (a *activeTask) open(notify func()) (err error) {
 	}
 	a.throttle = inc.throttles.join(a.slot.key)
 	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
-	a.slot.status.commit(a.task.Positions(nil))
+	a.slot.status.commit(a.task.Positions(nil), a.task.Problems())
 	if query.Paused {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
 	} else {
@@ -201,6 +203,7 @@ func (a *activeTask) prepare(now time.Time) error {
 	})
 	if err == nil {
 		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
+		a.sentProblems = a.task.Problems()
 	}
 	return err
 }
@@ -208,7 +211,7 @@ func (a *activeTask) prepare(now time.Time) error {
 // committed moves the state on, once Kafka has what was sent.
 func (a *activeTask) committed(now time.Time) {
 	a.slot.state.Commit(a.sent.LastOffset()+1, now)
-	a.slot.status.commit(a.sentAt)
+	a.slot.status.commit(a.sentAt, a.sentProblems)
 	if a.err == nil {
 		a.slot.status.recovered()
 	}

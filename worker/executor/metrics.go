@@ -13,14 +13,15 @@ import (
 var (
 	taskLabels = []string{"query", "fragment", "partition"}
 
-	tasksMetric      = metrics.New("worker_tasks", "Tasks on this worker.", "state")
-	lagMetric        = metrics.New("task_lag_records", "Input records that the task has not committed.", taskLabels...)
-	recordsInMetric  = metrics.New("task_records_in_total", "Records that the task has read.", taskLabels...)
-	recordsOutMetric = metrics.New("task_records_out_total", "Records that the task has written.", taskLabels...)
-	dropsMetric      = metrics.New("task_drops_total", "Skipped, late and failed records.", append(taskLabels, "reason")...)
-	joinMissesMetric = metrics.New("task_join_misses_total", "Rows that the task has looked up in a table and not found.", taskLabels...)
-	stateMetric      = metrics.New("task_state_bytes", "The memory that the task's state takes.", taskLabels...)
-	restoreLagMetric = metrics.New("task_restore_lag_records", "Changelog records that a restoring task or a standby has still to read.", taskLabels...)
+	tasksMetric       = metrics.New("worker_tasks", "Tasks on this worker.", "state")
+	lagMetric         = metrics.New("task_lag_records", "Input records that the task has not committed.", taskLabels...)
+	recordsInMetric   = metrics.New("task_records_in_total", "Records that the task has read.", taskLabels...)
+	recordsOutMetric  = metrics.New("task_records_out_total", "Records that the task has written.", taskLabels...)
+	dropsMetric       = metrics.New("task_drops_total", "Records that the task has left out.", append(taskLabels, "reason")...)
+	valueErrorsMetric = metrics.New("task_value_errors_total", "Errors after which a record went on.", append(taskLabels, "reason")...)
+	joinMissesMetric  = metrics.New("task_join_misses_total", "Rows that the task has looked up in a table and not found.", taskLabels...)
+	stateMetric       = metrics.New("task_state_bytes", "The memory that the task's state takes.", taskLabels...)
+	restoreLagMetric  = metrics.New("task_restore_lag_records", "Changelog records that a restoring task or a standby has still to read.", taskLabels...)
 )
 
 // commitTimes has a histogram for each outcome of a transaction.
@@ -67,6 +68,9 @@ func (inc *Incarnation) Collect(s metrics.Scrape) {
 		s.Set(joinMissesMetric, misses, labels...)
 		for reason, n := range task.Drops {
 			s.Set(dropsMetric, n, append(labels, reason)...)
+		}
+		for reason, n := range task.ValueErrors {
+			s.Set(valueErrorsMetric, n, append(labels, reason)...)
 		}
 	}
 	s.States(tasksMetric, pb.TaskState_name, "TASK_STATE_", states)

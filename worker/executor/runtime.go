@@ -61,6 +61,7 @@ type Runtime struct {
 	fetchers   []*kafka.Fetcher
 	compressor kafka.Compressor
 	lookups    lookups
+	rules      kafka.TopicRules
 	commits    commitTimes
 	// removing keeps a task that comes back from opening its state while that is deleted.
 	removing sync.RWMutex
@@ -72,7 +73,7 @@ func Open(cfg Config) (*Runtime, error) {
 	if err != nil {
 		return nil, err
 	}
-	rt := &Runtime{cfg: cfg, compressor: compressor, commits: newCommitTimes()}
+	rt := &Runtime{cfg: cfg, compressor: compressor, commits: newCommitTimes(), rules: kafka.TopicRules{Client: cfg.Aux}}
 	for range cfg.Executors {
 		fetcher, err := kafka.NewFetcher(cfg.Kafka, int(cfg.Budget.Fetch))
 		if err != nil {

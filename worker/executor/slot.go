@@ -115,7 +115,14 @@ func (s *slot) run() {
 		if retryNow || err == nil || sp.ctx.Err() != nil {
 			continue
 		}
-		s.noteFailure(sp, err)
+		refused, isRefusal := errors.AsType[*kafka.RefusedError](err)
+		if isRefusal {
+			s.inc.rt.rules.Learn(sp.ctx, refused)
+		}
+		// The next attempt makes dead letters of refused records, so the task has failed only if that does not help.
+		if !isRefusal || backoff == maxBackoff {
+			s.noteFailure(sp, err)
+		}
 		if errors.As(err, new(*rollback)) {
 			// The executor sets the pace of its own attempts.
 			continue

@@ -29,9 +29,10 @@ type taskStatus struct {
 	committed             []task.Position
 	recordsIn, recordsOut int64
 	perSecond             float64
-	drops                 map[string]int64
-	nodeRows, joinMisses  map[uint32]int64
-	logLimit              *rate.Limiter
+	// problems is as of the last commit, and never changed in place.
+	problems             task.Problems
+	nodeRows, joinMisses map[uint32]int64
+	logLimit             *rate.Limiter
 	// waits is never changed in place.
 	waits   []*pb.WindowWait
 	awaited string
@@ -95,8 +96,8 @@ func (s *taskStatus) restoring(lag, stateBytes int64) {
 	}
 }
 
-func (s *taskStatus) commit(positions []task.Position) {
-	s.update(func() { s.committed = positions })
+func (s *taskStatus) commit(positions []task.Position, problems task.Problems) {
+	s.update(func() { s.committed, s.problems = positions, problems })
 }
 
 func (s *taskStatus) positions() []task.Position {
@@ -135,16 +136,14 @@ func add[K comparable](counts *map[K]int64, key K, n int64) {
 	(*counts)[key] += n
 }
 
-// drop counts a record, and reports whether the processing log has room for it.
-func (s *taskStatus) drop(reason rowerror.Reason) (logged bool) {
-	s.update(func() {
-		add(&s.drops, string(reason), 1)
-		if s.logLimit == nil {
-			s.logLimit = processinglog.NewLimiter()
-		}
-		logged = s.logLimit.Allow()
-	})
-	return logged
+// mayLog reports whether the processing log has room for an entry.
+func (s *taskStatus) mayLog() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.logLimit == nil {
+		s.logLimit = processinglog.NewLimiter()
+	}
+	return s.logLimit.Allow()
 }
 
 // report describes the task as a writer, or else as a standby, whichever step its goroutine has reached.
@@ -154,7 +153,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 	r := &pb.TaskReport{
 		State: s.state, Generation: s.generation, LastError: s.lastError, RestoreLag: s.restoreLag, StateBytes: s.stateBytes,
 		RecordsIn: s.recordsIn, RecordsOut: s.recordsOut, RecordsPerSecond: s.perSecond,
-		Drops: maps.Clone(s.drops), NodeRows: maps.Clone(s.nodeRows), JoinMisses: maps.Clone(s.joinMisses),
+		Drops: s.problems.Drops, ValueErrors: s.problems.ValueErrors, NodeRows: maps.Clone(s.nodeRows), JoinMisses: maps.Clone(s.joinMisses),
 	}
 	if !active {
 		r.State = pb.TaskState_TASK_STATE_STANDBY

@@ -42,6 +42,8 @@ type Config struct {
 	// Deliver takes the rows of a transient query, which last only for the call.
 	Deliver func(*vector.Batch) error
 	Report  rowerror.Reporter
+	// DeadLetterTopic, if set, is where Output gets the records that are left out.
+	DeadLetterTopic string
 	// Changelog takes each committed change of state; a nil value is a tombstone. Both last only for the call.
 	Changelog func(task string, key, value []byte)
 	// BatchRows bounds the rows of a step. Zero is the default.
@@ -123,7 +125,7 @@ func (r *Runner) add(query *pb.Query, fragment *pb.Fragment, partition int32) er
 		ShuffleTopic: func(id uint32) string { return fmt.Sprint("shuffle ", id) },
 		Open:         func(in task.Input) record.Source { return r.open(t, in) },
 		Output:       (*output)(r), Deliver: r.cfg.Deliver, Report: r.cfg.Report, BatchRows: r.cfg.BatchRows,
-		Clock: r.cfg.Clock, Now: r.cfg.Now, ListEnds: listNoEnds,
+		Clock: r.cfg.Clock, Now: r.cfg.Now, ListEnds: listNoEnds, DeadLetterTopic: r.cfg.DeadLetterTopic,
 	})
 	if err != nil {
 		return errors.Join(err, t.state.Close())

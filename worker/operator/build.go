@@ -147,14 +147,18 @@ func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), erro
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", n.Id, err)
 	}
-	upstream, err := b.tree(n.Inputs[0], op.push, inputOld)
+	push := func(batch *vector.Batch) {
+		s.taking[0].Batch = batch
+		op.push(batch)
+	}
+	upstream, err := b.tree(n.Inputs[0], push, inputOld)
 	return func() { upstream(); op.finish(p.phase) }, err
 }
 
 func (b *builder) scope(n *pb.Node, emit emitter, wantsOld bool) *nodeScope {
 	s := &nodeScope{
 		pipeline: b.pipeline, node: n, columns: columnTypes(n), firstStore: n.FirstStore, emit: emit,
-		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]],
+		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]], taking: make([]inputBatch, len(n.Inputs)),
 	}
 	for _, input := range n.Inputs {
 		s.inputs = append(s.inputs, b.node(input.Node))
@@ -207,7 +211,7 @@ func (b *builder) merged(s *nodeScope) (func(), error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", s.node.Id, err)
 	}
-	m := &merger{op: op, inputs: make([]mergeInput, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
+	m := &merger{op: op, taking: s.taking, inputs: make([]mergeInput, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
 	for i, port := range s.node.Inputs {
 		in := &m.inputs[i]
 		input := s.inputs[i]

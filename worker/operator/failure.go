@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
@@ -22,13 +23,52 @@ type Row struct {
 	Index   int
 }
 
-// reject is report for an error, which Config.Reject takes if it is set.
+// reject is silent for a retraction, whose row was reported when it was new.
 func (s *nodeScope) reject(reason rowerror.Reason, meta *vector.Meta, err error, row Row) {
-	if reject := s.pipeline.cfg.Reject; reject == nil {
-		s.report(reason, meta, err)
-	} else if meta.Flags&vector.Retract == 0 {
-		reject(Failure{reason, *meta, err, row})
+	if meta.Flags&vector.Retract == 0 {
+		s.pipeline.cfg.Reject(Failure{reason, *meta, err, row})
 	}
+}
+
+// report is reject for the row of the node's input that meta points at.
+func (s *nodeScope) report(reason rowerror.Reason, meta *vector.Meta, err error) {
+	s.reject(reason, meta, err, s.inputRow(meta))
+}
+
+// inputBatch is the batch that a node is taking from one input.
+type inputBatch struct {
+	*vector.Batch
+	// found is the row that inputRow last returned. The next is seldom far after it.
+	found int
+}
+
+// inputRow finds the row whose Meta is at that address, so that operators need not pass rows around for their rare errors.
+func (s *nodeScope) inputRow(meta *vector.Meta) Row {
+	for i := range s.taking {
+		in := &s.taking[i]
+		if in.Batch == nil {
+			continue
+		}
+		for n := range in.Meta {
+			if row := (in.found + n) % len(in.Meta); &in.Meta[row] == meta {
+				in.found = row
+				return Row{s.inputs[i].Id, in.Columns, row}
+			}
+		}
+	}
+	return Row{Node: s.node.GetId()}
+}
+
+// fits reports a row that is too large to store.
+func (s *nodeScope) fits(size int, meta *vector.Meta) bool {
+	limit := maxStoredBytes
+	if ask := s.pipeline.cfg.StoredRowBytes; size > limit && ask != nil {
+		limit = max(limit, ask())
+	}
+	if size > limit {
+		s.report(rowerror.Unwritable, meta, fmt.Errorf("the row is too large to store: it has %d bytes, and the limit is %d", size, limit))
+	}
+	return size <= limit
 }
 
 // operand returns the node whose rows this one computes with. A join's condition reads the join's own.
@@ -42,7 +82,7 @@ func (s *nodeScope) operand() uint32 {
 // withholds reports whether the node leaves out the rows on which an expression fails. A table's
 // row cannot be left out, since its key would keep the value that the row replaces.
 func (s *nodeScope) withholds() bool {
-	return s.pipeline.cfg.Reject != nil && !s.node.Table && (isRowWise(s.node) || s.node.GetExplode() != nil)
+	return s.pipeline.cfg.Withhold && !s.node.Table && (isRowWise(s.node) || s.node.GetExplode() != nil)
 }
 
 // withoutFailed returns a selection without the rows that have been withheld since the last call.

@@ -226,7 +226,7 @@ func (r *rig) restore() {
 		task.state.Restored(1, time.Time{})
 		task.Pipeline = must(New(task.fragment, Config{
 			Settings: &pb.QuerySettings{MergeUpdates: r.mode.merges}, State: task.state, Emit: r.emit,
-			Report: func(reason rowerror.Reason, _ vector.Meta, _ error) { r.reports[reason]++ },
+			Reject: func(f Failure) { r.reports[f.Reason]++ },
 		}))
 	}
 }

@@ -229,7 +229,11 @@ func withOldRows(s *nodeScope, keys int, newJoin func(*nodeScope) (merging, erro
 	if err != nil {
 		return nil, err
 	}
-	joinSite.emit = result.push
+	resultSite.inputs, resultSite.taking = []*pb.Node{s.node}, make([]inputBatch, 1)
+	joinSite.emit = func(b *vector.Batch) {
+		resultSite.taking[0].Batch = b
+		result.push(b)
+	}
 	join, err := newJoin(&joinSite)
 	return retractingJoin{join, result}, err
 }

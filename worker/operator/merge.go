@@ -50,6 +50,8 @@ func (in *mergeInput) seq() int32 { return in.batch.Meta[in.batch.Sel[in.at]].Se
 type merger struct {
 	op     merging
 	inputs []mergeInput
+	// taking is that of the operator's scope.
+	taking []inputBatch
 	// lastWinsTies puts a table before the stream that is joined with it.
 	lastWinsTies bool
 }
@@ -84,6 +86,7 @@ func (m *merger) run() {
 func (m *merger) load(input int) {
 	in := &m.inputs[input]
 	if in.at = 0; in.batch != nil {
+		m.taking[input].Batch = in.batch
 		m.op.load(input, in.batch)
 	}
 }

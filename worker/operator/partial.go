@@ -4,7 +4,6 @@ import (
 	"math"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -72,9 +71,14 @@ func (p *partial) push(b *vector.Batch) {
 	if b = p.load(b); p.windowed {
 		p.streamTime.load()
 	}
+	closedForReaders := p.closedForReaders()
 	for at, row := range b.Sel {
 		meta, key := &b.Meta[row], p.keys.keys[at]
 		if p.windowed && !p.onTime(meta) {
+			continue
+		}
+		if p.windowed && p.mayBeLate(meta.Time, closedForReaders) {
+			p.putAlone(b, int(row), key)
 			continue
 		}
 		// A row that is ahead of the clock has two times, and so goes alone.
@@ -121,7 +125,7 @@ func (p *partial) onTime(meta *vector.Meta) bool {
 	}
 	first, last := p.covering(meta.Time)
 	if first <= closed {
-		p.report(rowerror.Late, meta, errWindowClosed)
+		p.reportLate(meta, last <= closed)
 	}
 	return last > closed
 }

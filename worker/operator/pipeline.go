@@ -17,7 +17,6 @@ package operator
 import (
 	"fmt"
 
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -27,15 +26,21 @@ import (
 type Config struct {
 	Settings  *pb.QuerySettings
 	Partition int32
+	// Plan, if set, is the one that the fragment is part of.
+	Plan *pb.Plan
 	// State may be nil if the fragment has only stateless nodes.
 	State *state.Task
 	// Emit takes the input of an end node, and must be done with the batch when it returns.
 	// The batch is never empty. Only a ShuffleWrite gets retractions.
 	Emit func(end *pb.Node, b *vector.Batch) error
-	// Report is told of each row that is dropped and each value that is lost. It may be nil.
-	Report rowerror.Reporter
-	// Reject, if set, takes the errors in its place. A stream's row on which an expression fails then goes no further.
+	// Reject is told of each row that is left out and each value that is lost. It may be nil.
 	Reject func(Failure)
+	// Withhold says that a stream's row on which an expression fails goes no further.
+	Withhold bool
+	// StoredRowBytes, if set, gives the size of the largest row that state can keep. It is asked only about large rows.
+	StoredRowBytes func() int
+	// ReadersTime, if set, gives a record time that no reader of the fragment's shuffles has passed.
+	ReadersTime func() int64
 }
 
 // NodeStats counts what a node has done since the pipeline was built.
@@ -83,8 +88,8 @@ type Pipeline struct {
 
 // New builds a fragment's operators, which carry on from what cfg.State holds.
 func New(fragment *pb.Fragment, cfg Config) (*Pipeline, error) {
-	if cfg.Report == nil {
-		cfg.Report = func(rowerror.Reason, vector.Meta, error) {}
+	if cfg.Reject == nil {
+		cfg.Reject = func(Failure) {}
 	}
 	p := &Pipeline{cfg: cfg}
 	if err := p.build(fragment); err != nil {

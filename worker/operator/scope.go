@@ -3,7 +3,6 @@ package operator
 import (
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"math"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -21,7 +20,6 @@ const maxStoredBytes = limits.StateValueBytes / 4 * 3
 var (
 	errNullValue = errors.New("the record has a null value")
 	errNullKey   = errors.New("the key to group or join by is NULL")
-	errTooLarge  = fmt.Errorf("the row is too large to store: the limit is %d bytes", maxStoredBytes)
 )
 
 // nodeScope is a node's place in a pipeline: what every operator needs.
@@ -35,6 +33,8 @@ type nodeScope struct {
 	emit       emitter
 	wantsOld   bool
 	stats      *NodeStats
+	// taking parallels inputs.
+	taking []inputBatch
 }
 
 // store returns one of the node's eight stores.
@@ -45,21 +45,6 @@ func (s *nodeScope) mergesUpdates() bool {
 }
 
 func (s *nodeScope) retracts() bool { return s.node.WithOldRows && s.wantsOld }
-
-// report is silent for a retraction, whose row was reported when it was new.
-func (s *nodeScope) report(reason rowerror.Reason, meta *vector.Meta, err error) {
-	if meta.Flags&vector.Retract == 0 {
-		s.pipeline.cfg.Report(reason, *meta, err)
-	}
-}
-
-// fits reports a row that is too large to store.
-func (s *nodeScope) fits(size int, meta *vector.Meta) bool {
-	if size > maxStoredBytes {
-		s.reject(rowerror.Unwritable, meta, errTooLarge, Row{})
-	}
-	return size <= maxStoredBytes
-}
 
 // evaluator runs expressions over batches, and reports the rows that fail.
 type evaluator struct {

@@ -99,8 +99,9 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 	if j.now = max(j.now, j.newest[side].value); j.padding.Due(j.now - 1) {
 		j.pad(meta)
 	}
-	unmatched := !j.probe(side, key, meta) && j.outer[side]
-	stored := j.keeps(side, meta)
+	matched := j.probe(side, key, meta)
+	unmatched := !matched && j.outer[side]
+	stored := j.keeps(side, meta, matched || unmatched)
 	if deadline := plus(plus(meta.Time, j.reach[side]), j.grace); unmatched && stored && j.hasGrace && deadline >= j.now {
 		j.value[0] = awaitsMatch
 		j.entry = append(append(j.entry[:0], byte(side)), key...)
@@ -117,10 +118,14 @@ func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 // oldest returns the time of the oldest row that a side remembers.
 func (j *streamStreamJoin) oldest(side int) int64 { return j.newest[side].value - j.rows[side].horizon }
 
-// keeps reports whether the row in j.value is to be stored, and tells the log if not.
-func (j *streamStreamJoin) keeps(side int, meta *vector.Meta) bool {
+// keeps reports whether the row in j.value is to be stored, and reports it if not. One that gives a result is not left out.
+func (j *streamStreamJoin) keeps(side int, meta *vector.Meta, givesResult bool) bool {
 	if meta.Time < j.oldest(side) {
-		j.report(rowerror.Late, meta, errLateForJoin)
+		reason := rowerror.Late
+		if givesResult {
+			reason = rowerror.MissedWindow
+		}
+		j.report(reason, meta, errLateForJoin)
 		return false
 	}
 	return j.fits(len(j.value), meta)

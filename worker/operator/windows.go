@@ -3,7 +3,6 @@ package operator
 import (
 	"errors"
 
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -99,7 +98,7 @@ func (w *timeWindows) push(b *vector.Batch) {
 		first, last := w.covering(meta.Time)
 		// The partial phase has reported the rows that missed only some of their windows, but knows of no timeout.
 		if last <= closed || first <= closed && (!w.accumulators.final || first <= w.lastClosed(w.timedOut.value)) {
-			w.report(rowerror.Late, meta, errWindowClosed)
+			w.reportLate(meta, last <= closed)
 		}
 		for start := first; start <= last && start >= first; start += w.advance {
 			if start > closed {

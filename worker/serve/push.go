@@ -58,6 +58,7 @@ type push struct {
 	rows     rowPacker
 	started  bool
 	logLimit *rate.Limiter
+	skipped  skipCounts
 	arrived  wake.Signal
 	// ends is where a bounded query stops.
 	ends   record.Ends
@@ -151,6 +152,9 @@ func (p *push) runAlone(ctx context.Context) (err error) {
 }
 
 func (p *push) report(reason rowerror.Reason, meta vector.Meta, err error) {
+	if reason.LeavesOut() {
+		p.skipped.add(p.query.Plan, reason, meta, err)
+	}
 	if p.logLimit.Allow() {
 		p.cfg.ProcessingLog.Write(p.query, reason, meta, err)
 	}
@@ -158,9 +162,9 @@ func (p *push) report(reason rowerror.Reason, meta vector.Meta, err error) {
 
 // flush returns errLimit once it has sent the last row that is wanted. The first response says that the query is reading.
 func (p *push) flush() error {
-	if len(p.rows.data) > 0 || !p.started {
+	if skipped := p.skipped.changes(); len(p.rows.data) > 0 || skipped != nil || !p.started {
 		p.started = true
-		if err := p.stream.Send(&pb.PushResponse{Rows: p.rows.take()}); err != nil {
+		if err := p.stream.Send(&pb.PushResponse{Rows: p.rows.take(), Skipped: skipped}); err != nil {
 			return err
 		}
 	}

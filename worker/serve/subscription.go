@@ -56,7 +56,8 @@ type subscription struct {
 func newSubscription(p *push, start []int64) (s *subscription, err error) {
 	s = &subscription{push: p, updated: wake.NewSignal(), start: slices.Clone(start), left: p.rows.left, packer: rowPacker{left: p.rows.left}}
 	s.pipeline, err = operator.New(p.query.Plan.Fragments[0], operator.Config{
-		Settings: p.query.Plan.Settings, Report: s.report,
+		Settings: p.query.Plan.Settings,
+		Reject:   func(f operator.Failure) { s.report(f.Reason, f.Meta, f.Err) },
 		Emit: func(_ *pb.Node, b *vector.Batch) error {
 			return s.packer.add(b, maxStepBytes, func() error { return errLargeStep })
 		},
@@ -66,7 +67,9 @@ func newSubscription(p *push, start []int64) (s *subscription, err error) {
 
 func (s *subscription) report(reason rowerror.Reason, meta vector.Meta, err error) {
 	meta.Scan = uint16(s.push.query.Start[0].Node)
-	s.push.report(reason, meta, err)
+	if s.push.report(reason, meta, err); reason.LeavesOut() {
+		s.needsWake = true
+	}
 }
 
 // step takes all of a batch, or reports false and takes none.

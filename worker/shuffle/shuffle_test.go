@@ -136,7 +136,8 @@ func TestEachSendersRowsArriveOnceAndInOrderAcrossRestarts(t *testing.T) {
 func TestBlocksAreCappedByBytesAndAnOversizeRowIsRefused(t *testing.T) {
 	out, refused := topic{}, 0
 	w := shuffle.NewWriter(shuffle.WriterConfig{
-		Node: &pb.ShuffleWrite{}, Partitions: 1, Columns: 1, Output: out, Refuse: func(vector.Meta, error) { refused++ },
+		Node: &pb.ShuffleWrite{}, Partitions: 1, Columns: 1, Output: out, Refuse: func(*vector.Batch, int, error) { refused++ },
+		RowBytes: func() int { return limits.RecordBytes },
 	})
 	large := strings.Repeat("x", limits.RecordBytes/2)
 	require.NoError(t, w.Write(texts(large, large, large+large+large, large, "small")))

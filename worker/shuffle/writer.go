@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// A block is sealed at this size. With a pair of the largest rows it stays under 3 * limits.RecordBytes.
+	// A block is sealed at this size. It may pass that by a row and the one that it replaces.
 	blockBytes = 64 << 10
 	// A writer with many partitions seals smaller blocks, so that its open ones fit in this.
 	openBytes = 2 << 20
@@ -32,8 +32,10 @@ type WriterConfig struct {
 	Output     record.Writer
 	// Broadcast sends each block to every partition. Node then has no keys.
 	Broadcast bool
+	// RowBytes gives the size of the largest row that the topic takes. It is asked only about rows past limits.RecordBytes.
+	RowBytes func() int
 	// Refuse is told of a row that is too large, and so is left out.
-	Refuse func(meta vector.Meta, err error)
+	Refuse func(b *vector.Batch, row int, err error)
 }
 
 // Writer packs a task's rows into blocks.
@@ -84,8 +86,8 @@ func (w *Writer) Write(b *vector.Batch) error {
 		paired := meta.Flags&vector.Retract != 0 && i+1 < len(b.Sel) && w.targets[i+1] == target &&
 			b.Meta[b.Sel[i+1]].Flags&vector.Retract == 0
 		open := &w.open[target]
-		if size := open.add(b, int(row), paired); size > limits.RecordBytes {
-			w.cfg.Refuse(*meta, fmt.Errorf("the row has %d bytes, and at most %d can be repartitioned", size, limits.RecordBytes))
+		if err := open.add(b, int(row), paired, w.cfg.RowBytes); err != nil {
+			w.cfg.Refuse(b, int(row), err)
 			// A retraction that waits for this row must not hold on to another.
 			paired = false
 			w.seal(target, nil)
@@ -119,8 +121,8 @@ func (w *Writer) route(b *vector.Batch) error {
 	return nil
 }
 
-// add returns the row's size. It leaves out a row that is too large.
-func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
+// add leaves out a row that is too large.
+func (o *openBlock) add(b *vector.Batch, row int, paired bool, limit func() int) error {
 	meta, start := &b.Meta[row], len(o.rows)
 	flags := byte(meta.Flags)
 	if paired {
@@ -145,8 +147,8 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
 	out = rowcodec.Append(out, b.Columns, row)
 	size := len(out) - start - 1
 	switch {
-	case size > limits.RecordBytes:
-		return size
+	case size > limits.RecordBytes && size > limit():
+		return fmt.Errorf("the row has %d bytes, and at most %d can be repartitioned", size, limit())
 	case size < 0x80:
 		out[start] = byte(size)
 	default:
@@ -154,7 +156,7 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool) int {
 		out = slices.Replace(out, start, start+1, length[:binary.PutUvarint(length[:], uint64(size))]...)
 	}
 	o.rows, o.time, o.offset, o.needsProgress = out, meta.Time, meta.Offset, true
-	return size
+	return nil
 }
 
 // seal writes a partition's open block, unless it has neither rows nor progress.

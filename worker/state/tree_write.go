@@ -121,7 +121,7 @@ func (t *tree) foldIndex() {
 		}
 		start = end
 	}
-	if len(t.head) > limits.StateValueBytes {
+	if len(t.index()) > limits.StateValueBytes {
 		t.store.task.fail(errHeadTooLarge)
 	}
 }

@@ -33,6 +33,7 @@ func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
 
 func (t *Task) saveCheckpoint() error {
 	checkpoint := &pb.Checkpoint{Version: t.cfg.State.Version(), Time: t.merger.time}
+	checkpoint.Drops, checkpoint.ValueErrors, checkpoint.WasIdle = t.problems.Drops, t.problems.ValueErrors, t.wasIdle
 	for _, in := range t.inputs {
 		c := in.checkpoint()
 		c.Node = in.leaf().node.Id
@@ -41,7 +42,7 @@ func (t *Task) saveCheckpoint() error {
 		}
 		checkpoint.Inputs = append(checkpoint.Inputs, c)
 	}
-	encoded, err := proto.Marshal(checkpoint)
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(checkpoint)
 	t.cfg.State.Store(checkpointStore).Put([]byte(checkpointKey), encoded)
 	return err
 }

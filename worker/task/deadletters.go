@@ -3,9 +3,11 @@ package task
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"slices"
 	"strconv"
 
+	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
@@ -14,19 +16,14 @@ import (
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
-// The values of a dead letter's header sluice.error.content.
-const (
-	holdsRecord  = "record"
-	holdsRow     = "row"
-	holdsNothing = "none"
-)
-
-// deadLetters writes a record to the task's output for each error, so that it commits with the task's position.
+// deadLetters counts the records that are left out and writes them to the task's output, so that both commit with the task's position.
 type deadLetters struct {
 	task *Task
-	to   *pb.DeadLetters
-	// nodes has the fragment's by id. direct marks those whose every row comes from one record of the same step.
-	nodes    map[uint32]*pb.Node
+	// keeps is false if the records are only counted.
+	keeps bool
+	// builtIn and chosen are the cluster's topic and the query's own, once they have been used.
+	builtIn, chosen *destination
+	// direct marks the nodes whose every row comes from one record of the same step.
 	direct   map[uint32]bool
 	encoders map[uint32]format.Encoder
 
@@ -44,11 +41,10 @@ type letter struct {
 
 func newDeadLetters(t *Task) *deadLetters {
 	d := &deadLetters{
-		task: t, to: t.plan.Settings.DeadLetters,
-		nodes: map[uint32]*pb.Node{}, direct: map[uint32]bool{}, encoders: map[uint32]format.Encoder{},
+		task: t, keeps: (t.cfg.DeadLetterTopic != "" || t.plan.Settings.GetDeadLetters() != nil) && !discards(t.cfg.Query),
+		direct: map[uint32]bool{}, encoders: map[uint32]format.Encoder{},
 	}
 	for _, node := range t.fragment.Nodes {
-		d.nodes[node.Id] = node
 		switch node.Operator.(type) {
 		case *pb.Node_Scan:
 			d.direct[node.Id] = true
@@ -61,12 +57,14 @@ func newDeadLetters(t *Task) *deadLetters {
 	return d
 }
 
-func (d *deadLetters) reject(f operator.Failure) {
-	l := letter{reason: f.Reason, meta: f.Meta, err: f.Err, holds: holdsNothing, Record: record.Record{Time: f.Meta.Time, Headers: f.Meta.Headers}}
+func (d *deadLetters) add(f operator.Failure) {
+	l := letter{reason: f.Reason, meta: f.Meta, err: f.Err, holds: deadletter.HoldsNothing, Record: record.Record{Time: f.Meta.Time, Headers: f.Meta.Headers}}
 	if original, ok := d.original(f); ok {
-		l.holds, l.Record = holdsRecord, original
-	} else if row := d.encode(f.Row); row != nil {
-		l.holds, l.Value = holdsRow, row
+		l.holds, l.Record = deadletter.HoldsRecord, original
+	} else if d.keeps {
+		if l.Value = d.encode(f.Row); l.Value != nil {
+			l.holds = deadletter.HoldsRow
+		}
 	}
 	d.letters = append(d.letters, l)
 }
@@ -90,7 +88,7 @@ func (d *deadLetters) encode(row operator.Row) []byte {
 	encoder, known := d.encoders[row.Node]
 	if !known {
 		// Two columns may have one name.
-		columns := slices.Clone(d.nodes[row.Node].Columns)
+		columns := slices.Clone(findNode(d.task.plan, row.Node).GetColumns())
 		for i, column := range columns {
 			if slices.ContainsFunc(columns[:i], func(c *pb.Field) bool { return c.Name == column.Name }) {
 				columns[i] = &pb.Field{Name: column.Name + "#" + strconv.Itoa(i), Type: column.Type}
@@ -106,25 +104,11 @@ func (d *deadLetters) encode(row operator.Row) []byte {
 	return value
 }
 
-func (d *deadLetters) step() (bool, error) {
-	worked, err := d.task.step()
-	// Also after an InputError, since the position that has been reached is then committed.
-	for _, in := range d.task.inputs {
-		if scan, ok := in.(*scanInput); ok {
-			scan.releaseUndecoded()
-		}
-	}
-	d.send()
-	return worked, err
-}
-
-func (d *deadLetters) flushed() error {
-	d.send()
-	return nil
-}
-
-// send writes the letters in the order of their records, and only the first for each record or row.
+// send deals with the letters in the order of their records. A record gets one, as does a row on which several expressions fail.
 func (d *deadLetters) send() {
+	if len(d.letters) == 0 {
+		return
+	}
 	compare := func(a, b letter) int {
 		order := cmp.Or(cmp.Compare(a.meta.Scan, b.meta.Scan), cmp.Compare(a.meta.Partition, b.meta.Partition), cmp.Compare(a.meta.Offset, b.meta.Offset))
 		if order != 0 {
@@ -133,42 +117,23 @@ func (d *deadLetters) send() {
 		return bytes.Compare(a.Value, b.Value)
 	}
 	slices.SortStableFunc(d.letters, compare)
+	t := d.task
 	for i := range d.letters {
-		if i == 0 || compare(d.letters[i-1], d.letters[i]) != 0 {
-			d.write(&d.letters[i])
+		l := &d.letters[i]
+		if i > 0 && compare(d.letters[i-1], *l) == 0 && (l.holds == deadletter.HoldsRecord || l.reason == rowerror.Expression) {
+			continue
 		}
+		if d.keeps {
+			if err := d.keep(l); err != nil {
+				t.stopAt(operator.Failure{Meta: l.meta, Err: fmt.Errorf(
+					"the record can be neither processed nor kept: raise the topic's max.message.bytes, or give the query ON_ERROR = 'skip'. %w. It was left out because %w", err, l.err)})
+				continue
+			}
+		}
+		t.count(&t.problems.Drops, l.reason, l.meta, l.err)
 	}
 	clear(d.letters)
 	d.letters = d.letters[:0]
-}
-
-// write stamps the letter with the present time, or retention could remove that of an old record at once.
-func (d *deadLetters) write(l *letter) {
-	t := d.task
-	if d.packHeaders(l); format.CheckSize(len(l.Key)+len(l.Value)+len(d.headers)) != nil {
-		l.holds, l.Record = holdsNothing, record.Record{Time: l.Time}
-		d.packHeaders(l)
-	}
-	t.cfg.Output.Write(
-		record.Partition{Topic: d.to.Topic, Index: l.meta.Partition % d.to.Partitions},
-		&record.Record{Key: l.Key, Value: l.Value, Headers: vector.Headers(d.headers), Time: record.Now})
-	t.cfg.Report(l.reason, l.meta, l.err)
-}
-
-// packHeaders packs the record's own headers, and then those that describe the error.
-func (d *deadLetters) packHeaders(l *letter) {
-	d.headers = append(d.headers[:0], l.Headers...)
-	add := func(name, value string) { d.headers = vector.AppendHeader(d.headers, name, []byte(value)) }
-	add("sluice.error.query", d.task.cfg.Query.Id)
-	add("sluice.error.reason", string(l.reason))
-	add("sluice.error.message", rowerror.Text(l.err))
-	if l.meta.Offset != operator.NoRecord {
-		add("sluice.error.topic", ScannedTopic(d.task.plan, l.meta.Scan))
-		add("sluice.error.partition", strconv.Itoa(int(l.meta.Partition)))
-		add("sluice.error.offset", strconv.FormatInt(l.meta.Offset, 10))
-	}
-	add("sluice.error.timestamp", strconv.FormatInt(l.Time, 10))
-	add("sluice.error.content", l.holds)
 }
 
 // decodedAt returns a record of the batch that was last decoded.
@@ -184,7 +149,7 @@ func (in *scanInput) decodedAt(offset int64) (record.Record, bool) {
 // that, and a letter for a record that is still to come would be written again after a restart.
 func (in *scanInput) releaseUndecoded() {
 	for len(in.undecoded) > 0 && in.undecoded[0].Meta.Offset < in.offset() {
-		in.task.policy.reject(in.undecoded[0])
+		in.task.reject(in.undecoded[0])
 		in.undecoded = in.undecoded[1:]
 	}
 }

@@ -3,6 +3,8 @@ package task
 import (
 	"errors"
 	"fmt"
+	"maps"
+	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -10,51 +12,69 @@ import (
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
-// errorPolicy is what a query does about errors, if it does not just report them.
-type errorPolicy interface {
-	reject(operator.Failure)
-	// step runs one of the task's steps, and deals with what that rejects.
-	step() (bool, error)
-	// flushed does the same after the pipeline's Flush.
-	flushed() error
+// Problems counts by reason what has gone wrong in a task since its query began.
+type Problems struct {
+	// Drops counts the records that were left out, and ValueErrors the errors after which a record went on.
+	Drops, ValueErrors map[string]int64
 }
 
-func newErrorPolicy(t *Task) errorPolicy {
-	switch settings := t.plan.GetSettings(); {
-	case settings.GetDeadLetters() != nil:
-		return newDeadLetters(t)
-	case settings.GetFailOnError():
-		return &failOnError{task: t}
+// Problems returns a copy of the counts. They are in the checkpoint, so directly after New or Prepare they are exact.
+func (t *Task) Problems() Problems {
+	return Problems{maps.Clone(t.problems.Drops), maps.Clone(t.problems.ValueErrors)}
+}
+
+func (t *Task) count(counts *map[string]int64, reason rowerror.Reason, meta vector.Meta, err error) {
+	if *counts == nil {
+		*counts = map[string]int64{}
 	}
-	return nil
+	(*counts)[string(reason)]++
+	t.cfg.Report(reason, meta, err)
 }
 
-// reject hands an error to the policy, or reports it.
-func (t *Task) reject(reason rowerror.Reason, meta vector.Meta, err error, row operator.Row) {
-	if t.policy == nil {
-		t.cfg.Report(reason, meta, err)
-	} else if meta.Flags&vector.Retract == 0 {
-		t.policy.reject(operator.Failure{Reason: reason, Meta: meta, Err: err, Row: row})
+// strict reports whether the query says that an expression which fails is more than a NULL.
+func (t *Task) strict() bool {
+	return t.plan.Settings.GetFailOnError() || t.plan.Settings.GetDeadLetters() != nil
+}
+
+// discards reports whether the query keeps no dead letters. Version 1 had that only in the statement.
+func discards(query *pb.Query) bool {
+	return query.Plan.Settings.GetDiscard() || query.Plan.Version == 1 && strings.Contains(strings.ToUpper(query.Statement), "ON_ERROR = 'SKIP'")
+}
+
+// reject takes every problem that a row meets. That of a retraction was taken when its row was new.
+func (t *Task) reject(f operator.Failure) {
+	switch {
+	case f.Meta.Flags&vector.Retract != 0:
+	case f.Reason.IsError() && t.plan.Settings.GetFailOnError():
+		t.stopAt(f)
+	case f.Reason.LeavesOut() || f.Reason.IsError() && t.strict():
+		t.letters.add(f)
+	default:
+		t.count(&t.problems.ValueErrors, f.Reason, f.Meta, f.Err)
 	}
 }
 
 // ScannedTopic returns the topic of the Scan that a row's Meta names.
 func ScannedTopic(plan *pb.Plan, scan uint16) string {
+	return findNode(plan, uint32(scan)).GetScan().GetTopic().GetName()
+}
+
+func findNode(plan *pb.Plan, id uint32) *pb.Node {
 	for _, fragment := range plan.Fragments {
 		for _, node := range fragment.Nodes {
-			if node.Id == uint32(scan) {
-				return node.GetScan().GetTopic().GetName()
+			if node.Id == id {
+				return node
 			}
 		}
 	}
-	return ""
+	return nil
 }
 
 // stoppedAt is the error of a task that may not skip a record.
 func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 	advice := ""
 	if t.plan.Settings.GetFailOnError() {
-		advice = "; ON_ERROR is 'fail', so the query waits at this record: correct the query, or give it ON_ERROR = 'skip' or a DEAD_LETTER_TOPIC"
+		advice = "; ON_ERROR is 'fail', so the query waits at this record: correct the query, or give it ON_ERROR = 'dead_letter' or 'skip'"
 	}
 	if meta.Offset == operator.NoRecord {
 		return fmt.Errorf("a result that the passing of time released: %w%s", err, advice)
@@ -62,16 +82,9 @@ func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 	return fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
 }
 
-// failOnError fails a task at its first error. Operators work on whole batches and cannot take one
+// rowError ends a task at a row. Operators work on whole batches and cannot take one
 // back, so all since the last commit is lost. The error therefore says how many rows came before
 // it, and the task that is built next takes only those and commits them: see NextStopAfter.
-type failOnError struct {
-	task  *Task
-	first *operator.Failure
-	// prepared is the number of rows that the task had taken at its last Prepare.
-	prepared int64
-}
-
 type rowError struct {
 	error
 	// goodRows is a guess at the rows since the last commit that cause no error.
@@ -98,14 +111,15 @@ func NextStopAfter(err error, stopAfter int64) (next int64, retryNow bool) {
 	return next, next > 0
 }
 
-func (s *failOnError) reject(f operator.Failure) {
-	if s.first == nil || f.Meta.Seq < s.first.Meta.Seq {
-		s.first = &f
+// stopAt ends the task after this step, at the earliest row that it is given.
+func (t *Task) stopAt(f operator.Failure) {
+	if t.fatal == nil || f.Meta.Seq < t.fatal.Meta.Seq {
+		t.fatal = &f
 	}
 }
 
-func (s *failOnError) step() (bool, error) {
-	t := s.task
+// checkedStep runs one step, and deals with what that rejects.
+func (t *Task) checkedStep() (bool, error) {
 	before := t.taken
 	if t.cfg.StopAfter > 0 {
 		if before >= t.cfg.StopAfter {
@@ -114,21 +128,27 @@ func (s *failOnError) step() (bool, error) {
 		t.merger.batchRows = int(min(int64(t.cfg.BatchRows), t.cfg.StopAfter-before))
 	}
 	worked, err := t.step()
-	if s.first != nil {
-		return worked, s.failure(min(before+int64(s.first.Meta.Seq), t.taken-1) - s.prepared)
+	// Also after an InputError, since the position that has been reached is then committed.
+	for _, in := range t.inputs {
+		if scan, ok := in.(*scanInput); ok {
+			scan.releaseUndecoded()
+		}
+	}
+	if t.letters.send(); t.fatal != nil {
+		return worked, t.failure(min(before+int64(t.fatal.Meta.Seq), t.taken-1) - t.prepared)
 	}
 	return worked, err
 }
 
-// flushed cannot tell which row made a merged update fail.
-func (s *failOnError) flushed() error {
-	if s.first != nil {
-		return s.failure((s.task.taken - s.prepared) / 2)
+// flushed deals with what the pipeline's Flush has rejected. It cannot tell which row made a merged update fail.
+func (t *Task) flushed() error {
+	if t.letters.send(); t.fatal != nil {
+		return t.failure((t.taken - t.prepared) / 2)
 	}
-	s.prepared = s.task.taken
+	t.prepared = t.taken
 	return nil
 }
 
-func (s *failOnError) failure(goodRows int64) error {
-	return &rowError{s.task.stoppedAt(s.first.Meta, s.first.Err), max(goodRows, 0)}
+func (t *Task) failure(goodRows int64) error {
+	return &rowError{t.stoppedAt(t.fatal.Meta, t.fatal.Err), max(goodRows, 0)}
 }

@@ -68,7 +68,7 @@ func TestEachRecordIsOneResultOrOneDeadLetter(t *testing.T) {
 
 func TestADeadLetterThatIsTooLargeKeepsItsPosition(t *testing.T) {
 	w := newWorld(t, 0, `CREATE STREAM out WITH (dead_letter_topic='dead') AS SELECT * FROM orders`)
-	w.produce("orders", 1, 0, "x", strings.Repeat("{", limits.RecordBytes))
+	w.produce("orders", 1, 0, "x", strings.Repeat("{", 2*limits.RecordBytes))
 	w.settle()
 	letters := w.records("dead")
 	require.Len(t, letters, 1)
@@ -147,14 +147,14 @@ func BenchmarkOnError(b *testing.B) {
 		for i := range batch {
 			batch[i] = record.Record{Key: []byte("key"), Value: fmt.Appendf(nil, `{"item": "%0100d", %s`, i, input.value), Offset: int64(i)}
 		}
-		for _, policy := range []string{"on_error='skip'", "on_error='fail'", "dead_letter_topic='dead'"} {
+		for _, policy := range []string{"value_format='JSON'", "on_error='skip'", "on_error='fail'", "dead_letter_topic='dead'"} {
 			if input.name != "good" && strings.Contains(policy, "fail") {
 				continue
 			}
 			query := new(plantest.Planner).Query(b, sources+"CREATE STREAM out WITH ("+policy+") AS SELECT id, item, 10 / n AS share FROM orders")
 			b.Run(input.name+"/"+policy, func(b *testing.B) {
 				for b.Loop() {
-					runner, err := local.New(query, local.Config{OnePartition: true, Open: func(task.Input) record.Source { return &backlog{batch} }})
+					runner, err := local.New(query, local.Config{OnePartition: true, DeadLetterTopic: "letters", Open: func(task.Input) record.Source { return &backlog{batch} }})
 					require.NoError(b, err)
 					require.NoError(b, errors.Join(runner.Commit(), runner.Drop()))
 				}

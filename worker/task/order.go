@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/proto/plannode"
@@ -133,4 +134,23 @@ func (t *Task) progress() *pb.ShuffleProgress {
 		return a.Topic == b.Topic && a.Partition == b.Partition
 	})
 	return progress
+}
+
+// clockSlack allows for workers' clocks that differ.
+const clockSlack = 5 * time.Second
+
+// readersTime returns a record time that no reader of the task's shuffles has passed. They wait for the
+// time that it last sent them. But once it has been idle, they may have gone on as far as the clock.
+func (t *Task) readersTime() int64 {
+	waited := !t.wasIdle || t.fragment.Partitions == 1 && t.plan.IdleTimeoutMs == 0
+	if waited && t.plan.Settings.GetMaxIdleMs() >= 0 {
+		return t.sentTime
+	}
+	var ahead int64
+	for _, fragment := range t.plan.Fragments {
+		for _, node := range fragment.Nodes {
+			ahead = max(ahead, min(node.GetScan().GetTimeAheadMs(), rankedTime))
+		}
+	}
+	return max(t.sentTime, t.cfg.Clock().Add(clockSlack).UnixMilli()+ahead)
 }

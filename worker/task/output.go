@@ -15,8 +15,11 @@ import (
 )
 
 type sink struct {
-	input   uint32
-	topic   *pb.Topic
+	input uint32
+	topic *pb.Topic
+	to    *destination
+	// now is the time by which its rules are applied to a batch.
+	now     int64
 	encoder *format.RecordEncoder
 	clock   *timeColumn
 	scratch []byte
@@ -52,14 +55,17 @@ func (t *Task) openOutputs() error {
 				return err
 			}
 			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
+			t.sinks[node].to = t.destination(op.Sink.Topic.Name, record.DefaultBatchBytes)
 		case *pb.Node_ShuffleWrite:
 			edge := t.plan.Shuffles[op.ShuffleWrite.Shuffle]
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
 				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast,
-				Refuse: func(meta vector.Meta, err error) {
-					t.reject(rowerror.Unwritable, meta, err, operator.Row{Node: node.Inputs[0].Node})
+				// A block may end with a table's row and the one that it replaces.
+				RowBytes: func() int { return t.rowLimit(t.cfg.ShuffleTopic(edge.Id), 2) },
+				Refuse: func(b *vector.Batch, row int, err error) {
+					t.reject(operator.Failure{Reason: rowerror.Unwritable, Meta: b.Meta[row], Err: err, Row: operator.Row{Node: node.Inputs[0].Node, Columns: b.Columns, Index: row}})
 				},
 			})
 			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to), edge.Preload})
@@ -86,6 +92,7 @@ func (t *Task) emit(end *pb.Node, b *vector.Batch) error {
 }
 
 func (t *Task) write(s *sink, b *vector.Batch) error {
+	s.now = t.rulesTime()
 	for _, row := range b.Sel {
 		if reason, err := t.writeRow(s, b, int(row)); err != nil {
 			if err := t.refuse(reason, b.Meta[row], err, operator.Row{Node: s.input, Columns: b.Columns, Index: int(row)}); err != nil {
@@ -106,8 +113,8 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 		return rowerror.Unwritable, err
 	}
 	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, format.WithoutSchemaHeaders(b.Meta[row].Headers), millis
-	if err := format.CheckSize(len(r.Key) + len(r.Value) + len(r.Headers)); err != nil {
-		return rowerror.Unwritable, err
+	if err := t.admit(s.to, r, s.now); err != nil {
+		return rowerror.Unwritable, refusal{s.topic.Name, err}
 	}
 	to := record.Partition{Topic: s.topic.Name, Index: encoded.Partition}
 	if to.Index == format.AnyPartition {
@@ -119,15 +126,23 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	return "", nil
 }
 
-// refuse reports a row that cannot be written, or returns the error if that stops the task.
-// A row that is too large never does, since no retry could get past it.
+// refusal is the error of a record that breaks its topic's rules.
+type refusal struct {
+	topic string
+	err   error
+}
+
+func (r refusal) Error() string { return fmt.Sprintf("topic %s: %v", r.topic, r.err) }
+
+// refuse rejects a row that cannot be written, or returns the error if that stops the task.
+// No setting of the session stops it for a refusal or a value that is too large.
 func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error, row operator.Row) error {
 	settings := t.plan.Settings
 	if errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema) ||
-		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !format.Oversized(err) ||
-		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() && t.policy == nil {
+		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !format.Oversized(err) && !errors.As(err, new(refusal)) ||
+		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() && !t.strict() {
 		return err
 	}
-	t.reject(reason, meta, err, row)
+	t.reject(operator.Failure{Reason: reason, Meta: meta, Err: err, Row: row})
 	return nil
 }

@@ -132,11 +132,7 @@ func (in *scanInput) decode() error {
 			break
 		}
 		in.task.recordsIn++
-		if meta := in.decoder.batch.Meta[row]; in.task.policy == nil || reason == rowerror.NullKey {
-			in.task.cfg.Report(reason, meta, err)
-		} else {
-			in.undecoded = append(in.undecoded, operator.Failure{Reason: reason, Meta: meta, Err: err, Row: operator.Row{Node: in.base.node.Id}})
-		}
+		in.undecoded = append(in.undecoded, operator.Failure{Reason: reason, Meta: in.decoder.batch.Meta[row], Err: err, Row: operator.Row{Node: in.base.node.Id}})
 	}
 	in.waiting, in.decoded, in.read.Records = in.good, records[:row], in.read.Records[row:]
 	in.markAhead(now)

@@ -48,7 +48,11 @@ type Config struct {
 	Output record.Writer
 	// Deliver takes the rows of a transient query, and is done with them when it returns.
 	Deliver func(*vector.Batch) error
-	// Report is told of each record that is skipped and each value that is lost. It may be nil.
+	// DeadLetterTopic is the cluster's, and Changelog the task's. A transient query has neither.
+	DeadLetterTopic, Changelog string
+	// Rules says which records a topic takes, and may wait for Kafka. Without it sinks have Kafka's defaults.
+	Rules func(topic string) record.Rules
+	// Report is told of each record that is left out and each value that is lost, before that is committed. It may be nil.
 	Report rowerror.Reporter
 	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
 	BatchRows, ShuffleBytes int
@@ -93,16 +97,23 @@ type Task struct {
 	merger   merger
 	timeouts *timeouts // nil if nothing here can time out
 	sinks    map[*pb.Node]*sink
-	policy   errorPolicy // nil if errors are only reported
 	writers  []*shuffleOutput
 
 	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
 	dirty, sentIdle       bool
 	recordsIn, recordsOut int64
-	// taken counts the rows that have gone into the pipeline.
-	taken int64
 	// warned says that the readers of the task's shuffles know that it can hold rows back.
 	warned bool
+	// taken counts the rows that have gone into the pipeline, and prepared those as of the last Prepare.
+	taken, prepared int64
+
+	letters  *deadLetters
+	problems Problems
+	// fatal is what the task must stop at.
+	fatal *operator.Failure
+	// wasIdle and sentTime are what the readers of the task's shuffles have been told.
+	wasIdle  bool
+	sentTime int64
 }
 
 // input is a leaf of the fragment.
@@ -171,10 +182,11 @@ func New(cfg Config) (_ *Task, err error) {
 	if err != nil {
 		return nil, err
 	}
-	operators := operator.Config{Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit, Report: cfg.Report}
-	if t.policy = newErrorPolicy(t); t.policy != nil {
-		operators.Reject = t.policy.reject
-	}
+	operators := operator.Config{Plan: t.plan, Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit}
+	operators.Reject, operators.Withhold, operators.ReadersTime = t.reject, t.strict(), t.readersTime
+	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }
+	t.letters, t.problems = newDeadLetters(t), Problems{checkpoint.Drops, checkpoint.ValueErrors}
+	t.wasIdle, t.sentTime = checkpoint.WasIdle, checkpoint.Time
 	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
 		return nil, err
 	}
@@ -203,10 +215,7 @@ func (t *Task) Close() {
 // Step processes one batch of input, and reports whether it got anywhere.
 func (t *Task) Step() (worked bool, err error) {
 	defer bug.Recover(&err)
-	if t.policy != nil {
-		return t.policy.step()
-	}
-	return t.step()
+	return t.checkedStep()
 }
 
 func (t *Task) step() (worked bool, err error) {
@@ -282,12 +291,11 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	if err := t.pipeline.Flush(); err != nil {
 		return err
 	}
-	if t.policy != nil {
-		if err := t.policy.flushed(); err != nil {
-			return err
-		}
+	if err := t.flushed(); err != nil {
+		return err
 	}
 	progress := t.progress()
+	t.wasIdle, t.sentTime = t.wasIdle || progress.GetIdle(), t.merger.time
 	for _, w := range t.writers {
 		if err := w.flush(progress); err != nil {
 			return err

@@ -60,7 +60,7 @@ func newWorld(t *testing.T, seed uint64, sql string) *world {
 			require.NoError(t, err)
 			m := &member{w: w}
 			m.cfg = task.Config{
-				Query: w.query, Fragment: fragment.Id, Partition: partition, State: stored, Output: m,
+				Query: w.query, Fragment: fragment.Id, Partition: partition, State: stored, Output: m, DeadLetterTopic: "letters",
 				ShuffleTopic: func(id uint32) string { return fmt.Sprint("shuffle", id) },
 				Open:         func(in task.Input) record.Source { return &source{w, in, max(in.Offset, 0)} },
 				Report: func(reason rowerror.Reason, meta vector.Meta, _ error) {
@@ -301,7 +301,7 @@ func TestDropsNameTheirSourceRecordEvenPastAShuffle(t *testing.T) {
 
 func TestAnOversizeRowIsARowError(t *testing.T) {
 	w := newWorld(t, 0, `CREATE STREAM out AS SELECT id, item a, item b FROM orders`)
-	w.produce("orders", 0, 1, "k", `{"item":"`+strings.Repeat("x", limits.RecordBytes/2)+`"}`)
+	w.produce("orders", 0, 1, "k", `{"item":"`+strings.Repeat("x", limits.RecordBytes)+`"}`)
 	w.produce("orders", 0, 1, "k", `{"item":"x"}`)
 	w.settle()
 	require.Equal(t, []string{"unwritable 0@0"}, w.drops)

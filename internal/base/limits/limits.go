@@ -3,9 +3,14 @@
 package limits
 
 const (
-	// RecordBytes bounds the key and value of one record that Sluice writes. It
+	// RecordBytes bounds the key and value of one record that a client inserts. It
 	// leaves room for framing under Kafka's default limit of 1 MiB a batch.
 	RecordBytes = 1_000_000
+	// RowBytes bounds a row that a query repartitions or stores.
+	RowBytes = 40_000_000
+	// InternalBatchBytes is the max.message.bytes of internal topics, and bounds any record that a query writes.
+	// It holds a row with the one that it replaces, and is under the 100 MiB that Kafka takes in a request.
+	InternalBatchBytes = 81_000_000
 	// StateValueBytes bounds one stored value, such as a group's accumulators.
 	StateValueBytes = 8_000_000
 	// BroadcastBytes bounds the keys and columns of a BROADCAST table that one task of a join stores.

@@ -23,7 +23,16 @@ const (
 	Expression   Reason = "expression"
 	Ignored      Reason = "ignored_value"
 	Unwritable   Reason = "unwritable"
+	MissedWindow Reason = "missed_window"
 )
+
+// LeavesOut reports whether the record is lost to the result. After the other reasons it goes on, though with less.
+func (r Reason) LeavesOut() bool { return r != Expression && r != Ignored && r != MissedWindow }
+
+// IsError reports whether ON_ERROR = 'fail' stops a query for the reason.
+func (r Reason) IsError() bool {
+	return r == Undecodable || r == BadTimestamp || r == Expression || r == Unwritable
+}
 
 // Text makes a message that may quote a record's bytes fit to send.
 func Text(err error) string {

@@ -689,7 +689,9 @@ type QueryResponse struct {
 	Header *QueryHeader           `protobuf:"bytes,1,opt,name=header,proto3" json:"header,omitempty"`
 	Rows   []*Row                 `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	// A serialized RowList.
-	PackedRows    []byte `protobuf:"bytes,3,opt,name=packed_rows,json=packedRows,proto3" json:"packed_rows,omitempty"`
+	PackedRows []byte `protobuf:"bytes,3,opt,name=packed_rows,json=packedRows,proto3" json:"packed_rows,omitempty"`
+	// All that the query has left out so far. Set only if that has changed, and then there may be no rows.
+	Skipped       []*SkippedRecords `protobuf:"bytes,4,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -741,6 +743,13 @@ func (x *QueryResponse) GetRows() []*Row {
 func (x *QueryResponse) GetPackedRows() []byte {
 	if x != nil {
 		return x.PackedRows
+	}
+	return nil
+}
+
+func (x *QueryResponse) GetSkipped() []*SkippedRecords {
+	if x != nil {
+		return x.Skipped
 	}
 	return nil
 }
@@ -1269,12 +1278,13 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"parameters\x18\x03 \x03(\v2\x10.sluice.v1.ValueR\n" +
 	"parameters\x12\x16\n" +
-	"\x06packed\x18\x04 \x01(\bR\x06packed\"\x84\x01\n" +
+	"\x06packed\x18\x04 \x01(\bR\x06packed\"\xb9\x01\n" +
 	"\rQueryResponse\x12.\n" +
 	"\x06header\x18\x01 \x01(\v2\x16.sluice.v1.QueryHeaderR\x06header\x12\"\n" +
 	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\x12\x1f\n" +
 	"\vpacked_rows\x18\x03 \x01(\fR\n" +
-	"packedRows\"\x8b\x01\n" +
+	"packedRows\x123\n" +
+	"\askipped\x18\x04 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x8b\x01\n" +
 	"\rLookupRequest\x123\n" +
 	"\x05calls\x18\x01 \x03(\v2\x1d.sluice.v1.LookupRequest.CallR\x05calls\x1aE\n" +
 	"\x04Call\x12\x0e\n" +
@@ -1357,6 +1367,7 @@ var file_sluice_v1_api_proto_goTypes = []any{
 	(*ConnectorPluginList)(nil),   // 29: sluice.v1.ConnectorPluginList
 	(*Field)(nil),                 // 30: sluice.v1.Field
 	(*Row)(nil),                   // 31: sluice.v1.Row
+	(*SkippedRecords)(nil),        // 32: sluice.v1.SkippedRecords
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	14, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
@@ -1383,25 +1394,26 @@ var file_sluice_v1_api_proto_depIdxs = []int32{
 	18, // 21: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
 	10, // 22: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
 	31, // 23: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	16, // 24: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
-	17, // 25: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
-	30, // 26: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	31, // 27: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	6,  // 28: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
-	7,  // 29: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
-	2,  // 30: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	6,  // 31: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	8,  // 32: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
-	11, // 33: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	3,  // 34: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	7,  // 35: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	9,  // 36: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	12, // 37: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	34, // [34:38] is the sub-list for method output_type
-	30, // [30:34] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	32, // 24: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	16, // 25: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	17, // 26: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	30, // 27: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	31, // 28: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	6,  // 29: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	7,  // 30: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	2,  // 31: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	6,  // 32: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	8,  // 33: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	11, // 34: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	3,  // 35: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	7,  // 36: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	9,  // 37: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	12, // 38: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	35, // [35:39] is the sub-list for method output_type
+	31, // [31:35] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }

@@ -29,7 +29,12 @@ type Checkpoint struct {
 	Version uint32             `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
 	Inputs  []*InputCheckpoint `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// The record time that the task has reached.
-	Time          int64 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	Time int64 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	// As in TaskReport.
+	Drops       map[string]int64 `protobuf:"bytes,10,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	ValueErrors map[string]int64 `protobuf:"bytes,11,rep,name=value_errors,json=valueErrors,proto3" json:"value_errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The task has told the readers of its shuffles, at some time, that it was idle.
+	WasIdle       bool `protobuf:"varint,12,opt,name=was_idle,json=wasIdle,proto3" json:"was_idle,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -83,6 +88,27 @@ func (x *Checkpoint) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+func (x *Checkpoint) GetDrops() map[string]int64 {
+	if x != nil {
+		return x.Drops
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetValueErrors() map[string]int64 {
+	if x != nil {
+		return x.ValueErrors
+	}
+	return nil
+}
+
+func (x *Checkpoint) GetWasIdle() bool {
+	if x != nil {
+		return x.WasIdle
+	}
+	return false
 }
 
 // InputCheckpoint is the position of one Scan or ShuffleRead.
@@ -377,12 +403,23 @@ var File_sluice_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"n\n" +
+	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"\x86\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x122\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x1a.sluice.v1.InputCheckpointR\x06inputs\x12\x12\n" +
-	"\x04time\x18\x03 \x01(\x03R\x04time\"\xff\x01\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\x126\n" +
+	"\x05drops\x18\n" +
+	" \x03(\v2 .sluice.v1.Checkpoint.DropsEntryR\x05drops\x12I\n" +
+	"\fvalue_errors\x18\v \x03(\v2&.sluice.v1.Checkpoint.ValueErrorsEntryR\vvalueErrors\x12\x19\n" +
+	"\bwas_idle\x18\f \x01(\bR\awasIdle\x1a8\n" +
+	"\n" +
+	"DropsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
+	"\x10ValueErrorsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xff\x01\n" +
 	"\x0fInputCheckpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x16\n" +
@@ -422,24 +459,28 @@ func file_sluice_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_checkpoint_proto_rawDescData
 }
 
-var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),       // 0: sluice.v1.Checkpoint
 	(*InputCheckpoint)(nil),  // 1: sluice.v1.InputCheckpoint
 	(*SenderCheckpoint)(nil), // 2: sluice.v1.SenderCheckpoint
 	(*ShuffleProgress)(nil),  // 3: sluice.v1.ShuffleProgress
 	(*SourceOffset)(nil),     // 4: sluice.v1.SourceOffset
+	nil,                      // 5: sluice.v1.Checkpoint.DropsEntry
+	nil,                      // 6: sluice.v1.Checkpoint.ValueErrorsEntry
 }
 var file_sluice_v1_checkpoint_proto_depIdxs = []int32{
 	1, // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
-	2, // 1: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
-	3, // 2: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
-	4, // 3: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
+	6, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
+	2, // 3: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
+	3, // 4: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
+	4, // 5: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_checkpoint_proto_init() }
@@ -455,7 +496,7 @@ func file_sluice_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_checkpoint_proto_rawDesc), len(file_sluice_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -374,6 +374,7 @@ type QueryDescription struct {
 	Lag              int64            `protobuf:"varint,9,opt,name=lag,proto3" json:"lag,omitempty"`
 	RecordsPerSecond float64          `protobuf:"fixed64,10,opt,name=records_per_second,json=recordsPerSecond,proto3" json:"records_per_second,omitempty"`
 	Drops            map[string]int64 `protobuf:"bytes,11,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	ValueErrors      map[string]int64 `protobuf:"bytes,35,rep,name=value_errors,json=valueErrors,proto3" json:"value_errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The session's overrides when it started.
 	Properties    map[string]string `protobuf:"bytes,12,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	ConsumerGroup string            `protobuf:"bytes,13,opt,name=consumer_group,json=consumerGroup,proto3" json:"consumer_group,omitempty"`
@@ -494,6 +495,13 @@ func (x *QueryDescription) GetRecordsPerSecond() float64 {
 func (x *QueryDescription) GetDrops() map[string]int64 {
 	if x != nil {
 		return x.Drops
+	}
+	return nil
+}
+
+func (x *QueryDescription) GetValueErrors() map[string]int64 {
+	if x != nil {
+		return x.ValueErrors
 	}
 	return nil
 }
@@ -1436,7 +1444,7 @@ type FunctionDescription_Variant struct {
 
 func (x *FunctionDescription_Variant) Reset() {
 	*x = FunctionDescription_Variant{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[23]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1448,7 +1456,7 @@ func (x *FunctionDescription_Variant) String() string {
 func (*FunctionDescription_Variant) ProtoMessage() {}
 
 func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[23]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1509,7 @@ type ConnectorDescription_Status struct {
 
 func (x *ConnectorDescription_Status) Reset() {
 	*x = ConnectorDescription_Status{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1513,7 +1521,7 @@ func (x *ConnectorDescription_Status) String() string {
 func (*ConnectorDescription_Status) ProtoMessage() {}
 
 func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1574,7 +1582,7 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\awriters\x18\x03 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\awriters\x121\n" +
 	"\x05topic\x18\x04 \x01(\v2\x1b.sluice.v1.TopicDescriptionR\x05topic\"B\n" +
 	"\tQueryList\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xa6\x06\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xb7\a\n" +
 	"\x10QueryDescription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x12\x12\n" +
@@ -1588,7 +1596,8 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x03lag\x18\t \x01(\x03R\x03lag\x12,\n" +
 	"\x12records_per_second\x18\n" +
 	" \x01(\x01R\x10recordsPerSecond\x12<\n" +
-	"\x05drops\x18\v \x03(\v2&.sluice.v1.QueryDescription.DropsEntryR\x05drops\x12K\n" +
+	"\x05drops\x18\v \x03(\v2&.sluice.v1.QueryDescription.DropsEntryR\x05drops\x12O\n" +
+	"\fvalue_errors\x18# \x03(\v2,.sluice.v1.QueryDescription.ValueErrorsEntryR\vvalueErrors\x12K\n" +
 	"\n" +
 	"properties\x18\f \x03(\v2+.sluice.v1.QueryDescription.PropertiesEntryR\n" +
 	"properties\x12%\n" +
@@ -1602,6 +1611,9 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x05tasks\x18\x11 \x03(\v2\x15.sluice.v1.TaskStatusR\x05tasks\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
+	"\x10ValueErrorsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
@@ -1717,7 +1729,7 @@ func file_sluice_v1_inspect_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_sluice_v1_inspect_proto_goTypes = []any{
 	(QueryState)(0),                     // 0: sluice.v1.QueryState
 	(PropertyDescription_Origin)(0),     // 1: sluice.v1.PropertyDescription.Origin
@@ -1741,54 +1753,56 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*ConnectorPluginList)(nil),         // 19: sluice.v1.ConnectorPluginList
 	(*ConnectorPlugin)(nil),             // 20: sluice.v1.ConnectorPlugin
 	nil,                                 // 21: sluice.v1.QueryDescription.DropsEntry
-	nil,                                 // 22: sluice.v1.QueryDescription.PropertiesEntry
-	nil,                                 // 23: sluice.v1.VariableList.VariablesEntry
-	nil,                                 // 24: sluice.v1.TypeList.TypesEntry
-	(*FunctionDescription_Variant)(nil), // 25: sluice.v1.FunctionDescription.Variant
-	(*ConnectorDescription_Status)(nil), // 26: sluice.v1.ConnectorDescription.Status
-	nil,                                 // 27: sluice.v1.ConnectorDescription.SettingsEntry
-	(*Source)(nil),                      // 28: sluice.v1.Source
-	(*Field)(nil),                       // 29: sluice.v1.Field
-	(*Window)(nil),                      // 30: sluice.v1.Window
-	(*TaskId)(nil),                      // 31: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 32: sluice.v1.TaskReport
-	(*Type)(nil),                        // 33: sluice.v1.Type
+	nil,                                 // 22: sluice.v1.QueryDescription.ValueErrorsEntry
+	nil,                                 // 23: sluice.v1.QueryDescription.PropertiesEntry
+	nil,                                 // 24: sluice.v1.VariableList.VariablesEntry
+	nil,                                 // 25: sluice.v1.TypeList.TypesEntry
+	(*FunctionDescription_Variant)(nil), // 26: sluice.v1.FunctionDescription.Variant
+	(*ConnectorDescription_Status)(nil), // 27: sluice.v1.ConnectorDescription.Status
+	nil,                                 // 28: sluice.v1.ConnectorDescription.SettingsEntry
+	(*Source)(nil),                      // 29: sluice.v1.Source
+	(*Field)(nil),                       // 30: sluice.v1.Field
+	(*Window)(nil),                      // 31: sluice.v1.Window
+	(*TaskId)(nil),                      // 32: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 33: sluice.v1.TaskReport
+	(*Type)(nil),                        // 34: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	4,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
-	28, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
+	29, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
 	6,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
 	6,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
 	9,  // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
 	6,  // 5: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
 	0,  // 6: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
 	21, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
-	22, // 8: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	29, // 9: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	30, // 10: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
-	7,  // 11: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	31, // 12: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
-	0,  // 13: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	32, // 14: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
-	9,  // 15: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
-	11, // 16: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
-	1,  // 17: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	23, // 18: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	24, // 19: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
-	15, // 20: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	25, // 21: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	18, // 22: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	27, // 23: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	26, // 24: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	26, // 25: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	4,  // 26: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	20, // 27: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	33, // 28: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	29, // [29:29] is the sub-list for method output_type
-	29, // [29:29] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	22, // 8: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
+	23, // 9: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
+	30, // 10: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	31, // 11: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	7,  // 12: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
+	32, // 13: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	0,  // 14: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
+	33, // 15: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	9,  // 16: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
+	11, // 17: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
+	1,  // 18: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
+	24, // 19: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	25, // 20: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	15, // 21: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
+	26, // 22: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	18, // 23: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	28, // 24: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	27, // 25: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	27, // 26: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	4,  // 27: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	20, // 28: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	34, // 29: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -1805,7 +1819,7 @@ func file_sluice_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_inspect_proto_rawDesc), len(file_sluice_v1_inspect_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -455,8 +455,10 @@ type QuerySettings struct {
 	UsePartitionTime bool `protobuf:"varint,8,opt,name=use_partition_time,json=usePartitionTime,proto3" json:"use_partition_time,omitempty"`
 	// An expression that fails or a row that cannot be written stops the task, once all before it is committed.
 	FailOnError bool `protobuf:"varint,12,opt,name=fail_on_error,json=failOnError,proto3" json:"fail_on_error,omitempty"`
-	// If set, the records that fail go here.
-	DeadLetters   *DeadLetters `protobuf:"bytes,13,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// If set, a record on which an expression fails is a dead letter too.
+	DeadLetters *DeadLetters `protobuf:"bytes,13,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
+	// Records that are left out are counted, and not kept as dead letters.
+	Discard       bool `protobuf:"varint,30,opt,name=discard,proto3" json:"discard,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -561,11 +563,19 @@ func (x *QuerySettings) GetDeadLetters() *DeadLetters {
 	return nil
 }
 
+func (x *QuerySettings) GetDiscard() bool {
+	if x != nil {
+		return x.Discard
+	}
+	return false
+}
+
 // DeadLetters is the topic for the records that a query cannot process.
 type DeadLetters struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partitions    int32                  `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: the cluster's own.
+	Topic         string `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partitions    int32  `protobuf:"varint,2,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2988,7 +2998,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\bshuffles\x18\x03 \x03(\v2\x12.sluice.v1.ShuffleR\bshuffles\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x18.sluice.v1.QuerySettingsR\bsettings\x12D\n" +
 	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\x12&\n" +
-	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xd9\x03\n" +
+	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xf3\x03\n" +
 	"\rQuerySettings\x12#\n" +
 	"\rmerge_updates\x18\x01 \x01(\bR\fmergeUpdates\x12,\n" +
 	"\x12commit_interval_ms\x18\x02 \x01(\x03R\x10commitIntervalMs\x12\x1e\n" +
@@ -2999,7 +3009,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12,\n" +
 	"\x12use_partition_time\x18\b \x01(\bR\x10usePartitionTime\x12\"\n" +
 	"\rfail_on_error\x18\f \x01(\bR\vfailOnError\x129\n" +
-	"\fdead_letters\x18\r \x01(\v2\x16.sluice.v1.DeadLettersR\vdeadLetters\"C\n" +
+	"\fdead_letters\x18\r \x01(\v2\x16.sluice.v1.DeadLettersR\vdeadLetters\x12\x18\n" +
+	"\adiscard\x18\x1e \x01(\bR\adiscard\"C\n" +
 	"\vDeadLetters\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
 	"\n" +

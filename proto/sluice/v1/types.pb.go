@@ -918,6 +918,69 @@ func (x *RowList) GetRows() []*Row {
 	return nil
 }
 
+// SkippedRecords counts the records that a pull or push query has left out for one reason.
+type SkippedRecords struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "undecodable" or "late".
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	Count  int64  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// Where the first one is, and what is wrong with it.
+	First         string `protobuf:"bytes,3,opt,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SkippedRecords) Reset() {
+	*x = SkippedRecords{}
+	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SkippedRecords) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SkippedRecords) ProtoMessage() {}
+
+func (x *SkippedRecords) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SkippedRecords.ProtoReflect.Descriptor instead.
+func (*SkippedRecords) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SkippedRecords) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *SkippedRecords) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *SkippedRecords) GetFirst() string {
+	if x != nil {
+		return x.First
+	}
+	return ""
+}
+
 // Serde says how the key or the value of a topic's records maps to columns.
 type Serde struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -943,7 +1006,7 @@ type Serde struct {
 
 func (x *Serde) Reset() {
 	*x = Serde{}
-	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	mi := &file_sluice_v1_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -955,7 +1018,7 @@ func (x *Serde) String() string {
 func (*Serde) ProtoMessage() {}
 
 func (x *Serde) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[8]
+	mi := &file_sluice_v1_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -968,7 +1031,7 @@ func (x *Serde) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Serde.ProtoReflect.Descriptor instead.
 func (*Serde) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Serde) GetFormat() Format {
@@ -1049,7 +1112,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_sluice_v1_types_proto_msgTypes[9]
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1061,7 +1124,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[9]
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1074,7 +1137,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Window) GetKind() WindowKind {
@@ -1127,7 +1190,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1139,7 +1202,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1152,7 +1215,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Topic) GetName() string {
@@ -1200,7 +1263,7 @@ type ValueMap_Entry struct {
 
 func (x *ValueMap_Entry) Reset() {
 	*x = ValueMap_Entry{}
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1275,7 @@ func (x *ValueMap_Entry) String() string {
 func (*ValueMap_Entry) ProtoMessage() {}
 
 func (x *ValueMap_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1252,7 +1315,7 @@ type ValueStruct_Member struct {
 
 func (x *ValueStruct_Member) Reset() {
 	*x = ValueStruct_Member{}
-	mi := &file_sluice_v1_types_proto_msgTypes[12]
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1264,7 +1327,7 @@ func (x *ValueStruct_Member) String() string {
 func (*ValueStruct_Member) ProtoMessage() {}
 
 func (x *ValueStruct_Member) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[12]
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1341,7 +1404,11 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x06values\x18\x01 \x03(\v2\x10.sluice.v1.ValueR\x06values\x12\x1c\n" +
 	"\ttombstone\x18\x02 \x01(\bR\ttombstone\"-\n" +
 	"\aRowList\x12\"\n" +
-	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"\xcc\x02\n" +
+	"\x04rows\x18\x01 \x03(\v2\x0e.sluice.v1.RowR\x04rows\"T\n" +
+	"\x0eSkippedRecords\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
+	"\x05first\x18\x03 \x01(\tR\x05first\"\xcc\x02\n" +
 	"\x05Serde\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1c\n" +
@@ -1417,7 +1484,7 @@ func file_sluice_v1_types_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_sluice_v1_types_proto_goTypes = []any{
 	(TypeKind)(0),              // 0: sluice.v1.TypeKind
 	(Format)(0),                // 1: sluice.v1.Format
@@ -1431,12 +1498,13 @@ var file_sluice_v1_types_proto_goTypes = []any{
 	(*ValueStruct)(nil),        // 9: sluice.v1.ValueStruct
 	(*Row)(nil),                // 10: sluice.v1.Row
 	(*RowList)(nil),            // 11: sluice.v1.RowList
-	(*Serde)(nil),              // 12: sluice.v1.Serde
-	(*Window)(nil),             // 13: sluice.v1.Window
-	(*Topic)(nil),              // 14: sluice.v1.Topic
-	(*ValueMap_Entry)(nil),     // 15: sluice.v1.ValueMap.Entry
-	(*ValueStruct_Member)(nil), // 16: sluice.v1.ValueStruct.Member
-	(structpb.NullValue)(0),    // 17: google.protobuf.NullValue
+	(*SkippedRecords)(nil),     // 12: sluice.v1.SkippedRecords
+	(*Serde)(nil),              // 13: sluice.v1.Serde
+	(*Window)(nil),             // 14: sluice.v1.Window
+	(*Topic)(nil),              // 15: sluice.v1.Topic
+	(*ValueMap_Entry)(nil),     // 16: sluice.v1.ValueMap.Entry
+	(*ValueStruct_Member)(nil), // 17: sluice.v1.ValueStruct.Member
+	(structpb.NullValue)(0),    // 18: google.protobuf.NullValue
 }
 var file_sluice_v1_types_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Type.kind:type_name -> sluice.v1.TypeKind
@@ -1444,22 +1512,22 @@ var file_sluice_v1_types_proto_depIdxs = []int32{
 	4,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
 	5,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
 	4,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
-	17, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
+	18, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
 	7,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
 	8,  // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
 	9,  // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
 	6,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
-	15, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
-	16, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
+	16, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
+	17, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
 	6,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
 	10, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
 	1,  // 14: sluice.v1.Serde.format:type_name -> sluice.v1.Format
 	5,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
 	2,  // 16: sluice.v1.Serde.protobuf_nulls:type_name -> sluice.v1.ProtobufNulls
 	3,  // 17: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
-	12, // 18: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
-	12, // 19: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
-	13, // 20: sluice.v1.Topic.window:type_name -> sluice.v1.Window
+	13, // 18: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
+	13, // 19: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
+	14, // 20: sluice.v1.Topic.window:type_name -> sluice.v1.Window
 	6,  // 21: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
 	6,  // 22: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
 	6,  // 23: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
@@ -1496,7 +1564,7 @@ func file_sluice_v1_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_types_proto_rawDesc), len(file_sluice_v1_types_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

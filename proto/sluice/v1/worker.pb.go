@@ -481,10 +481,12 @@ type TaskReport struct {
 	RecordsIn        int64   `protobuf:"varint,6,opt,name=records_in,json=recordsIn,proto3" json:"records_in,omitempty"`
 	RecordsOut       int64   `protobuf:"varint,7,opt,name=records_out,json=recordsOut,proto3" json:"records_out,omitempty"`
 	RecordsPerSecond float64 `protobuf:"fixed64,8,opt,name=records_per_second,json=recordsPerSecond,proto3" json:"records_per_second,omitempty"`
-	// Skipped, late and failed records, by reason.
-	Drops      map[string]int64 `protobuf:"bytes,9,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	LastError  string           `protobuf:"bytes,10,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	StateBytes int64            `protobuf:"varint,11,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
+	// The records that it has left out, by reason. These counts are committed, and run from the query's start.
+	Drops map[string]int64 `protobuf:"bytes,9,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// The same for the errors after which a record went on, such as an expression that gave NULL.
+	ValueErrors map[string]int64 `protobuf:"bytes,30,rep,name=value_errors,json=valueErrors,proto3" json:"value_errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	LastError   string           `protobuf:"bytes,10,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	StateBytes  int64            `protobuf:"varint,11,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
 	// Rows that each node has emitted, by Node.id.
 	NodeRows map[uint32]int64 `protobuf:"bytes,12,rep,name=node_rows,json=nodeRows,proto3" json:"node_rows,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Stream rows that found no match, by the join's Node.id.
@@ -587,6 +589,13 @@ func (x *TaskReport) GetRecordsPerSecond() float64 {
 func (x *TaskReport) GetDrops() map[string]int64 {
 	if x != nil {
 		return x.Drops
+	}
+	return nil
+}
+
+func (x *TaskReport) GetValueErrors() map[string]int64 {
+	if x != nil {
+		return x.ValueErrors
 	}
 	return nil
 }
@@ -1086,7 +1095,9 @@ func (x *PushRequest) GetBounded() bool {
 type PushResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A serialized RowList.
-	Rows          []byte `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Rows []byte `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	// As in QueryResponse.
+	Skipped       []*SkippedRecords `protobuf:"bytes,2,rep,name=skipped,proto3" json:"skipped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1124,6 +1135,13 @@ func (*PushResponse) Descriptor() ([]byte, []int) {
 func (x *PushResponse) GetRows() []byte {
 	if x != nil {
 		return x.Rows
+	}
+	return nil
+}
+
+func (x *PushResponse) GetSkipped() []*SkippedRecords {
+	if x != nil {
+		return x.Skipped
 	}
 	return nil
 }
@@ -1497,7 +1515,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1509,7 +1527,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1550,7 +1568,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1562,7 +1580,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1625,7 +1643,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12assignment_version\x18\x01 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xe2\x06\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xed\a\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -1641,7 +1659,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\vrecords_out\x18\a \x01(\x03R\n" +
 	"recordsOut\x12,\n" +
 	"\x12records_per_second\x18\b \x01(\x01R\x10recordsPerSecond\x126\n" +
-	"\x05drops\x18\t \x03(\v2 .sluice.v1.TaskReport.DropsEntryR\x05drops\x12\x1d\n" +
+	"\x05drops\x18\t \x03(\v2 .sluice.v1.TaskReport.DropsEntryR\x05drops\x12I\n" +
+	"\fvalue_errors\x18\x1e \x03(\v2&.sluice.v1.TaskReport.ValueErrorsEntryR\vvalueErrors\x12\x1d\n" +
 	"\n" +
 	"last_error\x18\n" +
 	" \x01(\tR\tlastError\x12\x1f\n" +
@@ -1655,6 +1674,9 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\rawaited_input\x18\x10 \x01(\tR\fawaitedInput\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
+	"\x10ValueErrorsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a;\n" +
 	"\rNodeRowsEntry\x12\x10\n" +
@@ -1700,9 +1722,10 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"assignment\"O\n" +
 	"\vPushRequest\x12&\n" +
 	"\x05query\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x05query\x12\x18\n" +
-	"\abounded\x18\x02 \x01(\bR\abounded\"\"\n" +
+	"\abounded\x18\x02 \x01(\bR\abounded\"W\n" +
 	"\fPushResponse\x12\x12\n" +
-	"\x04rows\x18\x01 \x01(\fR\x04rows\"\x8e\x01\n" +
+	"\x04rows\x18\x01 \x01(\fR\x04rows\x123\n" +
+	"\askipped\x18\x02 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x8e\x01\n" +
 	"\vPullRequest\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\fR\x04plan\x12.\n" +
@@ -1764,7 +1787,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 25)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
@@ -1788,12 +1811,14 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*PullBatchRequest)(nil),         // 19: sluice.v1.PullBatchRequest
 	(*PullBatchResponse)(nil),        // 20: sluice.v1.PullBatchResponse
 	nil,                              // 21: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 22: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 23: sluice.v1.TaskReport.JoinMissesEntry
-	(*PullBatchRequest_Call)(nil),    // 24: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 25: sluice.v1.PullBatchResponse.Answer
-	(*Query)(nil),                    // 26: sluice.v1.Query
-	(*ValueList)(nil),                // 27: sluice.v1.ValueList
+	nil,                              // 22: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 23: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 24: sluice.v1.TaskReport.JoinMissesEntry
+	(*PullBatchRequest_Call)(nil),    // 25: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 26: sluice.v1.PullBatchResponse.Answer
+	(*Query)(nil),                    // 27: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 28: sluice.v1.SkippedRecords
+	(*ValueList)(nil),                // 29: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -1804,40 +1829,42 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
 	21, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	22, // 8: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	23, // 9: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
-	8,  // 10: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
-	7,  // 11: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
-	10, // 12: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	26, // 13: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	1,  // 14: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	1,  // 15: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	10, // 16: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	26, // 17: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	16, // 18: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	27, // 19: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	17, // 20: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	17, // 21: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	27, // 22: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	24, // 23: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	25, // 24: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	15, // 25: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	18, // 26: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 27: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	11, // 28: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	13, // 29: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	15, // 30: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	19, // 31: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	9,  // 32: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	12, // 33: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	14, // 34: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	18, // 35: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	20, // 36: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	32, // [32:37] is the sub-list for method output_type
-	27, // [27:32] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	22, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	23, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	24, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	8,  // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
+	7,  // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
+	10, // 13: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	27, // 14: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	1,  // 15: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	1,  // 16: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	10, // 17: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	27, // 18: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	28, // 19: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	16, // 20: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	29, // 21: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	17, // 22: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	17, // 23: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	29, // 24: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	25, // 25: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	26, // 26: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	15, // 27: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	18, // 28: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 29: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	11, // 30: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	13, // 31: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	15, // 32: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	19, // 33: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	9,  // 34: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	12, // 35: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	14, // 36: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	18, // 37: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	20, // 38: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	34, // [34:39] is the sub-list for method output_type
+	29, // [29:34] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -1857,7 +1884,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   25,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
