@@ -67,7 +67,7 @@ func preloaded(preload bool) string {
 func (d *drawing) joinLabel(node *pb.Node) string {
 	switch op := node.GetOperator().(type) {
 	case *pb.Node_StreamTableJoin:
-		return "Stream-table " + d.join(node, op.StreamTableJoin.GetJoin())
+		return "Stream-table " + d.join(node, op.StreamTableJoin.GetJoin()) + clause(", history ", describeTTL(op.StreamTableJoin.GetHistoryMs()))
 	case *pb.Node_TableTableJoin:
 		return "Table-table " + d.join(node, op.TableTableJoin.GetJoin())
 	case *pb.Node_StreamStreamJoin:

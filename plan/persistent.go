@@ -17,13 +17,16 @@ import (
 )
 
 // bindPersistent binds the query of a CREATE or an INSERT, and describes its leftmost source's topic.
-func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with withList, target []*pb.Column, replaced *pb.Plan) (*bind.Query, *TopicInfo, error) {
+func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with withList, target *pb.Source, replaced *pb.Plan) (*bind.Query, *TopicInfo, error) {
 	if syntax.CountParameters(q) > 0 {
 		return nil, nil, syntax.Errorf(q, "a persistent query is stored as SQL, so it cannot have ? parameters").Suggest("write the values as literals")
 	}
 	options := c.bindOptions(bind.Persistent)
-	options.Target, options.Start = target, c.startOption(with)
+	options.Target, options.Start = target.GetColumns(), c.startOption(with)
 	options.Replaced = replaced
+	if options.Start == bind.StartDefault && target.GetTable() {
+		options.Start = bind.StartEarliest // A table that lacked the earlier records would be wrong for good.
+	}
 	return c.bindLive(ctx, q, options)
 }
 
@@ -35,7 +38,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			return nil, err
 		}
 	}
-	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, nil, old.GetPlan())
+	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, d.source, old.GetPlan())
 	if err != nil {
 		return nil, err
 	}
@@ -149,6 +152,7 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	query := proto.CloneOf(old)
 	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(bound.Sources), d.settings.session
 	query.Generation++
+	keepStartOf(old, query)
 	d.change.Catalog.PutQueries, d.change.QueryID = []*pb.Query{query}, query.GetId()
 	d.change.Message += " and its query " + query.GetId()
 	return nil
@@ -205,7 +209,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err != nil {
 		return nil, err
 	}
-	bound, _, err := c.bindPersistent(ctx, s.Query, with, target.GetColumns(), nil)
+	bound, _, err := c.bindPersistent(ctx, s.Query, with, target, nil)
 	if err != nil {
 		return nil, err
 	}

@@ -243,6 +243,30 @@ func (d *definition) keepStart(old *pb.Query) error {
 	return nil
 }
 
+// keepStartOf makes a replacement say where the query started, and not where a new one would, so that an export does too.
+func keepStartOf(old, next *pb.Query) {
+	next.Properties = without(next.GetProperties(), nil)
+	delete(next.Properties, offsetReset.name)
+	if policy, ok := old.GetProperties()[offsetReset.name]; ok {
+		next.Properties[offsetReset.name] = policy
+	}
+	before := scans(old.GetPlan())
+	for i, node := range scans(next.GetPlan()) {
+		node.GetScan().FromLatest = before[i].GetScan().GetFromLatest()
+	}
+}
+
+// SkippedStreams returns the Scans of the streams that a query starts to read at their end, one for each topic.
+func SkippedStreams(query *pb.Query) (nodes []*pb.Node) {
+	seen := map[string]bool{}
+	for _, node := range scans(query.GetPlan()) {
+		if topic := node.GetScan().GetTopic().GetName(); node.GetScan().GetFromLatest() && !node.GetTable() && !seen[topic] {
+			nodes, seen[topic] = append(nodes, node), true
+		}
+	}
+	return nodes
+}
+
 // StartOffsets spells where a query's streams started, as a value of START_OFFSETS.
 func StartOffsets(query *pb.Query) string {
 	var topics, items []string

@@ -37,7 +37,9 @@ var properPlaces = map[usage]string{
 }
 
 // stringExamples show the form of the strings that are easily taken for numbers.
-var stringExamples = map[string]string{"IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "TIME_AHEAD": "30 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98"}
+var stringExamples = map[string]string{
+	"HISTORY": "1 HOUR", "IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "TIME_AHEAD": "30 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98",
+}
 
 // withProperty says where a WITH property may appear, and what values it takes.
 type withProperty struct {
@@ -51,6 +53,7 @@ var withProperties = map[string]withProperty{
 	"REPLICAS":     {anyCreate, integer(1, math.MaxInt16)},
 	"RETENTION_MS": {anyCreate, integer(-1, math.MaxInt64)},
 	"TTL":          {anyCreate, nil},
+	"HISTORY":      {anyCreate, nil},
 	"PRELOAD":      {anyCreate, boolean},
 	"BROADCAST":    {anyCreate, boolean},
 	"IDLE_TIMEOUT": {anyQuery, nil},

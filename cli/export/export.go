@@ -87,11 +87,25 @@ func (s *script) statement(sql string, query *pb.Query) {
 		// Unlike the other ways to start, a group may have moved or expired by the time the script runs.
 		fmt.Fprintf(s, "-- The group was at START_OFFSETS = %s.\n", syntax.QuoteString(plan.StartOffsets(query)))
 	}
-	s.WriteString(sql + "\n")
+	s.WriteString(withStart(sql, query) + "\n")
 	for _, name := range sortedKeys(properties) {
 		fmt.Fprintf(s, "UNSET %s;\n", syntax.QuoteString(name))
 	}
 	s.WriteString("\n")
+}
+
+// withStart spells out the start of a table's query that reads its streams from their end with no
+// setting of its own to say so, as those of 0.1.0 do. A new one would read them from their beginning.
+func withStart(sql string, query *pb.Query) string {
+	parsed, _ := syntax.Parse(sql, nil)
+	create, ok := parsed.(*syntax.CreateSource)
+	if !ok || create.Kind != syntax.Table || len(plan.SkippedStreams(query)) == 0 || query.GetProperties()["auto.offset.reset"] != "" {
+		return sql
+	}
+	create.With = append(create.With, &syntax.Property{
+		Name: syntax.Name{Value: "START_OFFSETS"}, Value: &syntax.Literal{Kind: syntax.StringLiteral, Text: "*:latest"},
+	})
+	return syntax.Format(create) + ";"
 }
 
 func startsFromGroup(sql string) bool {

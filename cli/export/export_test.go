@@ -81,3 +81,15 @@ func TestAGroupsOffsetsAreInAComment(t *testing.T) {
 		t.Errorf("the script is %q (%v)", script, err)
 	}
 }
+
+func TestATableThatStartedAtTheEndDoesSoAgain(t *testing.T) {
+	const statement = "CREATE TABLE T AS SELECT ID, COUNT(*) AS N FROM S GROUP BY ID;"
+	scan := &pb.Node{Operator: &pb.Node_Scan{Scan: &pb.Scan{FromLatest: true}}}
+	script, err := export.Script(&pb.Catalog{
+		Sources: map[string]*pb.Source{"T": {Name: "T", Table: true, QueryId: "Q", Statement: statement}},
+		Queries: map[string]*pb.Query{"Q": {Plan: &pb.Plan{Version: 1, Fragments: []*pb.Fragment{{Nodes: []*pb.Node{scan}}}}}},
+	})
+	if err != nil || !strings.Contains(script, "'*:latest'") {
+		t.Errorf("%v, got:\n%s", err, script)
+	}
+}

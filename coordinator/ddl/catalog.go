@@ -109,6 +109,13 @@ func (c *Catalog) Commit(ctx context.Context, key []byte, commandID string, chan
 		if err := c.compiler.FixStart(ctx, query); err != nil {
 			return nil, err
 		}
+		if c.store.State().Catalog.Queries[query.Id] == nil {
+			skipped, err := c.compiler.SkippedRecords(ctx, query)
+			if err != nil {
+				return nil, err
+			}
+			change.Warnings = append(change.Warnings, skipped...)
+		}
 	}
 	return c.store.Propose(ctx, &pb.Command{Kind: &pb.Command_ChangeCatalog_{ChangeCatalog: &pb.Command_ChangeCatalog{
 		Change:       change.Catalog,

@@ -57,6 +57,11 @@ func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) 
 		}
 		result = result.then(&logical.Filter{Condition: condition})
 	}
+	if keepNullGroups(r.node); b.subqueries > 0 && r.node.Table && len(s.GroupBy) > 0 {
+		if result, err = b.withoutEmptyGroups(g, result); err != nil {
+			return r, nil, err
+		}
+	}
 	return result, items, b.checkAggregate(g, r, s)
 }
 
@@ -75,9 +80,9 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
 	result.node.Table = true
 	for i, e := range exprs {
-		column := b.inputColumn(g, e)
+		column := b.inputColumn(g, expr.Key(e))
 		g.op.Keys = append(g.op.Keys, column)
-		result.keys = append(result.keys, key{value: column.Ref(), spellings: []spelling{{column.Ref(), syntax.Format(s.GroupBy[i])}}})
+		result.keys = append(result.keys, keyOf(column.Ref(), syntax.Format(s.GroupBy[i])))
 	}
 	if len(exprs) == 0 {
 		// All rows form one group. A pull query gives it even if there are none, so there it has no key.
@@ -137,13 +142,18 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 			bound.Arguments[i] = c.inputColumn(g, argument).Ref()
 		}
 	}
-	id := fingerprint(bound)
+	return c.resultColumn(g, bound, syntax.Format(call)).Ref(), nil
+}
+
+// resultColumn returns the column in which the aggregate gives a call's result.
+func (b *binder) resultColumn(g *grouping, call *pb.AggregateCall, name string) logical.Column {
+	id := fingerprint(call)
 	result, ok := g.results[id]
 	if !ok {
-		result = c.newColumn(syntax.Format(call), types.FromProto(bound.Type))
-		g.op.Calls, g.op.Results, g.results[id] = append(g.op.Calls, bound), append(g.op.Results, result), result
+		result = b.newColumn(name, types.FromProto(call.Type))
+		g.op.Calls, g.op.Results, g.results[id] = append(g.op.Calls, call), append(g.op.Results, result), result
 	}
-	return result.Ref(), nil
+	return result
 }
 
 // overGroups makes an expression read the aggregate's output, by putting its keys in place of

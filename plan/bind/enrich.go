@@ -1,11 +1,27 @@
 package bind
 
 import (
+	"cmp"
+	"time"
+
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// enrich applies PRELOAD and BROADCAST of the tables on the right of a stream-table join.
+// defaultHistory covers the records that a window still takes by default.
+const defaultHistory = 24 * time.Hour
+
+// historyOf returns how long a join keeps a source's earlier rows. A TTL is there to bound state, so it bounds the default too.
+func historyOf(source *pb.Source) int64 {
+	fallback := defaultHistory.Milliseconds()
+	if source.TtlMs > 0 {
+		fallback = min(fallback, source.TtlMs)
+	}
+	return max(cmp.Or(source.HistoryMs, fallback), 0)
+}
+
+// enrich applies PRELOAD, BROADCAST and HISTORY of the tables on the right of a stream-table join.
 func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
 	if scan, ok := table.SkipRowWise().Op.(*logical.Scan); ok && scan.Source.Broadcast {
 		op.Broadcast = scan.Source.Name
@@ -28,6 +44,9 @@ func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
 		return n
 	})
 	if preloaded == "" {
+		for _, scan := range scans {
+			op.History = max(op.History, historyOf(scan.Source))
+		}
 		return nil
 	}
 	if obstacle != "" {

@@ -67,12 +67,12 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 	if err != nil {
 		return relation{}, err
 	}
+	if condition, err = unlessPadded(join, method, condition, left, right); err != nil {
+		return relation{}, err
+	}
 	op := &logical.Join{Method: method, Kind: joinKinds[join.Kind]}
 	if within := join.Within; within != nil {
 		op.Before, op.After = within.Before.Millis, within.After.Millis
-		if join.Kind == syntax.RightJoin {
-			op.Before, op.After = op.After, op.Before // the limits are seen from the side that is kept
-		}
 		if within.Grace != nil {
 			op.Grace = &within.Grace.Millis
 		}
@@ -106,6 +106,9 @@ func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
 		e := t.expr
 		if keyed {
 			e = s.keys[i].value
+		}
+		if !keyed || !s.node.Table { // a table's own key has that form already
+			e = expr.Key(e)
 		}
 		id, plain := logical.ColumnOf(e)
 		if !plain {
@@ -173,7 +176,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 		joinKey := b.newColumn(column.Name, column.Type)
 		k := key{value: joinKey.Ref()}
 		if op.Kind != pb.JoinKind_JOIN_KIND_FULL {
-			k.spellings = slices.Concat(left.spellings(i), right.spellings(i))
+			k.spellings = slices.Concat(left.spellings(i, !keepsLeft), right.spellings(i, !keepsRight))
 		}
 		op.Keys, r.keys = append(op.Keys, joinKey), append(r.keys, k)
 		if keepsLeft {
@@ -220,11 +223,39 @@ func noteCopies(same map[logical.ID]*pb.Expr, n *logical.Node, column, key logic
 }
 
 // spellings returns the expressions that stand for a part of the side's join key: in a chain, those of earlier joins too.
-func (s side) spellings(part int) []spelling {
-	if s.keyed() {
-		return s.keys[part].spellings
+// padded says that this join pads the side.
+func (s side) spellings(part int, padded bool) []spelling {
+	if !s.keyed() {
+		return []spelling{{s.operands[part].expr, syntax.Format(s.operands[part].written), padded}}
 	}
-	return []spelling{{s.operands[part].expr, syntax.Format(s.operands[part].written)}}
+	return lists.Map(s.keys[part].spellings, func(known spelling) spelling {
+		known.padded = known.padded || padded
+		return known
+	})
+}
+
+// unlessPadded adds to a join's condition. A side that ON names by a padded column still meets the
+// other by its key, and so stays where it is. But its rows in which that column is NULL match nothing.
+func unlessPadded(join *syntax.Join, method logical.JoinMethod, condition *pb.Expr, sides ...side) (*pb.Expr, error) {
+	for _, s := range sides {
+		for i, t := range s.operands {
+			if !s.keyed() || s.keys[i].unpadded().spelled(t.expr) {
+				continue
+			}
+			if method == logical.TableTable && join.Kind == syntax.FullJoin {
+				return nil, syntax.Errorf(t.written, "a FULL join of tables cannot be on %s, which an earlier outer join pads: where it is NULL, one key would have two rows",
+					syntax.Format(t.written)).Suggest("join on %s", s.keys[i].unpadded().text())
+			}
+			// Neither can fail: IS NULL takes any type, and gives what NOT takes.
+			isNull, _ := expr.Unary(pb.Expr_OP_IS_NULL, t.expr)
+			matched, _ := expr.Unary(pb.Expr_OP_NOT, isNull)
+			if condition != nil {
+				matched = logical.And([]*pb.Expr{matched, condition})
+			}
+			condition = matched
+		}
+	}
+	return condition, nil
 }
 
 // nameJoinKey settles how SELECT names each part of the last join's key: by a plain column of ON, or else by a new name.
@@ -241,7 +272,7 @@ func (b *binder) nameJoinKey(sc *scope, r relation) relation {
 			name := names.numbered("ROWKEY")
 			b.columns[k.value.Index].Name = name
 			sc.syntheticKeys = append(sc.syntheticKeys, field{name: name, column: b.columns[k.value.Index]})
-			k.spellings = []spelling{{k.value, name}}
+			k.spellings = []spelling{{expr: k.value, text: name}}
 			r.keyRole = "join's generated key column"
 		}
 		taken = append(taken, lists.Map(k.spellings, func(s spelling) *pb.Expr { return s.expr })...)

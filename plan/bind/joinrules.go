@@ -37,7 +37,7 @@ func checkJoin(join *syntax.Join, left, right side, conditional bool) (logical.J
 			Suggest("add, before ON, WITHIN 1 HOUR GRACE PERIOD 1 MINUTE or the like")
 	case method != logical.StreamStream && join.Within != nil:
 		return method, syntax.Errorf(join.Within, "WITHIN is only for a join of two streams, and %s is a table", right.input.alias).
-			Suggest("remove it: a join always sees a table's current row")
+			Suggest("remove it: a join finds one row of a table for each key")
 	case method == logical.TableTable && join.Kind == syntax.FullJoin && conditional:
 		return method, syntax.Errorf(join.On, "a FULL join of tables cannot have a condition beside its key: where that fails, one key would have two rows").
 			Suggest("move the condition to WHERE, or use LEFT or RIGHT JOIN")

@@ -151,6 +151,10 @@ func (c *context) comparedKey(column syntax.Expr, op syntax.Operator, other synt
 	if e, err = expr.Coerce(e, key.column.Type); err != nil {
 		return k, syntax.Errorf(other, "%s cannot be a value of the key column %s: %w", syntax.Format(other), key.name, err)
 	}
+	// A plan of version 1 stores 0.0 and -0.0 apart, and each is found as it is written.
+	if c.catalog.GetQueries()[c.scope.inputs[0].source.QueryId].GetPlan().GetVersion() != 1 {
+		e = expr.Key(e)
+	}
 	if value := expr.Fold(e).GetLiteral(); !sqlvalue.IsNull(value) {
 		a.values[i], k.exact = value, true
 	}

@@ -40,6 +40,20 @@ type key struct {
 type spelling struct {
 	expr *pb.Expr
 	text string
+	// padded marks a column of a side that an outer join pads. It can name the result's key,
+	// but anywhere else it is NULL in the rows that had no match.
+	padded bool
+}
+
+// keyOf returns a key with one spelling.
+func keyOf(value *pb.Expr, text string) key {
+	return key{value: value, spellings: []spelling{{expr: value, text: text}}}
+}
+
+// unpadded returns the key with only the spellings that equal it in every row.
+func (k key) unpadded() key {
+	k.spellings = slices.DeleteFunc(slices.Clone(k.spellings), func(s spelling) bool { return s.padded })
+	return k
 }
 
 func (r relation) then(op logical.Operator) relation {
@@ -153,7 +167,7 @@ func (b *binder) scan(in *input, joined bool) relation {
 		window: source.Topic.Window, bounds: columnsOf(in.bounds),
 	}
 	for _, f := range in.keys {
-		r.keys = append(r.keys, key{value: f.column.Ref(), spellings: []spelling{{f.column.Ref(), f.spelled(joined)}}})
+		r.keys = append(r.keys, keyOf(f.column.Ref(), f.spelled(joined)))
 	}
 	if stored {
 		return b.asInTopic(in, r)

@@ -139,6 +139,7 @@ func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, er
 
 // identifying returns the items that tell a table's rows apart, or none if those selected cannot.
 func identifying(r relation, items []item) []int {
+	r.keys = lists.Map(r.keys, key.unpadded)
 	positions := body{relation: r, items: items}.keyPositions()
 	bounds := 0
 	for _, bound := range r.bounds {

@@ -40,6 +40,8 @@ type binder struct {
 	// with is the innermost WITH entry in sight, and expanded the bytes of SQL that uses of such entries stand for.
 	with     *commonTable
 	expanded int
+	// subqueries counts those around the SELECT that is being bound.
+	subqueries int
 	// stored is the table that a pull query reads, and lookup says which of its rows.
 	stored *input
 	lookup *pb.PullPlan

@@ -83,6 +83,9 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 	if err != nil {
 		return body{}, err
 	}
+	if outermost && b.options.Kind == Push {
+		keepNullGroups(r.node)
+	}
 	r, items, err := b.selectList(sc, r, s, emit)
 	return body{r, items, sc}, err
 }
@@ -206,9 +209,9 @@ func (b *binder) partitionBy(sc *scope, r relation, written []syntax.Expr) (rela
 	}
 	keys := make([]key, len(exprs))
 	for i, e := range exprs {
-		keys[i] = key{value: e, spellings: []spelling{{e, syntax.Format(written[i])}}}
+		keys[i] = keyOf(e, syntax.Format(written[i]))
 		keys[i].fromValue = slices.ContainsFunc(logical.Reads(e), func(id logical.ID) bool {
-			return !slices.ContainsFunc(r.keys, func(k key) bool { return k.spelled(b.columns[id].Ref()) })
+			return !slices.ContainsFunc(r.keys, func(k key) bool { return k.unpadded().spelled(b.columns[id].Ref()) })
 		})
 	}
 	r.keys, r.keyRole, r.rekeyed = keys, "PARTITION BY expression", r.rekeyed || !same

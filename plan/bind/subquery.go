@@ -54,7 +54,7 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		}
 	}
 	if len(branches) > 1 {
-		return b.union(branches, q.Selects)
+		return b.union(branches, q.Selects, outermost && b.options.Kind == Persistent)
 	}
 	return branches[0], nil
 }
@@ -79,7 +79,9 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 	}
 	defer func(with *commonTable) { b.with = with }(b.with)
 	b.with = with
+	b.subqueries++
 	result, err := b.query(q, false)
+	b.subqueries--
 	if err == nil {
 		err = checkDistinct(result.items)
 	}
@@ -115,7 +117,7 @@ func (b *binder) derive(in *input, result body, joined bool) relation {
 	for _, k := range result.keys {
 		var text string
 		at := len(project.Outputs)
-		if found := k.selecting(result.items); len(found) > 0 && !r.keyedAt(project.Outputs[found[0]].Column) {
+		if found := k.unpadded().selecting(result.items); len(found) > 0 && !r.keyedAt(project.Outputs[found[0]].Column) {
 			at, text = found[0], in.listed[found[0]].spelled(joined)
 			in.keys = append(in.keys, in.listed[at])
 		} else {
@@ -124,7 +126,13 @@ func (b *binder) derive(in *input, result body, joined bool) relation {
 		}
 		output := &project.Outputs[at]
 		output.Expr, output.OnDelete = k.value, !k.fromValue
-		r.keys = append(r.keys, key{value: output.Ref(), spellings: []spelling{{output.Ref(), text}}})
+		derived := keyOf(output.Ref(), text)
+		for i, it := range result.items {
+			if k.spelled(it.expr) && !k.unpadded().spelled(it.expr) {
+				derived.spellings = append(derived.spellings, spelling{in.listed[i].column.Ref(), in.listed[i].spelled(joined), true})
+			}
+		}
+		r.keys = append(r.keys, derived)
 	}
 	for i, bound := range result.bounds {
 		f := add([]string{windowStart, windowEnd}[i], bound.Ref())

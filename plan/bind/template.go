@@ -46,6 +46,9 @@ func (c *context) keyTemplate(where syntax.Expr) *KeyTemplate {
 		if slices.ContainsFunc(template.columns, func(k keyChoices) bool { return k.index == i }) {
 			return nil
 		}
+		if keys[i].column.Type.Contains(types.KindDouble) {
+			return nil // a parameter may be -0.0, which planning turns into the stored key
+		}
 		choices := make([]keyChoice, len(values))
 		for n, value := range values {
 			k, err := c.comparedKey(column, syntax.Equal, value)

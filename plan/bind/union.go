@@ -12,7 +12,8 @@ import (
 )
 
 // union merges streams. The result has the names of the first branch, and its key if that is selected.
-func (b *binder) union(branches []body, written []*syntax.Select) (body, error) {
+// isRecord says that it goes straight to a sink, so that a padded side's column may stand for the key.
+func (b *binder) union(branches []body, written []*syntax.Select, isRecord bool) (body, error) {
 	if b.stored != nil {
 		return body{}, syntax.Errorf(b.stored.at, "UNION ALL merges streams, and %s is a table", b.stored.source.Name).Suggest("run one pull query for each table")
 	}
@@ -32,14 +33,14 @@ func (b *binder) union(branches []body, written []*syntax.Select) (body, error) 
 	}
 	for _, at := range keys {
 		ref := columns[at].Ref()
-		result.keys = append(result.keys, key{value: ref, spellings: []spelling{{ref, syntax.QuoteName(columns[at].Name)}}})
+		result.keys = append(result.keys, keyOf(ref, syntax.QuoteName(columns[at].Name)))
 	}
 	for _, branch := range branches {
 		own := branch.keyPositions()
 		project := &logical.Project{Rekeys: branch.rekeyed || !slices.Equal(own, keys)}
 		for i, it := range branch.items {
 			output := logical.Output{Column: columns[i], Expr: it.expr}
-			if part := slices.Index(own, i); part >= 0 {
+			if part := slices.Index(own, i); part >= 0 && (isRecord && slices.Contains(keys, i) || branch.keys[part].unpadded().spelled(it.expr)) {
 				output.Expr, output.OnDelete = branch.keys[part].value, !branch.keys[part].fromValue
 			}
 			if output.Expr, err = expr.Coerce(output.Expr, columnTypes[i]); err != nil {

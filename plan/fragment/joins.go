@@ -24,9 +24,11 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace,
 		}}
 	case logical.StreamTable:
-		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{Join: join, TtlMs: op.TTL, BroadcastTable: op.Broadcast}}
+		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{
+			Join: join, TtlMs: op.TTL, BroadcastTable: op.Broadcast, HistoryMs: op.History,
+		}}
 	case logical.TableTable:
-		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join}}
+		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join, NullKeysInput: op.NullKeysInput}}
 	case logical.ForeignKey:
 		node.Operator = &pb.Node_ForeignKeyLeft{ForeignKeyLeft: &pb.ForeignKeyLeft{
 			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,

@@ -76,7 +76,7 @@ func project(op *logical.Project, in layout) *pb.Project {
 }
 
 func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
-	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase, TtlMs: op.TTL}
+	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase, TtlMs: op.TTL, NullKeys: op.NullKeys}
 	for _, call := range op.Calls {
 		if op.Phase == pb.Aggregate_PHASE_FINAL {
 			// The arguments stayed on the other side of the shuffle, and only their types count here.

@@ -17,6 +17,8 @@ type Aggregate struct {
 	EmitFinal bool
 	Phase     pb.Aggregate_Phase
 	TTL       int64
+	// NullKeys keeps the groups that have NULL in their key.
+	NullKeys bool
 }
 
 // Accumulators is the column in which a partial aggregate sends its state.

@@ -35,6 +35,10 @@ type Join struct {
 	Grace         *int64
 	// TTL is that of a stream-table join's table.
 	TTL int64
+	// History is how long that join keeps the table's earlier rows.
+	History int64
+	// NullKeysInput, if set, is the input of a table-table join whose rows with a NULL key are padded.
+	NullKeysInput *int32
 	// Preload puts that table's rows before the stream's. Broadcast is its name, if every task gets all of it.
 	Preload   bool
 	Broadcast string

@@ -67,7 +67,7 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 		return errUnsupported
 	}
 	if !proto.Equal(joinSettings(was), joinSettings(now)) {
-		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD or TTL")
+		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD, TTL or HISTORY")
 	}
 	needed := u.next.output(now)
 	sameResults := same(u.old.output(was), needed) && proto.Equal(plannode.Join(was).GetCondition(), plannode.Join(now).GetCondition())

@@ -117,6 +117,9 @@ func (u *upgrade) checkAggregate(was, now *pb.Node) error {
 	if have, want := u.old.calls(was), u.next.calls(now); !same(have, want) {
 		return fmt.Errorf("its state holds %s, and the new one needs %s", list(texts(have)), list(texts(want)))
 	}
+	// State that has never held a NULL group could only give a part of one.
+	b.NullKeys = a.NullKeys
+	u.edits = append(u.edits, func() { now.GetAggregate().NullKeys = a.NullKeys })
 	if a.Keys, a.Calls, b.Keys, b.Calls = nil, nil, nil, nil; !proto.Equal(a, b) {
 		return errors.New("the new one's aggregation has another WINDOW or EMIT")
 	}

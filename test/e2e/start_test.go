@@ -132,3 +132,26 @@ func TestQueriesStartAnywhereOnACluster(t *testing.T) {
 	n.exec(fmt.Sprintf("SET 'auto.offset.reset' = '%d'", openingTime+140))
 	n.expect("SELECT n FROM input EMIT CHANGES LIMIT 10", func(i int) bool { return i >= 140 })
 }
+
+func TestATableCountsEarlierRecordsAndAStreamSaysWhatItPassesOver(t *testing.T) {
+	n := startNumbered(t)
+	n.exec("UNSET 'auto.offset.reset'")
+	n.produce(30, goodValue)
+	warnings := func(sql string) string {
+		return strings.Join(sluicetest.Exec(t, n.Client, sql)[0].GetWarnings(), "\n")
+	}
+	require.NotContains(t, warnings("CREATE TABLE sums AS SELECT id, SUM(n) AS n FROM input GROUP BY id"), "passes over")
+	require.Contains(t, warnings("CREATE STREAM fresh AS SELECT * FROM input"), "passes over up to 30 earlier records")
+	require.Contains(t, warnings("INSERT INTO fresh SELECT * FROM input WHERE n < 0"), "passes over up to 30 earlier records")
+	n.produce(40, goodValue)
+	n.expect("SELECT n FROM sums", func(int) bool { return true })
+	n.expect("SELECT n FROM fresh", func(i int) bool { return i >= 30 })
+}
+
+func TestALookupFindsEitherZero(t *testing.T) {
+	n := startNumbered(t)
+	n.produce(1, goodValue)
+	n.exec("CREATE TABLE zeros WITH (START_OFFSETS = '*:earliest') AS SELECT n * -1E0 AS k, SUM(n) AS n FROM input GROUP BY n * -1E0")
+	n.expect("SELECT n FROM zeros WHERE k = 0E0", func(int) bool { return true })
+	n.expect("SELECT n FROM zeros WHERE k = CAST('-0.0' AS DOUBLE)", func(int) bool { return true })
+}

@@ -34,7 +34,9 @@ type grouping struct {
 
 func newGrouping(s *nodeScope, spec *pb.Aggregate) (*grouping, error) {
 	accumulators, err := newAccumulators(s, spec)
-	return &grouping{nodeScope: s, accumulators: accumulators, keys: keysAt(spec.Keys)}, err
+	g := &grouping{nodeScope: s, accumulators: accumulators, keys: keysAt(spec.Keys)}
+	g.keys.allowsNull = spec.NullKeys
+	return g, err
 }
 
 // load returns the rows of b that belong to a group, with their keys and arguments made ready.
@@ -48,7 +50,7 @@ func (g *grouping) load(b *vector.Batch) *vector.Batch {
 	g.keys.picker.load(b)
 	g.keyed = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: g.keyed.Sel[:0]}
 	for _, row := range b.Sel {
-		if g.keys.hasNull(int(row)) {
+		if g.keys.rejects(int(row)) {
 			g.report(rowerror.NullKey, &b.Meta[row], errNullKey)
 		} else {
 			g.keyed.Sel = append(g.keyed.Sel, row)

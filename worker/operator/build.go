@@ -236,7 +236,7 @@ func (b *builder) newMerging(s *nodeScope) (merging, error) {
 		return newStreamStreamJoin(s, spec.StreamStreamJoin)
 	case *pb.Node_TableTableJoin:
 		join := spec.TableTableJoin.GetJoin()
-		return withOldRows(s, len(join.GetLeftKeys()), func(s *nodeScope) (merging, error) { return newTableTableJoin(s, join) })
+		return withOldRows(s, len(join.GetLeftKeys()), func(s *nodeScope) (merging, error) { return newTableTableJoin(s, spec.TableTableJoin) })
 	case *pb.Node_ForeignKeyLeft:
 		requests := b.requests[s.node.Id]
 		if requests == nil {

@@ -108,7 +108,7 @@ func (s *nodeScope) tableChange(keys *keyBatch, columns *picker, b *vector.Batch
 	switch {
 	case meta.Flags&vector.Retract != 0:
 		return nil, false
-	case keys.hasNull(row):
+	case keys.rejects(row):
 		s.report(rowerror.NullKey, meta, errNullKey)
 		return nil, false
 	case meta.Flags&vector.Delete != 0:
@@ -121,13 +121,15 @@ func (s *nodeScope) tableChange(keys *keyBatch, columns *picker, b *vector.Batch
 }
 
 // streamTableJoin keeps the table in store 2: the key, to the time (8 bytes) and right_columns.
-// Store 1 has the size of a broadcast table.
+// Store 1 has the size of a broadcast table, and stores 3 and 4 the table's history.
 // Its output shares the stream's vectors, so only the table's columns are copied.
 type streamTableJoin struct {
 	*join
 	table *state.Store
 	view  vector.Batch
 	ttl   int64
+	// history is nil if events see only current rows.
+	history *history
 	// broadcast names the table if this is a whole copy, which then has size bytes.
 	broadcast string
 	size      register
@@ -136,6 +138,7 @@ type streamTableJoin struct {
 func newStreamTableJoin(s *nodeScope, spec *pb.StreamTableJoin) (*streamTableJoin, error) {
 	j, err := newJoin(s, spec.GetJoin())
 	op := &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs, broadcast: spec.BroadcastTable}
+	op.history = s.history(spec.HistoryMs, op.table)
 	if op.broadcast != "" {
 		op.size = s.register(bytesRegister)
 	}
@@ -143,7 +146,7 @@ func newStreamTableJoin(s *nodeScope, spec *pb.StreamTableJoin) (*streamTableJoi
 }
 
 func (j *streamTableJoin) load(side int, b *vector.Batch) {
-	if j.loadSide(side, b); side == left || j.broadcast != "" {
+	if j.loadSide(side, b); side == left || j.broadcast != "" || j.history != nil {
 		j.table.Prefetch(j.keys[side].keys)
 	}
 	if side == right {
@@ -169,6 +172,9 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 			if j.broadcast != "" {
 				j.resize(key, value)
 			}
+			if j.history != nil {
+				j.history.record(key, value == nil, &b.Meta[row])
+			}
 			putOrDelete(j.table, key, value)
 		}
 		return
@@ -178,19 +184,18 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 		j.report(rowerror.NullValue, meta, errNullValue)
 		return
 	}
-	stored, found := j.table.Get(key)
-	found = found && (j.ttl == 0 || meta.Effective()-int64At(stored) < j.ttl)
+	match, found := j.lookUp(key, meta)
 	switch {
 	case found && j.condition != nil:
 		j.value = j.columns[left].encode(append(j.value[:0], 0), row)
-		found = j.holds(meta, key, pair{j.value[1:], stored[int64Bytes:]})
+		found = j.holds(meta, key, pair{j.value[1:], match.columns})
 	case !found && !j.outer[left] && j.keys[left].hasNull(row):
 		j.report(rowerror.NullKey, meta, errNullKey)
 	case !found:
 		j.stats.JoinMisses++
 	}
 	if found {
-		j.out.decode(stored[int64Bytes:], j.out.sides[right], row)
+		j.out.decode(match.columns, j.out.sides[right], row)
 	}
 	if found || j.outer[left] {
 		j.view.Sel = append(j.view.Sel, int32(row))
@@ -199,6 +204,19 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 		j.emit(&j.view)
 		j.clearView()
 	}
+}
+
+// lookUp returns the table's row for an event.
+func (j *streamTableJoin) lookUp(key []byte, event *vector.Meta) (version, bool) {
+	stored, found := j.table.Get(key)
+	if j.history != nil && !j.history.settled(stored, event) {
+		return j.history.find(key, stored, event.Time, j.ttl)
+	}
+	if !found {
+		return version{}, false
+	}
+	row := currentVersion(stored)
+	return row, alive(row.time, event.Effective(), j.ttl)
 }
 
 // resize counts a change to a broadcast table before it is made.
@@ -222,7 +240,7 @@ func (j *streamTableJoin) release(side int) {
 }
 
 func (j *streamTableJoin) finish(phase phase) {
-	if phase == flushing {
+	if j.history.finish(phase); phase == flushing {
 		j.size.save()
 	}
 }
@@ -233,11 +251,16 @@ type tableTableJoin struct {
 	tables [2]*state.Store
 }
 
-func newTableTableJoin(s *nodeScope, spec *pb.Join) (*tableTableJoin, error) {
+func newTableTableJoin(s *nodeScope, node *pb.TableTableJoin) (*tableTableJoin, error) {
+	spec := node.GetJoin()
 	if spec.GetKind() == pb.JoinKind_JOIN_KIND_FULL && spec.GetCondition() != nil {
 		return nil, errors.New("a FULL join of tables cannot have a further condition: a key would have two rows")
 	}
 	j, err := newJoin(s, spec)
+	if node.NullKeysInput != nil {
+		// The other side stores no NULL key, so these rows find no match.
+		j.keys[*node.NullKeysInput].allowsNull = true
+	}
 	return &tableTableJoin{j, [2]*state.Store{s.store(sideStores[left]), s.store(sideStores[right])}}, err
 }
 

@@ -192,6 +192,7 @@ func usesPanes(s *nodeScope, spec *pb.Aggregate) bool {
 func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 	windows, err := newTimeWindows(s, &pb.Aggregate{
 		Keys: firstColumns(len(spec.Keys)), Calls: spec.Calls, Window: spec.Window, EmitFinal: spec.EmitFinal, Phase: pb.Aggregate_PHASE_FINAL,
+		NullKeys: spec.NullKeys,
 	})
 	if err != nil {
 		return nil, err

@@ -118,7 +118,12 @@ type keyBatch struct {
 	// keys is parallel to the batch's Sel.
 	keys   [][]byte
 	buffer []byte
+	// allowsNull makes NULL a key like any other.
+	allowsNull bool
 }
+
+// rejects reports whether a row has no key.
+func (k *keyBatch) rejects(row int) bool { return !k.allowsNull && k.hasNull(row) }
 
 func keysAt(positions []int32) keyBatch { return keyBatch{picker: picker{positions: positions}} }
 

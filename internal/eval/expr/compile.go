@@ -84,6 +84,8 @@ func (c *compiler) operator(e *pb.Expr) (function.Kernel, nullRule) {
 		return castKernel(first, t, true), nullGivesNull
 	case pb.Expr_OP_COERCE:
 		return castKernel(first, t, false), nullGivesNull
+	case pb.Expr_OP_KEY:
+		return keyKernel, nullGivesNull
 	case pb.Expr_OP_NEGATE:
 		return negateKernel(t), nullGivesNull
 	case pb.Expr_OP_ADD, pb.Expr_OP_SUBTRACT, pb.Expr_OP_MULTIPLY, pb.Expr_OP_DIVIDE, pb.Expr_OP_MODULO:

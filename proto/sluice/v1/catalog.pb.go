@@ -319,7 +319,9 @@ type Source struct {
 	// Each task of such a join holds the whole table, so the stream needs no shuffle.
 	Broadcast bool `protobuf:"varint,12,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
 	// How far its records' times may rightly lie ahead of the clock.
-	TimeAheadMs   int64 `protobuf:"varint,20,opt,name=time_ahead_ms,json=timeAheadMs,proto3" json:"time_ahead_ms,omitempty"`
+	TimeAheadMs int64 `protobuf:"varint,20,opt,name=time_ahead_ms,json=timeAheadMs,proto3" json:"time_ahead_ms,omitempty"`
+	// How long such a join keeps a row that was replaced or deleted. Zero: the default. Negative: not at all.
+	HistoryMs     int64 `protobuf:"varint,13,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *Source) GetBroadcast() bool {
 func (x *Source) GetTimeAheadMs() int64 {
 	if x != nil {
 		return x.TimeAheadMs
+	}
+	return 0
+}
+
+func (x *Source) GetHistoryMs() int64 {
+	if x != nil {
+		return x.HistoryMs
 	}
 	return 0
 }
@@ -867,7 +876,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLE_KEY\x10\x01\x12\x10\n" +
 	"\fROLE_HEADERS\x10\x02\x12\x0f\n" +
-	"\vROLE_HEADER\x10\x03\"\xa8\x03\n" +
+	"\vROLE_HEADER\x10\x03\"\xc7\x03\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\bR\x05table\x12+\n" +
@@ -882,7 +891,9 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	" \x01(\x03R\x05ttlMs\x12\x18\n" +
 	"\apreload\x18\v \x01(\bR\apreload\x12\x1c\n" +
 	"\tbroadcast\x18\f \x01(\bR\tbroadcast\x12\"\n" +
-	"\rtime_ahead_ms\x18\x14 \x01(\x03R\vtimeAheadMs\"\x83\x03\n" +
+	"\rtime_ahead_ms\x18\x14 \x01(\x03R\vtimeAheadMs\x12\x1d\n" +
+	"\n" +
+	"history_ms\x18\r \x01(\x03R\thistoryMs\"\x83\x03\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +

@@ -246,6 +246,8 @@ const (
 	Expr_OP_LAMBDA Expr_Op = 31
 	// The lambda parameter called name.
 	Expr_OP_PARAMETER Expr_Op = 32
+	// Its argument with 0.0 for each -0.0, so that equal keys have equal bytes.
+	Expr_OP_KEY Expr_Op = 33
 )
 
 // Enum value maps for Expr_Op.
@@ -284,6 +286,7 @@ var (
 		30: "OP_STRUCT",
 		31: "OP_LAMBDA",
 		32: "OP_PARAMETER",
+		33: "OP_KEY",
 	}
 	Expr_Op_value = map[string]int32{
 		"OP_UNSPECIFIED":   0,
@@ -319,6 +322,7 @@ var (
 		"OP_STRUCT":        30,
 		"OP_LAMBDA":        31,
 		"OP_PARAMETER":     32,
+		"OP_KEY":           33,
 	}
 )
 
@@ -2009,7 +2013,9 @@ type Aggregate struct {
 	EmitFinal bool                   `protobuf:"varint,4,opt,name=emit_final,json=emitFinal,proto3" json:"emit_final,omitempty"`
 	Phase     Aggregate_Phase        `protobuf:"varint,5,opt,name=phase,proto3,enum=sluice.v1.Aggregate_Phase" json:"phase,omitempty"`
 	// As for Materialize. Only for a whole aggregation of a stream, without windows.
-	TtlMs         int64 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	TtlMs int64 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// NULL is a key like any other, as it is inside a subquery.
+	NullKeys      bool `protobuf:"varint,12,opt,name=null_keys,json=nullKeys,proto3" json:"null_keys,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2084,6 +2090,13 @@ func (x *Aggregate) GetTtlMs() int64 {
 		return x.TtlMs
 	}
 	return 0
+}
+
+func (x *Aggregate) GetNullKeys() bool {
+	if x != nil {
+		return x.NullKeys
+	}
+	return false
 }
 
 // AggregateCall is one aggregate function and its arguments.
@@ -2245,8 +2258,10 @@ type StreamTableJoin struct {
 	TtlMs int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	// The table's name, if each task holds all of it. Its size is then limited.
 	BroadcastTable string `protobuf:"bytes,3,opt,name=broadcast_table,json=broadcastTable,proto3" json:"broadcast_table,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How long a replaced or deleted table row is kept for stream rows of its time. Zero: they see only current rows.
+	HistoryMs     int64 `protobuf:"varint,4,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamTableJoin) Reset() {
@@ -2298,6 +2313,13 @@ func (x *StreamTableJoin) GetBroadcastTable() string {
 		return x.BroadcastTable
 	}
 	return ""
+}
+
+func (x *StreamTableJoin) GetHistoryMs() int64 {
+	if x != nil {
+		return x.HistoryMs
+	}
+	return 0
 }
 
 // StreamStreamJoin matches rows with left.time - before <= right.time <= left.time + after.
@@ -2372,8 +2394,10 @@ func (x *StreamStreamJoin) GetGraceMs() int64 {
 
 // TableTableJoin joins two tables on their keys.
 type TableTableJoin struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Join          *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Join  *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
+	// The input, 0 or 1, whose rows with a NULL key are padded and not dropped.
+	NullKeysInput *int32 `protobuf:"varint,2,opt,name=null_keys_input,json=nullKeysInput,proto3,oneof" json:"null_keys_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2413,6 +2437,13 @@ func (x *TableTableJoin) GetJoin() *Join {
 		return x.Join
 	}
 	return nil
+}
+
+func (x *TableTableJoin) GetNullKeysInput() int32 {
+	if x != nil && x.NullKeysInput != nil {
+		return *x.NullKeysInput
+	}
+	return 0
 }
 
 // ForeignKeyLeft is the half of a foreign-key join that runs with the left table. Its inputs are
@@ -3124,7 +3155,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
 	"column_ids\x18\x02 \x03(\rR\tcolumnIds\x12\x15\n" +
-	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\"\xa6\x02\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\"\xc3\x02\n" +
 	"\tAggregate\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12.\n" +
 	"\x05calls\x18\x02 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12)\n" +
@@ -3132,7 +3163,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"emit_final\x18\x04 \x01(\bR\temitFinal\x120\n" +
 	"\x05phase\x18\x05 \x01(\x0e2\x1a.sluice.v1.Aggregate.PhaseR\x05phase\x12\x15\n" +
-	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"B\n" +
+	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\x12\x1b\n" +
+	"\tnull_keys\x18\f \x01(\bR\bnullKeys\"B\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PARTIAL\x10\x01\x12\x0f\n" +
@@ -3148,19 +3180,23 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"right_keys\x18\x03 \x03(\x05R\trightKeys\x12!\n" +
 	"\fleft_columns\x18\x04 \x03(\x05R\vleftColumns\x12#\n" +
 	"\rright_columns\x18\x05 \x03(\x05R\frightColumns\x12-\n" +
-	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"v\n" +
+	"\tcondition\x18\x06 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"\x95\x01\n" +
 	"\x0fStreamTableJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x15\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\x12'\n" +
-	"\x0fbroadcast_table\x18\x03 \x01(\tR\x0ebroadcastTable\"\x9c\x01\n" +
+	"\x0fbroadcast_table\x18\x03 \x01(\tR\x0ebroadcastTable\x12\x1d\n" +
+	"\n" +
+	"history_ms\x18\x04 \x01(\x03R\thistoryMs\"\x9c\x01\n" +
 	"\x10StreamStreamJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x1b\n" +
 	"\tbefore_ms\x18\x02 \x01(\x03R\bbeforeMs\x12\x19\n" +
 	"\bafter_ms\x18\x03 \x01(\x03R\aafterMs\x12\x1e\n" +
 	"\bgrace_ms\x18\x04 \x01(\x03H\x00R\agraceMs\x88\x01\x01B\v\n" +
-	"\t_grace_ms\"5\n" +
+	"\t_grace_ms\"v\n" +
 	"\x0eTableTableJoin\x12#\n" +
-	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\"\x9c\x01\n" +
+	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12+\n" +
+	"\x0fnull_keys_input\x18\x02 \x01(\x05H\x00R\rnullKeysInput\x88\x01\x01B\x12\n" +
+	"\x10_null_keys_input\"\x9c\x01\n" +
 	"\x0eForeignKeyLeft\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
 	"\tleft_keys\x18\x02 \x03(\x05R\bleftKeys\x12!\n" +
@@ -3201,14 +3237,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05value\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\x05value\x12\x1e\n" +
 	"\n" +
 	"descending\x18\x02 \x01(\bR\n" +
-	"descending\"\xcb\x05\n" +
+	"descending\"\xd7\x05\n" +
 	"\x04Expr\x12\"\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x12.sluice.v1.Expr.OpR\x02op\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12-\n" +
 	"\targuments\x18\x03 \x03(\v2\x0f.sluice.v1.ExprR\targuments\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12*\n" +
-	"\aliteral\x18\x06 \x01(\v2\x10.sluice.v1.ValueR\aliteral\"\xf4\x03\n" +
+	"\aliteral\x18\x06 \x01(\v2\x10.sluice.v1.ValueR\aliteral\"\x80\x04\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tOP_COLUMN\x10\x01\x12\x0e\n" +
@@ -3250,7 +3286,9 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06OP_MAP\x10\x1d\x12\r\n" +
 	"\tOP_STRUCT\x10\x1e\x12\r\n" +
 	"\tOP_LAMBDA\x10\x1f\x12\x10\n" +
-	"\fOP_PARAMETER\x10 *w\n" +
+	"\fOP_PARAMETER\x10 \x12\n" +
+	"\n" +
+	"\x06OP_KEY\x10!*w\n" +
 	"\bJoinKind\x12\x19\n" +
 	"\x15JOIN_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fJOIN_KIND_INNER\x10\x01\x12\x12\n" +
@@ -3416,6 +3454,7 @@ func file_sluice_v1_plan_proto_init() {
 	}
 	file_sluice_v1_plan_proto_msgTypes[13].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[24].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[25].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[31].OneofWrappers = []any{}

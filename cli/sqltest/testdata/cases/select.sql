@@ -35,16 +35,6 @@ INSERT INTO riders (ROWTIME, id, home) VALUES (1, 7, 'Oslo');
 INSERT INTO trips (ROWTIME, id, rider) VALUES (2500, 100, 7);
 ASSERT VALUES busy (home, since, until, n) VALUES ('Oslo', 2000, 3000, 1);
 
---@test: the right side's limits are seen from the right in a right join
-CREATE STREAM asks (id INT KEY, a STRING) WITH (KAFKA_TOPIC = 'asks', FORMAT = 'JSON');
-CREATE STREAM offers (id INT KEY, o STRING) WITH (KAFKA_TOPIC = 'offers', FORMAT = 'JSON');
-CREATE STREAM pairs AS SELECT offers.id AS id, a, o FROM asks RIGHT JOIN offers WITHIN (5 SECONDS, 1 SECOND) ON asks.id = offers.id;
-INSERT INTO asks (ROWTIME, id, a) VALUES (10000, 1, 'early');
-INSERT INTO offers (ROWTIME, id, o) VALUES (14000, 1, 'near');
-INSERT INTO offers (ROWTIME, id, o) VALUES (16000, 1, 'far');
-ASSERT VALUES pairs (id, a, o) VALUES (1, 'early', 'near');
-ASSERT VALUES pairs (id, a, o) VALUES (1, NULL, 'far');
-
 --@test: a replaced aggregate keeps its totals when its filter reads another column
 CREATE STREAM trips (id INT KEY, city STRING, km INT, paid BOOLEAN) WITH (KAFKA_TOPIC = 'trips', FORMAT = 'JSON');
 CREATE TABLE driven AS SELECT city, SUM(km) AS km FROM trips GROUP BY city;

@@ -1,0 +1,49 @@
+package bind
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// A result table has no NULL key and keeps an emptied group, as in ksqlDB.
+// The functions here make the groups of a subquery those of standard SQL.
+
+// keepNullGroups lets the NULL groups of the subqueries below a table reach it, and reports whether there can be any.
+// It is for a consumer that does not write the table's key to a topic. Where one does, the
+// group could never be written, so its records are left out and reported as they arrive.
+func keepNullGroups(table *logical.Node) bool {
+	if !table.Table {
+		return false
+	}
+	switch op := table.Op.(type) {
+	case *logical.Aggregate:
+		op.NullKeys = true
+		return true
+	case *logical.Join:
+		// A NULL key matches nothing, so only a side that keeps its unmatched rows has a use for it. And the result has room for one.
+		keepsLeft := op.Method == logical.ForeignKey || op.Kind == pb.JoinKind_JOIN_KIND_LEFT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
+		keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_RIGHT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
+		for input, keeps := range []bool{keepsLeft, keepsRight} {
+			if keeps && keepNullGroups(table.Inputs[input]) {
+				op.NullKeysInput = new(int32(input))
+				return true
+			}
+		}
+		return false
+	default:
+		return slices.ContainsFunc(table.Inputs, keepNullGroups)
+	}
+}
+
+// withoutEmptyGroups removes a group from an aggregation of a table when its last row leaves.
+func (b *binder) withoutEmptyGroups(g *grouping, groups relation) (relation, error) {
+	count, err := expr.AggregateCall("COUNT", nil)
+	if err != nil {
+		return groups, err
+	}
+	hasRows, err := expr.Binary(pb.Expr_OP_GREATER, b.resultColumn(g, count, "COUNT(*)").Ref(), bigintLiteral(0))
+	return groups.then(&logical.Filter{Condition: hasRows}), err
+}
