@@ -26,6 +26,7 @@ const (
 	Error     Kind = "error"
 	Warning   Kind = "warning"
 	Differs   Kind = "differs from ksqlDB"
+	Caution   Kind = "as in ksqlDB, unlike standard SQL"
 	Unchecked Kind = "not checked"
 )
 
@@ -87,6 +88,9 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 			findings = append(findings, Finding{Kind: kind, Message: message})
 		}
 	}
+	if err == nil {
+		add(Differs, paddedKeys(statement))
+	}
 	switch a := action.(type) {
 	case *plan.SessionChange:
 		c.session = a.Session
@@ -96,13 +100,17 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 		for _, query := range a.Catalog.GetPutQueries() {
 			if query.Id == a.QueryID {
 				add(Differs, differences(query.Plan.Fragments...))
+				add(Differs, c.startDifference(statement, query))
+				add(Caution, cautions(query.Plan.Fragments...))
 			}
 		}
 		err = c.apply(ctx, a)
 	case *plan.Push:
 		add(Differs, differences(a.Query.Plan.Fragments...))
+		add(Caution, cautions(a.Query.Plan.Fragments...))
 	case *plan.Pull:
 		add(Differs, differences(a.Plan.Fragment))
+		add(Caution, cautions(a.Plan.Fragment))
 	}
 	return findings, err
 }

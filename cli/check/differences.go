@@ -34,6 +34,7 @@ func differences(fragments ...*pb.Fragment) []string {
 				continue
 			}
 			names := lists.Map(nodes[n.Inputs[0].Node].Columns, (*pb.Field).GetName)
+			r.join(n)
 			if condition := n.GetFilter().GetCondition(); condition != nil {
 				r.expression(condition, names, true, false)
 			}
@@ -97,6 +98,8 @@ func operatorDifference(e *pb.Expr) string {
 	switch t := expr.TypeOf(e); {
 	case e.Op == pb.Expr_OP_ADD && t.Kind == types.KindString:
 		return "a NULL operand gives NULL, where ksqlDB writes the text null"
+	case e.Op == pb.Expr_OP_KEY:
+		return "0.0 and -0.0 are one key, where ksqlDB has two"
 	case e.Op == pb.Expr_OP_DIVIDE && t.Kind == types.KindDecimal:
 		return "a quotient that is not exact is rounded, where ksqlDB gives NULL"
 	case isInteger(t) && (e.Op == pb.Expr_OP_ADD || e.Op == pb.Expr_OP_SUBTRACT || e.Op == pb.Expr_OP_MULTIPLY):

@@ -12,3 +12,8 @@ SELEC 1;
 CREATE OR REPLACE STREAM plain AS SELECT id, units AS shop FROM sales;
 INSERT INTO declared VALUES (1, 'fine');
 RUN SCRIPT 'more.sql';
+CREATE TABLE shops AS SELECT shop, COUNT(*) AS n FROM latest WHERE NOT (id > 5) GROUP BY shop;
+CREATE TABLE open_shops AS SELECT shop, COUNT(*) AS n FROM latest GROUP BY shop HAVING COUNT(*) > 0;
+CREATE TABLE by_half WITH (START_OFFSETS = '*:latest') AS SELECT units / 2E0 AS half, COUNT(*) AS n FROM sales GROUP BY units / 2E0;
+SELECT s.id FROM sales s LEFT JOIN latest a ON s.id = a.id LEFT JOIN latest b ON a.id = b.id EMIT CHANGES;
+SELECT b.id FROM sales a RIGHT JOIN sales b WITHIN (1 SECOND, 1 HOUR) ON a.id = b.id EMIT CHANGES;
