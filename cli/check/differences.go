@@ -125,11 +125,17 @@ func aggregateDifference(call *pb.AggregateCall, window *pb.Window) string {
 	case name == "COUNT_DISTINCT":
 		return "the count is exact and keeps every value, where ksqlDB estimates; APPROX_COUNT_DISTINCT is the estimate"
 	case name == "SUM" && t.Kind == types.KindDecimal:
-		return "an overflow gives NULL and a logged error, where it stops ksqlDB's query"
+		return "the sum has 10 more digits than its argument, where ksqlDB keeps the type and an overflow stops its query"
+	case name == "SUM" && expr.TypeOf(call.Arguments[0]) == types.Int:
+		return "the sum is a BIGINT, where ksqlDB's is an INT and wraps around"
 	case name == "SUM" && isInteger(t):
 		return wraps
 	case name == "AVG" && isInteger(expr.TypeOf(call.Arguments[0])):
-		return "the sum behind the mean does not overflow, where ksqlDB's wraps around"
+		return "the mean of no values is NULL and its sum does not overflow, where ksqlDB gives 0 and wraps around"
+	case name == "AVG" || name == "STDDEV_SAMPLE":
+		return "the result for no values is NULL, where ksqlDB gives 0"
+	case call.Exact && t == types.Double && slices.Contains([]string{"SUM", "SUM_LIST", "CORRELATION"}, name):
+		return "a row that leaves the table leaves no rounding error or NaN behind, where in ksqlDB it does"
 	case name == "LATEST_BY_OFFSET" && window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION && len(call.Arguments) > 1 && isInteger(expr.TypeOf(call.Arguments[1])):
 		return "sessions that merge keep their latest values, where ksqlDB keeps the oldest"
 	}

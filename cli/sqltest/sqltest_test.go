@@ -50,7 +50,7 @@ const (
   "CREATE TABLE t AS SELECT k, SUM(d) d, MAX(x) x, CAST(NULL AS INT) none FROM s WINDOW TUMBLING (SIZE 10 MILLISECONDS) GROUP BY k;"],
 "inputs": [{"topic": "s", "key": "in", "value": {"d": 1.25, "x": 0.5}, "timestamp": 13}],
 "outputs": [{"topic": "T", "key": "in", "timestamp": 13, "window": {"start": 10, "end": 20, "type": "time"}, "value": {"D": 1.25, "X": 0.5000001, "NONE": null}}],
-"post": {"sources": [{"name": "T", "type": "table", "schema": "K STRING KEY, D DECIMAL(4,2), X DOUBLE, NONE INT"}],
+"post": {"sources": [{"name": "T", "type": "table", "schema": "K STRING KEY, D DECIMAL(14,2), X DOUBLE, NONE INT"}],
   "topics": [{"name": "T", "partitions": 4, "valueFormat": {"format": "AVRO"}}]}}]}`
 	soundRefusal = `{"tests": [{"name": "refused", "statements": [
   "CREATE STREAM s (n INT) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='JSON');", "CREATE STREAM o AS SELECT m FROM s;"],

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/fragment"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -61,6 +63,21 @@ func TestQueriesCarryOnFromStoredPlansAndChangelogs(t *testing.T) {
 				require.Len(t, sink.records, sink.asserted, "%s gives more records than its script asserts", path)
 			}
 		})
+	}
+}
+
+func TestVersion1QueriesKeepTheTypesOfTheirSums(t *testing.T) {
+	for _, name := range []string{"table-aggregate", "aggregate", "session"} {
+		e, q := readFixture(t, "testdata/stored/"+name+".v1.json")
+		require.NoError(t, e.restore(q))
+		require.NoError(t, e.start(q))
+		e.queries = []*query{q}
+		before := proto.CloneOf(e.catalog)
+		script, err := os.ReadFile("testdata/stored/" + name + ".sql")
+		require.NoError(t, err)
+		replace := "CREATE OR REPLACE " + regexp.MustCompile(`TABLE o AS[^;]*;`).FindString(string(script))
+		require.NoError(t, loadScript(name, replace)[0].run(t.Context(), e))
+		require.True(t, proto.Equal(before, e.catalog), name)
 	}
 }
 
@@ -116,7 +133,9 @@ func readFixture(t *testing.T, path string) (*engine, *query) {
 	require.NoError(t, proto.Unmarshal(saved.Catalog, e.catalog))
 	for _, source := range e.catalog.Sources {
 		end := saved.Ends[source.Topic.Name]
-		e.topics[source.Topic.Name] = &topic{layout: source.Topic, records: make([]record.Record, end), asserted: end}
+		e.topics[source.Topic.Name] = &topic{
+			info: plan.TopicInfo{Partitions: source.Topic.Partitions}, layout: source.Topic, records: make([]record.Record, end), asserted: end,
+		}
 	}
 	q := &query{changelogs: map[string]map[string][]byte{}}
 	for _, def := range e.catalog.Queries {

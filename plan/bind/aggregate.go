@@ -23,6 +23,8 @@ type grouping struct {
 	inputs, results map[string]logical.Column
 	// firstID parts the aggregation's own columns from those of the rows before it.
 	firstID logical.ID
+	// takesBack is set if the input is a table whose changes the query follows.
+	takesBack bool
 	// permanent lists the calls that cannot take a row back, as a table's updates need.
 	permanent []*syntax.Call
 }
@@ -76,6 +78,7 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 	g := &grouping{
 		op: &logical.Aggregate{EmitFinal: final}, exprs: exprs, folded: lists.Map(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table},
 		inputs: map[string]logical.Column{}, results: map[string]logical.Column{}, firstID: logical.ID(len(b.columns)),
+		takesBack: r.node.Table && b.options.Kind != Pull,
 	}
 	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
 	result.node.Table = true
@@ -134,6 +137,12 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, mistake(call, err)
 	}
+	if hasNarrowSums(c.options.Replaced) {
+		if bound.WideSums = false; bound.Function == "SUM" {
+			bound.Type = bound.Arguments[0].Type
+		}
+	}
+	bound.Exact = bound.WideSums && g.takesBack
 	if !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
 		g.permanent = append(g.permanent, call)
 	}
@@ -154,6 +163,18 @@ func (b *binder) resultColumn(g *grouping, call *pb.AggregateCall, name string) 
 		g.op.Calls, g.op.Results, g.results[id] = append(g.op.Calls, call), append(g.op.Results, result), result
 	}
 	return result
+}
+
+// hasNarrowSums reports whether a plan's aggregates have the types and states of version 1, which its replacements keep.
+func hasNarrowSums(plan *pb.Plan) bool {
+	for _, fragment := range plan.GetFragments() {
+		for _, n := range fragment.Nodes {
+			if calls := n.GetAggregate().GetCalls(); len(calls) > 0 {
+				return !calls[0].WideSums
+			}
+		}
+	}
+	return false
 }
 
 // overGroups makes an expression read the aggregate's output, by putting its keys in place of

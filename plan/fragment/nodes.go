@@ -86,7 +86,9 @@ func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
 				}
 			}
 		}
-		a.Calls = append(a.Calls, &pb.AggregateCall{Function: call.Function, Arguments: in.exprs(call.Arguments), Type: call.Type})
+		a.Calls = append(a.Calls, &pb.AggregateCall{
+			Function: call.Function, Arguments: in.exprs(call.Arguments), Type: call.Type, Exact: call.Exact, WideSums: call.WideSums,
+		})
 	}
 	return a
 }

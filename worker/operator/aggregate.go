@@ -70,10 +70,20 @@ func (g *grouping) accumulate(slot state.Slot, row int, meta *vector.Meta) {
 	if time := meta.Effective(); time > int64At(value) {
 		putInt64(value, time)
 	}
-	if grown := g.accumulators.add(value, int64Bytes, row, meta); len(grown) != len(value) {
+	if grown := g.accumulators.add(value, int64Bytes, row, meta); moved(value, grown) {
 		slot.Set(grown)
 	}
 }
+
+// wantMembers is accumulators.want for the group that accumulate stored under a key, if there is one.
+func (g *grouping) wantMembers(groups *state.Store, key []byte, row int32) {
+	if value, ok := groups.Get(key); ok {
+		g.accumulators.want(value[int64Bytes:], int(row))
+	}
+}
+
+// discardGroup is accumulators.discard for a group that accumulate stored.
+func (g *grouping) discardGroup(value []byte) { g.accumulators.discard(value[int64Bytes:]) }
 
 // groupRows is the output side of every aggregation.
 type groupRows struct {
@@ -109,8 +119,16 @@ func (r *groupRows) setBounds(row int, start, end int64) {
 }
 
 func (r *groupRows) setResults(row int, state []byte) {
-	r.out.kept += len(state)
-	r.accumulators.results(state, r.results, row, &r.out.batch.Meta[row])
+	r.out.kept += r.accumulators.results(state, r.results, row, &r.out.batch.Meta[row])
+}
+
+// updates returns what emits the changes to the groups that accumulate stores.
+func (r *groupRows) updates(s *nodeScope) *updates {
+	u := s.updates(r.out, r.render)
+	if r.accumulators.collects {
+		u.selfContained = func(value []byte) []byte { return r.accumulators.selfContained(value, int64Bytes) }
+	}
+	return u
 }
 
 // unwindowed keeps its groups in store 0, by their keys.
@@ -126,15 +144,23 @@ func newUnwindowed(s *nodeScope, spec *pb.Aggregate) (*unwindowed, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := newGroupRows(s, spec, g.accumulators)
-	updates := s.updates(rows.out, rows.render)
-	return &unwindowed{g, s.store(rowStore), updates, s.expiry(spec.TtlMs, updates)}, nil
+	updates := newGroupRows(s, spec, g.accumulators).updates(s)
+	expiry := s.expiry(spec.TtlMs, updates)
+	if expiry != nil {
+		expiry.removing = g.discardGroup
+	}
+	return &unwindowed{g, s.store(rowStore), updates, expiry}, nil
 }
 
 func (u *unwindowed) push(b *vector.Batch) {
 	b = u.load(b)
 	keys := u.keys.keys
-	u.groups.Prefetch(keys)
+	if u.groups.Prefetch(keys); u.accumulators.looksUpMembers() {
+		for at, row := range b.Sel {
+			u.wantMembers(u.groups, keys[at], row)
+		}
+		u.accumulators.collections.fetch()
+	}
 	for at := 0; at < len(b.Sel); at++ {
 		meta := &b.Meta[b.Sel[at]]
 		if u.expiry != nil {
@@ -169,5 +195,7 @@ func replaces(next, retraction *vector.Meta) bool {
 
 func (u *unwindowed) finish(phase phase) {
 	u.updates.finish(phase)
-	u.expiry.finish(phase)
+	if u.expiry.finish(phase); phase == flushing {
+		u.accumulators.collections.sweep()
+	}
 }

@@ -12,11 +12,10 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
-	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// calls names aggregate functions of column 1.
+// calls names aggregate functions of column 1, as callOf reads them.
 type calls []string
 
 var (
@@ -47,6 +46,8 @@ func (cs calls) of(values []int64) string {
 			words = append(words, text(extreme...))
 		case "COLLECT_LIST":
 			words = append(words, "["+strings.ReplaceAll(text(values...), " ", ", ")+"]")
+		default:
+			words = append(words, plainResult(name, values))
 		}
 	}
 	return strings.Join(words, " ")
@@ -58,7 +59,7 @@ func (g *graph) aggregate(f *pb.Fragment, input *pb.Node, cs calls, spec *pb.Agg
 		n.Columns = fields(bigints(3)...)
 	}
 	for _, name := range cs {
-		call := must(expr.AggregateCall(name, []*pb.Expr{column(1)}))
+		call := callOf(name)
 		spec.Calls, n.Columns = append(spec.Calls, call), append(n.Columns, &pb.Field{Type: call.Type})
 	}
 	if spec.Phase == pb.Aggregate_PHASE_PARTIAL {

@@ -8,10 +8,12 @@ type expiringList struct {
 	*state.List
 	checks  *state.Timers
 	horizon int64
+	// removing, if set, is given each entry before it expires.
+	removing func(value []byte)
 }
 
 func (s *nodeScope) expiringList(store, checkStore uint32, horizon int64) expiringList {
-	return expiringList{s.store(store).List(), s.store(checkStore).Timers(horizon), horizon}
+	return expiringList{s.store(store).List(), s.store(checkStore).Timers(horizon), horizon, nil}
 }
 
 // editAt is Edit for a key that is about to get an entry of the given time.
@@ -27,6 +29,11 @@ func (l expiringList) expire(now int64) {
 	l.checks.Expire(oldest-1, l.Store(), func(_ int64, key []byte) {
 		if !l.Open(key) {
 			return
+		}
+		if l.removing != nil {
+			for l.SeekFirst(); l.Next() && l.Rank() < oldest; {
+				l.removing(l.Value())
+			}
 		}
 		if l.RemoveBefore(oldest); l.DropIfEmpty() {
 			return

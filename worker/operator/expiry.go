@@ -16,6 +16,8 @@ type expiry struct {
 	rows    *state.Store
 	checks  *state.Timers
 	updates *updates
+	// removing, if set, is given each row before it is deleted.
+	removing func(value []byte)
 }
 
 // expiry returns nil if there is no TTL. The rows are in rowStore, and start with their time.
@@ -23,7 +25,7 @@ func (s *nodeScope) expiry(ttl int64, u *updates) *expiry {
 	if ttl == 0 {
 		return nil
 	}
-	return &expiry{ttl, s.register(streamTimeRegister), s.store(rowStore), s.store(ttlStore).Timers(ttl), u}
+	return &expiry{ttl, s.register(streamTimeRegister), s.store(rowStore), s.store(ttlStore).Timers(ttl), u, nil}
 }
 
 // advance must come before a row is applied, so that a key which has expired starts afresh.
@@ -45,7 +47,9 @@ func (e *expiry) check(time int64, key []byte, cause vector.Meta) {
 		return
 	}
 	slot, _ := e.rows.Edit(key)
-	e.updates.before(slot)
+	if e.updates.before(slot); e.removing != nil {
+		e.removing(slot.Value())
+	}
 	slot.Delete()
 	cause.Time, cause.Ahead, cause.Headers = time+e.ttl, 0, ""
 	e.updates.after(slot, &cause)

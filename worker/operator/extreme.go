@@ -20,10 +20,9 @@ import (
 const (
 	extremeStore = 4
 
-	maxExtremeBytes = maxStoredBytes / 16
+	// maxSortedBytes bounds a value that is the key of a map, whose index may have to hold several.
+	maxSortedBytes = maxGroupBytes / 16
 )
-
-var errExtremeTooLarge = fmt.Errorf("%w: MIN and MAX over a table take values of up to %d bytes", function.ErrIgnored, maxExtremeBytes)
 
 // tableExtreme makes MIN or MAX undoable. The accumulator inside only ever holds the map's best value.
 type tableExtreme struct {
@@ -59,8 +58,8 @@ func (e *tableExtreme) change(state []byte, v *vector.Vector, row int, delta int
 	if v.IsNull(row) {
 		return state, nil
 	}
-	if e.value = rowcodec.AppendValue(e.value[:0], v, row); len(e.value) > maxExtremeBytes {
-		return state, errExtremeTooLarge
+	if e.value = rowcodec.AppendValue(e.value[:0], v, row); len(e.value) > maxSortedBytes {
+		return state, function.ErrFull
 	}
 	if e.key = appendUint32(append(e.key[:0], *e.group...), e.call); !e.values.Open(e.key) {
 		e.moveTrie(e.key)

@@ -183,15 +183,19 @@ type rig struct {
 	mode  mode
 	tasks []*rigTask
 	// shuffles holds the batches that are on their way.
-	shuffles map[uint32][]*vector.Batch
-	offset   int64
-	results  []result
-	reports  map[rowerror.Reason]int
+	shuffles   map[uint32][]*vector.Batch
+	offset     int64
+	results    []result
+	reports    map[rowerror.Reason]int
+	lastReport error
+	// logged counts the bytes that have gone to the changelogs.
+	logged int
 }
 
 type rigTask struct {
 	*Pipeline
 	fragment  *pb.Fragment
+	db        *state.DB
 	state     *state.Task
 	changelog map[string][]byte
 }
@@ -219,14 +223,15 @@ func (r *rig) restore() {
 		budget = 1
 	}
 	for _, task := range r.tasks {
-		task.state = must(state.Open(state.NewMemoryDisk(), budget).Task("task"))
+		task.db = state.Open(state.NewMemoryDisk(), budget)
+		task.state = must(task.db.Task("task"))
 		for key, value := range task.changelog {
 			task.state.Restore([]byte(key), value)
 		}
 		task.state.Restored(1, time.Time{})
 		task.Pipeline = must(New(task.fragment, Config{
 			Settings: &pb.QuerySettings{MergeUpdates: r.mode.merges}, State: task.state, Emit: r.emit,
-			Reject: func(f Failure) { r.reports[f.Reason]++ },
+			Reject: func(f Failure) { r.reports[f.Reason]++; r.lastReport = f.Err },
 		}))
 	}
 }
@@ -320,6 +325,7 @@ func (r *rig) settle() {
 func (r *rig) commitTask(task *rigTask) {
 	r.check(task.Flush())
 	task.state.Freeze(func(key, value []byte) {
+		r.logged += len(key) + len(value)
 		if task.changelog[string(key)] = bytes.Clone(value); value == nil {
 			delete(task.changelog, string(key))
 		}

@@ -77,6 +77,7 @@ func (p *partial) push(b *vector.Batch) {
 		if p.windowed && !p.onTime(meta) {
 			continue
 		}
+		p.accumulators.group = key
 		if p.windowed && p.mayBeLate(meta.Time, closedForReaders) {
 			p.putAlone(b, int(row), key)
 			continue
@@ -198,7 +199,8 @@ func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 		return nil, err
 	}
 	paneColumns := append(slices.Clone(s.columns[:len(spec.Keys)]), types.Bytes)
-	p, err := newPartial(s, spec, s.outputOf(paneColumns, windows.push))
+	partialSpec := &pb.Aggregate{Keys: spec.Keys, Calls: spec.Calls, Window: spec.Window, Phase: pb.Aggregate_PHASE_PARTIAL}
+	p, err := newPartial(s, partialSpec, s.outputOf(paneColumns, windows.push))
 	if err != nil {
 		return nil, err
 	}

@@ -138,6 +138,7 @@ func (r *TableReader) compileStore() error {
 		r.result.fail(r.result.Step(inputs))
 	}}
 	var render renderer
+	var large *largeGroups
 	if spec := r.node.GetMaterialize(); spec != nil {
 		rows, err := newStoredRows(s, spec, r.layout)
 		if err != nil {
@@ -155,14 +156,22 @@ func (r *TableReader) compileStore() error {
 		}
 		rows := newGroupRows(s, spec, accumulators)
 		r.stored, r.keys, render, r.window = rows.out, vector.NewColumns(s.columns[:len(spec.Keys)]), rows.render, spec.Window
+		if accumulators.collects {
+			large = &largeGroups{r, rows}
+		}
 		if r.emitsFinal = spec.EmitFinal; isSession(r.window) {
-			r.visit = func(key, value []byte) { r.visitSessions(rows, key, value) }
+			r.visit = func(key, value []byte) { r.visitSessions(rows, large, key, value) }
 			return nil
 		}
 	}
 	r.visit = func(key, value []byte) {
 		if r.window != nil {
 			if start := int64At(key[len(key)-int64Bytes:]); start <= r.since || !r.wants(start) || r.emitsFinal && start > r.lastClosed {
+				return
+			}
+		}
+		if large != nil {
+			if value = large.group(key, value); value == nil {
 				return
 			}
 		}
@@ -173,11 +182,21 @@ func (r *TableReader) compileStore() error {
 
 func (r *TableReader) wants(start int64) bool { return start >= r.minStart && start <= r.maxStart }
 
-// visitSessions takes a list's head or one of its pages.
-func (r *TableReader) visitSessions(rows *groupRows, key, value []byte) {
-	state.EachListEntry(r.pageSuffix(key), value, func(end int64, session []byte) {
+// visitSessions takes a list's head or one of its pages. large is nil if no session can have a collection.
+func (r *TableReader) visitSessions(rows *groupRows, large *largeGroups, key, value []byte) {
+	suffix := r.pageSuffix(key)
+	wanted := func(end int64, session []byte) bool {
 		hidden := r.emitsFinal && session[sessionEmitted] == 0
-		if !hidden && end >= r.since && r.wants(int64At(session[sessionStart:])) {
+		return !hidden && end >= r.since && r.wants(int64At(session[sessionStart:]))
+	}
+	if large != nil {
+		if len(suffix) == 0 {
+			large.sessions(key, r.since, wanted)
+		}
+		return
+	}
+	state.EachListEntry(suffix, value, func(end int64, session []byte) {
+		if wanted(end, session) {
 			rows.putSession(&vector.Meta{}, 0, key, end, session)
 		}
 	})

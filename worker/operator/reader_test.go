@@ -50,8 +50,10 @@ func (r receiver) Mark(next *pb.ReadPosition) error {
 }
 
 // pull returns the answer's rows, sorted. It reads twice, since readers are reused.
-func (r *rig) pull(pull *pb.PullPlan) (rows []string) {
-	reader := must(NewTableReader(&r.graph.plan, pull))
+func (r *rig) pull(pull *pb.PullPlan) []string { return r.pullFrom(&r.graph.plan, pull) }
+
+func (r *rig) pullFrom(plan *pb.Plan, pull *pb.PullPlan) (rows []string) {
+	reader := must(NewTableReader(plan, pull))
 	for range 2 {
 		rows = nil
 		r.check(reader.Read(r.tasks[0].state, &pb.PartitionRead{Keys: pull.Keys}, receiver{rows: func(b *vector.Batch) {

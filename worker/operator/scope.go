@@ -178,8 +178,9 @@ const (
 	leftSeenRegister  = 'L'
 	rightSeenRegister = 'R'
 
-	timedOutRegister = 'i'
-	bytesRegister    = 'b'
+	timedOutRegister   = 'i'
+	bytesRegister      = 'b'
+	collectionRegister = 'c'
 )
 
 // register is a number that outlives the task, such as stream time. It starts

@@ -54,6 +54,9 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 		closing: s.store(closingStore).Timers(w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
 		rows: newGroupRows(s, spec, g.accumulators),
 	}
+	if g.accumulators.collects {
+		op.list.removing = func(session []byte) { g.accumulators.discard(session[sessionState:]) }
+	}
 	if op.emitsFinal {
 		op.deadlines = s.holds(deadlines{timers: op.closing, delay: plus(w.lifetime, 1), streamTime: &op.streamTime.value})
 	}
@@ -63,17 +66,31 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 func (s *sessions) push(b *vector.Batch) {
 	b = s.load(b)
 	s.streamTime.load()
-	s.list.Store().Prefetch(s.keys.keys)
+	if s.list.Store().Prefetch(s.keys.keys); s.accumulators.looksUpMembers() {
+		s.fetchMembers(b)
+	}
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
 		s.streamTime.observe(meta)
 		s.accumulators.sequence.value++
+		s.accumulators.group = s.keys.keys[at]
 		firstOpen := s.streamTime.value - s.lifetime
 		s.add(s.keys.keys[at], int(row), meta, firstOpen)
 		if s.closing.Due(firstOpen - 1) {
 			s.close(firstOpen-1, meta)
 		}
 	}
+}
+
+// fetchMembers expects each row to join the first session that it may reach.
+func (s *sessions) fetchMembers(b *vector.Batch) {
+	for at, row := range b.Sel {
+		s.list.Open(s.keys.keys[at])
+		if s.list.SeekTo(b.Meta[row].Time - s.size); s.list.Next() {
+			s.accumulators.want(s.list.Value()[sessionState:], int(row))
+		}
+	}
+	s.accumulators.collections.fetch()
 }
 
 // add merges a row with the open sessions that it reaches: those that end at firstOpen or later.
@@ -121,7 +138,7 @@ func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) 
 func (s *sessions) extendLast(start, end int64, row int, meta *vector.Meta) {
 	session := s.list.Writable()
 	updated := s.update(session, start, end, row, meta)
-	if len(updated) == len(session) {
+	if !moved(session, updated) {
 		s.list.Raise(end)
 		return
 	}
@@ -146,7 +163,7 @@ func (s *sessions) update(session []byte, start, end int64, row int, meta *vecto
 
 // keep takes back the merged session, which may have moved into the accumulators' buffer.
 func (s *sessions) keep(merged []byte) {
-	if len(merged) != len(s.merged) {
+	if moved(s.merged, merged) {
 		s.merged = append(s.merged[:0], merged...)
 	}
 }
@@ -219,6 +236,7 @@ func (s *sessions) finish(phase phase) {
 		}
 		s.changed = emptied(s.changed)
 		s.list.expire(s.streamTime.value)
+		s.accumulators.collections.sweep()
 		s.closing.Save()
 		s.streamTime.save()
 		s.accumulators.sequence.save()

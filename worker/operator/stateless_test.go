@@ -131,19 +131,3 @@ func TestOversizeRowIsReportedAndReplacesTheOldOne(t *testing.T) {
 		t.Errorf("reported %v", r.reports)
 	}
 }
-
-func TestFullGroupReportsWhatItIgnores(t *testing.T) {
-	g := aggregatePlan(calls{"COLLECT_LIST"}, nil, false, false)
-	nodes := g.plan.Fragments[0].Nodes
-	nodes[1].GetAggregate().Calls[0] = must(expr.AggregateCall("COLLECT_LIST", []*pb.Expr{expr.Column(1, types.String)}))
-	nodes[0].Columns, nodes[1].Columns = fields(types.BigInt, types.String), fields(types.BigInt, types.Array(types.String))
-	r := newRig(t, g, mode{merges: true})
-	const valueBytes, rows = 500_000, 30
-	for range rows {
-		r.check(r.tasks[0].Step(textBatch(bytes.Repeat([]byte("x"), valueBytes))))
-	}
-	r.commit()
-	if kept := len(r.results[0].values) / valueBytes; r.storedBytes() > maxStoredBytes || kept+r.reports[rowerror.Ignored] != rows {
-		t.Errorf("stored %d bytes, kept %d values and reported %v", r.storedBytes(), kept, r.reports)
-	}
-}

@@ -3,9 +3,13 @@ package operator
 import (
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/worker/state"
 )
+
+// maxContainedBytes bounds the memory of old results that the open transaction's size does not account for.
+const maxContainedBytes = 2 * limits.CollectedBytes
 
 // renderer fills an output row from a store's entry. A nil value is a delete, which has only its key.
 type renderer func(key, value []byte, row int)
@@ -20,6 +24,10 @@ type updates struct {
 	pending []update
 	old     []byte
 	arena   vector.Arena
+	// selfContained, if set, makes a value that refers to other state fit to render later.
+	selfContained func(value []byte) []byte
+	// contained is the bytes that this has added to the old values in the arena.
+	contained int
 }
 
 type update struct {
@@ -39,7 +47,12 @@ func (u *updates) before(slot state.Slot) {
 		return
 	}
 	if u.old = nil; u.retracts && slot.Exists() {
-		u.old = u.arena.Copy(slot.Value())
+		old := slot.Value()
+		if u.selfContained != nil {
+			old = u.selfContained(old)
+			u.contained += len(old) - len(slot.Value())
+		}
+		u.old = u.arena.Copy(old)
 	}
 	if u.merge {
 		if len(u.pending) == cap(u.pending) {
@@ -52,7 +65,9 @@ func (u *updates) before(slot state.Slot) {
 
 func (u *updates) after(slot state.Slot, cause *vector.Meta) {
 	if u.merge {
-		u.pending[slot.Mark()-1].cause = *cause
+		if u.pending[slot.Mark()-1].cause = *cause; u.contained > maxContainedBytes {
+			u.putPending(cause.Seq)
+		}
 		return
 	}
 	u.put(slot.Key(), u.old, slot.Value(), cause)
@@ -72,16 +87,20 @@ func (u *updates) put(key, old, value []byte, cause *vector.Meta) {
 
 func (u *updates) finish(phase phase) {
 	if phase == flushing {
-		for i := range u.pending {
-			p := &u.pending[i]
-			p.cause.Seq = 0
-			u.put(p.slot.Key(), p.old, p.slot.Value(), &p.cause)
-			p.slot.SetMark(0)
-		}
-		u.pending = emptied(u.pending)
-		u.arena.Reset()
+		u.putPending(0)
 	}
 	u.out.send()
+}
+
+func (u *updates) putPending(seq int32) {
+	for i := range u.pending {
+		p := &u.pending[i]
+		p.cause.Seq = seq
+		u.put(p.slot.Key(), p.old, p.slot.Value(), &p.cause)
+		p.slot.SetMark(0)
+	}
+	u.pending, u.contained = emptied(u.pending), 0
+	u.arena.Reset()
 }
 
 // emptied keeps a slice's memory for the next commit, unless a burst left it far too large.

@@ -14,6 +14,7 @@ import (
 //	1  stream time; how far an idle timeout has moved it, or for sessions the number of rows taken
 //	2  the timers on which groups expire
 //	3  with EMIT FINAL, the timers on which they close
+//	5 to 7  see collections.go
 const (
 	expiryStore  = 2
 	closingStore = 3
@@ -77,7 +78,7 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 		emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
 	}
 	w.expiry, w.closing = s.store(expiryStore).Timers(w.retention), s.store(closingStore).Timers(w.lifetime)
-	w.updates = s.updates(w.rows.out, w.rows.render)
+	w.updates = w.rows.updates(s)
 	if w.emitsFinal {
 		w.timedOut = s.register(timedOutRegister)
 		w.deadlines = s.holds(deadlines{timers: w.closing, delay: w.lifetime, streamTime: &w.streamTime.value})
@@ -91,8 +92,13 @@ func (w *timeWindows) push(b *vector.Batch) {
 	if !w.groups.Small() {
 		w.prefetch(b)
 	}
+	if w.accumulators.looksUpMembers() {
+		w.eachGroup(b, func(row int32) { w.wantMembers(w.groups, w.key, row) })
+		w.accumulators.collections.fetch()
+	}
 	for at, row := range b.Sel {
 		meta := &b.Meta[row]
+		w.accumulators.group = w.keys.keys[at]
 		w.streamTime.observe(meta)
 		closed := w.lastClosed(w.streamTime.value)
 		first, last := w.covering(meta.Time)
@@ -113,17 +119,32 @@ func (w *timeWindows) push(b *vector.Batch) {
 }
 
 func (w *timeWindows) prefetch(b *vector.Batch) {
-	const mostWanted = 16 * vector.BatchRows
 	w.wanted = w.wanted[:0]
 	w.wantedArena.Reset()
+	w.eachGroup(b, func(int32) { w.wanted = append(w.wanted, w.wantedArena.Copy(w.key)) })
+	w.groups.Prefetch(w.wanted)
+}
+
+// eachGroup sets w.key to each group of each row in turn, for as many as are worth fetching ahead.
+func (w *timeWindows) eachGroup(b *vector.Batch, visit func(row int32)) {
+	left := 16 * vector.BatchRows
 	for at, row := range b.Sel {
 		first, last := w.covering(b.Meta[row].Time)
-		for start := last; start >= first && len(w.wanted) < mostWanted; start -= w.advance {
+		for start := last; start >= first && left > 0; start, left = start-w.advance, left-1 {
 			w.key = appendInt64(append(w.key[:0], w.keys.keys[at]...), start)
-			w.wanted = append(w.wanted, w.wantedArena.Copy(w.key))
+			visit(row)
 		}
 	}
-	w.groups.Prefetch(w.wanted)
+}
+
+// remove deletes a group.
+func (w *timeWindows) remove(key []byte) {
+	if w.accumulators.collections.inUse() {
+		if value, ok := w.groups.Get(key); ok {
+			w.discardGroup(value)
+		}
+	}
+	w.groups.Delete(key)
 }
 
 // add puts a row in the group of w.key.
@@ -152,7 +173,7 @@ func (w *timeWindows) close(last int64, cause *vector.Meta) {
 		if w.retention > w.lifetime {
 			w.expiry.Add(start, key)
 		} else {
-			w.groups.Delete(key)
+			w.remove(key)
 		}
 	})
 }
@@ -171,7 +192,12 @@ func (w *timeWindows) finish(phase phase) {
 	if w.updates.finish(phase); phase != flushing {
 		return
 	}
-	w.expiry.Expire(w.streamTime.value-w.retention, nil, func(_ int64, key []byte) { w.groups.Delete(key) })
+	var readsGroups *state.Store
+	if w.accumulators.collections.inUse() {
+		readsGroups = w.groups
+	}
+	w.expiry.Expire(w.streamTime.value-w.retention, readsGroups, func(_ int64, key []byte) { w.remove(key) })
+	w.accumulators.collections.sweep()
 	w.expiry.Save()
 	w.closing.Save()
 	w.streamTime.save()

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"cmp"
 	"runtime"
 	"slices"
 )
@@ -15,6 +16,35 @@ func (s *Store) ReadCommitted(key, dst []byte) (value []byte, found bool, err er
 	}
 	value, err = s.committedValue(key)
 	return append(dst, value...), value != nil, err
+}
+
+// Collection is a List, a Map or a Set.
+type Collection interface{ base() *tree }
+
+// Lookup returns a key's plain value, or nil.
+type Lookup func(s *Store, key []byte) []byte
+
+// ReadCommitted is Map.ReadCommitted for several of the task's collections and its plain values, all as of one commit.
+func (t *Task) ReadCommitted(read func(Lookup), collections ...Collection) (err error) {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	if t.closed {
+		return ErrClosed
+	}
+	for _, c := range collections {
+		c.base().committed, c.base().readErr = true, nil
+	}
+	defer func() {
+		for _, c := range collections {
+			c.base().committed, err = false, cmp.Or(err, c.base().readErr)
+		}
+	}()
+	read(func(s *Store, key []byte) []byte {
+		value, readErr := s.committedValue(key)
+		err = cmp.Or(err, readErr)
+		return value
+	})
+	return err
 }
 
 // committedValue returns nil for a key that has none. The value lasts while the caller holds task.mu.

@@ -44,6 +44,11 @@ func (s *Set) Open(key []byte) bool { return s.members.Open(key) }
 // ReadCommitted is like Map.ReadCommitted.
 func (s *Set) ReadCommitted(read func()) error { return s.members.ReadCommitted(read) }
 
+func (s *Set) base() *tree { return &s.members.tree }
+
+// Small is that of the store.
+func (s *Set) Small() bool { return s.members.store.Small() }
+
 // Len returns the number of distinct members.
 func (s *Set) Len() int64 { return s.members.length() }
 
@@ -140,15 +145,40 @@ func (s *Set) insert(member []byte, count int64) {
 	l.addLength(1)
 	l.entry = AppendRanked(l.entry[:0], count, member)
 	if !s.inline() || len(l.head)-setHeaderBytes+len(l.entry) > setPageBytes {
-		if s.inline() {
-			for l.SeekFirst(); l.Next(); {
-				putInt64(l.leaf[l.start:], s.number(l.value, l.rank))
-			}
-		}
+		s.numberAll()
 		putInt64(l.entry, s.number(member, count))
 	}
 	l.SeekLast()
 	l.put()
+}
+
+// numberAll numbers the members of an inline set, whose head must be changeable.
+func (s *Set) numberAll() {
+	if l := &s.members; s.inline() {
+		for l.SeekFirst(); l.Next(); {
+			putInt64(l.leaf[l.start:], s.number(l.value, l.rank))
+		}
+	}
+}
+
+// Prepend is Adjust for a delta above 0, but puts the member before all others.
+func (s *Set) Prepend(member []byte, delta int64) (before int64) {
+	l := &s.members
+	sequence, before := s.find(member)
+	if before > 0 {
+		s.remove(member, sequence)
+	}
+	if s.Len() == 0 {
+		s.insert(member, before+delta)
+		return before
+	}
+	l.addLength(1)
+	s.numberAll()
+	l.SeekFirst()
+	l.Next()
+	s.putMember(member, l.rank-1, before+delta)
+	l.Insert(l.rank-1, member)
+	return before
 }
 
 func (s *Set) remove(member []byte, sequence int64) {
@@ -169,6 +199,21 @@ func (s *Set) All() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
 		for s.members.SeekFirst(); s.members.Next(); {
 			if !yield(s.members.value) {
+				return
+			}
+		}
+	}
+}
+
+// Counts is All with each member's count, which costs a lookup.
+func (s *Set) Counts() iter.Seq2[[]byte, int64] {
+	return func(yield func([]byte, int64) bool) {
+		for member := range s.All() {
+			count := s.members.rank
+			if !s.inline() {
+				count = s.Count(member)
+			}
+			if !yield(member, count) {
 				return
 			}
 		}

@@ -95,17 +95,10 @@ func (t *tree) Store() *Store { return t.store }
 // ReadCommitted calls read, in which Open and all that only reads see the state as of one commit. Any goroutine
 // may call it, on a handle of its own. The task waits for read, so copy a bounded part and seek again for more.
 func (t *tree) ReadCommitted(read func()) error {
-	task := t.store.task
-	task.mu.RLock()
-	defer task.mu.RUnlock()
-	if task.closed {
-		return ErrClosed
-	}
-	t.committed, t.readErr = true, nil
-	defer func() { t.committed = false }()
-	read()
-	return t.readErr
+	return t.store.task.ReadCommitted(func(Lookup) { read() }, t)
 }
+
+func (t *tree) base() *tree { return t }
 
 // get returns nil for a key that has no value, or if the disk fails.
 func (t *tree) get(key []byte) []byte {

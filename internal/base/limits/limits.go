@@ -13,6 +13,8 @@ const (
 	InternalBatchBytes = 81_000_000
 	// StateValueBytes bounds one stored value, such as a group's accumulators.
 	StateValueBytes = 8_000_000
+	// CollectedBytes bounds the result of an aggregate that lists a group's values. Each counts for 4 bytes more than it has.
+	CollectedBytes = 16 << 20
 	// BroadcastBytes bounds the keys and columns of a BROADCAST table that one task of a join stores.
 	BroadcastBytes = 64 << 20
 	// FutureMs bounds how far ahead of the clock a record may be and still move time. It is also how far Kafka 4 lets a timestamp be ahead.

@@ -38,7 +38,7 @@ func AggregateCall(name string, args []*pb.Expr) (*pb.AggregateCall, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type}, nil
+	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type, WideSums: true}, nil
 }
 
 // NewAccumulator prepares an aggregate call to run. Settings may be nil.
@@ -47,7 +47,7 @@ func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function
 	if err != nil {
 		return nil, err
 	}
-	site.Settings = settings
+	site.Settings, site.Exact = settings, call.GetExact()
 	return site.Accumulator()
 }
 

@@ -9,6 +9,32 @@ import (
 // ErrIgnored is wrapped by the error of an accumulator that left a value out because of a limit.
 var ErrIgnored = errors.New("value ignored")
 
+// ErrFull is the error of an accumulator that has no room for a value. Its result can no longer be trusted.
+var ErrFull = errors.New("the group's values are too large to keep")
+
+// IgnoredError is an ErrIgnored that stands for several values, as that of a merge may.
+type IgnoredError struct {
+	error
+	Values int64
+}
+
+func (e *IgnoredError) Unwrap() error { return e.error }
+
+// AddError folds the error, if any, of adding some equal values into that of a whole merge.
+func AddError(total, err error, values int64) error {
+	ignored, isCount := total.(*IgnoredError) //nolint:errorlint // Only this function makes total.
+	switch {
+	case err == nil || total != nil && !isCount:
+		return total
+	case !errors.Is(err, ErrIgnored):
+		return err
+	case isCount:
+		ignored.Values += values
+		return ignored
+	}
+	return &IgnoredError{err, values}
+}
+
 // VariableSize is the Size of an accumulator whose state grows.
 const VariableSize = -1
 

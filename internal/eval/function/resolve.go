@@ -50,6 +50,8 @@ type Site struct {
 	Args     []Argument
 	Result   *types.Type
 	Settings *pb.ExprSettings
+	// Exact is that of an AggregateCall.
+	Exact bool
 }
 
 // Text returns a STRING or BYTES argument, if it is a constant other than NULL.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -25,6 +26,9 @@ type Finisher struct {
 	spec *pb.Summary
 	// groups brings the states of each group together, and results orders the answer.
 	groups, results sorter
+
+	calls          []call
+	member, states []byte
 }
 
 // NewFinisher returns a finisher that holds about budget bytes at most.
@@ -39,9 +43,49 @@ func NewFinisher(spec *pb.Summary, budget int) *Finisher {
 // Add takes the two columns of one partial row.
 func (f *Finisher) Add(key, payload []byte) error {
 	if f.spec.Aggregate != nil {
-		return f.groups.add(key, payload)
+		return f.addGroup(key, payload)
 	}
 	return f.results.add(key, payload)
+}
+
+// addGroup takes the values out of distinct counts, which may not fit in memory. Each becomes a record that sorts
+// after its group's: the group's key, the call's index (4 bytes) and the value. So equal ones meet.
+func (f *Finisher) addGroup(key, states []byte) (err error) {
+	if f.calls == nil {
+		if f.calls, err = newCalls(f.spec); err != nil {
+			return err
+		}
+	}
+	f.states = f.states[:0]
+	for i, c := range f.calls {
+		var state []byte
+		if state, states, err = nextState(states); err != nil {
+			return err
+		}
+		if c.distinct != nil {
+			for value := range c.distinct.Entries(state) {
+				f.member = append(binary.BigEndian.AppendUint32(append(f.member[:0], key...), uint32(i)), value...)
+				if err := f.groups.add(f.member, nil); err != nil {
+					return err
+				}
+			}
+			state = nil
+		}
+		f.states = appendState(f.states, state)
+	}
+	return f.groups.add(key, f.states)
+}
+
+func appendState(dst, state []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(state))), state...)
+}
+
+func nextState(states []byte) (state, rest []byte, err error) {
+	size, width := binary.Uvarint(states)
+	if width <= 0 || size > uint64(len(states)-width) {
+		return nil, nil, errBadPartial
+	}
+	return states[width:][:size], states[width+int(size):], nil
 }
 
 // AddBatch takes partial rows.
@@ -90,6 +134,9 @@ type merger struct {
 	open   bool
 	key    []byte
 	states [][]byte
+	// distinct has each call's number of different values, and member is the record of the last.
+	distinct []int64
+	member   []byte
 }
 
 func (f *Finisher) mergeGroups() error {
@@ -105,7 +152,7 @@ func (f *Finisher) mergeGroups() error {
 	columns := slices.Concat(
 		lists.Map(spec.Aggregate.Keys, func(i int32) *types.Type { return types.FromProto(spec.Columns[i].Type) }),
 		lists.Map(spec.Aggregate.Calls, func(c *pb.AggregateCall) *types.Type { return types.FromProto(c.Type) }))
-	m := &merger{calls: calls, out: newRows(columns, rank), states: make([][]byte, len(calls))}
+	m := &merger{calls: calls, out: newRows(columns, rank), states: make([][]byte, len(calls)), distinct: make([]int64, len(calls))}
 	if len(spec.Aggregate.Keys) == 0 {
 		m.start(nil) // no rows make a group too
 	}
@@ -136,11 +183,18 @@ func (f *Finisher) rankGroups() (Emit, error) {
 func (m *merger) start(key []byte) {
 	m.open, m.key = true, append(m.key[:0], key...)
 	for i, c := range m.calls {
-		m.states[i] = c.initial(m.states[i])
+		m.states[i], m.distinct[i] = c.initial(m.states[i]), 0
 	}
 }
 
 func (m *merger) add(key, states []byte) (err error) {
+	if m.open && len(key) > len(m.key) && bytes.HasPrefix(key, m.key) {
+		if !bytes.Equal(key, m.member) {
+			m.distinct[binary.BigEndian.Uint32(key[len(m.key):])]++
+			m.member = append(m.member[:0], key...)
+		}
+		return nil
+	}
 	if !m.open || !bytes.Equal(key, m.key) {
 		if err := m.finish(); err != nil {
 			return err
@@ -148,14 +202,13 @@ func (m *merger) add(key, states []byte) (err error) {
 		m.start(key)
 	}
 	for i, c := range m.calls {
-		size, width := binary.Uvarint(states)
-		if width <= 0 || size > uint64(len(states)-width) {
-			return errBadPartial
+		var state []byte
+		if state, states, err = nextState(states); err != nil {
+			return err
 		}
-		if m.states[i], err = c.Merge(m.states[i], states[width:][:size]); c.failure(err) != nil {
-			return c.failure(err)
+		if m.states[i], err = c.Merge(m.states[i], state); c.failure(err) != nil {
+			return m.ofGroup(c.failure(err))
 		}
-		states = states[width+int(size):]
 	}
 	return nil
 }
@@ -171,9 +224,19 @@ func (m *merger) finish() error {
 	}
 	for i, c := range m.calls {
 		m.out.bytes += len(m.states[i])
-		if err := c.failure(c.Result(m.states[i], columns[keys+i], row)); err != nil {
-			return err
+		if c.distinct != nil {
+			columns[keys+i].SetInt(row, m.distinct[i])
+		} else if err := c.failure(c.Result(m.states[i], columns[keys+i], row)); err != nil {
+			return rowerror.OfKey(columns[:keys], row, err)
 		}
 	}
 	return m.out.sendIfFull()
+}
+
+// ofGroup names the open group in an error.
+func (m *merger) ofGroup(err error) error {
+	row, columns := m.out.batch.Append(vector.Meta{}), m.out.batch.Columns
+	keys := columns[:len(columns)-len(m.calls)]
+	_, failed := rowcodec.Decode(m.key, keys, row)
+	return cmp.Or(failed, rowerror.OfKey(keys, row, err))
 }

@@ -1,9 +1,8 @@
 package summary
 
 import (
-	"encoding/binary"
-
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -89,7 +88,7 @@ func (r *Reducer) group(b *vector.Batch) error {
 		for i, c := range r.calls {
 			state, err := c.Add(r.states[first+i], r.arguments[i].values, int(row))
 			if err := c.failure(err); err != nil {
-				return err
+				return rowerror.OfKey(keys, int(row), err)
 			}
 			r.states[first+i], r.held = state, r.held+cap(state)-cap(r.states[first+i])
 		}
@@ -109,7 +108,7 @@ func (r *Reducer) Flush() error {
 	for key, first := range r.groups {
 		r.key, r.payload = append(r.key[:0], key...), r.payload[:0]
 		for _, state := range r.states[first:][:len(r.calls)] {
-			r.payload = append(binary.AppendUvarint(r.payload, uint64(len(state))), state...)
+			r.payload = appendState(r.payload, state)
 		}
 		if err := r.put(r.key, r.payload); err != nil {
 			return err

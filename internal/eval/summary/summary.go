@@ -114,8 +114,10 @@ func limitOf(spec *pb.Summary) int64 {
 type call struct {
 	function.Accumulator
 	name string
-	// capped is set if the user has asked for values past a number to be left out.
+	// capped is set if the call ignores only the values past a number that the user has set.
 	capped bool
+	// distinct is set if the result is the number of different entries.
+	distinct function.Collector
 }
 
 func newCalls(spec *pb.Summary) (calls []call, err error) {
@@ -124,8 +126,11 @@ func newCalls(spec *pb.Summary) (calls []call, err error) {
 		if err != nil {
 			return nil, err
 		}
-		capped := strings.HasPrefix(planned.Function, "COLLECT_") && spec.Expressions.GetCollectListLimit()+spec.Expressions.GetCollectSetLimit() > 0
-		calls = append(calls, call{accumulator, planned.Function, capped})
+		c := call{Accumulator: accumulator, name: planned.Function, capped: strings.HasPrefix(planned.Function, "COLLECT_")}
+		if collector, ok := accumulator.(function.Collector); ok && collector.Collection().Shown == 0 {
+			c.distinct = collector
+		}
+		calls = append(calls, c)
 	}
 	return calls, nil
 }

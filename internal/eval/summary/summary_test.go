@@ -202,3 +202,15 @@ func BenchmarkSummary(b *testing.B) {
 		})
 	}
 }
+
+// The values take more than any one state may hold.
+func TestADistinctCountOfAnySize(t *testing.T) {
+	const distinct = 600_000
+	rows := make([]row, distinct+5000)
+	for i := range rows {
+		rows[i] = row{1, 1<<60 + int64(i%distinct)}
+	}
+	if got := answer(t, grouped(t, "COUNT_DISTINCT", nil), 1<<20, rows); !slices.Equal(got, []row{{1, distinct}}) {
+		t.Errorf("got %v", got)
+	}
+}

@@ -2104,8 +2104,13 @@ type AggregateCall struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Function string                 `protobuf:"bytes,1,opt,name=function,proto3" json:"function,omitempty"`
 	// Columns of the input, and literals for settings such as TOPK's k.
-	Arguments     []*Expr `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty"`
-	Type          *Type   `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
+	Arguments []*Expr `protobuf:"bytes,2,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	Type      *Type   `protobuf:"bytes,3,opt,name=type,proto3" json:"type,omitempty"`
+	// Rows may be taken back, so the state holds sums of DOUBLEs without rounding.
+	Exact bool `protobuf:"varint,4,opt,name=exact,proto3" json:"exact,omitempty"`
+	// Unset in the calls of a version 1 plan and of those that replace it. There a SUM has the type
+	// of its argument, and no call is exact.
+	WideSums      bool `protobuf:"varint,5,opt,name=wide_sums,json=wideSums,proto3" json:"wide_sums,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2159,6 +2164,20 @@ func (x *AggregateCall) GetType() *Type {
 		return x.Type
 	}
 	return nil
+}
+
+func (x *AggregateCall) GetExact() bool {
+	if x != nil {
+		return x.Exact
+	}
+	return false
+}
+
+func (x *AggregateCall) GetWideSums() bool {
+	if x != nil {
+		return x.WideSums
+	}
+	return false
 }
 
 // Join is what all joins share. The inputs are left, then right. The node's columns are the join
@@ -3168,11 +3187,13 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PARTIAL\x10\x01\x12\x0f\n" +
-	"\vPHASE_FINAL\x10\x02\"\x7f\n" +
+	"\vPHASE_FINAL\x10\x02\"\xb2\x01\n" +
 	"\rAggregateCall\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12-\n" +
 	"\targuments\x18\x02 \x03(\v2\x0f.sluice.v1.ExprR\targuments\x12#\n" +
-	"\x04type\x18\x03 \x01(\v2\x0f.sluice.v1.TypeR\x04type\"\xe2\x01\n" +
+	"\x04type\x18\x03 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12\x14\n" +
+	"\x05exact\x18\x04 \x01(\bR\x05exact\x12\x1b\n" +
+	"\twide_sums\x18\x05 \x01(\bR\bwideSums\"\xe2\x01\n" +
 	"\x04Join\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
 	"\tleft_keys\x18\x02 \x03(\x05R\bleftKeys\x12\x1d\n" +

@@ -67,12 +67,12 @@ ASSERT VALUES shares (shop, share) VALUES ('east', 2);
 ASSERT VALUES dead (staff) VALUES (0);
 
 --@test: a sum that overflows names its group
-CREATE STREAM sales (k STRING KEY, n INT) WITH (KAFKA_TOPIC = 'sales', VALUE_FORMAT = 'JSON');
+CREATE STREAM sales (k STRING KEY, n BIGINT) WITH (KAFKA_TOPIC = 'sales', VALUE_FORMAT = 'JSON');
 CREATE TABLE totals WITH (DEAD_LETTER_TOPIC = 'dead') AS SELECT k, SUM(n) AS total FROM sales GROUP BY k;
 CREATE STREAM dead (text STRING) WITH (KAFKA_TOPIC = 'dead', FORMAT = 'KAFKA');
-INSERT INTO sales VALUES ('a', 2147483647);
+INSERT INTO sales VALUES ('a', 9223372036854775807);
 INSERT INTO sales VALUES ('a', 1);
-ASSERT VALUES totals (total) VALUES (2147483647);
+ASSERT VALUES totals (total) VALUES (9223372036854775807);
 ASSERT VALUES totals (total) VALUES (NULL);
 ASSERT VALUES dead (text) VALUES ('{"K":"a","SUM(N)":null}');
 

@@ -31,7 +31,7 @@ func Functions() []fn.Function {
 	algebraic := func(signature string, accumulator func(*fn.Site) (fn.Accumulator, error)) fn.Overload {
 		return fn.Aggregate(signature, accumulator).WithUndo().InAnyOrder()
 	}
-	const deviation = "The sample standard deviation, or 0 for fewer than two values."
+	const deviation = "The sample standard deviation. It is 0 for one value, and NULL for none."
 	return fn.Category("Aggregates",
 		entry("COUNT", "The number of values that are not NULL. COUNT(*) counts every row.",
 			algebraic("(value ANY?) BIGINT", shared(count{}))),
@@ -39,22 +39,24 @@ func Functions() []fn.Function {
 			fn.Aggregate("(value ANY) BIGINT", newCountDistinct).InAnyOrder()),
 		entry("APPROX_COUNT_DISTINCT", "An estimate of the number of different values that are not NULL, in about 16 KiB a group. The standard error is 0.8%.",
 			fn.Aggregate("(value ANY) BIGINT", newSketch).InAnyOrder()),
-		entry("SUM", "The sum, or 0 for no values. A sum that does not fit its type is an error and gives NULL.",
-			algebraic("(value $) $", newSum).For("INT", "BIGINT", "DOUBLE", "DECIMAL")),
+		entry("SUM", fmt.Sprintf("The sum, or 0 for no values. That of a DECIMAL has %d more digits. A sum that does not fit its type is an error and gives NULL.", sumDigits),
+			algebraic("(value $) BIGINT", newSum).For("INT", "BIGINT"),
+			algebraic("(value DOUBLE) DOUBLE", newSum),
+			algebraic("(value DECIMAL) DECIMAL", newSum).Typed(decimalSumType)),
 		entry("SUM_LIST", "The sum of all the elements of all the arrays.",
 			algebraic("(values ARRAY<$>) $", newSumList).For(summable...)),
-		entry("AVG", "The mean, or 0 for no values.",
+		entry("AVG", "The mean, or NULL for no values.",
 			algebraic("(value $) DOUBLE", newAverage).For(summable...)),
 		entry("MIN", "The smallest value, or NULL if there is none.",
 			fn.Aggregate("(value $) $", newExtreme(-1)).For(ordered...).AsExtreme(-1).InAnyOrder()),
 		entry("MAX", "The largest value, or NULL if there is none.",
 			fn.Aggregate("(value $) $", newExtreme(1)).For(ordered...).AsExtreme(1).InAnyOrder()),
-		entry("STDDEV_SAMPLE", deviation, algebraic("(value DOUBLE) DOUBLE", shared(variance{root: true}))),
-		entry("STDDEV_SAMP", deviation, algebraic("(value DOUBLE) DOUBLE", shared(variance{root: true}))),
-		entry("VAR_SAMP", "The sample variance, or 0 for fewer than two values.",
-			algebraic("(value DOUBLE) DOUBLE", shared(variance{}))),
+		entry("STDDEV_SAMPLE", deviation, algebraic("(value DOUBLE) DOUBLE", newVariance(true))),
+		entry("STDDEV_SAMP", deviation, algebraic("(value DOUBLE) DOUBLE", newVariance(true))),
+		entry("VAR_SAMP", "The sample variance. It is 0 for one value, and NULL for none.",
+			algebraic("(value DOUBLE) DOUBLE", newVariance(false))),
 		entry("CORRELATION", "Pearson's coefficient over the pairs with no NULL. It is NaN for fewer than two pairs or no spread.",
-			algebraic("(x DOUBLE, y DOUBLE) DOUBLE", shared(correlation{}))),
+			algebraic("(x DOUBLE, y DOUBLE) DOUBLE", newCorrelation)),
 		entry("COLLECT_LIST", "All the values, NULLs included, in order of arrival.",
 			fn.Aggregate("(value T) ARRAY<T>", newCollectList).WithUndo()),
 		entry("COLLECT_SET", "The different values, NULL included, in order of first arrival.",
@@ -83,7 +85,7 @@ func shared(a fn.Accumulator) func(*fn.Site) (fn.Accumulator, error) {
 // maxStateBytes leaves room in a stored value for its framing and a few small accumulators.
 const maxStateBytes = limits.StateValueBytes - 4096
 
-var errStateFull = fmt.Errorf("%w: the group's state has reached the limit of %d bytes", fn.ErrIgnored, limits.StateValueBytes)
+var errStateFull = fmt.Errorf("%w: the limit is %d bytes", fn.ErrFull, limits.StateValueBytes)
 
 // noUndo is part of each accumulator that is not Undoable.
 type noUndo struct{}

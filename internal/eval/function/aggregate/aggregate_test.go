@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/big"
 	"math/rand/v2"
 	"slices"
 	"strconv"
@@ -32,7 +33,9 @@ type group struct {
 	state    []byte
 }
 
+// newGroup makes the call exact if it starts with that word.
 func newGroup(t *testing.T, call string, typ *types.Type, settings *pb.ExprSettings) *group {
+	call, exact := strings.CutPrefix(call, "exact ")
 	g := &group{t: t, x: vector.New(typ), n: vector.New(types.Int)}
 	g.n.SetInt(g.n.Grow(1), 0)
 	var args []*pb.Expr
@@ -49,7 +52,7 @@ func newGroup(t *testing.T, call string, typ *types.Type, settings *pb.ExprSetti
 	}
 	site, err := builtin.Table().Lookup(words[0]).Resolve(args)
 	g.check(err)
-	site.Settings, g.overload, g.result = settings, site.Overload, site.Result
+	site.Settings, site.Exact, g.overload, g.result = settings, exact, site.Overload, site.Result
 	g.Accumulator, err = site.Accumulator()
 	g.check(err)
 	g.state = g.initial()
@@ -75,6 +78,8 @@ func (g *group) take(value string) (err error) {
 		for i, element := range elements {
 			g.check(sqlvalue.ParseText([]byte(element), g.x.Children[0], i))
 		}
+	} else if f, err := strconv.ParseFloat(value, 64); err == nil && g.x.Type == types.Double {
+		g.x.SetFloat(0, f)
 	} else if value != "null" {
 		g.check(sqlvalue.ParseText([]byte(value), g.x, 0))
 	}
@@ -111,14 +116,21 @@ func TestResults(t *testing.T) {
 		{"COUNT x", types.String, "a null b", "2"},
 		{"COUNT_DISTINCT x", types.String, "a null b a", "2"},
 		{"SUM x", types.Int, "", "0"},
-		{"SUM x", types.Int, "2147483647 1", "error"},
+		{"SUM x", types.Int, "2147483647 1", "2147483648"},
 		{"SUM x", types.BigInt, largest + " " + largest + " -5 ~" + largest, "9223372036854775802"},
 		{"SUM x", types.BigInt, "-9223372036854775808", "-9223372036854775808"},
-		{"SUM x", types.Decimal(3, 1), "99.9 0.1", "error"},
+		{"SUM x", types.Decimal(3, 1), "99.9 0.1", "100.0"},
+		{"SUM x", types.BigInt, largest + " 1", "error"},
 		{"SUM x", types.Decimal(40, 1), "1e30 -3e30 0.5 ~1e30", "-2999999999999999999999999999999.5"},
+		{"exact SUM x", types.Double, "1 Infinity", "+Inf"},
+		{"exact SUM x", types.Double, "-Infinity Infinity", "NaN"},
+		{"exact AVG x", types.Double, "1 ~1", "null"},
+		{"exact VAR_SAMP x", types.Double, "1 2 NaN", "NaN"},
+		{"exact CORRELATION x x", types.Double, "0.1 0.1 7 ~7", "NaN"},
 		{"SUM_LIST x", types.Array(types.Int), "1+2 null 4+5 ~1+2", "9"},
 		{"AVG x", types.BigInt, largest + " " + largest, "9223372036854775808.0000"},
-		{"AVG x", types.Double, "null", "0.0000"},
+		{"AVG x", types.Double, "null", "null"},
+		{"VAR_SAMP x", types.Double, "1 ~1", "null"},
 		{"AVG x", types.Int, "1 2", "1.5000"},
 		{"MIN x", types.Date, "2031 null 2030-05", "2030-05-01"},
 		{"MIN x", types.Double, "", "null"},
@@ -160,6 +172,7 @@ func TestMergesAndUndosEqualPlainAdds(t *testing.T) {
 		"COLLECT_LIST x": all, "COLLECT_SET x": all, "TOPK x 3": all, "TOPK x n 3": all, "TOPKDISTINCT x 3": all,
 		"EARLIEST_BY_OFFSET x": all, "LATEST_BY_OFFSET x false": all, "EARLIEST_BY_OFFSET x 3": all, "LATEST_BY_OFFSET x 3": all,
 		"SUM x": numbers, "AVG x": numbers[:2], "VAR_SAMP x": numbers[1:2], "CORRELATION x x": numbers[1:2], "HISTOGRAM x": all[:1],
+		"exact SUM x": numbers, "exact AVG x": numbers[:2], "exact STDDEV_SAMP x": numbers[1:2], "exact CORRELATION x x": numbers[1:2],
 	} {
 		for seed := range uint64(40) {
 			r := rand.New(rand.NewPCG(seed, 0))
@@ -260,9 +273,52 @@ func TestLimitsAreReported(t *testing.T) {
 		for i := range c.taken {
 			g.check(g.take(strconv.Itoa(i) + c.padding))
 		}
-		before := g.text()
-		if err := g.take("last" + c.padding); !errors.Is(err, fn.ErrIgnored) || g.text() != before {
+		before, want := g.text(), fn.ErrFull
+		if c.padding == "" {
+			want = fn.ErrIgnored
+		}
+		if err := g.take("last" + c.padding); !errors.Is(err, want) || g.text() != before {
 			t.Errorf("%s took value %d, with error %v", c.call, c.taken+1, err)
+		}
+	}
+}
+
+// Rows of any size come and go. The results must be those of exact fractions over the rows that stay.
+func TestExactStatisticsForgetRemovedRows(t *testing.T) {
+	passing := []string{"NaN", "Infinity", "-Infinity", "1.7e308", "1.7e308", "-1e17", "4.9e-324"}
+	for seed := range uint64(200) {
+		r := rand.New(rand.NewPCG(seed, 0))
+		n, scale := 2+r.IntN(8), math.Pow(10, float64(r.IntN(200)-100))
+		values := slices.Clone(passing[r.IntN(len(passing)):])
+		leaving := slices.Clone(values)
+		sum, squares := new(big.Rat), new(big.Rat)
+		for range n {
+			f := (r.NormFloat64() + float64(seed%2)*1e9) * scale
+			x := new(big.Rat).SetFloat64(f)
+			values = append(values, strconv.FormatFloat(f, 'e', -1, 64))
+			sum.Add(sum, x)
+			squares.Add(squares, x.Mul(x, x))
+		}
+		r.Shuffle(len(values), func(i, j int) { values[i], values[j] = values[j], values[i] })
+		mean := new(big.Rat).Quo(sum, big.NewRat(int64(n), 1))
+		squares.Sub(squares, new(big.Rat).Mul(sum, mean))
+		float := func(x *big.Rat) float64 { f, _ := x.Float64(); return f }
+		variance := float(squares) / float64(n-1)
+		for call, want := range map[string]float64{
+			"SUM x": float(sum), "AVG x": float(mean), "VAR_SAMP x": variance, "STDDEV_SAMP x": math.Sqrt(variance), "CORRELATION x x": 1,
+		} {
+			g := newGroup(t, "exact "+call, types.Double, nil)
+			for _, value := range values {
+				g.check(g.take(value))
+			}
+			for _, value := range leaving {
+				g.check(g.take("~" + value))
+			}
+			out := vector.New(types.Double)
+			g.check(g.Result(g.state, out, out.Grow(1)))
+			if got := out.Floats[0]; got != want && (call == "SUM x" || !(math.Abs(got/want-1) < 1e-15)) {
+				t.Fatalf("%s, seed %d: got %v, want %v", call, seed, got, want)
+			}
 		}
 	}
 }

@@ -2,15 +2,14 @@ package aggregate
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/binary"
-	"iter"
 	"math/bits"
 
 	"github.com/zeebo/xxh3"
 
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	fn "github.com/sluice-sql/sluice/internal/eval/function"
 )
 
 // The 4-byte fields at the start of a bag.
@@ -66,8 +65,25 @@ func (b *bag) find(state, key []byte) (slot, end int) {
 	}
 }
 
-// all yields the live keys and their counts.
-func (b *bag) all(state []byte) iter.Seq2[[]byte, int64] {
+func (b *bag) collection(shown int64) fn.Collection {
+	return fn.Collection{Keeps: fn.KeepsDistinct, Limit: int64(b.limit), AtLimit: b.atLimit, Shown: shown, Counted: b.counted}
+}
+
+func (b *bag) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
+	return sqlvalue.AppendKey(dst, args[0], row)
+}
+
+// Pack makes a bag with no slots.
+func (b *bag) Pack(dst []byte, entries fn.Entries) []byte {
+	dst = append(dst[:0], make([]byte, 4*bagFirstSlot)...)
+	for key, count := range entries {
+		dst = b.push(dst, key, count)
+	}
+	return dst
+}
+
+// Entries yields the live keys and their counts.
+func (b *bag) Entries(state []byte) fn.Entries {
 	return func(yield func([]byte, int64) bool) {
 		for offset := 4 * (bagFirstSlot + field(state, bagSlots)); offset < len(state); {
 			key, end := entryAt(state, offset)
@@ -114,6 +130,10 @@ func slotsFor(live int) int { return max(1<<bits.Len(uint(2*live)), minBagSlots)
 
 func (b *bag) insert(state []byte, slot int, key []byte, count int64) []byte {
 	setField(state, slot, len(state))
+	return b.push(state, key, count)
+}
+
+func (b *bag) push(state, key []byte, count int64) []byte {
 	setField(state, bagLive, field(state, bagLive)+1)
 	setField(state, bagEntries, field(state, bagEntries)+1)
 	if state = appendEntry(state, key); b.counted {
@@ -126,7 +146,7 @@ func (b *bag) rebuild(state []byte, slots int) []byte {
 	b.old = append(b.old[:0], state...)
 	state = append(state[:0], make([]byte, 4*(bagFirstSlot+slots))...)
 	setField(state, bagSlots, slots)
-	for key, count := range b.all(b.old) {
+	for key, count := range b.Entries(b.old) {
 		slot, _ := b.find(state, key)
 		state = b.insert(state, slot, key, count)
 	}
@@ -134,7 +154,7 @@ func (b *bag) rebuild(state []byte, slots int) []byte {
 }
 
 func (b *bag) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	b.key = sqlvalue.AppendKey(b.key[:0], args[0], row)
+	b.key = b.AppendEntry(b.key[:0], args, row)
 	return b.add(state, b.key, 1)
 }
 
@@ -143,7 +163,7 @@ func (b *bag) Remove(state []byte, args []*vector.Vector, row int) ([]byte, erro
 	if !b.counted {
 		return noUndo{}.Remove(state, args, row)
 	}
-	b.key = sqlvalue.AppendKey(b.key[:0], args[0], row)
+	b.key = b.AppendEntry(b.key[:0], args, row)
 	_, end := b.find(state, b.key)
 	if end == 0 {
 		return state, nil
@@ -161,11 +181,11 @@ func (b *bag) Merge(state, later []byte) ([]byte, error) {
 	if len(state) == 0 {
 		return append(state, later...), nil
 	}
-	var first error
-	for key, count := range b.all(later) {
+	var total error
+	for key, count := range b.Entries(later) {
 		var err error
 		state, err = b.add(state, key, count)
-		first = cmp.Or(first, err)
+		total = fn.AddError(total, err, count)
 	}
-	return state, first
+	return state, total
 }

@@ -13,6 +13,15 @@ type countDistinct struct{ bag }
 
 func newCountDistinct(*fn.Site) (fn.Accumulator, error) { return &countDistinct{}, nil }
 
+func (c *countDistinct) Collection() fn.Collection { return c.collection(0) }
+
+func (c *countDistinct) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
+	if args[0].IsNull(row) {
+		return dst
+	}
+	return c.bag.AppendEntry(dst, args, row)
+}
+
 func (c *countDistinct) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
 	if args[0].IsNull(row) {
 		return state, nil
@@ -37,9 +46,11 @@ func newHistogram(site *fn.Site) (fn.Accumulator, error) {
 	return &collection{bag{counted: true, limit: histogramKeys, atLimit: limitError(site, histogramKeys)}}, nil
 }
 
+func (c *collection) Collection() fn.Collection { return c.collection(fn.AllEntries) }
+
 func (c *collection) Result(state []byte, out *vector.Vector, row int) error {
 	i := out.SetElements(row, field(state, bagLive))
-	for key, count := range c.all(state) {
+	for key, count := range c.Entries(state) {
 		if err := decodeCopy(key, out, out.Children[:1], i); err != nil {
 			return nullIf(err, out, row)
 		}
@@ -56,12 +67,14 @@ type attribute struct{ bag }
 
 func newAttribute(*fn.Site) (fn.Accumulator, error) { return &attribute{bag{counted: true}}, nil }
 
+func (a *attribute) Collection() fn.Collection { return a.collection(1) }
+
 func (a *attribute) Result(state []byte, out *vector.Vector, row int) error {
 	if out.Clear(row); field(state, bagLive) != 1 {
 		return nil
 	}
 	var err error
-	for key := range a.all(state) {
+	for key := range a.Entries(state) {
 		_, err = rowcodec.DecodeValue(out.Arena.Copy(key), out, row)
 	}
 	return nullIf(err, out, row)

@@ -1,7 +1,6 @@
 package aggregate
 
 import (
-	"cmp"
 	"encoding/binary"
 	"fmt"
 	"iter"
@@ -84,21 +83,42 @@ func (l list) setArray(first int, out *vector.Vector, row int) error {
 	return nil
 }
 
-// addAll adds each of the entries to state, and returns the first error.
+// addAll adds each of the entries to state, whatever errors some of them meet.
 func addAll(state list, entries iter.Seq2[int, []byte], add func(list, []byte) (list, error)) ([]byte, error) {
-	var first error
+	var total error
 	for _, entry := range entries {
 		var err error
 		state, err = add(state, entry)
-		first = cmp.Or(first, err)
+		total = fn.AddError(total, err, 1)
 	}
-	return state, first
+	return state, total
+}
+
+// listed is part of each accumulator whose state is a list.
+type listed struct{ growing }
+
+func (listed) Entries(state []byte) fn.Entries {
+	return func(yield func([]byte, int64) bool) {
+		for _, entry := range list(state).entries() {
+			if !yield(entry, 1) {
+				return
+			}
+		}
+	}
+}
+
+func (listed) Pack(dst []byte, entries fn.Entries) []byte {
+	packed := list(dst[:0])
+	for entry := range entries {
+		packed = packed.push(entry)
+	}
+	return packed
 }
 
 // collectList undoes a value by appending it again, behind removalMark, and cancels such pairs
 // in bulk, so that an undo needs no search. The list's note counts the removals.
 type collectList struct {
-	growing
+	listed
 	limit   int
 	atLimit error
 	entry   []byte
@@ -119,13 +139,25 @@ func limitError(site *fn.Site, limit int) error {
 	return fmt.Errorf("%w: %s has reached its limit of %d values", fn.ErrIgnored, site.Function.Name, limit)
 }
 
+func (c *collectList) Collection() fn.Collection {
+	return fn.Collection{Keeps: fn.KeepsFirst, Limit: int64(c.limit), AtLimit: c.atLimit, Shown: fn.AllEntries}
+}
+
+func (c *collectList) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
+	return sqlvalue.AppendKey(dst, args[0], row)
+}
+
+func (c *collectList) Entries(state []byte) fn.Entries {
+	return c.listed.Entries(c.withoutRemovals(state))
+}
+
 func (c *collectList) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	c.entry = sqlvalue.AppendKey(c.entry[:0], args[0], row)
+	c.entry = c.AppendEntry(c.entry[:0], args, row)
 	return c.add(state, c.entry)
 }
 
 func (c *collectList) Remove(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	c.entry = sqlvalue.AppendKey(append(c.entry[:0], removalMark), args[0], row)
+	c.entry = c.AppendEntry(append(c.entry[:0], removalMark), args, row)
 	return c.add(state, c.entry)
 }
 
@@ -179,9 +211,14 @@ func (c *collectList) Merge(state, later []byte) ([]byte, error) {
 }
 
 func (c *collectList) Result(state []byte, out *vector.Vector, row int) error {
-	if field(state, listNote) > 0 {
-		c.settled = settle(append(c.settled[:0], state...))
-		state = c.settled
+	return c.withoutRemovals(state).setArray(0, out, row)
+}
+
+// withoutRemovals is settle for a state that must stay as it is.
+func (c *collectList) withoutRemovals(state []byte) list {
+	if field(state, listNote) == 0 {
+		return state
 	}
-	return list(state).setArray(0, out, row)
+	c.settled = settle(append(c.settled[:0], state...))
+	return c.settled
 }

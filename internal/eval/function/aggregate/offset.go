@@ -49,17 +49,31 @@ func (a *arrival) Merge(state, later []byte) ([]byte, error) {
 // arrivals is the first or the last k values. Its list holds up to 2k, so that it is seldom cut.
 type arrivals struct {
 	noUndo
-	growing
+	listed
 	k                 int
 	latest, skipNulls bool
 	entry             []byte
 }
 
-func (a *arrivals) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+func (a *arrivals) Collection() fn.Collection {
+	c := fn.Collection{Keeps: fn.KeepsFirst, Limit: int64(a.k), Shown: fn.AllEntries}
+	if a.latest {
+		c.Keeps = fn.KeepsLast
+	}
+	return c
+}
+
+func (a *arrivals) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
 	if a.skipNulls && args[0].IsNull(row) {
+		return dst
+	}
+	return rowcodec.AppendValue(dst, args[0], row)
+}
+
+func (a *arrivals) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	if a.entry = a.AppendEntry(a.entry[:0], args, row); len(a.entry) == 0 {
 		return state, nil
 	}
-	a.entry = rowcodec.AppendValue(a.entry[:0], args[0], row)
 	return a.add(state, a.entry)
 }
 
@@ -104,11 +118,26 @@ type sequenced struct {
 	entries [][]byte
 }
 
+func (s *sequenced) Collection() fn.Collection {
+	c := s.arrivals.Collection()
+	if c.Numbered = true; s.bare {
+		c.Keeps = fn.KeepsOne
+	}
+	return c
+}
+
+func (s *sequenced) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
+	entry := s.arrivals.AppendEntry(dst, args, row)
+	if len(entry) == len(dst) {
+		return dst
+	}
+	return binary.LittleEndian.AppendUint64(entry, uint64(*s.sequence))
+}
+
 func (s *sequenced) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	if s.skipNulls && args[0].IsNull(row) {
+	if s.entry = s.AppendEntry(s.entry[:0], args, row); len(s.entry) == 0 {
 		return state, nil
 	}
-	s.entry = binary.LittleEndian.AppendUint64(rowcodec.AppendValue(s.entry[:0], args[0], row), uint64(*s.sequence))
 	return s.add(state, s.entry)
 }
 

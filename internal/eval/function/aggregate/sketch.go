@@ -59,7 +59,7 @@ func (s *sketch) densify(state []byte) []byte {
 	dense := make([]byte, firstRegister+registers)
 	setField(dense, 0, denseMark)
 	setField(dense, firstTally, registers)
-	for hash := range s.sparse.all(state) {
+	for hash := range s.sparse.Entries(state) {
 		observe(dense, hash)
 	}
 	return append(state[:0], dense...)
@@ -80,7 +80,7 @@ func raise(dense []byte, register, rank int) {
 
 func (s *sketch) Merge(state, later []byte) (_ []byte, err error) {
 	if !isDense(later) {
-		for hash := range s.sparse.all(later) {
+		for hash := range s.sparse.Entries(later) {
 			if state, err = s.add(state, hash); err != nil {
 				break
 			}

@@ -4,10 +4,20 @@ import (
 	"math"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	fn "github.com/sluice-sql/sluice/internal/eval/function"
 )
 
 // variance's state is three doubles: the count, the sum, and the sum of squared distances from the mean.
 type variance struct{ root bool }
+
+func newVariance(root bool) func(*fn.Site) (fn.Accumulator, error) {
+	return func(site *fn.Site) (fn.Accumulator, error) {
+		if site.Exact {
+			return newMoments(varianceTerms, func(m *moments) (float64, bool) { return m.variance(root) }), nil
+		}
+		return variance{root}, nil
+	}
+}
 
 func (variance) Size() int { return 3 * 8 }
 
@@ -61,6 +71,10 @@ func addFloats(state, later words) []byte {
 }
 
 func (v variance) Result(state []byte, out *vector.Vector, row int) error {
+	if words(state).float(0) == 0 {
+		out.Clear(row)
+		return nil
+	}
 	var result float64
 	if w := words(state); w.float(0) > 1 {
 		result = w.float(2) / (w.float(0) - 1)
@@ -74,6 +88,13 @@ func (v variance) Result(state []byte, out *vector.Vector, row int) error {
 
 // correlation's state is six doubles: the sums of 1, x, y, x², y² and xy.
 type correlation struct{}
+
+func newCorrelation(site *fn.Site) (fn.Accumulator, error) {
+	if site.Exact {
+		return newMoments(correlationTerms, (*moments).correlation), nil
+	}
+	return correlation{}, nil
+}
 
 func (correlation) Size() int { return 6 * 8 }
 

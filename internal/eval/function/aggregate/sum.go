@@ -5,6 +5,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -55,7 +56,20 @@ func sumOf(t *types.Type) sum {
 	return sum{size: 8 * (max(t.Precision-1, 0)/decimal.SmallDigits + 2)}
 }
 
-func newSum(site *fn.Site) (fn.Accumulator, error) { return sumOf(site.Result), nil }
+func newSum(site *fn.Site) (fn.Accumulator, error) {
+	if site.Exact && site.Result == types.Double {
+		return newMoments(sumTerms, (*moments).sum), nil
+	}
+	return sumOf(site.Args[0].Type), nil
+}
+
+// sumDigits gives a DECIMAL sum room for ten billion of the largest values.
+const sumDigits = 10
+
+func decimalSumType(site *fn.Site) (*types.Type, error) {
+	t := site.Args[0].Type
+	return types.Decimal(min(t.Precision+sumDigits, limits.DecimalDigits), t.Scale), nil
+}
 
 func (s sum) Size() int { return s.size }
 
@@ -137,7 +151,12 @@ func (s sum) Result(state []byte, out *vector.Vector, row int) error {
 // sumList has the state of a sum.
 type sumList struct{ sum }
 
-func newSumList(site *fn.Site) (fn.Accumulator, error) { return sumList{sumOf(site.Result)}, nil }
+func newSumList(site *fn.Site) (fn.Accumulator, error) {
+	if site.Exact && site.Result == types.Double {
+		return newMoments(sumTerms, (*moments).sum), nil
+	}
+	return sumList{sumOf(site.Result)}, nil
+}
 
 func (s sumList) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
 	return s.addAll(state, args[0], row, 1), nil
@@ -159,7 +178,12 @@ func (s sumList) addAll(state []byte, array *vector.Vector, row int, sign int64)
 // average's state is a count and then a sum.
 type average struct{ sum sum }
 
-func newAverage(site *fn.Site) (fn.Accumulator, error) { return average{sumOf(site.Args[0].Type)}, nil }
+func newAverage(site *fn.Site) (fn.Accumulator, error) {
+	if site.Exact && site.Args[0].Type == types.Double {
+		return newMoments(sumTerms, (*moments).mean), nil
+	}
+	return average{sumOf(site.Args[0].Type)}, nil
+}
 
 func (a average) Size() int { return 8 + a.sum.size }
 
@@ -185,7 +209,7 @@ func (a average) Merge(state, later []byte) ([]byte, error) {
 func (a average) Result(state []byte, out *vector.Vector, row int) error {
 	switch n := float64(words(state).int(0)); {
 	case n == 0:
-		out.SetFloat(row, 0)
+		out.Clear(row)
 	case a.sum.double:
 		out.SetFloat(row, words(state).float(1)/n)
 	default:

@@ -16,7 +16,7 @@ import (
 // costs O(log k) a row. The note is the offset of the kth, which a new row must beat; or 0.
 type top struct {
 	noUndo
-	growing
+	listed
 	k, columns int
 	distinct   bool
 
@@ -46,11 +46,21 @@ func topRowsType(site *fn.Site) (*types.Type, error) {
 	return types.Array(types.Struct(fields...)), nil
 }
 
-func (t *top) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+func (t *top) Collection() fn.Collection {
+	return fn.Collection{Keeps: fn.KeepsLargest, Limit: int64(t.k), Shown: fn.AllEntries, SortType: t.values.Type, Distinct: t.distinct}
+}
+
+func (t *top) AppendEntry(dst []byte, args []*vector.Vector, row int) []byte {
 	if args[0].IsNull(row) {
+		return dst
+	}
+	return rowcodec.Append(dst, args[:t.columns], row)
+}
+
+func (t *top) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	if t.entry = t.AppendEntry(t.entry[:0], args, row); len(t.entry) == 0 {
 		return state, nil
 	}
-	t.entry = rowcodec.Append(t.entry[:0], args[:t.columns], row)
 	return t.add(state, t.entry)
 }
 

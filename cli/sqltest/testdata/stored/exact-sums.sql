@@ -1,0 +1,8 @@
+CREATE TABLE t (id INT PRIMARY KEY, g STRING, x DOUBLE) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT g, SUM(x) AS total, VAR_SAMP(x) AS spread, CORRELATION(x, -x) AS r FROM t GROUP BY g;
+INSERT INTO t (ROWTIME, id, g, x) VALUES (1, 1, 'a', 1e17);
+INSERT INTO t (ROWTIME, id, g, x) VALUES (2, 2, 'a', 1);
+INSERT INTO t (ROWTIME, id, g, x) VALUES (3, 3, 'a', 3);
+-- Saved here.
+DELETE FROM t WHERE id = 1;
+ASSERT VALUES o VALUES ('a', 4.0, 2.0, -1.0);

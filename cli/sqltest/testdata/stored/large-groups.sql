@@ -1,0 +1,11 @@
+CREATE STREAM s (k STRING KEY, n INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT k, COUNT_DISTINCT(w) AS kinds, LEN(COLLECT_SET(w)[3]) AS third, ARRAY_LENGTH(COLLECT_LIST(w)) AS every,
+  HISTOGRAM(w)[RPAD('a', 1502, 'a')] AS twos, LEN(TOPK(w, 4)[4]) AS fourth, LEN(LATEST_BY_OFFSET(w, 4)[1]) AS older
+  FROM (SELECT k, RPAD('a', 1500 + n, 'a') AS w FROM s) v GROUP BY k;
+INSERT INTO s (ROWTIME, k, n) VALUES (1, 'a', 3);
+INSERT INTO s (ROWTIME, k, n) VALUES (2, 'a', 2);
+INSERT INTO s (ROWTIME, k, n) VALUES (3, 'a', 4);
+INSERT INTO s (ROWTIME, k, n) VALUES (4, 'a', 1);
+-- Saved here.
+INSERT INTO s (ROWTIME, k, n) VALUES (5, 'a', 2);
+ASSERT VALUES o VALUES ('a', 4, 1504, 5, 2, 1502, 1502);

@@ -1,0 +1,266 @@
+package operator
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+)
+
+const (
+	// inlineBytes bounds a state that lies in its group's value, all of which a commit logs.
+	inlineBytes = 4 << 10
+	// maxEntryBytes leaves a collection's page room for other entries.
+	maxEntryBytes = limits.StateValueBytes / 4 * 3
+	// entryOverhead is what limits.CollectedBytes adds for each entry.
+	entryOverhead = 4
+)
+
+var errResultTooLarge = fmt.Errorf("the group's values are past the limit of %d bytes for one result", limits.CollectedBytes)
+
+// reference is the state of a call whose entries are in a collection: four bytes of 0xFF, then its fields (8 bytes each).
+type reference struct {
+	id, entries, bytes int64
+	// The places in the order of arrival that have been given out are from first up to next.
+	first, next int64
+}
+
+const referenceMark = math.MaxUint32
+
+func isReference(state []byte) bool { return len(state) > 0 && uint32At(state) == referenceMark }
+
+func (r *reference) read(state []byte) {
+	*r = reference{int64At(state[4:]), int64At(state[12:]), int64At(state[20:]), int64At(state[28:]), int64At(state[36:])}
+}
+
+func (r *reference) write(state []byte) []byte {
+	state = appendUint32(state[:0], referenceMark)
+	for _, field := range [...]int64{r.id, r.entries, r.bytes, r.first, r.next} {
+		state = appendInt64(state, field)
+	}
+	return state
+}
+
+// count records that an entry came, or with -1 that it went.
+func (r *reference) count(entry []byte, sign int64) {
+	r.entries += sign
+	r.bytes += sign * int64(len(entry)+entryOverhead)
+}
+
+// place gives out the place after all others, or the one before them.
+func (r *reference) place(early bool) int64 {
+	if early {
+		r.first--
+		return r.first
+	}
+	r.next++
+	return r.next - 1
+}
+
+// collector lets a growing aggregate take groups of any size. It leaves a small state to the
+// function, and moves the entries of a large one to a collection, where each costs the same.
+type collector struct {
+	function.Collector
+	rules       function.Collection
+	keeper      keeper
+	collections *collections
+	// undoes is set over a table.
+	undoes bool
+
+	// target is the collection that is being changed.
+	target        reference
+	entry, packed []byte
+}
+
+// newCollector returns nil for an accumulator that has no use for a collection.
+func newCollector(accumulator function.Accumulator, shared *collections, undoes bool) *collector {
+	inner, ok := accumulator.(function.Collector)
+	if !ok || inner.Collection().Keeps == function.KeepsOne {
+		return nil
+	}
+	rules := inner.Collection()
+	return &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes}
+}
+
+func (c *collector) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	if !isReference(state) {
+		return c.moveIfLarge(c.Collector.Add(state, args, row))
+	}
+	if c.entry = c.AppendEntry(c.entry[:0], args, row); len(c.entry) == 0 {
+		return state, nil
+	}
+	c.target.read(state)
+	err := c.add(c.entry, 1, false)
+	return c.target.write(state), err
+}
+
+func (c *collector) Remove(state []byte, args []*vector.Vector, row int) ([]byte, error) {
+	if !isReference(state) {
+		return c.moveIfLarge(c.Collector.Remove(state, args, row))
+	}
+	c.entry = c.AppendEntry(c.entry[:0], args, row)
+	c.target.read(state)
+	if c.keeper.remove(&c.collections.writing, &c.target, c.entry); c.target.entries == 0 {
+		return state[:0], nil
+	}
+	return c.target.write(state), nil
+}
+
+// add puts an entry in the target.
+func (c *collector) add(entry []byte, rows int64, early bool) error {
+	if len(entry) > maxEntryBytes || c.alwaysTooLarge() {
+		return function.ErrFull
+	}
+	c.collections.added++
+	return c.keeper.add(&c.collections.writing, &c.target, entry, rows, early)
+}
+
+// alwaysTooLarge reports whether the target's result is past the limit and can never shrink, so that keeping it is no use.
+func (c *collector) alwaysTooLarge() bool {
+	onlyGrows := c.rules.Keeps == function.KeepsDistinct || c.rules.Keeps == function.KeepsFirst && !c.rules.Numbered
+	return c.target.bytes > limits.CollectedBytes && c.rules.Shown == function.AllEntries && onlyGrows && !c.undoes
+}
+
+func (c *collector) addAll(entries function.Entries, early bool) (total error) {
+	for entry, rows := range entries {
+		err := c.add(entry, rows, early)
+		if total = function.AddError(total, err, rows); errors.Is(err, function.ErrFull) {
+			break
+		}
+	}
+	return total
+}
+
+// moveIfLarge takes what one of the function's own methods returned.
+func (c *collector) moveIfLarge(state []byte, err error) ([]byte, error) {
+	if len(state) <= inlineBytes {
+		return state, err
+	}
+	if failed := c.open(state); failed != nil {
+		err = failed
+	}
+	return c.target.write(state), err
+}
+
+// open makes a state the target, and gives it a collection if it has none.
+func (c *collector) open(state []byte) error {
+	if isReference(state) {
+		c.target.read(state)
+		return nil
+	}
+	c.target = reference{id: c.collections.newID()}
+	return c.addAll(c.Entries(state), false)
+}
+
+// Merge uses up later's collection, if it has one. It moves the entries of the smaller state, so that none moves often.
+func (c *collector) Merge(state, later []byte) ([]byte, error) {
+	if !isReference(state) && !isReference(later) && len(state)+len(later) <= 2*inlineBytes {
+		return c.moveIfLarge(c.Collector.Merge(state, later))
+	}
+	into, from, early := state, later, false
+	if c.prefersLater(state, later) {
+		into, from, early = later, state, c.rules.Shown == function.AllEntries && !c.rules.Numbered
+	}
+	entries := c.entriesOf(from)
+	if early {
+		entries = backward(entries)
+	}
+	err := c.open(into)
+	if err == nil {
+		err = c.addAll(entries, early)
+	}
+	c.discard(from)
+	return c.target.write(state), err
+}
+
+// prefersLater reports whether it is cheaper, and gives the same result, to put state's entries before later's.
+func (c *collector) prefersLater(state, later []byte) bool {
+	if !isReference(later) {
+		return false
+	}
+	earlierEntries, laterEntries := c.length(state), c.length(later)
+	firstComersWin := c.rules.Limit > 0 && !c.rules.Numbered && c.rules.Keeps != function.KeepsLargest
+	return earlierEntries < laterEntries && (!firstComersWin || earlierEntries+laterEntries <= c.rules.Limit)
+}
+
+func (c *collector) length(state []byte) (n int64) {
+	if isReference(state) {
+		return referenceAt(state).entries
+	}
+	for range c.Entries(state) {
+		n++
+	}
+	return n
+}
+
+func referenceAt(state []byte) (r reference) {
+	r.read(state)
+	return r
+}
+
+func (c *collector) entriesOf(state []byte) function.Entries {
+	if isReference(state) {
+		return c.keeper.entries(&c.collections.reading, referenceAt(state).id)
+	}
+	return c.Entries(state)
+}
+
+func backward(entries function.Entries) function.Entries {
+	type counted struct {
+		entry []byte
+		rows  int64
+	}
+	var all []counted
+	for entry, rows := range entries {
+		all = append(all, counted{entry, rows})
+	}
+	return func(yield func([]byte, int64) bool) {
+		for _, c := range slices.Backward(all) {
+			if !yield(c.entry, c.rows) {
+				return
+			}
+		}
+	}
+}
+
+// discard gives up a state's collection, if it has one. A nil collector has none.
+func (c *collector) discard(state []byte) {
+	if c != nil && isReference(state) {
+		c.collections.discard(referenceAt(state).id)
+	}
+}
+
+// readsCollection reports whether a state's result needs more than the state itself.
+func (c *collector) readsCollection(state []byte) bool {
+	if c == nil || !isReference(state) {
+		return false
+	}
+	r := referenceAt(state)
+	return r.entries <= c.rules.Shown && c.rules.Shown > 0 && r.bytes <= limits.CollectedBytes
+}
+
+// pack returns a state that has the same result and needs no collection. It lasts until the next call.
+func (c *collector) pack(state []byte) []byte {
+	c.packed = c.Pack(c.packed, c.entriesOf(state))
+	return c.packed
+}
+
+// Result takes a state for which readsCollection is false.
+func (c *collector) Result(state []byte, out *vector.Vector, row int) error {
+	if !isReference(state) {
+		return c.Collector.Result(state, out, row)
+	}
+	switch r := referenceAt(state); {
+	case c.rules.Shown == 0:
+		out.SetInt(row, r.entries)
+		return nil
+	case r.entries > c.rules.Shown:
+		return c.Collector.Result(nil, out, row)
+	}
+	out.Clear(row)
+	return errResultTooLarge
+}
