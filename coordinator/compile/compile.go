@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/coordinator/chains"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -59,10 +60,39 @@ func (c *Compiler) FixStart(ctx context.Context, query *pb.Query) error {
 			if err != nil {
 				return err
 			}
-			query.Start = append(query.Start, &pb.StartPosition{Node: node.Id, TopicId: topic.ID, Offsets: offsets})
+			start := &pb.StartPosition{Node: node.Id, TopicId: topic.ID, Offsets: offsets}
+			if scan.FromLatest {
+				if start.ProgressOffset, err = c.recentProgress(ctx, topic.Name); err != nil {
+					return err
+				}
+			}
+			query.Start = append(query.Start, start)
 		}
 	}
 	return nil
+}
+
+// recentProgress returns an offset of a topic's progress topic from which each of its writers is heard.
+// That spares a reader which starts at the end all the earlier entries. A paused writer repeats none.
+func (c *Compiler) recentProgress(ctx context.Context, sink string) (int64, error) {
+	state := c.Store.State()
+	if !state.ProgressTopics[sink].GetCreated() {
+		return 0, nil
+	}
+	for _, query := range state.Catalog.Queries {
+		if query.Paused && chains.SinkOf(query) == sink {
+			return 0, nil
+		}
+	}
+	topic, err := c.Kafka.ExistingTopic(ctx, state.ProgressTopics[sink].Name)
+	if err != nil {
+		return 0, err
+	}
+	offsets, err := c.Kafka.OffsetsAt(ctx, topic, time.Now().Add(-2*kafka.ProgressRepeat).UnixMilli())
+	if err != nil {
+		return 0, err
+	}
+	return max(offsets[0], 0), nil
 }
 
 // deletionWait is how long a statement waits for a topic that is being deleted.

@@ -54,6 +54,7 @@ func (u update) apply(command *pb.Command) error {
 		if uid := c.Provisioned.GetQueryUid(); u.Runs[uid] != nil {
 			run := u.editRun(uid)
 			run.ProvisionedBelow = max(run.ProvisionedBelow, c.Provisioned.Generation+1)
+			u.noteProgressTopic(uid)
 		}
 	case *pb.Command_Fail_:
 		u.fail(c.Fail)
@@ -93,8 +94,9 @@ func (u update) changeCatalog(c *pb.Command_ChangeCatalog) error {
 		u.syncRuns(queriesByUID(u.Catalog), queriesByUID(catalog))
 	}
 	u.Catalog = catalog
-	if len(c.DeleteTopics)+len(c.DeleteSubjects) > 0 {
-		u.Deletions = append(u.Deletions, &pb.Deletion{Index: u.Index, Topics: c.DeleteTopics, Subjects: c.DeleteSubjects})
+	topics := slices.Concat(c.DeleteTopics, u.syncProgressTopics())
+	if len(topics)+len(c.DeleteSubjects) > 0 {
+		u.Deletions = append(u.Deletions, &pb.Deletion{Index: u.Index, Topics: topics, Subjects: c.DeleteSubjects})
 	}
 	receipt := proto.CloneOf(c.Receipt)
 	receipt.Revision = catalog.Revision
@@ -154,7 +156,7 @@ func (u update) restore(backup *pb.Metastore, key []byte) error {
 	// The revision keeps rising, so that no statement checked against the old catalog applies.
 	catalog := message.ShallowCopy(backup.GetCatalog())
 	catalog.Revision = max(catalog.Revision, u.Catalog.GetRevision()) + 1
-	u.Catalog = catalog
+	u.Catalog, u.ProgressTopics = catalog, backup.GetProgressTopics()
 	queries := queriesByUID(catalog)
 	u.syncRuns(nil, queries)
 	for uid, saved := range backup.Runs {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/sluice-sql/sluice/coordinator/chains"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -14,14 +15,16 @@ import (
 type State struct {
 	*pb.Metastore
 	superseded chan struct{}
-	// Both are worked out once, by the first reader that asks.
+	// These are worked out once, by the first reader that asks.
 	queries     func() map[string]*pb.Query
 	assignments func() map[string]*pb.Assignment
+	chains      func() *chains.Graph
 }
 
 func newState(m *pb.Metastore) *State {
 	s := &State{Metastore: m, superseded: make(chan struct{})}
 	s.queries = sync.OnceValue(func() map[string]*pb.Query { return queriesByUID(m.Catalog) })
+	s.chains = sync.OnceValue(func() *chains.Graph { return chains.New(m.Catalog, m.ProgressTopics) })
 	s.assignments = sync.OnceValue(s.assign)
 	return s
 }
@@ -31,6 +34,9 @@ func (s *State) Superseded() <-chan struct{} { return s.superseded }
 
 // Query returns the query with this uid, or nil if it has been dropped.
 func (s *State) Query(uid string) *pb.Query { return s.queries()[uid] }
+
+// Chained returns a persistent or push query as workers are to run it: with what it must know of the other queries.
+func (s *State) Chained(query *pb.Query) *pb.Query { return s.chains().Link(query) }
 
 // Tasks returns the placements of one fragment of a query, by partition.
 func (s *State) Tasks(uid string, fragment uint32) []*pb.Placement {
@@ -64,6 +70,9 @@ func (s *State) assign() map[string]*pb.Assignment {
 	}
 	for _, uid := range slices.Sorted(maps.Keys(s.Runs)) {
 		query := s.Query(uid)
+		if query != nil {
+			query = s.Chained(query)
+		}
 		for _, p := range s.Runs[uid].Tasks {
 			if a := assignments[p.Holder]; a != nil {
 				a.Drained = false

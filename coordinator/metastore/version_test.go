@@ -200,8 +200,11 @@ func TestNoFieldIsLostOnTheWay(t *testing.T) {
 	m := newMachine(t)
 	m.publish(fill(&pb.Metastore{
 		ServiceId: "s",
-		Catalog:   fill(&pb.Catalog{Queries: map[string]*pb.Query{"q": fill(&pb.Query{Id: "q", Uid: "q"})}}),
-		Runs:      map[string]*pb.Run{"q": fill(&pb.Run{Tasks: []*pb.Placement{fill(&pb.Placement{Task: &pb.TaskId{QueryUid: "q"}})}})},
+		Catalog: fill(&pb.Catalog{
+			Sources: map[string]*pb.Source{"x": {Topic: &pb.Topic{Name: "x"}}},
+			Queries: map[string]*pb.Query{"q": fill(&pb.Query{Id: "q", Uid: "q"})},
+		}),
+		Runs: map[string]*pb.Run{"q": fill(&pb.Run{Tasks: []*pb.Placement{fill(&pb.Placement{Task: &pb.TaskId{QueryUid: "q"}})}})},
 	}))
 	m.do(placeTask, "")
 	check(t, m.apply(&pb.Command{Kind: &pb.Command_Register_{Register: &pb.Command_Register{Worker: fill(&pb.Worker{Incarnation: "a"})}}}))

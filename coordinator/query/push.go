@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/coordinator/chains"
 	"github.com/sluice-sql/sluice/coordinator/cluster"
 	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
@@ -46,6 +47,10 @@ func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
 	}
 	if !push.Bounded {
 		go p.endOnGrowth(ctx, query, end)
+	}
+	if !push.Bounded && chains.Stateful(query.Plan) {
+		// Any other shows a topic's records as they lie.
+		push.Query = p.store.State().Chained(query)
 	}
 	err := p.routePush(ctx, push, send)
 	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {

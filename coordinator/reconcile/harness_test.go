@@ -251,6 +251,8 @@ func (k *fakeKafka) CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kaf
 	})
 }
 
+func (*fakeKafka) TopicConfigs(context.Context, string) (map[string]string, error) { return nil, nil }
+
 func (k *fakeKafka) GrowTopic(ctx context.Context, name string, partitions int32) error {
 	return k.call(ctx, "grow", []string{name}, func() { k.topics[name] = partitions })
 }

@@ -30,6 +30,7 @@ type Admin interface {
 	Cluster(ctx context.Context) (kafka.Cluster, error)
 	Topics(ctx context.Context) ([]kafka.Topic, error)
 	CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error)
+	TopicConfigs(ctx context.Context, name string) (map[string]string, error)
 	GrowTopic(ctx context.Context, name string, partitions int32) error
 	DeleteTopics(ctx context.Context, names []string) error
 	DeleteGroup(ctx context.Context, group string) error

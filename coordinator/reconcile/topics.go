@@ -4,13 +4,18 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sluice-sql/sluice/coordinator/chains"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
+
+// minProgressRetention is the least time for which a progress topic keeps its entries.
+const minProgressRetention = 7 * 24 * time.Hour
 
 // queryJob is one name for setting a query up and for cleaning up after it, so that the two never overlap.
 func queryJob(uid string, run *pb.Run) string {
@@ -54,7 +59,12 @@ func (l *Leader) queued(attempt func(context.Context) error) func(context.Contex
 }
 
 func (l *Leader) provision(ctx context.Context, query *pb.Query) error {
-	if err := l.createTopics(ctx, append(l.internalTopics(query), l.Names.DeadLetterTopic())...); err != nil {
+	specs, err := l.progressTopics(ctx, query)
+	if err != nil {
+		return err
+	}
+	specs = append(specs, l.internalTopics(query)...)
+	if err := l.createTopics(ctx, append(specs, l.Names.DeadLetterTopic())...); err != nil {
 		return err
 	}
 	return l.commit(ctx, &pb.Command{Kind: &pb.Command_Provisioned_{Provisioned: &pb.Command_Provisioned{QueryUid: query.Uid, Generation: query.Generation}}})
@@ -83,6 +93,27 @@ func (l *Leader) createTopics(ctx context.Context, specs ...kafka.TopicSpec) err
 		}
 	}
 	return nil
+}
+
+// progressTopics returns the progress topic of a query's sink, unless that has none or it exists.
+// Its entries last as long as the records that they order. A compacted sink keeps no such history.
+func (l *Leader) progressTopics(ctx context.Context, query *pb.Query) ([]kafka.TopicSpec, error) {
+	sink := chains.SinkOf(query)
+	topic := l.Store.State().ProgressTopics[sink]
+	if topic == nil || topic.Created {
+		return nil, nil
+	}
+	configs, err := l.Kafka.TopicConfigs(ctx, sink)
+	if err != nil && !kafka.Denied(err) {
+		return nil, err
+	}
+	retention := minProgressRetention.Milliseconds()
+	if own, err := strconv.ParseInt(configs["retention.ms"], 10, 64); err == nil && configs["cleanup.policy"] != "compact" && (own < 0 || own > retention) {
+		retention = own
+	}
+	spec := kafka.InternalTopic(topic.Name, 1, "delete")
+	spec.Configs["retention.ms"] = strconv.FormatInt(retention, 10)
+	return []kafka.TopicSpec{spec}, nil
 }
 
 func (l *Leader) internalTopics(query *pb.Query) []kafka.TopicSpec {

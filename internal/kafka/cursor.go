@@ -20,6 +20,8 @@ type CursorConfig struct {
 	Watch []record.Partition
 	// MaxOpen, if set, is how long one open transaction may hold the cursor up before that is an error.
 	MaxOpen time.Duration
+	// SkipRemoved makes the cursor go on from the partition's start if it lacks the next offset.
+	SkipRemoved bool
 	// Notify is called, on any goroutine, when Read has something new to say. It must not block.
 	Notify func()
 }

@@ -37,6 +37,9 @@ func (n Names) Shuffle(queryUID string, shuffle uint32) string {
 	return fmt.Sprintf("%sshuffle-%d", n.QueryPrefix(queryUID), shuffle)
 }
 
+// Progress is the progress topic of a sink. It is named after the sink's first writer, which it may outlive.
+func (n Names) Progress(queryUID string) string { return n.Prefix() + "progress-" + queryUID }
+
 // GroupPrefix starts the cluster's consumer groups. Another cluster's may start with it too.
 func (n Names) GroupPrefix() string { return "_sluice-" + n.ServiceID + "-" }
 

@@ -18,6 +18,8 @@ type Outbox struct {
 	bytes int64
 	// now stands for record.Now, once a record has asked for it.
 	now int64
+	// receipt is nil unless one has been asked for.
+	receipt *receipt
 
 	// Producer.Commit sets these.
 	lastPartition record.Partition

@@ -244,7 +244,10 @@ func (p *poller) handleError(c *Cursor, a *partitionFetch) {
 	var unreadable *batchError
 	switch {
 	case errors.Is(a.err, kerr.OffsetOutOfRange):
-		if c.fetchAt == a.offset {
+		if c.fetchAt == a.offset && c.cfg.SkipRemoved {
+			c.fetchAt, c.leader = record.Earliest, noLeader
+			p.fetcher.wake(c)
+		} else if c.fetchAt == a.offset {
 			c.fail(fmt.Errorf("offset %d: %w", a.offset, ErrOutOfRange))
 		}
 	case errors.As(a.err, &unreadable):

@@ -38,6 +38,7 @@ type partitionWrite struct {
 	route   *route
 	// writers are the outboxes that the records came from.
 	writers       []*Outbox
+	owners        owners
 	inTransaction bool
 	// maybeWritten says that the broker may have the first batch, which must then be sent again as it is.
 	maybeWritten bool
@@ -67,9 +68,14 @@ func (p *Producer) gather(outboxes []*Outbox) (writes []*partitionWrite, err err
 				if w == nil {
 					w = &partitionWrite{to: b.to, batcher: b, route: p.routes[b.to], inTransaction: !p.explicit}
 					writes, byPartition[b.to] = append(writes, w), w
-				} else if err := w.batcher.absorb(b); err != nil {
-					return nil, err
 				}
+				w.owners.add(o, b)
+				if w.batcher != b {
+					if err := w.batcher.absorb(b); err != nil {
+						return nil, err
+					}
+				}
+				w.owners.seal(int(w.batcher.count))
 				w.writers = append(w.writers, o)
 			}
 		}
@@ -80,6 +86,7 @@ func (p *Producer) gather(outboxes []*Outbox) (writes []*partitionWrite, err err
 	}
 	for _, w := range writes {
 		w.batcher.close()
+		w.owners.seal(0)
 	}
 	slices.SortStableFunc(writes, func(a, b *partitionWrite) int { return cmp.Compare(a.to.Topic, b.to.Topic) })
 	return writes, nil
@@ -208,6 +215,7 @@ func (w *partitionWrite) acknowledge(firstOffset int64) {
 	recycle(w.batcher.full[0].data)
 	w.batcher.full, w.maybeWritten, w.retries = w.batcher.full[1:], false, retryState{}
 	w.route.sequence = (w.route.sequence + int32(count)) & math.MaxInt32
+	w.owners.place(w, firstOffset, count)
 	for _, o := range w.writers {
 		if o.lastPartition == w.to {
 			o.lastOffset = firstOffset + int64(count) - 1

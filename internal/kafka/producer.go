@@ -22,6 +22,9 @@ const (
 	transactionTimeout = time.Minute
 	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
 	MaxOpen = 3 * transactionTimeout
+	// ProgressRepeat is how often a task without news repeats its last entry in a progress topic.
+	// So a new reader need not look far back for it, and it does not expire.
+	ProgressRepeat = time.Minute
 )
 
 // Producer commits outboxes in transactions, one at a time. After an error it can only be closed.
@@ -107,9 +110,13 @@ func (p *Producer) Close() { p.closing.Do(p.client.Close) }
 func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
-	writes, err := p.gather(outboxes)
+	writes, err := p.write(ctx, outboxes)
 	if err == nil {
-		err = p.deliver(ctx, writes)
+		var receipts []*partitionWrite
+		if outboxes, err = writeReceipts(outboxes); err == nil {
+			receipts, err = p.write(ctx, outboxes)
+		}
+		writes = append(writes, receipts...)
 	}
 	if err == nil && len(writes) > 0 {
 		err = retryTransactional(ctx, func() error { return p.end(ctx, writes) })
@@ -118,6 +125,15 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 		return fmt.Errorf("committing to Kafka at %s: %w", p.address, err)
 	}
 	return nil
+}
+
+// write empties the outboxes into the open transaction.
+func (p *Producer) write(ctx context.Context, outboxes []*Outbox) ([]*partitionWrite, error) {
+	writes, err := p.gather(outboxes)
+	if err != nil {
+		return nil, err
+	}
+	return writes, p.deliver(ctx, writes)
 }
 
 // addToTransaction adds partitions to the transaction, which older brokers need before they take records for it.

@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"context"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -12,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/chain"
 	"github.com/sluice-sql/sluice/worker/internal/cursors"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -24,8 +24,6 @@ const (
 	// A task with this many records left to read has a backlog, and commits this many times less often.
 	backlogRecords  = 20_000
 	backlogSlowdown = 10
-	// A broker that takes longer to say where a source ends is having an outage, which is no quiet time.
-	listingTime = 2 * time.Second
 )
 
 // activeTask is a task while an executor runs it. Only ready and done are for other goroutines.
@@ -55,6 +53,8 @@ type activeTask struct {
 	sentProblems task.Problems
 	lastCommit   time.Time
 	dirtyBytes   int64
+	// lastEntry is when it last wrote to its sink's progress topic, or else when it began.
+	lastEntry time.Time
 	// backlog says that it is far behind in a source.
 	// shufflesDrained says that it reads only shuffles, and has processed all that they are known to hold.
 	backlog, shufflesDrained bool
@@ -78,8 +78,11 @@ func (a *activeTask) open(notify func()) (err error) {
 		Query: query, Fragment: a.slot.key.fragment, Partition: a.slot.key.partition, State: a.slot.state, Registry: a.spec.registry,
 		ShuffleTopic: func(id uint32) string { return inc.cfg.Names.Shuffle(query.Uid, id) },
 		Open: func(in task.Input) record.Source {
-			a.cursors = append(a.cursors, cursors.Open(a.slot.fetcher, in, notify))
-			return a.cursors[len(a.cursors)-1]
+			cursor := cursors.Open(a.slot.fetcher, in, notify)
+			if !in.Extra {
+				a.cursors = append(a.cursors, cursor)
+			}
+			return cursor
 		},
 		Output: &a.outbox, DeadLetterTopic: inc.cfg.Names.DeadLetters(), Changelog: a.slot.changelog().Topic,
 		Rules: func(topic string) record.Rules { return inc.rt.rules.Of(inc.ctx, topic) },
@@ -89,13 +92,16 @@ func (a *activeTask) open(notify func()) (err error) {
 			}
 		},
 		ShuffleBytes: int(inc.cfg.Budget.Shuffle), StopAfter: a.spec.stopAfter, Now: time.Now,
-		ListEnds: func(partitions []record.Partition) <-chan record.Ends { return a.listEnds(partitions, notify) },
+		ListEnds: func(partitions []record.Partition) <-chan record.Ends {
+			return cursors.ListEnds(a.spec.ctx, a.slot.fetcher, partitions, notify)
+		},
 	})
 	if err != nil {
 		return err
 	}
 	a.throttle = inc.throttles.join(a.slot.key)
 	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
+	a.lastEntry = a.lastCommit
 	a.slot.status.commit(a.task.Positions(nil), a.task.Problems())
 	if query.Paused {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
@@ -103,22 +109,6 @@ func (a *activeTask) open(notify func()) (err error) {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_RUNNING, query)
 	}
 	return nil
-}
-
-func (a *activeTask) listEnds(partitions []record.Partition, notify func()) <-chan record.Ends {
-	answer := make(chan record.Ends, 1)
-	go func() {
-		ctx, cancel := context.WithTimeout(a.spec.ctx, listingTime)
-		defer cancel()
-		ends, err := a.slot.fetcher.Ends(ctx, partitions, false)
-		if err != nil {
-			// The task asks again, and its cursors report a broker that stays away.
-			ends = nil
-		}
-		answer <- ends
-		notify()
-	}()
-	return answer
 }
 
 func (a *activeTask) close() {
@@ -202,10 +192,23 @@ func (a *activeTask) prepare(now time.Time) error {
 		a.outbox.Write(changelog, &entry)
 	})
 	if err == nil {
+		a.addEntry(now)
 		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
 		a.sentProblems = a.task.Problems()
 	}
 	return err
+}
+
+// addEntry has the commit tell the readers of the task's sink what is new, if anything.
+func (a *activeTask) addEntry(now time.Time) {
+	sink, entry := a.task.Entry()
+	if entry == nil {
+		return
+	}
+	a.lastEntry = now
+	a.outbox.AddReceipt(sink, record.Partition{Topic: a.spec.query.Chain.ProgressTopic}, func(topicID []byte, written []record.Range) ([]byte, error) {
+		return chain.Encode(entry, topicID, written)
+	})
 }
 
 // committed moves the state on, once Kafka has what was sent.
@@ -249,6 +252,9 @@ func (a *activeTask) tick(now time.Time) {
 	a.slot.state.Trim()
 	if err := a.slot.state.Err(); err != nil {
 		a.stop(err)
+	}
+	if now.Sub(a.lastEntry) > kafka.ProgressRepeat && !a.spec.query.Paused {
+		a.task.RepeatEntry()
 	}
 	if !a.worked && a.settled {
 		a.countedAt = now

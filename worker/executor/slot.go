@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/format/registry"
@@ -66,14 +68,18 @@ func newSlot(inc *Incarnation, key taskKey, home int) *slot {
 // setSpec replaces the spec if the new one differs. The caller holds the incarnation's lock.
 func (s *slot) setSpec(r role, query *pb.Query) {
 	if s.spec.ctx != nil {
-		same := r != roleActive || query.Generation == s.spec.query.Generation && query.Paused == s.spec.query.Paused
-		if r == s.spec.role && same {
+		if r == s.spec.role && (r != roleActive || runsAlike(query, s.spec.query)) {
 			return
 		}
 		s.spec.cancel()
 	}
 	s.spec = spec{role: r, query: query, registry: s.inc.rt.lookups.client(s.inc.cfg.Registry)}
 	s.spec.ctx, s.spec.cancel = context.WithCancel(s.inc.ctx)
+}
+
+// runsAlike reports whether a task that runs one form of its query need not start again for the other.
+func runsAlike(a, b *pb.Query) bool {
+	return a.Generation == b.Generation && a.Paused == b.Paused && proto.Equal(a.Chain, b.Chain)
 }
 
 // next returns the spec to execute. With none, and no state open, the slot is given up.

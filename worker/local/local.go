@@ -37,6 +37,8 @@ type Config struct {
 	Registry registry.Client
 	// Open, if set, gives the source partitions, in place of Feed.
 	Open func(task.Input) record.Source
+	// ListEnds is as for a task. It goes with Open, for a query that has a Chain.
+	ListEnds func([]record.Partition) <-chan record.Ends
 	// Output takes each sink record. Its key and value last only for the call.
 	Output func(topic string, partition int32, r Record)
 	// Deliver takes the rows of a transient query, which last only for the call.
@@ -88,6 +90,9 @@ func New(query *pb.Query, cfg Config) (*Runner, error) {
 	if cfg.State == nil {
 		cfg.State = state.Open(state.NewMemoryDisk(), math.MaxInt64)
 	}
+	if cfg.ListEnds == nil {
+		cfg.ListEnds = listNoEnds
+	}
 	if cfg.OnePartition {
 		query = proto.CloneOf(query)
 		for _, fragment := range query.Plan.GetFragments() {
@@ -125,7 +130,7 @@ func (r *Runner) add(query *pb.Query, fragment *pb.Fragment, partition int32) er
 		ShuffleTopic: func(id uint32) string { return fmt.Sprint("shuffle ", id) },
 		Open:         func(in task.Input) record.Source { return r.open(t, in) },
 		Output:       (*output)(r), Deliver: r.cfg.Deliver, Report: r.cfg.Report, BatchRows: r.cfg.BatchRows,
-		Clock: r.cfg.Clock, Now: r.cfg.Now, ListEnds: listNoEnds, DeadLetterTopic: r.cfg.DeadLetterTopic,
+		Clock: r.cfg.Clock, Now: r.cfg.Now, ListEnds: r.cfg.ListEnds, DeadLetterTopic: r.cfg.DeadLetterTopic,
 	})
 	if err != nil {
 		return errors.Join(err, t.state.Close())
@@ -147,6 +152,9 @@ func (r *Runner) TimeoutRunning() bool {
 }
 
 func (r *Runner) open(t *running, in task.Input) record.Source {
+	if in.Extra {
+		return r.cfg.Open(in)
+	}
 	if !in.Shuffle && r.cfg.Open != nil {
 		t.logs = append(t.logs, nil)
 		return r.cfg.Open(in)

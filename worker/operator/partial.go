@@ -53,6 +53,10 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 		return nil, err
 	}
 	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), windowed: spec.Window != nil}
+	if s.node.EveryUpdate {
+		// A query that was created later joins a stream with this one's table.
+		p.bypass = math.MaxInt
+	}
 	if p.windowed {
 		p.windowing = newWindowing(spec.Window)
 		p.pane, p.streamTime.upstream = gcd(p.size, p.advance), s.upstream

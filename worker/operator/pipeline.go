@@ -84,6 +84,8 @@ type Pipeline struct {
 	phase  phase
 	inputs []*vector.Batch
 	err    error
+	// merged is what TakeMerged returns.
+	merged bool
 }
 
 // New builds a fragment's operators, which carry on from what cfg.State holds.
@@ -122,6 +124,12 @@ func (p *Pipeline) Resume() error { return p.run(resuming, nil) }
 // Flush emits what was held back for merging, removes expired state, and writes all
 // that must survive to the stores. Call it directly before each Freeze of the state.
 func (p *Pipeline) Flush() error { return p.run(flushing, nil) }
+
+// TakeMerged reports whether an update of a table has been merged into a later one since it was last called.
+func (p *Pipeline) TakeMerged() (merged bool) {
+	merged, p.merged = p.merged, false
+	return merged
+}
 
 // MayBeSlow reports whether one short row can take seconds, so that steps should have few.
 func (p *Pipeline) MayBeSlow() bool { return p.slow }

@@ -44,6 +44,7 @@ func (s *nodeScope) updates(out *output, render renderer) *updates {
 // before must be called before a slot is changed, and after once it has been.
 func (u *updates) before(slot state.Slot) {
 	if u.merge && slot.Mark() != 0 {
+		u.out.pipeline.merged = true
 		return
 	}
 	if u.old = nil; u.retracts && slot.Exists() {

@@ -130,6 +130,9 @@ func (p *push) runAlone(ctx context.Context) (err error) {
 	p.query.Uid = local.TransientPrefix + rand.Text()
 	p.runner, err = local.New(p.query, local.Config{
 		State: p.cfg.DB, Registry: p.cfg.Registry, Open: p.open, Report: p.report,
+		ListEnds: func(partitions []record.Partition) <-chan record.Ends {
+			return cursors.ListEnds(ctx, p.cfg.Fetcher, partitions, p.arrived.Notify)
+		},
 		Deliver: func(b *vector.Batch) error { return p.rows.add(b, responseBytes, p.flush) },
 	})
 	if err != nil {

@@ -215,18 +215,40 @@ func (s *Sender) Progress() *pb.ShuffleProgress { return s.progress }
 
 // Idle reports whether the sender has no rows left of the input that it had when ends was taken.
 func (s *Sender) Idle(ends record.Ends) bool {
-	if len(s.queue) > 0 || s.mustRefetch || !s.progress.GetIdle() {
+	if len(s.queue) > 0 || s.mustRefetch {
 		return false
 	}
-	proven := true
-	for _, source := range s.progress.Sources {
+	idle, proven := IdleAt(s.progress, ends)
+	return idle && (proven || s.scanned >= s.reader.end)
+}
+
+// HeldBy returns the earliest time of a row that a writer may yet give out of order, if it can hold rows at all.
+func HeldBy(progress *pb.ShuffleProgress, idle bool) (time int64, canHold bool) {
+	switch {
+	case progress == nil || progress.HeldTime == nil:
+		return math.MaxInt64, false
+	case idle:
+		return *progress.HeldTime, true
+	}
+	// It may have gone on to hold any row that it has taken since.
+	return min(*progress.HeldTime, progress.Time), true
+}
+
+// IdleAt reports whether progress says that a task had nothing left of the input that it had when ends
+// was taken. That is proven if ends has all its sources, and otherwise holds only as its last word.
+func IdleAt(progress *pb.ShuffleProgress, ends record.Ends) (idle, proven bool) {
+	if !progress.GetIdle() {
+		return false, false
+	}
+	proven = true
+	for _, source := range progress.Sources {
 		end, known := ends[record.Partition{Topic: source.Topic, Index: source.Partition}]
 		if known && source.Offset < end {
-			return false
+			return false, false
 		}
 		proven = proven && known
 	}
-	return proven || s.scanned >= s.reader.end
+	return true, proven
 }
 
 // Take appends the next row to rows, and those after it in its block while their time is

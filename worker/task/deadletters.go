@@ -139,6 +139,10 @@ func (d *deadLetters) send() {
 // decodedAt returns a record of the batch that was last decoded.
 func (in *scanInput) decodedAt(offset int64) (record.Record, bool) {
 	i, found := slices.BinarySearchFunc(in.decoded, offset, func(r record.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	if !found && in.chained != nil {
+		i = indexOf(in.decoded, offset)
+		found = i >= 0
+	}
 	if !found {
 		return record.Record{}, false
 	}
@@ -148,7 +152,7 @@ func (in *scanInput) decodedAt(offset int64) (record.Record, bool) {
 // releaseUndecoded rejects the records that the input's position has passed. Decoding runs ahead of
 // that, and a letter for a record that is still to come would be written again after a restart.
 func (in *scanInput) releaseUndecoded() {
-	for len(in.undecoded) > 0 && in.undecoded[0].Meta.Offset < in.offset() {
+	for len(in.undecoded) > 0 && in.passed(in.undecoded[0].Meta.Offset) {
 		in.task.reject(in.undecoded[0])
 		in.undecoded = in.undecoded[1:]
 	}

@@ -3,12 +3,13 @@ package task
 import (
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// now returns the latest time that a record of the source may rightly have.
-func (in *scanInput) now() int64 {
+// now returns the latest time that a record of a Scan may rightly have.
+func (t *Task) now(scan *pb.Node) int64 {
 	const mostAhead = rankedTime // keeps the sum from overflowing
-	return in.task.cfg.Clock().UnixMilli() + min(in.base.node.GetScan().TimeAheadMs, mostAhead)
+	return t.cfg.Clock().UnixMilli() + min(scan.GetScan().TimeAheadMs, mostAhead)
 }
 
 // markAhead sets Meta.Ahead on the decoded rows that lie ahead of the clock, so that no operator needs one.

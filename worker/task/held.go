@@ -5,34 +5,35 @@ import (
 
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
+	"github.com/sluice-sql/sluice/worker/shuffle"
 )
 
 // An outer join pads a row, and EMIT FINAL gives a result, long after the row's time. So each task tells its readers
 // the earliest time that it still holds, and their windows and joins do not pass it.
 
-// heldBy returns the earliest time of a row that a writer may yet give out of order, if it can hold rows at all.
-func heldBy(progress *pb.ShuffleProgress, idle bool) (time int64, canHold bool) {
-	switch {
-	case progress == nil || progress.HeldTime == nil:
-		return operator.Never, false
-	case idle:
-		return *progress.HeldTime, true
-	}
-	// It may have gone on to hold any row that it has taken since.
-	return min(*progress.HeldTime, progress.Time), true
-}
-
 func (in *shuffleInput) held() (time int64, canHold bool) {
 	time = operator.Never
 	for _, sender := range in.reader.Senders() {
-		if held, can := heldBy(sender.Progress(), sender.Idle(nil)); can {
+		if held, can := shuffle.HeldBy(sender.Progress(), sender.Idle(nil)); can {
 			time, canHold = min(time, held), true
 		}
 	}
 	return time, canHold
 }
 
-func (in *scanInput) held() (time int64, canHold bool) { return operator.Never, false }
+func (in *scanInput) held() (time int64, canHold bool) {
+	time = operator.Never
+	if in.chained == nil {
+		return time, false
+	}
+	in.chained.processed(in.left())
+	for _, sender := range in.chained.reader.Senders() {
+		if held, can := sender.Held(); can {
+			time, canHold = min(time, held), true
+		}
+	}
+	return time, canHold
+}
 
 // passTimes tells the pipeline what its inputs hold back and how far they have got, as of the rows that
 // have been taken. It reports whether that may release results.

@@ -134,10 +134,15 @@ func (m *merger) queuesOf(inputs []input) []rankedQueue {
 
 // merge takes one step's rows. It also reports whether any queue read on.
 func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
+	return m.mergeQueues(func() []rankedQueue { return m.queuesOf(inputs) })
+}
+
+// mergeQueues is merge for the queues that list gives, which may change from round to round.
+func (m *merger) mergeQueues(list func() []rankedQueue) (rows int, moved bool, err error) {
 	s := step{room: m.batchRows, time: m.time}
 	m.awaited, m.grown = nil, ""
 	for s.rows < s.room {
-		m.sort(inputs)
+		m.sort(list())
 		if len(m.ready) == 0 || m.inIdleWait() {
 			break
 		}
@@ -160,9 +165,8 @@ func (m *merger) merge(inputs []input) (rows int, moved bool, err error) {
 	return s.rows, moved, nil
 }
 
-func (m *merger) sort(inputs []input) {
+func (m *merger) sort(queues []rankedQueue) {
 	m.ready, m.empty = m.ready[:0], m.empty[:0]
-	queues := m.queuesOf(inputs)
 	for i := range queues {
 		q := &queues[i]
 		if time, ok := q.head(); ok {

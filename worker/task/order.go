@@ -7,20 +7,25 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Ordered reports whether a fragment's results depend on the order in which its inputs are
-// merged. They do not if it only adds up partial aggregates, which take any order.
+// merged. They do not if it only adds up partial aggregates, which take any order,
+// and need not emit every update.
 func Ordered(fragment *pb.Fragment) bool {
 	anyOrder := false
 	for _, node := range fragment.Nodes {
 		switch plannode.Of(node).Order {
 		case plannode.FollowsOrder:
 		case plannode.AnyOrder:
-			anyOrder = true
+			if anyOrder = true; node.EveryUpdate {
+				return true
+			}
 		default:
 			return true
 		}
@@ -49,13 +54,22 @@ func (t *Task) preloads(node *pb.Node) bool {
 
 // Awaited names the input that the task must hear from before it takes the rows that it has, if there is one.
 func (t *Task) Awaited() string {
-	if t.merger.grown != "" {
-		return "the new partitions of topic " + t.merger.grown
+	for _, in := range t.inputs {
+		if scan, ok := in.(*scanInput); ok && scan.chained != nil && scan.chained.merger.describeWait() != "" {
+			return scan.chained.merger.describeWait()
+		}
 	}
-	if t.merger.awaited == nil {
+	return t.merger.describeWait()
+}
+
+func (m *merger) describeWait() string {
+	if m.grown != "" {
+		return "the new partitions of topic " + m.grown
+	}
+	if m.awaited == nil {
 		return ""
 	}
-	return t.merger.awaited.describe()
+	return m.awaited.describe()
 }
 
 // upstream adds the sources of a fragment's partitions from first up to end, and returns the queues that each task waits for.
@@ -67,7 +81,7 @@ func (t *Task) upstream(fragment *pb.Fragment, first, end int32, sources map[rec
 					sources[record.Partition{Topic: topic.Name, Index: partition}] = true
 				}
 			}
-			queues++
+			queues += 1 + t.upstreamOfWriters(node, sources)
 		}
 		if read := node.GetShuffleRead(); read != nil && !t.plan.Shuffles[read.Shuffle].Feedback {
 			from := t.plan.Fragments[t.plan.Shuffles[read.Shuffle].FromFragment]
@@ -80,7 +94,7 @@ func (t *Task) upstream(fragment *pb.Fragment, first, end int32, sources map[rec
 
 // sendsProgress reports whether any reader waits for the task's progress.
 func (t *Task) sendsProgress() bool {
-	return slices.ContainsFunc(t.writers, func(w *shuffleOutput) bool { return w.sendsProgress })
+	return t.entries != nil || slices.ContainsFunc(t.writers, func(w *shuffleOutput) bool { return w.sendsProgress })
 }
 
 // idle reports whether the task has processed all the input that it knows of.
@@ -95,11 +109,17 @@ func (t *Task) caughtUp(ends record.Ends) bool {
 // A preloaded table does not count: it must not be held in step with a stream that waits for all of it.
 func (t *Task) Sending() (sending bool, sent int64) {
 	for _, w := range t.writers {
-		if w.sendsProgress && !w.preload {
+		if w.awaited && !w.preload {
 			sending, sent = true, sent+w.Written()
 		}
 	}
 	return sending && !t.idle(), sent
+}
+
+// idleAsSeen reports whether a queue is idle as of all that the task has seen upstream. One whose last word
+// is older than a busy one's may have earlier rows on their way, so time must not move on without it.
+func (t *Task) idleAsSeen(q queue) bool {
+	return !slices.ContainsFunc(t.inputs, func(in input) bool { return !q.idle(in.seen()) })
 }
 
 // progress returns what the readers of the task's shuffles are to be told, if any.
@@ -115,7 +135,7 @@ func (t *Task) progress() *pb.ShuffleProgress {
 		case q.feedback:
 		case progress.Idle:
 			progress.Sources = q.appendSources(progress.Sources)
-		case !hasRow && q.idle(nil):
+		case !hasRow && t.idleAsSeen(q):
 		case q.preload:
 			reached = math.MinInt64
 		default:
@@ -126,13 +146,7 @@ func (t *Task) progress() *pb.ShuffleProgress {
 		t.merger.time = max(t.merger.time, reached)
 	}
 	progress.Time = t.merger.time
-	// Of several offsets in one partition, the lowest counts.
-	slices.SortFunc(progress.Sources, func(a, b *pb.SourceOffset) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
-	})
-	progress.Sources = slices.CompactFunc(progress.Sources, func(a, b *pb.SourceOffset) bool {
-		return a.Topic == b.Topic && a.Partition == b.Partition
-	})
+	progress.Sources = lowestOffsets(progress.Sources)
 	return progress
 }
 
@@ -153,4 +167,33 @@ func (t *Task) readersTime() int64 {
 		}
 	}
 	return max(t.sentTime, t.cfg.Clock().Add(clockSlack).UnixMilli()+ahead)
+}
+
+// withResponses returns progress that also covers the responses of a foreign-key join which are on
+// their way, if another query joins a stream with the result and so must wait for them.
+func (t *Task) withResponses(own *pb.ShuffleProgress) *pb.ShuffleProgress {
+	if own == nil || !t.cfg.Query.Chain.GetEveryUpdate() {
+		return own
+	}
+	progress := proto.CloneOf(own)
+	for _, q := range t.merger.queuesOf(t.inputs) {
+		if q.feedback {
+			progress.Time, progress.Idle = min(progress.Time, q.reached()), progress.Idle && q.idle(nil)
+			progress.Sources = q.appendSources(progress.Sources)
+		}
+	}
+	if progress.Sources = lowestOffsets(progress.Sources); !progress.Idle {
+		progress.Sources = nil
+	}
+	return progress
+}
+
+// lowestOffsets keeps, of several offsets in one partition, the one that counts.
+func lowestOffsets(sources []*pb.SourceOffset) []*pb.SourceOffset {
+	slices.SortFunc(sources, func(a, b *pb.SourceOffset) int {
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	return slices.CompactFunc(sources, func(a, b *pb.SourceOffset) bool {
+		return a.Topic == b.Topic && a.Partition == b.Partition
+	})
 }

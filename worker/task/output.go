@@ -23,6 +23,8 @@ type sink struct {
 	encoder *format.RecordEncoder
 	clock   *timeColumn
 	scratch []byte
+	// written counts its records, and newest is the latest of their times.
+	written, newest int64
 	// encoded and record are filled for each row in place: a copy would wait for the stores that made it.
 	encoded format.Record
 	record  record.Record
@@ -31,8 +33,8 @@ type sink struct {
 type shuffleOutput struct {
 	*shuffle.Writer
 	node *pb.Node
-	// sendsProgress says that the readers merge by time, and so need progress.
-	sendsProgress, preload bool
+	// awaited says that the readers merge by time. They need progress for that, or to pass it on to other queries.
+	awaited, sendsProgress, preload bool
 }
 
 func (o *shuffleOutput) flush(progress *pb.ShuffleProgress) error {
@@ -68,7 +70,9 @@ func (t *Task) openOutputs() error {
 					t.reject(operator.Failure{Reason: rowerror.Unwritable, Meta: b.Meta[row], Err: err, Row: operator.Row{Node: node.Inputs[0].Node, Columns: b.Columns, Index: row}})
 				},
 			})
-			t.writers = append(t.writers, &shuffleOutput{writer, node, !edge.Feedback && Ordered(to), edge.Preload})
+			awaited, chain := !edge.Feedback && Ordered(to), t.cfg.Query.Chain
+			passedOn := chain.GetProgressTopic() != "" && (!edge.Feedback || chain.EveryUpdate)
+			t.writers = append(t.writers, &shuffleOutput{writer, node, awaited, awaited || passedOn, edge.Preload})
 			if edge.Broadcast {
 				// A step's output stays as large as any other's.
 				t.cfg.BatchRows = max(t.cfg.BatchRows/int(to.Partitions), 1)
@@ -122,6 +126,7 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 		to.Index = t.cfg.Partition % max(s.topic.Partitions, 1)
 	}
 	t.recordsOut++
+	s.written, s.newest = s.written+1, max(s.newest, r.Time)
 	t.cfg.Output.Write(to, r)
 	return "", nil
 }

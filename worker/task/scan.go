@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -21,6 +22,8 @@ type scanInput struct {
 	topicID []byte
 	decoder *recordDecoder
 	where   *whereCheck
+	// chained is the source, if that merges the tasks which write the topic. Records then come in no order of offsets.
+	chained *chainedSource
 
 	// read.Records holds the records that have not been decoded.
 	read record.Batch
@@ -46,17 +49,27 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	if err != nil {
 		return nil, err
 	}
-	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch})
+	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
+	chained, err := t.openChained(base.node, input, start)
+	if err != nil {
+		return nil, err
+	}
+	if base.source = chained; chained == nil {
+		base.source = t.cfg.Open(input)
+	}
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
-		newest: start.PartitionTime, where: where,
+		newest: start.PartitionTime, where: where, chained: chained,
 	}, nil
 }
 
 func (in *scanInput) leaf() *leaf { return &in.base }
 
+// offset returns the lowest offset that has not been processed.
 func (in *scanInput) offset() int64 {
 	switch {
+	case in.chained != nil:
+		return in.chained.offset(in.left())
 	case in.taken < len(in.waiting):
 		return in.decoder.batch.Meta[in.waiting[in.taken]].Offset
 	case len(in.read.Records) > 0:
@@ -64,6 +77,36 @@ func (in *scanInput) offset() int64 {
 	default:
 		return in.read.Next
 	}
+}
+
+// untaken returns the decoded records from that of the next row on.
+func (in *scanInput) untaken() []record.Record {
+	if in.taken == len(in.waiting) {
+		return nil
+	}
+	return in.decoded[in.waiting[in.taken]:]
+}
+
+// left counts the records that have been read, from that of the next row on.
+func (in *scanInput) left() int { return len(in.untaken()) + len(in.read.Records) }
+
+// passed reports whether the position has gone past a record of the batch that was last decoded.
+func (in *scanInput) passed(offset int64) bool {
+	if in.chained == nil {
+		return offset < in.offset()
+	}
+	return indexOf(in.untaken(), offset) < 0
+}
+
+func indexOf(records []record.Record, offset int64) int {
+	return slices.IndexFunc(records, func(r record.Record) bool { return r.Offset == offset })
+}
+
+func (in *scanInput) seen() record.Ends {
+	if in.chained == nil {
+		return nil
+	}
+	return in.chained.reader.Seen()
 }
 
 func (in *scanInput) position() Position {
@@ -74,6 +117,9 @@ func (in *scanInput) checkpoint() *pb.InputCheckpoint {
 	checkpoint := &pb.InputCheckpoint{TopicId: in.topicID, Offset: in.offset(), PartitionTime: in.newest}
 	if in.taken < len(in.waiting) && len(in.newestBefore) > 0 {
 		checkpoint.PartitionTime = in.newestBefore[in.waiting[in.taken]]
+	}
+	if in.chained != nil {
+		checkpoint.Chain = in.chained.reader.Checkpoint()
 	}
 	return checkpoint
 }
@@ -103,7 +149,7 @@ func (in *scanInput) begin() (bool, error) {
 		in.read = read
 	}
 	err := in.decode()
-	return in.offset() != before, err
+	return in.offset() != before || in.chained != nil && in.chained.takeMoved(), err
 }
 
 // decode stops before a record that must not be skipped, and fails once that record is the next.
@@ -112,7 +158,7 @@ func (in *scanInput) decode() error {
 	in.decoder.batch.Reset(len(records))
 	in.good, in.newestBefore = in.good[:0], in.newestBefore[:0]
 	usePartitionTime := in.task.plan.Settings.GetUsePartitionTime()
-	now := in.now()
+	now := in.task.now(in.base.node)
 	var stop error
 	row := 0
 	for ; row < len(records); row++ {
@@ -147,7 +193,11 @@ func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {
 }
 
 func (in *scanInput) appendQueues(queues []rankedQueue) []rankedQueue {
-	return append(queues, rankedQueue{queue: in, table: in.base.node.Table, preload: in.base.node.GetScan().Preload, oneBatch: true})
+	own := rankedQueue{queue: in, table: in.base.node.Table, preload: in.base.node.GetScan().Preload, oneBatch: true}
+	if queues = append(queues, own); in.chained != nil && in.left() == 0 {
+		queues = in.chained.appendUpcoming(queues, own)
+	}
+	return queues
 }
 
 func (in *scanInput) describe() string {
@@ -186,6 +236,10 @@ func (in *scanInput) idle(ends record.Ends) bool {
 	end, known := ends[in.base.partition]
 	if !known {
 		end = in.read.End
+	}
+	if in.chained != nil {
+		// The senders' own queues stand for the records that have been sorted.
+		return in.left() == 0 && in.chained.reader.Sorted() >= end
 	}
 	return in.offset() >= end
 }

@@ -61,6 +61,8 @@ func newBatch(node *pb.Node) *vector.Batch {
 
 func (in *shuffleInput) leaf() *leaf { return &in.base }
 
+func (in *shuffleInput) seen() record.Ends { return in.reader.Ends() }
+
 func (in *shuffleInput) checkpoint() *pb.InputCheckpoint { return in.reader.Checkpoint() }
 
 func (in *shuffleInput) position() Position {

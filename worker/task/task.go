@@ -62,7 +62,7 @@ type Config struct {
 	Clock func() time.Time
 	// Now is the clock for QuerySettings.max_idle_ms and Plan.idle_timeout_ms. Without it neither has an effect.
 	Now func() time.Time
-	// ListEnds, which the latter also needs, starts to find where partitions end, open transactions included.
+	// ListEnds, which the latter and Query.chain need, starts to find where partitions end, open transactions included.
 	// The channel is buffered, and gets nil after a failure. Step the task once it has its answer.
 	ListEnds func([]record.Partition) <-chan record.Ends
 }
@@ -77,6 +77,10 @@ type Input struct {
 	TopicID []byte
 	// Watch lists the partitions whose ends the task wants with each batch.
 	Watch []record.Partition
+	// Extra says that the source has no place among the task's Positions. It may be opened during a step.
+	Extra bool
+	// SkipRemoved says that records which have expired are no loss.
+	SkipRemoved bool
 }
 
 // InputError says that a task cannot get past a point in its input. All before that point may be committed.
@@ -98,6 +102,7 @@ type Task struct {
 	timeouts *timeouts // nil if nothing here can time out
 	sinks    map[*pb.Node]*sink
 	writers  []*shuffleOutput
+	entries  *entryWriter // nil unless the task writes a sink that has a progress topic
 
 	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
 	dirty, sentIdle       bool
@@ -126,6 +131,8 @@ type input interface {
 	finish() (*vector.Batch, error)
 	// held returns the earliest time of a row that the input's writers may be holding back, if they can hold any.
 	held() (time int64, canHold bool)
+	// seen returns the watched ends as of the last progress that the input has had from other tasks, or nil.
+	seen() record.Ends
 	position() Position
 	checkpoint() *pb.InputCheckpoint
 	leaf() *leaf
@@ -200,7 +207,7 @@ func New(cfg Config) (_ *Task, err error) {
 		return nil, err
 	}
 	t.merger = newMerger(t, checkpoint.GetTime())
-	t.timeouts = newTimeouts(t)
+	t.timeouts, t.entries = newTimeouts(t), newEntryWriter(t)
 	return t, cfg.State.Err()
 }
 
@@ -296,10 +303,19 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	}
 	progress := t.progress()
 	t.wasIdle, t.sentTime = t.wasIdle || progress.GetIdle(), t.merger.time
+	answered := t.withResponses(progress)
 	for _, w := range t.writers {
-		if err := w.flush(progress); err != nil {
+		told := answered
+		if w.node.Inputs[0].Output != 0 {
+			// These are a foreign-key join's requests, whose readers must not wait for their own responses.
+			told = progress
+		}
+		if err := w.flush(told); err != nil {
 			return err
 		}
+	}
+	if t.entries != nil {
+		t.entries.prepare(answered)
 	}
 	if err := cmp.Or(t.saveCheckpoint(), t.cfg.State.Err()); err != nil {
 		return err

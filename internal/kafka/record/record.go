@@ -28,6 +28,12 @@ type Partition struct {
 	Index int32
 }
 
+// Range is the offsets from From up to To in one partition of a topic.
+type Range struct {
+	Partition int32
+	From, To  int64
+}
+
 // Ends holds the offsets at which partitions' committed records ended at one moment. It never changes.
 type Ends map[Partition]int64
 

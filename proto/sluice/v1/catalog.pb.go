@@ -472,7 +472,9 @@ type Query struct {
 	// Rises when the plan is replaced.
 	Generation uint64 `protobuf:"varint,9,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Where each Scan starts, fixed before the statement is acknowledged.
-	Start         []*StartPosition `protobuf:"bytes,10,rep,name=start,proto3" json:"start,omitempty"`
+	Start []*StartPosition `protobuf:"bytes,10,rep,name=start,proto3" json:"start,omitempty"`
+	// Worked out from the catalog for the workers, and never stored.
+	Chain         *Chain `protobuf:"bytes,20,opt,name=chain,proto3" json:"chain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -577,6 +579,13 @@ func (x *Query) GetStart() []*StartPosition {
 	return nil
 }
 
+func (x *Query) GetChain() *Chain {
+	if x != nil {
+		return x.Chain
+	}
+	return nil
+}
+
 // StartPosition is where one Scan starts to read.
 type StartPosition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -584,9 +593,11 @@ type StartPosition struct {
 	// Kafka's id of the topic, which tells a recreated one.
 	TopicId []byte `protobuf:"bytes,2,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
 	// By partition. Partitions added later start at their beginning.
-	Offsets       []int64 `protobuf:"varint,3,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Offsets []int64 `protobuf:"varint,3,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	// Where to start in the topic's progress topic, if it has one.
+	ProgressOffset int64 `protobuf:"varint,10,opt,name=progress_offset,json=progressOffset,proto3" json:"progress_offset,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *StartPosition) Reset() {
@@ -640,6 +651,219 @@ func (x *StartPosition) GetOffsets() []int64 {
 	return nil
 }
 
+func (x *StartPosition) GetProgressOffset() int64 {
+	if x != nil {
+		return x.ProgressOffset
+	}
+	return 0
+}
+
+// Chain is what a query must know of the queries before and after it.
+type Chain struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The progress topic of its sink.
+	ProgressTopic string `protobuf:"bytes,1,opt,name=progress_topic,json=progressTopic,proto3" json:"progress_topic,omitempty"`
+	// One for each Scan of a topic that has a progress topic.
+	Inputs []*ChainInput `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
+	// Its table feeds a stream-table join, so every node of its plan has been given every_update.
+	EveryUpdate   bool `protobuf:"varint,3,opt,name=every_update,json=everyUpdate,proto3" json:"every_update,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Chain) Reset() {
+	*x = Chain{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Chain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Chain) ProtoMessage() {}
+
+func (x *Chain) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Chain.ProtoReflect.Descriptor instead.
+func (*Chain) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Chain) GetProgressTopic() string {
+	if x != nil {
+		return x.ProgressTopic
+	}
+	return ""
+}
+
+func (x *Chain) GetInputs() []*ChainInput {
+	if x != nil {
+		return x.Inputs
+	}
+	return nil
+}
+
+func (x *Chain) GetEveryUpdate() bool {
+	if x != nil {
+		return x.EveryUpdate
+	}
+	return false
+}
+
+// ChainInput says who writes the topic of one Scan.
+type ChainInput struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          uint32                 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	ProgressTopic string                 `protobuf:"bytes,2,opt,name=progress_topic,json=progressTopic,proto3" json:"progress_topic,omitempty"`
+	// The queries to wait for. Those that have ended, and those that the reader itself feeds, are left out.
+	Writers []*ChainWriter `protobuf:"bytes,3,rep,name=writers,proto3" json:"writers,omitempty"`
+	// The topics upstream of those queries, with their numbers of partitions.
+	Upstream map[string]int32 `protobuf:"bytes,4,rep,name=upstream,proto3" json:"upstream,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Merged updates count from ProgressEntry.merged_since, so that a join does not miss their keys.
+	Backdate      bool `protobuf:"varint,5,opt,name=backdate,proto3" json:"backdate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChainInput) Reset() {
+	*x = ChainInput{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChainInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChainInput) ProtoMessage() {}
+
+func (x *ChainInput) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChainInput.ProtoReflect.Descriptor instead.
+func (*ChainInput) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ChainInput) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *ChainInput) GetProgressTopic() string {
+	if x != nil {
+		return x.ProgressTopic
+	}
+	return ""
+}
+
+func (x *ChainInput) GetWriters() []*ChainWriter {
+	if x != nil {
+		return x.Writers
+	}
+	return nil
+}
+
+func (x *ChainInput) GetUpstream() map[string]int32 {
+	if x != nil {
+		return x.Upstream
+	}
+	return nil
+}
+
+func (x *ChainInput) GetBackdate() bool {
+	if x != nil {
+		return x.Backdate
+	}
+	return false
+}
+
+// ChainWriter is a query that writes a topic.
+type ChainWriter struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Uid   string                 `protobuf:"bytes,2,opt,name=uid,proto3" json:"uid,omitempty"`
+	// How many of its tasks write.
+	Tasks         int32 `protobuf:"varint,3,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChainWriter) Reset() {
+	*x = ChainWriter{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChainWriter) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChainWriter) ProtoMessage() {}
+
+func (x *ChainWriter) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChainWriter.ProtoReflect.Descriptor instead.
+func (*ChainWriter) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ChainWriter) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *ChainWriter) GetUid() string {
+	if x != nil {
+		return x.Uid
+	}
+	return ""
+}
+
+func (x *ChainWriter) GetTasks() int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
 // CatalogChange is the whole effect of one statement on the catalog.
 type CatalogChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -661,7 +885,7 @@ type CatalogChange struct {
 
 func (x *CatalogChange) Reset() {
 	*x = CatalogChange{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -673,7 +897,7 @@ func (x *CatalogChange) String() string {
 func (*CatalogChange) ProtoMessage() {}
 
 func (x *CatalogChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -686,7 +910,7 @@ func (x *CatalogChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChange.ProtoReflect.Descriptor instead.
 func (*CatalogChange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *CatalogChange) GetBaseRevision() uint64 {
@@ -774,7 +998,7 @@ type ScriptStep_Record struct {
 
 func (x *ScriptStep_Record) Reset() {
 	*x = ScriptStep_Record{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -786,7 +1010,7 @@ func (x *ScriptStep_Record) String() string {
 func (*ScriptStep_Record) ProtoMessage() {}
 
 func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -893,7 +1117,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\tbroadcast\x18\f \x01(\bR\tbroadcast\x12\"\n" +
 	"\rtime_ahead_ms\x18\x14 \x01(\x03R\vtimeAheadMs\x12\x1d\n" +
 	"\n" +
-	"history_ms\x18\r \x01(\x03R\thistoryMs\"\x83\x03\n" +
+	"history_ms\x18\r \x01(\x03R\thistoryMs\"\xab\x03\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +
@@ -909,14 +1133,35 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"generation\x18\t \x01(\x04R\n" +
 	"generation\x12.\n" +
 	"\x05start\x18\n" +
-	" \x03(\v2\x18.sluice.v1.StartPositionR\x05start\x1a=\n" +
+	" \x03(\v2\x18.sluice.v1.StartPositionR\x05start\x12&\n" +
+	"\x05chain\x18\x14 \x01(\v2\x10.sluice.v1.ChainR\x05chain\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"X\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
 	"\rStartPosition\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x18\n" +
-	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\"\x8d\x05\n" +
+	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\x12'\n" +
+	"\x0fprogress_offset\x18\n" +
+	" \x01(\x03R\x0eprogressOffset\"\x80\x01\n" +
+	"\x05Chain\x12%\n" +
+	"\x0eprogress_topic\x18\x01 \x01(\tR\rprogressTopic\x12-\n" +
+	"\x06inputs\x18\x02 \x03(\v2\x15.sluice.v1.ChainInputR\x06inputs\x12!\n" +
+	"\fevery_update\x18\x03 \x01(\bR\veveryUpdate\"\x93\x02\n" +
+	"\n" +
+	"ChainInput\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\rR\x04node\x12%\n" +
+	"\x0eprogress_topic\x18\x02 \x01(\tR\rprogressTopic\x120\n" +
+	"\awriters\x18\x03 \x03(\v2\x16.sluice.v1.ChainWriterR\awriters\x12?\n" +
+	"\bupstream\x18\x04 \x03(\v2#.sluice.v1.ChainInput.UpstreamEntryR\bupstream\x12\x1a\n" +
+	"\bbackdate\x18\x05 \x01(\bR\bbackdate\x1a;\n" +
+	"\rUpstreamEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"E\n" +
+	"\vChainWriter\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
+	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x14\n" +
+	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\x8d\x05\n" +
 	"\rCatalogChange\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x122\n" +
 	"\vput_sources\x18\x02 \x03(\v2\x11.sluice.v1.SourceR\n" +
@@ -953,7 +1198,7 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_sluice_v1_catalog_proto_goTypes = []any{
 	(Column_Role)(0),          // 0: sluice.v1.Column.Role
 	(*Catalog)(nil),           // 1: sluice.v1.Catalog
@@ -962,47 +1207,55 @@ var file_sluice_v1_catalog_proto_goTypes = []any{
 	(*Source)(nil),            // 4: sluice.v1.Source
 	(*Query)(nil),             // 5: sluice.v1.Query
 	(*StartPosition)(nil),     // 6: sluice.v1.StartPosition
-	(*CatalogChange)(nil),     // 7: sluice.v1.CatalogChange
-	nil,                       // 8: sluice.v1.Catalog.SourcesEntry
-	nil,                       // 9: sluice.v1.Catalog.QueriesEntry
-	nil,                       // 10: sluice.v1.Catalog.TypesEntry
-	nil,                       // 11: sluice.v1.Catalog.PropertiesEntry
-	(*ScriptStep_Record)(nil), // 12: sluice.v1.ScriptStep.Record
-	nil,                       // 13: sluice.v1.Query.PropertiesEntry
-	nil,                       // 14: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                       // 15: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),              // 16: sluice.v1.Type
-	(*Topic)(nil),             // 17: sluice.v1.Topic
-	(*Plan)(nil),              // 18: sluice.v1.Plan
+	(*Chain)(nil),             // 7: sluice.v1.Chain
+	(*ChainInput)(nil),        // 8: sluice.v1.ChainInput
+	(*ChainWriter)(nil),       // 9: sluice.v1.ChainWriter
+	(*CatalogChange)(nil),     // 10: sluice.v1.CatalogChange
+	nil,                       // 11: sluice.v1.Catalog.SourcesEntry
+	nil,                       // 12: sluice.v1.Catalog.QueriesEntry
+	nil,                       // 13: sluice.v1.Catalog.TypesEntry
+	nil,                       // 14: sluice.v1.Catalog.PropertiesEntry
+	(*ScriptStep_Record)(nil), // 15: sluice.v1.ScriptStep.Record
+	nil,                       // 16: sluice.v1.Query.PropertiesEntry
+	nil,                       // 17: sluice.v1.ChainInput.UpstreamEntry
+	nil,                       // 18: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 19: sluice.v1.CatalogChange.PutPropertiesEntry
+	(*Type)(nil),              // 20: sluice.v1.Type
+	(*Topic)(nil),             // 21: sluice.v1.Topic
+	(*Plan)(nil),              // 22: sluice.v1.Plan
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
-	8,  // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
-	9,  // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
-	10, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
-	11, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
+	11, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
+	12, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
+	13, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
+	14, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
 	2,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
-	12, // 5: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
-	16, // 6: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	15, // 5: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	20, // 6: sluice.v1.Column.type:type_name -> sluice.v1.Type
 	0,  // 7: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
 	3,  // 8: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	17, // 9: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	18, // 10: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	13, // 11: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	21, // 9: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	22, // 10: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	16, // 11: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
 	6,  // 12: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	4,  // 13: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	5,  // 14: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	14, // 15: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	15, // 16: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	2,  // 17: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
-	4,  // 18: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	5,  // 19: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	16, // 20: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	16, // 21: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	22, // [22:22] is the sub-list for method output_type
-	22, // [22:22] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	7,  // 13: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
+	8,  // 14: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
+	9,  // 15: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
+	17, // 16: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
+	4,  // 17: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	5,  // 18: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	18, // 19: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	19, // 20: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	2,  // 21: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	4,  // 22: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	5,  // 23: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	20, // 24: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	20, // 25: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -1018,7 +1271,7 @@ func file_sluice_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   15,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -124,7 +124,9 @@ type InputCheckpoint struct {
 	// Of a Scan, with QuerySettings.use_partition_time: the highest record time before the offset.
 	PartitionTime *int64 `protobuf:"varint,5,opt,name=partition_time,json=partitionTime,proto3,oneof" json:"partition_time,omitempty"`
 	// Of a Scan: the partition, unless it is the one with the task's own number.
-	Partition     *int32 `protobuf:"varint,10,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
+	Partition *int32 `protobuf:"varint,10,opt,name=partition,proto3,oneof" json:"partition,omitempty"`
+	// Of a Scan that merges the tasks which write its topic. The offset is then the lowest that is still needed.
+	Chain         *ChainCheckpoint `protobuf:"bytes,20,opt,name=chain,proto3" json:"chain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -199,6 +201,13 @@ func (x *InputCheckpoint) GetPartition() int32 {
 		return *x.Partition
 	}
 	return 0
+}
+
+func (x *InputCheckpoint) GetChain() *ChainCheckpoint {
+	if x != nil {
+		return x.Chain
+	}
+	return nil
 }
 
 // SenderCheckpoint is a shuffle reader's position in the rows of one upstream task.
@@ -399,6 +408,326 @@ func (x *SourceOffset) GetOffset() int64 {
 	return 0
 }
 
+// ProgressEntry is a record of a progress topic. A task writes one in the transaction that has its output.
+type ProgressEntry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version of this format.
+	Version  uint32 `protobuf:"varint,1,opt,name=version,proto3" json:"version,omitempty"`
+	QueryUid string `protobuf:"bytes,2,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
+	// The partition of the task, and how many tasks of its query write the sink.
+	Task  int32 `protobuf:"varint,3,opt,name=task,proto3" json:"task,omitempty"`
+	Tasks int32 `protobuf:"varint,4,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// What holds after the records of this entry.
+	Progress *ShuffleProgress `protobuf:"bytes,5,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Kafka's id of the sink, if there are records.
+	TopicId []byte `protobuf:"bytes,6,opt,name=topic_id,json=topicId,proto3" json:"topic_id,omitempty"`
+	// Three numbers for each run of records: its partition, its first offset and its length.
+	Written []int64 `protobuf:"varint,7,rep,packed,name=written,proto3" json:"written,omitempty"`
+	// Unless zero, the records are a table's updates, merged or out of order, and the changes that they stand for began at this time.
+	MergedSince   int64 `protobuf:"varint,8,opt,name=merged_since,json=mergedSince,proto3" json:"merged_since,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProgressEntry) Reset() {
+	*x = ProgressEntry{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProgressEntry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProgressEntry) ProtoMessage() {}
+
+func (x *ProgressEntry) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProgressEntry.ProtoReflect.Descriptor instead.
+func (*ProgressEntry) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *ProgressEntry) GetVersion() uint32 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *ProgressEntry) GetQueryUid() string {
+	if x != nil {
+		return x.QueryUid
+	}
+	return ""
+}
+
+func (x *ProgressEntry) GetTask() int32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *ProgressEntry) GetTasks() int32 {
+	if x != nil {
+		return x.Tasks
+	}
+	return 0
+}
+
+func (x *ProgressEntry) GetProgress() *ShuffleProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *ProgressEntry) GetTopicId() []byte {
+	if x != nil {
+		return x.TopicId
+	}
+	return nil
+}
+
+func (x *ProgressEntry) GetWritten() []int64 {
+	if x != nil {
+		return x.Written
+	}
+	return nil
+}
+
+func (x *ProgressEntry) GetMergedSince() int64 {
+	if x != nil {
+		return x.MergedSince
+	}
+	return 0
+}
+
+// ChainCheckpoint says which records of a partition are left to process. That never depends on the progress topic.
+type ChainCheckpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The records from this offset on are left, and of those before it the ones in the senders' spans.
+	SortedOffset int64                    `protobuf:"varint,1,opt,name=sorted_offset,json=sortedOffset,proto3" json:"sorted_offset,omitempty"`
+	Senders      []*ChainSenderCheckpoint `protobuf:"bytes,2,rep,name=senders,proto3" json:"senders,omitempty"`
+	// In the progress topic: the first entry that is still needed, and the one after the last that was read.
+	FirstEntry    int64 `protobuf:"varint,3,opt,name=first_entry,json=firstEntry,proto3" json:"first_entry,omitempty"`
+	NextEntry     int64 `protobuf:"varint,4,opt,name=next_entry,json=nextEntry,proto3" json:"next_entry,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChainCheckpoint) Reset() {
+	*x = ChainCheckpoint{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChainCheckpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChainCheckpoint) ProtoMessage() {}
+
+func (x *ChainCheckpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChainCheckpoint.ProtoReflect.Descriptor instead.
+func (*ChainCheckpoint) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ChainCheckpoint) GetSortedOffset() int64 {
+	if x != nil {
+		return x.SortedOffset
+	}
+	return 0
+}
+
+func (x *ChainCheckpoint) GetSenders() []*ChainSenderCheckpoint {
+	if x != nil {
+		return x.Senders
+	}
+	return nil
+}
+
+func (x *ChainCheckpoint) GetFirstEntry() int64 {
+	if x != nil {
+		return x.FirstEntry
+	}
+	return 0
+}
+
+func (x *ChainCheckpoint) GetNextEntry() int64 {
+	if x != nil {
+		return x.NextEntry
+	}
+	return 0
+}
+
+// ChainSenderCheckpoint is what is left of one writing task's records. Without a uid, they are those of no known task.
+type ChainSenderCheckpoint struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	QueryUid string                 `protobuf:"bytes,1,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
+	Task     int32                  `protobuf:"varint,2,opt,name=task,proto3" json:"task,omitempty"`
+	// Its last word before ChainCheckpoint.next_entry.
+	Progress *ShuffleProgress `protobuf:"bytes,3,opt,name=progress,proto3" json:"progress,omitempty"`
+	// Its spans are those of head, those of the pages from first_page up to next_page, and those of tail.
+	Head          *Spans `protobuf:"bytes,4,opt,name=head,proto3" json:"head,omitempty"`
+	FirstPage     int64  `protobuf:"varint,5,opt,name=first_page,json=firstPage,proto3" json:"first_page,omitempty"`
+	NextPage      int64  `protobuf:"varint,6,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	Tail          *Spans `protobuf:"bytes,7,opt,name=tail,proto3" json:"tail,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ChainSenderCheckpoint) Reset() {
+	*x = ChainSenderCheckpoint{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ChainSenderCheckpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ChainSenderCheckpoint) ProtoMessage() {}
+
+func (x *ChainSenderCheckpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ChainSenderCheckpoint.ProtoReflect.Descriptor instead.
+func (*ChainSenderCheckpoint) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ChainSenderCheckpoint) GetQueryUid() string {
+	if x != nil {
+		return x.QueryUid
+	}
+	return ""
+}
+
+func (x *ChainSenderCheckpoint) GetTask() int32 {
+	if x != nil {
+		return x.Task
+	}
+	return 0
+}
+
+func (x *ChainSenderCheckpoint) GetProgress() *ShuffleProgress {
+	if x != nil {
+		return x.Progress
+	}
+	return nil
+}
+
+func (x *ChainSenderCheckpoint) GetHead() *Spans {
+	if x != nil {
+		return x.Head
+	}
+	return nil
+}
+
+func (x *ChainSenderCheckpoint) GetFirstPage() int64 {
+	if x != nil {
+		return x.FirstPage
+	}
+	return 0
+}
+
+func (x *ChainSenderCheckpoint) GetNextPage() int64 {
+	if x != nil {
+		return x.NextPage
+	}
+	return 0
+}
+
+func (x *ChainSenderCheckpoint) GetTail() *Spans {
+	if x != nil {
+		return x.Tail
+	}
+	return nil
+}
+
+// Spans lists ranges of offsets in order.
+type Spans struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Four numbers for each: its first offset, its length, its ProgressEntry.merged_since if that
+	// applies, and the earliest time of a row that its task was holding back.
+	Numbers       []int64 `protobuf:"varint,1,rep,packed,name=numbers,proto3" json:"numbers,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Spans) Reset() {
+	*x = Spans{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Spans) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Spans) ProtoMessage() {}
+
+func (x *Spans) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Spans.ProtoReflect.Descriptor instead.
+func (*Spans) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *Spans) GetNumbers() []int64 {
+	if x != nil {
+		return x.Numbers
+	}
+	return nil
+}
+
 var File_sluice_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_checkpoint_proto_rawDesc = "" +
@@ -419,7 +748,7 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
 	"\x10ValueErrorsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xff\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xb1\x02\n" +
 	"\x0fInputCheckpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x16\n" +
@@ -427,7 +756,8 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\asenders\x18\x04 \x03(\v2\x1b.sluice.v1.SenderCheckpointR\asenders\x12*\n" +
 	"\x0epartition_time\x18\x05 \x01(\x03H\x00R\rpartitionTime\x88\x01\x01\x12!\n" +
 	"\tpartition\x18\n" +
-	" \x01(\x05H\x01R\tpartition\x88\x01\x01B\x11\n" +
+	" \x01(\x05H\x01R\tpartition\x88\x01\x01\x120\n" +
+	"\x05chain\x18\x14 \x01(\v2\x1a.sluice.v1.ChainCheckpointR\x05chainB\x11\n" +
 	"\x0f_partition_timeB\f\n" +
 	"\n" +
 	"_partition\"v\n" +
@@ -445,7 +775,34 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\fSourceOffset\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offsetB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\x80\x02\n" +
+	"\rProgressEntry\x12\x18\n" +
+	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1b\n" +
+	"\tquery_uid\x18\x02 \x01(\tR\bqueryUid\x12\x12\n" +
+	"\x04task\x18\x03 \x01(\x05R\x04task\x12\x14\n" +
+	"\x05tasks\x18\x04 \x01(\x05R\x05tasks\x126\n" +
+	"\bprogress\x18\x05 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\x12\x19\n" +
+	"\btopic_id\x18\x06 \x01(\fR\atopicId\x12\x18\n" +
+	"\awritten\x18\a \x03(\x03R\awritten\x12!\n" +
+	"\fmerged_since\x18\b \x01(\x03R\vmergedSince\"\xb2\x01\n" +
+	"\x0fChainCheckpoint\x12#\n" +
+	"\rsorted_offset\x18\x01 \x01(\x03R\fsortedOffset\x12:\n" +
+	"\asenders\x18\x02 \x03(\v2 .sluice.v1.ChainSenderCheckpointR\asenders\x12\x1f\n" +
+	"\vfirst_entry\x18\x03 \x01(\x03R\n" +
+	"firstEntry\x12\x1d\n" +
+	"\n" +
+	"next_entry\x18\x04 \x01(\x03R\tnextEntry\"\x88\x02\n" +
+	"\x15ChainSenderCheckpoint\x12\x1b\n" +
+	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x12\n" +
+	"\x04task\x18\x02 \x01(\x05R\x04task\x126\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\x12$\n" +
+	"\x04head\x18\x04 \x01(\v2\x10.sluice.v1.SpansR\x04head\x12\x1d\n" +
+	"\n" +
+	"first_page\x18\x05 \x01(\x03R\tfirstPage\x12\x1b\n" +
+	"\tnext_page\x18\x06 \x01(\x03R\bnextPage\x12$\n" +
+	"\x04tail\x18\a \x01(\v2\x10.sluice.v1.SpansR\x04tail\"!\n" +
+	"\x05Spans\x12\x18\n" +
+	"\anumbers\x18\x01 \x03(\x03R\anumbersB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -459,28 +816,38 @@ func file_sluice_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_checkpoint_proto_rawDescData
 }
 
-var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_sluice_v1_checkpoint_proto_goTypes = []any{
-	(*Checkpoint)(nil),       // 0: sluice.v1.Checkpoint
-	(*InputCheckpoint)(nil),  // 1: sluice.v1.InputCheckpoint
-	(*SenderCheckpoint)(nil), // 2: sluice.v1.SenderCheckpoint
-	(*ShuffleProgress)(nil),  // 3: sluice.v1.ShuffleProgress
-	(*SourceOffset)(nil),     // 4: sluice.v1.SourceOffset
-	nil,                      // 5: sluice.v1.Checkpoint.DropsEntry
-	nil,                      // 6: sluice.v1.Checkpoint.ValueErrorsEntry
+	(*Checkpoint)(nil),            // 0: sluice.v1.Checkpoint
+	(*InputCheckpoint)(nil),       // 1: sluice.v1.InputCheckpoint
+	(*SenderCheckpoint)(nil),      // 2: sluice.v1.SenderCheckpoint
+	(*ShuffleProgress)(nil),       // 3: sluice.v1.ShuffleProgress
+	(*SourceOffset)(nil),          // 4: sluice.v1.SourceOffset
+	(*ProgressEntry)(nil),         // 5: sluice.v1.ProgressEntry
+	(*ChainCheckpoint)(nil),       // 6: sluice.v1.ChainCheckpoint
+	(*ChainSenderCheckpoint)(nil), // 7: sluice.v1.ChainSenderCheckpoint
+	(*Spans)(nil),                 // 8: sluice.v1.Spans
+	nil,                           // 9: sluice.v1.Checkpoint.DropsEntry
+	nil,                           // 10: sluice.v1.Checkpoint.ValueErrorsEntry
 }
 var file_sluice_v1_checkpoint_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
-	5, // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
-	6, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
-	2, // 3: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
-	3, // 4: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
-	4, // 5: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	1,  // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
+	9,  // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
+	10, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
+	2,  // 3: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
+	6,  // 4: sluice.v1.InputCheckpoint.chain:type_name -> sluice.v1.ChainCheckpoint
+	3,  // 5: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
+	4,  // 6: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
+	3,  // 7: sluice.v1.ProgressEntry.progress:type_name -> sluice.v1.ShuffleProgress
+	7,  // 8: sluice.v1.ChainCheckpoint.senders:type_name -> sluice.v1.ChainSenderCheckpoint
+	3,  // 9: sluice.v1.ChainSenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
+	8,  // 10: sluice.v1.ChainSenderCheckpoint.head:type_name -> sluice.v1.Spans
+	8,  // 11: sluice.v1.ChainSenderCheckpoint.tail:type_name -> sluice.v1.Spans
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_checkpoint_proto_init() }
@@ -496,7 +863,7 @@ func file_sluice_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_checkpoint_proto_rawDesc), len(file_sluice_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -762,9 +762,11 @@ type Metastore struct {
 	// The latest catalog changes, oldest first.
 	Receipts []*Receipt `protobuf:"bytes,10,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// The Raft index of a restore whose fencing is not yet done. No task is granted until it is.
-	RestoreIndex  uint64 `protobuf:"varint,11,opt,name=restore_index,json=restoreIndex,proto3" json:"restore_index,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RestoreIndex uint64 `protobuf:"varint,11,opt,name=restore_index,json=restoreIndex,proto3" json:"restore_index,omitempty"`
+	// By the name of a topic that queries write or have written, for as long as a source has that topic.
+	ProgressTopics map[string]*ProgressTopic `protobuf:"bytes,20,rep,name=progress_topics,json=progressTopics,proto3" json:"progress_topics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Metastore) Reset() {
@@ -874,6 +876,67 @@ func (x *Metastore) GetRestoreIndex() uint64 {
 	return 0
 }
 
+func (x *Metastore) GetProgressTopics() map[string]*ProgressTopic {
+	if x != nil {
+		return x.ProgressTopics
+	}
+	return nil
+}
+
+// ProgressTopic is the internal topic in which the writers of a topic record their order.
+type ProgressTopic struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// It is known to exist in Kafka.
+	Created       bool `protobuf:"varint,2,opt,name=created,proto3" json:"created,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ProgressTopic) Reset() {
+	*x = ProgressTopic{}
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ProgressTopic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ProgressTopic) ProtoMessage() {}
+
+func (x *ProgressTopic) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ProgressTopic.ProtoReflect.Descriptor instead.
+func (*ProgressTopic) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *ProgressTopic) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ProgressTopic) GetCreated() bool {
+	if x != nil {
+		return x.Created
+	}
+	return false
+}
+
 // Worker is one incarnation of a worker.
 type Worker struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
@@ -894,7 +957,7 @@ type Worker struct {
 
 func (x *Worker) Reset() {
 	*x = Worker{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -906,7 +969,7 @@ func (x *Worker) String() string {
 func (*Worker) ProtoMessage() {}
 
 func (x *Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[17]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -919,7 +982,7 @@ func (x *Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Worker.ProtoReflect.Descriptor instead.
 func (*Worker) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Worker) GetIncarnation() string {
@@ -995,7 +1058,7 @@ type Run struct {
 
 func (x *Run) Reset() {
 	*x = Run{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1007,7 +1070,7 @@ func (x *Run) String() string {
 func (*Run) ProtoMessage() {}
 
 func (x *Run) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[18]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1020,7 +1083,7 @@ func (x *Run) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Run.ProtoReflect.Descriptor instead.
 func (*Run) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Run) GetQueryId() string {
@@ -1075,7 +1138,7 @@ type Placement struct {
 
 func (x *Placement) Reset() {
 	*x = Placement{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1087,7 +1150,7 @@ func (x *Placement) String() string {
 func (*Placement) ProtoMessage() {}
 
 func (x *Placement) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[19]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1100,7 +1163,7 @@ func (x *Placement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Placement.ProtoReflect.Descriptor instead.
 func (*Placement) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Placement) GetTask() *TaskId {
@@ -1151,7 +1214,7 @@ type Deletion struct {
 
 func (x *Deletion) Reset() {
 	*x = Deletion{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1163,7 +1226,7 @@ func (x *Deletion) String() string {
 func (*Deletion) ProtoMessage() {}
 
 func (x *Deletion) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[20]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1176,7 +1239,7 @@ func (x *Deletion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deletion.ProtoReflect.Descriptor instead.
 func (*Deletion) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Deletion) GetIndex() uint64 {
@@ -1215,7 +1278,7 @@ type Receipt struct {
 
 func (x *Receipt) Reset() {
 	*x = Receipt{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1227,7 +1290,7 @@ func (x *Receipt) String() string {
 func (*Receipt) ProtoMessage() {}
 
 func (x *Receipt) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[21]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1240,7 +1303,7 @@ func (x *Receipt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Receipt.ProtoReflect.Descriptor instead.
 func (*Receipt) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Receipt) GetKey() []byte {
@@ -1306,7 +1369,7 @@ type Command struct {
 
 func (x *Command) Reset() {
 	*x = Command{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1318,7 +1381,7 @@ func (x *Command) String() string {
 func (*Command) ProtoMessage() {}
 
 func (x *Command) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[22]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1331,7 +1394,7 @@ func (x *Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command.ProtoReflect.Descriptor instead.
 func (*Command) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Command) GetVersion() uint32 {
@@ -1587,7 +1650,7 @@ type PlacementStep struct {
 
 func (x *PlacementStep) Reset() {
 	*x = PlacementStep{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1662,7 @@ func (x *PlacementStep) String() string {
 func (*PlacementStep) ProtoMessage() {}
 
 func (x *PlacementStep) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[23]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1675,7 @@ func (x *PlacementStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PlacementStep.ProtoReflect.Descriptor instead.
 func (*PlacementStep) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PlacementStep) GetTask() *TaskId {
@@ -1667,7 +1730,7 @@ type Command_Initialize struct {
 
 func (x *Command_Initialize) Reset() {
 	*x = Command_Initialize{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1742,7 @@ func (x *Command_Initialize) String() string {
 func (*Command_Initialize) ProtoMessage() {}
 
 func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[27]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1755,7 @@ func (x *Command_Initialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Initialize.ProtoReflect.Descriptor instead.
 func (*Command_Initialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 0}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *Command_Initialize) GetServiceId() string {
@@ -1715,7 +1778,7 @@ type Command_ChangeCatalog struct {
 
 func (x *Command_ChangeCatalog) Reset() {
 	*x = Command_ChangeCatalog{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1727,7 +1790,7 @@ func (x *Command_ChangeCatalog) String() string {
 func (*Command_ChangeCatalog) ProtoMessage() {}
 
 func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[28]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1740,7 +1803,7 @@ func (x *Command_ChangeCatalog) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_ChangeCatalog.ProtoReflect.Descriptor instead.
 func (*Command_ChangeCatalog) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 1}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 1}
 }
 
 func (x *Command_ChangeCatalog) GetChange() *CatalogChange {
@@ -1781,7 +1844,7 @@ type Command_Register struct {
 
 func (x *Command_Register) Reset() {
 	*x = Command_Register{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1793,7 +1856,7 @@ func (x *Command_Register) String() string {
 func (*Command_Register) ProtoMessage() {}
 
 func (x *Command_Register) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[29]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1806,7 +1869,7 @@ func (x *Command_Register) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Register.ProtoReflect.Descriptor instead.
 func (*Command_Register) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 2}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 2}
 }
 
 func (x *Command_Register) GetWorker() *Worker {
@@ -1827,7 +1890,7 @@ type Command_Confirm struct {
 
 func (x *Command_Confirm) Reset() {
 	*x = Command_Confirm{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1839,7 +1902,7 @@ func (x *Command_Confirm) String() string {
 func (*Command_Confirm) ProtoMessage() {}
 
 func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[30]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1852,7 +1915,7 @@ func (x *Command_Confirm) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Confirm.ProtoReflect.Descriptor instead.
 func (*Command_Confirm) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 3}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 3}
 }
 
 func (x *Command_Confirm) GetIncarnation() string {
@@ -1879,7 +1942,7 @@ type Command_Place struct {
 
 func (x *Command_Place) Reset() {
 	*x = Command_Place{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1891,7 +1954,7 @@ func (x *Command_Place) String() string {
 func (*Command_Place) ProtoMessage() {}
 
 func (x *Command_Place) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[31]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1904,7 +1967,7 @@ func (x *Command_Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Place.ProtoReflect.Descriptor instead.
 func (*Command_Place) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 4}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 4}
 }
 
 func (x *Command_Place) GetSteps() []*PlacementStep {
@@ -1925,7 +1988,7 @@ type Command_Provisioned struct {
 
 func (x *Command_Provisioned) Reset() {
 	*x = Command_Provisioned{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2000,7 @@ func (x *Command_Provisioned) String() string {
 func (*Command_Provisioned) ProtoMessage() {}
 
 func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[32]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2013,7 @@ func (x *Command_Provisioned) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Provisioned.ProtoReflect.Descriptor instead.
 func (*Command_Provisioned) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 5}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 5}
 }
 
 func (x *Command_Provisioned) GetQueryUid() string {
@@ -1979,7 +2042,7 @@ type Command_Fail struct {
 
 func (x *Command_Fail) Reset() {
 	*x = Command_Fail{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2054,7 @@ func (x *Command_Fail) String() string {
 func (*Command_Fail) ProtoMessage() {}
 
 func (x *Command_Fail) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[33]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2067,7 @@ func (x *Command_Fail) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Fail.ProtoReflect.Descriptor instead.
 func (*Command_Fail) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 6}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 6}
 }
 
 func (x *Command_Fail) GetQueryUid() string {
@@ -2039,7 +2102,7 @@ type Command_Restore struct {
 
 func (x *Command_Restore) Reset() {
 	*x = Command_Restore{}
-	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2051,7 +2114,7 @@ func (x *Command_Restore) String() string {
 func (*Command_Restore) ProtoMessage() {}
 
 func (x *Command_Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_metastore_proto_msgTypes[34]
+	mi := &file_sluice_v1_metastore_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2064,7 +2127,7 @@ func (x *Command_Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Command_Restore.ProtoReflect.Descriptor instead.
 func (*Command_Restore) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{22, 7}
+	return file_sluice_v1_metastore_proto_rawDescGZIP(), []int{23, 7}
 }
 
 func (x *Command_Restore) GetBackup() *Metastore {
@@ -2123,7 +2186,7 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\tterminate\x18\x01 \x01(\tR\tterminate\x12#\n" +
 	"\rterminate_all\x18\x02 \x01(\bR\fterminateAll\"L\n" +
 	"\x13PushQueriesResponse\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xd8\x04\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\x88\x06\n" +
 	"\tMetastore\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x04R\x05index\x12\x1d\n" +
@@ -2137,13 +2200,20 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\tdeletions\x18\t \x03(\v2\x13.sluice.v1.DeletionR\tdeletions\x12.\n" +
 	"\breceipts\x18\n" +
 	" \x03(\v2\x12.sluice.v1.ReceiptR\breceipts\x12#\n" +
-	"\rrestore_index\x18\v \x01(\x04R\frestoreIndex\x1aM\n" +
+	"\rrestore_index\x18\v \x01(\x04R\frestoreIndex\x12Q\n" +
+	"\x0fprogress_topics\x18\x14 \x03(\v2(.sluice.v1.Metastore.ProgressTopicsEntryR\x0eprogressTopics\x1aM\n" +
 	"\fWorkersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.sluice.v1.WorkerR\x05value:\x028\x01\x1aG\n" +
 	"\tRunsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12$\n" +
-	"\x05value\x18\x02 \x01(\v2\x0e.sluice.v1.RunR\x05value:\x028\x01\"\xf9\x01\n" +
+	"\x05value\x18\x02 \x01(\v2\x0e.sluice.v1.RunR\x05value:\x028\x01\x1a[\n" +
+	"\x13ProgressTopicsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.sluice.v1.ProgressTopicR\x05value:\x028\x01\"=\n" +
+	"\rProgressTopic\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\acreated\x18\x02 \x01(\bR\acreated\"\xf9\x01\n" +
 	"\x06Worker\x12 \n" +
 	"\vincarnation\x18\x01 \x01(\tR\vincarnation\x12\x1b\n" +
 	"\tworker_id\x18\x02 \x01(\tR\bworkerId\x12\x18\n" +
@@ -2258,7 +2328,7 @@ func file_sluice_v1_metastore_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_metastore_proto_rawDescData
 }
 
-var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_sluice_v1_metastore_proto_msgTypes = make([]protoimpl.MessageInfo, 37)
 var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*TunnelRequest)(nil),         // 0: sluice.v1.TunnelRequest
 	(*TunnelResponse)(nil),        // 1: sluice.v1.TunnelResponse
@@ -2277,78 +2347,82 @@ var file_sluice_v1_metastore_proto_goTypes = []any{
 	(*PushQueriesRequest)(nil),    // 14: sluice.v1.PushQueriesRequest
 	(*PushQueriesResponse)(nil),   // 15: sluice.v1.PushQueriesResponse
 	(*Metastore)(nil),             // 16: sluice.v1.Metastore
-	(*Worker)(nil),                // 17: sluice.v1.Worker
-	(*Run)(nil),                   // 18: sluice.v1.Run
-	(*Placement)(nil),             // 19: sluice.v1.Placement
-	(*Deletion)(nil),              // 20: sluice.v1.Deletion
-	(*Receipt)(nil),               // 21: sluice.v1.Receipt
-	(*Command)(nil),               // 22: sluice.v1.Command
-	(*PlacementStep)(nil),         // 23: sluice.v1.PlacementStep
-	nil,                           // 24: sluice.v1.GetVersionsResponse.WorkersEntry
-	nil,                           // 25: sluice.v1.Metastore.WorkersEntry
-	nil,                           // 26: sluice.v1.Metastore.RunsEntry
-	(*Command_Initialize)(nil),    // 27: sluice.v1.Command.Initialize
-	(*Command_ChangeCatalog)(nil), // 28: sluice.v1.Command.ChangeCatalog
-	(*Command_Register)(nil),      // 29: sluice.v1.Command.Register
-	(*Command_Confirm)(nil),       // 30: sluice.v1.Command.Confirm
-	(*Command_Place)(nil),         // 31: sluice.v1.Command.Place
-	(*Command_Provisioned)(nil),   // 32: sluice.v1.Command.Provisioned
-	(*Command_Fail)(nil),          // 33: sluice.v1.Command.Fail
-	(*Command_Restore)(nil),       // 34: sluice.v1.Command.Restore
-	(*QueryDescription)(nil),      // 35: sluice.v1.QueryDescription
-	(*Catalog)(nil),               // 36: sluice.v1.Catalog
-	(*TaskId)(nil),                // 37: sluice.v1.TaskId
-	(*CatalogChange)(nil),         // 38: sluice.v1.CatalogChange
+	(*ProgressTopic)(nil),         // 17: sluice.v1.ProgressTopic
+	(*Worker)(nil),                // 18: sluice.v1.Worker
+	(*Run)(nil),                   // 19: sluice.v1.Run
+	(*Placement)(nil),             // 20: sluice.v1.Placement
+	(*Deletion)(nil),              // 21: sluice.v1.Deletion
+	(*Receipt)(nil),               // 22: sluice.v1.Receipt
+	(*Command)(nil),               // 23: sluice.v1.Command
+	(*PlacementStep)(nil),         // 24: sluice.v1.PlacementStep
+	nil,                           // 25: sluice.v1.GetVersionsResponse.WorkersEntry
+	nil,                           // 26: sluice.v1.Metastore.WorkersEntry
+	nil,                           // 27: sluice.v1.Metastore.RunsEntry
+	nil,                           // 28: sluice.v1.Metastore.ProgressTopicsEntry
+	(*Command_Initialize)(nil),    // 29: sluice.v1.Command.Initialize
+	(*Command_ChangeCatalog)(nil), // 30: sluice.v1.Command.ChangeCatalog
+	(*Command_Register)(nil),      // 31: sluice.v1.Command.Register
+	(*Command_Confirm)(nil),       // 32: sluice.v1.Command.Confirm
+	(*Command_Place)(nil),         // 33: sluice.v1.Command.Place
+	(*Command_Provisioned)(nil),   // 34: sluice.v1.Command.Provisioned
+	(*Command_Fail)(nil),          // 35: sluice.v1.Command.Fail
+	(*Command_Restore)(nil),       // 36: sluice.v1.Command.Restore
+	(*QueryDescription)(nil),      // 37: sluice.v1.QueryDescription
+	(*Catalog)(nil),               // 38: sluice.v1.Catalog
+	(*TaskId)(nil),                // 39: sluice.v1.TaskId
+	(*CatalogChange)(nil),         // 40: sluice.v1.CatalogChange
 }
 var file_sluice_v1_metastore_proto_depIdxs = []int32{
-	22, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
-	24, // 1: sluice.v1.GetVersionsResponse.workers:type_name -> sluice.v1.GetVersionsResponse.WorkersEntry
-	35, // 2: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
-	35, // 3: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
-	36, // 4: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
-	25, // 5: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
-	26, // 6: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
-	20, // 7: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
-	21, // 8: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
-	19, // 9: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
-	37, // 10: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
-	27, // 11: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
-	28, // 12: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
-	29, // 13: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
-	30, // 14: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
-	31, // 15: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
-	32, // 16: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
-	33, // 17: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
-	34, // 18: sluice.v1.Command.restore:type_name -> sluice.v1.Command.Restore
-	37, // 19: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
-	17, // 20: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
-	18, // 21: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
-	38, // 22: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
-	21, // 23: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
-	17, // 24: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
-	23, // 25: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
-	16, // 26: sluice.v1.Command.Restore.backup:type_name -> sluice.v1.Metastore
-	0,  // 27: sluice.v1.ReplicaService.Tunnel:input_type -> sluice.v1.TunnelRequest
-	2,  // 28: sluice.v1.ReplicaService.Propose:input_type -> sluice.v1.ProposeRequest
-	4,  // 29: sluice.v1.ReplicaService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
-	6,  // 30: sluice.v1.ReplicaService.GetVersions:input_type -> sluice.v1.GetVersionsRequest
-	8,  // 31: sluice.v1.PeerService.Identify:input_type -> sluice.v1.IdentifyRequest
-	10, // 32: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
-	12, // 33: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
-	14, // 34: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
-	1,  // 35: sluice.v1.ReplicaService.Tunnel:output_type -> sluice.v1.TunnelResponse
-	3,  // 36: sluice.v1.ReplicaService.Propose:output_type -> sluice.v1.ProposeResponse
-	5,  // 37: sluice.v1.ReplicaService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
-	7,  // 38: sluice.v1.ReplicaService.GetVersions:output_type -> sluice.v1.GetVersionsResponse
-	9,  // 39: sluice.v1.PeerService.Identify:output_type -> sluice.v1.IdentifyResponse
-	11, // 40: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
-	13, // 41: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
-	15, // 42: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
-	35, // [35:43] is the sub-list for method output_type
-	27, // [27:35] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	23, // 0: sluice.v1.ProposeRequest.command:type_name -> sluice.v1.Command
+	25, // 1: sluice.v1.GetVersionsResponse.workers:type_name -> sluice.v1.GetVersionsResponse.WorkersEntry
+	37, // 2: sluice.v1.ObserveResponse.queries:type_name -> sluice.v1.QueryDescription
+	37, // 3: sluice.v1.PushQueriesResponse.queries:type_name -> sluice.v1.QueryDescription
+	38, // 4: sluice.v1.Metastore.catalog:type_name -> sluice.v1.Catalog
+	26, // 5: sluice.v1.Metastore.workers:type_name -> sluice.v1.Metastore.WorkersEntry
+	27, // 6: sluice.v1.Metastore.runs:type_name -> sluice.v1.Metastore.RunsEntry
+	21, // 7: sluice.v1.Metastore.deletions:type_name -> sluice.v1.Deletion
+	22, // 8: sluice.v1.Metastore.receipts:type_name -> sluice.v1.Receipt
+	28, // 9: sluice.v1.Metastore.progress_topics:type_name -> sluice.v1.Metastore.ProgressTopicsEntry
+	20, // 10: sluice.v1.Run.tasks:type_name -> sluice.v1.Placement
+	39, // 11: sluice.v1.Placement.task:type_name -> sluice.v1.TaskId
+	29, // 12: sluice.v1.Command.initialize:type_name -> sluice.v1.Command.Initialize
+	30, // 13: sluice.v1.Command.change_catalog:type_name -> sluice.v1.Command.ChangeCatalog
+	31, // 14: sluice.v1.Command.register:type_name -> sluice.v1.Command.Register
+	32, // 15: sluice.v1.Command.confirm:type_name -> sluice.v1.Command.Confirm
+	33, // 16: sluice.v1.Command.place:type_name -> sluice.v1.Command.Place
+	34, // 17: sluice.v1.Command.provisioned:type_name -> sluice.v1.Command.Provisioned
+	35, // 18: sluice.v1.Command.fail:type_name -> sluice.v1.Command.Fail
+	36, // 19: sluice.v1.Command.restore:type_name -> sluice.v1.Command.Restore
+	39, // 20: sluice.v1.PlacementStep.task:type_name -> sluice.v1.TaskId
+	18, // 21: sluice.v1.Metastore.WorkersEntry.value:type_name -> sluice.v1.Worker
+	19, // 22: sluice.v1.Metastore.RunsEntry.value:type_name -> sluice.v1.Run
+	17, // 23: sluice.v1.Metastore.ProgressTopicsEntry.value:type_name -> sluice.v1.ProgressTopic
+	40, // 24: sluice.v1.Command.ChangeCatalog.change:type_name -> sluice.v1.CatalogChange
+	22, // 25: sluice.v1.Command.ChangeCatalog.receipt:type_name -> sluice.v1.Receipt
+	18, // 26: sluice.v1.Command.Register.worker:type_name -> sluice.v1.Worker
+	24, // 27: sluice.v1.Command.Place.steps:type_name -> sluice.v1.PlacementStep
+	16, // 28: sluice.v1.Command.Restore.backup:type_name -> sluice.v1.Metastore
+	0,  // 29: sluice.v1.ReplicaService.Tunnel:input_type -> sluice.v1.TunnelRequest
+	2,  // 30: sluice.v1.ReplicaService.Propose:input_type -> sluice.v1.ProposeRequest
+	4,  // 31: sluice.v1.ReplicaService.ReadIndex:input_type -> sluice.v1.ReadIndexRequest
+	6,  // 32: sluice.v1.ReplicaService.GetVersions:input_type -> sluice.v1.GetVersionsRequest
+	8,  // 33: sluice.v1.PeerService.Identify:input_type -> sluice.v1.IdentifyRequest
+	10, // 34: sluice.v1.PeerService.Observe:input_type -> sluice.v1.ObserveRequest
+	12, // 35: sluice.v1.PeerService.Settle:input_type -> sluice.v1.SettleRequest
+	14, // 36: sluice.v1.PeerService.PushQueries:input_type -> sluice.v1.PushQueriesRequest
+	1,  // 37: sluice.v1.ReplicaService.Tunnel:output_type -> sluice.v1.TunnelResponse
+	3,  // 38: sluice.v1.ReplicaService.Propose:output_type -> sluice.v1.ProposeResponse
+	5,  // 39: sluice.v1.ReplicaService.ReadIndex:output_type -> sluice.v1.ReadIndexResponse
+	7,  // 40: sluice.v1.ReplicaService.GetVersions:output_type -> sluice.v1.GetVersionsResponse
+	9,  // 41: sluice.v1.PeerService.Identify:output_type -> sluice.v1.IdentifyResponse
+	11, // 42: sluice.v1.PeerService.Observe:output_type -> sluice.v1.ObserveResponse
+	13, // 43: sluice.v1.PeerService.Settle:output_type -> sluice.v1.SettleResponse
+	15, // 44: sluice.v1.PeerService.PushQueries:output_type -> sluice.v1.PushQueriesResponse
+	37, // [37:45] is the sub-list for method output_type
+	29, // [29:37] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_metastore_proto_init() }
@@ -2359,7 +2433,7 @@ func file_sluice_v1_metastore_proto_init() {
 	file_sluice_v1_catalog_proto_init()
 	file_sluice_v1_inspect_proto_init()
 	file_sluice_v1_worker_proto_init()
-	file_sluice_v1_metastore_proto_msgTypes[22].OneofWrappers = []any{
+	file_sluice_v1_metastore_proto_msgTypes[23].OneofWrappers = []any{
 		(*Command_Initialize_)(nil),
 		(*Command_ChangeCatalog_)(nil),
 		(*Command_Register_)(nil),
@@ -2381,7 +2455,7 @@ func file_sluice_v1_metastore_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_metastore_proto_rawDesc), len(file_sluice_v1_metastore_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   37,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

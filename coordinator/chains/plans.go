@@ -1,0 +1,75 @@
+package chains
+
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/proto/plannode"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+func topicOf(scan *pb.Node) string { return scan.GetScan().GetTopic().GetName() }
+
+func nodesWhere(plan *pb.Plan, holds func(*pb.Node) bool) (nodes []*pb.Node) {
+	for _, fragment := range plan.GetFragments() {
+		for _, node := range fragment.Nodes {
+			if holds(node) {
+				nodes = append(nodes, node)
+			}
+		}
+	}
+	return nodes
+}
+
+func scans(plan *pb.Plan) []*pb.Node {
+	return nodesWhere(plan, func(n *pb.Node) bool { return n.GetScan() != nil })
+}
+
+// Stateful reports whether a plan remembers rows, so that its results may depend on their order.
+func Stateful(plan *pb.Plan) bool {
+	return len(nodesWhere(plan, func(n *pb.Node) bool { return plannode.Of(n).State == plannode.Stateful })) > 0
+}
+
+func findSink(plan *pb.Plan) (*pb.Fragment, *pb.Node) {
+	for _, fragment := range plan.GetFragments() {
+		if i := slices.IndexFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetSink() != nil }); i >= 0 {
+			return fragment, fragment.Nodes[i]
+		}
+	}
+	return nil, nil
+}
+
+func writesTable(plan *pb.Plan) bool {
+	_, sink := findSink(plan)
+	return sink != nil && slices.ContainsFunc(inputsOf(plan, sink), (*pb.Node).GetTable)
+}
+
+// inputsOf returns the nodes whose rows a node takes, also through a shuffle.
+func inputsOf(plan *pb.Plan, of *pb.Node) []*pb.Node {
+	return nodesWhere(plan, func(n *pb.Node) bool {
+		if read, write := of.GetShuffleRead(), n.GetShuffleWrite(); read != nil && write != nil {
+			return read.Shuffle == write.Shuffle
+		}
+		return slices.ContainsFunc(of.Inputs, func(p *pb.Port) bool { return p.Node == n.Id })
+	})
+}
+
+// eachJoinedTable visits the Scans of the tables that feed the table side of a stream-table join.
+// usesTime says that a row's time does more there than rank it: the query reads it, or it starts a TTL.
+func eachJoinedTable(plan *pb.Plan, visit func(scan *pb.Node, usesTime bool)) {
+	expires := len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetMaterialize().GetTtlMs() > 0 })) > 0
+	for _, join := range nodesWhere(plan, func(n *pb.Node) bool { return n.GetStreamTableJoin() != nil }) {
+		upstream := nodesWhere(plan, func(n *pb.Node) bool { return n.Id == join.Inputs[1].Node })
+		for i := 0; i < len(upstream); i++ {
+			node := upstream[i]
+			if scan := node.GetScan(); scan != nil && node.Table {
+				readsTime := slices.ContainsFunc(scan.Columns, func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWTIME })
+				visit(node, expires || readsTime || scan.Timestamp != nil)
+			}
+			for _, input := range inputsOf(plan, node) {
+				if !slices.Contains(upstream, input) {
+					upstream = append(upstream, input)
+				}
+			}
+		}
+	}
+}
