@@ -153,6 +153,11 @@ func describeJoin(n *pb.Node, left, right []string) string {
 	case *pb.Node_StreamStreamJoin:
 		j := op.StreamStreamJoin
 		return fmt.Sprintf("stream-stream %s before=%d after=%d", keyed(j.Join), j.BeforeMs, j.AfterMs) + when(j.GraceMs != nil, fmt.Sprint("grace=", j.GetGraceMs()))
+	case *pb.Node_ForeignKeySubscribe:
+		j := op.ForeignKeySubscribe
+		return fmt.Sprintf("foreign-key subscribe by %s asks %s sends %s", pick(left, j.LeftKeys), pick(left, j.ForeignKeys), pick(left, j.LeftColumns))
+	case *pb.Node_ForeignKeyResolve:
+		return fmt.Sprintf("foreign-key resolve %s", op.ForeignKeyResolve.Kind)
 	case *pb.Node_ForeignKeyLeft:
 		j := op.ForeignKeyLeft
 		return fmt.Sprintf("foreign-key left %s by %s asks %s keeps %s", j.Kind, pick(left, j.LeftKeys), pick(left, j.ForeignKeys), pick(left, j.LeftColumns))

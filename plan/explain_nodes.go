@@ -80,6 +80,10 @@ func (d *drawing) joinLabel(node *pb.Node) string {
 	case *pb.Node_ForeignKeyLeft:
 		kind := enumName(op.ForeignKeyLeft.GetKind(), "JOIN_KIND_")
 		return fmt.Sprintf("Foreign-key %s join: ask for %s", kind, pick(d.inputNames(node, 0), op.ForeignKeyLeft.GetForeignKeys()))
+	case *pb.Node_ForeignKeySubscribe:
+		return "Foreign-key join: ask for " + pick(d.inputNames(node, 0), op.ForeignKeySubscribe.GetForeignKeys())
+	case *pb.Node_ForeignKeyResolve:
+		return fmt.Sprintf("Foreign-key %s join: take the answers in order of time", enumName(op.ForeignKeyResolve.GetKind(), "JOIN_KIND_"))
 	case *pb.Node_ForeignKeyRight:
 		return "Foreign-key join: answer by " + pick(d.inputNames(node, 1), op.ForeignKeyRight.GetRightKeys())
 	}

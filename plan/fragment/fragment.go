@@ -42,6 +42,15 @@ type builder struct {
 	*pb.Fragment
 	// responders answer the requests of this fragment's foreign-key joins, so they come after it.
 	responders []*builder
+	// subscribers get the responses to their requests sent here, by partition, so they have as many tasks.
+	subscribers []*builder
+}
+
+func (b *builder) setPartitions(partitions int32) {
+	b.Partitions = partitions
+	for _, subscriber := range b.subscribers {
+		subscriber.setPartitions(partitions)
+	}
 }
 
 func newBuilder() *builder { return &builder{Fragment: &pb.Fragment{}} }
@@ -53,6 +62,7 @@ type edge struct {
 
 func (c *cutter) finish(b *builder) {
 	b.Id = uint32(len(c.plan.Fragments))
+	b.setPartitions(b.Partitions)
 	c.plan.Fragments = append(c.plan.Fragments, b.Fragment)
 	for _, responder := range b.responders {
 		c.finish(responder)

@@ -34,6 +34,9 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,
 		}}
 		responder := &pb.ForeignKeyRight{Kind: op.Kind, RightKeys: join.RightKeys, RightColumns: join.RightColumns}
+		if n.EveryUpdate {
+			return c.lowerOrderedForeignKey(n, op, node, responder, b)
+		}
 		return c.lowerForeignKey(n, op, node, responder, b)
 	default:
 		panic(fmt.Sprintf("fragment: no layout for join method %b", op.Method))
@@ -66,16 +69,47 @@ func (c *cutter) lowerForeignKey(n *logical.Node, op *logical.Join, node *pb.Nod
 	b.responders = append(b.responders, rightHalf)
 	leftRows, rightRows := c.lower(n.Inputs[0], b), c.lower(n.Inputs[1], rightHalf)
 
-	asked := slices.Concat(op.LeftKeys, []logical.Column{{Name: "REQUEST", Type: types.Bytes}})
-	answered := slices.Concat([]logical.Column{{Name: "PARTITION", Type: types.Int}, {Name: "RESPONSE", Type: types.Bytes}}, op.RightColumns)
-	requests, responses := c.connect(b, rightHalf, fields(asked), false), c.connect(rightHalf, b, fields(answered), false)
+	requests, responses := c.connect(b, rightHalf, requestFields(op), false), c.connect(rightHalf, b, responseFields(op), false)
 	responses.Feedback = true
 
 	joined := c.addStateful(b, n, node, leftRows, c.read(b, responses))
 	c.write(b, requests, &pb.ShuffleWrite{Keys: vector.Sequence(nil, len(op.LeftKeys))}, &pb.Port{Node: joined.Node, Output: 1})
 
-	right := &pb.Node{Columns: responses.Columns, Operator: &pb.Node_ForeignKeyRight{ForeignKeyRight: responder}}
-	answers := c.addStateful(rightHalf, &logical.Node{}, right, c.read(rightHalf, requests), rightRows)
-	c.write(rightHalf, responses, &pb.ShuffleWrite{PartitionColumn: new(int32)}, answers)
+	c.respond(rightHalf, responder, requests, rightRows, responses)
 	return joined
+}
+
+// lowerOrderedForeignKey lays out a join whose result a stream looks up. The stream must wait for the responses
+// up to its time, which a cycle does not allow. So the left rows go through the right half, and on to b.
+func (c *cutter) lowerOrderedForeignKey(n *logical.Node, op *logical.Join, node *pb.Node, responder *pb.ForeignKeyRight, b *builder) *pb.Port {
+	spec := node.GetForeignKeyLeft()
+	leftHalf, rightHalf := newBuilder(), newBuilder()
+	leftRows, rightRows := c.lower(n.Inputs[0], leftHalf), c.lower(n.Inputs[1], rightHalf)
+	requests, responses := c.connect(leftHalf, rightHalf, requestFields(op), false), c.connect(rightHalf, b, responseFields(op), true)
+
+	subscribe := &pb.ForeignKeySubscribe{LeftKeys: spec.LeftKeys, ForeignKeys: spec.ForeignKeys, LeftColumns: spec.LeftColumns}
+	asker := &pb.Node{Columns: requests.Columns, Operator: &pb.Node_ForeignKeySubscribe{ForeignKeySubscribe: subscribe}}
+	c.write(leftHalf, requests, &pb.ShuffleWrite{Keys: vector.Sequence(nil, len(op.LeftKeys))}, c.addStateful(leftHalf, &logical.Node{}, asker, leftRows))
+	c.respond(rightHalf, responder, requests, rightRows, responses)
+	c.finish(leftHalf)
+	c.finish(rightHalf)
+
+	b.Partitions, b.subscribers = max(b.Partitions, leftHalf.Partitions), append(b.subscribers, leftHalf)
+	node.Operator = &pb.Node_ForeignKeyResolve{ForeignKeyResolve: &pb.ForeignKeyResolve{Kind: spec.Kind, Keys: int32(len(spec.LeftKeys))}}
+	return c.addStateful(b, n, node, c.read(b, responses))
+}
+
+func requestFields(op *logical.Join) []*pb.Field {
+	return fields(slices.Concat(op.LeftKeys, []logical.Column{{Name: "REQUEST", Type: types.Bytes}}))
+}
+
+func responseFields(op *logical.Join) []*pb.Field {
+	return fields(slices.Concat([]logical.Column{{Name: "PARTITION", Type: types.Int}, {Name: "RESPONSE", Type: types.Bytes}}, op.RightColumns))
+}
+
+// respond adds the right half of a foreign-key join to b.
+func (c *cutter) respond(b *builder, responder *pb.ForeignKeyRight, requests link, rightRows *pb.Port, responses link) {
+	right := &pb.Node{Columns: responses.Columns, Operator: &pb.Node_ForeignKeyRight{ForeignKeyRight: responder}}
+	answers := c.addStateful(b, &logical.Node{}, right, c.read(b, requests), rightRows)
+	c.write(b, responses, &pb.ShuffleWrite{PartitionColumn: new(int32)}, answers)
 }

@@ -204,6 +204,14 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 	case *pb.Node_ForeignKeyLeft:
 		left, spec := l.input(n, 0), op.ForeignKeyLeft
 		return slices.Concat(pick(left, spec.LeftKeys), pick(left, spec.LeftColumns), l.input(n, 1)[responseHeader:])
+	case *pb.Node_ForeignKeySubscribe:
+		return append(pick(l.input(n, 0), op.ForeignKeySubscribe.ForeignKeys), l.value("request", "", l.subscribed(n)...))
+	case *pb.Node_ForeignKeyResolve:
+		subscriber := n
+		for subscriber.GetForeignKeySubscribe() == nil {
+			subscriber = l.above(subscriber, 0)
+		}
+		return slices.Concat(l.subscribed(subscriber), l.input(n, 0)[responseHeader:])
 	case *pb.Node_ForeignKeyRight:
 		return slices.Concat([]value{l.value("partition", ""), l.value("response", "")}, pick(l.input(n, 1), op.ForeignKeyRight.RightColumns))
 	case *pb.Node_Filter, *pb.Node_Latest, *pb.Node_Materialize, *pb.Node_ShuffleRead, *pb.Node_ShuffleWrite, *pb.Node_Sink, *pb.Node_Deliver:
@@ -213,6 +221,12 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 		return lists.Map(n.Columns, func(column *pb.Field) value { return l.value("unknown", column.Name) })
 	}
 	return out
+}
+
+// subscribed returns the left row that a ForeignKeySubscribe puts in its requests.
+func (l *lineage) subscribed(n *pb.Node) []value {
+	spec := n.GetForeignKeySubscribe()
+	return pick(l.input(n, 0), slices.Concat(spec.LeftKeys, spec.LeftColumns))
 }
 
 // responseHeader is how many columns of a foreign-key join's response come before the right table's.
@@ -231,7 +245,7 @@ func (l *lineage) conditionsOf(n *pb.Node) []condition {
 func (l *lineage) passed(n *pb.Node) []condition {
 	conditions := l.conditionsOf(n)
 	switch {
-	case n.GetScan() != nil, n.GetAggregate() != nil, n.Table && len(n.Inputs) > 1:
+	case n.GetScan() != nil, n.GetAggregate() != nil, n.GetForeignKeyResolve() != nil, n.Table && len(n.Inputs) > 1:
 		return nil
 	case n.GetStreamTableJoin() == nil: // A table that is looked up gives no rows of its own.
 		for i := 1; i < len(n.Inputs); i++ {

@@ -105,8 +105,18 @@ func (u *upgrade) checkStore(was, now *pb.Node) error {
 		return u.keepTable(was, now)
 	case plannode.KeepJoin:
 		return u.keepJoin(was, now)
+	case plannode.KeepRows:
+		return u.checkSameRows(was, now)
 	}
 	return errUnsupported
+}
+
+func (u *upgrade) checkSameRows(was, now *pb.Node) error {
+	sameKind := was.GetForeignKeyResolve().GetKind() == now.GetForeignKeyResolve().GetKind()
+	if !sameKind || was.WithOldRows != now.WithOldRows || !same(u.old.output(was), u.next.output(now)) {
+		return errors.New("the new one's foreign-key join is of another kind or has other columns")
+	}
+	return u.checkRows(was, now, 0)
 }
 
 func (u *upgrade) checkAggregate(was, now *pb.Node) error {

@@ -63,6 +63,7 @@ const (
 	KeepTable                            // the TTL, and the columns that filters test
 	KeepAggregate                        // the keys, the calls and the window
 	KeepJoin                             // the kind, the keys and the stored rows
+	KeepRows                             // all of its rows, as they are
 )
 
 // Of returns a node's properties. The literals name no fields, so that one which omits a property does not compile.
@@ -100,6 +101,8 @@ func Of(n *pb.Node) Properties {
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, leftKeyColumn}
 	case *pb.Node_ForeignKeyRight:
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, noColumn}
+	case *pb.Node_ForeignKeySubscribe, *pb.Node_ForeignKeyResolve:
+		return Properties{Inner, Stateful, NeedsOrder, KeepRows, noColumn}
 	case *pb.Node_ShuffleWrite:
 		return Properties{End, Stateless, NeedsOrder, KeepShuffle, noColumn}
 	case *pb.Node_Sink, *pb.Node_Deliver:

@@ -140,7 +140,7 @@ func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), erro
 	if err := b.claimStores(n); err != nil {
 		return nil, fmt.Errorf("node %d: %w", n.Id, err)
 	}
-	if len(n.Inputs) > 1 {
+	if len(n.Inputs) > 1 || n.GetForeignKeyResolve() != nil {
 		return b.merged(s)
 	}
 	op, inputOld, err := newUnary(s)
@@ -199,6 +199,8 @@ func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 	case *pb.Node_Materialize:
 		op, err = newMaterialize(s, spec.Materialize)
 		return op, false, err
+	case *pb.Node_ForeignKeySubscribe:
+		return newForeignKeySubscribe(s, spec.ForeignKeySubscribe), false, nil
 	case *pb.Node_Aggregate:
 		op, err = newAggregate(s, spec.Aggregate)
 		return op, true, err
@@ -244,6 +246,10 @@ func (b *builder) newMerging(s *nodeScope) (merging, error) {
 		}
 		return withOldRows(s, len(spec.ForeignKeyLeft.LeftKeys), func(s *nodeScope) (merging, error) {
 			return newForeignKeyLeft(s, spec.ForeignKeyLeft, requests), nil
+		})
+	case *pb.Node_ForeignKeyResolve:
+		return withOldRows(s, int(spec.ForeignKeyResolve.Keys), func(s *nodeScope) (merging, error) {
+			return newForeignKeyResolve(s, spec.ForeignKeyResolve), nil
 		})
 	case *pb.Node_ForeignKeyRight:
 		return newForeignKeyRight(s, spec.ForeignKeyRight), nil

@@ -3,6 +3,8 @@ package operator
 import (
 	"encoding/binary"
 	"errors"
+
+	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
 // A foreign-key join runs in two halves. Each change to a left row becomes a numbered
@@ -65,4 +67,11 @@ func parseMessage(b []byte) (m message, err error) {
 func (m *message) put(out *output, column, row int) {
 	const mostFraming = 1 + 3*binary.MaxVarintLen64
 	out.batch.Columns[column].SetText(row, out.arena.Keep(m.append(out.arena.Tail(mostFraming+len(m.leftKey)))))
+}
+
+// send adds the message to requests, for the task that owns a foreign key.
+func (m *message) send(requests *output, cause *vector.Meta, foreignKey []byte) {
+	row, columns := requests.add(cause, cause.Time, 0), requests.batch.Columns
+	requests.decode(foreignKey, columns[:len(columns)-1], row)
+	m.put(requests, len(columns)-1, row)
 }

@@ -179,14 +179,15 @@ func (j *foreignKeyLeft) ask(b *vector.Batch, at int) {
 		next.subscription = previous.subscription
 	default:
 		if previous.subscription != 0 {
-			j.send(meta, j.stored.foreignKey, &message{unsubscribe, request.partition, previous.subscription, 0, key})
+			cancel := message{unsubscribe, request.partition, previous.subscription, 0, key}
+			cancel.send(j.requests, meta, j.stored.foreignKey)
 		}
 		if !j.foreignKeys.hasNull(row) {
 			request.flags, next.subscription = subscribe, next.number
 		}
 		request.subscription = next.subscription
 	}
-	j.send(meta, foreignKey, &request)
+	request.send(j.requests, meta, foreignKey)
 
 	j.stored.foreignKey, j.stored.versions = foreignKey, append(j.stored.versions, next)
 	j.value = j.stored.append(j.value[:0], j.skipVersions())
@@ -208,13 +209,6 @@ func (j *foreignKeyLeft) skipVersions() int {
 		v.replaces, v.awaited = true, v.subscription != 0 && v.subscription != v.number
 	}
 	return first
-}
-
-func (j *foreignKeyLeft) send(cause *vector.Meta, foreignKey []byte, m *message) {
-	row := j.requests.add(cause, cause.Time, 0)
-	columns := j.requests.batch.Columns
-	j.requests.decode(foreignKey, columns[:len(columns)-1], row)
-	m.put(j.requests, len(columns)-1, row)
 }
 
 // resolve joins a response with the version that it answers, unless that is gone.

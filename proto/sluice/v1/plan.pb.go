@@ -350,7 +350,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -1018,6 +1018,8 @@ type Node struct {
 	//	*Node_Deliver
 	//	*Node_Union
 	//	*Node_Latest
+	//	*Node_ForeignKeySubscribe
+	//	*Node_ForeignKeyResolve
 	Operator      isNode_Operator `protobuf_oneof:"operator"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1262,6 +1264,24 @@ func (x *Node) GetLatest() *Latest {
 	return nil
 }
 
+func (x *Node) GetForeignKeySubscribe() *ForeignKeySubscribe {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_ForeignKeySubscribe); ok {
+			return x.ForeignKeySubscribe
+		}
+	}
+	return nil
+}
+
+func (x *Node) GetForeignKeyResolve() *ForeignKeyResolve {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_ForeignKeyResolve); ok {
+			return x.ForeignKeyResolve
+		}
+	}
+	return nil
+}
+
 type isNode_Operator interface {
 	isNode_Operator()
 }
@@ -1334,6 +1354,14 @@ type Node_Latest struct {
 	Latest *Latest `protobuf:"bytes,30,opt,name=latest,proto3,oneof"`
 }
 
+type Node_ForeignKeySubscribe struct {
+	ForeignKeySubscribe *ForeignKeySubscribe `protobuf:"bytes,40,opt,name=foreign_key_subscribe,json=foreignKeySubscribe,proto3,oneof"`
+}
+
+type Node_ForeignKeyResolve struct {
+	ForeignKeyResolve *ForeignKeyResolve `protobuf:"bytes,41,opt,name=foreign_key_resolve,json=foreignKeyResolve,proto3,oneof"`
+}
+
 func (*Node_Scan) isNode_Operator() {}
 
 func (*Node_ShuffleRead) isNode_Operator() {}
@@ -1367,6 +1395,10 @@ func (*Node_Deliver) isNode_Operator() {}
 func (*Node_Union) isNode_Operator() {}
 
 func (*Node_Latest) isNode_Operator() {}
+
+func (*Node_ForeignKeySubscribe) isNode_Operator() {}
+
+func (*Node_ForeignKeyResolve) isNode_Operator() {}
 
 // Scan decodes a topic's records. A table's records with a null key are skipped and counted.
 type Scan struct {
@@ -2598,6 +2630,123 @@ func (x *ForeignKeyRight) GetRightColumns() []int32 {
 	return nil
 }
 
+// ForeignKeySubscribe and ForeignKeyResolve take the place of ForeignKeyLeft where a stream is joined with
+// the result. They run before and after ForeignKeyRight, in fragments of their own, so that the plan has no
+// cycle and the results come in order of time. The output here has the requests, which carry the left rows.
+type ForeignKeySubscribe struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	LeftKeys      []int32                `protobuf:"varint,1,rep,packed,name=left_keys,json=leftKeys,proto3" json:"left_keys,omitempty"`
+	ForeignKeys   []int32                `protobuf:"varint,2,rep,packed,name=foreign_keys,json=foreignKeys,proto3" json:"foreign_keys,omitempty"`
+	LeftColumns   []int32                `protobuf:"varint,3,rep,packed,name=left_columns,json=leftColumns,proto3" json:"left_columns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForeignKeySubscribe) Reset() {
+	*x = ForeignKeySubscribe{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForeignKeySubscribe) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForeignKeySubscribe) ProtoMessage() {}
+
+func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForeignKeySubscribe.ProtoReflect.Descriptor instead.
+func (*ForeignKeySubscribe) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *ForeignKeySubscribe) GetLeftKeys() []int32 {
+	if x != nil {
+		return x.LeftKeys
+	}
+	return nil
+}
+
+func (x *ForeignKeySubscribe) GetForeignKeys() []int32 {
+	if x != nil {
+		return x.ForeignKeys
+	}
+	return nil
+}
+
+func (x *ForeignKeySubscribe) GetLeftColumns() []int32 {
+	if x != nil {
+		return x.LeftColumns
+	}
+	return nil
+}
+
+// ForeignKeyResolve turns the responses into the left key, then left_columns, then the right columns.
+type ForeignKeyResolve struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  JoinKind               `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.JoinKind" json:"kind,omitempty"`
+	// How many columns the left key has.
+	Keys          int32 `protobuf:"varint,2,opt,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ForeignKeyResolve) Reset() {
+	*x = ForeignKeyResolve{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ForeignKeyResolve) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ForeignKeyResolve) ProtoMessage() {}
+
+func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ForeignKeyResolve.ProtoReflect.Descriptor instead.
+func (*ForeignKeyResolve) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+}
+
+func (x *ForeignKeyResolve) GetKind() JoinKind {
+	if x != nil {
+		return x.Kind
+	}
+	return JoinKind_JOIN_KIND_UNSPECIFIED
+}
+
+func (x *ForeignKeyResolve) GetKeys() int32 {
+	if x != nil {
+		return x.Keys
+	}
+	return 0
+}
+
 // Sink writes rows to a topic. Its input has the key columns, then WINDOWSTART and WINDOWEND
 // if the topic is windowed, then the value columns.
 type Sink struct {
@@ -2611,7 +2760,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2623,7 +2772,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2636,7 +2785,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -2663,7 +2812,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2675,7 +2824,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2688,7 +2837,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -2719,7 +2868,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2731,7 +2880,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2744,7 +2893,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -2822,7 +2971,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2834,7 +2983,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2847,7 +2996,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -2910,7 +3059,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2922,7 +3071,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2935,7 +3084,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -2967,7 +3116,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2979,7 +3128,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2992,7 +3141,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3092,7 +3241,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x04node\x18\x02 \x01(\rR\x04node\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\rR\x06output\"\xb5\t\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\"\xdb\n" +
+	"\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12'\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0f.sluice.v1.PortR\x06inputs\x12*\n" +
@@ -3119,7 +3269,9 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x04sink\x18\x17 \x01(\v2\x0f.sluice.v1.SinkH\x00R\x04sink\x12.\n" +
 	"\adeliver\x18\x18 \x01(\v2\x12.sluice.v1.DeliverH\x00R\adeliver\x12(\n" +
 	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12+\n" +
-	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latestB\n" +
+	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latest\x12T\n" +
+	"\x15foreign_key_subscribe\x18( \x01(\v2\x1e.sluice.v1.ForeignKeySubscribeH\x00R\x13foreignKeySubscribe\x12N\n" +
+	"\x13foreign_key_resolve\x18) \x01(\v2\x1c.sluice.v1.ForeignKeyResolveH\x00R\x11foreignKeyResolveB\n" +
 	"\n" +
 	"\boperator\"\x90\x02\n" +
 	"\x04Scan\x12\x16\n" +
@@ -3227,7 +3379,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1d\n" +
 	"\n" +
 	"right_keys\x18\x02 \x03(\x05R\trightKeys\x12#\n" +
-	"\rright_columns\x18\x03 \x03(\x05R\frightColumns\"h\n" +
+	"\rright_columns\x18\x03 \x03(\x05R\frightColumns\"x\n" +
+	"\x13ForeignKeySubscribe\x12\x1b\n" +
+	"\tleft_keys\x18\x01 \x03(\x05R\bleftKeys\x12!\n" +
+	"\fforeign_keys\x18\x02 \x03(\x05R\vforeignKeys\x12!\n" +
+	"\fleft_columns\x18\x03 \x03(\x05R\vleftColumns\"P\n" +
+	"\x11ForeignKeyResolve\x12'\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x12\n" +
+	"\x04keys\x18\x02 \x01(\x05R\x04keys\"h\n" +
 	"\x04Sink\x12&\n" +
 	"\x05topic\x18\x01 \x01(\v2\x10.sluice.v1.TopicR\x05topic\x128\n" +
 	"\ttimestamp\x18\x02 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\".\n" +
@@ -3330,52 +3489,54 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 34)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_sluice_v1_plan_proto_goTypes = []any{
-	(JoinKind)(0),            // 0: sluice.v1.JoinKind
-	(ScanColumn_Part)(0),     // 1: sluice.v1.ScanColumn.Part
-	(Aggregate_Phase)(0),     // 2: sluice.v1.Aggregate.Phase
-	(Expr_Op)(0),             // 3: sluice.v1.Expr.Op
-	(*Plan)(nil),             // 4: sluice.v1.Plan
-	(*QuerySettings)(nil),    // 5: sluice.v1.QuerySettings
-	(*DeadLetters)(nil),      // 6: sluice.v1.DeadLetters
-	(*ExprSettings)(nil),     // 7: sluice.v1.ExprSettings
-	(*Fragment)(nil),         // 8: sluice.v1.Fragment
-	(*Shuffle)(nil),          // 9: sluice.v1.Shuffle
-	(*Materialization)(nil),  // 10: sluice.v1.Materialization
-	(*Port)(nil),             // 11: sluice.v1.Port
-	(*Node)(nil),             // 12: sluice.v1.Node
-	(*Scan)(nil),             // 13: sluice.v1.Scan
-	(*ScanColumn)(nil),       // 14: sluice.v1.ScanColumn
-	(*TimestampColumn)(nil),  // 15: sluice.v1.TimestampColumn
-	(*ShuffleRead)(nil),      // 16: sluice.v1.ShuffleRead
-	(*ShuffleWrite)(nil),     // 17: sluice.v1.ShuffleWrite
-	(*Filter)(nil),           // 18: sluice.v1.Filter
-	(*Project)(nil),          // 19: sluice.v1.Project
-	(*Explode)(nil),          // 20: sluice.v1.Explode
-	(*Union)(nil),            // 21: sluice.v1.Union
-	(*Latest)(nil),           // 22: sluice.v1.Latest
-	(*Materialize)(nil),      // 23: sluice.v1.Materialize
-	(*Aggregate)(nil),        // 24: sluice.v1.Aggregate
-	(*AggregateCall)(nil),    // 25: sluice.v1.AggregateCall
-	(*Join)(nil),             // 26: sluice.v1.Join
-	(*StreamTableJoin)(nil),  // 27: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil), // 28: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),   // 29: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),   // 30: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),  // 31: sluice.v1.ForeignKeyRight
-	(*Sink)(nil),             // 32: sluice.v1.Sink
-	(*Deliver)(nil),          // 33: sluice.v1.Deliver
-	(*PullPlan)(nil),         // 34: sluice.v1.PullPlan
-	(*Summary)(nil),          // 35: sluice.v1.Summary
-	(*SortKey)(nil),          // 36: sluice.v1.SortKey
-	(*Expr)(nil),             // 37: sluice.v1.Expr
-	(*Field)(nil),            // 38: sluice.v1.Field
-	(*Topic)(nil),            // 39: sluice.v1.Topic
-	(*Window)(nil),           // 40: sluice.v1.Window
-	(*Type)(nil),             // 41: sluice.v1.Type
-	(*ValueList)(nil),        // 42: sluice.v1.ValueList
-	(*Value)(nil),            // 43: sluice.v1.Value
+	(JoinKind)(0),               // 0: sluice.v1.JoinKind
+	(ScanColumn_Part)(0),        // 1: sluice.v1.ScanColumn.Part
+	(Aggregate_Phase)(0),        // 2: sluice.v1.Aggregate.Phase
+	(Expr_Op)(0),                // 3: sluice.v1.Expr.Op
+	(*Plan)(nil),                // 4: sluice.v1.Plan
+	(*QuerySettings)(nil),       // 5: sluice.v1.QuerySettings
+	(*DeadLetters)(nil),         // 6: sluice.v1.DeadLetters
+	(*ExprSettings)(nil),        // 7: sluice.v1.ExprSettings
+	(*Fragment)(nil),            // 8: sluice.v1.Fragment
+	(*Shuffle)(nil),             // 9: sluice.v1.Shuffle
+	(*Materialization)(nil),     // 10: sluice.v1.Materialization
+	(*Port)(nil),                // 11: sluice.v1.Port
+	(*Node)(nil),                // 12: sluice.v1.Node
+	(*Scan)(nil),                // 13: sluice.v1.Scan
+	(*ScanColumn)(nil),          // 14: sluice.v1.ScanColumn
+	(*TimestampColumn)(nil),     // 15: sluice.v1.TimestampColumn
+	(*ShuffleRead)(nil),         // 16: sluice.v1.ShuffleRead
+	(*ShuffleWrite)(nil),        // 17: sluice.v1.ShuffleWrite
+	(*Filter)(nil),              // 18: sluice.v1.Filter
+	(*Project)(nil),             // 19: sluice.v1.Project
+	(*Explode)(nil),             // 20: sluice.v1.Explode
+	(*Union)(nil),               // 21: sluice.v1.Union
+	(*Latest)(nil),              // 22: sluice.v1.Latest
+	(*Materialize)(nil),         // 23: sluice.v1.Materialize
+	(*Aggregate)(nil),           // 24: sluice.v1.Aggregate
+	(*AggregateCall)(nil),       // 25: sluice.v1.AggregateCall
+	(*Join)(nil),                // 26: sluice.v1.Join
+	(*StreamTableJoin)(nil),     // 27: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil),    // 28: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),      // 29: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),      // 30: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),     // 31: sluice.v1.ForeignKeyRight
+	(*ForeignKeySubscribe)(nil), // 32: sluice.v1.ForeignKeySubscribe
+	(*ForeignKeyResolve)(nil),   // 33: sluice.v1.ForeignKeyResolve
+	(*Sink)(nil),                // 34: sluice.v1.Sink
+	(*Deliver)(nil),             // 35: sluice.v1.Deliver
+	(*PullPlan)(nil),            // 36: sluice.v1.PullPlan
+	(*Summary)(nil),             // 37: sluice.v1.Summary
+	(*SortKey)(nil),             // 38: sluice.v1.SortKey
+	(*Expr)(nil),                // 39: sluice.v1.Expr
+	(*Field)(nil),               // 40: sluice.v1.Field
+	(*Topic)(nil),               // 41: sluice.v1.Topic
+	(*Window)(nil),              // 42: sluice.v1.Window
+	(*Type)(nil),                // 43: sluice.v1.Type
+	(*ValueList)(nil),           // 44: sluice.v1.ValueList
+	(*Value)(nil),               // 45: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -3385,9 +3546,9 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	12, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	38, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	40, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	11, // 8: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	38, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	40, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	13, // 10: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	16, // 11: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	18, // 12: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
@@ -3401,51 +3562,54 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	30, // 20: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
 	31, // 21: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
 	17, // 22: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	32, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	33, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	34, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	35, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	21, // 25: sluice.v1.Node.union:type_name -> sluice.v1.Union
 	22, // 26: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
-	39, // 27: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	14, // 28: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	15, // 29: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 30: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	37, // 31: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	37, // 32: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	37, // 33: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	25, // 34: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	40, // 35: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 36: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	37, // 37: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	41, // 38: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 39: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	37, // 40: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	26, // 41: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	26, // 42: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	26, // 43: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 44: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 45: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	39, // 46: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	15, // 47: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	42, // 48: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 49: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 50: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	35, // 51: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	38, // 52: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	24, // 53: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	37, // 54: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	37, // 55: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	36, // 56: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 57: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	37, // 58: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 59: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	41, // 60: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	37, // 61: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	43, // 62: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	63, // [63:63] is the sub-list for method output_type
-	63, // [63:63] is the sub-list for method input_type
-	63, // [63:63] is the sub-list for extension type_name
-	63, // [63:63] is the sub-list for extension extendee
-	0,  // [0:63] is the sub-list for field type_name
+	32, // 27: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	33, // 28: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	41, // 29: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	14, // 30: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	15, // 31: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 32: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	39, // 33: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	39, // 34: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	39, // 35: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	25, // 36: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	42, // 37: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 38: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	39, // 39: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	43, // 40: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	0,  // 41: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	39, // 42: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	26, // 43: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	26, // 44: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	26, // 45: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 46: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 47: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	0,  // 48: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	41, // 49: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	15, // 50: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	44, // 51: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 52: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 53: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	37, // 54: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	40, // 55: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	24, // 56: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	39, // 57: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	39, // 58: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	38, // 59: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 60: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	39, // 61: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 62: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	43, // 63: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	39, // 64: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	45, // 65: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	66, // [66:66] is the sub-list for method output_type
+	66, // [66:66] is the sub-list for method input_type
+	66, // [66:66] is the sub-list for extension type_name
+	66, // [66:66] is the sub-list for extension extendee
+	0,  // [0:66] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -3472,20 +3636,22 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Deliver)(nil),
 		(*Node_Union)(nil),
 		(*Node_Latest)(nil),
+		(*Node_ForeignKeySubscribe)(nil),
+		(*Node_ForeignKeyResolve)(nil),
 	}
 	file_sluice_v1_plan_proto_msgTypes[13].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[24].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[25].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[31].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[32].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[33].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   34,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
