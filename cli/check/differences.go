@@ -47,9 +47,29 @@ func differences(fragments ...*pb.Fragment) []string {
 			if a := n.GetAggregate(); a.GetEmitFinal() && a.Window.Kind != pb.WindowKind_WINDOW_KIND_SESSION {
 				r.add(func() string { return "EMIT FINAL" }, "every closed window is emitted, where ksqlDB loses one that passes its retention first")
 			}
+			r.time(n)
 		}
 	}
 	return r.lines
+}
+
+// time points out the nodes that go by stream time. A plan does not say whether a grace period was written.
+func (r *remarks) time(n *pb.Node) {
+	const halfDay = 12 * 60 * 60 * 1000
+	window, place := n.GetAggregate().GetWindow(), func() string { return "WINDOW" }
+	switch final := n.GetAggregate().GetEmitFinal(); {
+	case n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL:
+		return
+	case n.GetStreamStreamJoin() != nil:
+		place = func() string { return "WITHIN" }
+	case window == nil:
+		return
+	case final && window.GraceMs > 0 && window.GraceMs == min(window.SizeMs/10, 10_000):
+		r.add(place, "the default grace of EMIT FINAL is a tenth of the size or gap, up to 10 seconds, where ksqlDB has none; write GRACE PERIOD 0 SECONDS to keep that")
+	case !final && window.SizeMs > halfDay && window.GraceMs == halfDay:
+		r.add(place, "the default grace is 12 hours, where ksqlDB has less or none")
+	}
+	r.add(place, "time does not pass the clock, where in ksqlDB a record from the future makes all others late; give TIME_AHEAD to a source whose times lie ahead")
 }
 
 // scan points out a DELIMITED boolean that is read. JSON integers are too common to be worth a remark.

@@ -81,6 +81,19 @@ func TestVersion1QueriesKeepTheTypesOfTheirSums(t *testing.T) {
 	}
 }
 
+func TestAnUnchangedReplacementKeepsAStoredWindow(t *testing.T) {
+	for _, name := range []string{"hopping", "emit-final"} {
+		e, q := readFixture(t, "testdata/stored/"+name+".v1.json")
+		before := proto.CloneOf(q.def)
+		statement := strings.Replace(q.def.Statement, "CREATE TABLE", "CREATE OR REPLACE TABLE", 1)
+		for key, value := range q.def.Properties {
+			statement = fmt.Sprintf("SET '%s' = '%s';\n%s", key, value, statement)
+		}
+		require.NoError(t, loadScript(name, statement)[0].run(t.Context(), e), name)
+		require.True(t, proto.Equal(before, e.catalog.Queries[before.Id]), name)
+	}
+}
+
 func TestANewerCheckpointIsRefusedAndKept(t *testing.T) {
 	e, q := readFixture(t, "testdata/stored/aggregate.v1.json")
 	newer, err := proto.Marshal(&pb.Checkpoint{Version: 1000})

@@ -88,7 +88,7 @@ func withVersion1Defaults(w *pb.Window, written *syntax.Window, final bool) *pb.
 }
 
 func (b *binder) replacesWindow(w *pb.Window) bool {
-	return b.options.Replaced.GetVersion() == 1 && slices.ContainsFunc(b.options.Replaced.Fragments, func(f *pb.Fragment) bool {
+	return slices.ContainsFunc(b.options.Replaced.GetFragments(), func(f *pb.Fragment) bool {
 		return slices.ContainsFunc(f.Nodes, func(n *pb.Node) bool { return proto.Equal(n.GetAggregate().GetWindow(), w) })
 	})
 }

@@ -100,7 +100,6 @@ INSERT INTO visits (ROWTIME, guest, page) VALUES (2000, 1, 'c');
 ASSERT VALUES stays (guest, stays, pages) VALUES (1, 1, 3);
 
 --@test: a backlog finds the rows of a foreign-key join as of its times
-SET 'auto.offset.reset' = 'earliest';
 CREATE TABLE cities (id INT PRIMARY KEY, name STRING) WITH (KAFKA_TOPIC = 'cities', FORMAT = 'JSON');
 CREATE TABLE people (id INT PRIMARY KEY, city INT, age INT) WITH (KAFKA_TOPIC = 'people', FORMAT = 'JSON');
 CREATE STREAM calls (id INT KEY, n INT) WITH (KAFKA_TOPIC = 'calls', FORMAT = 'JSON');
@@ -115,13 +114,13 @@ INSERT INTO cities (ROWTIME, id, name) VALUES (42, 1, 'Bodo');
 INSERT INTO calls (ROWTIME, id, n) VALUES (45, 7, 3);
 INSERT INTO people (ROWTIME, id, city, age) VALUES (50, 7, 3, 32);
 INSERT INTO calls (ROWTIME, id, n) VALUES (55, 7, 4);
-CREATE STREAM placed AS SELECT c.id, c.n, p.name, p.age FROM calls c
+CREATE STREAM placed WITH (START_TIMESTAMP = '1970-01-01T00:00:00Z') AS SELECT c.id, c.n, p.name, p.age FROM calls c
   LEFT JOIN (SELECT people.id AS id, age, name FROM people JOIN cities ON people.city = cities.id) p ON c.id = p.id;
 ASSERT VALUES placed (n, name, age) VALUES (1, 'Oslo', 30);
 ASSERT VALUES placed (n, name, age) VALUES (2, 'Bergen', 30);
 ASSERT VALUES placed (n, name, age) VALUES (3, 'Rome', 31);
 ASSERT VALUES placed (n, name, age) VALUES (4, NULL, NULL);
-CREATE OR REPLACE STREAM placed AS SELECT c.id, c.n, p.name, p.age FROM calls c
+CREATE OR REPLACE STREAM placed WITH (START_TIMESTAMP = '1970-01-01T00:00:00Z') AS SELECT c.id, c.n, p.name, p.age FROM calls c
   LEFT JOIN (SELECT people.id AS id, age, name FROM people JOIN cities ON people.city = cities.id) p ON c.id = p.id WHERE c.n > 5;
 INSERT INTO cities (ROWTIME, id, name) VALUES (60, 3, 'Bern');
 INSERT INTO calls (ROWTIME, id, n) VALUES (65, 7, 5);
