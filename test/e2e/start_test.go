@@ -155,3 +155,14 @@ func TestALookupFindsEitherZero(t *testing.T) {
 	n.expect("SELECT n FROM zeros WHERE k = 0E0", func(int) bool { return true })
 	n.expect("SELECT n FROM zeros WHERE k = CAST('-0.0' AS DOUBLE)", func(int) bool { return true })
 }
+
+func TestAReplacedTableKeepsItsStart(t *testing.T) {
+	n := startNumbered(t)
+	n.produce(10, goodValue)
+	n.exec("SET 'auto.offset.reset' = 'latest'")
+	n.exec("CREATE TABLE sums AS SELECT id, SUM(n) AS n FROM input GROUP BY id")
+	n.exec("UNSET 'auto.offset.reset'")
+	n.exec("CREATE OR REPLACE TABLE sums AS SELECT id, SUM(n) AS n FROM input WHERE d = 1 GROUP BY id")
+	n.produce(20, goodValue)
+	n.expect("SELECT n FROM sums", func(i int) bool { return i >= 10 })
+}

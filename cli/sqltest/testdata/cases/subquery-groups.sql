@@ -35,3 +35,19 @@ INSERT INTO a (ROWTIME, id, va) VALUES (1, 1, 5);
 DELETE FROM a WHERE id = 1;
 ASSERT VALUES o (va, n) VALUES (5, 1);
 ASSERT NULL VALUES o (va) KEY (5);
+
+--@test: a subquery's NULL group takes part in a foreign-key join
+CREATE STREAM a (id INT KEY, va INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE b (id BIGINT PRIMARY KEY, vb INT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT vb, SUM(n) AS n FROM (SELECT va, COUNT(*) AS n FROM a GROUP BY va) g JOIN b ON g.n = b.id GROUP BY vb;
+INSERT INTO b (ROWTIME, id, vb) VALUES (1, 1, 7);
+INSERT INTO a (ROWTIME, id, va) VALUES (2, 1, NULL);
+ASSERT VALUES o (vb, n) VALUES (7, 1);
+
+--@test: a windowed subquery keeps its NULL group
+CREATE STREAM a (id INT KEY, va INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT 1 AS k, SUM(n) AS n
+  FROM (SELECT id, va, COUNT(*) AS n FROM a WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND) GROUP BY id, va) GROUP BY 1;
+INSERT INTO a (ROWTIME, id, va) VALUES (5000, 1, NULL);
+ASSERT VALUES o (n) VALUES (1);
+ASSERT VALUES o (n) VALUES (2);
