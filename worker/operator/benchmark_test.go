@@ -34,6 +34,7 @@ func BenchmarkOperators(b *testing.B) {
 		{"final", aggregatePlan(cs, timeWindow(10_000, 10_000, 1000, 0), true, false), 1000, 1},
 		{"sessions", aggregatePlan(cs, sessionWindow(1000, 1000, 60_000), false, false), 1000, 1},
 		{"stream-table", joinPlan(streamTable, false, true), 10_000, 2},
+		{"stream-table/history", historyPlan(60_000), 10_000, 2},
 		{"table-table", joinPlan(tableTable, true, true), 10_000, 2},
 		{"stream-stream", streamJoinPlan(inner, &pb.StreamStreamJoin{BeforeMs: 5000, AfterMs: 5000, GraceMs: new(int64(1000))}, false), 10_000, 2},
 	} {
