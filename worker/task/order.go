@@ -197,3 +197,12 @@ func lowestOffsets(sources []*pb.SourceOffset) []*pb.SourceOffset {
 		return a.Topic == b.Topic && a.Partition == b.Partition
 	})
 }
+
+// mayHaveBeenIdle reports whether the readers of the task's shuffles may have gone on without it. A task
+// for a partition that was added later is new to them, and 0.1.0 kept no note of being idle.
+func (t *Task) mayHaveBeenIdle(checkpoint *pb.Checkpoint) bool {
+	if len(checkpoint.Inputs) == 0 {
+		return t.cfg.Query.Generation > 0
+	}
+	return checkpoint.WasIdle || t.plan.Version == 1
+}

@@ -193,7 +193,7 @@ func New(cfg Config) (_ *Task, err error) {
 	operators.Reject, operators.Withhold, operators.ReadersTime = t.reject, t.strict(), t.readersTime
 	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }
 	t.letters, t.problems = newDeadLetters(t), Problems{checkpoint.Drops, checkpoint.ValueErrors}
-	t.wasIdle, t.sentTime = checkpoint.WasIdle, checkpoint.Time
+	t.wasIdle, t.sentTime = t.mayHaveBeenIdle(checkpoint), checkpoint.Time
 	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
 		return nil, err
 	}
