@@ -1,6 +1,6 @@
 // Package route says which partitions of a table to ask for a key.
 //
-// Behind a shuffle, Sluice's own hash decides where a key is. Where a table keeps the partitions
+// Behind a shuffle, that shuffle's hash decides where a key is. Where a version 1 plan keeps the partitions
 // of its source topic, the topic's producers do, and the Java client's choice is only the first
 // place to look. Get a Router from a Cache. Both are safe to share.
 package route
@@ -29,6 +29,7 @@ type Router struct {
 	hashed []int
 	// provisional says that the key's schema could not be had, so a later router may do better.
 	provisional bool
+	kafkaHash   bool
 
 	mu      sync.Mutex
 	columns []*vector.Vector
@@ -40,7 +41,7 @@ type Router struct {
 // newRouter returns the router for the result of a plan.
 func newRouter(ctx context.Context, plan *pb.Plan, schemas registry.Client) *Router {
 	origin := trace(plan)
-	r := &Router{hashed: origin.keys, columns: vector.NewColumns(types.Of(types.FieldsFromProto(origin.fields)))}
+	r := &Router{hashed: origin.keys, kafkaHash: origin.kafkaHash, columns: vector.NewColumns(types.Of(types.FieldsFromProto(origin.fields)))}
 	if origin.serde == nil {
 		return r
 	}
@@ -110,6 +111,9 @@ func (r *Router) place(key *pb.ValueList, partitions int) (partition int32, ok b
 		if r.hashed[i] >= len(key.Values) || sqlvalue.FromProto(key.Values[r.hashed[i]], column, 0) != nil {
 			return 0, false
 		}
+	}
+	if r.kafkaHash {
+		return format.KafkaPartition(r.columns[0], 0, int32(partitions)), true
 	}
 	if r.producer == nil {
 		r.scratch = rowcodec.Append(r.scratch[:0], r.columns, 0)

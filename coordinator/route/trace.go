@@ -16,6 +16,8 @@ type origin struct {
 	fields []*pb.Field
 	// serde is the key of the source topic, or nil behind a shuffle.
 	serde *pb.Serde
+	// kafkaHash is that of the shuffle.
+	kafkaHash bool
 }
 
 // trace follows a table's key columns back through their fragment, to where its rows come in.
@@ -46,7 +48,8 @@ func trace(plan *pb.Plan) origin {
 			})))
 		}
 	} else {
-		hashed = shuffleKeys(plan, n.GetShuffleRead().GetShuffle())
+		write := shuffleWrite(plan, n.GetShuffleRead().GetShuffle())
+		hashed, o.kafkaHash = write.GetKeys(), write.GetKafkaHash()
 	}
 	for _, column := range hashed {
 		key := slices.Index(at, column)
@@ -61,10 +64,10 @@ func trace(plan *pb.Plan) origin {
 	return o
 }
 
-func shuffleKeys(plan *pb.Plan, shuffle uint32) []int32 {
+func shuffleWrite(plan *pb.Plan, shuffle uint32) *pb.ShuffleWrite {
 	for _, n := range plan.Fragments[plan.Shuffles[shuffle].FromFragment].Nodes {
 		if write := n.GetShuffleWrite(); write != nil && write.Shuffle == shuffle {
-			return write.Keys
+			return write
 		}
 	}
 	return nil

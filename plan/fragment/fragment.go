@@ -4,6 +4,8 @@
 package fragment
 
 import (
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -103,6 +105,7 @@ func (c *cutter) connect(from, to *builder, columns []*pb.Field, table bool) lin
 
 func (c *cutter) write(b *builder, l link, write *pb.ShuffleWrite, input *pb.Port) {
 	write.Shuffle = l.Id
+	write.KafkaHash = len(write.Keys) == 1 && format.HasKafkaPartition(types.FromProto(l.Columns[write.Keys[0]].Type))
 	c.add(b, &pb.Node{Columns: l.Columns, Table: l.table, Operator: &pb.Node_ShuffleWrite{ShuffleWrite: write}}, input)
 }
 

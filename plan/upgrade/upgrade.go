@@ -244,6 +244,9 @@ func (u *upgrade) carryIDs() {
 	for i, node := range u.next.fixed {
 		was := u.old.fixed[i]
 		ids[node.Id], taken[was.Id], node.FirstStore = was.Id, true, was.FirstStore
+		if write := node.GetShuffleWrite(); write != nil {
+			write.KafkaHash = was.GetShuffleWrite().KafkaHash
+		}
 	}
 	free := uint32(0)
 	for i, fragment := range u.next.plan.Fragments {

@@ -21,7 +21,8 @@
 //	uvarint  the length of its headers, and the headers, if it has any
 //	its columns, by package rowcodec
 //
-// A row goes to the partition xxh3(its key columns, by package rowcodec) modulo the count, or in a broadcast to all.
+// A row goes to the partition xxh3(its key columns, by package rowcodec) modulo the count, with
+// ShuffleWrite.kafka_hash to format.KafkaPartition of its key, and in a broadcast to all.
 package shuffle
 
 import (

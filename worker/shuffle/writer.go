@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -108,6 +109,13 @@ func (w *Writer) route(b *vector.Batch) error {
 				return fmt.Errorf("a row is addressed to partition %d of %d", target, len(w.open))
 			}
 			w.targets = append(w.targets, int32(target))
+		}
+		return nil
+	}
+	if w.cfg.Node.KafkaHash {
+		key := b.Columns[w.cfg.Node.Keys[0]]
+		for _, row := range b.Sel {
+			w.targets = append(w.targets, format.KafkaPartition(key, int(row), int32(len(w.open))))
 		}
 		return nil
 	}

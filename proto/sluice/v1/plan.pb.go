@@ -1669,8 +1669,11 @@ type ShuffleWrite struct {
 	Keys    []int32                `protobuf:"varint,2,rep,packed,name=keys,proto3" json:"keys,omitempty"`
 	// Set in place of keys: this INT column holds the receiving task's partition.
 	PartitionColumn *int32 `protobuf:"varint,3,opt,name=partition_column,json=partitionColumn,proto3,oneof" json:"partition_column,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The one key, an INT, BIGINT or STRING, goes where Kafka's Java producer would put it. Otherwise keys go by xxh3.
+	// Rows from such producers then stay in their own partition, and their readers have next to nothing to merge.
+	KafkaHash     bool `protobuf:"varint,4,opt,name=kafka_hash,json=kafkaHash,proto3" json:"kafka_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShuffleWrite) Reset() {
@@ -1722,6 +1725,13 @@ func (x *ShuffleWrite) GetPartitionColumn() int32 {
 		return *x.PartitionColumn
 	}
 	return 0
+}
+
+func (x *ShuffleWrite) GetKafkaHash() bool {
+	if x != nil {
+		return x.KafkaHash
+	}
+	return false
 }
 
 // Filter keeps the rows for which the condition is true. On a stream it drops null values.
@@ -3304,11 +3314,13 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06column\x18\x01 \x01(\x05R\x06column\x12\x18\n" +
 	"\apattern\x18\x02 \x01(\tR\apattern\"'\n" +
 	"\vShuffleRead\x12\x18\n" +
-	"\ashuffle\x18\x01 \x01(\rR\ashuffle\"\x81\x01\n" +
+	"\ashuffle\x18\x01 \x01(\rR\ashuffle\"\xa0\x01\n" +
 	"\fShuffleWrite\x12\x18\n" +
 	"\ashuffle\x18\x01 \x01(\rR\ashuffle\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\x05R\x04keys\x12.\n" +
-	"\x10partition_column\x18\x03 \x01(\x05H\x00R\x0fpartitionColumn\x88\x01\x01B\x13\n" +
+	"\x10partition_column\x18\x03 \x01(\x05H\x00R\x0fpartitionColumn\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"kafka_hash\x18\x04 \x01(\bR\tkafkaHashB\x13\n" +
 	"\x11_partition_column\"7\n" +
 	"\x06Filter\x12-\n" +
 	"\tcondition\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"h\n" +
