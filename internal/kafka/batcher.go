@@ -32,6 +32,8 @@ type sealed struct {
 type batcher struct {
 	to         record.Partition
 	compressor Compressor
+	// packed says that the records are shuffle blocks, whose numbers are as short as they can be already.
+	packed bool
 	// limit bounds a batch before compression, unless it has only one record.
 	limit int
 	full  []sealed
@@ -128,7 +130,7 @@ func (b *batcher) seal() {
 	}
 	plain := b.plain().data
 	records, codec := plain[recordsAt:], kgo.CodecNone
-	if b.compressor != nil {
+	if b.compressor != nil && (!b.packed || b.shrinks(records)) {
 		scratch := compressions.Get().(*bytes.Buffer)
 		defer compressions.Put(scratch)
 		scratch.Reset()
@@ -140,6 +142,19 @@ func (b *batcher) seal() {
 	out.data[attributesAt+1] |= byte(codec)
 	out.putInt32(lengthAt, int32(len(out.data)-lengthEnd))
 	b.full, b.open, b.count = append(b.full, sealed{out, len(plain)}), b.open[:0], 0
+}
+
+// sampleBytes is enough to tell whether a batch of shuffle blocks has text that repeats.
+const sampleBytes = 8 << 10
+
+// shrinks reports whether compression takes a third off the start of the records. For less it is not worth its time.
+func (b *batcher) shrinks(records []byte) bool {
+	scratch := compressions.Get().(*bytes.Buffer)
+	defer compressions.Put(scratch)
+	scratch.Reset()
+	sample := records[:min(len(records), sampleBytes)]
+	compressed, _ := b.compressor.Compress(scratch, sample)
+	return 3*len(compressed) <= 2*len(sample)
 }
 
 // close seals the last batch. Nothing is added afterwards.

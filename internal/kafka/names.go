@@ -3,6 +3,7 @@ package kafka
 import (
 	"fmt"
 	"regexp"
+	"strings"
 )
 
 // A service id has no dot, so the dot after it in a name ends it: no cluster's
@@ -39,6 +40,10 @@ func (n Names) Shuffle(queryUID string, shuffle uint32) string {
 
 // Progress is the progress topic of a sink. It is named after the sink's first writer, which it may outlive.
 func (n Names) Progress(queryUID string) string { return n.Prefix() + "progress-" + queryUID }
+
+func isShuffle(topic string) bool {
+	return strings.HasPrefix(topic, "_sluice-") && strings.Contains(topic, ".shuffle-")
+}
 
 // GroupPrefix starts the cluster's consumer groups. Another cluster's may start with it too.
 func (n Names) GroupPrefix() string { return "_sluice-" + n.ServiceID + "-" }

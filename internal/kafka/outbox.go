@@ -71,7 +71,7 @@ func (o *Outbox) batcher(to record.Partition) *batcher {
 		topic.partitions = append(topic.partitions, make([]*batcher, more)...)
 	}
 	if topic.partitions[to.Index] == nil {
-		topic.partitions[to.Index] = &batcher{to: to, compressor: o.Compressor, limit: batchBytes}
+		topic.partitions[to.Index] = &batcher{to: to, compressor: o.Compressor, packed: isShuffle(to.Topic), limit: batchBytes}
 	}
 	return topic.partitions[to.Index]
 }

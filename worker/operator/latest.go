@@ -102,8 +102,10 @@ func (l *latest) admit(key []byte, row *vector.Meta) bool {
 	if next.forgetAt != 0 && old.forgetAt == 0 {
 		l.forgets.Add(next.forgetAt, key)
 	}
-	l.value = next.appendTo(l.value[:0])
-	slot.Set(l.value)
+	if next != old || !known {
+		l.value = next.appendTo(l.value[:0])
+		slot.Set(l.value)
+	}
 	return true
 }
 

@@ -1,10 +1,13 @@
 package shuffle_test
 
 import (
+	"encoding/binary"
+	"fmt"
 	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -45,4 +48,25 @@ func TestKeysKeepTheirPartitions(t *testing.T) {
 		}
 	}
 	require.Equal(t, map[string]int32{"": 40, "lock": 6, "weir": 25, "a key that is longer than sixteen bytes": 60}, got)
+}
+
+// Tasks keep their state by this hash, so it can never change.
+func TestKafkaHashPlacesKeysAsJavaProducersDo(t *testing.T) {
+	java := kgo.StickyKeyPartitioner(nil).ForTopic("")
+	for n := int64(-50); n < 50; n++ {
+		for kind, key := range map[*types.Type][]byte{
+			types.Int: binary.BigEndian.AppendUint32(nil, uint32(n)), types.BigInt: binary.BigEndian.AppendUint64(nil, uint64(n)), types.String: fmt.Append(nil, n),
+		} {
+			b, out := vector.NewBatch([]*types.Type{kind}), topic{}
+			if row := b.Append(vector.Meta{}); kind == types.String {
+				b.Columns[0].SetText(row, key)
+			} else {
+				b.Columns[0].SetInt(row, n)
+			}
+			w := shuffle.NewWriter(shuffle.WriterConfig{Node: &pb.ShuffleWrite{Keys: []int32{0}, KafkaHash: true}, Partitions: 7, Columns: 1, Output: out})
+			require.NoError(t, w.Write(b))
+			require.NoError(t, w.Flush(nil))
+			require.Len(t, out[int32(java.Partition(&kgo.Record{Key: key}, 7))], 1, "%s %d", kind, n)
+		}
+	}
 }

@@ -23,6 +23,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 )
@@ -92,13 +93,32 @@ func appendBig(dst []byte, n *big.Int) []byte {
 // Decode fills one existing row of the columns and returns the bytes after it.
 // Text values are views into src.
 func Decode(src []byte, columns []*vector.Vector, row int) ([]byte, error) {
+	at := 0
 	for _, column := range columns {
-		var err error
-		if src, err = DecodeValue(src, column, row); err != nil {
-			return nil, err
+		// Integers and text are read here, which saves a call for most values.
+		switch tag, next := varint.Uint(src, at); {
+		case next > len(src):
+			return nil, ErrCorrupt
+		case column.Layout() == vector.LayoutInts && tag >= tagSmallInts:
+			column.SetInt(row, smallInt(tag))
+			at = next
+		case column.Layout() == vector.LayoutTexts && tag != tagNull && tag-tagPresent <= uint64(len(src)-next):
+			at = next + int(tag-tagPresent)
+			column.SetText(row, src[next:at:at])
+		default:
+			rest, err := DecodeValue(src[at:], column, row)
+			if err != nil {
+				return nil, err
+			}
+			at = len(src) - len(rest)
 		}
 	}
-	return src, nil
+	return src[at:], nil
+}
+
+func smallInt(tag uint64) int64 {
+	zigzag := tag - tagSmallInts
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
 }
 
 // DecodeValue fills one existing row of v and returns the bytes after the value.
@@ -117,8 +137,7 @@ func DecodeValue(src []byte, v *vector.Vector, row int) ([]byte, error) {
 		if tag == tagPresent {
 			return decodeBig(src, v, row)
 		}
-		zigzag := tag - tagSmallInts
-		v.SetInt(row, int64(zigzag>>1)^-int64(zigzag&1))
+		v.SetInt(row, smallInt(tag))
 		return src, nil
 	case vector.LayoutFloats:
 		if len(src) < 8 {
