@@ -36,7 +36,7 @@ func (e *engine) compareResults(ctx context.Context, p *pb.Plan, want, got []del
 				decoded[run] = append(decoded[run], row)
 			}
 		}
-		if err := (testcase.Matcher{}).Diff(sink, decoded[0], decoded[1]); err != nil {
+		if err := (testcase.Matcher{AnyOrder: true}).Diff(sink, decoded[0], decoded[1]); err != nil {
 			return fmt.Errorf("the final result differs: %w", err)
 		}
 	}

@@ -15,12 +15,14 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-const doubleTolerance = 1e-6
+const doubleTolerance, roundingTolerance = 1e-6, 1e-12
 
 // Matcher compares an expected JSON value with a written one. Its errors give the path of the difference.
 type Matcher struct {
 	// AnyScale lets decimals match by value alone.
 	AnyScale bool
+	// AnyOrder lets large doubles differ in their last digits, as they do when rows are added up in another order.
+	AnyOrder bool
 }
 
 func (m Matcher) part(path string, serde *pb.Serde, wantText, gotText json.RawMessage) error {
@@ -117,7 +119,8 @@ func (m Matcher) number(t *types.Type, want, got string) bool {
 	if t.Kind == types.KindDouble || t.Kind == types.KindNull && strings.ContainsAny(got, ".eE") {
 		w, errWant := strconv.ParseFloat(want, 64)
 		g, errGot := strconv.ParseFloat(got, 64)
-		return errWant == nil && errGot == nil && math.Abs(w-g) <= doubleTolerance
+		near := math.Abs(w-g) <= doubleTolerance || m.AnyOrder && math.Abs(1-g/w) <= roundingTolerance
+		return errWant == nil && errGot == nil && near
 	}
 	w, okWant := new(big.Rat).SetString(want)
 	g, okGot := new(big.Rat).SetString(got)
