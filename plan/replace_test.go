@@ -71,13 +71,17 @@ func runVersions(t *testing.T, catalog *pb.Catalog, versions []string, seed uint
 		if faults := faultsOf(running, q.Table); len(faults) > 0 || old != nil && !slices.EqualFunc(old.Shuffles, running.Shuffles, sameLayout) {
 			t.Fatalf("%q: faults %q, or other shuffles:\n%s", versions, faults, describePlan(running))
 		}
-		records = nil
 		runner, err := local.New(&pb.Query{Uid: "q", Plan: running}, local.Config{State: db, Output: func(_ string, _ int32, r local.Record) {
 			records = append(records, fmt.Sprintf("%s %s", r.Key, r.Value))
 		}})
 		if err != nil {
 			t.Fatalf("%q: %v", versions, err)
 		}
+		// A table first emits its differences.
+		if err := runner.Commit(); err != nil {
+			t.Fatalf("%q: %v", versions, err)
+		}
+		records = nil
 		feedRandomly(runner, q.Sources, random, int64(i)*1000, false)
 		if err := runner.Commit(); err != nil {
 			t.Fatalf("%q: %v", versions, err)

@@ -101,6 +101,7 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 			if query.Id == a.QueryID {
 				add(Differs, differences(query.Plan.Fragments...))
 				add(Differs, c.startDifference(statement, query))
+				add(Differs, replacementDifference(query))
 				add(Caution, cautions(query.Plan.Fragments...))
 			}
 		}

@@ -40,6 +40,9 @@ func differences(fragments ...*pb.Fragment) []string {
 			}
 			for _, e := range slices.Concat(n.GetProject().GetExpressions(), n.GetExplode().GetArrays()) {
 				r.expression(e, names, false, false)
+				if n.Table && expr.Volatile(e) {
+					r.add(func() string { return expr.String(e, names) }, "the value is stored with the table's row, where ksqlDB computes it again for each pull query and retraction")
+				}
 			}
 			for _, call := range n.GetAggregate().GetCalls() {
 				r.add(func() string { return call.Function }, aggregateDifference(call, n.GetAggregate().Window))
@@ -160,4 +163,12 @@ func aggregateDifference(call *pb.AggregateCall, window *pb.Window) string {
 		return "sessions that merge keep their latest values, where ksqlDB keeps the oldest"
 	}
 	return ""
+}
+
+// replacementDifference points out that a replaced table query rewrites rows.
+func replacementDifference(query *pb.Query) []string {
+	if query.Plan.GetMaterialization().GetFirstResult() == nil {
+		return nil
+	}
+	return []string{"CREATE OR REPLACE: the rows that appear, change or go are written to the table's topic, where ksqlDB leaves the old ones"}
 }

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
-	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -27,8 +27,6 @@ type dependence struct {
 func (h *history) dependence() (d dependence) {
 	// A record that is late in one task may be on time in a task that has seen fewer.
 	d.partitions = slices.Contains(h.reported, rowerror.Late) || slices.Contains(h.reported, rowerror.MissedWindow)
-	// If a key's last row is not written, an earlier one stands, unless it was merged away.
-	d.commits = slices.Contains(h.reported, rowerror.Unwritable) || slices.Contains(h.reported, rowerror.BadTimestamp)
 	for _, v := range h.events {
 		if v.def == nil {
 			continue
@@ -39,10 +37,6 @@ func (h *history) dependence() (d dependence) {
 		for node := range nodesOf(p) {
 			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node)
 			d.commits = d.commits || groupsTable(p, node)
-			// CREATE OR REPLACE leaves in the sink the rows that a table's new filter rejects. Only an
-			// update that passes the filter gets such a row deleted later, and that update may be merged away.
-			replaced := v.def.Generation != h.events[0].def.Generation
-			d.commits = d.commits || replaced && node.GetFilter() != nil && node.Table
 		}
 	}
 	return d
@@ -78,10 +72,8 @@ func callsVolatile(p *pb.Plan) (volatile bool) {
 	// The visitor gives no error, so neither does Range.
 	_ = protorange.Range(p.ProtoReflect(), func(path protopath.Values) error {
 		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
-			if call, ok := message.Interface().(*pb.Expr); ok && call.Op == pb.Expr_OP_CALL {
-				f := builtin.Table().Lookup(call.Name)
-				volatile = volatile || f != nil && f.Volatile
-			}
+			e, _ := message.Interface().(*pb.Expr)
+			volatile = volatile || expr.Volatile(e)
 		}
 		return nil
 	})

@@ -70,7 +70,8 @@ func (e *engine) putQuery(def *pb.Query) error {
 		if err := errors.Join(q.runner.Commit(), q.runner.Close()); err != nil {
 			return q.failure(err)
 		}
-		q.def = def
+		// The empty delivery gives it a turn, in which a table emits its differences.
+		q.def, q.inbox = def, append(q.inbox, delivery{})
 		e.noteDefinition(q, nil)
 		if err := e.start(q); err != nil {
 			return err
@@ -178,10 +179,16 @@ func (e *engine) turn(q *query) error {
 	return nil
 }
 
+// holdsUpdates reports whether output may wait for a commit: merged updates do, and so does the tombstone of a table's row that could not be written.
+func (q *query) holdsUpdates() bool {
+	refused := slices.Contains(q.history.reported, rowerror.Unwritable) || slices.Contains(q.history.reported, rowerror.BadTimestamp)
+	return q.def.Plan.GetSettings().GetMergeUpdates() || refused && q.def.Plan.Materialization != nil
+}
+
 // commit brings out the table updates that queries merge until a commit.
 func (e *engine) commit() error {
 	for _, q := range e.queries {
-		if !q.def.Plan.GetSettings().GetMergeUpdates() || q.def.Paused {
+		if !q.holdsUpdates() || q.def.Paused {
 			continue
 		}
 		if err := q.runner.Commit(); err != nil {

@@ -10,7 +10,7 @@ import (
 // disturb does to a query, between records, what a cluster might.
 func (e *engine) disturb(q *query) error {
 	// Where updates are merged, a commit rightly shows in the output. Such a query is interrupted in its rerun.
-	if e.shake == nil || q.def.Plan.GetSettings().GetMergeUpdates() || e.shake.IntN(4) == 0 {
+	if e.shake == nil || q.holdsUpdates() || e.shake.IntN(4) == 0 {
 		return nil
 	}
 	return e.interrupt(q)

@@ -41,7 +41,9 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 	case *logical.Latest:
 		node.Operator = &pb.Node_Latest{Latest: &pb.Latest{Keys: in.positions(op.Keys), TtlMs: op.TTL}}
 	case *logical.Materialize:
-		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL}}
+		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{
+			Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL, Window: op.Window,
+		}}
 	case *logical.Aggregate:
 		node.Operator = &pb.Node_Aggregate{Aggregate: aggregate(op, in)}
 	default:
@@ -96,13 +98,19 @@ func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
 // storedIDs names the columns of stored rows. A source's columns can only be appended to,
 // so their places in its records stay the same however often the query is replaced.
 func storedIDs(input *logical.Node) []uint32 {
-	const parts = 16 // room for every pb.ScanColumn_Part
-	scan := scanBelow(input)
+	const (
+		parts    = 16      // room for every pb.ScanColumn_Part
+		computed = 1 << 24 // past the ids of any source's columns
+	)
+	scan := scanBelow(input.SkipRowWise())
 	ids := make([]uint32, len(input.Columns()))
 	for i, column := range input.Columns() {
-		ids[i] = uint32(i + 1)
-		if scan != nil {
-			from := scan.Fields[logical.Index(scan.Columns(nil), column.ID)].From
+		if scan == nil {
+			ids[i] = uint32(i + 1)
+		} else if at := logical.Index(scan.Columns(nil), column.ID); at < 0 {
+			ids[i] = computed + uint32(i)
+		} else {
+			from := scan.Fields[at].From
 			ids[i] = uint32(from.Index)*parts + uint32(from.Part)
 		}
 	}

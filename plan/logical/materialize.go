@@ -6,6 +6,8 @@ import pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 type Materialize struct {
 	Keys []Column
 	TTL  int64
+	// Window is set if the rows are an aggregation's windows.
+	Window *pb.Window
 }
 
 func (*Materialize) Columns(inputs []*Node) []Column                 { return inputs[0].Columns() }

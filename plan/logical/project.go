@@ -11,6 +11,9 @@ import (
 type Project struct {
 	Outputs []Output
 	Rekeys  bool
+	// StoreBy is the key of a table that gains volatile values here. Computing a row again would
+	// give other ones, so the output must be stored to be retracted or read.
+	StoreBy []Column
 }
 
 // Expressions returns what computes each output.
@@ -42,10 +45,16 @@ func (p *Project) Definitions() map[ID]*pb.Expr {
 
 func (*Project) Requires(int) (Placement, []Column) { return AnyTask, nil }
 func (*Project) State() State                       { return Stateless }
-func (*Project) Retractions() Retractions           { return PassesRetractions }
 func (*Project) Updates(int) Updates                { return LatestRows }
 func (*Project) RowWise() bool                      { return true }
 func (*Project) KeepsNullValues() bool              { return true }
+
+func (p *Project) Retractions() Retractions {
+	if p.StoreBy != nil {
+		return CannotRetract
+	}
+	return PassesRetractions
+}
 
 func (p *Project) Columns([]*Node) []Column {
 	return lists.Map(p.Outputs, func(o Output) Column { return o.Column })
@@ -53,8 +62,8 @@ func (p *Project) Columns([]*Node) []Column {
 
 // Key is the input's, if all of it is passed on.
 func (p *Project) Key(inputs []*Node) []Column {
-	if p.Rekeys {
-		return nil
+	if p.Rekeys || p.StoreBy != nil {
+		return p.StoreBy
 	}
 	var key []Column
 	for _, part := range inputs[0].Key() {

@@ -25,9 +25,10 @@ type pass func(root *logical.Node, options Options) *logical.Node
 
 var passes = []pass{
 	foldConstants,
-	pushFilters, // before there are shuffles, so filters end up below those too
-	placeLatest, // before placeState, so only the versions that count are stored
-	placeState,  // before there are shuffles, since stores need them
+	pushFilters,   // before there are shuffles, so filters end up below those too
+	placeLatest,   // before placeState, so only the versions that count are stored
+	hoistVolatile, // before placeState, which stores what it computes
+	placeState,    // before there are shuffles, since stores need them
 	placeShuffles,
 	aggregatePartials, // splits the aggregates that placeShuffles put behind a shuffle
 	pruneColumns,      // after every pass that adds a reader of columns

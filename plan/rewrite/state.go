@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // placeState decides which nodes keep a table's rows: to expire them, for pull queries, and for the
@@ -60,7 +61,18 @@ func origin(at **logical.Node, queryable bool) *logical.Node {
 		if len(key) == 0 {
 			panic(fmt.Sprintf("rewrite: %T gives a table with no key to store it by", n.Op))
 		}
-		*at = n.Then(&logical.Materialize{Keys: key})
+		*at = n.Then(&logical.Materialize{Keys: key, Window: windowOf(n)})
 	}
 	return *at
+}
+
+// windowOf returns the window of the aggregation whose rows n gives, or nil.
+func windowOf(n *logical.Node) *pb.Window {
+	switch op := n.SkipRowWise().Op.(type) {
+	case *logical.Aggregate:
+		return op.Window
+	case *logical.Materialize:
+		return op.Window
+	}
+	return nil
 }

@@ -70,6 +70,9 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 		return errors.New("the new one's join is of another kind, or has another WITHIN, GRACE PERIOD, TTL or HISTORY")
 	}
 	needed := u.next.output(now)
+	if now.Table && !same(u.old.onCondition(was), u.next.onCondition(now)) {
+		return errors.New("the new one joins its tables on another condition, and the earlier results would stay")
+	}
 	sameResults := same(u.old.output(was), needed) && proto.Equal(plannode.Join(was).GetCondition(), plannode.Join(now).GetCondition())
 	if was.WithOldRows != now.WithOldRows || now.WithOldRows && !sameResults {
 		return errors.New("the new one needs the join's earlier results, which its state never kept in that form")

@@ -186,7 +186,16 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 			out = append(out, l.value(fmt.Sprint(l.ordinal[n.Id], from.Part, from.Index, from.Header), n.Columns[i].Name))
 		}
 	case *pb.Node_Project:
-		return lists.Map(op.Project.Expressions, func(e *pb.Expr) value { return l.compute(e, l.input(n, 0)) })
+		// Two calls of UUID() in a table's row are stored as two values.
+		calls := map[int]int{}
+		for _, e := range op.Project.Expressions {
+			v := l.compute(e, l.input(n, 0))
+			if n.Table && expr.Volatile(e) {
+				calls[v.id]++
+				v = l.value(fmt.Sprint("call", calls[v.id]), v.text, v)
+			}
+			out = append(out, v)
+		}
 	case *pb.Node_Explode:
 		return slices.Concat(l.input(n, 0), lists.Map(op.Explode.Arrays, func(e *pb.Expr) value {
 			array := l.compute(e, l.input(n, 0))
@@ -239,6 +248,14 @@ func (l *lineage) conditionsOf(n *pb.Node) []condition {
 	}
 	in := l.input(n, 0)
 	return lists.Map(logical.Conjuncts(e), func(e *pb.Expr) condition { return condition{l.compute(e, in), e, in, n.Table} })
+}
+
+// onCondition returns what a join asks beside equal keys, if anything.
+func (l *lineage) onCondition(n *pb.Node) []value {
+	if e := plannode.Join(n).GetCondition(); e != nil {
+		return []value{l.compute(e, l.output(n))}
+	}
+	return nil
 }
 
 // passed returns the conditions that the rows out of n have met, since the last aggregation or join of tables.

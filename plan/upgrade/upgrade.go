@@ -7,6 +7,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"reflect"
@@ -24,6 +25,9 @@ import (
 
 // Carry makes next fit to replace old. The error is a user's mistake, without a position.
 func Carry(old, next *pb.Plan) error {
+	if m := next.Materialization; m != nil {
+		m.FirstResult = cmp.Or(old.GetMaterialization().GetFirstResult(), plannode.Result(old))
+	}
 	if slices.EqualFunc(old.Fragments, next.Fragments, func(a, b *pb.Fragment) bool { return proto.Equal(a, b) }) {
 		return nil
 	}
@@ -61,7 +65,7 @@ type upgrade struct {
 }
 
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
-	"a WHERE on a table inside them or cache.max.bytes.buffering comes or goes")
+	"a WHERE on a table inside them, a random value or the clock after them, or cache.max.bytes.buffering comes or goes")
 
 var errTrustsPlacement = errors.New("Sluice 0.1.0 laid its state out by the partitions of its sources, so it must be rebuilt") //nolint:staticcheck // A name starts it.
 
@@ -193,10 +197,8 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 	}
 	gained := u.gainedColumns(was, now)
 	var missing []value
-	for i, v := range u.next.input(now, 0) {
-		if at := position(have, v); at >= 0 {
-			u.edits = append(u.edits, func() { now.GetMaterialize().ColumnIds[i] = was.GetMaterialize().ColumnIds[at] })
-		} else if tested[v.id] && position(gained, v) < 0 {
+	for _, v := range u.next.input(now, 0) {
+		if position(have, v) < 0 && tested[v.id] && position(gained, v) < 0 {
 			missing = append(missing, v)
 		}
 	}
@@ -206,7 +208,29 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 	if was.GetMaterialize().TtlMs != now.GetMaterialize().TtlMs {
 		return errors.New("the new one has another TTL")
 	}
+	ids, last := u.columnIDs(was, now)
+	u.edits = append(u.edits, func() { now.GetMaterialize().ColumnIds, now.GetMaterialize().LastColumnId = ids, last })
 	return nil
+}
+
+// columnIDs returns the ids by which a Materialize node goes on storing its columns, and the last that was made up.
+// A source's column always has the same one. Any other that is new gets one that no stored row has.
+func (u *upgrade) columnIDs(was, now *pb.Node) (ids []uint32, last uint32) {
+	const firstMadeUp = 1 << 25 // past those of a fresh plan
+	source := u.next.above(now, 0)
+	for source.GetProject() != nil {
+		source = u.next.above(source, 0)
+	}
+	ids, last = slices.Clone(now.GetMaterialize().ColumnIds), was.GetMaterialize().LastColumnId
+	for i, v := range u.next.input(now, 0) {
+		if at := position(u.old.input(was, 0), v); at >= 0 {
+			ids[i] = was.GetMaterialize().ColumnIds[at]
+		} else if source.GetLatest() == nil || position(u.next.output(source), v) < 0 {
+			last = max(last+1, firstMadeUp)
+			ids[i] = last
+		}
+	}
+	return ids, last
 }
 
 // gainedColumns returns the columns that a stored table's source has only gained since. They are NULL in the earlier rows anyway.

@@ -18,6 +18,7 @@ import (
 //
 //	0  key columns    time (8 bytes), layout id (4), the other columns
 //	1  layout id      a pb.Type: a STRUCT of those columns, named by their ids
+//	2  with a TTL or a window, the timers on which rows go
 //
 // A row that an earlier version of the query stored is read by its own layout.
 const (
@@ -34,7 +35,8 @@ type materialize struct {
 	values  picker
 	rows    *storedRows
 	updates *updates
-	expiry  *expiry // nil without a TTL
+	expiry  *expiry          // nil without a TTL
+	windows *windowRetention // nil without a window
 	current selection
 	// layoutStored is false until the first row, so that an idle query writes nothing.
 	layoutStored bool
@@ -50,7 +52,7 @@ func newMaterialize(s *nodeScope, spec *pb.Materialize) (*materialize, error) {
 	updates := s.updates(rows.out, rows.render)
 	return &materialize{
 		nodeScope: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
-		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates),
+		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates), windows: s.windowRetention(spec),
 	}, nil
 }
 
@@ -62,6 +64,9 @@ func (m *materialize) push(b *vector.Batch) {
 	b = m.current.without(b, vector.Retract)
 	m.keys.load(b)
 	m.values.load(b)
+	if m.windows != nil {
+		m.windows.watch(b, m.keys.keys)
+	}
 	readsOld := m.updates.retracts || m.expiry != nil
 	if readsOld {
 		m.store.Prefetch(m.keys.keys)
@@ -114,6 +119,7 @@ func (m *materialize) update(key, value []byte, cause *vector.Meta) {
 func (m *materialize) finish(phase phase) {
 	m.updates.finish(phase)
 	m.expiry.finish(phase)
+	m.windows.finish(phase)
 }
 
 func putOrDelete(store *state.Store, key, value []byte) {

@@ -66,6 +66,7 @@ const (
 type Pipeline struct {
 	slow   bool
 	cfg    Config
+	nodes  []*pb.Node
 	leaves []*pb.Node
 	stats  []NodeStats
 	// ends holds one function for each end node, which runs all that leads to it.
@@ -93,7 +94,7 @@ func New(fragment *pb.Fragment, cfg Config) (*Pipeline, error) {
 	if cfg.Reject == nil {
 		cfg.Reject = func(Failure) {}
 	}
-	p := &Pipeline{cfg: cfg}
+	p := &Pipeline{cfg: cfg, nodes: fragment.GetNodes()}
 	if err := p.build(fragment); err != nil {
 		return nil, fmt.Errorf("fragment %d: %w", fragment.GetId(), err)
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -33,6 +34,9 @@ type Receiver interface {
 // TableReader answers pull queries from the committed state of a persistent query's tasks.
 // It is compiled for one PullPlan, and serves any task and any keys, but one goroutine at a time.
 type TableReader struct {
+	// View, if set, turns the rows that the query computes into those that its topic holds. Its result lasts until its next call.
+	View func(*state.Task, *vector.Batch) (*vector.Batch, error)
+
 	node *pb.Node
 	// result turns stored rows into the table's rows, and query turns those into the answer.
 	result, query *Pipeline
@@ -51,6 +55,8 @@ type TableReader struct {
 	rowTime *vector.Vector
 	limit   int64
 	scans   bool
+	// until, unless nil, is the stored key before which a scan ends.
+	until []byte
 	// minStart and maxStart bound the starts of the windows that are wanted.
 	minStart, maxStart int64
 
@@ -76,11 +82,13 @@ func NewTableReader(plan *pb.Plan, pull *pb.PullPlan) (*TableReader, error) {
 	if pull.MaxWindowStart != nil {
 		r.maxStart = *pull.MaxWindowStart
 	}
-	tail, err := r.resultFragment(plan)
-	if err != nil {
-		return nil, err
+	result := plannode.Result(plan)
+	if result == nil {
+		return nil, errors.New("the query keeps no table to read")
 	}
-	if r.result, err = New(tail, Config{Settings: plan.Settings, Emit: r.pick}); err != nil {
+	r.keyHasBounds = scansWindowedTable(plan) || result.Nodes[0].GetMaterialize().GetWindow() != nil
+	err := r.compileResult(result, Config{Emit: r.pick})
+	if err != nil {
 		return nil, err
 	}
 	if r.query, err = New(pull.GetFragment(), Config{Settings: &pb.QuerySettings{Expressions: pull.Expressions}, Emit: r.deliver}); err != nil {
@@ -95,34 +103,21 @@ func NewTableReader(plan *pb.Plan, pull *pb.PullPlan) (*TableReader, error) {
 			r.limit = *deliver.Limit
 		}
 	}
-	return r, r.compileStore()
+	return r, nil
 }
 
-// resultFragment returns the stateless nodes that follow the materialized one, between a leaf and an end.
-func (r *TableReader) resultFragment(plan *pb.Plan) (*pb.Fragment, error) {
-	m := plan.GetMaterialization()
-	tail := &pb.Fragment{}
-	if m != nil && int(m.Fragment) < len(plan.Fragments) {
-		r.keyHasBounds = scansWindowedTable(plan)
-		for _, n := range plan.Fragments[m.Fragment].Nodes {
-			switch {
-			case n.Id == m.Node:
-				r.node = n
-				leaf := &pb.Node_Scan{Scan: &pb.Scan{}}
-				tail.Nodes = append(tail.Nodes, &pb.Node{Id: n.Id, Columns: n.Columns, Table: true, Operator: leaf})
-			case r.node != nil && isRowWise(n) && n.Inputs[0].Node == tail.Nodes[len(tail.Nodes)-1].Id:
-				tail.Nodes = append(tail.Nodes, n)
-			}
-		}
-	}
-	if r.node.GetMaterialize() == nil && r.node.GetAggregate() == nil {
-		return nil, errors.New("the query keeps no table to read")
-	}
-	tail.Nodes = append(tail.Nodes, &pb.Node{
-		Id: math.MaxUint32, Inputs: []*pb.Port{{Node: tail.Nodes[len(tail.Nodes)-1].Id}},
+// compileResult builds all that leads from the stored entries to cfg.Emit.
+func (r *TableReader) compileResult(result *pb.TableResult, cfg Config) (err error) {
+	r.node, cfg.Settings = result.Nodes[0], &pb.QuerySettings{Expressions: result.Expressions}
+	leaf := &pb.Node{Id: r.node.Id, Columns: r.node.Columns, Table: true, Operator: &pb.Node_Scan{Scan: &pb.Scan{}}}
+	end := &pb.Node{
+		Id: math.MaxUint32, Inputs: []*pb.Port{{Node: result.Nodes[len(result.Nodes)-1].Id}},
 		Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}},
-	})
-	return tail, nil
+	}
+	if r.result, err = New(&pb.Fragment{Nodes: slices.Concat([]*pb.Node{leaf}, result.Nodes[1:], []*pb.Node{end})}, cfg); err != nil {
+		return err
+	}
+	return r.compileStore()
 }
 
 func scansWindowedTable(plan *pb.Plan) bool {
@@ -225,7 +220,9 @@ func (r *TableReader) layout(id []byte) ([]byte, bool) {
 // Read gives the rows of one task that the query selects, up to its LIMIT. It takes the keys from read, not from the plan.
 func (r *TableReader) Read(task *state.Task, read *pb.PartitionRead, to Receiver) error {
 	r.task, r.to, r.remaining, r.unmarked = task, to, r.limit, 0
-	r.result.err, r.query.err = nil, nil
+	if r.result.err = nil; r.query != nil {
+		r.query.err = nil
+	}
 	r.result.fail(r.read(read))
 	r.stored.send()
 	r.task, r.to = nil, nil
@@ -247,7 +244,7 @@ func (r *TableReader) read(read *pb.PartitionRead) error {
 	store := r.task.Store(r.node.FirstStore + rowStore)
 	from := read.From.GetStoredKey()
 	if r.keysRead = read.From.GetKeys(); r.scans {
-		return store.ScanCommitted(from, nil, r.scanned)
+		return store.ScanCommitted(from, r.until, r.scanned)
 	}
 	for ; int(r.keysRead) < len(read.Keys); r.keysRead, from = r.keysRead+1, nil {
 		if r.unmarked >= markBytes {
@@ -333,7 +330,12 @@ func (r *TableReader) lookUp(store *state.Store, values []*pb.Value, from []byte
 }
 
 // pick gives the query the columns that its Scan lists, from rows laid out as a Sink's input.
-func (r *TableReader) pick(_ *pb.Node, b *vector.Batch) error {
+func (r *TableReader) pick(_ *pb.Node, b *vector.Batch) (err error) {
+	if r.View != nil {
+		if b, err = r.View(r.task, b); err != nil {
+			return err
+		}
+	}
 	keys, values := len(r.keys), len(r.keys)
 	if r.window != nil || r.keyHasBounds {
 		values += 2

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/proto/pipeline"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -20,8 +21,9 @@ var errNotSmall = errors.New("the answer is too large for a batch")
 
 // pullCall turns what readers find into responses, which end where a read can resume.
 type pullCall struct {
-	ctx  context.Context
-	send func(*pb.PullResponse) error
+	ctx     context.Context
+	schemas registry.Client
+	send    func(*pb.PullResponse) error
 	// overshootAt is the most bytes of rows that it holds.
 	overshootAt int
 
@@ -82,7 +84,7 @@ func (s *Service) Pull(request *pb.PullRequest, stream pb.WorkerService_PullServ
 	ctx, cancel := s.whileRunning(stream.Context())
 	defer cancel()
 	return s.serve(func() error {
-		last, err := (&pullCall{ctx: ctx, send: stream.Send, overshootAt: overshootBytes}).run(s.cfg.Tables, request)
+		last, err := (&pullCall{ctx: ctx, schemas: s.cfg.Registry, send: stream.Send, overshootAt: overshootBytes}).run(s.cfg.Tables, request)
 		if err != nil {
 			return err
 		}
@@ -110,7 +112,7 @@ func (s *Service) pullSmall(ctx context.Context, call *pb.PullBatchRequest_Call)
 	if call.Pull != nil {
 		// A failure is for Pull to report.
 		_ = s.serve(func() (err error) {
-			small := &pullCall{ctx: ctx, send: func(*pb.PullResponse) error { return errNotSmall }, overshootAt: batchedBytes}
+			small := &pullCall{ctx: ctx, schemas: s.cfg.Registry, send: func(*pb.PullResponse) error { return errNotSmall }, overshootAt: batchedBytes}
 			answer.Result, err = small.run(s.cfg.Tables, call.Pull)
 			return err
 		})

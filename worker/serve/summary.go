@@ -23,7 +23,7 @@ type reduction struct {
 // read reads one partition.
 func (p *pullCall) read(pull *compiledPull, task *state.Task, read *pb.PartitionRead) (err error) {
 	if pull.plan.Summary == nil {
-		return pull.read(task, read, p)
+		return pull.read(task, read, p.schemas, p)
 	}
 	r := &reduction{call: p}
 	r.reducer, err = summary.NewReducer(pull.plan.Summary, reducerBytes, func(b *vector.Batch) error {
@@ -31,7 +31,7 @@ func (p *pullCall) read(pull *compiledPull, task *state.Task, read *pb.Partition
 		return p.Rows(b)
 	})
 	if err == nil {
-		err = pull.read(task, read, r)
+		err = pull.read(task, read, p.schemas, r)
 	}
 	if err != nil {
 		return err

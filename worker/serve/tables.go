@@ -8,9 +8,11 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/format/registry"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
+	"github.com/sluice-sql/sluice/worker/task"
 )
 
 // A table's cache of compiled pull queries is emptied when it has this many.
@@ -99,14 +101,14 @@ func (ts *Tables) find(request *pb.PullRequest, partition int32) (task *state.Ta
 	return task, pull, nil
 }
 
-func (c *compiledPull) read(task *state.Task, read *pb.PartitionRead, to operator.Receiver) (err error) {
+func (c *compiledPull) read(stored *state.Task, read *pb.PartitionRead, schemas registry.Client, to operator.Receiver) (err error) {
 	reader, _ := c.readers.Get().(*operator.TableReader)
 	if reader == nil {
-		if reader, err = operator.NewTableReader(c.table, c.plan); err != nil {
+		if reader, err = task.NewTableReader(c.table, c.plan, schemas); err != nil {
 			return err
 		}
 	}
-	if err = reader.Read(task, read, to); err == nil || errors.Is(err, errLimit) {
+	if err = reader.Read(stored, read, to); err == nil || errors.Is(err, errLimit) {
 		c.readers.Put(reader)
 	}
 	return err

@@ -21,10 +21,15 @@ const (
 	firstVersion = 1
 	// collectionsVersion added maps, sets, and lists with more than one level of pages.
 	collectionsVersion = 2
+	// RefusedRowsVersion added the keys of the rows that a table's topic could not take.
+	RefusedRowsVersion = 2
 
 	// Version is the newest that this build reads.
 	Version = collectionsVersion
 )
+
+// OwnStore is the store that belongs to no node of the plan. It has the task's checkpoint, and what the task knows of its topic.
+const OwnStore = 0
 
 // Task is the state of one task: stores that commit together.
 type Task struct {
@@ -76,7 +81,7 @@ func (db *DB) Task(name string) (*Task, error) {
 	return t, nil
 }
 
-// Store returns the store with the given id. Store 0 is for the task's checkpoint.
+// Store returns the store with the given id.
 func (t *Task) Store(id uint32) *Store {
 	if s := t.findStore(id); s != nil {
 		return s

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/chain"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 // chainedSource is the source of a Scan whose topic other queries write. It merges their tasks
@@ -80,7 +81,7 @@ func (t *Task) openChained(scan *pb.Node, input Input, start *pb.InputCheckpoint
 		OpenProgress: func(offset int64) record.Source {
 			return t.cfg.Open(Input{Partition: record.Partition{Topic: link.ProgressTopic}, Offset: offset, Watch: input.Watch, Extra: true, SkipRemoved: true})
 		},
-		Store: t.cfg.State.Store(checkpointStore), BufferBytes: t.cfg.ShuffleBytes, TimeOf: timeOf, Table: scan.Table,
+		Store: t.cfg.State.Store(state.OwnStore), BufferBytes: t.cfg.ShuffleBytes, TimeOf: timeOf, Table: scan.Table,
 		Future: func() int64 { return t.now(scan) + limits.FutureMs },
 	}, start, firstEntry)
 	return c, nil

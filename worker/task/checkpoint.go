@@ -12,15 +12,12 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// The checkpoint is a pb.Checkpoint under this key of this store. Its version is that of the task's state.
-const (
-	checkpointStore = 0
-	checkpointKey   = "checkpoint"
-)
+// The checkpoint is a pb.Checkpoint under this key of the task's own store. Its version is that of the task's state.
+const checkpointKey = "checkpoint"
 
 func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
 	checkpoint := new(pb.Checkpoint)
-	stored, _ := t.cfg.State.Store(checkpointStore).Get([]byte(checkpointKey))
+	stored, _ := t.cfg.State.Store(state.OwnStore).Get([]byte(checkpointKey))
 	if err := proto.Unmarshal(stored, checkpoint); err != nil {
 		return nil, fmt.Errorf("the task's checkpoint is corrupt: %w", err)
 	}
@@ -43,7 +40,7 @@ func (t *Task) saveCheckpoint() error {
 		checkpoint.Inputs = append(checkpoint.Inputs, c)
 	}
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(checkpoint)
-	t.cfg.State.Store(checkpointStore).Put([]byte(checkpointKey), encoded)
+	t.cfg.State.Store(state.OwnStore).Put([]byte(checkpointKey), encoded)
 	return err
 }
 

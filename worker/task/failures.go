@@ -77,7 +77,7 @@ func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 		advice = "; ON_ERROR is 'fail', so the query waits at this record: correct the query, or give it ON_ERROR = 'dead_letter' or 'skip'"
 	}
 	if meta.Offset == operator.NoRecord {
-		return fmt.Errorf("a result that the passing of time released: %w%s", err, advice)
+		return fmt.Errorf("a result that the passing of time or a replacement brought out: %w%s", err, advice)
 	}
 	return fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
 }

@@ -102,7 +102,7 @@ func (t *Task) idle() bool { return t.caughtUp(nil) }
 
 // caughtUp reports whether the task has processed all that its sources held when ends was taken.
 func (t *Task) caughtUp(ends record.Ends) bool {
-	return !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.queuesOf(t.inputs), func(q rankedQueue) bool { return !q.feedback && !q.idle(ends) })
+	return t.differences == nil && !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.queuesOf(t.inputs), func(q rankedQueue) bool { return !q.feedback && !q.idle(ends) })
 }
 
 // Sending reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.

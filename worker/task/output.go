@@ -22,6 +22,7 @@ type sink struct {
 	now     int64
 	encoder *format.RecordEncoder
 	clock   *timeColumn
+	table   *tableSink // nil for a stream
 	scratch []byte
 	// written counts its records, and newest is the latest of their times.
 	written, newest int64
@@ -58,6 +59,9 @@ func (t *Task) openOutputs() error {
 			}
 			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
 			t.sinks[node].to = t.destination(op.Sink.Topic.Name, record.DefaultBatchBytes)
+			if t.sinks[node].table, err = t.newTableSink(node); err != nil {
+				return err
+			}
 		case *pb.Node_ShuffleWrite:
 			edge := t.plan.Shuffles[op.ShuffleWrite.Shuffle]
 			to := t.plan.Fragments[edge.ToFragment]
@@ -98,10 +102,19 @@ func (t *Task) emit(end *pb.Node, b *vector.Batch) error {
 func (t *Task) write(s *sink, b *vector.Batch) error {
 	s.now = t.rulesTime()
 	for _, row := range b.Sel {
-		if reason, err := t.writeRow(s, b, int(row)); err != nil {
-			if err := t.refuse(reason, b.Meta[row], err, operator.Row{Node: s.input, Columns: b.Columns, Index: int(row)}); err != nil {
-				return fmt.Errorf("writing to %s: %w", s.topic.Name, err)
+		reason, err := t.writeRow(s, b, int(row))
+		if err == nil {
+			if s.table != nil && s.table.count > 0 {
+				s.table.setRefused(b, int(row), false)
 			}
+			continue
+		}
+		err = t.refuse(reason, b.Meta[row], err, operator.Row{Node: s.input, Columns: b.Columns, Index: int(row)})
+		if err == nil && s.table != nil {
+			err = t.noteRefused(s, b, int(row))
+		}
+		if err != nil {
+			return fmt.Errorf("writing to %s: %w", s.topic.Name, err)
 		}
 	}
 	return nil
@@ -115,6 +128,13 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	encoded, r := &s.encoded, &s.record
 	if s.scratch, err = s.encoder.Encode(s.scratch[:0], b, row, encoded); err != nil {
 		return rowerror.Unwritable, err
+	}
+	if s.table != nil && (encoded.Key == nil || s.table.key != nil) {
+		if err := s.table.checkKey(encoded.Key, b, row); isSchemaTrouble(err) {
+			return rowerror.Unwritable, err
+		} else if err != nil {
+			return rowerror.Unwritable, refusal{s.topic.Name, err}
+		}
 	}
 	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, format.WithoutSchemaHeaders(b.Meta[row].Headers), millis
 	if err := t.admit(s.to, r, s.now); err != nil {
@@ -143,11 +163,16 @@ func (r refusal) Error() string { return fmt.Sprintf("topic %s: %v", r.topic, r.
 // No setting of the session stops it for a refusal or a value that is too large.
 func (t *Task) refuse(reason rowerror.Reason, meta vector.Meta, err error, row operator.Row) error {
 	settings := t.plan.Settings
-	if errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema) ||
+	if isSchemaTrouble(err) ||
 		reason == rowerror.Unwritable && settings.GetFailOnWriteError() && !format.Oversized(err) && !errors.As(err, new(refusal)) ||
 		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp() && !t.strict() {
 		return err
 	}
 	t.reject(operator.Failure{Reason: reason, Meta: meta, Err: err, Row: row})
 	return nil
+}
+
+// isSchemaTrouble reports whether an encoder's error says nothing about the row.
+func isSchemaTrouble(err error) bool {
+	return errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrSchema)
 }

@@ -103,6 +103,8 @@ type Task struct {
 	sinks    map[*pb.Node]*sink
 	writers  []*shuffleOutput
 	entries  *entryWriter // nil unless the task writes a sink that has a progress topic
+	// differences is nil unless a replaced table's topic has yet to be brought up to date.
+	differences *operator.Differences
 
 	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
 	dirty, sentIdle       bool
@@ -197,6 +199,9 @@ func New(cfg Config) (_ *Task, err error) {
 	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
 		return nil, err
 	}
+	if t.differences, err = operator.NewDifferences(t.plan, t.fragment, operators); err != nil {
+		return nil, err
+	}
 	if t.pipeline.MayBeSlow() {
 		t.cfg.BatchRows = min(t.cfg.BatchRows, slowBatchRows)
 	}
@@ -226,6 +231,13 @@ func (t *Task) Step() (worked bool, err error) {
 }
 
 func (t *Task) step() (worked bool, err error) {
+	if t.differences != nil {
+		done, err := t.differences.Resume()
+		if t.dirty = true; done {
+			t.differences = nil
+		}
+		return true, cmp.Or(err, t.cfg.State.Err())
+	}
 	if t.pipeline.Pending() {
 		t.dirty = true
 		return true, cmp.Or(t.pipeline.Resume(), t.cfg.State.Err())
@@ -296,6 +308,9 @@ func (t *Task) WaitsUntil() time.Time {
 func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	defer bug.Recover(&err)
 	if err := t.pipeline.Flush(); err != nil {
+		return err
+	}
+	if err := t.deleteRefused(); err != nil {
 		return err
 	}
 	if err := t.flushed(); err != nil {

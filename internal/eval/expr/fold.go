@@ -65,3 +65,13 @@ func foldable(e *pb.Expr) bool {
 		return true
 	}
 }
+
+// Volatile reports whether e may give another result for the same row, as UUID() and the clock do.
+// A volatile function is so only without arguments: UNIX_TIMESTAMP(t) merely converts.
+func Volatile(e *pb.Expr) bool {
+	if e.GetOp() == pb.Expr_OP_CALL && len(e.Arguments) == 0 {
+		f, err := lookup(e.Name)
+		return err == nil && f.Volatile
+	}
+	return slices.ContainsFunc(e.GetArguments(), Volatile)
+}

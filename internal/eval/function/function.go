@@ -38,7 +38,7 @@ type Function struct {
 	Kind        Kind
 	Category    string
 	Description string
-	// Volatile marks a function that may give another result for the same arguments. It is never folded.
+	// Volatile marks a function that, called without arguments, gives another result each time. It is never folded.
 	Volatile  bool
 	Overloads []Overload
 }

@@ -144,7 +144,7 @@ func (x ScanColumn_Part) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use ScanColumn_Part.Descriptor instead.
 func (ScanColumn_Part) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{12, 0}
 }
 
 type Aggregate_Phase int32
@@ -197,7 +197,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22, 0}
 }
 
 type Expr_Op int32
@@ -350,7 +350,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -873,9 +873,12 @@ func (x *Shuffle) GetPreload() bool {
 // Materialization names the node whose store answers pull queries. The stateless
 // nodes between it and the end of its fragment are applied on each read.
 type Materialization struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Fragment      uint32                 `protobuf:"varint,1,opt,name=fragment,proto3" json:"fragment,omitempty"`
-	Node          uint32                 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Fragment uint32                 `protobuf:"varint,1,opt,name=fragment,proto3" json:"fragment,omitempty"`
+	Node     uint32                 `protobuf:"varint,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Set once the query has been replaced: how its first plan made the rows of its topic.
+	// A task whose state names no later one starts from this to find the differences.
+	FirstResult   *TableResult `protobuf:"bytes,3,opt,name=first_result,json=firstResult,proto3" json:"first_result,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -924,6 +927,113 @@ func (x *Materialization) GetNode() uint32 {
 	return 0
 }
 
+func (x *Materialization) GetFirstResult() *TableResult {
+	if x != nil {
+		return x.FirstResult
+	}
+	return nil
+}
+
+// TableResult is the part of a plan that turns stored entries into the rows of a table's topic.
+type TableResult struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The materialized node, then the filters and projections that follow it.
+	Nodes         []*Node       `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Expressions   *ExprSettings `protobuf:"bytes,2,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TableResult) Reset() {
+	*x = TableResult{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TableResult) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TableResult) ProtoMessage() {}
+
+func (x *TableResult) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TableResult.ProtoReflect.Descriptor instead.
+func (*TableResult) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *TableResult) GetNodes() []*Node {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+func (x *TableResult) GetExpressions() *ExprSettings {
+	if x != nil {
+		return x.Expressions
+	}
+	return nil
+}
+
+// WrittenResults is kept in a task's state. It says which plan made the topic's row for each stored key.
+type WrittenResults struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In the order of their keys. The first starts at the empty key.
+	Ranges        []*WrittenResults_Range `protobuf:"bytes,1,rep,name=ranges,proto3" json:"ranges,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenResults) Reset() {
+	*x = WrittenResults{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenResults) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenResults) ProtoMessage() {}
+
+func (x *WrittenResults) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenResults.ProtoReflect.Descriptor instead.
+func (*WrittenResults) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WrittenResults) GetRanges() []*WrittenResults_Range {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
 // Port is one output of a node.
 type Port struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -936,7 +1046,7 @@ type Port struct {
 
 func (x *Port) Reset() {
 	*x = Port{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	mi := &file_sluice_v1_plan_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -948,7 +1058,7 @@ func (x *Port) String() string {
 func (*Port) ProtoMessage() {}
 
 func (x *Port) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[7]
+	mi := &file_sluice_v1_plan_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -961,7 +1071,7 @@ func (x *Port) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Port.ProtoReflect.Descriptor instead.
 func (*Port) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Port) GetNode() uint32 {
@@ -1027,7 +1137,7 @@ type Node struct {
 
 func (x *Node) Reset() {
 	*x = Node{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	mi := &file_sluice_v1_plan_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1039,7 +1149,7 @@ func (x *Node) String() string {
 func (*Node) ProtoMessage() {}
 
 func (x *Node) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[8]
+	mi := &file_sluice_v1_plan_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1052,7 +1162,7 @@ func (x *Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Node.ProtoReflect.Descriptor instead.
 func (*Node) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Node) GetId() uint32 {
@@ -1422,7 +1532,7 @@ type Scan struct {
 
 func (x *Scan) Reset() {
 	*x = Scan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[9]
+	mi := &file_sluice_v1_plan_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1544,7 @@ func (x *Scan) String() string {
 func (*Scan) ProtoMessage() {}
 
 func (x *Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[9]
+	mi := &file_sluice_v1_plan_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1557,7 @@ func (x *Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Scan.ProtoReflect.Descriptor instead.
 func (*Scan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Scan) GetSource() string {
@@ -1513,7 +1623,7 @@ type ScanColumn struct {
 
 func (x *ScanColumn) Reset() {
 	*x = ScanColumn{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[10]
+	mi := &file_sluice_v1_plan_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1525,7 +1635,7 @@ func (x *ScanColumn) String() string {
 func (*ScanColumn) ProtoMessage() {}
 
 func (x *ScanColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[10]
+	mi := &file_sluice_v1_plan_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1538,7 +1648,7 @@ func (x *ScanColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScanColumn.ProtoReflect.Descriptor instead.
 func (*ScanColumn) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ScanColumn) GetPart() ScanColumn_Part {
@@ -1575,7 +1685,7 @@ type TimestampColumn struct {
 
 func (x *TimestampColumn) Reset() {
 	*x = TimestampColumn{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[11]
+	mi := &file_sluice_v1_plan_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1697,7 @@ func (x *TimestampColumn) String() string {
 func (*TimestampColumn) ProtoMessage() {}
 
 func (x *TimestampColumn) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[11]
+	mi := &file_sluice_v1_plan_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1710,7 @@ func (x *TimestampColumn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TimestampColumn.ProtoReflect.Descriptor instead.
 func (*TimestampColumn) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *TimestampColumn) GetColumn() int32 {
@@ -1627,7 +1737,7 @@ type ShuffleRead struct {
 
 func (x *ShuffleRead) Reset() {
 	*x = ShuffleRead{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[12]
+	mi := &file_sluice_v1_plan_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1639,7 +1749,7 @@ func (x *ShuffleRead) String() string {
 func (*ShuffleRead) ProtoMessage() {}
 
 func (x *ShuffleRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[12]
+	mi := &file_sluice_v1_plan_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1652,7 +1762,7 @@ func (x *ShuffleRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleRead.ProtoReflect.Descriptor instead.
 func (*ShuffleRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ShuffleRead) GetShuffle() uint32 {
@@ -1678,7 +1788,7 @@ type ShuffleWrite struct {
 
 func (x *ShuffleWrite) Reset() {
 	*x = ShuffleWrite{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[13]
+	mi := &file_sluice_v1_plan_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1690,7 +1800,7 @@ func (x *ShuffleWrite) String() string {
 func (*ShuffleWrite) ProtoMessage() {}
 
 func (x *ShuffleWrite) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[13]
+	mi := &file_sluice_v1_plan_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1703,7 +1813,7 @@ func (x *ShuffleWrite) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleWrite.ProtoReflect.Descriptor instead.
 func (*ShuffleWrite) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ShuffleWrite) GetShuffle() uint32 {
@@ -1746,7 +1856,7 @@ type Filter struct {
 
 func (x *Filter) Reset() {
 	*x = Filter{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[14]
+	mi := &file_sluice_v1_plan_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1758,7 +1868,7 @@ func (x *Filter) String() string {
 func (*Filter) ProtoMessage() {}
 
 func (x *Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[14]
+	mi := &file_sluice_v1_plan_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1771,7 +1881,7 @@ func (x *Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Filter.ProtoReflect.Descriptor instead.
 func (*Filter) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Filter) GetCondition() *Expr {
@@ -1795,7 +1905,7 @@ type Project struct {
 
 func (x *Project) Reset() {
 	*x = Project{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[15]
+	mi := &file_sluice_v1_plan_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1807,7 +1917,7 @@ func (x *Project) String() string {
 func (*Project) ProtoMessage() {}
 
 func (x *Project) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[15]
+	mi := &file_sluice_v1_plan_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1820,7 +1930,7 @@ func (x *Project) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Project.ProtoReflect.Descriptor instead.
 func (*Project) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Project) GetExpressions() []*Expr {
@@ -1855,7 +1965,7 @@ type Explode struct {
 
 func (x *Explode) Reset() {
 	*x = Explode{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[16]
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1977,7 @@ func (x *Explode) String() string {
 func (*Explode) ProtoMessage() {}
 
 func (x *Explode) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[16]
+	mi := &file_sluice_v1_plan_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1990,7 @@ func (x *Explode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Explode.ProtoReflect.Descriptor instead.
 func (*Explode) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Explode) GetArrays() []*Expr {
@@ -1899,7 +2009,7 @@ type Union struct {
 
 func (x *Union) Reset() {
 	*x = Union{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[17]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1911,7 +2021,7 @@ func (x *Union) String() string {
 func (*Union) ProtoMessage() {}
 
 func (x *Union) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[17]
+	mi := &file_sluice_v1_plan_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1924,7 +2034,7 @@ func (x *Union) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Union.ProtoReflect.Descriptor instead.
 func (*Union) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
 }
 
 // Latest drops the versions of a table's rows that lose to one from another partition of its topic. For each key,
@@ -1940,7 +2050,7 @@ type Latest struct {
 
 func (x *Latest) Reset() {
 	*x = Latest{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1952,7 +2062,7 @@ func (x *Latest) String() string {
 func (*Latest) ProtoMessage() {}
 
 func (x *Latest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[18]
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1965,7 +2075,7 @@ func (x *Latest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Latest.ProtoReflect.Descriptor instead.
 func (*Latest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Latest) GetKeys() []int32 {
@@ -1989,14 +2099,18 @@ type Materialize struct {
 	// One for each column. Stored rows are read by these, so CREATE OR REPLACE can add columns.
 	ColumnIds []uint32 `protobuf:"varint,2,rep,packed,name=column_ids,json=columnIds,proto3" json:"column_ids,omitempty"`
 	// Rows are deleted once stream time is this far past their time. Zero: never.
-	TtlMs         int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	TtlMs int64 `protobuf:"varint,3,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// Set if the rows are an aggregation's windows. Their keys end with the bounds, and they are forgotten after its retention.
+	Window *Window `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
+	// The highest id that CREATE OR REPLACE has given to a new column, so that none is used twice.
+	LastColumnId  uint32 `protobuf:"varint,11,opt,name=last_column_id,json=lastColumnId,proto3" json:"last_column_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Materialize) Reset() {
 	*x = Materialize{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2008,7 +2122,7 @@ func (x *Materialize) String() string {
 func (*Materialize) ProtoMessage() {}
 
 func (x *Materialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[19]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2021,7 +2135,7 @@ func (x *Materialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Materialize.ProtoReflect.Descriptor instead.
 func (*Materialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Materialize) GetKeys() []int32 {
@@ -2045,6 +2159,20 @@ func (x *Materialize) GetTtlMs() int64 {
 	return 0
 }
 
+func (x *Materialize) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *Materialize) GetLastColumnId() uint32 {
+	if x != nil {
+		return x.LastColumnId
+	}
+	return 0
+}
+
 // Aggregate groups rows, dropping those with a NULL key. Its columns are the keys, then
 // WINDOWSTART and WINDOWEND if windowed, then one for each call. A table input has old rows.
 type Aggregate struct {
@@ -2064,7 +2192,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2076,7 +2204,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2089,7 +2217,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Aggregate) GetKeys() []int32 {
@@ -2159,7 +2287,7 @@ type AggregateCall struct {
 
 func (x *AggregateCall) Reset() {
 	*x = AggregateCall{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2171,7 +2299,7 @@ func (x *AggregateCall) String() string {
 func (*AggregateCall) ProtoMessage() {}
 
 func (x *AggregateCall) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2184,7 +2312,7 @@ func (x *AggregateCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AggregateCall.ProtoReflect.Descriptor instead.
 func (*AggregateCall) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *AggregateCall) GetFunction() string {
@@ -2241,7 +2369,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2253,7 +2381,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2266,7 +2394,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Join) GetKind() JoinKind {
@@ -2327,7 +2455,7 @@ type StreamTableJoin struct {
 
 func (x *StreamTableJoin) Reset() {
 	*x = StreamTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2339,7 +2467,7 @@ func (x *StreamTableJoin) String() string {
 func (*StreamTableJoin) ProtoMessage() {}
 
 func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2352,7 +2480,7 @@ func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamTableJoin.ProtoReflect.Descriptor instead.
 func (*StreamTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *StreamTableJoin) GetJoin() *Join {
@@ -2397,7 +2525,7 @@ type StreamStreamJoin struct {
 
 func (x *StreamStreamJoin) Reset() {
 	*x = StreamStreamJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2409,7 +2537,7 @@ func (x *StreamStreamJoin) String() string {
 func (*StreamStreamJoin) ProtoMessage() {}
 
 func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2422,7 +2550,7 @@ func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamStreamJoin.ProtoReflect.Descriptor instead.
 func (*StreamStreamJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StreamStreamJoin) GetJoin() *Join {
@@ -2465,7 +2593,7 @@ type TableTableJoin struct {
 
 func (x *TableTableJoin) Reset() {
 	*x = TableTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2477,7 +2605,7 @@ func (x *TableTableJoin) String() string {
 func (*TableTableJoin) ProtoMessage() {}
 
 func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2490,7 +2618,7 @@ func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableTableJoin.ProtoReflect.Descriptor instead.
 func (*TableTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *TableTableJoin) GetJoin() *Join {
@@ -2522,7 +2650,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2534,7 +2662,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2547,7 +2675,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -2591,7 +2719,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2603,7 +2731,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2616,7 +2744,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -2654,7 +2782,7 @@ type ForeignKeySubscribe struct {
 
 func (x *ForeignKeySubscribe) Reset() {
 	*x = ForeignKeySubscribe{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2666,7 +2794,7 @@ func (x *ForeignKeySubscribe) String() string {
 func (*ForeignKeySubscribe) ProtoMessage() {}
 
 func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2679,7 +2807,7 @@ func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeySubscribe.ProtoReflect.Descriptor instead.
 func (*ForeignKeySubscribe) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ForeignKeySubscribe) GetLeftKeys() []int32 {
@@ -2715,7 +2843,7 @@ type ForeignKeyResolve struct {
 
 func (x *ForeignKeyResolve) Reset() {
 	*x = ForeignKeyResolve{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2727,7 +2855,7 @@ func (x *ForeignKeyResolve) String() string {
 func (*ForeignKeyResolve) ProtoMessage() {}
 
 func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2740,7 +2868,7 @@ func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyResolve.ProtoReflect.Descriptor instead.
 func (*ForeignKeyResolve) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ForeignKeyResolve) GetKind() JoinKind {
@@ -2770,7 +2898,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +2910,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +2923,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -2822,7 +2950,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2834,7 +2962,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2847,7 +2975,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -2878,7 +3006,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2890,7 +3018,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2903,7 +3031,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -2981,7 +3109,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2993,7 +3121,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3006,7 +3134,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -3069,7 +3197,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3081,7 +3209,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3094,7 +3222,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -3126,7 +3254,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3138,7 +3266,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3151,7 +3279,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3192,6 +3320,59 @@ func (x *Expr) GetName() string {
 func (x *Expr) GetLiteral() *Value {
 	if x != nil {
 		return x.Literal
+	}
+	return nil
+}
+
+// Range lasts up to the next one.
+type WrittenResults_Range struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	FirstKey      []byte                 `protobuf:"bytes,1,opt,name=first_key,json=firstKey,proto3" json:"first_key,omitempty"`
+	Result        *TableResult           `protobuf:"bytes,2,opt,name=result,proto3" json:"result,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WrittenResults_Range) Reset() {
+	*x = WrittenResults_Range{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WrittenResults_Range) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WrittenResults_Range) ProtoMessage() {}
+
+func (x *WrittenResults_Range) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WrittenResults_Range.ProtoReflect.Descriptor instead.
+func (*WrittenResults_Range) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *WrittenResults_Range) GetFirstKey() []byte {
+	if x != nil {
+		return x.FirstKey
+	}
+	return nil
+}
+
+func (x *WrittenResults_Range) GetResult() *TableResult {
+	if x != nil {
+		return x.Result
 	}
 	return nil
 }
@@ -3245,10 +3426,19 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\acolumns\x18\x04 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1a\n" +
 	"\bfeedback\x18\x05 \x01(\bR\bfeedback\x12\x1c\n" +
 	"\tbroadcast\x18\x06 \x01(\bR\tbroadcast\x12\x18\n" +
-	"\apreload\x18\a \x01(\bR\apreload\"A\n" +
+	"\apreload\x18\a \x01(\bR\apreload\"|\n" +
 	"\x0fMaterialization\x12\x1a\n" +
 	"\bfragment\x18\x01 \x01(\rR\bfragment\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\rR\x04node\"2\n" +
+	"\x04node\x18\x02 \x01(\rR\x04node\x129\n" +
+	"\ffirst_result\x18\x03 \x01(\v2\x16.sluice.v1.TableResultR\vfirstResult\"o\n" +
+	"\vTableResult\x12%\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x0f.sluice.v1.NodeR\x05nodes\x129\n" +
+	"\vexpressions\x18\x02 \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\"\x9f\x01\n" +
+	"\x0eWrittenResults\x127\n" +
+	"\x06ranges\x18\x01 \x03(\v2\x1f.sluice.v1.WrittenResults.RangeR\x06ranges\x1aT\n" +
+	"\x05Range\x12\x1b\n" +
+	"\tfirst_key\x18\x01 \x01(\fR\bfirstKey\x12.\n" +
+	"\x06result\x18\x02 \x01(\v2\x16.sluice.v1.TableResultR\x06result\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
 	"\x06output\x18\x02 \x01(\rR\x06output\"\xdb\n" +
@@ -3333,12 +3523,15 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05Union\"3\n" +
 	"\x06Latest\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x15\n" +
-	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"W\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"\xa8\x01\n" +
 	"\vMaterialize\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
 	"column_ids\x18\x02 \x03(\rR\tcolumnIds\x12\x15\n" +
-	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\"\xc3\x02\n" +
+	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\x12)\n" +
+	"\x06window\x18\n" +
+	" \x01(\v2\x11.sluice.v1.WindowR\x06window\x12$\n" +
+	"\x0elast_column_id\x18\v \x01(\rR\flastColumnId\"\xc3\x02\n" +
 	"\tAggregate\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12.\n" +
 	"\x05calls\x18\x02 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12)\n" +
@@ -3501,54 +3694,57 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_sluice_v1_plan_proto_goTypes = []any{
-	(JoinKind)(0),               // 0: sluice.v1.JoinKind
-	(ScanColumn_Part)(0),        // 1: sluice.v1.ScanColumn.Part
-	(Aggregate_Phase)(0),        // 2: sluice.v1.Aggregate.Phase
-	(Expr_Op)(0),                // 3: sluice.v1.Expr.Op
-	(*Plan)(nil),                // 4: sluice.v1.Plan
-	(*QuerySettings)(nil),       // 5: sluice.v1.QuerySettings
-	(*DeadLetters)(nil),         // 6: sluice.v1.DeadLetters
-	(*ExprSettings)(nil),        // 7: sluice.v1.ExprSettings
-	(*Fragment)(nil),            // 8: sluice.v1.Fragment
-	(*Shuffle)(nil),             // 9: sluice.v1.Shuffle
-	(*Materialization)(nil),     // 10: sluice.v1.Materialization
-	(*Port)(nil),                // 11: sluice.v1.Port
-	(*Node)(nil),                // 12: sluice.v1.Node
-	(*Scan)(nil),                // 13: sluice.v1.Scan
-	(*ScanColumn)(nil),          // 14: sluice.v1.ScanColumn
-	(*TimestampColumn)(nil),     // 15: sluice.v1.TimestampColumn
-	(*ShuffleRead)(nil),         // 16: sluice.v1.ShuffleRead
-	(*ShuffleWrite)(nil),        // 17: sluice.v1.ShuffleWrite
-	(*Filter)(nil),              // 18: sluice.v1.Filter
-	(*Project)(nil),             // 19: sluice.v1.Project
-	(*Explode)(nil),             // 20: sluice.v1.Explode
-	(*Union)(nil),               // 21: sluice.v1.Union
-	(*Latest)(nil),              // 22: sluice.v1.Latest
-	(*Materialize)(nil),         // 23: sluice.v1.Materialize
-	(*Aggregate)(nil),           // 24: sluice.v1.Aggregate
-	(*AggregateCall)(nil),       // 25: sluice.v1.AggregateCall
-	(*Join)(nil),                // 26: sluice.v1.Join
-	(*StreamTableJoin)(nil),     // 27: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil),    // 28: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),      // 29: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),      // 30: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),     // 31: sluice.v1.ForeignKeyRight
-	(*ForeignKeySubscribe)(nil), // 32: sluice.v1.ForeignKeySubscribe
-	(*ForeignKeyResolve)(nil),   // 33: sluice.v1.ForeignKeyResolve
-	(*Sink)(nil),                // 34: sluice.v1.Sink
-	(*Deliver)(nil),             // 35: sluice.v1.Deliver
-	(*PullPlan)(nil),            // 36: sluice.v1.PullPlan
-	(*Summary)(nil),             // 37: sluice.v1.Summary
-	(*SortKey)(nil),             // 38: sluice.v1.SortKey
-	(*Expr)(nil),                // 39: sluice.v1.Expr
-	(*Field)(nil),               // 40: sluice.v1.Field
-	(*Topic)(nil),               // 41: sluice.v1.Topic
-	(*Window)(nil),              // 42: sluice.v1.Window
-	(*Type)(nil),                // 43: sluice.v1.Type
-	(*ValueList)(nil),           // 44: sluice.v1.ValueList
-	(*Value)(nil),               // 45: sluice.v1.Value
+	(JoinKind)(0),                // 0: sluice.v1.JoinKind
+	(ScanColumn_Part)(0),         // 1: sluice.v1.ScanColumn.Part
+	(Aggregate_Phase)(0),         // 2: sluice.v1.Aggregate.Phase
+	(Expr_Op)(0),                 // 3: sluice.v1.Expr.Op
+	(*Plan)(nil),                 // 4: sluice.v1.Plan
+	(*QuerySettings)(nil),        // 5: sluice.v1.QuerySettings
+	(*DeadLetters)(nil),          // 6: sluice.v1.DeadLetters
+	(*ExprSettings)(nil),         // 7: sluice.v1.ExprSettings
+	(*Fragment)(nil),             // 8: sluice.v1.Fragment
+	(*Shuffle)(nil),              // 9: sluice.v1.Shuffle
+	(*Materialization)(nil),      // 10: sluice.v1.Materialization
+	(*TableResult)(nil),          // 11: sluice.v1.TableResult
+	(*WrittenResults)(nil),       // 12: sluice.v1.WrittenResults
+	(*Port)(nil),                 // 13: sluice.v1.Port
+	(*Node)(nil),                 // 14: sluice.v1.Node
+	(*Scan)(nil),                 // 15: sluice.v1.Scan
+	(*ScanColumn)(nil),           // 16: sluice.v1.ScanColumn
+	(*TimestampColumn)(nil),      // 17: sluice.v1.TimestampColumn
+	(*ShuffleRead)(nil),          // 18: sluice.v1.ShuffleRead
+	(*ShuffleWrite)(nil),         // 19: sluice.v1.ShuffleWrite
+	(*Filter)(nil),               // 20: sluice.v1.Filter
+	(*Project)(nil),              // 21: sluice.v1.Project
+	(*Explode)(nil),              // 22: sluice.v1.Explode
+	(*Union)(nil),                // 23: sluice.v1.Union
+	(*Latest)(nil),               // 24: sluice.v1.Latest
+	(*Materialize)(nil),          // 25: sluice.v1.Materialize
+	(*Aggregate)(nil),            // 26: sluice.v1.Aggregate
+	(*AggregateCall)(nil),        // 27: sluice.v1.AggregateCall
+	(*Join)(nil),                 // 28: sluice.v1.Join
+	(*StreamTableJoin)(nil),      // 29: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil),     // 30: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),       // 31: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),       // 32: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),      // 33: sluice.v1.ForeignKeyRight
+	(*ForeignKeySubscribe)(nil),  // 34: sluice.v1.ForeignKeySubscribe
+	(*ForeignKeyResolve)(nil),    // 35: sluice.v1.ForeignKeyResolve
+	(*Sink)(nil),                 // 36: sluice.v1.Sink
+	(*Deliver)(nil),              // 37: sluice.v1.Deliver
+	(*PullPlan)(nil),             // 38: sluice.v1.PullPlan
+	(*Summary)(nil),              // 39: sluice.v1.Summary
+	(*SortKey)(nil),              // 40: sluice.v1.SortKey
+	(*Expr)(nil),                 // 41: sluice.v1.Expr
+	(*WrittenResults_Range)(nil), // 42: sluice.v1.WrittenResults.Range
+	(*Field)(nil),                // 43: sluice.v1.Field
+	(*Topic)(nil),                // 44: sluice.v1.Topic
+	(*Window)(nil),               // 45: sluice.v1.Window
+	(*Type)(nil),                 // 46: sluice.v1.Type
+	(*ValueList)(nil),            // 47: sluice.v1.ValueList
+	(*Value)(nil),                // 48: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -3557,71 +3753,77 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	10, // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
 	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
-	12, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	40, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
-	11, // 8: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	40, // 9: sluice.v1.Node.columns:type_name -> sluice.v1.Field
-	13, // 10: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
-	16, // 11: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
-	18, // 12: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
-	19, // 13: sluice.v1.Node.project:type_name -> sluice.v1.Project
-	20, // 14: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	23, // 15: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	24, // 16: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	27, // 17: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	28, // 18: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	29, // 19: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	30, // 20: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	31, // 21: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
-	17, // 22: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	34, // 23: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	35, // 24: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
-	21, // 25: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	22, // 26: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
-	32, // 27: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
-	33, // 28: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	41, // 29: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	14, // 30: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	15, // 31: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 32: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	39, // 33: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	39, // 34: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	39, // 35: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	25, // 36: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	42, // 37: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 38: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	39, // 39: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	43, // 40: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 41: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	39, // 42: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	26, // 43: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	26, // 44: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	26, // 45: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 46: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 47: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	0,  // 48: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	41, // 49: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	15, // 50: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	44, // 51: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 52: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 53: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	37, // 54: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	40, // 55: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	24, // 56: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	39, // 57: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	39, // 58: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	38, // 59: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 60: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	39, // 61: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 62: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	43, // 63: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	39, // 64: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	45, // 65: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	66, // [66:66] is the sub-list for method output_type
-	66, // [66:66] is the sub-list for method input_type
-	66, // [66:66] is the sub-list for extension type_name
-	66, // [66:66] is the sub-list for extension extendee
-	0,  // [0:66] is the sub-list for field type_name
+	14, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
+	43, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	11, // 8: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
+	14, // 9: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
+	7,  // 10: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
+	42, // 11: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	13, // 12: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
+	43, // 13: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	15, // 14: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
+	18, // 15: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
+	20, // 16: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
+	21, // 17: sluice.v1.Node.project:type_name -> sluice.v1.Project
+	22, // 18: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
+	25, // 19: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	26, // 20: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	29, // 21: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	30, // 22: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	31, // 23: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	32, // 24: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	33, // 25: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	19, // 26: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
+	36, // 27: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	37, // 28: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	23, // 29: sluice.v1.Node.union:type_name -> sluice.v1.Union
+	24, // 30: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
+	34, // 31: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	35, // 32: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	44, // 33: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	16, // 34: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	17, // 35: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 36: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	41, // 37: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	41, // 38: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	41, // 39: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	45, // 40: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	27, // 41: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	45, // 42: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 43: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	41, // 44: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	46, // 45: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	0,  // 46: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	41, // 47: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	28, // 48: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	28, // 49: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	28, // 50: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 51: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 52: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	0,  // 53: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	44, // 54: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	17, // 55: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	47, // 56: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 57: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 58: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	39, // 59: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	43, // 60: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	26, // 61: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	41, // 62: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	41, // 63: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	40, // 64: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 65: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	41, // 66: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 67: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	46, // 68: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	41, // 69: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	48, // 70: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	11, // 71: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	72, // [72:72] is the sub-list for method output_type
+	72, // [72:72] is the sub-list for method input_type
+	72, // [72:72] is the sub-list for extension type_name
+	72, // [72:72] is the sub-list for extension extendee
+	0,  // [0:72] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -3630,7 +3832,7 @@ func file_sluice_v1_plan_proto_init() {
 		return
 	}
 	file_sluice_v1_types_proto_init()
-	file_sluice_v1_plan_proto_msgTypes[8].OneofWrappers = []any{
+	file_sluice_v1_plan_proto_msgTypes[10].OneofWrappers = []any{
 		(*Node_Scan)(nil),
 		(*Node_ShuffleRead)(nil),
 		(*Node_Filter)(nil),
@@ -3651,19 +3853,19 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_ForeignKeySubscribe)(nil),
 		(*Node_ForeignKeyResolve)(nil),
 	}
-	file_sluice_v1_plan_proto_msgTypes[13].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[24].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[25].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[31].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[32].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[15].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[26].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[33].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[34].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[35].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   36,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -6,6 +6,7 @@ CREATE OR REPLACE TABLE hourly AS SELECT shop, SUM(cents) AS total, WINDOWEND AS
 INSERT INTO sales (ROWTIME, shop, cents) VALUES (2, 1, -4);
 INSERT INTO sales (ROWTIME, shop, cents) VALUES (3, 1, 5);
 ASSERT VALUES hourly (shop, total) VALUES (1, 10);
+ASSERT VALUES hourly (shop, total, until) VALUES (1, 10, 3600000);
 ASSERT VALUES hourly (shop, total, until) VALUES (1, 15, 3600000);
 
 --@test: a narrower filter also holds for the rows that a join of streams has stored
@@ -38,3 +39,38 @@ CREATE STREAM sales (id INT KEY, cents INT) WITH (KAFKA_TOPIC = 'sales', FORMAT 
 CREATE TABLE counted AS SELECT id, COUNT(*) + 10 AS n FROM sales GROUP BY id;
 INSERT INTO sales VALUES (1, 5);
 ASSERT VALUES counted (id, n) VALUES (1, 11);
+
+--@test: a new WHERE deletes the rows that go, writes those that come, and leaves the rest
+CREATE TABLE counts (id INT PRIMARY KEY, n INT) WITH (KAFKA_TOPIC = 'counts', FORMAT = 'JSON');
+CREATE TABLE chosen AS SELECT * FROM counts WHERE n < 100;
+INSERT INTO counts VALUES (1, 5);
+INSERT INTO counts VALUES (2, 50);
+INSERT INTO counts VALUES (3, 500);
+ASSERT VALUES chosen VALUES (1, 5);
+ASSERT VALUES chosen VALUES (2, 50);
+CREATE OR REPLACE TABLE chosen AS SELECT * FROM counts WHERE n > 10;
+ASSERT VALUES chosen VALUES (3, 500);
+ASSERT NULL VALUES chosen (id) KEY (1);
+DELETE FROM counts WHERE id = 1;
+DELETE FROM counts WHERE id = 3;
+ASSERT NULL VALUES chosen (id) KEY (3);
+
+--@test: a new HAVING brings out only the closed windows of EMIT FINAL
+CREATE STREAM sales (shop INT KEY, cents INT) WITH (KAFKA_TOPIC = 'sales', FORMAT = 'JSON');
+CREATE TABLE big AS SELECT shop, SUM(cents) AS total FROM sales
+  WINDOW TUMBLING (SIZE 1 SECOND, RETENTION 1 HOUR, GRACE PERIOD 0 SECONDS) GROUP BY shop HAVING SUM(cents) > 100 EMIT FINAL;
+INSERT INTO sales (ROWTIME, shop, cents) VALUES (1, 1, 10);
+INSERT INTO sales (ROWTIME, shop, cents) VALUES (1500, 1, 20);
+CREATE OR REPLACE TABLE big AS SELECT shop, SUM(cents) AS total FROM sales
+  WINDOW TUMBLING (SIZE 1 SECOND, RETENTION 1 HOUR, GRACE PERIOD 0 SECONDS) GROUP BY shop HAVING SUM(cents) > 1 EMIT FINAL;
+INSERT INTO sales (ROWTIME, shop, cents) VALUES (1600, 1, 5);
+INSERT INTO sales (ROWTIME, shop, cents) VALUES (2500, 1, 0);
+ASSERT VALUES big (shop, total) VALUES (1, 10);
+ASSERT VALUES big (shop, total) VALUES (1, 25);
+
+--@test: a join of tables cannot get another condition
+--@expected.error: the earlier results would stay
+CREATE TABLE a (id INT PRIMARY KEY, n INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE b (id INT PRIMARY KEY, m INT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT a.id AS id, n, m FROM a JOIN b ON a.id = b.id AND n > m;
+CREATE OR REPLACE TABLE o AS SELECT a.id AS id, n, m FROM a JOIN b ON a.id = b.id AND n < m;

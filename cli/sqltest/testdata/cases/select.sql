@@ -43,6 +43,7 @@ ASSERT VALUES driven (city, km) VALUES ('Oslo', 4);
 CREATE OR REPLACE TABLE driven AS SELECT city, SUM(km) AS km, SUM(km) * 1000 AS metres FROM trips WHERE paid GROUP BY city;
 INSERT INTO trips (id, city, km, paid) VALUES (2, 'Oslo', 50, FALSE);
 INSERT INTO trips (id, city, km, paid) VALUES (3, 'Oslo', 2, TRUE);
+ASSERT VALUES driven (city, km, metres) VALUES ('Oslo', 4, 4000);
 ASSERT VALUES driven (city, km, metres) VALUES ('Oslo', 6, 6000);
 
 --@test: a replaced table reads its stored rows after an earlier column is added

@@ -56,3 +56,14 @@ ASSERT VALUES best (item, low, last) VALUES ('tea', 3.50, 'mill');
 ASSERT VALUES best (item, low, last) VALUES ('tea', 5.00, 'mill');
 ASSERT VALUES best (item, low, last) VALUES ('tea', 9.00, 'barn');
 ASSERT VALUES best (item, low, last) VALUES ('tea', NULL, NULL);
+
+--@test: a row that cannot be written takes the one before it out of the topic
+CREATE TABLE visits (id INT PRIMARY KEY, seen BIGINT) WITH (KAFKA_TOPIC = 'visits', FORMAT = 'JSON');
+CREATE TABLE stamped WITH (TIMESTAMP = 'seen') AS SELECT * FROM visits;
+INSERT INTO visits VALUES (1, 5);
+ASSERT VALUES stamped VALUES (1, 5);
+INSERT INTO visits VALUES (1, NULL);
+ASSERT NULL VALUES stamped (id) KEY (1);
+INSERT INTO visits VALUES (1, -1);
+INSERT INTO visits VALUES (1, 7);
+ASSERT VALUES stamped VALUES (1, 7);
