@@ -51,6 +51,7 @@ type activeTask struct {
 	sent         *kafka.Outbox
 	sentAt       []task.Position
 	sentProblems task.Problems
+	sentWaits    []*pb.WindowWait
 	lastCommit   time.Time
 	dirtyBytes   int64
 	// lastEntry is when it last wrote to its sink's progress topic, or else when it began.
@@ -102,7 +103,7 @@ func (a *activeTask) open(notify func()) (err error) {
 	a.throttle = inc.throttles.join(a.slot.key)
 	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
 	a.lastEntry = a.lastCommit
-	a.slot.status.commit(a.task.Positions(nil), a.task.Problems())
+	a.slot.status.commit(a.task.Positions(nil), a.task.Problems(), a.task.Waits())
 	if query.Paused {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
 	} else {
@@ -194,7 +195,7 @@ func (a *activeTask) prepare(now time.Time) error {
 	if err == nil {
 		a.addEntry(now)
 		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
-		a.sentProblems = a.task.Problems()
+		a.sentProblems, a.sentWaits = a.task.Problems(), a.task.Waits()
 	}
 	return err
 }
@@ -214,7 +215,7 @@ func (a *activeTask) addEntry(now time.Time) {
 // committed moves the state on, once Kafka has what was sent.
 func (a *activeTask) committed(now time.Time) {
 	a.slot.state.Commit(a.sent.LastOffset()+1, now)
-	a.slot.status.commit(a.sentAt, a.sentProblems)
+	a.slot.status.commit(a.sentAt, a.sentProblems, a.sentWaits)
 	if a.err == nil {
 		a.slot.status.recovered()
 	}
@@ -239,7 +240,11 @@ func (a *activeTask) count(now time.Time) {
 		a.positions[i].End = cursor.End()
 	}
 	a.slot.status.progress(a.counted, stats, now.Sub(a.countedAt), a.positions, a.slot.state.Bytes())
-	a.slot.status.waiting(a.task.Waits(), a.task.Awaited())
+	a.slot.status.awaiting(a.task.Awaited())
+	// A result counts as held until it has been committed.
+	if a.sent == nil && !a.task.Dirty() {
+		a.slot.status.holding(a.task.Waits())
+	}
 	a.counted, a.countedAt = stats, now
 }
 

@@ -96,8 +96,8 @@ func (s *taskStatus) restoring(lag, stateBytes int64) {
 	}
 }
 
-func (s *taskStatus) commit(positions []task.Position, problems task.Problems) {
-	s.update(func() { s.committed, s.problems = positions, problems })
+func (s *taskStatus) commit(positions []task.Position, problems task.Problems, waits []*pb.WindowWait) {
+	s.update(func() { s.committed, s.problems, s.waits = positions, problems, waits })
 }
 
 func (s *taskStatus) positions() []task.Position {
@@ -122,9 +122,9 @@ func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, pos
 	})
 }
 
-func (s *taskStatus) waiting(waits []*pb.WindowWait, awaited string) {
-	s.update(func() { s.waits, s.awaited = waits, awaited })
-}
+func (s *taskStatus) holding(waits []*pb.WindowWait) { s.update(func() { s.waits = waits }) }
+
+func (s *taskStatus) awaiting(input string) { s.update(func() { s.awaited = input }) }
 
 func add[K comparable](counts *map[K]int64, key K, n int64) {
 	if n == 0 {
