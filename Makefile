@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
+.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-differential test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -50,6 +50,11 @@ test-cluster: build
 test-upgrade: rocksdb
 	go build -o bin/sluice ./cmd/sluice
 	released=$$(scripts/released) && SLUICE_RELEASED=$$released go test -count=1 -v ./test/upgrade
+
+# Compares QUERIES random queries from SEED with DuckDB. PIPELINE replays one, and KAFKA=apache leaves the embedded broker.
+test-differential: rocksdb
+	go build -o bin/ ./cmd/sluice ./test/differential
+	duckdb=$$(scripts/duckdb) && bin/differential --duckdb="$$duckdb" $(SEED:%=--seed=%) $(QUERIES:%=--queries=%) $(PIPELINE:%=--pipeline=%) $(KAFKA:%=--kafka=%)
 
 test-kafka: rocksdb
 	scripts/test-kafka

@@ -9,6 +9,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"sync"
+
+	"github.com/twmb/franz-go/pkg/kfake"
 )
 
 // Broker is an Apache Kafka of scripts/kafka. Sluice reaches it through a proxy, which it advertises.
@@ -33,6 +35,17 @@ func StartBroker(ctx context.Context, dir string) (b *Broker, err error) {
 	return b, b.Do("start")
 }
 
+// StartEmbeddedBroker runs the sandbox's broker until ctx ends. It has no proxy, and takes no commands.
+func StartEmbeddedBroker(ctx context.Context) (*Broker, error) {
+	embedded, err := kfake.NewCluster(kfake.NumBrokers(1))
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(ctx, embedded.Close)
+	address := embedded.ListenAddrs()[0]
+	return &Broker{Direct: address, proxied: address}, nil
+}
+
 func (b *Broker) link(node string) *Link {
 	l, _ := b.links.LoadOrStore(node, newLink())
 	return l.(*Link)
@@ -48,7 +61,7 @@ func (b *Broker) Do(command string) error {
 func Loopback(port int) string { return fmt.Sprint("127.0.0.1:", port) }
 
 // portsGiven keeps the port of a node that is down from going to another.
-var portsGiven = map[int]bool{}
+var portsGiven sync.Map
 
 // FreePorts returns the first of n in a row. They are below those that the system hands
 // out, so that no connection takes one while its process restarts.
@@ -57,10 +70,9 @@ search:
 	for {
 		first := 10_000 + rand.IntN(7_000)
 		for port := first; port < first+n; port++ {
-			if portsGiven[port] {
+			if _, given := portsGiven.LoadOrStore(port, true); given {
 				continue search
 			}
-			portsGiven[port] = true
 			listener, err := net.Listen("tcp", Loopback(port))
 			if err != nil {
 				continue search

@@ -35,7 +35,7 @@ type Cluster struct {
 }
 
 // StartCluster starts the coordinators. The last name in dir is the service id. Call Stop even after an error.
-func StartCluster(ctx context.Context, b *Broker, binary, dir string, coordinators int) (c *Cluster, err error) {
+func StartCluster(ctx context.Context, b *Broker, binary, dir string, coordinators int, flags ...string) (c *Cluster, err error) {
 	c = &Cluster{Ctx: ctx, Broker: b, Binary: binary, ID: filepath.Base(dir), dir: dir}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return c, err
@@ -51,7 +51,7 @@ func StartCluster(ctx context.Context, b *Broker, binary, dir string, coordinato
 		c.Coordinators = append(c.Coordinators, n)
 	}
 	for _, n := range c.Coordinators {
-		n.Command = append(n.Command, "--advertise="+n.Address, "--peers="+c.peers())
+		n.Command = slices.Concat(n.Command, []string{"--advertise=" + n.Address, "--peers=" + c.peers()}, flags)
 		if err := n.Start(); err != nil {
 			return c, err
 		}
