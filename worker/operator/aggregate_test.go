@@ -341,3 +341,12 @@ func TestStateExpires(t *testing.T) {
 		}
 	}
 }
+
+func TestPanesKeepANullGroup(t *testing.T) {
+	g := aggregatePlan(calls{"COUNT"}, timeWindow(10, 5, 0, 0), false, false)
+	g.plan.Fragments[0].Nodes[1].GetAggregate().NullKeys = true
+	r := newRig(t, g, mode{merges: true})
+	r.step(event{source: 1, key: null, time: 7})
+	r.commit()
+	sameTable(t, "panes", finalTable(r.results), map[string]string{text(null, 0, 10): "1", text(null, 5, 15): "1"})
+}

@@ -4,6 +4,8 @@ import (
 	"math"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -203,7 +205,8 @@ func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 		return nil, err
 	}
 	paneColumns := append(slices.Clone(s.columns[:len(spec.Keys)]), types.Bytes)
-	partialSpec := &pb.Aggregate{Keys: spec.Keys, Calls: spec.Calls, Window: spec.Window, Phase: pb.Aggregate_PHASE_PARTIAL}
+	partialSpec := proto.CloneOf(spec)
+	partialSpec.Phase = pb.Aggregate_PHASE_PARTIAL
 	p, err := newPartial(s, partialSpec, s.outputOf(paneColumns, windows.push))
 	if err != nil {
 		return nil, err
