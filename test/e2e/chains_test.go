@@ -276,3 +276,16 @@ func TestAJoinWaitsForAForeignKeyJoinInAnotherQuery(t *testing.T) {
 	s.exec("CREATE STREAM joined WITH (KAFKA_TOPIC='#joined') AS SELECT a.id id, pairs.v v FROM a LEFT JOIN pairs ON a.id = pairs.id; RESUME ALL")
 	s.holds("SELECT id, v FROM joined", want)
 }
+
+func TestAChainLeavesEachBadRecordOutOnce(t *testing.T) {
+	s := newScenario(t)
+	events := ordered(0, 6000)
+	for i := 0; i < len(events); i += 100 {
+		events[i].v = 1 << 40
+	}
+	s.write("a", &s.a, events)
+	s.exec(rekey + `; CREATE STREAM narrow (k BIGINT KEY, v INT) WITH (KAFKA_TOPIC='#rekeyed', VALUE_FORMAT='JSON');
+		CREATE STREAM copied WITH (KAFKA_TOPIC='#copied') AS SELECT * FROM narrow; PAUSE ALL; RESUME ALL`)
+	s.hasRecords("copied", 5940)
+	s.hasRecords("sluice_dead_letters", 60)
+}
