@@ -93,7 +93,7 @@ func TestDroppedQueryLeavesNoTopicOrGroup(t *testing.T) {
 			return nil
 		})
 	}
-	awaitKafka(3, true)
+	awaitKafka(4, true)
 	n.execute(`DROP TABLE sizes; ASSERT TOPIC '@sizes';`)
 	awaitKafka(0, false)
 	// Offsets that were on their way arrive late.

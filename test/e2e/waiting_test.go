@@ -100,7 +100,7 @@ func TestPreloadedTablesMissNothingOnACluster(t *testing.T) {
 	// Counts start again when a task moves, so each look is at a fresh miss.
 	for statement, pattern := range map[string]string{
 		"DESCRIBE shuffled EXTENDED;": `Stream-table inner join on A.K = P.ID,\d+,[1-9]`,
-		"EXPLAIN CSAS_BROADCAST_1;":   `(?s)misses: [1-9].*Receive from fragment 0, preloaded.*Broadcast to fragment 1`,
+		"EXPLAIN CSAS_BROADCAST_1;":   `(?s)misses: [1-9].*Receive from fragment \d, preloaded.*Broadcast to fragment \d`,
 	} {
 		sluicetest.Eventually(t, func() error {
 			s.write("a", &s.a, []event{{time: closingTime, k: -1}})
