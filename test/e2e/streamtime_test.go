@@ -66,13 +66,15 @@ func TestPaddedRowsAreOnTimeOnACluster(t *testing.T) {
 		window = " WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 0 SECONDS) "
 	)
 	s.backlogAndLive(`CREATE TABLE %[1]s WITH (KAFKA_TOPIC='#%[1]s') AS SELECT a.v v, COUNT(*) n `+join+window+`GROUP BY a.v EMIT FINAL;
-		CREATE TABLE %[1]s_whole WITH (KAFKA_TOPIC='#%[1]s_whole') AS SELECT a.v v, COUNT(*) n, LATEST_BY_OFFSET(a.k) k `+join+window+`GROUP BY a.v EMIT FINAL`,
+		CREATE TABLE %[1]s_whole WITH (KAFKA_TOPIC='#%[1]s_whole') AS SELECT a.v v, COUNT(*) n, LATEST_BY_OFFSET(a.k) k `+join+window+`GROUP BY a.v EMIT FINAL;
+		CREATE STREAM %[1]s_padded WITH (KAFKA_TOPIC='#%[1]s_padded') AS SELECT a.k, a.v v `+join+`;
+		CREATE TABLE %[1]s_chained WITH (KAFKA_TOPIC='#%[1]s_chained') AS SELECT v, COUNT(*) n FROM %[1]s_padded`+window+`GROUP BY v EMIT FINAL`,
 		func() {
 			s.write("b", &s.b, right)
 			s.write("a", &s.a, left)
 		},
 		func(name string) {
-			for _, table := range []string{name, name + "_whole"} {
+			for _, table := range []string{name, name + "_whole", name + "_chained"} {
 				s.holds(fmt.Sprintf("SELECT v, WINDOWSTART, n FROM %s WHERE WINDOWSTART < %d", table, closingTime), want)
 			}
 		})
@@ -87,9 +89,16 @@ func TestAStreamFindsAForeignKeyJoinAsOfItsTimeOnACluster(t *testing.T) {
 		JOIN (SELECT l.id id, l.v y, r.v z FROM l JOIN r ON l.k = r.id) j ON a.id = j.id`
 	s.backlogAndLive(lookup,
 		func() {
-			s.write("r", &s.r, s.events(200, true))
-			s.write("l", &s.l, s.events(1000, true))
-			s.write("a", &s.a, s.events(500, false))
+			// Each write is later than the one before, so that the live query too gets its input in order.
+			next := func(n int, deletes bool) []event {
+				s.now += 5000
+				return s.events(n, deletes)
+			}
+			for range 5 {
+				s.write("r", &s.r, next(40, true))
+				s.write("l", &s.l, next(200, true))
+				s.write("a", &s.a, next(100, false))
+			}
 		},
 		func(name string) {
 			var want []string
@@ -105,4 +114,25 @@ func TestAStreamFindsAForeignKeyJoinAsOfItsTimeOnACluster(t *testing.T) {
 			}
 			s.holds("SELECT x, y, z FROM "+name, want)
 		})
+}
+
+func TestPullQueriesSeeYesterdayAndOnlyClosedFinalWindows(t *testing.T) {
+	s := newScenario(t)
+	const day = 24 * 60 * 60 * 1000
+	yesterday := openingTime - openingTime%day - 2*day
+	s.write("a", &s.a, []event{{time: yesterday}, {time: yesterday + 1}, {time: yesterday + day + 1}})
+	for name, window := range map[string]string{
+		"hourly":   "TUMBLING (SIZE 1 HOUR) GROUP BY k",
+		"daily":    "TUMBLING (SIZE 1 DAY, GRACE PERIOD 0 SECONDS) GROUP BY k",
+		"closed":   "TUMBLING (SIZE 1 HOUR) GROUP BY k EMIT FINAL",
+		"sessions": "SESSION (1 MINUTE) GROUP BY k EMIT FINAL",
+	} {
+		s.exec(fmt.Sprintf("CREATE TABLE %[1]s WITH (KAFKA_TOPIC='#%[1]s') AS SELECT k, COUNT(*) n FROM a WINDOW %[2]s", name, window))
+	}
+	for _, where := range []string{"", " WHERE k = 0"} {
+		s.holds("SELECT WINDOWSTART, n FROM hourly"+where, []string{row(yesterday, 2), row(yesterday+day, 1)})
+		s.holds("SELECT WINDOWSTART, n FROM daily"+where, []string{row(yesterday, 2), row(yesterday+day, 1)})
+		s.holds("SELECT WINDOWSTART, n FROM closed"+where, []string{row(yesterday, 2)})
+		s.holds("SELECT WINDOWSTART, n FROM sessions"+where, []string{row(yesterday, 2)})
+	}
 }

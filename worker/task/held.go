@@ -35,12 +35,26 @@ func (in *scanInput) held() (time int64, canHold bool) {
 	return time, canHold
 }
 
+// heldBefore is input.held for a leaf, which has several inputs if its source has gained partitions.
+func (t *Task) heldBefore(leaf int) (time int64, canHold bool) {
+	time = operator.Never
+	for _, in := range t.inputs {
+		if in.leaf().index != leaf {
+			continue
+		}
+		if held, can := in.held(); can {
+			time, canHold = min(time, held), true
+		}
+	}
+	return time, canHold
+}
+
 // passTimes tells the pipeline what its inputs hold back and how far they have got, as of the rows that
 // have been taken. It reports whether that may release results.
 func (t *Task) passTimes() (moved bool, err error) {
-	for _, in := range t.inputs {
-		if held, canHold := in.held(); canHold {
-			moved = t.pipeline.Hold(in.leaf().index, held) || moved
+	for leaf := range t.batches {
+		if held, canHold := t.heldBefore(leaf); canHold {
+			moved = t.pipeline.Hold(leaf, held) || moved
 		}
 	}
 	// With one task, the join sees all the rows itself.
