@@ -164,10 +164,21 @@ func TestAReplacedQueryKeepsItsStateAndPosition(t *testing.T) {
 	s.exec(`CREATE TABLE used AS SELECT meter, SUM(kwh) AS total FROM readings GROUP BY meter;
 		INSERT INTO readings VALUES ('a', 1); INSERT INTO readings VALUES ('a', 2);`)
 	s.await("SELECT * FROM used", "a 3")
-	s.refuses("CREATE OR REPLACE TABLE used AS SELECT meter, MAX(kwh) AS total FROM readings GROUP BY meter;", "SUM(KWH)")
+	s.refuses("CREATE OR REPLACE TABLE used AS SELECT meter, CAST(MAX(kwh) AS BIGINT) AS total FROM readings GROUP BY meter;", "SUM(KWH)")
 	s.exec(`CREATE OR REPLACE TABLE used AS SELECT meter, SUM(kwh) AS total FROM readings WHERE kwh > 5 GROUP BY meter;
 		INSERT INTO readings VALUES ('a', 4); INSERT INTO readings VALUES ('a', 10);`)
 	s.await("SELECT * FROM used", "a 13")
+}
+
+func TestTheReadersOfAReplacedTableFindWhatItsPullQueriesDo(t *testing.T) {
+	s := newSandbox(t)
+	const used = "CREATE OR REPLACE TABLE used AS SELECT meter, SUM(kwh) AS total FROM readings GROUP BY meter HAVING "
+	s.exec(used + `SUM(kwh) < 100; CREATE TABLE copied AS SELECT * FROM used;
+		INSERT INTO readings VALUES ('a', 5); INSERT INTO readings VALUES ('b', 50); INSERT INTO readings VALUES ('c', 500);`)
+	s.await("SELECT * FROM copied", "a 5", "b 50")
+	s.exec(used + "SUM(kwh) > 10;")
+	s.await("SELECT * FROM used", "b 50", "c 500")
+	s.await("SELECT * FROM copied", "b 50", "c 500")
 }
 
 func TestASourceTableIsReadOnlyAndAnswersPullQueries(t *testing.T) {
