@@ -25,8 +25,8 @@ var (
 		{rounded, takes(integer), "AVG($1)", ""},
 		{rounded, takes(bigint), "AVG($1)", ""},
 		{rounded, takes(double), "AVG($1)", ""},
-		{rounded, takes(double), "VAR_SAMP($1)", ""},
-		{rounded, takes(double), "STDDEV_SAMP($1)", ""},
+		{rounded, takes(double), "VAR_SAMP($1)", "if(COUNT($1) = 1, 0, VAR_SAMP($1))"},
+		{rounded, takes(double), "STDDEV_SAMP($1)", "if(COUNT($1) = 1, 0, STDDEV_SAMP($1))"},
 		{bag, takes(integer), "COLLECT_LIST($1)", "COALESCE(list($1) FILTER (_present), [])"},
 	})
 	streamAggregates = slices.Concat(tableAggregates, []form{

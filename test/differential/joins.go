@@ -11,6 +11,8 @@ type joined struct {
 	columns scope
 	// keys are the result's, and keyLike the columns that Sluice could take for them.
 	keys, keyLike []expression
+	// keyNames are the columns that ON has made equal to the key.
+	keyNames []string
 	// sides has the columns of each.
 	sides []scope
 }
@@ -53,18 +55,27 @@ func (g *generator) addSide(j *joined, s side) {
 	g.query.needsKeys = true
 }
 
-// resultKeys are those of the side that the join keeps.
-func (s side) resultKeys() (keys []expression) {
-	switch s.kind {
-	case "RIGHT":
-		return s.right
-	case "FULL":
-		for i, left := range s.left {
-			keys = append(keys, expression{[]string{"ROWKEY", "ROWKEY_1"}[i], fmt.Sprintf("COALESCE(%s, %s)", left.reference, s.right[i].reference), left.of})
-		}
-		return keys
+// takeKey gives the result the key of the side that the join keeps. If ON names the key that the
+// left side has already, that stays, even where the column that names it is padded.
+func (j *joined) takeKey(s side) {
+	left := slices.Clone(s.left)
+	if len(left) == len(j.keys) && !slices.ContainsFunc(left, func(e expression) bool { return !slices.Contains(j.keyNames, e.sql) }) {
+		left = slices.Clone(j.keys)
+	} else {
+		j.keyNames = nil
 	}
-	return s.left
+	for _, e := range slices.Concat(s.left, s.right) {
+		j.keyNames = append(j.keyNames, e.sql)
+	}
+	switch j.keys = left; s.kind {
+	case "RIGHT":
+		j.keys = s.right
+	case "FULL":
+		for i, key := range left {
+			j.keys[i] = expression{[]string{"ROWKEY", "ROWKEY_1"}[i], fmt.Sprintf("COALESCE(%s, %s)", key.reference, s.right[i].reference), key.of}
+		}
+		j.keyNames = nil
+	}
 }
 
 // selectFrom ends a join. The reference also selects what is in more.
@@ -91,7 +102,7 @@ func (g *generator) joinStream() selection {
 			delayed = delayed || s.delayed || s.kind != "INNER"
 		}
 		g.addSide(j, s)
-		j.keys = s.resultKeys()
+		j.takeKey(s)
 	}
 	out := g.selectFrom(j, ", "+time+" AS _time")
 	out.delayed = delayed
@@ -184,7 +195,7 @@ func (g *generator) joinTables(d demand) selection {
 		s.right = scopeOf(alias, s.keys)
 		g.note("table-table join, " + kind)
 		g.addSide(j, s)
-		j.keys = s.resultKeys()
+		j.takeKey(s)
 	}
 	out := g.selectFrom(j, "")
 	out.table = true

@@ -188,7 +188,7 @@ func items(keys, values, keyLike []expression) (result relation, list expression
 		add(&result.keys, "K", key)
 	}
 	for _, value := range values {
-		if slices.Contains(keys, value) || slices.Contains(keyLike, value) {
+		if slices.ContainsFunc(slices.Concat(keys, keyLike), func(key expression) bool { return key.sql == value.sql }) {
 			value.sql = "AS_VALUE(" + value.sql + ")"
 		}
 		add(&result.values, "V", value)
