@@ -153,8 +153,9 @@ func (g *generator) groupTable(d demand, outermost bool) selection {
 	switch {
 	case !outermost:
 	case in.history != "":
-		// A result table keeps every group that has ever had a row.
+		// A result table keeps every group that has ever had a row, if it has seen every update.
 		g.note("emptied groups")
+		g.query.everyUpdate = true
 		rows = fmt.Sprintf("FROM (SELECT DISTINCT %s FROM (%s)) LEFT JOIN (%s) USING (%[1]s)", names(by.keyNames()), by.rows(in.history, ""), rows)
 	default:
 		// Which groups this input has emptied depends on timing.

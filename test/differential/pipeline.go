@@ -152,7 +152,7 @@ func (g *generator) persist(makeSelect step) relation {
 		q.reference = g.define("FROM %s WHERE %s", q.reference, join(q.keys, " AND ", func(c column) string { return c.name + " IS NOT NULL" }))
 	}
 	// Updates that were merged before a join existed cannot be told apart for it.
-	q.everyUpdate = q.history != "" && g.start > 0 || q.table && g.chance(10)
+	q.everyUpdate = q.history != "" && g.start > 0 || q.table && g.chance(10) || q.everyUpdate
 	g.queries = append(g.queries, q)
 	return q.relation
 }

@@ -81,7 +81,7 @@ func (q *query) decode(records []*kgo.Record) (rows []row, err error) {
 	if q.table && !q.final {
 		last := map[string]*kgo.Record{}
 		for _, r := range records {
-			last[fmt.Sprint(r.Partition, r.Key)] = r
+			last[fmt.Sprintf("%d %s", r.Partition, r.Key)] = r
 		}
 		records = filter(slices.Collect(maps.Values(last)), func(r *kgo.Record) bool { return r.Value != nil })
 	}
