@@ -12,7 +12,7 @@ linters:
     depguard:
       rules:
         internal:
-          files: ["**/internal/{base,data,eval,format,kafka,node}/**"]
+          files: ["**/internal/{base,data,eval,format,kafka,node}/**", "!$test"]
           deny:
             - {pkg: github.com/sluice-sql/sluice/plan, desc: internal/ lies below the planner and the servers}
             - {pkg: github.com/sluice-sql/sluice/coordinator, desc: internal/ lies below the planner and the servers}

@@ -14,7 +14,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/executor"
@@ -143,7 +143,7 @@ func (w *Worker) Run(ctx context.Context) error {
 			return nil
 		}
 		w.cfg.Logger.Warn("the coordinators have given this worker's tasks away; it joins again")
-		wake.Sleep(ctx, rejoinPause)
+		_ = sleep.For(ctx, rejoinPause)
 	}
 }
 

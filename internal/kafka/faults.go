@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
 
 const (
@@ -84,7 +84,7 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 		return assignFaults(final)
 	}
 	worst := slices.MaxFunc(waiting, func(a, b *partitionWrite) int { return a.retries.failures - b.retries.failures })
-	if wake.Sleep(ctx, transactionBackoff(worst.err, worst.retries.failures)) {
+	if sleep.For(ctx, transactionBackoff(worst.err, worst.retries.failures)) == nil {
 		return nil
 	}
 	err := outOfTime(ctx, worst.err)

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -91,7 +92,7 @@ func (f *Fetcher) placeCursors() {
 		}
 		if !f.place() {
 			f.unplaced.Notify()
-			wake.Sleep(f.ctx, retryPause)
+			_ = sleep.For(f.ctx, retryPause)
 		}
 	}
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
 
 // markerPause is the first wait for Kafka to finish the transaction before.
@@ -32,7 +32,7 @@ func transactionBackoff(failure error, failures int) time.Duration {
 func retry(ctx context.Context, retriable func(error) bool, pause backoff, attempt func() error) error {
 	for failures := 1; ; failures++ {
 		err := attempt()
-		if err == nil || !retriable(err) || !wake.Sleep(ctx, pause(err, failures)) {
+		if err == nil || !retriable(err) || sleep.For(ctx, pause(err, failures)) != nil {
 			return err
 		}
 	}

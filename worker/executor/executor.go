@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
-	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
 
@@ -66,7 +66,7 @@ func (e *executor) run() {
 		lastFailure = ""
 		if l.err.stuck {
 			lastFailure = l.err.Error()
-			wake.Sleep(ctx, reconnectPause)
+			_ = sleep.For(ctx, reconnectPause)
 		}
 	}
 }

@@ -9,7 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
-	"github.com/sluice-sql/sluice/internal/base/wake"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -136,7 +136,7 @@ func (s *slot) run() {
 		if time.Since(began) > 4*maxBackoff {
 			backoff = minBackoff
 		}
-		wake.Sleep(sp.ctx, backoff)
+		_ = sleep.For(sp.ctx, backoff)
 		backoff = min(2*backoff, maxBackoff)
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -190,7 +191,7 @@ func (r *sharedReader) run(ctx context.Context, fetcher *kafka.Fetcher, schemas 
 			case <-ctx.Done():
 			}
 		} else if !slices.ContainsFunc(positions, func(p task.Position) bool { return p.Lag() > 0 }) {
-			wake.Sleep(ctx, min(time.Duration(subscribers)*pausePerSubscriber, maxReaderWait))
+			_ = sleep.For(ctx, min(time.Duration(subscribers)*pausePerSubscriber, maxReaderWait))
 		}
 	}
 	return nil

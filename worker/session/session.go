@@ -14,8 +14,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/base/version"
-	"github.com/sluice-sql/sluice/internal/base/wake"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -107,7 +107,7 @@ func (s *Session) Run(ctx context.Context, tasks Tasks) {
 			warned = time.Now()
 			s.cfg.Logger.Warn("no coordinator answers; running tasks carry on", "coordinator", conn.Target(), "error", err)
 		}
-		wake.Sleep(ctx, reattachPause)
+		_ = sleep.For(ctx, reattachPause)
 	}
 }
 
@@ -159,7 +159,7 @@ func (s *Session) sendReports(ctx context.Context, stream pb.ControlService_Atta
 		if stream.Send(&pb.AttachRequest{Message: &pb.AttachRequest_Report{Report: report}}) != nil {
 			return
 		}
-		wake.Sleep(ctx, reportPause)
+		_ = sleep.For(ctx, reportPause)
 		select {
 		case <-ticker.C:
 		case <-tasks.ReportDue():
@@ -186,7 +186,7 @@ func (s *Session) Confirm(ctx context.Context, transactionalID string) (*pb.Assi
 			s.cfg.End(end)
 			return nil, end
 		}
-		wake.Sleep(ctx, reattachPause)
+		_ = sleep.For(ctx, reattachPause)
 	}
 	return nil, fmt.Errorf("waiting for the coordinators to confirm this worker: %w", err)
 }

@@ -1,10 +1,5 @@
-// Package wake has the two ways in which Sluice's loops wait: for a signal, and for a time.
+// Package wake lets one goroutine tell another that it has work.
 package wake
-
-import (
-	"context"
-	"time"
-)
 
 // Signal wakes the one goroutine that receives from it. Notifications that come before it wakes count as one.
 type Signal chan struct{}
@@ -17,15 +12,5 @@ func (s Signal) Notify() {
 	select {
 	case s <- struct{}{}:
 	default:
-	}
-}
-
-// Sleep waits for d, and reports false if ctx ends first.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
