@@ -141,6 +141,8 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 		if bound.WideSums = false; bound.Function == "SUM" {
 			bound.Type = bound.Arguments[0].Type
 		}
+	} else if expr.Distinct(bound) {
+		bound.Arguments[0] = expr.Key(bound.Arguments[0])
 	}
 	bound.Exact = bound.WideSums && g.takesBack
 	if !expr.Undoable(bound) && expr.Extreme(bound) == 0 {

@@ -57,6 +57,12 @@ func Undoable(call *pb.AggregateCall) bool {
 	return err == nil && site.Overload.Undoable
 }
 
+// Distinct reports whether the call takes each value of its first argument once.
+func Distinct(call *pb.AggregateCall) bool {
+	site, err := resolve(call.GetFunction(), call.GetArguments())
+	return err == nil && site.Overload.Distinct
+}
+
 // Extreme returns -1 or 1 if an aggregate call gives the least or the greatest of its values, and else 0.
 func Extreme(call *pb.AggregateCall) int {
 	site, err := resolve(call.GetFunction(), call.GetArguments())

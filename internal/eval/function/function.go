@@ -56,6 +56,8 @@ type Overload struct {
 	Extreme int
 	// OrderFree: the result does not depend on the order of rows and merges.
 	OrderFree bool
+	// Distinct: it takes each value of its first argument once, so the caller must give equal values equal bytes.
+	Distinct bool
 
 	signature   string
 	variants    []string
@@ -178,3 +180,9 @@ func (t *Table) Lookup(name string) *Function {
 
 // All returns the functions in order of name. The caller must not change them.
 func (t *Table) All() []*Function { return t.sorted }
+
+// OfDistinctValues sets Distinct.
+func (o Overload) OfDistinctValues() Overload {
+	o.Distinct = true
+	return o
+}

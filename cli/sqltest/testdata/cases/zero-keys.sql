@@ -14,6 +14,15 @@ INSERT INTO a (ROWTIME, id, va) VALUES (2, 0E0, 0);
 ASSERT VALUES o (n) VALUES (1);
 ASSERT VALUES o (n) VALUES (2);
 
+--@test: both zeros are one distinct value
+CREATE STREAM a (id INT KEY, x DOUBLE) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, COUNT_DISTINCT(x) AS exact, APPROX_COUNT_DISTINCT(x) AS rough, ARRAY_LENGTH(COLLECT_SET(x)) AS collected,
+  ARRAY_LENGTH(TOPKDISTINCT(x, 2)) AS top, CAST(ATTR(x) AS STRING) AS shared FROM a GROUP BY id;
+INSERT INTO a (ROWTIME, id, x) VALUES (1, 1, CAST('-0.0' AS DOUBLE));
+INSERT INTO a (ROWTIME, id, x) VALUES (2, 1, 0E0);
+ASSERT VALUES o (exact, rough, collected, top, shared) VALUES (1, 1, 1, 1, '0.0');
+ASSERT VALUES o (exact, rough, collected, top, shared) VALUES (1, 1, 1, 1, '0.0');
+
 --@test: both zeros are one row of a table
 CREATE TABLE a (id DOUBLE PRIMARY KEY, va INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
 CREATE TABLE o AS SELECT 1 AS k, SUM(va) AS total FROM a GROUP BY 1;
