@@ -93,20 +93,23 @@ func parseBlock(data []byte) (block, error) {
 	return b, nil
 }
 
-// advance makes the next row the head. The block's bytes must never change, as headers are views of them.
-func (b *block) advance() error {
+// advance makes the next row the head.
+func (b *block) advance() error { return b.read(&b.head, &b.head) }
+
+// read parses the row that follows last into next, which may be the same. The block's
+// bytes must never change, as headers are views of them.
+func (b *block) read(last, next *Row) error {
 	size, end := varint.Uint(b.rest, 0)
 	row, end := varint.Bytes(b.rest, end, size)
 	if len(row) == 0 {
 		return errCorrupt
 	}
-	flags, meta := row[0], &b.head.Meta
+	flags, meta := row[0], &next.Meta
 	timeDelta, i := varint.Int(row, 1)
 	offsetDelta, i := varint.Int(row, i)
 	partition, i := varint.Uint(row, i)
 	scan, i := varint.Uint(row, i)
-	meta.Time += timeDelta
-	meta.Offset += offsetDelta
+	meta.Time, meta.Offset = last.Meta.Time+timeDelta, last.Meta.Offset+offsetDelta
 	meta.Partition, meta.Scan = int32(partition), uint16(scan)
 	meta.Flags, meta.Headers = vector.Flags(flags&^(isAhead|hasHeaders|staysWithNext)), ""
 	if meta.Ahead = 0; flags&isAhead != 0 {
@@ -123,6 +126,7 @@ func (b *block) advance() error {
 	if i > len(row) {
 		return errCorrupt
 	}
-	b.rest, b.head.values, b.paired = b.rest[end:], row[i:], flags&staysWithNext != 0
+	next.values, next.columns = row[i:], last.columns
+	b.rest, b.paired = b.rest[end:], flags&staysWithNext != 0
 	return nil
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -255,21 +256,22 @@ func IdleAt(progress *pb.ShuffleProgress, ends record.Ends) (idle, proven bool) 
 // at most latest and there are fewer than room. It reports whether it finished the block.
 func (s *Sender) Take(rows []Row, latest int64, room int) (_ []Row, finished bool, err error) {
 	q := &s.queue[0]
-	for {
-		rows = append(rows, q.head)
-		q.taken++
-		if len(q.rest) == 0 {
-			s.pop()
-			return rows, true, nil
-		}
-		paired := q.paired
-		if err := q.advance(); err != nil {
+	rows = append(rows, q.head)
+	for q.taken++; len(q.rest) > 0; q.taken++ {
+		// The next row is parsed in place, since a copy would have to wait for the stores that made it.
+		n, paired := len(rows), q.paired
+		rows = slices.Grow(rows, 1)[:n+1]
+		next := &rows[n]
+		if err := q.read(&rows[n-1], next); err != nil {
 			return nil, false, fmt.Errorf("offset %d: %w", q.offset, err)
 		}
-		if !paired && (q.head.Meta.Effective() > latest || len(rows) >= room) {
-			return rows, false, nil
+		if !paired && (next.Meta.Effective() > latest || n >= room) {
+			q.head, *next = *next, Row{}
+			return rows[:n], false, nil
 		}
 	}
+	s.pop()
+	return rows, true, nil
 }
 
 func (s *Sender) pop() {

@@ -40,9 +40,21 @@ const (
 // Append encodes one row of the columns.
 func Append(dst []byte, columns []*vector.Vector, row int) []byte {
 	for _, column := range columns {
+		// Integers are written here, which saves a call for most values.
+		if column.Layout() == vector.LayoutInts && !column.IsNull(row) {
+			if tag, small := smallIntTag(column.Ints[row]); small {
+				dst = binary.AppendUvarint(dst, tag)
+				continue
+			}
+		}
 		dst = AppendValue(dst, column, row)
 	}
 	return dst
+}
+
+func smallIntTag(n int64) (tag uint64, small bool) {
+	zigzag := uint64(n<<1 ^ n>>63)
+	return zigzag + tagSmallInts, zigzag <= math.MaxUint64-tagSmallInts
 }
 
 // Partition returns the task to which a shuffle sends an encoded key.
@@ -55,9 +67,8 @@ func AppendValue(dst []byte, v *vector.Vector, row int) []byte {
 	}
 	switch v.Layout() {
 	case vector.LayoutInts:
-		n := v.Ints[row]
-		if zigzag := uint64(n<<1 ^ n>>63); zigzag <= math.MaxUint64-tagSmallInts {
-			return binary.AppendUvarint(dst, zigzag+tagSmallInts)
+		if tag, small := smallIntTag(v.Ints[row]); small {
+			return binary.AppendUvarint(dst, tag)
 		}
 		return appendBig(append(dst, tagPresent), v.Big(row))
 	case vector.LayoutFloats:
