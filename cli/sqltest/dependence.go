@@ -3,13 +3,16 @@ package sqltest
 import (
 	"iter"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -28,6 +31,7 @@ func (h *history) dependence() (d dependence) {
 	// A record that is late in one task may be on time in a task that has seen fewer.
 	d.partitions = slices.Contains(h.reported, rowerror.Late) || slices.Contains(h.reported, rowerror.MissedWindow)
 	for _, v := range h.events {
+		d.partitions = d.partitions || v.input.hasFuture() || slices.ContainsFunc(v.backlog, delivery.hasFuture)
 		if v.def == nil {
 			continue
 		}
@@ -40,6 +44,12 @@ func (h *history) dependence() (d dependence) {
 		}
 	}
 	return d
+}
+
+// hasFuture reports whether a record is from the future, and so takes effect with those before it in its partition.
+func (d delivery) hasFuture() bool {
+	future := time.Now().UnixMilli() + limits.FutureMs
+	return slices.ContainsFunc(d.records, func(r record.Record) bool { return r.Time > future })
 }
 
 // actsOnStreamTime reports whether a node emits or deletes rows once its own task has seen a later one.

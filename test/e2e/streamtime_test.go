@@ -87,33 +87,35 @@ func TestAStreamFindsAForeignKeyJoinAsOfItsTimeOnACluster(t *testing.T) {
 		CREATE TABLE r (id BIGINT PRIMARY KEY, k BIGINT, v BIGINT) WITH (KAFKA_TOPIC='#r', VALUE_FORMAT='JSON', PARTITIONS=4)`)
 	const lookup = `CREATE STREAM %[1]s WITH (KAFKA_TOPIC='#%[1]s') AS SELECT a.id, a.v x, j.y y, j.z z FROM a
 		JOIN (SELECT l.id id, l.v y, r.v z FROM l JOIN r ON l.k = r.id) j ON a.id = j.id`
-	s.backlogAndLive(lookup,
-		func() {
-			// Each write is later than the one before, so that the live query too gets its input in order.
-			next := func(n int, deletes bool) []event {
-				s.now += 5000
-				return s.events(n, deletes)
+	s.backlogAndLive(lookup, s.writeForeignKeys, func(name string) { s.holds("SELECT x, y, z FROM "+name, s.foreignKeysAsOfEvents()) })
+}
+
+// writeForeignKeys fills R, L and A. Each write is later than the one before, so that a live query too gets its input in order.
+func (s *scenario) writeForeignKeys() {
+	next := func(n int, deletes bool) []event {
+		s.now += 5000
+		return s.events(n, deletes)
+	}
+	for range 5 {
+		s.write("r", &s.r, next(40, true))
+		s.write("l", &s.l, next(200, true))
+		s.write("a", &s.a, next(100, false))
+	}
+}
+
+// foreignKeysAsOfEvents returns V of each event, of its row in L, and of that one's row in R.
+func (s *scenario) foreignKeysAsOfEvents() (want []string) {
+	for _, e := range s.a {
+		asOf := func(log []event) map[int64]event {
+			return table(slices.DeleteFunc(slices.Clone(log), func(version event) bool { return version.time > e.time }))
+		}
+		if l, ok := asOf(s.l)[e.id]; ok {
+			if r, ok := asOf(s.r)[l.k]; ok {
+				want = append(want, row(e.v, l.v, r.v))
 			}
-			for range 5 {
-				s.write("r", &s.r, next(40, true))
-				s.write("l", &s.l, next(200, true))
-				s.write("a", &s.a, next(100, false))
-			}
-		},
-		func(name string) {
-			var want []string
-			for _, e := range s.a {
-				asOf := func(log []event) map[int64]event {
-					return table(slices.DeleteFunc(slices.Clone(log), func(version event) bool { return version.time > e.time }))
-				}
-				if l, ok := asOf(s.l)[e.id]; ok {
-					if r, ok := asOf(s.r)[l.k]; ok {
-						want = append(want, row(e.v, l.v, r.v))
-					}
-				}
-			}
-			s.holds("SELECT x, y, z FROM "+name, want)
-		})
+		}
+	}
+	return want
 }
 
 func TestPullQueriesSeeYesterdayAndOnlyClosedFinalWindows(t *testing.T) {
@@ -135,4 +137,16 @@ func TestPullQueriesSeeYesterdayAndOnlyClosedFinalWindows(t *testing.T) {
 		s.holds("SELECT WINDOWSTART, n FROM closed"+where, []string{row(yesterday, 2)})
 		s.holds("SELECT WINDOWSTART, n FROM sessions"+where, []string{row(yesterday, 2)})
 	}
+}
+
+func TestATTLKeepsTheGroupsOfAFirstBatchFromTheFuture(t *testing.T) {
+	s := newScenario(t)
+	s.exec(`CREATE STREAM b (id BIGINT KEY, k BIGINT, v BIGINT) WITH (KAFKA_TOPIC='#b', VALUE_FORMAT='JSON', PARTITIONS=1);
+		CREATE STREAM stamped (id BIGINT KEY, k BIGINT, v BIGINT) WITH (KAFKA_TOPIC='#b', VALUE_FORMAT='JSON', TIMESTAMP='v')`)
+	s.write("b", &s.b, slices.Repeat([]event{{time: openingTime, v: microseconds}}, 3000))
+	s.write("b", &s.b, []event{{time: openingTime, k: 1, v: openingTime}})
+	s.exec(`CREATE TABLE counts WITH (KAFKA_TOPIC='#counts', TTL='1 HOUR') AS SELECT k, COUNT(*) n FROM stamped GROUP BY k`)
+	s.holds("SELECT k, n FROM counts", []string{row(0, 3000), row(1, 1)})
+	s.write("b", &s.b, []event{{time: openingTime, k: 2, v: closingTime}})
+	s.holds("SELECT k, n FROM counts", []string{row(2, 1)})
 }

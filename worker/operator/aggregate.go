@@ -183,6 +183,9 @@ func (u *unwindowed) push(b *vector.Batch) {
 			meta = &b.Meta[b.Sel[at]]
 			u.accumulate(slot, int(b.Sel[at]), meta)
 		}
+		if u.expiry != nil && meta.Flags&vector.Future != 0 {
+			u.expiry.dateFuture(slot.Value())
+		}
 		u.updates.after(slot, meta)
 	}
 }

@@ -33,7 +33,7 @@ type latest struct {
 
 // winner is the partition whose rows count for a key. It is stored as three uvarints, without the last if that is zero.
 type winner struct {
-	// time is the greatest effective time that the partition has had for the key.
+	// time is the greatest versionTime that the partition has had for the key.
 	time      int64
 	partition int32
 	// forgetAt, unless zero, is the stream time at which the key is forgotten.
@@ -55,8 +55,17 @@ func readWinner(stored []byte) winner {
 	return winner{int64(time), int32(partition), int64(forgetAt)}
 }
 
+// versionTime ranks a row among partitions. One from the future must not outweigh all that follow it.
+func versionTime(row *vector.Meta) int64 {
+	if row.Flags&vector.Future != 0 {
+		return row.Effective()
+	}
+	return row.Time
+}
+
 func (w winner) beats(row *vector.Meta) bool {
-	return row.Partition != w.partition && (row.Time < w.time || row.Time == w.time && row.Partition < w.partition)
+	time := versionTime(row)
+	return row.Partition != w.partition && (time < w.time || time == w.time && row.Partition < w.partition)
 }
 
 func newLatest(s *nodeScope, spec *pb.Latest) *latest {
@@ -92,7 +101,7 @@ func (l *latest) admit(key []byte, row *vector.Meta) bool {
 			return false
 		}
 	}
-	next := winner{time: max(old.time, row.Effective()), partition: row.Partition}
+	next := winner{time: max(old.time, versionTime(row)), partition: row.Partition}
 	switch {
 	case l.ttl > 0:
 		next.forgetAt = plus(l.now.value, l.ttl)

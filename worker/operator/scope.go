@@ -181,6 +181,7 @@ const (
 	timedOutRegister   = 'i'
 	bytesRegister      = 'b'
 	collectionRegister = 'c'
+	undatedRegister    = 'u'
 )
 
 // register is a number that outlives the task, such as stream time. It starts

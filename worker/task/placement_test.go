@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -38,10 +39,15 @@ func TestTheLatestVersionOfARowWinsInAnyOrderOfArrival(t *testing.T) {
 	} {
 		for seed := range uint64(15) {
 			w := newWorld(t, seed, query)
+			// Some seeds have rows that are a little ahead of the clock.
+			first := int64(1)
+			if seed%5 == 3 {
+				first = time.Now().Add(30 * time.Minute).UnixMilli()
+			}
 			// For each key and partition: its greatest time, and its last row.
 			times, last := map[string]*[2]int64{}, map[string]*[2]string{}
 			for n := range 60 {
-				key, partition, time := fmt.Sprint("k", w.random.IntN(8)), w.random.Int32N(2), 1+w.random.Int64N(12)
+				key, partition, time := fmt.Sprint("k", w.random.IntN(8)), w.random.Int32N(2), first+w.random.Int64N(12)
 				if times[key] == nil {
 					times[key], last[key] = new([2]int64), new([2]string)
 				}

@@ -143,3 +143,33 @@ INSERT INTO e (ROWTIME, id, n) VALUES (300, 1, 300);
 ASSERT VALUES o (id, n, v) VALUES (1, 300, 2);
 INSERT INTO e (ROWTIME, id, n) VALUES (150, 1, 150);
 ASSERT VALUES o (id, n, v) VALUES (1, 150, 1);
+
+--@test: an event from the future gets the current row, and leaves the history alone
+CREATE STREAM e (id INT KEY, n INT) WITH (KAFKA_TOPIC = 'e', FORMAT = 'JSON');
+CREATE TABLE t (id INT PRIMARY KEY, v INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON', TTL = '1 HOUR');
+CREATE STREAM o AS SELECT e.id AS id, n, v FROM e LEFT JOIN t ON e.id = t.id;
+INSERT INTO t (ROWTIME, id, v) VALUES (100, 1, 1);
+INSERT INTO t (ROWTIME, id, v) VALUES (200, 1, 2);
+INSERT INTO e (ROWTIME, id, n) VALUES (300, 1, 300);
+ASSERT VALUES o (n, v) VALUES (300, 2);
+INSERT INTO e (ROWTIME, id, n) VALUES (1700000000000000, 1, 0);
+ASSERT VALUES o (n, v) VALUES (0, 2);
+INSERT INTO e (ROWTIME, id, n) VALUES (150, 1, 150);
+ASSERT VALUES o (n, v) VALUES (150, 1);
+
+--@test: a row from the future counts from the rows before it, until the next
+CREATE STREAM e (id INT KEY, n INT) WITH (KAFKA_TOPIC = 'e', FORMAT = 'JSON');
+CREATE TABLE t (id INT PRIMARY KEY, v INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT e.id AS id, n, v FROM e LEFT JOIN t ON e.id = t.id;
+INSERT INTO t (ROWTIME, id, v) VALUES (100, 1, 1);
+INSERT INTO t (ROWTIME, id, v) VALUES (200, 2, 0);
+INSERT INTO t (ROWTIME, id, v) VALUES (1700000000000000, 1, 2);
+INSERT INTO e (ROWTIME, id, n) VALUES (300, 1, 300);
+ASSERT VALUES o (n, v) VALUES (300, 2);
+INSERT INTO t (ROWTIME, id, v) VALUES (400, 1, 3);
+INSERT INTO e (ROWTIME, id, n) VALUES (500, 1, 500);
+ASSERT VALUES o (n, v) VALUES (500, 3);
+INSERT INTO e (ROWTIME, id, n) VALUES (350, 1, 350);
+ASSERT VALUES o (n, v) VALUES (350, 2);
+INSERT INTO e (ROWTIME, id, n) VALUES (150, 1, 150);
+ASSERT VALUES o (n, v) VALUES (150, 1);
