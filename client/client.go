@@ -141,6 +141,14 @@ type Result = pb.StatementResult
 // a second INSERT is a duplicate, and a second DELETE erases a row that was written in between.
 var mayWriteRecords = regexp.MustCompile(`(?is)\bINSERT\b.*\bVALUES\b|\bDELETE(?:\W|--[^\n]*|/\*.*\*/)+FROM\b`)
 
+type joinedTablesKey struct{}
+
+// WithJoinedTables is for a script that is run in several calls of Exec. It names, as they are stored, the tables that
+// the script joins a stream with. A query that is created to fill one emits every update, so that the join is exact.
+func WithJoinedTables(ctx context.Context, tables ...string) context.Context {
+	return context.WithValue(ctx, joinedTablesKey{}, tables)
+}
+
 // Exec runs statements that are not queries, in order. If one fails, Exec returns the
 // results of those before it and an *Error.
 func (c *Client) Exec(ctx context.Context, sql string, args ...any) ([]*Result, error) {
@@ -149,6 +157,7 @@ func (c *Client) Exec(ctx context.Context, sql string, args ...any) ([]*Result, 
 		return nil, err
 	}
 	request := &pb.ExecuteRequest{Sql: sql, Session: c.session.Load(), Parameters: parameters, IdempotencyKey: rand.Text()}
+	request.JoinedTables, _ = ctx.Value(joinedTablesKey{}).([]string)
 	var response *pb.ExecuteResponse
 	err = c.retry(ctx, !mayWriteRecords.MatchString(sql), func(call grpc.CallOption) (err error) {
 		response, err = c.sluice.Execute(ctx, request, call)

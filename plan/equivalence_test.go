@@ -46,7 +46,7 @@ func runOnRandomInput(t *testing.T, catalog *pb.Catalog, sql string, seed uint64
 	}
 	sink := topicOf("OUT", q.Columns)
 	sink.Window = q.Window
-	compiled := plan.PlanPersistent(q, &pb.Sink{Topic: sink}, &pb.QuerySettings{MergeUpdates: !plain})
+	compiled := plan.PlanPersistent(q, &pb.Sink{Topic: sink}, &pb.QuerySettings{MergeUpdates: !plain}, false)
 	rows := map[string]string{}
 	runner, err := local.New(&pb.Query{Uid: "q", Plan: compiled}, local.Config{OnePartition: plain, Output: func(_ string, _ int32, r local.Record) {
 		switch row := fmt.Sprintf("%s %s", r.Key, r.Value); {

@@ -77,7 +77,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		}
 		err = d.replaceQuery(old, bound, settings)
 	} else {
-		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings), bound.Sources)
+		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings, d.statement.Joined), bound.Sources)
 	}
 	if err == nil {
 		err = d.with.setIdleTimeout(d.change.Catalog.PutQueries[0].Plan)
@@ -220,7 +220,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
 		return nil, err
 	}
-	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings)
+	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings, false)
 	if err := with.setIdleTimeout(plan); err != nil {
 		return nil, err
 	}

@@ -111,7 +111,7 @@ func planEveryWay(t *testing.T, query *syntax.Query, catalog *pb.Catalog) (plann
 		var compiled *pb.Plan
 		switch settings := (&pb.QuerySettings{MergeUpdates: true}); {
 		case kind == bind.Persistent:
-			compiled = plan.PlanPersistent(q, &pb.Sink{}, settings)
+			compiled = plan.PlanPersistent(q, &pb.Sink{}, settings, false)
 		case kind == bind.Pull && q.Table:
 			compiled = &pb.Plan{Fragments: []*pb.Fragment{plan.PlanPull(q).Fragment}}
 		default:

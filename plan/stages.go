@@ -14,15 +14,17 @@ import (
 // The functions here take a bound query through the later stages. Those change its tree, so a query is planned only once.
 
 // planPersistent plans a query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
-func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings) *pb.Plan {
+// joined says that another query will join a stream with the result.
+func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, joined bool) *pb.Plan {
 	// A query that stops at an error must stop at its record, which a partial aggregate would have merged with later ones.
-	options := rewrite.Options{Queryable: q.Table, WholeAggregates: settings.GetFailOnError()}
+	options := rewrite.Options{Queryable: q.Table, WholeAggregates: settings.GetFailOnError(), EveryUpdate: joined}
 	return planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
 }
 
 // planReplacement is planPersistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
 func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
 	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old)}
+	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
 	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
 	plan := planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
 	return plan, upgrade.Carry(old, plan)

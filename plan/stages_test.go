@@ -123,7 +123,7 @@ func (s *session) execute(command string, query *syntax.Query, options bind.Opti
 	sink := &pb.Sink{Topic: topicOf("OUT", q.Columns)}
 	var compiled *pb.Plan
 	if command != "replace" {
-		compiled = plan.PlanPersistent(q, sink, settings)
+		compiled = plan.PlanPersistent(q, sink, settings, false)
 	} else if compiled, err = plan.PlanReplacement(q, s.running, sink, settings); err != nil {
 		return "", err
 	}

@@ -85,7 +85,9 @@ func (s *Shell) RunFile(ctx context.Context, path string) error {
 }
 
 func (s *Shell) run(ctx context.Context, path, text string) error {
-	for _, piece := range syntax.Split(text).Statements {
+	pieces := syntax.Split(text).Statements
+	ctx = client.WithJoinedTables(ctx, syntax.JoinedTables(pieces, s.client.Variables())...)
+	for _, piece := range pieces {
 		if err := s.statement(ctx, path, piece); err != nil {
 			return sqlerror.Locate(err, path, text, piece)
 		}

@@ -74,8 +74,10 @@ func (s *console) run(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Content-Type", "application/x-ndjson")
 	run := &script{client: s.client.ResumeSession(request.Session), w: w}
-	for _, piece := range syntax.Split(request.SQL).Statements {
-		err := run.statement(r.Context(), piece)
+	pieces := syntax.Split(request.SQL).Statements
+	ctx := client.WithJoinedTables(r.Context(), syntax.JoinedTables(pieces, run.client.Variables())...)
+	for _, piece := range pieces {
+		err := run.statement(ctx, piece)
 		if code := status.Code(err); !run.started && (code == codes.Unauthenticated || code == codes.PermissionDenied) {
 			return err
 		} else if err != nil {

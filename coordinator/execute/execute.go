@@ -70,7 +70,9 @@ func (e *Service) parseScript(ctx context.Context, request *pb.ExecuteRequest) (
 	requestKey := cmp.Or(request.IdempotencyKey, rand.Text())
 	session, parameters := request.Session, request.Parameters
 	var statements []compile.Statement
-	for i, piece := range syntax.Split(request.Sql).Statements {
+	pieces := syntax.Split(request.Sql).Statements
+	joined := append(syntax.JoinedTables(pieces, session.GetVariables()), request.JoinedTables...)
+	for i, piece := range pieces {
 		parsed, err := piece.Parse(plan.Variables(e.Store.State().Catalog, session))
 		if err != nil {
 			return nil, rpc.StatementStatus(ctx, err, piece.Range)
@@ -78,6 +80,7 @@ func (e *Service) parseScript(ctx context.Context, request *pb.ExecuteRequest) (
 		if err := e.authorize(ctx, parsed); err != nil {
 			return nil, rpc.StatementStatus(ctx, err, piece.Range)
 		}
+		syntax.MarkJoined(parsed, joined)
 		own := parameters[:min(syntax.CountParameters(piece), len(parameters))]
 		parameters = parameters[len(own):]
 		key := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", requestKey, i, syntax.Format(parsed)))

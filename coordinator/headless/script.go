@@ -28,11 +28,14 @@ type Script struct {
 // NewScript parses the text of a queries file. The path is for messages.
 func NewScript(path, text string) (*Script, error) {
 	script, session := &Script{path: path}, &pb.Session{}
-	for _, piece := range syntax.Split(text).Statements {
+	pieces := syntax.Split(text).Statements
+	joined := syntax.JoinedTables(pieces, nil)
+	for _, piece := range pieces {
 		parsed, err := piece.Parse(plan.Variables(nil, session))
 		if err != nil {
 			return nil, script.errorAt(piece, err)
 		}
+		syntax.MarkJoined(parsed, joined)
 		script.statements = append(script.statements, compile.Statement{Statement: parsed, Session: session})
 		switch parsed.(type) {
 		case *syntax.Define, *syntax.Undefine, *syntax.Set, *syntax.Unset:

@@ -13,6 +13,8 @@ import (
 type Options struct {
 	// MergeUpdates is set if a table's updates may be merged per key.
 	MergeUpdates bool
+	// EveryUpdate is set if another query will join a stream with the result, a table.
+	EveryUpdate bool
 	// WholeAggregates keeps aggregates from being split around their shuffles.
 	WholeAggregates bool
 	// Queryable is set if pull queries must be able to read the result, a table.

@@ -20,7 +20,7 @@ func placeState(root *logical.Node, options Options) *logical.Node {
 	if options.Queryable {
 		origin(&root, true).Queryable = true
 	}
-	return logical.Transform(root, func(n *logical.Node) *logical.Node {
+	root = logical.Transform(root, func(n *logical.Node) *logical.Node {
 		for i, input := range n.Inputs {
 			if input.Table {
 				provideUpdates(&n.Inputs[i], n.Op.Updates(i))
@@ -33,6 +33,10 @@ func placeState(root *logical.Node, options Options) *logical.Node {
 		}
 		return n
 	})
+	if options.EveryUpdate {
+		provideUpdates(&root, logical.EveryUpdate)
+	}
+	return root
 }
 
 // provideUpdates has a table give the changes that its consumer must see.

@@ -55,6 +55,8 @@ type CreateSource struct {
 	Columns     []*ColumnDef
 	With        []*Property
 	As          *Query // nil over a topic
+	// Joined is not part of the text. It says that the script goes on to join a stream with this table: see JoinedTables.
+	Joined bool
 }
 
 // InsertSelect is "INSERT INTO stream SELECT ...".

@@ -163,8 +163,11 @@ type ExecuteRequest struct {
 	// Requests with the same key change the catalog once, so a retry is safe.
 	// INSERT ... VALUES is not covered: it writes its record each time.
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// For a client that sends a script in several requests: the tables that a later request will join a
+	// stream with. A query that is created to fill one emits every update, so that the join is exact.
+	JoinedTables  []string `protobuf:"bytes,5,rep,name=joined_tables,json=joinedTables,proto3" json:"joined_tables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExecuteRequest) Reset() {
@@ -223,6 +226,13 @@ func (x *ExecuteRequest) GetIdempotencyKey() string {
 		return x.IdempotencyKey
 	}
 	return ""
+}
+
+func (x *ExecuteRequest) GetJoinedTables() []string {
+	if x != nil {
+		return x.JoinedTables
+	}
+	return nil
 }
 
 type ExecuteResponse struct {
@@ -1234,14 +1244,15 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"suggestion\x18\x04 \x01(\tR\n" +
 	"suggestion\x12\x1c\n" +
-	"\tstatement\x18\x05 \x01(\tR\tstatement\"\xab\x01\n" +
+	"\tstatement\x18\x05 \x01(\tR\tstatement\"\xd0\x01\n" +
 	"\x0eExecuteRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\x120\n" +
 	"\n" +
 	"parameters\x18\x03 \x03(\v2\x10.sluice.v1.ValueR\n" +
 	"parameters\x12'\n" +
-	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\"u\n" +
+	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12#\n" +
+	"\rjoined_tables\x18\x05 \x03(\tR\fjoinedTables\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xa5\x06\n" +

@@ -1,0 +1,95 @@
+package syntax
+
+import (
+	"maps"
+	"slices"
+	"strings"
+)
+
+// JoinedTables names the sources that feed the table side of a script's persistent stream-table joins. A query that
+// fills one must merge no updates from its start, which is before the statement with the join has run.
+//
+// It goes by the text alone, so it may name too many. Statements that do not parse are passed over.
+func JoinedTables(pieces []Piece, variables map[string]string) []string {
+	if !slices.ContainsFunc(pieces, func(p Piece) bool { return strings.Contains(strings.ToUpper(p.SourceText()), "JOIN") }) {
+		return nil
+	}
+	s := joinSearch{tables: map[string]bool{}, filledBy: map[string]*Query{}, joined: map[string]bool{}}
+	defined := map[string]string{}
+	maps.Copy(defined, variables)
+	for _, piece := range pieces {
+		switch parsed, _ := piece.Parse(defined); parsed := parsed.(type) {
+		case *Define:
+			maps.DeleteFunc(defined, func(name, _ string) bool { return strings.EqualFold(name, parsed.Name.Value) })
+			defined[parsed.Name.Value] = parsed.Value
+		case *InsertSelect:
+			s.findJoins(parsed.Query, true)
+		case *CreateSource:
+			s.findJoins(parsed.As, parsed.Kind == Stream)
+			s.tables[parsed.Name.Value], s.filledBy[parsed.Name.Value] = parsed.Kind == Table, parsed.As
+		}
+	}
+	return slices.Sorted(maps.Keys(s.joined))
+}
+
+// joinSearch is what the statements so far have said, by the names of sources and common tables.
+type joinSearch struct {
+	tables, joined map[string]bool
+	filledBy       map[string]*Query
+}
+
+// findJoins marks the right sides of a query's joins that may have a stream on the left. The query may be nil.
+func (s *joinSearch) findJoins(q *Query, mayGiveStream bool) {
+	if q == nil {
+		return
+	}
+	for _, common := range q.With {
+		s.findJoins(common.Query, true)
+		s.filledBy[common.Name.Value] = common.Query
+	}
+	for _, branch := range q.Selects {
+		mayReadStream := mayGiveStream || len(branch.GroupBy) > 0
+		for _, relation := range branch.relations() {
+			s.findJoins(relation.Subquery, mayReadStream)
+		}
+		for _, join := range branch.Joins {
+			if join.Within == nil && mayReadStream && !s.tables[branch.From.Name.Value] {
+				s.mark(join.Right)
+			}
+		}
+	}
+}
+
+// mark adds a relation and those that it is made from.
+func (s *joinSearch) mark(relation *Relation) {
+	q := relation.Subquery
+	if name := relation.Name.Value; q == nil && !s.joined[name] {
+		s.joined[name], q = true, s.filledBy[name]
+	}
+	if q == nil {
+		return
+	}
+	for _, branch := range q.Selects {
+		for _, source := range branch.relations() {
+			s.mark(source)
+		}
+	}
+}
+
+// relations lists what FROM and the joins name.
+func (s *Select) relations() (relations []*Relation) {
+	if s.From != nil {
+		relations = append(relations, s.From)
+	}
+	for _, join := range s.Joins {
+		relations = append(relations, join.Right)
+	}
+	return relations
+}
+
+// MarkJoined sets Joined on a statement that creates one of the tables.
+func MarkJoined(statement Statement, tables []string) {
+	if create, ok := statement.(*CreateSource); ok {
+		create.Joined = create.Kind == Table && slices.Contains(tables, create.Name.Value)
+	}
+}
