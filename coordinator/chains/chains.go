@@ -3,6 +3,7 @@
 package chains
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -22,11 +23,13 @@ type Graph struct {
 	writers map[string][]*pb.Query
 	// joined has the topics whose every update a stream-table join must see.
 	joined map[string]bool
+	// timed has the topics that feed a window or a join of streams.
+	timed map[string]int32
 }
 
 // New takes the progress topics by the names of their sinks.
 func New(catalog *pb.Catalog, progress map[string]*pb.ProgressTopic) *Graph {
-	g := &Graph{progress: progress, writers: map[string][]*pb.Query{}, joined: map[string]bool{}}
+	g := &Graph{progress: progress, writers: map[string][]*pb.Query{}, joined: map[string]bool{}, timed: map[string]int32{}}
 	for _, id := range slices.Sorted(maps.Keys(catalog.GetQueries())) {
 		query := catalog.Queries[id]
 		if topic := SinkOf(query); progress[topic] != nil {
@@ -35,6 +38,9 @@ func New(catalog *pb.Catalog, progress map[string]*pb.ProgressTopic) *Graph {
 	}
 	for _, query := range catalog.GetQueries() {
 		eachJoinedTable(query.Plan, func(scan *pb.Node, _ bool) { g.markJoined(topicOf(scan)) })
+		if query.Plan.GetVersion() >= firstVersion && closesByTime(query.Plan) {
+			g.addUpstream(query, g.timed)
+		}
 	}
 	return g
 }
@@ -69,6 +75,9 @@ func (g *Graph) Link(query *pb.Query) *pb.Query {
 	}
 	sink := SinkOf(query)
 	chain := &pb.Chain{ProgressTopic: g.progress[sink].GetName(), EveryUpdate: g.joined[sink] && writesTable(query.Plan)}
+	if _, timed := g.timed[sink]; timed {
+		chain.HoldsReaders = len(nodesWhere(query.Plan, func(n *pb.Node) bool { return n.GetAggregate().GetEmitFinal() })) > 0
+	}
 	backdated := map[*pb.Node]bool{}
 	eachJoinedTable(query.Plan, func(scan *pb.Node, usesTime bool) { backdated[scan] = !usesTime })
 	for _, scan := range scans(query.Plan) {
@@ -90,6 +99,30 @@ func (g *Graph) Link(query *pb.Query) *pb.Query {
 		}
 	}
 	return linked
+}
+
+// Outdated says why a reader cannot go on with the chain that it has, now that it would be given another. It is "" if it can.
+func Outdated(has, now *pb.Chain) string {
+	writers, partitions := map[string]bool{}, map[string]int32{}
+	for _, input := range now.GetInputs() {
+		maps.Copy(partitions, input.Upstream)
+		for _, writer := range input.Writers {
+			writers[writer.Uid] = true
+		}
+	}
+	for _, input := range has.GetInputs() {
+		for _, writer := range input.Writers {
+			if !writers[writer.Uid] {
+				return fmt.Sprintf("query %s, which wrote a source, has ended", writer.Id)
+			}
+		}
+		for topic, known := range input.Upstream {
+			if partitions[topic] > known {
+				return fmt.Sprintf("topic %s, which feeds a source, has grown from %d to %d partitions", topic, known, partitions[topic])
+			}
+		}
+	}
+	return ""
 }
 
 // input describes the writers of a topic for a reader that writes sink. It returns nil if there have been none.

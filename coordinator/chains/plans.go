@@ -29,6 +29,11 @@ func Stateful(plan *pb.Plan) bool {
 	return len(nodesWhere(plan, func(n *pb.Node) bool { return plannode.Of(n).State == plannode.Stateful })) > 0
 }
 
+// closesByTime reports whether a plan has a window or a join of streams, whose time waits for rows that are held back.
+func closesByTime(plan *pb.Plan) bool {
+	return len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetAggregate().GetWindow() != nil || n.GetStreamStreamJoin() != nil })) > 0
+}
+
 func findSink(plan *pb.Plan) (*pb.Fragment, *pb.Node) {
 	for _, fragment := range plan.GetFragments() {
 		if i := slices.IndexFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetSink() != nil }); i >= 0 {

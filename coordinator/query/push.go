@@ -51,6 +51,7 @@ func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
 	if !push.Bounded && chains.Stateful(query.Plan) {
 		// Any other shows a topic's records as they lie.
 		push.Query = p.store.State().Chained(query)
+		go p.endOnChainChange(ctx, query, push.Query.Chain, end)
 	}
 	err := p.routePush(ctx, push, send)
 	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {
@@ -80,6 +81,21 @@ func (p *pusher) endOnGrowth(ctx context.Context, query *pb.Query, end context.C
 			}
 		}
 		return false
+	})
+}
+
+// endOnChainChange ends a push query that could otherwise wait for ever, since it keeps the chain that it started with.
+func (p *pusher) endOnChainChange(ctx context.Context, query *pb.Query, chain *pb.Chain, end context.CancelCauseFunc) {
+	if len(chain.GetInputs()) == 0 {
+		return
+	}
+	// The only error is the end of the query.
+	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
+		change := chains.Outdated(chain, state.Chained(query).Chain)
+		if change != "" {
+			end(status.Errorf(codes.Aborted, "%s: run the query again", change))
+		}
+		return change != ""
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -40,6 +41,7 @@ func (f *Fetcher) watch(broker int32, fetches []*partitionFetch) (record.Ends, e
 	ends, unanswered, err := f.listWatched(watched)
 	if counted := <-counts; ends != nil {
 		maps.Copy(ends, counted)
+		endDeleted(ends, watched)
 	}
 	if len(unanswered) > 0 {
 		f.setSilent(unanswered, true)
@@ -49,6 +51,16 @@ func (f *Fetcher) watch(broker int32, fetches []*partitionFetch) (record.Ends, e
 		err = errSilent
 	}
 	return ends, err
+}
+
+// endDeleted gives the partitions of deleted topics the end 0, since nothing more can come from them.
+func endDeleted(ends record.Ends, watched []record.Partition) {
+	for _, p := range watched {
+		_, listed := ends[p]
+		if count, counted := ends[record.PartitionCount(p.Topic)]; !listed && counted && count == 0 {
+			ends[p] = 0
+		}
+	}
 }
 
 // countPartitions asks the broker that has just answered how many partitions the watched topics have now.
@@ -65,7 +77,8 @@ func (f *Fetcher) countPartitions(broker int32, watched []record.Partition) reco
 	}
 	counts := record.Ends{}
 	for name, topic := range topics {
-		if topic != nil {
+		// A topic that does not exist has none. Any other error says nothing.
+		if topic != nil && (topic.ErrorCode == 0 || topic.ErrorCode == kerr.UnknownTopicOrPartition.Code) {
 			counts[record.PartitionCount(name)] = int64(len(topic.Partitions))
 		}
 	}

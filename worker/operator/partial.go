@@ -216,7 +216,7 @@ func newPanes(s *nodeScope, spec *pb.Aggregate) (*panes, error) {
 }
 
 func (p *panes) finish(phase phase) {
-	if phase == timingOut {
+	if phase == timingOut || p.windows.deadlines.due(phase) {
 		p.empty(0)
 	}
 	p.partial.finish(phase)

@@ -37,6 +37,8 @@ type Config struct {
 	Reject func(Failure)
 	// Withhold says that a stream's row on which an expression fails goes no further.
 	Withhold bool
+	// HoldsReaders says that other queries wait for EMIT FINAL results, so those of quiet keys follow Reach.
+	HoldsReaders bool
 	// StoredRowBytes, if set, gives the size of the largest row that state can keep. It is asked only about large rows.
 	StoredRowBytes func() int
 	// ReadersTime, if set, gives a record time that no reader of the fragment's shuffles has passed.
@@ -78,7 +80,6 @@ type Pipeline struct {
 	// inputHolds parallels leaves. It and reached are what the task has said through Hold and Reach.
 	inputHolds []inputHold
 	reached    int64
-	pads       bool
 	// everything is all that leads to the ends.
 	everything *upstream
 

@@ -64,8 +64,7 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 	j.now = max(j.newest[left].value, j.newest[right].value, j.timedOut.value)
 	if err == nil && j.hasGrace && j.outer != [2]bool{} {
 		lead := plus(max(spec.BeforeMs, spec.AfterMs), j.grace)
-		j.deadlines = s.holds(deadlines{timers: j.padding, delay: 1, lead: lead, streamTime: &j.now})
-		s.pipeline.pads = true
+		j.deadlines = s.holds(deadlines{timers: j.padding, delay: 1, lead: lead, streamTime: &j.now, follows: true})
 	}
 	return j, err
 }

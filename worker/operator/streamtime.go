@@ -22,8 +22,10 @@ func (p *Pipeline) Hold(leaf int, time int64) (rose bool) {
 	return rose
 }
 
-// Pads reports whether a node waits for stream time to pad rows, and so has a use for Reach.
-func (p *Pipeline) Pads() bool { return p.pads }
+// Follows reports whether a node releases its results by the time of other tasks, and so has a use for Reach.
+func (p *Pipeline) Follows() bool {
+	return slices.ContainsFunc(p.deadlines, func(d *deadlines) bool { return d.follows })
+}
 
 // Reach says that after the next Step the inputs have got to time, if only with rows that
 // went to other tasks. It reports whether that is later than before.

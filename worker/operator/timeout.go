@@ -37,12 +37,14 @@ type deadlines struct {
 	streamTime  *int64
 	// until is how far TimeOut lets stream time go.
 	until int64
+	// follows says that the time given to Reach releases results too.
+	follows bool
 }
 
 // holds makes the node one of the pipeline's Waits.
 func (s *nodeScope) holds(d deadlines) *deadlines {
 	p := s.pipeline
-	d.scope = s
+	d.scope, d.follows = s, d.follows || p.cfg.HoldsReaders
 	p.deadlines = append(p.deadlines, &d)
 	slices.SortFunc(p.deadlines, func(a, b *deadlines) int {
 		return cmp.Compare(p.position(a.scope.node.Id), p.position(b.scope.node.Id))
@@ -72,13 +74,20 @@ func (d *deadlines) heldTime() int64 {
 
 // timeOut stops at each deadline in turn, so stream time goes no further than the held results need.
 func (d *deadlines) timeOut(phase phase, advance func(streamTime int64, cause *vector.Meta)) {
-	if d == nil || phase != timingOut {
-		return
+	for d.due(phase) {
+		advance(d.next(), &endOfStep)
 	}
-	noRecord := &vector.Meta{Offset: NoRecord}
-	for next := d.next(); next <= d.until && next != Never; next = d.next() {
-		advance(next, noRecord)
+}
+
+// due reports whether a timeout, or the time of other tasks, releases a result.
+func (d *deadlines) due(phase phase) bool {
+	switch {
+	case d == nil || d.next() == Never:
+		return false
+	case phase == timingOut:
+		return d.next() <= d.until
 	}
+	return d.follows && d.next() <= min(d.scope.pipeline.reached, d.scope.upstream.heldTime())
 }
 
 // Waits appends one Wait for each node that can hold results, upstream ones first.

@@ -244,12 +244,22 @@ func IdleAt(progress *pb.ShuffleProgress, ends record.Ends) (idle, proven bool) 
 	proven = true
 	for _, source := range progress.Sources {
 		end, known := ends[record.Partition{Topic: source.Topic, Index: source.Partition}]
-		if known && source.Offset < end {
+		if known && source.Offset < end || hasNewPartitions(source, ends) {
 			return false, false
 		}
 		proven = proven && known
 	}
 	return true, proven
+}
+
+// hasNewPartitions reports whether a source's topic has records in partitions that its query was not yet reading.
+func hasNewPartitions(source *pb.SourceOffset, ends record.Ends) bool {
+	for partition := source.Partitions; partition > 0; partition++ {
+		if end, known := ends[record.Partition{Topic: source.Topic, Index: partition}]; !known || end > 0 {
+			return known
+		}
+	}
+	return false
 }
 
 // Take appends the next row to rows, and those after it in its block while their time is

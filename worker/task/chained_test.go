@@ -6,9 +6,14 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"os"
 	"slices"
 	"testing"
 
+	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/chain"
@@ -69,6 +74,9 @@ type chainSim struct {
 	backlogs [][]int64
 	ends     record.Ends
 	foreign  int64
+	// compacts has records vanish from the sink at any time, and removed keeps their offsets.
+	compacts bool
+	removed  map[int64]bool
 
 	table       bool
 	bufferBytes int
@@ -101,6 +109,16 @@ func (s *chainSim) commit(task int) error {
 	value, err := chain.Encode(entry, nil, slices.DeleteFunc([]record.Range{written, {Partition: 1, To: 9}}, func(r record.Range) bool { return r.From == r.To }))
 	s.progress.add(record.Record{Value: value})
 	return err
+}
+
+// compact removes a run of records.
+func (s *chainSim) compact() {
+	from := s.random.Int64N(s.sink.end + 1)
+	to := from + s.random.Int64N(30)
+	for offset := from; offset < min(to, s.sink.end); offset++ {
+		s.removed[offset] = true
+	}
+	s.sink.records = slices.DeleteFunc(s.sink.records, func(r record.Record) bool { return from <= r.Offset && r.Offset < to })
 }
 
 // restart builds the reader anew from its last checkpoint.
@@ -166,6 +184,9 @@ func (s *chainSim) run(foreign, expiry bool) error {
 				log.visible = log.end
 			}
 		}
+		if s.compacts && writing && s.random.IntN(10) == 0 {
+			s.compact()
+		}
 		if expiry && writing && s.random.IntN(50) == 0 {
 			s.progress.start = s.progress.visible
 			for task, times := range s.backlogs {
@@ -186,12 +207,13 @@ func (s *chainSim) run(foreign, expiry bool) error {
 }
 
 func TestAChainedSourceGivesEachRecordOnceAndInOrder(t *testing.T) {
-	for seed := range uint64(24) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		foreign, expiry := seed%2 == 1, seed%3 == 2
 		s := &chainSim{
 			random: random, backlogs: make([][]int64, 1+random.IntN(10)), ends: record.Ends{}, table: seed%4 == 3,
 			bufferBytes: 1 << random.IntN(20), saved: &pb.InputCheckpoint{}, savedStore: mapStore{},
+			compacts: seed >= 24, removed: map[int64]bool{},
 		}
 		for time := range int64(5000) {
 			task := random.IntN(len(s.backlogs))
@@ -205,6 +227,7 @@ func TestAChainedSourceGivesEachRecordOnceAndInOrder(t *testing.T) {
 			t.Errorf("seed %d: %d pages of spans are left", seed, len(s.store))
 		}
 
+		s.got = slices.DeleteFunc(s.got, func(r record.Record) bool { return s.removed[r.Offset] })
 		byOffset := func(a, b record.Record) int { return cmp.Compare(a.Offset, b.Offset) }
 		same := func(a, b record.Record) bool { return a.Offset == b.Offset && bytes.Equal(a.Value, b.Value) }
 		if !slices.EqualFunc(slices.SortedFunc(slices.Values(s.got), byOffset), s.sink.records, same) {
@@ -221,4 +244,24 @@ func TestAChainedSourceGivesEachRecordOnceAndInOrder(t *testing.T) {
 			t.Fatalf("seed %d: the records are out of order", seed)
 		}
 	}
+}
+
+// The checkpoint is of a reader that had sorted offsets 0 to 9 and processed 0 and 1. The first task
+// wrote the even ones, of which 4 and 6 are in a page. The second wrote the others, and is idle.
+func TestAStoredChainCheckpointIsResumed(t *testing.T) {
+	stored, err := os.ReadFile("testdata/v1.chain")
+	require.NoError(t, err)
+	page, err := os.ReadFile("testdata/v1.spans")
+	require.NoError(t, err)
+	s := &chainSim{
+		random: rand.New(rand.NewPCG(1, 0)), backlogs: make([][]int64, 2), bufferBytes: 1 << 20,
+		saved: new(pb.InputCheckpoint), savedStore: mapStore{"spans/0/0/q/0/0": page},
+	}
+	require.NoError(t, proto.Unmarshal(stored, s.saved))
+	for offset := range int64(10) {
+		s.sink.add(record.Record{Time: offset + 100*(1-offset%2), Value: []byte("x")})
+	}
+	require.NoError(t, s.run(false, false))
+	require.Equal(t, []int64{3, 5, 7, 9, 2, 4, 6, 8}, lists.Map(s.got, func(r record.Record) int64 { return r.Offset }))
+	require.Empty(t, s.store)
 }

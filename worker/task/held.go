@@ -57,8 +57,8 @@ func (t *Task) passTimes() (moved bool, err error) {
 			moved = t.pipeline.Hold(leaf, held) || moved
 		}
 	}
-	// With one task, the join sees all the rows itself.
-	if t.pipeline.Pads() && t.fragment.Partitions > 1 {
+	// With one task, the node sees all the rows itself.
+	if t.pipeline.Follows() && t.fragment.Partitions > 1 {
 		reached := t.sendersTime()
 		t.merger.time = max(t.merger.time, reached)
 		moved = t.pipeline.Reach(reached) || moved

@@ -191,7 +191,7 @@ func (t *Task) withResponses(own *pb.ShuffleProgress) *pb.ShuffleProgress {
 // lowestOffsets keeps, of several offsets in one partition, the one that counts.
 func lowestOffsets(sources []*pb.SourceOffset) []*pb.SourceOffset {
 	slices.SortFunc(sources, func(a, b *pb.SourceOffset) int {
-		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+		return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset), cmp.Compare(a.Partitions, b.Partitions))
 	})
 	return slices.CompactFunc(sources, func(a, b *pb.SourceOffset) bool {
 		return a.Topic == b.Topic && a.Partition == b.Partition

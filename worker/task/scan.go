@@ -245,7 +245,8 @@ func (in *scanInput) idle(ends record.Ends) bool {
 }
 
 func (in *scanInput) appendSources(sources []*pb.SourceOffset) []*pb.SourceOffset {
-	return append(sources, &pb.SourceOffset{Topic: in.base.partition.Topic, Partition: in.base.partition.Index, Offset: in.offset()})
+	topic := in.base.node.GetScan().Topic
+	return append(sources, &pb.SourceOffset{Topic: topic.Name, Partition: in.base.partition.Index, Offset: in.offset(), Partitions: topic.Partitions})
 }
 
 func (in *scanInput) ends() record.Ends { return in.read.Ends }

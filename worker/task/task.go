@@ -193,6 +193,7 @@ func New(cfg Config) (_ *Task, err error) {
 	}
 	operators := operator.Config{Plan: t.plan, Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit}
 	operators.Reject, operators.Withhold, operators.ReadersTime = t.reject, t.strict(), t.readersTime
+	operators.HoldsReaders = cfg.Query.Chain.GetHoldsReaders()
 	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }
 	t.letters, t.problems = newDeadLetters(t), Problems{checkpoint.Drops, checkpoint.ValueErrors}
 	t.wasIdle, t.sentTime = t.mayHaveBeenIdle(checkpoint), checkpoint.Time

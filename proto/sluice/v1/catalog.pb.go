@@ -666,7 +666,9 @@ type Chain struct {
 	// One for each Scan of a topic that has a progress topic.
 	Inputs []*ChainInput `protobuf:"bytes,2,rep,name=inputs,proto3" json:"inputs,omitempty"`
 	// Its table feeds a stream-table join, so every node of its plan has been given every_update.
-	EveryUpdate   bool `protobuf:"varint,3,opt,name=every_update,json=everyUpdate,proto3" json:"every_update,omitempty"`
+	EveryUpdate bool `protobuf:"varint,3,opt,name=every_update,json=everyUpdate,proto3" json:"every_update,omitempty"`
+	// A window or a join of streams in another query waits for the results that this one holds back.
+	HoldsReaders  bool `protobuf:"varint,4,opt,name=holds_readers,json=holdsReaders,proto3" json:"holds_readers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -718,6 +720,13 @@ func (x *Chain) GetInputs() []*ChainInput {
 func (x *Chain) GetEveryUpdate() bool {
 	if x != nil {
 		return x.EveryUpdate
+	}
+	return false
+}
+
+func (x *Chain) GetHoldsReaders() bool {
+	if x != nil {
+		return x.HoldsReaders
 	}
 	return false
 }
@@ -1143,11 +1152,12 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x18\n" +
 	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\x12'\n" +
 	"\x0fprogress_offset\x18\n" +
-	" \x01(\x03R\x0eprogressOffset\"\x80\x01\n" +
+	" \x01(\x03R\x0eprogressOffset\"\xa5\x01\n" +
 	"\x05Chain\x12%\n" +
 	"\x0eprogress_topic\x18\x01 \x01(\tR\rprogressTopic\x12-\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x15.sluice.v1.ChainInputR\x06inputs\x12!\n" +
-	"\fevery_update\x18\x03 \x01(\bR\veveryUpdate\"\x93\x02\n" +
+	"\fevery_update\x18\x03 \x01(\bR\veveryUpdate\x12#\n" +
+	"\rholds_readers\x18\x04 \x01(\bR\fholdsReaders\"\x93\x02\n" +
 	"\n" +
 	"ChainInput\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12%\n" +

@@ -349,10 +349,12 @@ func (x *ShuffleProgress) GetHeldTime() int64 {
 
 // SourceOffset is the next offset to read in a partition of a source topic.
 type SourceOffset struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset    int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// How many partitions of the topic the task's query was reading. Zero if that was not recorded.
+	Partitions    int32 `protobuf:"varint,4,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -404,6 +406,13 @@ func (x *SourceOffset) GetPartition() int32 {
 func (x *SourceOffset) GetOffset() int64 {
 	if x != nil {
 		return x.Offset
+	}
+	return 0
+}
+
+func (x *SourceOffset) GetPartitions() int32 {
+	if x != nil {
+		return x.Partitions
 	}
 	return 0
 }
@@ -771,11 +780,14 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\asources\x18\x03 \x03(\v2\x17.sluice.v1.SourceOffsetR\asources\x12 \n" +
 	"\theld_time\x18\x04 \x01(\x03H\x00R\bheldTime\x88\x01\x01B\f\n" +
 	"\n" +
-	"_held_time\"Z\n" +
+	"_held_time\"z\n" +
 	"\fSourceOffset\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"\x80\x02\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12\x1e\n" +
+	"\n" +
+	"partitions\x18\x04 \x01(\x05R\n" +
+	"partitions\"\x80\x02\n" +
 	"\rProgressEntry\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1b\n" +
 	"\tquery_uid\x18\x02 \x01(\tR\bqueryUid\x12\x12\n" +
