@@ -1,6 +1,7 @@
 package standalone_test
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -135,7 +136,8 @@ func TestInterruptedInsert(t *testing.T) {
 			s := newSite(t, broker.ListenAddrs())
 			ctx, interrupt := context.WithCancel(t.Context())
 			broker.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
-				if request.(*kmsg.ProduceRequest).TransactionID != nil {
+				produce := request.(*kmsg.ProduceRequest)
+				if produce.TransactionID != nil || !bytes.Contains(produce.Topics[0].Partitions[0].Records, []byte(`{"N":1}`)) {
 					return nil, nil, false
 				}
 				interrupt()

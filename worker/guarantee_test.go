@@ -203,8 +203,10 @@ func TestAStalledBrokerHoldsTheInputBack(t *testing.T) {
 	c.produce("#events", records...)
 	stalled, resume := context.WithCancel(t.Context())
 	defer resume()
-	broker.ControlKey(int16(kmsg.Produce), func(kmsg.Request) (kmsg.Response, error, bool) {
-		broker.SleepControl(func() { <-stalled.Done() })
+	broker.ControlKey(int16(kmsg.Produce), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if request.(*kmsg.ProduceRequest).TransactionID != nil {
+			broker.SleepControl(func() { <-stalled.Done() })
+		}
 		return nil, nil, false
 	})
 	m := c.join(oneExecutor, func(cfg *worker.Config, _ *member) { cfg.MemoryBytes = 16 << 20 })

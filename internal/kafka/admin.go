@@ -10,7 +10,6 @@ import (
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const (
@@ -29,8 +28,8 @@ type Admin struct {
 	// producer only lends admin its connections. A bare admin client never drains its events.
 	producer *confluent.Producer
 	admin    *confluent.AdminClient
-	// client sends the transaction requests that librdkafka has no call for.
-	client *kgo.Client
+	// router sends the requests that librdkafka has no call for, and those that one sick broker must not answer alone.
+	router *router
 	// lastFault is the last thing that went wrong with a connection.
 	lastFault atomic.Pointer[confluent.Error]
 	// inUse keeps Close from freeing librdkafka's handle under a call.
@@ -39,13 +38,13 @@ type Admin struct {
 
 // NewAdmin does not wait for a connection.
 func NewAdmin(settings Settings) (*Admin, error) {
-	client, err := settings.NewClient()
+	router, err := newRouter(settings)
 	if err != nil {
 		return nil, err
 	}
-	a := &Admin{settings: settings, client: client}
+	a := &Admin{settings: settings, router: router}
 	if err := a.connect(); err != nil {
-		client.Close()
+		router.close()
 		return nil, err
 	}
 	return a, nil
@@ -86,7 +85,7 @@ func (a *Admin) connect() error {
 
 // Close waits for calls that are under way.
 func (a *Admin) Close() {
-	a.client.Close()
+	a.router.close()
 	a.inUse.Lock()
 	defer a.inUse.Unlock()
 	a.admin.Close()
@@ -120,7 +119,7 @@ func (a *Admin) call(ctx context.Context, doing string, attempt func(context.Con
 }
 
 func retriable(err error) bool {
-	return errors.Is(err, errNotYet) || retriableInTransaction(err) || hasCode(err,
+	return errors.Is(err, errNotYet) || temporary(err) || hasCode(err,
 		confluent.ErrTransport, confluent.ErrTimedOut, confluent.ErrAllBrokersDown, confluent.ErrRequestTimedOut,
 		confluent.ErrNotController, confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
 		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress,

@@ -2,13 +2,9 @@ package kafka
 
 import (
 	"context"
-	"errors"
-	"net"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
 )
@@ -20,8 +16,9 @@ func (a *Admin) Fence(ctx context.Context, transactionalIDs []string) error {
 	group.SetLimit(16)
 	for _, id := range transactionalIDs {
 		group.Go(func() error {
+			coordinator := a.router.coordinator(id)
 			return a.call(ctx, "fence transactional id "+id, func(ctx context.Context) error {
-				_, err := takeTransactionalID(ctx, a.client, id, adminTimeout)
+				_, err := coordinator.takeID(ctx, adminTimeout)
 				return err
 			})
 		})
@@ -29,36 +26,32 @@ func (a *Admin) Fence(ctx context.Context, transactionalIDs []string) error {
 	return group.Wait()
 }
 
-// takeTransactionalID asks for a new epoch. Kafka answers CONCURRENT_TRANSACTIONS until the id's open transaction has its markers.
-func takeTransactionalID(ctx context.Context, client *kgo.Client, id string, timeout time.Duration) (producerID, error) {
-	request := kmsg.NewPtrInitProducerIDRequest()
-	request.TransactionalID, request.TransactionTimeoutMillis = &id, int32(timeout.Milliseconds())
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return producerID{}, err
-	}
-	return producerID{response.ProducerID, response.ProducerEpoch}, kerr.ErrorForCode(response.ErrorCode)
-}
-
 // TransactionalIDs lists the ids that Kafka knows with this prefix.
 func (a *Admin) TransactionalIDs(ctx context.Context, prefix string) (ids []string, err error) {
 	err = a.call(ctx, "list transactions", func(ctx context.Context) error {
-		response, err := kmsg.NewPtrListTransactionsRequest().RequestWith(ctx, a.client)
-		if err != nil {
+		if _, err := a.router.describe(ctx); err != nil {
 			return err
 		}
+		brokers := a.router.liveBrokers()
+		if len(brokers) == 0 {
+			return errNotYet
+		}
 		ids = nil
-		for _, transaction := range response.TransactionStates {
-			if strings.HasPrefix(transaction.TransactionalID, prefix) {
-				ids = append(ids, transaction.TransactionalID)
+		for _, id := range brokers {
+			response, err := kmsg.NewPtrListTransactionsRequest().RequestWith(ctx, a.router.broker(id))
+			if err == nil {
+				err = kerr.ErrorForCode(response.ErrorCode)
+			}
+			if err != nil {
+				return err
+			}
+			for _, transaction := range response.TransactionStates {
+				if strings.HasPrefix(transaction.TransactionalID, prefix) {
+					ids = append(ids, transaction.TransactionalID)
+				}
 			}
 		}
-		return kerr.ErrorForCode(response.ErrorCode)
+		return nil
 	})
 	return ids, err
-}
-
-func retriableInTransaction(err error) bool {
-	var network net.Error
-	return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions) || errors.As(err, &network) || kgo.IsRetryableBrokerErr(err)
 }

@@ -3,11 +3,13 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"slices"
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
 // Topic is a topic that exists.
@@ -60,20 +62,22 @@ func (a *Admin) Topic(ctx context.Context, name string) (topic *Topic, err error
 	return topic, err
 }
 
+// describe finds a topic that any of a few brokers knows, since they learn of a new one at different moments.
 func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
-	result, err := a.admin.DescribeTopics(ctx, confluent.NewTopicCollectionOfTopicNames([]string{name}))
+	topics, err := a.router.describe(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if len(result.TopicDescriptions) == 0 {
+	t := topics[name]
+	switch {
+	case t == nil:
 		return nil, errNotYet
+	case isUnknown(t):
+		return nil, nil
+	case t.ErrorCode != 0:
+		return nil, kerr.ErrorForCode(t.ErrorCode)
 	}
-	t := result.TopicDescriptions[0]
-	if t.Error.Code() != confluent.ErrNoError {
-		return nil, failure(t.Error, confluent.ErrUnknownTopicOrPart)
-	}
-	id := binary.BigEndian.AppendUint64(nil, uint64(t.TopicID.GetMostSignificantBits()))
-	topic := &Topic{Name: name, ID: binary.BigEndian.AppendUint64(id, uint64(t.TopicID.GetLeastSignificantBits()))}
+	topic := &Topic{Name: name, ID: t.TopicID[:]}
 	for _, partition := range t.Partitions {
 		topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
 	}
@@ -158,33 +162,29 @@ func topicFailures(results []confluent.TopicResult, err error, harmless confluen
 
 // StartOffsets returns the first offset of each partition.
 func (a *Admin) StartOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
-	return a.offsets(ctx, topic, confluent.EarliestOffsetSpec)
+	return a.offsets(ctx, topic, atStart)
 }
 
 // EndOffsets returns where a reader of committed records reaches the end of each partition.
 func (a *Admin) EndOffsets(ctx context.Context, topic *Topic) ([]int64, error) {
-	return a.offsets(ctx, topic, confluent.LatestOffsetSpec)
+	return a.offsets(ctx, topic, atEnd)
 }
 
 // OffsetsAt returns the offset of each partition's first record with a timestamp of at least millis, or -1.
 func (a *Admin) OffsetsAt(ctx context.Context, topic *Topic, millis int64) ([]int64, error) {
-	return a.offsets(ctx, topic, confluent.NewOffsetSpecForTimestamp(millis))
+	return a.offsets(ctx, topic, millis)
 }
 
-func (a *Admin) offsets(ctx context.Context, topic *Topic, which confluent.OffsetSpec) ([]int64, error) {
-	request := map[confluent.TopicPartition]confluent.OffsetSpec{}
-	for partition := range topic.Partitions() {
-		request[confluent.TopicPartition{Topic: &topic.Name, Partition: partition}] = which
+func (a *Admin) offsets(ctx context.Context, topic *Topic, at int64) ([]int64, error) {
+	var partitions []record.Partition
+	for index := range topic.Partitions() {
+		partitions = append(partitions, record.Partition{Topic: topic.Name, Index: index})
 	}
-	offsets := make([]int64, topic.Partitions())
+	offsets := make([]int64, len(partitions))
 	return offsets, a.call(ctx, "read the offsets of topic "+topic.Name, func(ctx context.Context) error {
-		result, err := a.admin.ListOffsets(ctx, request, confluent.SetAdminIsolationLevel(confluent.IsolationLevelReadCommitted))
-		if err == nil && len(result.ResultInfos) != len(offsets) {
-			return errNotYet
-		}
-		for partition, info := range result.ResultInfos {
-			err = errors.Join(err, failure(info.Error))
-			offsets[partition.Partition] = int64(info.Offset)
+		listed, err := a.router.currentOffsets(ctx, partitions, at, readCommitted)
+		for i, partition := range partitions {
+			offsets[i] = listed[partition]
 		}
 		return err
 	})

@@ -32,9 +32,10 @@ type Cursor struct {
 	cfg     CursorConfig
 
 	// The fetcher's lock guards these.
-	topicID      [16]byte
-	leader       int32
-	fetchAt, end int64
+	topicID [16]byte
+	// epoch is that of the leader, and readEpoch that of the last one to answer.
+	leader, epoch, readEpoch int32
+	fetchAt, end             int64
 	// start is what record.Earliest has turned out to be.
 	start int64
 	queue []batch
@@ -59,7 +60,7 @@ type Cursor struct {
 // Open starts to read a partition.
 func (f *Fetcher) Open(cfg CursorConfig) *Cursor {
 	c := &Cursor{
-		fetcher: f, cfg: cfg, leader: noLeader, fetchAt: cfg.Offset, next: cfg.Offset, start: record.Earliest,
+		fetcher: f, cfg: cfg, leader: noLeader, readEpoch: noEpoch, fetchAt: cfg.Offset, next: cfg.Offset, start: record.Earliest,
 		end: record.Unknown, limit: minPartitionBytes,
 	}
 	copy(c.topicID[:], cfg.TopicID)
@@ -168,7 +169,7 @@ func (c *Cursor) accept(a *partitionFetch, ends record.Ends) {
 	}
 	c.checkHeld(a)
 	changed := c.fetchAt != a.next || c.end != a.end
-	c.fetchAt, c.end, c.failingSince = a.next, a.end, time.Time{}
+	c.fetchAt, c.end, c.readEpoch, c.failingSince = a.next, a.end, a.epoch, time.Time{}
 	if changed {
 		c.cfg.Notify()
 	}

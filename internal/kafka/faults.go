@@ -7,9 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
@@ -99,14 +97,7 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 
 // worthResending reports whether a batch is worth sending again after an error.
 func worthResending(err error) bool {
-	switch {
-	case isAny(err, kerr.CorruptMessage, kgo.ErrClientClosed):
-		return false
-	case errors.As(err, new(*requestError)) && !errors.As(err, new(*kerr.Error)):
-		return true
-	default:
-		return retriableInTransaction(err) || isAny(err, errUnanswered, kerr.OperationNotAttempted)
-	}
+	return !errors.Is(err, kerr.CorruptMessage) && (temporary(err) || errors.Is(err, kerr.OperationNotAttempted))
 }
 
 // ownFault reports whether an error is about a partition or its records, and not about the producer or its
@@ -141,8 +132,7 @@ var errStalled = errors.New("the broker has not taken the records in time: the p
 func (p *Producer) traceStall(stalled []*partitionWrite) {
 	ctx, cancel := context.WithTimeout(context.Background(), describeTimeout)
 	defer cancel()
-	transactions, err := kadm.NewClient(p.client).DescribeTransactions(ctx, p.transactionalID)
-	if err != nil || transactions[p.transactionalID].Err != nil {
+	if _, err := p.coordinator.state(ctx); err != nil {
 		return
 	}
 	for _, w := range stalled {

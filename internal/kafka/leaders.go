@@ -1,9 +1,8 @@
 package kafka
 
 import (
-	"context"
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -12,7 +11,10 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
-const noLeader = -1
+const (
+	noLeader = -1
+	noEpoch  = -1
+)
 
 var (
 	// ErrRecreated says that a topic is not the one that was being read or written.
@@ -20,45 +22,82 @@ var (
 	errUnanswered = errors.New("the broker did not answer for the partition")
 )
 
-// describe fills in the metadata of the topics that the map names.
-func describe(ctx context.Context, client kmsg.Requestor, topics map[string]*kmsg.MetadataResponseTopic) error {
-	request := kmsg.NewPtrMetadataRequest()
-	for _, name := range slices.Sorted(maps.Keys(topics)) {
-		request.Topics = append(request.Topics, kmsg.MetadataRequestTopic{Topic: &name})
-	}
-	response, err := request.RequestWith(ctx, client)
-	if err != nil {
-		return &requestError{err}
-	}
+// metadata describes topics by name. Their partitions are in order.
+type metadata map[string]*kmsg.MetadataResponseTopic
+
+// add takes from a response, which it keeps, whatever is newer.
+func (m metadata) add(response *kmsg.MetadataResponse) {
 	for i := range response.Topics {
 		if topic := &response.Topics[i]; topic.Topic != nil {
-			topics[*topic.Topic] = topic
+			slices.SortFunc(topic.Partitions, func(a, b kmsg.MetadataResponseTopicPartition) int { return cmp.Compare(a.Partition, b.Partition) })
+			m[*topic.Topic] = newer(m[*topic.Topic], topic)
 		}
 	}
-	return nil
 }
 
-// leaderOf returns the leader of a partition. It sets knownID, which from then on the topic must keep.
-func leaderOf(topic *kmsg.MetadataResponseTopic, partition int32, knownID *[16]byte) (int32, error) {
+func isUnknown(topic *kmsg.MetadataResponseTopic) bool {
+	return topic != nil && topic.ErrorCode == kerr.UnknownTopicOrPartition.Code
+}
+
+// newer merges what two brokers say of a topic. It returns known itself if other has no news, and changes neither.
+func newer(known, other *kmsg.MetadataResponseTopic) *kmsg.MetadataResponseTopic {
+	switch {
+	case known == nil || isUnknown(known) && !isUnknown(other):
+		return other
+	case known.ErrorCode != 0 || other.ErrorCode != 0:
+		return known
+	case known.TopicID != other.TopicID:
+		// It has just been created again, and only time will tell which is the new one.
+		return &kmsg.MetadataResponseTopic{Topic: known.Topic, ErrorCode: kerr.LeaderNotAvailable.Code}
+	}
+	merged := known
+	for i, p := range other.Partitions {
+		if i < len(known.Partitions) && p.LeaderEpoch <= known.Partitions[i].LeaderEpoch {
+			continue
+		}
+		if merged == known {
+			merged = new(*known)
+			merged.Partitions = slices.Concat(known.Partitions, other.Partitions[min(len(known.Partitions), len(other.Partitions)):])
+		}
+		merged.Partitions[i] = p
+	}
+	return merged
+}
+
+// leader is the broker that leads a partition. Its epoch rises with each election.
+type leader struct{ broker, epoch int32 }
+
+// leaderOf sets knownID, which from then on the topic must keep.
+func (m metadata) leaderOf(partition record.Partition, knownID *[16]byte) (leader, error) {
+	topic, none := m[partition.Topic], leader{noLeader, noEpoch}
 	if topic == nil {
-		return noLeader, kerr.UnknownTopicOrPartition
+		return none, kerr.UnknownTopicOrPartition
 	}
 	if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-		return noLeader, err
+		return none, err
 	}
-	if none := ([16]byte{}); *knownID == none {
+	if noID := ([16]byte{}); *knownID == noID {
 		*knownID = topic.TopicID
-	} else if topic.TopicID != none && topic.TopicID != *knownID {
-		return noLeader, ErrRecreated
+	} else if topic.TopicID != noID && topic.TopicID != *knownID {
+		return none, ErrRecreated
 	}
-	switch i := slices.IndexFunc(topic.Partitions, func(p kmsg.MetadataResponseTopicPartition) bool { return p.Partition == partition }); {
-	case i < 0:
-		return noLeader, kerr.UnknownTopicOrPartition
+	switch i := int(partition.Index); {
+	case i >= len(topic.Partitions) || topic.Partitions[i].Partition != partition.Index:
+		return none, kerr.UnknownTopicOrPartition
 	case topic.Partitions[i].Leader < 0:
-		return noLeader, kerr.LeaderNotAvailable
+		return none, kerr.LeaderNotAvailable
 	default:
-		return topic.Partitions[i].Leader, nil
+		return leader{topic.Partitions[i].Leader, topic.Partitions[i].LeaderEpoch}, nil
 	}
+}
+
+func topicsOf(partitions []record.Partition) []string {
+	topics := make([]string, len(partitions))
+	for i, p := range partitions {
+		topics[i] = p.Topic
+	}
+	slices.Sort(topics)
+	return slices.Compact(topics)
 }
 
 // An answerKey names a partition as a response does: newer brokers give its topic's id, and older ones its name.

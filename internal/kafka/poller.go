@@ -46,6 +46,7 @@ type poller struct {
 type partitionFetch struct {
 	partition record.Partition
 	topicID   [16]byte
+	epoch     int32
 	offset    int64
 	turn      uint64
 	// cursors are all that read the partition and have room. Those that the answer reaches take it.
@@ -118,10 +119,10 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		}
 		a := byPartition[c.cfg.Partition]
 		if a == nil {
-			a = &partitionFetch{partition: c.cfg.Partition, topicID: c.topicID, offset: c.fetchAt, turn: c.turn}
+			a = &partitionFetch{partition: c.cfg.Partition, topicID: c.topicID, epoch: c.epoch, offset: c.fetchAt, turn: c.turn}
 			fetches, byPartition[a.partition] = append(fetches, a), a
 		} else if cmp.Or(cmp.Compare(c.turn, a.turn), cmp.Compare(c.fetchAt, a.offset)) < 0 {
-			a.topicID, a.offset, a.turn = c.topicID, c.fetchAt, c.turn
+			a.topicID, a.epoch, a.offset, a.turn = c.topicID, c.epoch, c.fetchAt, c.turn
 		}
 		a.cursors = append(a.cursors, c)
 	}
@@ -134,11 +135,11 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 
 // fetch fills in each partition's answer.
 func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
-	f, client := p.fetcher, p.fetcher.active
+	f := p.fetcher
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, maxResponseBytes
 	if p.quiet {
-		client, request.MaxWaitMillis = f.quiet, int32(quietWait.Milliseconds())
+		request.MaxWaitMillis = int32(quietWait.Milliseconds())
 	}
 	asked := make(map[answerKey]*partitionFetch, 2*len(fetches))
 	for _, a := range fetches {
@@ -147,13 +148,14 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
 		}
 		partition := kmsg.NewFetchRequestTopicPartition()
 		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = a.partition.Index, a.offset, int32(partitionBytes)
+		partition.CurrentLeaderEpoch = a.epoch
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, partition)
 		index(asked, a.partition, a.topicID, a)
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, fetchTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, client.Broker(int(p.broker)))
+	response, err := request.RequestWith(ctx, broker{router: f.router, id: p.broker, longPoll: p.quiet})
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -197,7 +199,11 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 	for _, a := range fetches {
 		for _, c := range a.cursors {
 			switch _, open := f.cursors[c]; {
-			case !open || c.topicID != a.topicID:
+			case !open || c.topicID != a.topicID || c.leader != p.broker:
+			case c.epoch != a.epoch:
+				// It must not pass an election without the check for truncation.
+				c.leader = noLeader
+				f.wake(c)
 			case a.err != nil:
 				p.handleError(c, a)
 			case endsErr != nil && len(a.batches) > 0 && slices.ContainsFunc(c.cfg.Watch, unlisted):
@@ -245,7 +251,7 @@ func (p *poller) handleError(c *Cursor, a *partitionFetch) {
 	switch {
 	case errors.Is(a.err, kerr.OffsetOutOfRange):
 		if c.fetchAt == a.offset && c.cfg.SkipRemoved {
-			c.fetchAt, c.leader = record.Earliest, noLeader
+			c.fetchAt, c.leader, c.readEpoch = record.Earliest, noLeader, noEpoch
 			p.fetcher.wake(c)
 		} else if c.fetchAt == a.offset {
 			c.fail(fmt.Errorf("offset %d: %w", a.offset, ErrOutOfRange))
@@ -254,7 +260,7 @@ func (p *poller) handleError(c *Cursor, a *partitionFetch) {
 		if c.fetchAt == a.offset {
 			c.fail(a.err)
 		}
-	case c.leader == p.broker:
+	default:
 		c.noteFailure(a.err)
 		c.leader = noLeader
 		time.AfterFunc(retryPause, p.fetcher.unplaced.Notify)

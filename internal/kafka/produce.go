@@ -132,14 +132,16 @@ func where(writes []*partitionWrite, holds func(*partitionWrite) bool) []*partit
 }
 
 func (p *Producer) findLeaders(ctx context.Context, writes []*partitionWrite) {
-	topics := map[string]*kmsg.MetadataResponseTopic{}
+	var names []string
 	for _, w := range writes {
-		topics[w.to.Topic] = nil
+		names = append(names, w.to.Topic)
 	}
-	err := describe(ctx, p.client, topics)
+	topics, err := p.router.describe(ctx, names...)
 	for _, w := range writes {
 		if w.err = err; err == nil {
-			w.route.leader, w.err = leaderOf(topics[w.to.Topic], w.to.Index, &w.route.topicID)
+			var led leader
+			led, w.err = topics.leaderOf(w.to, &w.route.topicID)
+			w.route.leader = led.broker
 		}
 	}
 }
@@ -176,7 +178,7 @@ func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitio
 		topic := &request.Topics[len(request.Topics)-1]
 		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: w.to.Index, Records: w.batcher.full[0].data})
 	}
-	response, err := request.RequestWith(ctx, p.client.Broker(int(leader)))
+	response, err := request.RequestWith(ctx, p.router.broker(leader))
 	asked := expectAnswers(writes, err)
 	if err != nil {
 		return
@@ -201,10 +203,7 @@ func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitio
 func expectAnswers(writes []*partitionWrite, err error) map[answerKey]*partitionWrite {
 	asked := make(map[answerKey]*partitionWrite, 2*len(writes))
 	for _, w := range writes {
-		w.err = errUnanswered
-		if err != nil {
-			w.err = &requestError{err}
-		}
+		w.err = cmp.Or(err, errUnanswered)
 		index(asked, w.to, w.route.topicID, w)
 	}
 	return asked

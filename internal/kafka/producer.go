@@ -33,7 +33,8 @@ const (
 // by one, at a fifth of a simple query's CPU time. It has none of a general client's recovery: it
 // repeats a request unchanged while Kafka's answer allows that, and never aborts or renews its epoch.
 type Producer struct {
-	client                   *kgo.Client
+	router                   *router
+	coordinator              *coordinator
 	transactionalID, address string
 	closing                  sync.Once
 	producerID
@@ -58,23 +59,25 @@ func NewProducer(ctx context.Context, settings Settings, transactionalID string)
 
 func newProducer(ctx context.Context, settings Settings, transactionalID string, explicit bool) (*Producer, error) {
 	versions := kversion.Stable()
+	// Later versions are for brokers alone.
+	versions.SetMaxKeyVersion(kmsg.AddPartitionsToTxn.Int16(), 3)
 	if explicit {
 		// A broker tells the two protocols apart by the versions of these requests.
 		versions.SetMaxKeyVersion(kmsg.Produce.Int16(), 11)
 		versions.SetMaxKeyVersion(kmsg.EndTxn.Int16(), 4)
 	}
-	client, err := settings.NewClient(kgo.MaxVersions(versions), kgo.MetadataMinAge(retryPause))
+	router, err := newRouter(settings, kgo.MaxVersions(versions))
 	if err != nil {
 		return nil, err
 	}
 	p := &Producer{
-		client: client, transactionalID: transactionalID, address: settings.Address(), explicit: explicit,
+		router: router, coordinator: router.coordinator(transactionalID), transactionalID: transactionalID, address: settings.Address(), explicit: explicit,
 		routes: map[record.Partition]*route{}, limits: map[string]int{},
 	}
 	if err = p.start(ctx); err == nil {
 		return p, nil
 	}
-	if client.Close(); errors.Is(err, errExplicitOnly) {
+	if router.close(); errors.Is(err, errExplicitOnly) {
 		return newProducer(ctx, settings, transactionalID, true)
 	}
 	return nil, fmt.Errorf("starting a transactional producer on Kafka at %s: %w", p.address, err)
@@ -85,25 +88,35 @@ var errExplicitOnly = errors.New("the brokers lack version 2 of transactions")
 func (p *Producer) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
-	if !p.explicit {
-		response, err := kmsg.NewPtrApiVersionsRequest().RequestWith(ctx, p.client)
-		if err != nil {
-			return err
-		}
-		if !slices.ContainsFunc(response.FinalizedFeatures, func(feature kmsg.ApiVersionsResponseFinalizedFeature) bool {
-			return feature.Name == "transaction.version" && feature.MaxVersionLevel >= 2
-		}) {
-			return errExplicitOnly
-		}
-	}
 	return retryTransactional(ctx, func() (err error) {
-		p.producerID, err = takeTransactionalID(ctx, p.client, p.transactionalID, transactionTimeout)
+		if !p.explicit {
+			err = p.checkProtocol(ctx)
+		}
+		if err == nil {
+			p.producerID, err = p.coordinator.takeID(ctx, transactionTimeout)
+		}
 		return err
 	})
 }
 
+// checkProtocol returns errExplicitOnly unless the brokers have version 2 of transactions.
+func (p *Producer) checkProtocol(ctx context.Context) error {
+	request := kmsg.NewPtrApiVersionsRequest()
+	request.ClientSoftwareName, request.ClientSoftwareVersion = "sluice", "unknown"
+	response, err := request.RequestWith(ctx, p.coordinator)
+	if err != nil {
+		return err
+	}
+	if !slices.ContainsFunc(response.FinalizedFeatures, func(feature kmsg.ApiVersionsResponseFinalizedFeature) bool {
+		return feature.Name == "transaction.version" && feature.MaxVersionLevel >= 2
+	}) {
+		return errExplicitOnly
+	}
+	return nil
+}
+
 // Close drops the connections. An open transaction stays open until the id is next used or fenced.
-func (p *Producer) Close() { p.closing.Do(p.client.Close) }
+func (p *Producer) Close() { p.closing.Do(p.router.close) }
 
 // Commit writes the outboxes in one transaction and empties them. After an error,
 // only Kafka knows whether the transaction was committed.
@@ -147,7 +160,7 @@ func (p *Producer) addToTransaction(ctx context.Context, writes []*partitionWrit
 	for topic, indexes := range byTopic(partitions) {
 		request.Topics = append(request.Topics, kmsg.AddPartitionsToTxnRequestTopic{Topic: topic, Partitions: indexes})
 	}
-	response, err := request.RequestWith(ctx, p.client)
+	response, err := request.RequestWith(ctx, p.coordinator)
 	asked := expectAnswers(writes, err)
 	if err != nil {
 		return
@@ -155,7 +168,7 @@ func (p *Producer) addToTransaction(ctx context.Context, writes []*partitionWrit
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			if w := asked[answerKey{name: topic.Topic, index: answer.Partition}]; w != nil {
-				w.err = kerr.ErrorForCode(answer.ErrorCode)
+				w.err = p.coordinator.errorFor(answer.ErrorCode)
 				if w.inTransaction = w.err == nil; !w.inTransaction && !isAny(w.err, kerr.TopicAuthorizationFailed, kerr.UnknownTopicOrPartition) {
 					// The coordinator gives its own errors as those of every partition.
 					w.err = &requestError{w.err}
@@ -169,9 +182,9 @@ func (p *Producer) addToTransaction(ctx context.Context, writes []*partitionWrit
 func (p *Producer) end(ctx context.Context, writes []*partitionWrite) error {
 	request := kmsg.NewPtrEndTxnRequest()
 	request.TransactionalID, request.ProducerID, request.ProducerEpoch, request.Commit = p.transactionalID, p.id, p.epoch, true
-	response, err := request.RequestWith(ctx, p.client)
+	response, err := request.RequestWith(ctx, p.coordinator)
 	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
+		err = p.coordinator.errorFor(response.ErrorCode)
 	}
 	if err == nil && response.Version >= 5 && response.ProducerID >= 0 {
 		p.producerID = producerID{response.ProducerID, response.ProducerEpoch}

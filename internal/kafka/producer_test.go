@@ -105,10 +105,10 @@ func TestEachWritersRecordsArriveOnceAndInOrder(t *testing.T) {
 	}
 }
 
-// lossyListener closes a connection in place of every nth answer, which the broker has by then acted on.
+// lossyListener closes a connection in place of one answer in n, which the broker has by then acted on.
 type lossyListener struct {
 	net.Listener
-	answers, every *atomic.Int32
+	every *atomic.Int32
 }
 
 type lossyConn struct {
@@ -124,7 +124,8 @@ func (l lossyListener) Accept() (net.Conn, error) {
 func (c lossyConn) Close() error { return c.Conn.Close() }
 
 func (c lossyConn) Write(answer []byte) (int, error) {
-	if every := c.every.Load(); every > 0 && c.answers.Add(1)%every == 0 {
+	// A fixed period could be that of a retry, which would then never succeed.
+	if every := c.every.Load(); every > 0 && rand.Int32N(every) == 0 {
 		c.Close()
 	}
 	return c.Conn.Write(answer)
@@ -134,10 +135,10 @@ func TestLostAnswersAndMovingLeadersRepeatNothing(t *testing.T) {
 	for name, versions := range map[string]*kversion.Versions{"newest": kversion.Stable(), "3.7": kversion.V3_7_0(), "2.6": kversion.V2_6_0()} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			var answers, every atomic.Int32
+			var every atomic.Int32
 			brokers, err := kfake.NewCluster(kfake.NumBrokers(3), kfake.MaxVersions(versions), kfake.ListenFn(func(network, address string) (net.Listener, error) {
 				listener, err := net.Listen(network, address)
-				return lossyListener{listener, &answers, &every}, err
+				return lossyListener{listener, &every}, err
 			}))
 			require.NoError(t, err)
 			t.Cleanup(brokers.Close)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
@@ -28,6 +29,14 @@ func transactionBackoff(failure error, failures int) time.Duration {
 	return retryPause
 }
 
+// temporary reports whether a request may succeed if it is sent again, perhaps to another broker.
+func temporary(err error) bool {
+	if errors.As(err, new(*kerr.Error)) {
+		return kerr.IsRetriable(err) || errors.Is(err, kerr.ConcurrentTransactions)
+	}
+	return errors.As(err, new(*requestError)) && !errors.Is(err, kgo.ErrClientClosed) || errors.Is(err, errUnanswered)
+}
+
 // retry calls attempt until it succeeds, its error is not retriable or ctx ends. It returns the last attempt's error.
 func retry(ctx context.Context, retriable func(error) bool, pause backoff, attempt func() error) error {
 	for failures := 1; ; failures++ {
@@ -40,8 +49,8 @@ func retry(ctx context.Context, retriable func(error) bool, pause backoff, attem
 
 // retryTransactional is retry for a request to a transaction's coordinator.
 func retryTransactional(ctx context.Context, attempt func() error) error {
-	err := retry(ctx, retriableInTransaction, transactionBackoff, attempt)
-	if retriableInTransaction(err) {
+	err := retry(ctx, temporary, transactionBackoff, attempt)
+	if temporary(err) {
 		return outOfTime(ctx, err)
 	}
 	return err

@@ -17,6 +17,8 @@ type Settings struct {
 	Brokers []string
 	// Properties are those of Kafka's Java clients, such as security.protocol. Unknown ones are ignored.
 	Properties map[string]string
+	// discovered has more addresses to start from: see Fetcher.Settings.
+	discovered []string
 }
 
 // Address lists the brokers, for messages and for bootstrap.servers.
@@ -25,6 +27,10 @@ func (s Settings) Address() string {
 }
 
 func (s Settings) String() string { return s.Address() }
+
+func (s Settings) seeds() []string {
+	return append(strings.Split(strings.ReplaceAll(s.Address(), " ", ""), ","), s.discovered...)
+}
 
 func (s Settings) clientID() string { return cmp.Or(s.Properties["client.id"], "sluice") }
 
@@ -63,7 +69,7 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	}
 	secure, err := security.options()
 	return append(secure,
-		kgo.SeedBrokers(strings.Split(strings.ReplaceAll(s.Address(), " ", ""), ",")...),
+		kgo.SeedBrokers(s.seeds()...),
 		kgo.ClientID(s.clientID()),
 		kgo.Rack(s.Properties["client.rack"]),
 		// Without this, a client that has no compressor would use snappy.

@@ -3,11 +3,9 @@ package kafka
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -36,11 +34,16 @@ func (f *Fetcher) watch(broker int32, fetches []*partitionFetch) (record.Ends, e
 	watched = slices.DeleteFunc(watched, func(p record.Partition) bool { return f.silent[p] })
 	f.mu.Unlock()
 	skipped := len(watched) < wanted
-	counts := make(chan record.Ends, 1)
-	go func() { counts <- f.countPartitions(broker, watched) }()
-	ends, unanswered, err := f.listWatched(watched)
-	if counted := <-counts; ends != nil {
-		maps.Copy(ends, counted)
+	described := make(chan metadata, 1)
+	go func() { described <- f.describeAt(broker, watched) }()
+	ends, used, unanswered, err := f.listWatched(watched)
+	topics := <-described
+	if f.noteElections(used, topics) && len(unanswered) == 0 {
+		// Some of those ends may be a deposed leader's.
+		ends, _, unanswered, err = f.listWatched(watched)
+	}
+	if ends != nil {
+		countPartitions(ends, used, topics)
 		endDeleted(ends, watched)
 	}
 	if len(unanswered) > 0 {
@@ -63,43 +66,84 @@ func endDeleted(ends record.Ends, watched []record.Partition) {
 	}
 }
 
-// countPartitions asks the broker that has just answered how many partitions the watched topics have now.
-// Without an answer readers go on with those that they know, as they would if the topics had not grown.
-func (f *Fetcher) countPartitions(broker int32, watched []record.Partition) record.Ends {
-	topics := map[string]*kmsg.MetadataResponseTopic{}
-	for _, p := range watched {
-		topics[p.Topic] = nil
-	}
-	ctx, cancel := context.WithTimeout(f.ctx, watchTimeout)
-	defer cancel()
-	if len(topics) == 0 || describe(ctx, f.active.Broker(int(broker)), topics) != nil {
-		return nil
-	}
-	counts := record.Ends{}
+// countPartitions adds to ends how many the described topics have.
+func countPartitions(ends record.Ends, used, topics metadata) {
 	for name, topic := range topics {
-		// A topic that does not exist has none. Any other error says nothing.
-		if topic != nil && (topic.ErrorCode == 0 || topic.ErrorCode == kerr.UnknownTopicOrPartition.Code) {
-			counts[record.PartitionCount(name)] = int64(len(topic.Partitions))
+		// A topic that does not exist has none, but one broker's word is not enough for that. Any other error says nothing.
+		if topic.ErrorCode == 0 || isUnknown(topic) && isUnknown(used[name]) {
+			ends[record.PartitionCount(name)] = int64(len(topic.Partitions))
 		}
 	}
-	return counts
 }
 
-// listWatched also returns the partitions that it had no end for when the time ran out.
-func (f *Fetcher) listWatched(watched []record.Partition) (ends record.Ends, unanswered []record.Partition, err error) {
+// describeAt asks the broker that has just answered for the watched topics' partitions and leaders.
+// Without an answer readers go on with those that they know, as they would if the topics had not changed.
+func (f *Fetcher) describeAt(broker int32, watched []record.Partition) metadata {
+	if len(watched) == 0 {
+		return nil
+	}
 	ctx, cancel := context.WithTimeout(f.ctx, watchTimeout)
 	defer cancel()
-	ends, err = listOffsets(ctx, f.active, watched, atEnd, readCommitted)
+	topics := metadata{}
+	if response, err := metadataRequest(topicsOf(watched)).RequestWith(ctx, f.router.broker(broker)); err == nil {
+		topics.add(response)
+	}
+	return topics
+}
+
+// noteElections updates the watched topics, and reports whether any is newer than in used.
+func (f *Fetcher) noteElections(used, topics metadata) (changed bool) {
+	for name, topic := range topics {
+		if known := used[name]; known != nil {
+			if merged := newer(known, topic); merged != known {
+				f.watchedTopics.Store(name, merged)
+				changed = true
+			}
+		}
+	}
+	return changed
+}
+
+// leadersOf describes watched topics. It asks Kafka only if one is not known.
+func (f *Fetcher) leadersOf(ctx context.Context, names []string) (metadata, error) {
+	topics := metadata{}
+	for _, name := range names {
+		stored, _ := f.watchedTopics.Load(name)
+		if topics[name], _ = stored.(*kmsg.MetadataResponseTopic); topics[name] == nil {
+			described, err := f.router.describe(ctx, names...)
+			for name, topic := range described {
+				f.watchedTopics.Store(name, topic)
+			}
+			return described, err
+		}
+	}
+	return topics, nil
+}
+
+// listWatched also returns the leaders that it asked, and the partitions that it had no end for when the time ran out.
+func (f *Fetcher) listWatched(watched []record.Partition) (ends record.Ends, topics metadata, unanswered []record.Partition, err error) {
+	ctx, cancel := context.WithTimeout(f.ctx, watchTimeout)
+	defer cancel()
+	names := topicsOf(watched)
+	topics, err = f.leadersOf(ctx, names)
+	if err == nil {
+		ends, err = f.router.listOffsets(ctx, topics, watched, atEnd, readCommitted)
+	}
+	if err != nil {
+		for _, name := range names {
+			f.watchedTopics.Delete(name)
+		}
+	}
 	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 		unanswered = slices.DeleteFunc(slices.Clone(watched), func(p record.Partition) bool { _, listed := ends[p]; return listed })
 	}
-	return ends, unanswered, err
+	return ends, topics, unanswered, err
 }
 
 // awaitAnswers gives silent partitions back to the pollers as they answer in time again, if only with an error.
 func (f *Fetcher) awaitAnswers(silent []record.Partition) {
 	for len(silent) > 0 {
-		_, unanswered, _ := f.listWatched(silent)
+		_, _, unanswered, _ := f.listWatched(silent)
 		f.setSilent(slices.DeleteFunc(silent, func(p record.Partition) bool { return slices.Contains(unanswered, p) }), false)
 		silent = unanswered
 	}

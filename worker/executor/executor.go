@@ -75,7 +75,7 @@ func (e *executor) run() {
 // comes before the confirmation, which then fails, or fences the producer that is returned.
 func (e *executor) connect(ctx context.Context) (_ *kafka.Producer, err error) {
 	defer bug.Recover(&err)
-	producer, err := kafka.NewProducer(ctx, e.inc.cfg.Kafka, e.transactionalID)
+	producer, err := kafka.NewProducer(ctx, e.inc.rt.fetchers[e.number%e.inc.cfg.Executors].Settings(), e.transactionalID)
 	if err != nil {
 		return nil, err
 	}

@@ -22,6 +22,29 @@ func usable(position state.Position) bool {
 	return position.Offset > 0 && time.Since(position.CaughtUp) < maxStateAge
 }
 
+// proofKey is a changelog key in the task's own store, which never has a value.
+var proofKey = append([]byte{state.OwnStore}, "end"...)
+
+// proveEnd returns an offset before which the changelog has all that was ever committed to it. To ask
+// would not do: a deposed leader gives its old end, from which the task would repeat its output.
+func (s *slot) proveEnd(ctx context.Context) (int64, error) {
+	s.inc.cfg.Tables.Withdraw(s.key.proto())
+	if err := s.openState(record.Unknown); err != nil {
+		return 0, err
+	}
+	// This comes first, or the writes of repeated attempts would in time hide that the changelog is too short.
+	if s.state.Position().Offset > 0 {
+		ends, err := s.fetcher.Ends(ctx, []record.Partition{s.changelog()}, false)
+		if err == nil {
+			err = s.openState(ends[s.changelog()])
+		}
+		if err != nil {
+			return 0, err
+		}
+	}
+	return s.fetcher.ProveEnd(ctx, s.changelog(), proofKey)
+}
+
 // openState leaves the slot with state that its changelog can bring up to the offset end.
 func (s *slot) openState(end int64) (err error) {
 	for {

@@ -129,6 +129,10 @@ func (s *slot) run() {
 		if !isRefusal || backoff == maxBackoff {
 			s.noteFailure(sp, err)
 		}
+		if errors.Is(err, kafka.ErrTruncated) && sp.role == roleActive {
+			// A new cursor could not tell, and would skip the records that have taken the lost ones' offsets.
+			<-sp.ctx.Done()
+		}
 		if errors.As(err, new(*rollback)) {
 			// The executor sets the pace of its own attempts.
 			continue
@@ -178,11 +182,11 @@ func (s *slot) runActive(sp spec) error {
 	if err != nil {
 		return err
 	}
-	ends, err := s.fetcher.Ends(sp.ctx, []record.Partition{s.changelog()}, false)
+	end, err := s.proveEnd(sp.ctx)
 	if err != nil {
 		return err
 	}
-	if err := s.restore(sp.ctx, ends[s.changelog()]); err != nil {
+	if err := s.restore(sp.ctx, end); err != nil {
 		return err
 	}
 	s.inc.cfg.Tables.Publish(s.key.proto(), sp.query, s.state)

@@ -1,0 +1,121 @@
+package kafka_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kfake"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+)
+
+// onSickBroker returns a partition whose leader, which is also its only seed, can be made to misbehave.
+func onSickBroker(t *testing.T) (*partition, *kafkatest.Cluster) {
+	t.Parallel()
+	brokers := kafkatest.NewCluster(t, kfake.SeedTopics(1, "records"))
+	brokers.LeadAll()
+	p := &partition{T: t, Partition: record.Partition{Topic: "records"}, settings: kafka.Settings{Brokers: brokers.Addresses[kafkatest.Sick:]}}
+	p.renewFetcher()
+	return p, brokers
+}
+
+func (p *partition) renewFetcher() {
+	var err error
+	p.fetcher, err = kafka.NewFetcher(p.settings, 0)
+	require.NoError(p, err)
+	p.Cleanup(p.fetcher.Close)
+}
+
+func newAdmin(t *testing.T, brokers []string) *kafka.Admin {
+	admin, err := kafka.NewAdmin(kafka.Settings{Brokers: brokers})
+	require.NoError(t, err)
+	t.Cleanup(admin.Close)
+	return admin
+}
+
+func TestNobodyStaysWithADeposedLeader(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	p.commit("a")
+	running := p.open(0)
+	require.Equal(t, []string{"a"}, running.values(1))
+	brokers.Depose()
+	p.commit("b")
+	require.Equal(t, []string{"b"}, running.values(1))
+
+	const end = 4 // with the markers
+	p.renewFetcher()
+	ends, err := p.fetcher.Ends(t.Context(), []record.Partition{p.Partition}, true)
+	require.NoError(t, err)
+	require.Equal(t, record.Ends{p.Partition: end}, ends)
+	offsets, err := newAdmin(t, p.settings.Brokers).EndOffsets(t.Context(), &kafka.Topic{Name: p.Topic, Replicas: []int32{1}})
+	require.NoError(t, err)
+	require.Equal(t, []int64{end}, offsets)
+}
+
+func TestAnEndIsProvedEvenIfEveryBrokerNamesADeposedLeader(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	p.commit("a")
+	brokers.Depose()
+	p.commit("b")
+	brokers.Mislead()
+	ends, err := p.fetcher.Ends(t.Context(), []record.Partition{p.Partition}, false)
+	require.NoError(t, err)
+	require.EqualValues(t, 2, ends[p.Partition], "asking is not enough")
+	end, err := p.fetcher.ProveEnd(t.Context(), p.Partition, []byte("key"))
+	require.NoError(t, err)
+	require.EqualValues(t, 4, end)
+}
+
+func TestACursorNoticesThatANewLeaderLacksWhatItHasRead(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	p.commit("a", "b")
+	r := p.open(0)
+	r.values(2)
+	require.NoError(t, brokers.MoveTopicPartition(p.Topic, 0, 0))
+	p.commit("c")
+	require.Equal(t, []string{"c"}, r.values(1), "a clean election loses nothing")
+
+	brokers.ControlKey(kmsg.OffsetForLeaderEpoch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		return &kmsg.OffsetForLeaderEpochResponse{Version: request.GetVersion(), Topics: []kmsg.OffsetForLeaderEpochResponseTopic{{
+			Topic: p.Topic, Partitions: []kmsg.OffsetForLeaderEpochResponseTopicPartition{{EndOffset: 1}},
+		}}}, nil, true
+	})
+	require.NoError(t, brokers.MoveTopicPartition(p.Topic, 0, 1))
+	require.ErrorIs(t, r.until(func(record.Batch) bool { return false }), kafka.ErrTruncated)
+}
+
+func TestAHungBrokerHoldsNobodyUpOnceItIsDropped(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	producer, r := p.producer(""), p.open(0)
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("a")}))
+	require.Equal(t, []string{"a"}, r.values(1))
+	brokers.Hang()
+	brokers.Drop()
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("b")}))
+	require.Equal(t, []string{"b"}, r.values(1))
+
+	// New clients get by the hung seed at their first attempt.
+	successor, err := kafka.NewProducer(t.Context(), p.fetcher.Settings(), "successor")
+	require.NoError(t, err)
+	successor.Close()
+	for range 3 {
+		require.NoError(t, newAdmin(t, brokers.Addresses).Fence(t.Context(), []string{"successor"}))
+	}
+}
+
+func TestANewTopicExistsBeforeEveryBrokerKnowsOfIt(t *testing.T) {
+	t.Parallel()
+	brokers := kafkatest.NewCluster(t)
+	brokers.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Metadata}, Nodes: []int32{kafkatest.Sick}, Topic: "new", Err: kerr.UnknownTopicOrPartition, Count: -1})
+	admin := newAdmin(t, brokers.Addresses)
+	_, err := admin.CreateTopic(t.Context(), kafka.TopicSpec{Name: "new", Partitions: 1})
+	require.NoError(t, err)
+	for range 20 {
+		_, err := admin.ExistingTopic(t.Context(), "new")
+		require.NoError(t, err)
+	}
+}
