@@ -207,13 +207,15 @@ func TestWatchedEndsAreNoOlderThanTheRecords(t *testing.T) {
 func TestRecordsAreHeldBackUntilTheWatchedEndsAreKnown(t *testing.T) {
 	p := newPartition(t)
 	p.commit("a")
-	other := record.Partition{Topic: kafkatest.Name("watched")}
+	other := record.Partition{Topic: kafkatest.Name("watched"), Index: 1}
+	p.create(other.Topic, nil)
 	watching := p.open(0, other)
 	require.Equal(t, []string{"a"}, p.open(0).values(1))
 	batch, err := watching.Read()
 	require.NoError(t, err)
 	require.Empty(t, batch.Records)
-	p.create(other.Topic, nil)
+	_, err = p.admin.CreatePartitions(t.Context(), 1, other.Topic)
+	require.NoError(t, err)
 	require.Equal(t, []string{"a"}, watching.values(1))
 }
 
