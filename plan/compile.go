@@ -25,6 +25,8 @@ func Compile(ctx context.Context, statement syntax.Statement, catalog *pb.Catalo
 		return unset(s, session)
 	case *syntax.Define:
 		return define(s, session), nil
+	case *syntax.SetCLI:
+		return &SessionChange{Session: session, Warnings: []string{"SET CLI has no effect: the shell sizes columns by their content, and cuts no text"}}, nil
 	case *syntax.Undefine:
 		return undefine(s, session), nil
 	}

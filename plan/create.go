@@ -66,6 +66,9 @@ func (d *definition) overTopic(ctx context.Context) (*Change, error) {
 	if err := d.startTopic(nil, nil); err != nil {
 		return nil, err
 	}
+	if err := d.readRecordType(ctx); err != nil {
+		return nil, err
+	}
 	declared, err := d.readColumns(ctx)
 	if err != nil {
 		return nil, err

@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -89,7 +90,8 @@ func (l *Layout) badColumn(name syntax.Name) error {
 	case slices.ContainsFunc(l.Columns, func(f types.Field) bool { return f.Name == name.Value }):
 		return syntax.Errorf(name, "column %s is listed twice", syntax.Format(name))
 	case slices.Contains(known, name.Value):
-		return syntax.Errorf(name, "cannot insert into %s: header columns are read-only", syntax.Format(name))
+		return syntax.Errorf(name, "cannot insert into %s: header columns are read-only", syntax.Format(name)).
+			Suggest("in INSERT, leave the column out, and put the value AS HEADER('key') among the VALUES")
 	case slices.Contains(pseudoColumns, name.Value):
 		return syntax.Errorf(name, "cannot insert into %s: of the pseudo columns, only ROWTIME can be set", name.Value)
 	}
@@ -158,7 +160,37 @@ func (c *compiler) insertValues(s *syntax.InsertValues) (*Insert, error) {
 		}
 	}
 	insert := &Insert{Topic: layout.Source.GetTopic(), Batch: layout.NewBatch(), Message: "Inserted a row into " + describe(layout.Source)}
-	return insert, layout.appendConstants(s.Target, insert.Batch, values, c.env.Now())
+	if err := layout.appendConstants(s.Target, insert.Batch, values, c.env.Now()); err != nil {
+		return nil, err
+	}
+	insert.Batch.Meta[0].Headers, err = c.constantHeaders(s.Headers)
+	return insert, err
+}
+
+func (c *compiler) constantHeaders(items []*syntax.SelectItem) (vector.Headers, error) {
+	var encoder format.HeaderEncoder
+	var values []*vector.Vector
+	options := c.bindOptions(bind.Push)
+	for _, it := range items {
+		bound, err := bind.Constant(it.Expr, c.catalog, options)
+		if err != nil {
+			return "", err
+		}
+		header, bound, err := bind.Header(it, bound, encoder.Written)
+		if err != nil {
+			return "", err
+		}
+		value, err := evaluate(bound, expr.TypeOf(bound), options.Expressions)
+		if err != nil {
+			return "", syntax.Errorf(it, "bad value for %s: %w", syntax.Format(it.Header), err)
+		}
+		encoder.Written, values = append(encoder.Written, header), append(values, value)
+	}
+	headers, err := encoder.Encode("", values, 0)
+	if err != nil {
+		return "", syntax.Errorf(items[slices.IndexFunc(encoder.Written, (*pb.SinkHeader).GetAll)], "%w", err)
+	}
+	return headers, nil
 }
 
 func (l *Layout) appendConstants(at syntax.Node, batch *vector.Batch, values []*vector.Vector, now time.Time) error {

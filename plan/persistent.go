@@ -257,9 +257,6 @@ func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*p
 		return nil, syntax.Errorf(name, "INSERT INTO ... SELECT writes streams only, and %s is a table", syntax.Format(name)).
 			Suggest("insert into a stream and aggregate it, or use CREATE TABLE ... AS SELECT")
 	}
-	if slices.ContainsFunc(target.GetColumns(), isHeader) {
-		return nil, syntax.Errorf(name, "cannot insert into %s: it has header columns, which a query cannot write", describe(target))
-	}
 	target, _, err = c.refresh(ctx, name, target)
 	return target, err
 }
@@ -269,6 +266,10 @@ func checkFits(s *syntax.InsertSelect, bound *bind.Query, target *pb.Source) err
 	if bound.Table {
 		return syntax.Errorf(s.Target, "the query gives a table, which cannot be inserted into %s", describe(target)).
 			Suggest("use CREATE TABLE ... AS SELECT")
+	}
+	if slices.ContainsFunc(target.GetColumns(), isHeader) && len(bound.Headers) == 0 {
+		return syntax.Errorf(s.Target, "cannot insert into %s: it has header columns, and the query writes no header", describe(target)).
+			Suggest("select a header's value with AS HEADER('key')")
 	}
 	for _, side := range sides {
 		got, want := listOf(types.FieldsFromProto(side.fields(bound.Columns))), listOf(types.FieldsFromProto(side.fields(target.GetColumns())))

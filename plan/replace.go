@@ -60,6 +60,7 @@ var fixedAspects = []struct {
 	{"key columns", func(s *pb.Source) string { return listOf(types.FieldsFromProto(keySide.fields(s.GetColumns()))) }},
 	{"key format", func(s *pb.Source) string { return describeFormat(s.GetTopic().GetKey()) }},
 	{"value format", func(s *pb.Source) string { return describeFormat(s.GetTopic().GetValue()) }},
+	{"record type", func(s *pb.Source) string { return cmp.Or(s.GetTopic().GetValue().GetRecordType(), "any") }},
 	{"window", func(s *pb.Source) string { return describeKeyWindow(s.GetTopic().GetWindow()) }},
 	{"TTL", func(s *pb.Source) string { return cmp.Or(describeTTL(s.GetTtlMs()), "none") }},
 	{"timestamp column", func(s *pb.Source) string { return cmp.Or(s.GetTimestampColumn(), "none") }},

@@ -196,7 +196,7 @@ func (d *definition) wrapValue(serde *pb.Serde) error {
 	f, single := serde.GetFormat(), len(serde.GetColumns()) == 1
 	p := d.with["WRAP_SINGLE_VALUE"]
 	if p == nil {
-		bareByDefault := d.settings.text(wrapSingleValues) == "false" && format.CanUnwrap(f)
+		bareByDefault := d.settings.text(wrapSingleValues) == "false" && format.CanUnwrap(f) && serde.GetRecordType() == ""
 		serde.Unwrapped = single && (serde.GetUnwrapped() || bareByDefault && serde.GetSchemaId() == 0)
 		return nil
 	}
@@ -278,7 +278,7 @@ func (d *definition) checkLeadingFields(ctx context.Context, s side) error {
 // register adds a side's schema to the change. A reader leaves the subject of
 // someone else's topic alone; a writer's schema must be compatible with it.
 func (c *compiler) register(ctx context.Context, change *Change, at syntax.Node, serde *pb.Serde, writes bool) error {
-	if !format.UsesRegistry(serde.GetFormat()) || len(serde.GetColumns()) == 0 {
+	if !format.UsesRegistry(serde.GetFormat()) || len(serde.GetColumns()) == 0 || serde.GetRecordType() != "" && !writes {
 		return nil
 	}
 	client, err := c.registryFor(at, serde)

@@ -16,6 +16,7 @@ import (
 // planPersistent plans a query to write a sink. The sink's timestamp column counts keys, window bounds, then values.
 // joined says that another query will join a stream with the result.
 func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, joined bool) *pb.Plan {
+	sink.Headers = q.Headers
 	// A query that stops at an error must stop at its record, which a partial aggregate would have merged with later ones.
 	options := rewrite.Options{Queryable: q.Table, WholeAggregates: settings.GetFailOnError(), EveryUpdate: joined}
 	return planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
@@ -23,6 +24,7 @@ func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, jo
 
 // planReplacement is planPersistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
 func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
+	sink.Headers = q.Headers
 	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old)}
 	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
 	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })

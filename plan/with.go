@@ -71,6 +71,7 @@ var withProperties = map[string]withProperty{
 	"KEY_PROTOBUF_NULLABLE_REPRESENTATION":   {anyCreate, oneOf("optional", "wrapper")},
 	"VALUE_PROTOBUF_NULLABLE_REPRESENTATION": {anyCreate, oneOf("optional", "wrapper")},
 	"VALUE_TIME_ENCODING":                    {anyCreate, oneOf("epoch", "iso8601")},
+	recordType:                               {overTopic, nil},
 	"WRAP_SINGLE_VALUE":                      {anyCreate, boolean},
 
 	"TIMESTAMP":        {anyCreate, nil},

@@ -26,11 +26,15 @@ type csvReader struct {
 	header    []string
 	positions []int
 	chosen    []*pb.Field
+	// exported says that the file starts as -o csv would write it. An empty row is then a row of NULLs, and not padding.
+	exported, warnedOfNulls bool
 }
 
-func newCSVReader(in input, all []*pb.Field, parser *parser) (*csvReader, error) {
+func newCSVReader(in input, all []*pb.Field, table bool, parser *parser) (*csvReader, error) {
 	r := &csvReader{in: in, parser: parser, header: parser.Columns}
 	delimiter, headerLine := findHeader(in.head(), all, parser.Options)
+	// A table's row has a key, so it is never empty.
+	exported := !table && isExportHeader(in.head(), all)
 	r.records = newQuoteReader(in, delimiter)
 	if len(r.header) > 0 {
 		return r, r.choose(all)
@@ -56,8 +60,18 @@ func newCSVReader(in input, all []*pb.Field, parser *parser) (*csvReader, error)
 		if err := r.choose(all); err != nil {
 			return nil, &LineError{line, err}
 		}
+		r.exported = exported
 		return r, nil
 	}
+}
+
+// isExportHeader reports whether the first line has only columns' exact names, with commas and a bare line feed.
+func isExportHeader(head []byte, all []*pb.Field) bool {
+	line, _, _ := bytes.Cut(head, []byte{'\n'})
+	names, err := newRecords(bytes.NewReader(line), ',').Read()
+	columns := namesOf(all)
+	return err == nil && !bytes.HasSuffix(line, []byte{'\r'}) &&
+		!slices.ContainsFunc(names, func(name string) bool { return !slices.Contains(columns, display.UnescapeCell(name)) })
 }
 
 func newRecords(text io.Reader, delimiter rune) *csv.Reader {
@@ -133,18 +147,35 @@ func filled(field string) bool { return strings.TrimSpace(field) != "" }
 func (r *csvReader) record() ([]string, int, error) {
 	for {
 		r.in.startRow()
+		if r.exported && len(r.header) == 1 {
+			if line := r.records.takeEmptyLine(); line > 0 {
+				return r.nullRow(line), line, nil
+			}
+		}
 		record, err := r.records.Read()
 		if mistake, ok := errors.AsType[*csv.ParseError](err); ok {
-			err = &LineError{mistake.StartLine, fmt.Errorf("%w: put the field in double quotes, and double those inside it", mistake.Err)}
+			err = &LineError{mistake.StartLine + r.records.emptyLines, fmt.Errorf("%w: put the field in double quotes, and double those inside it", mistake.Err)}
 		}
 		if err != nil {
 			return nil, 0, err
 		}
-		if slices.ContainsFunc(record, filled) || r.holdsEmptyText() {
-			line, _ := r.records.FieldPos(0)
+		line, _ := r.records.FieldPos(0)
+		switch line += r.records.emptyLines; {
+		case slices.ContainsFunc(record, filled) || r.holdsEmptyText():
 			return record, line, nil
+		case r.exported && len(record) == len(r.header) && strings.Join(record, "") == "" && !slices.Contains(r.records.quoted, true):
+			return r.nullRow(line), line, nil
 		}
 	}
+}
+
+// nullRow returns an empty record, and says so for the first, in case the file only looks like an export.
+func (r *csvReader) nullRow(line int) []string {
+	if !r.warnedOfNulls {
+		r.warnedOfNulls = true
+		r.parser.Warn(fmt.Sprintf("line %d is empty: it and any like it are rows of NULLs, since the header is that of an export", line))
+	}
+	return make([]string, len(r.header))
 }
 
 // holdsEmptyText reports whether a record that looks blank has quotes, and only around fields of

@@ -149,7 +149,7 @@ func open(source *pb.Source, file io.Reader, opts Options, pass string) (rowRead
 	var rows rowReader
 	switch strings.ToLower(opts.Format) {
 	case "", "csv":
-		rows, err = newCSVReader(in, all, parser)
+		rows, err = newCSVReader(in, all, source.GetTable(), parser)
 	case "json", "jsonl", "ndjson":
 		rows = &jsonReader{in: in, all: all, parser: parser}
 	default:

@@ -44,6 +44,10 @@ var cases = []struct {
 	{name: "space in a value", columns: people, file: "id,full_name\n 1 , Zoë \n", rows: `{"ID":1,"FULL_NAME":" Zoë "}`},
 	{name: "quotes", columns: people, file: "id,full_name\r\n1,\"\"\r\n\"\",\"\"\r\n\r\n2,\r\n\"3\",\"a\r\nb\nc\"\r\n4,'tis\r\n",
 		rows: `{"ID":1,"FULL_NAME":""} {"ID":2,"FULL_NAME":null} {"ID":3,"FULL_NAME":"a\u000d\nb\nc"} {"ID":4,"FULL_NAME":"'tis"}`},
+	{name: "an export's row of NULLs", columns: people, file: "ID,FULL_NAME\n,\n\n1,\n", rows: `{"ID":null,"FULL_NAME":null} {"ID":1,"FULL_NAME":null}`, warning: "line 2 is empty"},
+	{name: "an export of one column", columns: "S STRING", file: "S\n\n\"a\r\n\nb\"\n\"\"\n\n", rows: `{"S":null} {"S":"a\u000d\n\nb"} {"S":""} {"S":null}`, warning: "line 2 is empty"},
+	{name: "a mistake after its empty lines", columns: "I INT", file: "I\n\n1\n\nx\n", failure: "line 5: column I"},
+	{name: "a spreadsheet's empty rows", columns: people, file: "ID,FULL_NAME\r\n1,Zoë\r\n,\r\n2,\"a, b\"\r\n,\r\n", rows: both},
 	{name: "files joined", columns: people, file: "id,full_name\n1,Zoë\nid,full_name\n2,\"a, b\"\n", rows: both, warning: "line 3, which repeats"},
 	{name: "no header", columns: people, file: "Zoë|1\na, b|2\n", opts: load.Options{Columns: []string{"full_name", "id"}, Delimiter: '|'}, rows: both},
 	{name: "no header, unsaid", columns: people, file: "1,Zoë\n", failure: "line 1: this is not a header"},
@@ -176,7 +180,7 @@ func TestAnExportLoadsBackEqual(t *testing.T) {
 	}
 	var file bytes.Buffer
 	for range 2000 {
-		if err := json.NewEncoder(&file).Encode(map[string]any{"a": text(), "b": []any{nil, text()}[random.IntN(2)]}); err != nil {
+		if err := json.NewEncoder(&file).Encode(map[string]any{"a": []any{nil, text()}[random.IntN(2)], "b": []any{nil, text()}[random.IntN(2)]}); err != nil {
 			t.Fatal(err)
 		}
 	}

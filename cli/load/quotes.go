@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/csv"
 	"io"
@@ -17,12 +18,28 @@ type quoteReader struct {
 	unread bytes.Buffer
 	offset int64
 	lines  int
+	// text is what the library reads from, and emptyLines counts the lines that were taken before it saw them.
+	text       *bufio.Reader
+	emptyLines int
 }
 
 func newQuoteReader(text io.Reader, delimiter rune) *quoteReader {
 	r := &quoteReader{}
-	r.Reader = newRecords(io.TeeReader(text, &r.unread), delimiter)
+	r.text = bufio.NewReader(io.TeeReader(text, &r.unread))
+	r.Reader = newRecords(r.text, delimiter)
 	return r
+}
+
+// takeEmptyLine reads the next line if that is empty, which Read would pass over, and returns its number or else 0.
+func (r *quoteReader) takeEmptyLine() int {
+	if next, _ := r.text.Peek(1); string(next) != "\n" {
+		return 0
+	}
+	_, _ = r.text.Discard(1) // It has been peeked at.
+	r.unread.Next(1)
+	r.quoted = append(r.quoted[:0], false)
+	r.emptyLines++
+	return r.lines + r.emptyLines
 }
 
 func (r *quoteReader) Read() ([]string, error) {

@@ -42,17 +42,31 @@ func loadJSON(text string) ([]testCase, error) {
 	for _, p := range parsed {
 		switch c := p.Case; {
 		case p.Err != nil:
-			cases = append(cases, testCase{c.Name, func(context.Context, *engine) error { return p.Err }})
+			cases = append(cases, testCase{c.Name, func(context.Context, *engine) error { return p.Err }, true})
 		case c.Enabled != nil && !*c.Enabled:
 		case len(c.Format) == 0:
-			cases = append(cases, testCase{c.Name, c.run})
+			cases = append(cases, testCase{c.Name, c.run, c.asserts()})
 		default:
 			for _, format := range c.Format {
-				cases = append(cases, testCase{c.Name + " - " + format, c.inFormat(format).run})
+				cases = append(cases, testCase{c.Name + " - " + format, c.inFormat(format).run, c.asserts()})
 			}
 		}
 	}
 	return cases, err
+}
+
+// asserts counts a case without outputs, which expects that nothing is written, only if something could be.
+func (c *jsonCase) asserts() bool {
+	if len(c.Outputs) > 0 || len(c.Post.Sources) > 0 || len(c.Post.Topics) > 0 || c.ExpectedException != nil {
+		return true
+	}
+	hasQuery, hasRows := false, len(c.Inputs) > 0
+	for _, text := range c.Statements {
+		for _, piece := range syntax.Split(text).Statements {
+			hasQuery, hasRows = hasQuery || piece.HasWord("SELECT"), hasRows || piece.HasWord("VALUES")
+		}
+	}
+	return hasQuery && hasRows
 }
 
 func (c *jsonCase) inFormat(format string) *jsonCase {

@@ -172,7 +172,7 @@ func (e *engine) insert(insert *plan.Insert) error {
 		if err != nil {
 			return syntax.Errorf(nil, "%w", err)
 		}
-		r := record.Record{Key: encoded.Key, Value: encoded.Value, Time: insert.Batch.Meta[row].Time}
+		r := record.Record{Key: encoded.Key, Value: encoded.Value, Time: insert.Batch.Meta[row].Time, Headers: insert.Batch.Meta[row].Headers}
 		if err := e.write(insert.Topic.Name, r); err != nil {
 			return err
 		}

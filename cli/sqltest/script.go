@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/plan"
@@ -38,10 +39,15 @@ func loadScript(file, text string) []testCase {
 	var cases []testCase
 	for i, s := range scripts {
 		if i > 0 || len(s.statements) > 0 {
-			cases = append(cases, testCase{s.name, s.run})
+			cases = append(cases, testCase{s.name, s.run, s.asserts()})
 		}
 	}
 	return cases
+}
+
+func (s *scriptCase) asserts() bool {
+	return slices.ContainsFunc(s.statements, func(p syntax.Piece) bool { return p.HasWord("ASSERT") }) ||
+		slices.ContainsFunc(s.directives, func(d syntax.Directive) bool { return strings.EqualFold(d.Name, "expected.error") })
 }
 
 func (s *scriptCase) run(ctx context.Context, e *engine) error {

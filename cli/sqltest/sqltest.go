@@ -1,7 +1,8 @@
 // Package sqltest runs SQL test cases on the real planner, operators and formats, with no broker.
 //
 // A .json file holds cases with statements, input records and expected outputs; a .sql
-// file holds scripts with ASSERT statements. docs/testing.md describes both.
+// file holds scripts with ASSERT statements. [RunFiles] takes ksql-test-runner's three files.
+// docs/testing.md describes them all.
 package sqltest
 
 import (
@@ -12,6 +13,7 @@ import (
 	"iter"
 	"math/rand/v2"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
@@ -43,6 +45,8 @@ type Shake struct {
 type testCase struct {
 	name string
 	run  func(context.Context, *engine) error
+	// asserts says that it expects more than that its statements run.
+	asserts bool
 }
 
 // Run runs the cases in the files. A file that cannot be read yields one failed result with no name.
@@ -50,19 +54,38 @@ func Run(ctx context.Context, paths []string, opts Options) iter.Seq[testcase.Re
 	return func(yield func(testcase.Result) bool) {
 		for _, path := range paths {
 			cases, err := load(path)
-			if err != nil && !yield(testcase.Result{Path: path, Err: err}) {
+			if !runAll(ctx, path, cases, err, opts, yield) {
 				return
-			}
-			for _, c := range cases {
-				if opts.Match != nil && !opts.Match(c.name) {
-					continue
-				}
-				if ctx.Err() != nil || !yield(testcase.Result{Path: path, Name: c.name, Err: runCase(ctx, c, opts.Shake)}) {
-					return
-				}
 			}
 		}
 	}
+}
+
+var errAssertsNothing = errors.New("the file asserts nothing: add an ASSERT or an expected error to a script, or outputs to a JSON case")
+
+// runAll yields the results of one file, or the error of loading it, and reports whether to go on.
+func runAll(ctx context.Context, path string, cases []testCase, loadErr error, opts Options, yield func(testcase.Result) bool) bool {
+	if loadErr != nil {
+		return yield(testcase.Result{Path: path, Err: loadErr})
+	}
+	// Beside cases that assert something, one may just show that its statements run.
+	asserts := slices.ContainsFunc(cases, func(c testCase) bool { return c.asserts })
+	for _, c := range cases {
+		if opts.Match != nil && !opts.Match(c.name) {
+			continue
+		}
+		if ctx.Err() != nil {
+			return false
+		}
+		err := runCase(ctx, c, opts.Shake)
+		if err == nil && !asserts {
+			err = errAssertsNothing
+		}
+		if !yield(testcase.Result{Path: path, Name: c.name, Err: err}) {
+			return false
+		}
+	}
+	return true
 }
 
 func load(path string) ([]testCase, error) {

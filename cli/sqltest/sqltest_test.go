@@ -132,7 +132,7 @@ processing log (1 entries):
 func TestACaseRunsInEachOfItsFormatsUnlessItIsDisabled(t *testing.T) {
 	var got []string
 	for _, result := range runText(t, "case.json", "\ufeff"+`{"tests": [{"name": "off", "enabled": false},`+"\r\n"+`{"name": "nested", "format": ["AVRO", "KAFKA"],
-		"statements": ["CREATE STREAM s (a ARRAY<INT>) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='{FORMAT}');"]}]}`) {
+		"statements": ["CREATE STREAM s (a ARRAY<INT>) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='{FORMAT}');"], "post": {"sources": [{"name": "S"}]}}]}`) {
 		got = append(got, fmt.Sprint(result.Name, " ", result.Err == nil))
 	}
 	if want := []string{"nested - AVRO true", "nested - KAFKA false"}; !slices.Equal(got, want) {
@@ -157,7 +157,8 @@ func TestShakingComparesTheResultOnSeveralPartitions(t *testing.T) {
 	script := `CREATE STREAM s (k INT KEY, n INT) WITH (KAFKA_TOPIC='s', VALUE_FORMAT='JSON');
 CREATE TABLE o AS SELECT k, SUM(n) AS n FROM s GROUP BY k;
 INSERT INTO s VALUES (1, 2);
-INSERT INTO s VALUES (1, 3);`
+INSERT INTO s VALUES (1, 3);
+ASSERT VALUES o VALUES (1, 2);`
 	if err := os.WriteFile(path, []byte(script), 0o600); err != nil {
 		t.Fatal(err)
 	}

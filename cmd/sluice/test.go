@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -14,9 +15,21 @@ import (
 
 func testCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "test FILE...",
+		Use:   "test {FILE... | -s SQL [-i INPUT] -o OUTPUT}",
 		Short: "Run SQL test cases (.json) and scripts (.sql) with no broker",
-		Args:  cobra.MinimumNArgs(1),
+	}
+	var files sqltest.Files
+	cmd.Flags().StringVarP(&files.SQL, "sql-file", "s", "", "the `FILE` of statements of a test in ksql-test-runner's three files")
+	cmd.Flags().StringVarP(&files.Input, "input-file", "i", "", "the JSON `FILE` of that test's inputs")
+	cmd.Flags().StringVarP(&files.Output, "output-file", "o", "", "the JSON `FILE` of that test's expected outputs")
+	cmd.Args = func(cmd *cobra.Command, paths []string) error {
+		switch {
+		case files == sqltest.Files{}:
+			return cobra.MinimumNArgs(1)(cmd, paths)
+		case files.SQL == "" || files.Output == "" || len(paths) > 0:
+			return errors.New("a test in three files needs --sql-file and --output-file, and takes no other FILE")
+		}
+		return nil
 	}
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line for every case")
 	pattern := cmd.Flags().String("run", "", "run only the cases whose names match this `REGEXP`")
@@ -40,7 +53,11 @@ func testCommand() *cobra.Command {
 			defer disk.Close()
 			opts.Shake = &sqltest.Shake{Seed: *seed, Disk: disk}
 		}
-		failed, err := testcase.Report(cmd.Context(), cmd.OutOrStdout(), sqltest.Run(cmd.Context(), paths, opts), *asJSON)
+		results := sqltest.Run(cmd.Context(), paths, opts)
+		if len(paths) == 0 {
+			results = sqltest.RunFiles(cmd.Context(), files, opts)
+		}
+		failed, err := testcase.Report(cmd.Context(), cmd.OutOrStdout(), results, *asJSON)
 		if err == nil && failed > 0 {
 			return errReported
 		}

@@ -28,7 +28,7 @@ func roleFor(s syntax.Statement) auth.Role {
 	switch s := s.(type) {
 	case *syntax.Query, *syntax.Print, *syntax.Show, *syntax.Explain, *syntax.Define, *syntax.Undefine, *syntax.Unset,
 		*syntax.DescribeSource, *syntax.DescribeSources, *syntax.DescribeFunction, *syntax.DescribeConnector,
-		*syntax.AssertTopic, *syntax.AssertSchema:
+		*syntax.DescribeTopic, *syntax.AssertTopic, *syntax.AssertSchema, *syntax.SetCLI:
 		return auth.Read
 	case *syntax.RunScript, *syntax.Spool: // The planner refuses these, and says where they belong.
 		return auth.Read

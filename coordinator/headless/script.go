@@ -38,7 +38,7 @@ func NewScript(path, text string) (*Script, error) {
 		syntax.MarkJoined(parsed, joined)
 		script.statements = append(script.statements, compile.Statement{Statement: parsed, Session: session})
 		switch parsed.(type) {
-		case *syntax.Define, *syntax.Undefine, *syntax.Set, *syntax.Unset:
+		case *syntax.Define, *syntax.Undefine, *syntax.Set, *syntax.Unset, *syntax.SetCLI:
 			action, err := plan.Compile(context.Background(), parsed, nil, session, nil, nil)
 			if err != nil {
 				return nil, script.errorAt(piece, err)

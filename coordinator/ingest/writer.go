@@ -88,7 +88,7 @@ func (w *Writer) Encode(batch *vector.Batch) ([]kafka.TopicRecord, error) {
 		} else if err != nil {
 			return nil, badRow{i, err}
 		}
-		bytes := len(record.Key) + len(record.Value)
+		bytes := len(record.Key) + len(record.Value) + len(batch.Meta[row].Headers)
 		if bytes > limits.RecordBytes {
 			return nil, badRow{i, fmt.Errorf("the record has %d bytes, more than the limit of %d", bytes, limits.RecordBytes)}
 		}
@@ -97,6 +97,9 @@ func (w *Writer) Encode(batch *vector.Batch) ([]kafka.TopicRecord, error) {
 			record.Partition = unkeyed
 		}
 		records[i] = kafka.TopicRecord{Key: record.Key, Value: record.Value, Partition: record.Partition, Timestamp: time.UnixMilli(batch.Meta[row].Time)}
+		for key, value := range batch.Meta[row].Headers.All() {
+			records[i].Headers = append(records[i].Headers, kafka.TopicHeader{Key: key, Value: value})
+		}
 	}
 	w.lastSize = size
 	return records, nil

@@ -24,18 +24,19 @@ type Record struct {
 
 // RecordEncoder writes rows as records of one topic.
 type RecordEncoder struct {
-	topic                 *pb.Topic
-	key, value            Encoder
-	keyColumns, valueFrom int
+	topic                          *pb.Topic
+	key, value                     Encoder
+	keyColumns, valueFrom, valueTo int
 }
 
 // NewRecordEncoder returns an encoder of batches that have the topic's key columns, then
-// WINDOWSTART and WINDOWEND if it is windowed, then its value columns.
+// WINDOWSTART and WINDOWEND if it is windowed, then its value columns. It ignores any others.
 func NewRecordEncoder(topic *pb.Topic, reg registry.Client) (*RecordEncoder, error) {
 	e := &RecordEncoder{topic: topic, keyColumns: len(topic.GetKey().GetColumns())}
 	if e.valueFrom = e.keyColumns; topic.GetWindow() != nil {
 		e.valueFrom += 2
 	}
+	e.valueTo = e.valueFrom + len(topic.GetValue().GetColumns())
 	var err error
 	if e.key, err = NewEncoder(topic.GetKey(), reg); err != nil {
 		return nil, fmt.Errorf("key of topic %s: %w", topic.GetName(), err)
@@ -68,7 +69,7 @@ func (e *RecordEncoder) Encode(dst []byte, batch *vector.Batch, row int, record 
 	}
 	keyEnd := len(out)
 	if !nullValue {
-		if out, nullValue, err = e.value.Encode(out, batch.Columns[e.valueFrom:], row); err != nil {
+		if out, nullValue, err = e.value.Encode(out, batch.Columns[e.valueFrom:e.valueTo], row); err != nil {
 			return dst, fmt.Errorf("value: %w", err)
 		}
 	}

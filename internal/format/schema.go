@@ -116,7 +116,7 @@ func Infer(ctx context.Context, reg registry.Client, serde *pb.Serde, isKey bool
 	if err != nil {
 		return Inferred{}, err
 	}
-	t, fullName, err := parsed.Infer(serde.FullName)
+	t, fullName, err := selected(parsed, serde).Infer(serde.FullName)
 	if err != nil {
 		return Inferred{}, fmt.Errorf("schema id %d: %w", schema.ID, err)
 	}
@@ -137,13 +137,23 @@ func Infer(ctx context.Context, reg registry.Client, serde *pb.Serde, isKey bool
 	return inferred, nil
 }
 
-// Registered returns the schema with the serde's id, or else its subject's latest.
+// selected narrows an Avro union of record types to the one that the serde reads.
+func selected(schema codec.Schema, serde *pb.Serde) codec.Schema {
+	if root, ok := schema.(*avrofmt.Node); ok && root.Branch(serde.RecordType) != nil {
+		return root.Branch(serde.RecordType)
+	}
+	return schema
+}
+
+// Registered returns the schema with the serde's id, or else its subject's latest, of its record type if it has one.
 func Registered(ctx context.Context, reg registry.Client, serde *pb.Serde) (*registry.Schema, error) {
 	switch {
 	case reg == nil:
 		return nil, noRegistry(serde)
 	case serde.SchemaId != 0:
 		return reg.ByID(ctx, serde.Subject, int(serde.SchemaId))
+	case serde.RecordType != "":
+		return latestOfType(ctx, reg, serde.Subject, serde)
 	}
 	return reg.Latest(ctx, serde.Subject)
 }

@@ -56,6 +56,8 @@ type Query struct {
 	// Columns are the result. A persistent query has its keys first, and no window bounds.
 	// Other queries keep the order of SELECT, and mark keys only in a table.
 	Columns []*pb.Column
+	// Headers are those that a persistent query writes. Root gives their values after the columns.
+	Headers []*pb.SinkHeader
 	// Table is set if the result is a table. A pull query then has a Lookup.
 	Table bool
 	// Window is set if the result's keys are windowed.

@@ -23,7 +23,7 @@ type item struct {
 func checkResultNames(items []*syntax.SelectItem, sc *scope, stored bool) error {
 	for _, it := range items {
 		ref, _ := it.Expr.(*syntax.ColumnRef)
-		if it.Star {
+		if it.Star || it.Header != nil {
 			continue
 		}
 		name := it.Alias.Value
@@ -70,6 +70,8 @@ func (c *context) item(it *syntax.SelectItem, names *namer, partitioning *partit
 		return c.structStar(it, e)
 	case expr.TypeOf(e).Contains(types.KindNull):
 		return nil, syntax.Errorf(it.Expr, "the type of a bare NULL is unknown").Suggest("give it one, as in CAST(NULL AS STRING)")
+	case it.Header != nil:
+		return []item{{syntax.Format(it.Header), e, it}}, nil
 	case it.Alias.Value != "":
 		return []item{{it.Alias.Value, e, it}}, nil
 	}

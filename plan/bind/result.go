@@ -18,7 +18,7 @@ func (k key) selecting(items []item) []int {
 	var found []int
 	for _, s := range k.spellings {
 		for i, it := range items {
-			if proto.Equal(it.expr, s.expr) {
+			if proto.Equal(it.expr, s.expr) && !it.isHeader() {
 				found = append(found, i)
 			}
 		}
@@ -29,8 +29,8 @@ func (k key) selecting(items []item) []int {
 	return found
 }
 
-// record lays the items out as a sink takes them: keys, window bounds, values.
-func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.Node, []*pb.Column, error) {
+// record lays the items out as a sink takes them: keys, window bounds, values, headers.
+func (b *binder) record(r relation, items []item, s *syntax.Select, q *Query) error {
 	project := &logical.Project{Rekeys: r.rekeyed}
 	var columns []*pb.Column
 	add := func(name string, e *pb.Expr, role pb.Column_Role, onDelete bool) {
@@ -40,7 +40,7 @@ func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.No
 
 	keyItems, err := keyItems(r, items, s.Items[0])
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
 	for i, k := range r.keys {
 		add(items[keyItems[i]].name, k.value, pb.Column_ROLE_KEY, !k.fromValue)
@@ -48,21 +48,37 @@ func (b *binder) record(r relation, items []item, s *syntax.Select) (*logical.No
 	project.Outputs = append(project.Outputs, logical.Pass(r.bounds)...)
 	targets := slices.DeleteFunc(slices.Clone(b.options.Target), func(c *pb.Column) bool { return c.Role != pb.Column_ROLE_UNSPECIFIED })
 	for i, it := range items {
-		if slices.Contains(keyItems, i) {
+		if slices.Contains(keyItems, i) || it.isHeader() {
 			continue
 		}
 		if at := len(columns) - len(r.keys); at < len(targets) {
 			if it.expr, err = adaptLiteral(it, targets[at]); err != nil {
-				return nil, nil, err
+				return err
 			}
 		}
 		add(it.name, it.expr, pb.Column_ROLE_UNSPECIFIED, false)
 	}
 	if len(columns) == len(r.keys) {
-		return nil, nil, syntax.Errorf(s.Items[0], "the query selects only keys, and a record needs at least one value column").
+		return syntax.Errorf(s.Items[0], "the query selects only keys, and a record needs at least one value column").
 			Suggest("select another column, or copy a key into the value with AS_VALUE")
 	}
-	return r.node.Then(project), columns, checkDistinct(items)
+	for _, it := range items {
+		if !it.isHeader() {
+			continue
+		}
+		if r.node.Table {
+			return syntax.Errorf(it.at.Header, "only a query that gives a stream can write headers, and this one gives a table").
+				Suggest("select the value as a column, and write the header from a stream over the table's topic")
+		}
+		header, value, err := Header(it.at, it.expr, q.Headers)
+		if err != nil {
+			return err
+		}
+		q.Headers = append(q.Headers, header)
+		project.Outputs = append(project.Outputs, logical.Output{Column: b.newColumn(it.name, expr.TypeOf(value)), Expr: value, OnDelete: true})
+	}
+	q.Root, q.Columns = r.node.Then(project), columns
+	return checkDistinct(items)
 }
 
 // keyItems returns, for each key, the position of the one item that selects it.

@@ -35,7 +35,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 		q.Limit = &query.Limit.Count
 	}
 	if options.Kind == Persistent {
-		q.Root, q.Columns, err = b.record(result.relation, result.items, query.Selects[0])
+		err = b.record(result.relation, result.items, query.Selects[0], q)
 	} else {
 		q.Root, q.Columns, err = b.rows(result.relation, result.items)
 	}

@@ -53,6 +53,9 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 			return body{}, notInPull(s, "an aggregation in a subquery")
 		}
 	}
+	if err := checkHeaderPlaces(branches, outermost); err != nil {
+		return body{}, err
+	}
 	if len(branches) > 1 {
 		return b.union(branches, q.Selects, outermost && b.options.Kind == Persistent)
 	}

@@ -30,13 +30,21 @@ type Select struct {
 	Having      Expr
 }
 
-// SelectItem is "expr [AS alias]", or with Star one of "*", "source.*" and "expr->*".
+// SelectItem is "expr [AS alias]", "expr AS HEADER(...)", or with Star one of "*", "source.*" and "expr->*".
 type SelectItem struct {
 	Range
 	Expr   Expr // nil for "*" and "source.*"
 	Alias  Name
 	Star   bool
 	Source Name // for "source.*"
+	Header *Header
+}
+
+// Header is "HEADER('key')", or with All "HEADER(*)": where a value goes among a record's headers.
+type Header struct {
+	Range
+	Key string
+	All bool
 }
 
 // Relation is what FROM or JOIN reads: a name, or a subquery.

@@ -73,6 +73,8 @@ type InsertValues struct {
 	Target  Name
 	Columns []Name
 	Values  []Expr
+	// Headers are the values that have AS HEADER. They take no column.
+	Headers []*SelectItem
 }
 
 // Delete is "DELETE FROM table WHERE ...".
@@ -287,6 +289,19 @@ type RunScript struct {
 	Path string
 }
 
+// SetCLI is "SET CLI option value", which lays out the tables of ksqlDB's shell.
+type SetCLI struct {
+	Range
+	Option, Value string
+}
+
+// DescribeTopic is "DESCRIBE TOPIC 'name' [LIMIT n]".
+type DescribeTopic struct {
+	Range
+	Topic Name
+	Limit *Limit
+}
+
 // Spool is the shell's SPOOL.
 type Spool struct {
 	Range
@@ -321,4 +336,6 @@ func (*AssertSchema) statement()      {}
 func (*AssertValues) statement()      {}
 func (*AssertSource) statement()      {}
 func (*RunScript) statement()         {}
+func (*SetCLI) statement()            {}
+func (*DescribeTopic) statement()     {}
 func (*Spool) statement()             {}

@@ -17,7 +17,15 @@ func (w *writer) statement(s Statement) {
 		w.write(" ", s.Query)
 	case *InsertValues:
 		w.write("INSERT INTO ", s.Target)
-		w.row(s.Columns, "VALUES", s.Values)
+		var values []Node
+		for _, value := range s.Values {
+			values = append(values, value)
+		}
+		for _, header := range s.Headers {
+			values = append(values, header)
+		}
+		writeOptionalList(w, " (", s.Columns, ")")
+		writeList(w, " VALUES (", values, ")")
 	case *Delete:
 		w.write("DELETE FROM ", s.Target, " WHERE ", s.Where)
 	case *AlterSource:
@@ -57,6 +65,8 @@ func (w *writer) statement(s Statement) {
 		w.write("UNDEFINE ", s.Name.Value)
 	case *RunScript:
 		w.write("RUN SCRIPT ", QuoteString(s.Path))
+	case *SetCLI:
+		w.write("SET CLI ", s.Option, " ", s.Value)
 	case *Spool:
 		w.writeIf(s.Path == "", "SPOOL OFF")
 		w.writeIf(s.Path != "", "SPOOL ", QuoteString(s.Path))
@@ -71,6 +81,9 @@ func (w *writer) inspection(s Statement) {
 	case *Show:
 		w.write("SHOW ", s.What)
 		w.writeIf(s.Extended, " EXTENDED")
+	case *DescribeTopic:
+		w.write("DESCRIBE TOPIC ", QuoteString(s.Topic.Value))
+		w.writeIf(s.Limit != nil, " ", s.Limit)
 	case *DescribeSource:
 		w.write("DESCRIBE ", s.Name)
 		w.writeIf(s.Extended, " EXTENDED")
@@ -186,6 +199,10 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.Source.Value != "", n.Source, ".")
 		w.writeIf(n.Star, "*")
 		w.writeIf(n.Alias.Value != "", " AS ", n.Alias)
+		w.writeIf(n.Header != nil, " AS ", n.Header)
+	case *Header:
+		w.writeIf(n.All, "HEADER(*)")
+		w.writeIf(!n.All, "HEADER(", QuoteString(n.Key), ")")
 	case *Relation:
 		w.writeIf(n.Subquery != nil, "(", n.Subquery, ")")
 		w.writeIf(n.Subquery == nil, n.Name)

@@ -120,11 +120,25 @@ func (p *parser) insert() Statement {
 		p.tried = append(p.tried, "SELECT")
 		p.expected("VALUES or SELECT")
 	}
-	s.Values = p.values()
+	p.expect("(")
+	for _, item := range listUntil(p, ")", p.insertedValue) {
+		if item.Header != nil {
+			s.Headers = append(s.Headers, item)
+		} else {
+			s.Values = append(s.Values, item.Expr)
+		}
+	}
 	if p.at(",") {
 		p.fail(p.peek(0), "INSERT ... VALUES writes one row").suggest("write one INSERT for each row")
 	}
 	return s
+}
+
+func (p *parser) insertedValue() *SelectItem {
+	start := p.peek(0)
+	item := &SelectItem{Expr: p.expression(), Header: p.header()}
+	item.Range = p.since(start)
+	return item
 }
 
 // columnNames reads an optional list of names.

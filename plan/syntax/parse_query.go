@@ -110,12 +110,28 @@ func (p *parser) selectItem() *SelectItem {
 		item.Expr = p.expression()
 		if levelOf(item.Expr) == primaryLevel && p.accept("->", "*") {
 			item.Star = true
-		} else if p.atAlias() {
+		} else if item.Header = p.header(); item.Header == nil && p.atAlias() {
 			item.Alias = p.name("an alias")
 		}
 	}
 	item.Range = p.since(start)
 	return item
+}
+
+// header reads an optional "AS HEADER(...)". Without the parenthesis, HEADER is an alias like any other.
+func (p *parser) header() *Header {
+	if !p.at("AS", "HEADER", "(") {
+		return nil
+	}
+	start := p.peek(1)
+	p.expect("AS", "HEADER", "(")
+	h := &Header{All: p.accept("*")}
+	if !h.All {
+		h.Key = p.stringLiteral("the key of a header").Text
+	}
+	p.expect(")")
+	h.Range = p.since(start)
+	return h
 }
 
 func (p *parser) relation() *Relation {

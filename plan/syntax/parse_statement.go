@@ -55,6 +55,8 @@ func (p *parser) statementBody() Statement {
 		return p.explain()
 	case p.accept("PRINT"):
 		return p.print()
+	case p.accept("SET", "CLI"):
+		return p.setCLI()
 	case p.accept("SET"):
 		return p.set()
 	case p.accept("UNSET"):
@@ -108,6 +110,17 @@ func (p *parser) set() *Set {
 	return &Set{Name: name, Value: p.stringLiteral("a value")}
 }
 
+func (p *parser) setCLI() Statement {
+	switch {
+	case p.accept("WRAP"):
+		return &SetCLI{Option: "WRAP", Value: p.choose("ON", "OFF")}
+	case p.accept("COLUMN", "-", "WIDTH"):
+		return &SetCLI{Option: "COLUMN-WIDTH", Value: Format(p.count("the width"))}
+	}
+	p.expected("WRAP or COLUMN-WIDTH")
+	return &SetCLI{}
+}
+
 var listings = []Listing{
 	Streams, Tables, Queries, Topics, AllTopics, Functions, Types, Properties, Variables,
 	Connectors, SourceConnectors, SinkConnectors, ConnectorPlugins,
@@ -134,6 +147,8 @@ func (p *parser) describe() Statement {
 		name := p.name("the name of a function")
 		name.Value = strings.ToUpper(name.Value)
 		return &DescribeFunction{Name: name}
+	case (p.peek(1).kind == stringToken || p.peek(1).isName() && !p.peek(1).is("EXTENDED")) && p.accept("TOPIC"):
+		return &DescribeTopic{Topic: p.externalName("the name of a topic"), Limit: p.limit()}
 	case p.accept("CONNECTOR"):
 		return &DescribeConnector{Name: p.name("the name of a connector")}
 	case p.at("EXTENDED"), p.at("STREAM"), p.at("TABLE"):

@@ -23,7 +23,7 @@ type Directive struct {
 }
 
 // Split cuts text at each semicolon that is outside quotes and comments, and
-// drops empty statements. Positions stay those of the whole text.
+// drops empty statements. SET CLI also ends with its line. Positions stay those of the whole text.
 func Split(text string) Script {
 	var script Script
 	l := newLexer(wholeText(text))
@@ -36,11 +36,32 @@ func Split(text string) Script {
 		case !script.Complete():
 			last := &script.Statements[len(script.Statements)-1]
 			last.End, last.Terminated = t.End, semicolon
+		case t.is("SET") && l.atWord("CLI"):
+			script.Statements = append(script.Statements, l.restOfLine(t))
 		case !semicolon:
 			script.Statements = append(script.Statements, Piece{Range: t.Range})
 		}
 	}
 	return script
+}
+
+func (l *lexer) atWord(word string) bool {
+	ahead := *l
+	next := ahead.next()
+	return next.is(word)
+}
+
+// restOfLine reads a statement, from its first token to its semicolon or the end of that token's line.
+func (l *lexer) restOfLine(first token) Piece {
+	piece := Piece{Range: first.Range, Terminated: true}
+	for t := first; !t.is(";"); piece.End = t.End {
+		ahead := *l
+		if t = ahead.next(); t.kind == endToken || t.kind == directiveToken || strings.ContainsAny(l.text[piece.End:t.Start], "\r\n") {
+			break
+		}
+		*l = ahead
+	}
+	return piece
 }
 
 // Complete reports whether the text leaves no statement, quote or comment open.
@@ -58,12 +79,17 @@ func (p Piece) Parse(variables map[string]string) (Statement, error) {
 	return statement, nil
 }
 
+// HasWord reports whether the statement has a keyword, given in upper case, outside quotes and comments.
+func (p Piece) HasWord(word string) bool { return countTokens(p, word) > 0 }
+
 // CountParameters returns the number of "?" in a Piece or a parsed node.
-func CountParameters(n Node) int {
+func CountParameters(n Node) int { return countTokens(n, "?") }
+
+func countTokens(n Node, text string) int {
 	count := 0
 	l := newLexer(wholeText(n.Span().SourceText()))
 	for t := l.next(); t.kind != endToken; t = l.next() {
-		if t.is("?") {
+		if t.is(text) {
 			count++
 		}
 	}

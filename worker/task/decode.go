@@ -29,7 +29,9 @@ type recordDecoder struct {
 	window    *pb.Window
 	partition int32
 	// key is nil if no key column is read.
-	key, value               format.Decoder
+	key, value format.Decoder
+	// recordType is nil unless the source reads one of its topic's types.
+	recordType               format.Decoder
 	keyColumns, valueColumns []*vector.Vector
 	pseudo                   []pseudoColumn
 	clock                    *timeColumn
@@ -72,6 +74,7 @@ func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*rec
 	if d.value, err = format.NewDecoder(scan.Topic.Value, reg); err != nil {
 		return nil, err
 	}
+	d.recordType = format.NewTypeFilter(scan.Topic.Value, reg)
 	d.clock, err = newTimeColumn(scan.Timestamp)
 	return d, err
 }
@@ -86,6 +89,12 @@ func (e *KeyError) Unwrap() error { return e.Err }
 func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, error) {
 	meta := &d.batch.Meta[row]
 	*meta = vector.Meta{Time: r.Time, Headers: r.Headers, Offset: r.Offset, Partition: d.partition, Scan: uint16(d.node.Id)}
+	// This comes first, as other types may have other keys too.
+	if d.recordType != nil && r.Value != nil {
+		if err := format.ValueSchemaHeader.Decode(d.recordType, r.Headers, r.Value, nil, row); err != nil {
+			return rowerror.Undecodable, err
+		}
+	}
 	key := r.Key
 	var start, end int64
 	var err error

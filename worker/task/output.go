@@ -21,6 +21,7 @@ type sink struct {
 	// now is the time by which its rules are applied to a batch.
 	now     int64
 	encoder *format.RecordEncoder
+	headers format.HeaderEncoder
 	clock   *timeColumn
 	table   *tableSink // nil for a stream
 	scratch []byte
@@ -58,6 +59,7 @@ func (t *Task) openOutputs() error {
 				return err
 			}
 			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
+			t.sinks[node].headers.Written = op.Sink.Headers
 			t.sinks[node].to = t.destination(op.Sink.Topic.Name, record.DefaultBatchBytes)
 			if t.sinks[node].table, err = t.newTableSink(node); err != nil {
 				return err
@@ -136,7 +138,10 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 			return rowerror.Unwritable, refusal{s.topic.Name, err}
 		}
 	}
-	r.Key, r.Value, r.Headers, r.Time = encoded.Key, encoded.Value, format.WithoutSchemaHeaders(b.Meta[row].Headers), millis
+	r.Key, r.Value, r.Time = encoded.Key, encoded.Value, millis
+	if r.Headers, err = s.headers.Encode(b.Meta[row].Headers, b.Columns, row); err != nil {
+		return rowerror.Unwritable, err
+	}
 	if err := t.admit(s.to, r, s.now); err != nil {
 		return rowerror.Unwritable, refusal{s.topic.Name, err}
 	}

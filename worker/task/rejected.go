@@ -14,19 +14,35 @@ import (
 // whereCheck gives a second look to a record that could not be decoded. A topic may hold several
 // kinds of record, and one that the query's WHERE rejects is no error for the type of another field.
 type whereCheck struct {
-	// decoder fills the scan's batch, but of the value reads only the time and what the condition needs.
-	decoder   recordDecoder
-	condition *expr.Program
+	plan     *pb.Plan
+	full     *recordDecoder
+	registry registry.Client
+	// conditions are made at the first bad record, since most queries never see one.
+	conditions []scanCondition
+	prepared   bool
 }
 
-// newWhereCheck returns nil unless all of the scan's rows go to one filter, whose answer for a row never changes.
-func newWhereCheck(plan *pb.Plan, full *recordDecoder, reg registry.Client) (_ *whereCheck, err error) {
-	condition := onlyReader(plan, full.node).GetFilter().GetCondition()
-	if condition == nil || expr.IsVolatile(condition) {
-		return nil, nil
+// scanCondition is one of the conditions that all of a scan's rows must meet.
+type scanCondition struct {
+	// decoder fills the scan's batch, but of the value reads only the time and what the condition needs.
+	decoder recordDecoder
+	program *expr.Program
+}
+
+func (c *whereCheck) prepare() {
+	c.prepared = true
+	for _, e := range requiredConditions(c.plan, c.full.node) {
+		// These have been compiled once already. If one failed even so, its records would stay errors.
+		if condition, err := c.compile(e); err == nil {
+			c.conditions = append(c.conditions, condition)
+		}
 	}
+}
+
+func (c *whereCheck) compile(e *pb.Expr) (condition scanCondition, err error) {
+	full := c.full
 	needed := map[*vector.Vector]bool{}
-	expr.Walk(condition, func(e *pb.Expr) bool {
+	expr.Walk(e, func(e *pb.Expr) bool {
 		if e.Op == pb.Expr_OP_COLUMN {
 			needed[full.batch.Columns[e.Index]] = true
 		}
@@ -35,41 +51,34 @@ func newWhereCheck(plan *pb.Plan, full *recordDecoder, reg registry.Client) (_ *
 	if full.clock != nil {
 		needed[full.batch.Columns[full.clock.column]] = true
 	}
-	c := &whereCheck{decoder: *full}
-	c.decoder.valueColumns = slices.Clone(full.valueColumns)
+	condition.decoder = *full
+	condition.decoder.valueColumns = slices.Clone(full.valueColumns)
 	for i, v := range full.valueColumns {
 		if !needed[v] {
-			c.decoder.valueColumns[i] = nil
+			condition.decoder.valueColumns[i] = nil
 		}
 	}
-	if c.decoder.value, err = format.NewDecoder(full.node.GetScan().Topic.Value, reg); err != nil {
-		return nil, err
+	if condition.decoder.value, err = format.NewDecoder(full.node.GetScan().Topic.Value, c.registry); err != nil {
+		return condition, err
 	}
-	c.condition, err = expr.Compile(condition, plan.GetSettings().GetExpressions())
-	return c, err
+	condition.program, err = expr.Compile(e, c.plan.GetSettings().GetExpressions())
+	return condition, err
 }
 
-// onlyReader returns the node that takes a node's rows, or nil if there are several.
-func onlyReader(plan *pb.Plan, of *pb.Node) (reader *pb.Node) {
-	for _, fragment := range plan.Fragments {
-		for _, node := range fragment.Nodes {
-			if !slices.ContainsFunc(node.Inputs, func(input *pb.Port) bool { return input.Node == of.Id }) {
-				continue
-			}
-			if reader != nil {
-				return nil
-			}
-			reader = node
-		}
-	}
-	return reader
-}
-
-// rejects reports whether the filter will drop the record. If so, the row holds enough for it to do that.
+// rejects reports whether the query would drop the record. If so, the row has the record's key and time.
 func (c *whereCheck) rejects(r *record.Record, row int) bool {
-	if c == nil {
-		return false
+	if !c.prepared {
+		c.prepare()
 	}
+	for i := range c.conditions {
+		if c.conditions[i].rejects(r, row) {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *scanCondition) rejects(r *record.Record, row int) bool {
 	batch := c.decoder.batch
 	for _, v := range batch.Columns {
 		v.Clear(row)
@@ -78,6 +87,6 @@ func (c *whereCheck) rejects(r *record.Record, row int) bool {
 		return false
 	}
 	failed := false
-	matches := c.condition.Eval(batch.Columns, len(batch.Meta), []int32{int32(row)}, func(int, error) { failed = true })
+	matches := c.program.Eval(batch.Columns, len(batch.Meta), []int32{int32(row)}, func(int, error) { failed = true })
 	return !failed && !matches.IsTrue(row)
 }

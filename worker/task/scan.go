@@ -8,6 +8,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -45,10 +46,7 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	if err != nil {
 		return nil, err
 	}
-	where, err := newWhereCheck(t.plan, decoder, t.cfg.Registry)
-	if err != nil {
-		return nil, err
-	}
+	where := &whereCheck{plan: t.plan, full: decoder, registry: t.cfg.Registry}
 	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
 	chained, err := t.openChained(base.node, input, start)
 	if err != nil {
@@ -167,8 +165,16 @@ func (in *scanInput) decode() error {
 			r = in.withPartitionTime(*r, now)
 		}
 		reason, err := in.decoder.decode(r, row)
-		if err == nil || (!errors.Is(err, registry.ErrUnavailable) && in.where.rejects(r, row)) {
+		if err == nil {
 			in.good = append(in.good, int32(row))
+			continue
+		}
+		if errors.Is(err, format.ErrOtherType) {
+			in.task.recordsIn++
+			continue
+		}
+		if !errors.Is(err, registry.ErrUnavailable) && in.where.rejects(r, row) {
+			in.passOver(row)
 			continue
 		}
 		if in.fatal(reason, err) {
@@ -183,6 +189,21 @@ func (in *scanInput) decode() error {
 	in.waiting, in.decoded, in.read.Records = in.good, records[:row], in.read.Records[row:]
 	in.markAhead(now)
 	return stop
+}
+
+// passOver takes a row that was only partly decoded, and that WHERE rejects. In a table it still ends its key's earlier row.
+func (in *scanInput) passOver(row int) {
+	if !in.base.node.Table {
+		in.task.recordsIn++
+		return
+	}
+	in.decoder.batch.Meta[row].Flags |= vector.Delete
+	for _, v := range in.decoder.valueColumns {
+		if v != nil {
+			v.Clear(row)
+		}
+	}
+	in.good = append(in.good, int32(row))
 }
 
 func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {

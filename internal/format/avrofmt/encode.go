@@ -22,7 +22,9 @@ type writer func(dst []byte, v *vector.Vector, row int) ([]byte, error)
 // NewWriter implements [codec.Schema].
 func (n *Node) NewWriter(layout codec.Layout) (codec.Writer, error) {
 	if !layout.Unwrapped {
-		branch := slices.IndexFunc(n.branches(), func(b *Node) bool { return b.Kind == Record })
+		branch := slices.IndexFunc(n.branches(), func(b *Node) bool {
+			return b.Kind == Record && (layout.RecordType == "" || b.Name == layout.RecordType)
+		})
 		if branch < 0 {
 			return nil, fmt.Errorf("the Avro type %s is not a record", n.Name)
 		}

@@ -45,7 +45,9 @@ type Layout struct {
 	Unwrapped bool
 	Delimiter string
 	FullName  string
-	Nulls     pb.ProtobufNulls
+	// RecordType is the name by which readers tell these records from the topic's others.
+	RecordType string
+	Nulls      pb.ProtobufNulls
 	// ISOTimes means that times are written as ISO 8601 text, not as numbers.
 	ISOTimes bool
 }
@@ -54,12 +56,13 @@ type Layout struct {
 func LayoutOf(serde *pb.Serde) Layout {
 	columns := types.FieldsFromProto(serde.GetColumns())
 	return Layout{
-		Columns:   columns,
-		Unwrapped: serde.GetUnwrapped() && len(columns) == 1,
-		Delimiter: serde.GetDelimiter(),
-		FullName:  serde.GetFullName(),
-		Nulls:     serde.GetProtobufNulls(),
-		ISOTimes:  serde.GetIsoTimes(),
+		Columns:    columns,
+		Unwrapped:  serde.GetUnwrapped() && len(columns) == 1,
+		Delimiter:  serde.GetDelimiter(),
+		FullName:   serde.GetFullName(),
+		RecordType: serde.GetRecordType(),
+		Nulls:      serde.GetProtobufNulls(),
+		ISOTimes:   serde.GetIsoTimes(),
 	}
 }
 

@@ -19,7 +19,14 @@ type Schema interface {
 	NewDecoder(layout Layout) (Decoder, error)
 	// NewWriter returns a writer of payloads that follow the schema.
 	NewWriter(layout Layout) (Writer, error)
+	// Defines reports whether a payload may be a record with the full name.
+	Defines(recordType string) (bool, error)
+	// TypeNamer returns a function for one goroutine.
+	TypeNamer() TypeNamer
 }
+
+// TypeNamer returns the full name of a payload's type of record.
+type TypeNamer func(payload []byte) (string, error)
 
 var (
 	// ErrTooManyElements means that one key or value holds more elements than the limit.

@@ -1,6 +1,7 @@
 package jsonschema
 
 import (
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -30,6 +31,10 @@ func Derive(layout codec.Layout) (*registry.Schema, error) {
 	text := define(layout.Type())
 	if layout.Unwrapped {
 		text = "{" + nullable(layout.Type()) + "}"
+	}
+	if layout.RecordType != "" {
+		title, _ := json.Marshal(layout.RecordType) // A string cannot fail.
+		text = `{"title":` + string(title) + "," + text[1:]
 	}
 	return &registry.Schema{Type: registry.JSON, Text: text}, nil
 }

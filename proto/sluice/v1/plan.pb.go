@@ -350,7 +350,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -2891,7 +2891,9 @@ type Sink struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Topic *Topic                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
 	// Set if a column stamps the records.
-	Timestamp     *TimestampColumn `protobuf:"bytes,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	Timestamp *TimestampColumn `protobuf:"bytes,2,opt,name=timestamp,proto3" json:"timestamp,omitempty"`
+	// One for each of the input's last columns, which come after the values.
+	Headers       []*SinkHeader `protobuf:"bytes,3,rep,name=headers,proto3" json:"headers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2940,6 +2942,67 @@ func (x *Sink) GetTimestamp() *TimestampColumn {
 	return nil
 }
 
+func (x *Sink) GetHeaders() []*SinkHeader {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
+// SinkHeader says which of a record's headers a column gives.
+type SinkHeader struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	// The column is an array of all the headers, and there is no key.
+	All           bool `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SinkHeader) Reset() {
+	*x = SinkHeader{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SinkHeader) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SinkHeader) ProtoMessage() {}
+
+func (x *SinkHeader) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SinkHeader.ProtoReflect.Descriptor instead.
+func (*SinkHeader) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *SinkHeader) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *SinkHeader) GetAll() bool {
+	if x != nil {
+		return x.All
+	}
+	return false
+}
+
 // Deliver hands its input to the client of a push or pull query.
 type Deliver struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2950,7 +3013,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2962,7 +3025,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2975,7 +3038,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -3006,7 +3069,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3018,7 +3081,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3031,7 +3094,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -3109,7 +3172,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3121,7 +3184,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3134,7 +3197,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -3197,7 +3260,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3209,7 +3272,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3222,7 +3285,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -3254,7 +3317,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3266,7 +3329,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3279,7 +3342,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3335,7 +3398,7 @@ type WrittenResults_Range struct {
 
 func (x *WrittenResults_Range) Reset() {
 	*x = WrittenResults_Range{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3347,7 +3410,7 @@ func (x *WrittenResults_Range) String() string {
 func (*WrittenResults_Range) ProtoMessage() {}
 
 func (x *WrittenResults_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3591,10 +3654,15 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\fleft_columns\x18\x03 \x03(\x05R\vleftColumns\"P\n" +
 	"\x11ForeignKeyResolve\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x12\n" +
-	"\x04keys\x18\x02 \x01(\x05R\x04keys\"h\n" +
+	"\x04keys\x18\x02 \x01(\x05R\x04keys\"\x99\x01\n" +
 	"\x04Sink\x12&\n" +
 	"\x05topic\x18\x01 \x01(\v2\x10.sluice.v1.TopicR\x05topic\x128\n" +
-	"\ttimestamp\x18\x02 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\".\n" +
+	"\ttimestamp\x18\x02 \x01(\v2\x1a.sluice.v1.TimestampColumnR\ttimestamp\x12/\n" +
+	"\aheaders\x18\x03 \x03(\v2\x15.sluice.v1.SinkHeaderR\aheaders\"0\n" +
+	"\n" +
+	"SinkHeader\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x10\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\".\n" +
 	"\aDeliver\x12\x19\n" +
 	"\x05limit\x18\x01 \x01(\x03H\x00R\x05limit\x88\x01\x01B\b\n" +
 	"\x06_limit\"\x85\x03\n" +
@@ -3694,7 +3762,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(JoinKind)(0),                // 0: sluice.v1.JoinKind
 	(ScanColumn_Part)(0),         // 1: sluice.v1.ScanColumn.Part
@@ -3733,18 +3801,19 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*ForeignKeySubscribe)(nil),  // 34: sluice.v1.ForeignKeySubscribe
 	(*ForeignKeyResolve)(nil),    // 35: sluice.v1.ForeignKeyResolve
 	(*Sink)(nil),                 // 36: sluice.v1.Sink
-	(*Deliver)(nil),              // 37: sluice.v1.Deliver
-	(*PullPlan)(nil),             // 38: sluice.v1.PullPlan
-	(*Summary)(nil),              // 39: sluice.v1.Summary
-	(*SortKey)(nil),              // 40: sluice.v1.SortKey
-	(*Expr)(nil),                 // 41: sluice.v1.Expr
-	(*WrittenResults_Range)(nil), // 42: sluice.v1.WrittenResults.Range
-	(*Field)(nil),                // 43: sluice.v1.Field
-	(*Topic)(nil),                // 44: sluice.v1.Topic
-	(*Window)(nil),               // 45: sluice.v1.Window
-	(*Type)(nil),                 // 46: sluice.v1.Type
-	(*ValueList)(nil),            // 47: sluice.v1.ValueList
-	(*Value)(nil),                // 48: sluice.v1.Value
+	(*SinkHeader)(nil),           // 37: sluice.v1.SinkHeader
+	(*Deliver)(nil),              // 38: sluice.v1.Deliver
+	(*PullPlan)(nil),             // 39: sluice.v1.PullPlan
+	(*Summary)(nil),              // 40: sluice.v1.Summary
+	(*SortKey)(nil),              // 41: sluice.v1.SortKey
+	(*Expr)(nil),                 // 42: sluice.v1.Expr
+	(*WrittenResults_Range)(nil), // 43: sluice.v1.WrittenResults.Range
+	(*Field)(nil),                // 44: sluice.v1.Field
+	(*Topic)(nil),                // 45: sluice.v1.Topic
+	(*Window)(nil),               // 46: sluice.v1.Window
+	(*Type)(nil),                 // 47: sluice.v1.Type
+	(*ValueList)(nil),            // 48: sluice.v1.ValueList
+	(*Value)(nil),                // 49: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -3754,13 +3823,13 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	14, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	43, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	44, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	11, // 8: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
 	14, // 9: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
 	7,  // 10: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
-	42, // 11: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	43, // 11: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
 	13, // 12: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	43, // 13: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	44, // 13: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	15, // 14: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	18, // 15: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	20, // 16: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
@@ -3775,55 +3844,56 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	33, // 25: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
 	19, // 26: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
 	36, // 27: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	37, // 28: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	38, // 28: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	23, // 29: sluice.v1.Node.union:type_name -> sluice.v1.Union
 	24, // 30: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
 	34, // 31: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
 	35, // 32: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	44, // 33: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	45, // 33: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
 	16, // 34: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
 	17, // 35: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
 	1,  // 36: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	41, // 37: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	41, // 38: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	41, // 39: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	45, // 40: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	42, // 37: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	42, // 38: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	42, // 39: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	46, // 40: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
 	27, // 41: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	45, // 42: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	46, // 42: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
 	2,  // 43: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	41, // 44: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	46, // 45: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	42, // 44: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	47, // 45: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
 	0,  // 46: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	41, // 47: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	42, // 47: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
 	28, // 48: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
 	28, // 49: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
 	28, // 50: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
 	0,  // 51: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
 	0,  // 52: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
 	0,  // 53: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	44, // 54: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	45, // 54: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
 	17, // 55: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	47, // 56: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 57: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 58: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	39, // 59: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	43, // 60: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	26, // 61: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	41, // 62: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	41, // 63: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	40, // 64: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 65: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	41, // 66: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 67: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	46, // 68: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	41, // 69: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	48, // 70: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	11, // 71: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	72, // [72:72] is the sub-list for method output_type
-	72, // [72:72] is the sub-list for method input_type
-	72, // [72:72] is the sub-list for extension type_name
-	72, // [72:72] is the sub-list for extension extendee
-	0,  // [0:72] is the sub-list for field type_name
+	37, // 56: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	48, // 57: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 58: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 59: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	40, // 60: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	44, // 61: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	26, // 62: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	42, // 63: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	42, // 64: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	41, // 65: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 66: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	42, // 67: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 68: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	47, // 69: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	42, // 70: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	49, // 71: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	11, // 72: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	73, // [73:73] is the sub-list for method output_type
+	73, // [73:73] is the sub-list for method input_type
+	73, // [73:73] is the sub-list for extension type_name
+	73, // [73:73] is the sub-list for extension extendee
+	0,  // [0:73] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -3856,16 +3926,16 @@ func file_sluice_v1_plan_proto_init() {
 	file_sluice_v1_plan_proto_msgTypes[15].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[26].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[33].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[34].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[35].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[36].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   39,
+			NumMessages:   40,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

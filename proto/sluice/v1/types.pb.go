@@ -999,7 +999,9 @@ type Serde struct {
 	FullName      string        `protobuf:"bytes,7,opt,name=full_name,json=fullName,proto3" json:"full_name,omitempty"`
 	ProtobufNulls ProtobufNulls `protobuf:"varint,8,opt,name=protobuf_nulls,json=protobufNulls,proto3,enum=sluice.v1.ProtobufNulls" json:"protobuf_nulls,omitempty"`
 	// JSON and DELIMITED only: times are written as ISO 8601 text, not as numbers.
-	IsoTimes      bool `protobuf:"varint,9,opt,name=iso_times,json=isoTimes,proto3" json:"iso_times,omitempty"`
+	IsoTimes bool `protobuf:"varint,9,opt,name=iso_times,json=isoTimes,proto3" json:"iso_times,omitempty"`
+	// The full name of the only type of record to read from a topic that has several. Empty: all.
+	RecordType    string `protobuf:"bytes,10,opt,name=record_type,json=recordType,proto3" json:"record_type,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1095,6 +1097,13 @@ func (x *Serde) GetIsoTimes() bool {
 		return x.IsoTimes
 	}
 	return false
+}
+
+func (x *Serde) GetRecordType() string {
+	if x != nil {
+		return x.RecordType
+	}
+	return ""
 }
 
 // Window describes an aggregate's windows, or the window suffix of a topic's keys.
@@ -1408,7 +1417,7 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x0eSkippedRecords\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05first\x18\x03 \x01(\tR\x05first\"\xcc\x02\n" +
+	"\x05first\x18\x03 \x01(\tR\x05first\"\xed\x02\n" +
 	"\x05Serde\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1c\n" +
@@ -1418,7 +1427,10 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\tschema_id\x18\x06 \x01(\x05R\bschemaId\x12\x1b\n" +
 	"\tfull_name\x18\a \x01(\tR\bfullName\x12?\n" +
 	"\x0eprotobuf_nulls\x18\b \x01(\x0e2\x18.sluice.v1.ProtobufNullsR\rprotobufNulls\x12\x1b\n" +
-	"\tiso_times\x18\t \x01(\bR\bisoTimes\"\xa9\x01\n" +
+	"\tiso_times\x18\t \x01(\bR\bisoTimes\x12\x1f\n" +
+	"\vrecord_type\x18\n" +
+	" \x01(\tR\n" +
+	"recordType\"\xa9\x01\n" +
 	"\x06Window\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.WindowKindR\x04kind\x12\x17\n" +
 	"\asize_ms\x18\x02 \x01(\x03R\x06sizeMs\x12\x1d\n" +
