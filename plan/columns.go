@@ -2,10 +2,8 @@ package plan
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
-	"github.com/sluice-sql/sluice/internal/eval/javatime"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -118,38 +116,4 @@ func declarations(kind syntax.SourceKind, columns []*pb.Column) ([]*syntax.Colum
 		defs = append(defs, def)
 	}
 	return defs, nil
-}
-
-// readTimestamp checks TIMESTAMP and TIMESTAMP_FORMAT against the columns.
-func (d *definition) readTimestamp() error {
-	p, pattern := d.with["TIMESTAMP"], d.with["TIMESTAMP_FORMAT"]
-	if p == nil {
-		if pattern != nil {
-			return syntax.Errorf(pattern, "TIMESTAMP_FORMAT needs a TIMESTAMP property that names a STRING column")
-		}
-		return nil
-	}
-	name, err := syntax.ParseName(p.Value.Text)
-	if err != nil {
-		name = strings.ToUpper(p.Value.Text) // inside a string, a reserved word needs no quotes
-	}
-	names := columnNames(d.source.GetColumns())
-	i := slices.Index(names, name)
-	if i < 0 {
-		return suggestName(syntax.Errorf(p.Value, "TIMESTAMP names %s, which is not a column of %s", syntax.QuoteName(name), describe(d.source)), name, names)
-	}
-	switch t := types.FromProto(d.source.GetColumns()[i].GetType()); {
-	case t.Kind == types.KindString && pattern == nil:
-		// It holds ISO 8601.
-	case t.Kind == types.KindString:
-		if _, err := javatime.Compile(pattern.Value.Text); err != nil {
-			return syntax.Errorf(pattern.Value, "bad TIMESTAMP_FORMAT: %w", err)
-		}
-	case t.Kind != types.KindBigInt && t.Kind != types.KindTimestamp:
-		return syntax.Errorf(p, "the timestamp column %s is of type %s, but must be a BIGINT, a TIMESTAMP, or a STRING", name, t)
-	case pattern != nil:
-		return syntax.Errorf(pattern, "TIMESTAMP_FORMAT is only for a STRING column, and %s is a %s", name, t).Suggest("remove it")
-	}
-	d.source.TimestampColumn, d.source.TimestampPattern = name, d.with.text("TIMESTAMP_FORMAT")
-	return nil
 }

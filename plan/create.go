@@ -145,6 +145,9 @@ func (d *definition) readColumns(ctx context.Context) ([]*pb.Column, error) {
 // addInferred adds a side's columns from the registry, and leaves the set in the order keys, values, headers.
 func (d *definition) addInferred(ctx context.Context, s side, set *columnSet) error {
 	fields, err := d.infer(ctx, s)
+	if err == nil && d.hasEnvelope() {
+		fields, err = d.openEnvelope(s, fields, set.columns)
+	}
 	if err != nil {
 		return err
 	}
@@ -220,6 +223,9 @@ func (d *definition) finish(ctx context.Context, declared []*pb.Column, defaults
 			return err
 		}
 	}
+	if err := d.readEncodings(); err != nil {
+		return err
+	}
 	if err := d.readTimestamp(); err != nil {
 		return err
 	}
@@ -244,6 +250,9 @@ func (d *definition) finish(ctx context.Context, declared []*pb.Column, defaults
 }
 
 func (d *definition) registerSchemas(ctx context.Context, writes bool) error {
+	if format.ReadOnlyProperty(d.source.GetTopic().GetValue()) != "" {
+		return nil // The columns' schema is not the records', and would stand in their producer's way.
+	}
 	for _, s := range sides {
 		if err := d.register(ctx, d.change, d.formatAt(s), s.of(d.source.GetTopic()), writes); err != nil {
 			return err

@@ -52,7 +52,7 @@ func (c *compiler) deleteTarget(name syntax.Name) (*pb.Source, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := checkWritable(table, name, "delete from"); err != nil {
+	if err := checkEncodable(table, name, "delete from"); err != nil {
 		return nil, err
 	}
 	switch {

@@ -39,7 +39,7 @@ func InsertLayout(catalog *pb.Catalog, target syntax.Name, columns []syntax.Name
 	if err != nil {
 		return nil, err
 	}
-	if err := checkWritable(source, target, "insert into"); err != nil {
+	if err := checkEncodable(source, target, "insert into"); err != nil {
 		return nil, err
 	}
 	if source.GetTopic().GetWindow() != nil {

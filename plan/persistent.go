@@ -110,7 +110,7 @@ func (d *definition) sink() *pb.Sink {
 		if sink.GetTopic().GetWindow() != nil && !isKey(d.source.GetColumns()[i]) {
 			i += 2 // the window's bounds come between the keys and the values
 		}
-		sink.Timestamp = &pb.TimestampColumn{Column: int32(i), Pattern: d.source.GetTimestampPattern()}
+		sink.Timestamp = &pb.TimestampColumn{Column: int32(i), Pattern: d.source.GetTimestampPattern(), Members: d.source.GetTimestampMembers()}
 	}
 	return sink
 }
@@ -250,7 +250,7 @@ func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*p
 	if err != nil {
 		return nil, err
 	}
-	if err := checkWritable(target, name, "insert into"); err != nil {
+	if err := checkEncodable(target, name, "insert into"); err != nil {
 		return nil, err
 	}
 	if target.GetTable() {

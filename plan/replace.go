@@ -63,7 +63,7 @@ var fixedAspects = []struct {
 	{"record type", func(s *pb.Source) string { return cmp.Or(s.GetTopic().GetValue().GetRecordType(), "any") }},
 	{"window", func(s *pb.Source) string { return describeKeyWindow(s.GetTopic().GetWindow()) }},
 	{"TTL", func(s *pb.Source) string { return cmp.Or(describeTTL(s.GetTtlMs()), "none") }},
-	{"timestamp column", func(s *pb.Source) string { return cmp.Or(s.GetTimestampColumn(), "none") }},
+	{"timestamp column", describeTimestamp},
 	{"timestamp format", func(s *pb.Source) string { return cmp.Or(s.GetTimestampPattern(), "none") }},
 }
 
@@ -72,6 +72,9 @@ func describeFormat(serde *pb.Serde) string {
 	text := format.Name(serde.GetFormat())
 	if serde.GetUnwrapped() && format.CanWrap(serde.GetFormat()) {
 		text += " (unwrapped)"
+	}
+	if serde.GetEnvelope() != pb.Envelope_ENVELOPE_UNSPECIFIED {
+		text += " (in Debezium's envelope)"
 	}
 	if serde.GetIsoTimes() {
 		text += " (with ISO 8601 times)"
@@ -126,6 +129,9 @@ func (c *compiler) alterSource(ctx context.Context, s *syntax.AlterSource) (*Cha
 	}
 	change := c.newChange()
 	change.Catalog.PutSources, change.Message = []*pb.Source{source}, "Altered "+describe(source)
+	if format.ReadOnlyProperty(value) != "" {
+		return change, nil
+	}
 	return change, c.register(ctx, change, s.Name, value, false)
 }
 

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -68,6 +69,9 @@ func (d *definition) newSerde(s side, inherited *pb.Serde) (*pb.Serde, error) {
 	case name != "":
 	case inherited != nil:
 		name = format.Name(inherited.GetFormat())
+	case s == keySide && d.hasEnvelope():
+		// Debezium's keys are records, which the usual default would misread.
+		name = cmp.Or(d.with.text("VALUE_FORMAT"), d.settings.text(defaultValueFormat))
 	case s == keySide:
 		name = d.settings.text(defaultKeyFormat)
 	default:
@@ -176,6 +180,11 @@ func (d *definition) finishSerde(s side) error {
 		}
 	} else if err := d.wrapValue(serde); err != nil {
 		return err
+	}
+	if d.hasEnvelope() {
+		if err := d.readEnvelope(s, serde); err != nil {
+			return err
+		}
 	}
 	return checkSerde(d.formatAt(s), s, serde)
 }

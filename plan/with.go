@@ -74,6 +74,10 @@ var withProperties = map[string]withProperty{
 	recordType:                               {overTopic, nil},
 	"WRAP_SINGLE_VALUE":                      {anyCreate, boolean},
 
+	envelope:        {overTopic, oneOf("debezium")},
+	timeUnit:        {overTopic, nil},
+	decimalEncoding: {overTopic, oneOf("number", "base64")},
+
 	"TIMESTAMP":        {anyCreate, nil},
 	"TIMESTAMP_FORMAT": {anyCreate, nil},
 	"TIME_AHEAD":       {anyCreate, nil},

@@ -125,7 +125,7 @@ func (e *engine) assertSource(assert *syntax.AssertSource) error {
 		"FORMAT":            {format.Name(topic.Key.Format), format.Name(topic.Value.Format)},
 		"WRAP_SINGLE_VALUE": {fmt.Sprint(!topic.Value.Unwrapped)},
 		"WINDOW_TYPE":       {windowType(topic.Window)},
-		"TIMESTAMP":         {source.TimestampColumn},
+		"TIMESTAMP":         {plan.TimestampName(source)},
 		"TIMESTAMP_FORMAT":  {source.TimestampPattern},
 	}
 	for _, property := range assert.With {

@@ -123,7 +123,7 @@ func extendedTables(d *pb.SourceDescription) []*pb.ResultTable {
 	about.Add("Key format", format.Name(source.Topic.Key.GetFormat()))
 	about.Add("Value format", format.Name(source.Topic.Value.GetFormat()))
 	about.Add("Window", windowText(source.Topic.Window))
-	about.Add("Timestamp column", source.TimestampColumn)
+	about.Add("Timestamp column", plan.TimestampName(source))
 	about.Add("Statement", source.Statement)
 	tables := []*pb.ResultTable{about.ResultTable}
 	if len(d.Writers) > 0 {

@@ -51,7 +51,7 @@ func describeSource(d *pb.SourceDescription, extended bool) object {
 	}
 	return object{
 		"name", source.Name, "windowType", windowType(topic.Window), "readQueries", lists.Map(d.Readers, listQuery), "writeQueries", lists.Map(d.Writers, listQuery),
-		"fields", lists.Map(source.Columns, describeColumn), "type", plan.KindOf(source), "timestamp", source.TimestampColumn,
+		"fields", lists.Map(source.Columns, describeColumn), "type", plan.KindOf(source), "timestamp", plan.TimestampName(source),
 		"statistics", "", "errorStats", "", "extended", extended,
 		"keyFormat", format.Name(topic.Key.GetFormat()), "valueFormat", format.Name(topic.Value.GetFormat()),
 		"topic", topic.Name, "partitions", partitions, "replication", replication, "statement", source.Statement,

@@ -131,10 +131,10 @@ func NewDecoder(serde *pb.Serde, reg registry.Client) (Decoder, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case len(layout.Columns) == 0:
+	case len(layout.Columns) == 0 && layout.Envelope == pb.Envelope_ENVELOPE_UNSPECIFIED:
 		return none{}, nil
 	case def.language == nil:
-		return def.decoder(layout)
+		return inEnvelope(layout, def.decoder)
 	case reg == nil:
 		return nil, noRegistry(serde)
 	}

@@ -135,7 +135,7 @@ func (d *framedDecoder) compile(name schemaName) (Decoder, error) {
 	if err = errors.Join(err, schema.CheckReadable()); err != nil {
 		return nil, unusableSchema{fmt.Errorf("%s cannot be read: %w", name, err)}
 	}
-	return parsed.NewDecoder(d.layout)
+	return decoderOf(parsed, d.layout)
 }
 
 // newFramedWriter returns a writer that finds its schema's id when it is first called.

@@ -12,10 +12,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// ErrOtherType means that a record is sound, but not of the type that the serde selects.
-var ErrOtherType = errors.New("the record is of another type")
-
-// NewTypeFilter returns a decoder that fills no column, and gives [ErrOtherType] for a value
+// NewTypeFilter returns a decoder that fills no column, and gives [ErrNoRow] for a value
 // that is not of the serde's record type. It returns nil if the serde selects none.
 func NewTypeFilter(serde *pb.Serde, reg registry.Client) Decoder {
 	language := definitions[serde.GetFormat()].language
@@ -50,7 +47,7 @@ func (c typeCheck) Decode(payload []byte, _ []*vector.Vector, _ int) error {
 	if errors.Is(err, ErrNull) {
 		return nil // Like a tombstone, it has no type.
 	} else if err == nil && name != c.wanted {
-		return ErrOtherType
+		return ErrNoRow
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 const (
@@ -76,6 +77,15 @@ func TestRowsAllocateNothing(t *testing.T) {
 // BenchmarkSweep reads and writes a row of one column, of each type in each format that has it. See make bench-sweep.
 func BenchmarkSweep(b *testing.B) {
 	var costs vectortest.Costs
+	measure := func(what string, step func()) {
+		b.Run(what, func(b *testing.B) {
+			costs.Measure(b, what, func() {
+				for range vector.BatchRows {
+					step()
+				}
+			})
+		})
+	}
 	for _, column := range []struct{ sqlType, value string }{
 		{"BOOLEAN", `true`}, {"INT", `20417`}, {"BIGINT", `1798761600123`}, {"DOUBLE", `1234.5678`},
 		{"DECIMAL(12, 2)", `73194.02`}, {"DECIMAL(30, 4)", `12345678901234567890123.4567`},
@@ -91,16 +101,12 @@ func BenchmarkSweep(b *testing.B) {
 			}
 			decodeRow, encodeRow := workload(name, "C "+column.sqlType, `{"C":`+column.value+`}`, all)
 			for way, step := range map[string]func(){"read": decodeRow, "write": encodeRow} {
-				what := way + " " + column.sqlType + " in " + name
-				b.Run(what, func(b *testing.B) {
-					costs.Measure(b, what, func() {
-						for range vector.BatchRows {
-							step()
-						}
-					})
-				})
+				measure(way+" "+column.sqlType+" in "+name, step)
 			}
 		}
+	}
+	for _, c := range changes(b, pb.Envelope_ENVELOPE_DEBEZIUM_TABLE) {
+		measure("read four columns from "+c.name, c.decodeRow())
 	}
 	b.Log(costs)
 }

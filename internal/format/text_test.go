@@ -35,7 +35,7 @@ func TestReadingPlainFormats(t *testing.T) {
 		{"JSON", "a STRING", `{"a":"\ud83d\ude80\ud83d \/\u0001"}`, "{\"A\":\"🚀\uFFFD /\\u0001\"}"},
 		{"JSON", "a STRING", "{\"a\":\"\xff\"}", "error: not valid UTF-8"},
 		{"JSON", "a BOOLEAN", `{"a":"true"}`, "error: does not match the type BOOLEAN"},
-		{"JSON", "a TIME", `{"a":86400000}`, "error: within a day"},
+		{"JSON", "a TIME", `{"a":86400000}`, "error: not a plausible TIME"},
 		{"JSON", "a DATE, b BYTES", `{"a":"-3","b":"aGk"}`, `{"A":-3,"B":"aGk="}`},
 		{"JSON", "m MAP<STRING,INT>", `{"m":{"k":1,"j":2,"k":3}}`, `{"M":{"k":3,"j":2}}`},
 		{"JSON", "m MAP<STRING,INT>", `{"m":{` + strings.Repeat(`"k":1,"j":2,`, 40) + `"k":3}}`, `{"M":{"k":3,"j":2}}`},

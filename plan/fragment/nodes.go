@@ -61,7 +61,7 @@ func scan(op *logical.Scan, out layout) *pb.Scan {
 		s.Columns = append(s.Columns, column.From)
 	}
 	if op.Time != nil {
-		s.Timestamp = &pb.TimestampColumn{Column: out.position(op.Time.ID), Pattern: op.Source.TimestampPattern}
+		s.Timestamp = &pb.TimestampColumn{Column: out.position(op.Time.ID), Pattern: op.Source.TimestampPattern, Members: op.Source.TimestampMembers}
 	}
 	return s
 }

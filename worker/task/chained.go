@@ -95,7 +95,7 @@ func (t *Task) columnTime(node *pb.Node) (func(*record.Record) int64, error) {
 	}
 	at := scan.Timestamp.Column
 	decoder, err := newRecordDecoder(&pb.Node{Id: node.Id, Columns: node.Columns[at : at+1], Operator: &pb.Node_Scan{Scan: &pb.Scan{
-		Topic: scan.Topic, Columns: scan.Columns[at : at+1], Timestamp: &pb.TimestampColumn{Pattern: scan.Timestamp.Pattern},
+		Topic: scan.Topic, Columns: scan.Columns[at : at+1], Timestamp: &pb.TimestampColumn{Pattern: scan.Timestamp.Pattern, Members: scan.Timestamp.Members},
 	}}}, t.cfg.Partition, t.cfg.Registry)
 	return func(r *record.Record) int64 {
 		decoder.batch.Reset(1)

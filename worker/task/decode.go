@@ -28,6 +28,7 @@ type recordDecoder struct {
 	node      *pb.Node
 	window    *pb.Window
 	partition int32
+	envelope  pb.Envelope
 	// key is nil if no key column is read.
 	key, value format.Decoder
 	// recordType is nil unless the source reads one of its topic's types.
@@ -45,7 +46,7 @@ type pseudoColumn struct {
 func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*recordDecoder, error) {
 	scan := node.GetScan()
 	d := &recordDecoder{
-		batch: newBatch(node), node: node, window: scan.Topic.Window, partition: partition,
+		batch: newBatch(node), node: node, window: scan.Topic.Window, partition: partition, envelope: scan.Topic.Value.GetEnvelope(),
 		keyColumns:   make([]*vector.Vector, len(scan.Topic.Key.GetColumns())),
 		valueColumns: make([]*vector.Vector, len(scan.Topic.Value.GetColumns())),
 	}
@@ -107,6 +108,9 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 		err = format.KeySchemaHeader.Decode(d.key, r.Headers, key, d.keyColumns, row)
 	}
 	if key == nil || err != nil {
+		if err := d.eventWithoutRow(r, row); err != nil {
+			return rowerror.Undecodable, err
+		}
 		if err != nil && !errors.Is(err, format.ErrNull) {
 			return rowerror.Undecodable, &KeyError{err}
 		}
@@ -116,6 +120,9 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 		meta.Flags |= vector.NullKey
 	}
 	if r.Value == nil {
+		if d.envelope == pb.Envelope_ENVELOPE_DEBEZIUM_STREAM {
+			return rowerror.NullValue, format.ErrNoRow // It follows a delete, for the sake of compaction.
+		}
 		meta.Flags |= vector.Delete
 	} else if err := format.ValueSchemaHeader.Decode(d.value, r.Headers, r.Value, d.valueColumns, row); err != nil {
 		if !errors.Is(err, format.ErrNull) {
@@ -137,6 +144,18 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 		}
 	}
 	return "", nil
+}
+
+// eventWithoutRow returns the error of a change event that is about no one row, and so has no key that fits.
+func (d *recordDecoder) eventWithoutRow(r *record.Record, row int) error {
+	if d.envelope != pb.Envelope_ENVELOPE_DEBEZIUM_TABLE || r.Value == nil {
+		return nil
+	}
+	err := format.ValueSchemaHeader.Decode(d.value, r.Headers, r.Value, d.valueColumns, row)
+	if errors.Is(err, format.ErrTruncate) || errors.Is(err, format.ErrNoRow) || errors.Is(err, registry.ErrUnavailable) {
+		return err
+	}
+	return nil
 }
 
 func (d *recordDecoder) fillPseudo(r *record.Record, row int, start, end int64) {
@@ -191,12 +210,13 @@ func setBytes(out *vector.Vector, row int, value []byte) {
 // timeColumn reads a record's time from a column. A nil one keeps the row's own time.
 type timeColumn struct {
 	column  int32
+	members []int32
 	pattern *javatime.Pattern
 }
 
 func newTimeColumn(c *pb.TimestampColumn) (column *timeColumn, err error) {
 	if c != nil {
-		column = &timeColumn{column: c.Column}
+		column = &timeColumn{column: c.Column, members: c.Members}
 		if c.Pattern != "" {
 			column.pattern, err = javatime.Compile(c.Pattern)
 		}
@@ -204,10 +224,22 @@ func newTimeColumn(c *pb.TimestampColumn) (column *timeColumn, err error) {
 	return column, err
 }
 
+// find returns the vector that has the time, or else the STRUCT around it that is NULL.
+func (c *timeColumn) find(b *vector.Batch, row int) *vector.Vector {
+	v := b.Columns[c.column]
+	for _, member := range c.members {
+		if v.IsNull(row) {
+			break
+		}
+		v = v.Children[member]
+	}
+	return v
+}
+
 func (c *timeColumn) read(b *vector.Batch, row int) (millis int64, err error) {
 	millis = b.Meta[row].Time
 	if c != nil {
-		switch v := b.Columns[c.column]; {
+		switch v := c.find(b, row); {
 		case v.IsNull(row):
 			// A delete has no value to take a time from, and must not be lost for that.
 			if b.Meta[row].Flags&vector.Delete == 0 {

@@ -169,7 +169,7 @@ func (in *scanInput) decode() error {
 			in.good = append(in.good, int32(row))
 			continue
 		}
-		if errors.Is(err, format.ErrOtherType) {
+		if errors.Is(err, format.ErrNoRow) {
 			in.task.recordsIn++
 			continue
 		}
@@ -208,7 +208,9 @@ func (in *scanInput) passOver(row int) {
 
 func (in *scanInput) fatal(reason rowerror.Reason, err error) bool {
 	settings := in.task.plan.Settings
-	return errors.Is(err, registry.ErrUnavailable) ||
+	// To go on past a truncate leaves a whole table wrong, which only an ON_ERROR of the user's may choose.
+	choseToGoOn := settings.GetDiscard() || settings.GetDeadLetters() != nil
+	return errors.Is(err, registry.ErrUnavailable) || errors.Is(err, format.ErrTruncate) && !choseToGoOn ||
 		reason == rowerror.Undecodable && settings.GetFailOnBadRecord() ||
 		reason == rowerror.BadTimestamp && settings.GetFailOnBadTimestamp()
 }

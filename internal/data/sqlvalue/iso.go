@@ -20,6 +20,8 @@ func ParseTimestamp(text []byte) (int64, error) {
 			millis += s.clock()
 		}
 		millis -= s.offset()
+	} else if len(text) > len(time.DateOnly) {
+		s.skip('Z') // as Debezium's IsoDate ends
 	}
 	if !s.done() {
 		return 0, notATimestamp(text)

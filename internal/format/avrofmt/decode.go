@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -25,13 +26,13 @@ type decoder struct {
 func (n *Node) NewDecoder(layout codec.Layout) (codec.Decoder, error) {
 	d := &decoder{root: n}
 	if layout.Unwrapped {
-		d.bare = newReader(n, layout.Type())
+		d.bare = newReader(n, layout.Type(), layout.TypeEncoding())
 		return d, nil
 	}
 	for _, branch := range n.branches() {
 		var record *recordReader
 		if branch.Kind == Record {
-			record = newRecordReader(branch, layout.Columns)
+			record = newRecordReader(branch, layout.Columns, layout.Encoding)
 		}
 		d.records = append(d.records, record)
 	}
@@ -92,14 +93,14 @@ type target struct {
 	read   reader
 }
 
-func newRecordReader(n *Node, columns []types.Field) *recordReader {
+func newRecordReader(n *Node, columns []types.Field, e codec.Encoding) *recordReader {
 	r := &recordReader{}
 	for _, field := range n.Fields {
 		r.fields = append(r.fields, fieldReader{name: field.Name, node: field.Node})
 	}
 	for column, i := range codec.Match(columns, n.names()) {
 		if i >= 0 {
-			r.fields[i].targets = append(r.fields[i].targets, target{column, newReader(n.Fields[i].Node, columns[column].Type)})
+			r.fields[i].targets = append(r.fields[i].targets, target{column, newReader(n.Fields[i].Node, columns[column].Type, e.Member(column))})
 		}
 	}
 	return r
@@ -125,29 +126,31 @@ func (r *recordReader) read(c *cursor, columns []*vector.Vector, row int) {
 }
 
 // newReader compiles the reading of n as t. A mismatch fails only the records that have such a value.
-func newReader(n *Node, t *types.Type) reader {
+func newReader(n *Node, t *types.Type, e codec.Encoding) reader {
 	switch scalar := n.scalar(); {
 	case n.Kind == Null:
 		return func(*cursor, *vector.Vector, int) {}
 	case n.Kind == Union:
-		return newUnionReader(n, t)
+		return newUnionReader(n, t, e)
 	case n.Kind == Record && t.Kind == types.KindStruct:
-		record := newRecordReader(n, t.Fields)
+		record := newRecordReader(n, t.Fields, e)
 		return func(c *cursor, v *vector.Vector, row int) {
 			v.SetValid(row)
 			record.read(c, v.Children, row)
 		}
+	case n.isVariableDecimal() && codec.TakesDecimal(t):
+		return readVariableDecimal
 	case n.Kind == Array && t.Kind == types.KindArray:
-		element := newReader(n.Items, t.Elem)
+		element := newReader(n.Items, t.Elem, e)
 		return blocks(func(c *cursor, v *vector.Vector, i int) { element(c, v.Children[0], i) })
 	case n.Kind == Map && t.Kind == types.KindMap:
-		return newEntryReader(&Node{Kind: String}, n.Items, t)
+		return newEntryReader(&Node{Kind: String}, n.Items, t, e)
 	case n.HoldsEntries() && t.Kind == types.KindMap:
-		return newEntryReader(n.Items.Fields[0].Node, n.Items.Fields[1].Node, t)
+		return newEntryReader(n.Items.Fields[0].Node, n.Items.Fields[1].Node, t, e)
 	case n.Kind == String && t.IsTemporal():
 		return func(c *cursor, v *vector.Vector, row int) { c.fail(codec.SetISO(v, row, c.take(c.long()))) }
 	case scalar != nil && codec.Converts(scalar.Kind, t.Kind):
-		return newScalarReader(n, t)
+		return newScalarReader(n, t, e)
 	}
 	return func(c *cursor, _ *vector.Vector, _ int) { c.fail(codec.Mismatch("the Avro type "+n.Name, t)) }
 }
@@ -169,17 +172,17 @@ func members(n *Node, t *types.Type) []int {
 	return members
 }
 
-func newUnionReader(n *Node, t *types.Type) reader {
+func newUnionReader(n *Node, t *types.Type, e codec.Encoding) reader {
 	readers := make([]reader, len(n.Branches))
 	members := members(n, t)
 	for i, branch := range n.Branches {
 		switch {
 		case members == nil || branch.Kind == Null:
-			readers[i] = newReader(branch, t)
+			readers[i] = newReader(branch, t, e)
 		case members[i] < 0:
 			readers[i] = func(c *cursor, _ *vector.Vector, _ int) { c.skip(branch, 1) }
 		default:
-			read := newReader(branch, t.Fields[members[i]].Type)
+			read := newReader(branch, t.Fields[members[i]].Type, e.Member(members[i]))
 			readers[i] = func(c *cursor, v *vector.Vector, row int) {
 				v.SetValid(row)
 				read(c, v.Children[members[i]], row)
@@ -208,15 +211,15 @@ func blocks(element reader) reader {
 	}
 }
 
-func newEntryReader(keys, values *Node, t *types.Type) reader {
-	key, value := newReader(keys, t.Key), newReader(values, t.Elem)
+func newEntryReader(keys, values *Node, t *types.Type, e codec.Encoding) reader {
+	key, value := newReader(keys, t.Key, e), newReader(values, t.Elem, e)
 	return blocks(func(c *cursor, v *vector.Vector, i int) {
 		key(c, v.Children[0], i)
 		value(c, v.Children[1], i)
 	})
 }
 
-func newScalarReader(n *Node, t *types.Type) reader {
+func newScalarReader(n *Node, t *types.Type, e codec.Encoding) reader {
 	switch n.Kind {
 	case Boolean:
 		return func(c *cursor, v *vector.Vector, row int) { codec.SetBool(v, row, c.word(1) != 0) }
@@ -225,7 +228,7 @@ func newScalarReader(n *Node, t *types.Type) reader {
 	case Double:
 		return func(c *cursor, v *vector.Vector, row int) { codec.SetDouble(v, row, math.Float64frombits(c.word(8))) }
 	case Int, Long:
-		return newIntegerReader(n.unitsPerMilli(t), t)
+		return newIntegerReader(n.encoding(t, e), t)
 	case String:
 		return func(c *cursor, v *vector.Vector, row int) { v.SetText(row, codec.ValidText(c.take(c.long()))) }
 	case Enum:
@@ -250,15 +253,12 @@ func newScalarReader(n *Node, t *types.Type) reader {
 	}
 }
 
-func newIntegerReader(units int64, t *types.Type) reader {
+func newIntegerReader(e *codec.Encoding, t *types.Type) reader {
 	switch {
-	case units > 1:
-		return func(c *cursor, v *vector.Vector, row int) {
-			n := c.long()
-			c.fail(codec.SetInteger(v, row, n/units+n%units>>63)) // rounds down
-		}
-	case t.Kind == types.KindBigInt || t.Kind == types.KindTimestamp:
+	case t.Kind == types.KindBigInt, t.Kind == types.KindTimestamp && e.Unit == time.Millisecond:
 		return func(c *cursor, v *vector.Vector, row int) { v.SetInt(row, c.long()) }
+	case t.IsTemporal():
+		return func(c *cursor, v *vector.Vector, row int) { c.fail(e.SetInteger(v, row, c.long())) }
 	}
 	return func(c *cursor, v *vector.Vector, row int) { c.fail(codec.SetInteger(v, row, c.long())) }
 }

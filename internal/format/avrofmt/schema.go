@@ -50,6 +50,8 @@ type Node struct {
 	Items                  *Node // of an array or a map
 	Fields                 []Field
 	Branches               []*Node
+	// Named is the type that Kafka Connect's name for the node stands for, or nil.
+	Named *types.Type
 	// Entry marks a record that Kafka Connect wrote as a map's entry.
 	Entry bool
 }
@@ -203,6 +205,10 @@ func (in *inference) typeOf(n *Node) *types.Type {
 		// A negative scale adds zeros to the digits.
 		t, _ := codec.DecimalType(n.Precision-min(n.Scale, 0), max(n.Scale, 0)) // One out of range is left out.
 		return t
+	case n.Named != nil:
+		return n.Named
+	case n.isVariableDecimal():
+		return codec.VariableDecimal
 	case n.Kind == Union && len(choices) == 1:
 		return in.typeOf(choices[0])
 	case n.Kind == Union:

@@ -32,6 +32,8 @@ type Writer func(dst []byte, columns []*vector.Vector, row int) ([]byte, error)
 var (
 	// ErrNull means that the payload stands for a null record, as JSON's null does.
 	ErrNull = errors.New("the payload is null")
+	// ErrNoRow means that a record is good, but stands for no row.
+	ErrNoRow = errors.New("the record stands for no row")
 	// ErrTruncated means that the payload ends inside a value.
 	ErrTruncated = errors.New("the record ends in the middle of a value")
 	// ErrTooDeep means that a value nests past the limit.
@@ -50,6 +52,11 @@ type Layout struct {
 	Nulls      pb.ProtobufNulls
 	// ISOTimes means that times are written as ISO 8601 text, not as numbers.
 	ISOTimes bool
+	// Encoding is that of a STRUCT of the columns, as the user declared it. Only decoders heed it.
+	Encoding Encoding
+	Envelope pb.Envelope
+	// Exact means that the record must have just the columns' fields.
+	Exact bool
 }
 
 // LayoutOf reads a serde.
@@ -63,6 +70,9 @@ func LayoutOf(serde *pb.Serde) Layout {
 		RecordType: serde.GetRecordType(),
 		Nulls:      serde.GetProtobufNulls(),
 		ISOTimes:   serde.GetIsoTimes(),
+		Encoding:   encodingOf(serde),
+		Envelope:   serde.GetEnvelope(),
+		Exact:      serde.GetExactFields(),
 	}
 }
 
@@ -72,6 +82,19 @@ func (l Layout) Type() *types.Type {
 		return l.Columns[0].Type
 	}
 	return types.Struct(l.Columns...)
+}
+
+// TypeEncoding returns the encoding that goes with Type.
+func (l Layout) TypeEncoding() Encoding {
+	if l.Unwrapped {
+		return l.Encoding.Member(0)
+	}
+	return l.Encoding
+}
+
+// UndeclaredKeyField is the error for a key's field that an exact layout lacks.
+func UndeclaredKeyField(name string) error {
+	return fmt.Errorf("its field %.100s is not in the PRIMARY KEY, so different rows would share a key", name)
 }
 
 // InField says where an error arose.

@@ -135,13 +135,21 @@ func SetFloat(v *vector.Vector, row int, bits uint32) {
 	SetDouble(v, row, f)
 }
 
-// SetDecimal stores an unscaled value in two's complement in a DECIMAL, DOUBLE or STRING column.
-func SetDecimal(v *vector.Vector, row int, unscaled []byte, scale int) error {
+// DecimalFrom reads an unscaled value in two's complement.
+func DecimalFrom(unscaled []byte, scale int) (decimal.Number, error) {
 	// A byte holds more than two digits, so this refuses nothing that could fit.
 	if len(unscaled) > limits.DecimalDigits || scale > limits.DecimalDigits || scale < -limits.DecimalDigits {
-		return fmt.Errorf("a decimal has more than the limit of %d digits", limits.DecimalDigits)
+		return decimal.Number{}, fmt.Errorf("a decimal has more than the limit of %d digits", limits.DecimalDigits)
 	}
-	n := decimal.FromBytes(unscaled, scale)
+	return decimal.FromBytes(unscaled, scale), nil
+}
+
+// SetDecimal stores an unscaled value in two's complement in a DECIMAL, DOUBLE or STRING column.
+func SetDecimal(v *vector.Vector, row int, unscaled []byte, scale int) error {
+	n, err := DecimalFrom(unscaled, scale)
+	if err != nil {
+		return err
+	}
 	switch v.Type.Kind {
 	case types.KindDouble:
 		v.SetFloat(row, n.Float64())
@@ -154,7 +162,7 @@ func SetDecimal(v *vector.Vector, row int, unscaled []byte, scale int) error {
 }
 
 // ParseScalar stores the text of a number, a time or BYTES, as JSON strings and DELIMITED fields spell them.
-func ParseScalar(text []byte, v *vector.Vector, row int) error {
+func (e *Encoding) ParseScalar(text []byte, v *vector.Vector, row int) error {
 	switch v.Type.Kind {
 	case types.KindDouble:
 		f, err := strconv.ParseFloat(View(sqlvalue.Trim(text)), 64)
@@ -186,7 +194,7 @@ func ParseScalar(text []byte, v *vector.Vector, row int) error {
 		n, err := strconv.ParseInt(View(text), 10, 64)
 		switch {
 		case err == nil:
-			return SetInteger(v, row, n)
+			return e.SetInteger(v, row, n)
 		case v.Type.IsTemporal():
 			return SetISO(v, row, text)
 		}

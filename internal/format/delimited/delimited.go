@@ -37,12 +37,13 @@ type Codec struct {
 	columns   []types.Field
 	delimiter []byte
 	isoTimes  bool
+	encoding  codec.Encoding
 	scratch   []byte
 }
 
 // New returns a codec of a layout that passed Check.
 func New(layout codec.Layout) *Codec {
-	return &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ",")), isoTimes: layout.ISOTimes}
+	return &Codec{columns: layout.Columns, delimiter: []byte(cmp.Or(layout.Delimiter, ",")), isoTimes: layout.ISOTimes, encoding: layout.Encoding}
 }
 
 // Decode implements [codec.Decoder].
@@ -71,7 +72,7 @@ func (c *Codec) Decode(data []byte, columns []*vector.Vector, row int) error {
 		if escaped {
 			field = undouble(field, &columns[count].Arena)
 		}
-		if err := store(field[:len(field):len(field)], columns[count], row); err != nil {
+		if err := store(field[:len(field):len(field)], c.encoding.Member(count), columns[count], row); err != nil {
 			return codec.InField(c.columns[count].Name, err)
 		}
 	}
@@ -103,14 +104,14 @@ func undouble(field []byte, arena *vector.Arena) []byte {
 	return arena.Keep(text)
 }
 
-func store(field []byte, v *vector.Vector, row int) error {
+func store(field []byte, encoding codec.Encoding, v *vector.Vector, row int) error {
 	switch v.Type.Kind {
 	case types.KindString:
 		v.SetText(row, codec.ValidText(field))
 	case types.KindBoolean:
 		return sqlvalue.ParseText(field, v, row)
 	default:
-		return codec.ParseScalar(field, v, row)
+		return encoding.ParseScalar(field, v, row)
 	}
 	return nil
 }

@@ -17,27 +17,47 @@ import (
 	"github.com/sluice-sql/sluice/internal/format/codec"
 )
 
-var errNotUTF8 = errors.New("a JSON string is not valid UTF-8")
+var (
+	errNotUTF8    = errors.New("a JSON string is not valid UTF-8")
+	byteOrderMark = []byte("\uFEFF")
+)
 
 // Decoder reads JSON. It learns the order of fields as it goes, so it belongs to one goroutine.
 type Decoder struct {
 	root      node
 	unwrapped bool
+	wrapper   *wrapperReader // nil if records are read as they stand
 }
 
-// NewDecoder returns a decoder of the layout.
+// NewDecoder returns a decoder of the layout, for JSON that may be in Kafka Connect's wrapper.
 func NewDecoder(layout codec.Layout) *Decoder {
+	d := NewShapedDecoder(layout, nil)
+	d.wrapper = newWrapperReader(layout)
+	return d
+}
+
+// NewShapedDecoder returns a decoder of JSON that has a schema.
+func NewShapedDecoder(layout codec.Layout, shape *Shape) *Decoder {
+	t := layout.Type()
+	encoding := shape.encoding(t, layout.TypeEncoding())
 	if layout.Unwrapped {
-		return &Decoder{newNode(layout.Type(), 0), true}
+		return &Decoder{root: newNode(t, encoding, 0), unwrapped: true}
 	}
-	return &Decoder{root: node{object: newObject(layout.Columns, 0)}}
+	root := newObject(layout.Columns, encoding, 0)
+	root.exact = layout.Exact
+	return &Decoder{root: node{object: root}}
 }
 
 // Decode implements [codec.Decoder].
 func (d *Decoder) Decode(data []byte, columns []*vector.Vector, row int) error {
+	if mayBeWrapped(data) && d.wrapper != nil {
+		if wrapped, err := d.wrapper.decode(data, columns, row); wrapped {
+			return err
+		}
+	}
 	i := 0
 	if at(data, 0) != '{' {
-		data = bytes.TrimPrefix(data, []byte("\uFEFF"))
+		data = bytes.TrimPrefix(data, byteOrderMark)
 		i = skipSpace(data, 0)
 	}
 	first := at(data, i)
@@ -66,22 +86,26 @@ func (d *Decoder) Decode(data []byte, columns []*vector.Vector, row int) error {
 
 // node reads values of one type.
 type node struct {
-	kind    types.Kind
-	union   bool
-	depth   int
-	object  *object // a STRUCT's members, or those of a MAP's entry
-	element *node
+	kind  types.Kind
+	union bool
+	// verbatim is true of a STRING that takes a JSON string as it is.
+	verbatim bool
+	depth    int
+	object   *object // a STRUCT's members, or those of a MAP's entry
+	element  *node
+	encoding *codec.Encoding
 }
 
-func newNode(t *types.Type, depth int) node {
-	n := node{kind: t.Kind, depth: depth, union: IsUnion(t)}
+func newNode(t *types.Type, encoding codec.Encoding, depth int) node {
+	n := node{kind: t.Kind, depth: depth, union: IsUnion(t), encoding: &encoding}
+	n.verbatim = t.Kind == types.KindString && !n.isEncodedDecimal('"')
 	switch t.Kind {
 	case types.KindStruct:
-		n.object = newObject(t.Fields, depth)
+		n.object = newObject(t.Fields, encoding, depth)
 	case types.KindArray:
-		n.element = new(newNode(t.Elem, depth+1))
+		n.element = new(newNode(t.Elem, encoding, depth+1))
 	case types.KindMap:
-		n.object = newObject([]types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}, depth)
+		n.object = newObject([]types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}, codec.Encoding{Members: []codec.Encoding{{}, encoding}}, depth)
 		n.element = &n.object.members[1].node
 	default:
 	}
@@ -92,7 +116,7 @@ func newNode(t *types.Type, depth int) node {
 func (n *node) read(data []byte, i int, v *vector.Vector, row int) (int, error) {
 	c := at(data, i)
 	switch {
-	case c == '"' && n.kind == types.KindString:
+	case c == '"' && n.verbatim:
 		if end := plainRun(data, i+1); at(data, end) == '"' {
 			v.SetText(row, data[i+1:end:end])
 			return end + 1, nil
@@ -132,6 +156,8 @@ func (n *node) convert(data []byte, i int, v *vector.Vector, row int) (int, erro
 	}
 	value := data[i:end:end]
 	switch {
+	case n.isEncodedDecimal(value[0]):
+		return end, n.readEncodedDecimal(value, v, row)
 	case n.kind == types.KindString:
 		if !utf8.Valid(value) {
 			return end, errNotUTF8
@@ -142,7 +168,11 @@ func (n *node) convert(data []byte, i int, v *vector.Vector, row int) (int, erro
 		v.SetText(row, value)
 		return end, nil
 	case value[0] == '"' && (takesNumbers>>n.kind&1 != 0 || n.kind == types.KindBytes):
-		return end, codec.ParseScalar(unquote(value, v), v, row)
+		text := unquote(value, v)
+		if err = n.encoding.ParseScalar(text, v, row); err != nil && looksLikeBase64(text, v.Type) {
+			err = fmt.Errorf("%w; if it is base64, as Kafka Connect writes decimals, declare a DECIMAL of the database's scale and add DECIMAL_ENCODING = 'BASE64'", err)
+		}
+		return end, err
 	}
 	return end, codec.Mismatch("the JSON value "+codec.Quote(value), v.Type)
 }
@@ -210,13 +240,13 @@ func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (in
 		scale = end - first - whole - 1
 	}
 	if whole == 0 || (whole > 1 && data[first] == '0') || (pointed && scale == 0) || whole+scale > decimal.SmallDigits || at(data, end)|0x20 == 'e' {
-		return readAnyNumber(data, start, v, row)
+		return n.readAnyNumber(data, start, v, row)
 	}
 	unscaled := sign * int64(digits)
 	switch {
 	case n.kind == types.KindDouble:
 		if digits >= 1<<53 {
-			return readAnyNumber(data, start, v, row)
+			return n.readAnyNumber(data, start, v, row)
 		}
 		// Both operands are exact, so their quotient is correctly rounded.
 		v.SetFloat(row, math.Copysign(float64(digits)/float64(decimal.Pow10(scale)), float64(sign)))
@@ -225,41 +255,36 @@ func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (in
 	case pointed && unscaled%decimal.Pow10(scale) != 0:
 		return end, fractionError(data[start:end], v.Type)
 	case pointed:
-		return end, codec.SetInteger(v, row, unscaled/decimal.Pow10(scale))
+		return end, n.encoding.SetInteger(v, row, unscaled/decimal.Pow10(scale))
 	case n.kind == types.KindBigInt:
 		v.SetInt(row, unscaled)
-	default:
+	case n.kind == types.KindInt:
 		return end, codec.SetInteger(v, row, unscaled)
+	default:
+		return end, n.encoding.SetInteger(v, row, unscaled)
 	}
 	return end, nil
 }
 
-func readAnyNumber(data []byte, i int, v *vector.Vector, row int) (int, error) {
+func (n *node) readAnyNumber(data []byte, i int, v *vector.Vector, row int) (int, error) {
 	end, err := skipNumber(data, i)
 	if err != nil {
 		return end, err
 	}
 	text := data[i:end]
 	if v.Type.Kind == types.KindDouble || v.Type.Kind == types.KindDecimal {
-		return end, codec.ParseScalar(text, v, row)
+		return end, n.encoding.ParseScalar(text, v, row)
 	}
 	if skipDigits(text, 1) == len(text) {
 		if whole, err := strconv.ParseInt(codec.View(text), 10, 64); err == nil {
-			return end, codec.SetInteger(v, row, whole)
+			return end, n.encoding.SetInteger(v, row, whole)
 		}
 	}
 	number, err := decimal.Parse(text)
 	if err != nil {
 		return end, err
 	}
-	if _, exact := number.Round(0, decimal.Exact); !exact {
-		return end, fractionError(text, v.Type)
-	}
-	whole, ok := number.Int64()
-	if !ok {
-		return end, codec.Mismatch(codec.Quote(text), v.Type)
-	}
-	return end, codec.SetInteger(v, row, whole)
+	return end, n.setWhole(number, v, row)
 }
 
 func fractionError(number []byte, t *types.Type) error {

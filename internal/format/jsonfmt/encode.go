@@ -2,8 +2,10 @@ package jsonfmt
 
 import (
 	"encoding/base64"
+	"fmt"
 	"math"
 	"strconv"
+	"time"
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/data/decimal"
@@ -12,19 +14,6 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 )
-
-// Shape is what a JSON Schema asks of the output beyond the SQL type. A nil Shape asks nothing.
-type Shape struct {
-	Type *types.Type
-	// Entries makes a MAP an array of key and value objects.
-	Entries bool
-	// Element is the shape of an ARRAY's elements or a MAP's values.
-	Element *Shape
-	// Members parallels Type.Fields.
-	Members []*Shape
-	// Default is the JSON to write if no column stands for this member.
-	Default []byte
-}
 
 // writer writes values of one type.
 type writer struct {
@@ -63,6 +52,9 @@ func newWriter(t *types.Type, shape *Shape, isoTimes bool) (writer, error) {
 		if want := shape.Type; want.Kind != t.Kind && (!want.IsNumber() || !codec.Converts(t.Kind, want.Kind)) {
 			return w, codec.Mismatch("the schema's "+want.String(), t)
 		}
+		if unit := shape.Logical.Unit; t.IsTemporal() && unit != 0 && unit != time.Millisecond {
+			return w, fmt.Errorf("the schema has a unit finer than the milliseconds in which a %s is written", t)
+		}
 		w.entries, element = shape.Entries, shape.Element
 	}
 	var err error
@@ -81,10 +73,7 @@ func (w *writer) addMembers(t *types.Type, shape *Shape, isoTimes bool) error {
 	if shape == nil {
 		shape = &Shape{Type: t, Members: make([]*Shape, len(t.Fields))}
 	}
-	var names []string
-	for _, field := range shape.Type.Fields {
-		names = append(names, field.Name)
-	}
+	names := shape.names()
 	sources, err := codec.Sources(t.Fields, names)
 	if err != nil {
 		return err

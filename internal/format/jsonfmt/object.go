@@ -44,6 +44,8 @@ type object struct {
 	// visit counts the objects read, in twos, so that members need no reset between them.
 	visit uint64
 	depth int
+	// exact makes a field that is no member an error.
+	exact bool
 }
 
 type member struct {
@@ -53,10 +55,10 @@ type member struct {
 	set uint64
 }
 
-func newObject(fields []types.Field, depth int) *object {
+func newObject(fields []types.Field, encoding codec.Encoding, depth int) *object {
 	o := &object{byName: map[string]int{}, keys: map[string]*key{}, depth: depth}
 	for i, field := range fields {
-		o.members = append(o.members, member{name: field.Name, node: newNode(field.Type, depth+1)})
+		o.members = append(o.members, member{name: field.Name, node: newNode(field.Type, encoding.Member(i), depth+1)})
 		o.byName[field.Name] = i
 	}
 	return o
@@ -139,6 +141,9 @@ func (o *object) findKey(data []byte, from int, previous *key, columns []*vector
 	if k = o.keys[string(text)]; k == nil {
 		o.name = appendUnescaped(o.name[:0], data[i+1:nameEnd-1])
 		name := codec.View(o.name)
+		if o.exact && !o.hasMember(name) {
+			return nil, end, codec.UndeclaredKeyField(name)
+		}
 		exact, folded := o.wanted(name, columns), o.wanted(strings.ToUpper(name), columns)
 		if folded == exact {
 			folded = -1
@@ -156,6 +161,14 @@ func (o *object) findKey(data []byte, from int, previous *key, columns []*vector
 	}
 	previous.next = k
 	return k, end, nil
+}
+
+func (o *object) hasMember(name string) bool {
+	_, ok := o.byName[name]
+	if !ok {
+		_, ok = o.byName[strings.ToUpper(name)]
+	}
+	return ok
 }
 
 func (o *object) wanted(name string, columns []*vector.Vector) int {

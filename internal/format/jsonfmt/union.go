@@ -100,9 +100,5 @@ func (n *node) hasField(name string) bool {
 		}
 		return false
 	}
-	_, ok := n.object.byName[name]
-	if !ok {
-		_, ok = n.object.byName[strings.ToUpper(name)]
-	}
-	return ok
+	return n.object.hasMember(name)
 }

@@ -121,12 +121,13 @@ func (s *Schema) Infer(string) (*types.Type, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	return shape.Type, "", nil
+	return shape.LogicalType(), "", nil
 }
 
-// NewDecoder implements [codec.Schema]. JSON describes itself, so the schema plays no part.
+// NewDecoder implements [codec.Schema]. JSON describes itself, so the schema adds only its logical types.
 func (s *Schema) NewDecoder(layout codec.Layout) (codec.Decoder, error) {
-	return jsonfmt.NewDecoder(layout), nil
+	shape, _ := s.Shape() // A schema without a shape names none.
+	return jsonfmt.NewShapedDecoder(layout, shape), nil
 }
 
 // NewWriter implements [codec.Schema].
@@ -270,12 +271,22 @@ func (in *inference) typed(name string, n, document *node) *jsonfmt.Shape {
 	case name == "object" && n.get("properties").names == nil && n.get("additionalProperties").names != nil:
 		return in.collection(n.get("additionalProperties"), document, true, false)
 	case name == "object", name == "" && n.get("type") == absent && n.get("properties") != absent:
-		return in.object(n.get("properties"), document)
+		shape := in.object(n.get("properties"), document)
+		if n.get("title").text == codec.VariableDecimalName {
+			shape.Logical = n.logical()
+		}
+		return shape
 	}
 	if t := scalarOf(name, n); t != nil {
-		return &jsonfmt.Shape{Type: t}
+		return &jsonfmt.Shape{Type: t, Logical: n.logical()}
 	}
 	return nil
+}
+
+// logical reads the name of a Connect schema, which Confluent's converter writes as the title.
+func (n *node) logical() codec.Encoding {
+	parameters := n.get("connect.parameters")
+	return codec.ConnectEncoding(n.get("title").text, parameters.get("connect.decimal.precision").integer(0), parameters.get("scale").integer(0))
 }
 
 func (in *inference) collection(items, document *node, isMap, entries bool) *jsonfmt.Shape {
@@ -315,8 +326,8 @@ func scalarOf(name string, n *node) *types.Type {
 	case name != "integer" && name != "number":
 		return nil
 	case title == connectPrefix+"Decimal":
-		parameters := n.get("connect.parameters")
-		t, _ := codec.DecimalType(parameters.get("connect.decimal.precision").integer(0), parameters.get("scale").integer(0)) // One out of range is left out.
+		stated := n.logical().Named
+		t, _ := codec.DecimalType(stated.Precision, stated.Scale) // One out of range is left out.
 		return t
 	case titled[title] != nil:
 		return titled[title]

@@ -25,7 +25,7 @@ func NewBareDecoder(layout codec.Layout) (codec.Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	return newMessageReader(message, layout.Columns), nil
+	return newMessageReader(message, layout.Columns, layout.Encoding), nil
 }
 
 // NewBareWriter returns a writer of PROTOBUF_NOSR.

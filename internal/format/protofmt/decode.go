@@ -28,12 +28,12 @@ type setter func(bits uint64, content []byte, v *vector.Vector, row int) error
 
 // NewDecoder implements [codec.Schema]. Each record says which of the schema's messages it is.
 func (s *Schema) NewDecoder(layout codec.Layout) (codec.Decoder, error) {
-	return &pathDecoder{schema: s, columns: layout.Columns, byPath: map[string]*messageReader{}}, nil
+	return &pathDecoder{schema: s, layout: layout, byPath: map[string]*messageReader{}}, nil
 }
 
 type pathDecoder struct {
 	schema   *Schema
-	columns  []types.Field
+	layout   codec.Layout
 	byPath   map[string]*messageReader
 	lastPath string
 	last     *messageReader
@@ -53,7 +53,7 @@ func (d *pathDecoder) Decode(data []byte, columns []*vector.Vector, row int) err
 			if len(d.byPath) >= maxPaths {
 				clear(d.byPath)
 			}
-			d.byPath[string(path)] = newMessageReader(message, d.columns)
+			d.byPath[string(path)] = newMessageReader(message, d.layout.Columns, d.layout.Encoding)
 		}
 		d.lastPath, d.last = string(path), d.byPath[string(path)]
 	}
@@ -81,16 +81,20 @@ type fieldReader struct {
 	also   *fieldReader
 }
 
-func newMessageReader(m protoreflect.MessageDescriptor, columns []types.Field) *messageReader {
+func newMessageReader(m protoreflect.MessageDescriptor, columns []types.Field, e codec.Encoding) *messageReader {
 	places, _ := placesOf(m, columns)
-	return newPlacedReader(places)
+	return newPlacedReader(places, e)
 }
 
-func newPlacedReader(places []place) *messageReader {
+func newPlacedReader(places []place, e codec.Encoding) *messageReader {
 	r := &messageReader{sparse: map[uint64]*fieldReader{}}
 	choices := map[string][]*fieldReader{}
 	for _, p := range places {
-		f, number := newFieldReader(p), uint64(p.field.Number())
+		encoding := e.Member(p.column)
+		if p.member >= 0 {
+			encoding = encoding.Member(p.member)
+		}
+		f, number := newFieldReader(p, encoding), uint64(p.field.Number())
 		f.also, r.sparse[number] = r.sparse[number], f
 		if number < denseNumbers {
 			r.dense = append(r.dense, make([]*fieldReader, max(0, int(number)+1-len(r.dense)))...)
@@ -112,24 +116,24 @@ func newPlacedReader(places []place) *messageReader {
 	return r
 }
 
-func newFieldReader(p place) *fieldReader {
+func newFieldReader(p place, e codec.Encoding) *fieldReader {
 	f := &fieldReader{place: p, wire: wireType(p.field.Kind()), repeated: repeated(p.field)}
 	switch {
 	case !f.repeated:
-		f.set = newSetter(p.field, p.typ)
+		f.set = newSetter(p.field, p.typ, e)
 		if !p.field.HasPresence() || p.field.HasDefault() {
 			bits, content := defaultOf(p.field)
 			// A default that does not fit the column leaves it NULL.
 			f.absent = func(v *vector.Vector, row int) { _ = f.set(bits, content, v, row) }
 		}
 	case p.typ.Kind == types.KindArray:
-		element := newSetter(p.field, p.typ.Elem)
+		element := newSetter(p.field, p.typ.Elem, e)
 		f.absent = codec.StartElements
 		f.set = func(bits uint64, content []byte, v *vector.Vector, row int) error {
 			return element(bits, content, v.Children[0], codec.AddElement(v, row))
 		}
 	case p.typ.Kind == types.KindMap && isEntry(p.field.Message()):
-		entry := newMessageReader(p.field.Message(), entryFields(p.typ))
+		entry := newMessageReader(p.field.Message(), entryFields(p.typ), codec.Encoding{Members: []codec.Encoding{{}, e}})
 		f.absent = codec.StartElements
 		f.set = func(_ uint64, content []byte, v *vector.Vector, row int) error {
 			return entry.read(content, v.Children, codec.AddElement(v, row))

@@ -257,7 +257,9 @@ func (in *inference) structOf(m protoreflect.MessageDescriptor) *types.Type {
 
 func (in *inference) typeOf(field protoreflect.FieldDescriptor) *types.Type {
 	t := scalar(field)
-	if t == nil && field.Kind() == protoreflect.MessageKind {
+	if isVariableDecimal(field.Message()) {
+		t = codec.VariableDecimal
+	} else if t == nil && field.Kind() == protoreflect.MessageKind {
 		t = in.structOf(field.Message())
 	}
 	switch {

@@ -22,10 +22,10 @@ func failing(field protoreflect.FieldDescriptor, t *types.Type) setter {
 }
 
 // newSetter compiles the reading of one value of a field as t.
-func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
+func newSetter(field protoreflect.FieldDescriptor, t *types.Type, e codec.Encoding) setter {
 	switch source, boxed := scalar(field), Boxed(field.Message()); {
 	case field.Kind() == protoreflect.MessageKind && t.Kind == types.KindStruct:
-		message := newMessageReader(field.Message(), t.Fields)
+		message := newMessageReader(field.Message(), t.Fields, e)
 		return func(_ uint64, content []byte, v *vector.Vector, row int) error {
 			if !v.IsNull(row) {
 				return message.merge(content, v.Children, row)
@@ -34,12 +34,14 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
 			return message.read(content, v.Children, row)
 		}
 	case boxed != nil && (repeated(boxed) || boxed.Message() == nil):
-		box := newPlacedReader([]place{{field: boxed, member: -1, typ: t}})
+		box := newPlacedReader([]place{{field: boxed, member: -1, typ: t}}, codec.Encoding{Members: []codec.Encoding{e}})
 		only := make([]*vector.Vector, 1)
 		return func(_ uint64, content []byte, v *vector.Vector, row int) error {
 			only[0] = v
 			return box.read(content, only, row)
 		}
+	case isVariableDecimal(field.Message()) && codec.TakesDecimal(t):
+		return setVariableDecimal
 	case source == nil:
 	case field.Kind() == protoreflect.StringKind && t.IsTemporal():
 		return func(_ uint64, content []byte, v *vector.Vector, row int) error {
@@ -52,7 +54,7 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type) setter {
 	case field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt:
 		return setBigInt
 	case codec.Converts(source.Kind, t.Kind), isUnsigned32(field.Kind()) && t.Kind == types.KindInt:
-		return newScalarSetter(field, source)
+		return newScalarSetter(field, source, &e)
 	}
 	return failing(field, t)
 }
@@ -66,7 +68,7 @@ func isUnsigned32(kind protoreflect.Kind) bool {
 	return kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind
 }
 
-func newScalarSetter(field protoreflect.FieldDescriptor, source *types.Type) setter {
+func newScalarSetter(field protoreflect.FieldDescriptor, source *types.Type, e *codec.Encoding) setter {
 	switch kind := field.Kind(); kind {
 	case protoreflect.BoolKind:
 		return func(bits uint64, _ []byte, v *vector.Vector, row int) error {
@@ -105,11 +107,11 @@ func newScalarSetter(field protoreflect.FieldDescriptor, source *types.Type) set
 			return setWellKnown(source.Kind, content, v, row)
 		}
 	default:
-		return func(bits uint64, _ []byte, v *vector.Vector, row int) error { return setInteger(kind, bits, v, row) }
+		return func(bits uint64, _ []byte, v *vector.Vector, row int) error { return setInteger(kind, bits, e, v, row) }
 	}
 }
 
-func setInteger(kind protoreflect.Kind, bits uint64, v *vector.Vector, row int) error {
+func setInteger(kind protoreflect.Kind, bits uint64, e *codec.Encoding, v *vector.Vector, row int) error {
 	n := int64(bits)
 	switch kind {
 	case protoreflect.Int32Kind, protoreflect.Sfixed32Kind:
@@ -128,24 +130,51 @@ func setInteger(kind protoreflect.Kind, bits uint64, v *vector.Vector, row int) 
 		return codec.SetDecimal(v, row, binary.BigEndian.AppendUint64([]byte{0}, bits), 0)
 	default:
 	}
-	return codec.SetInteger(v, row, n)
+	if !v.Type.IsTemporal() {
+		return codec.SetInteger(v, row, n)
+	}
+	return e.SetInteger(v, row, n)
 }
 
-// setWellKnown reads a message that stands for a DECIMAL, DATE, TIME or TIMESTAMP.
-func setWellKnown(kind types.Kind, data []byte, v *vector.Vector, row int) error {
-	var parts [5]int64 // by field number
-	var unscaled []byte
+// readParts returns the numbers of a small message by their field numbers, and the content of one field.
+func readParts(data []byte, bytesField uint64) (parts [5]int64, unscaled []byte, _ error) {
 	for len(data) > 0 {
 		tag, bits, content, size := nextField(data)
 		if size <= 0 {
-			return errFraming
+			return parts, nil, errFraming
 		}
 		if number := tag >> 3; number < uint64(len(parts)) {
-			if parts[number] = int64(bits); number == 1 {
+			if parts[number] = int64(bits); number == bytesField {
 				unscaled = content
 			}
 		}
 		data = data[size:]
+	}
+	return parts, unscaled, nil
+}
+
+// isVariableDecimal reports whether m is Debezium's scale and unscaled value. Confluent's converter keeps only the last part of its name.
+func isVariableDecimal(m protoreflect.MessageDescriptor) bool {
+	is := func(number protoreflect.FieldNumber, kind protoreflect.Kind) bool {
+		field := m.Fields().ByNumber(number)
+		return field != nil && field.Kind() == kind
+	}
+	return m != nil && m.Name() == "VariableScaleDecimal" && is(1, protoreflect.Int32Kind) && is(2, protoreflect.BytesKind)
+}
+
+func setVariableDecimal(_ uint64, data []byte, v *vector.Vector, row int) error {
+	parts, unscaled, err := readParts(data, 2)
+	if err != nil {
+		return err
+	}
+	return codec.SetDecimal(v, row, unscaled, int(int32(parts[1])))
+}
+
+// setWellKnown reads a message that stands for a DECIMAL, DATE, TIME or TIMESTAMP.
+func setWellKnown(kind types.Kind, data []byte, v *vector.Vector, row int) error {
+	parts, unscaled, err := readParts(data, 1)
+	if err != nil {
+		return err
 	}
 	switch kind {
 	case types.KindDecimal:

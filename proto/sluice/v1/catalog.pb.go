@@ -306,6 +306,8 @@ type Source struct {
 	Topic            *Topic    `protobuf:"bytes,4,opt,name=topic,proto3" json:"topic,omitempty"`
 	TimestampColumn  string    `protobuf:"bytes,5,opt,name=timestamp_column,json=timestampColumn,proto3" json:"timestamp_column,omitempty"`
 	TimestampPattern string    `protobuf:"bytes,6,opt,name=timestamp_pattern,json=timestampPattern,proto3" json:"timestamp_pattern,omitempty"`
+	// As TimestampColumn.members.
+	TimestampMembers []int32 `protobuf:"varint,21,rep,packed,name=timestamp_members,json=timestampMembers,proto3" json:"timestamp_members,omitempty"`
 	// Made by CREATE SOURCE STREAM or TABLE.
 	ReadOnly bool `protobuf:"varint,7,opt,name=read_only,json=readOnly,proto3" json:"read_only,omitempty"`
 	// The query that was created with it, if any.
@@ -396,6 +398,13 @@ func (x *Source) GetTimestampPattern() string {
 		return x.TimestampPattern
 	}
 	return ""
+}
+
+func (x *Source) GetTimestampMembers() []int32 {
+	if x != nil {
+		return x.TimestampMembers
+	}
+	return nil
 }
 
 func (x *Source) GetReadOnly() bool {
@@ -1109,14 +1118,15 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x10ROLE_UNSPECIFIED\x10\x00\x12\f\n" +
 	"\bROLE_KEY\x10\x01\x12\x10\n" +
 	"\fROLE_HEADERS\x10\x02\x12\x0f\n" +
-	"\vROLE_HEADER\x10\x03\"\xc7\x03\n" +
+	"\vROLE_HEADER\x10\x03\"\xf4\x03\n" +
 	"\x06Source\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05table\x18\x02 \x01(\bR\x05table\x12+\n" +
 	"\acolumns\x18\x03 \x03(\v2\x11.sluice.v1.ColumnR\acolumns\x12&\n" +
 	"\x05topic\x18\x04 \x01(\v2\x10.sluice.v1.TopicR\x05topic\x12)\n" +
 	"\x10timestamp_column\x18\x05 \x01(\tR\x0ftimestampColumn\x12+\n" +
-	"\x11timestamp_pattern\x18\x06 \x01(\tR\x10timestampPattern\x12\x1b\n" +
+	"\x11timestamp_pattern\x18\x06 \x01(\tR\x10timestampPattern\x12+\n" +
+	"\x11timestamp_members\x18\x15 \x03(\x05R\x10timestampMembers\x12\x1b\n" +
 	"\tread_only\x18\a \x01(\bR\breadOnly\x12\x19\n" +
 	"\bquery_id\x18\b \x01(\tR\aqueryId\x12\x1c\n" +
 	"\tstatement\x18\t \x01(\tR\tstatement\x12\x15\n" +

@@ -1678,7 +1678,9 @@ type TimestampColumn struct {
 	// Of a Scan's output or a Sink's input.
 	Column int32 `protobuf:"varint,1,opt,name=column,proto3" json:"column,omitempty"`
 	// The Java pattern of a STRING column.
-	Pattern       string `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	Pattern string `protobuf:"bytes,2,opt,name=pattern,proto3" json:"pattern,omitempty"`
+	// If the time is inside a STRUCT column, the position of the member at each level.
+	Members       []int32 `protobuf:"varint,3,rep,packed,name=members,proto3" json:"members,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1725,6 +1727,13 @@ func (x *TimestampColumn) GetPattern() string {
 		return x.Pattern
 	}
 	return ""
+}
+
+func (x *TimestampColumn) GetMembers() []int32 {
+	if x != nil {
+		return x.Members
+	}
+	return nil
 }
 
 // ShuffleRead gives the rows that a shuffle brings to this task.
@@ -3562,10 +3571,11 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x10PART_WINDOWSTART\x10\x06\x12\x12\n" +
 	"\x0ePART_WINDOWEND\x10\a\x12\x10\n" +
 	"\fPART_HEADERS\x10\b\x12\x0f\n" +
-	"\vPART_HEADER\x10\t\"C\n" +
+	"\vPART_HEADER\x10\t\"]\n" +
 	"\x0fTimestampColumn\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\x05R\x06column\x12\x18\n" +
-	"\apattern\x18\x02 \x01(\tR\apattern\"'\n" +
+	"\apattern\x18\x02 \x01(\tR\apattern\x12\x18\n" +
+	"\amembers\x18\x03 \x03(\x05R\amembers\"'\n" +
 	"\vShuffleRead\x12\x18\n" +
 	"\ashuffle\x18\x01 \x01(\rR\ashuffle\"\xa0\x01\n" +
 	"\fShuffleWrite\x12\x18\n" +

@@ -225,6 +225,59 @@ func (ProtobufNulls) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_types_proto_rawDescGZIP(), []int{2}
 }
 
+// Envelope names a kind of record that describes a change to a row.
+type Envelope int32
+
+const (
+	// The record is the row.
+	Envelope_ENVELOPE_UNSPECIFIED Envelope = 0
+	// Debezium's change events, applied to a table.
+	Envelope_ENVELOPE_DEBEZIUM_TABLE Envelope = 1
+	// Debezium's change events, each a row of a stream.
+	Envelope_ENVELOPE_DEBEZIUM_STREAM Envelope = 2
+)
+
+// Enum value maps for Envelope.
+var (
+	Envelope_name = map[int32]string{
+		0: "ENVELOPE_UNSPECIFIED",
+		1: "ENVELOPE_DEBEZIUM_TABLE",
+		2: "ENVELOPE_DEBEZIUM_STREAM",
+	}
+	Envelope_value = map[string]int32{
+		"ENVELOPE_UNSPECIFIED":     0,
+		"ENVELOPE_DEBEZIUM_TABLE":  1,
+		"ENVELOPE_DEBEZIUM_STREAM": 2,
+	}
+)
+
+func (x Envelope) Enum() *Envelope {
+	p := new(Envelope)
+	*p = x
+	return p
+}
+
+func (x Envelope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Envelope) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_types_proto_enumTypes[3].Descriptor()
+}
+
+func (Envelope) Type() protoreflect.EnumType {
+	return &file_sluice_v1_types_proto_enumTypes[3]
+}
+
+func (x Envelope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Envelope.Descriptor instead.
+func (Envelope) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{3}
+}
+
 // WindowKind names a way to cut time into windows.
 type WindowKind int32
 
@@ -262,11 +315,11 @@ func (x WindowKind) String() string {
 }
 
 func (WindowKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_types_proto_enumTypes[3].Descriptor()
+	return file_sluice_v1_types_proto_enumTypes[4].Descriptor()
 }
 
 func (WindowKind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_types_proto_enumTypes[3]
+	return &file_sluice_v1_types_proto_enumTypes[4]
 }
 
 func (x WindowKind) Number() protoreflect.EnumNumber {
@@ -275,7 +328,7 @@ func (x WindowKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use WindowKind.Descriptor instead.
 func (WindowKind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{4}
 }
 
 // Type is a SQL type. Every type is nullable.
@@ -1001,9 +1054,17 @@ type Serde struct {
 	// JSON and DELIMITED only: times are written as ISO 8601 text, not as numbers.
 	IsoTimes bool `protobuf:"varint,9,opt,name=iso_times,json=isoTimes,proto3" json:"iso_times,omitempty"`
 	// The full name of the only type of record to read from a topic that has several. Empty: all.
-	RecordType    string `protobuf:"bytes,10,opt,name=record_type,json=recordType,proto3" json:"record_type,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RecordType string `protobuf:"bytes,10,opt,name=record_type,json=recordType,proto3" json:"record_type,omitempty"`
+	// Values only: what lies around the row.
+	Envelope Envelope `protobuf:"varint,20,opt,name=envelope,proto3,enum=sluice.v1.Envelope" json:"envelope,omitempty"`
+	// Keys only: the key's fields must be just the columns.
+	ExactFields bool `protobuf:"varint,21,opt,name=exact_fields,json=exactFields,proto3" json:"exact_fields,omitempty"`
+	// For reading the times whose schema names no unit.
+	TimeUnits []*TimeUnit `protobuf:"bytes,22,rep,name=time_units,json=timeUnits,proto3" json:"time_units,omitempty"`
+	// JSON only: without a schema, a decimal's string is its unscaled value in base64.
+	Base64Decimals bool `protobuf:"varint,23,opt,name=base64_decimals,json=base64Decimals,proto3" json:"base64_decimals,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Serde) Reset() {
@@ -1106,6 +1167,88 @@ func (x *Serde) GetRecordType() string {
 	return ""
 }
 
+func (x *Serde) GetEnvelope() Envelope {
+	if x != nil {
+		return x.Envelope
+	}
+	return Envelope_ENVELOPE_UNSPECIFIED
+}
+
+func (x *Serde) GetExactFields() bool {
+	if x != nil {
+		return x.ExactFields
+	}
+	return false
+}
+
+func (x *Serde) GetTimeUnits() []*TimeUnit {
+	if x != nil {
+		return x.TimeUnits
+	}
+	return nil
+}
+
+func (x *Serde) GetBase64Decimals() bool {
+	if x != nil {
+		return x.Base64Decimals
+	}
+	return false
+}
+
+// TimeUnit is the unit of the numbers in a TIME or TIMESTAMP column.
+type TimeUnit struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Empty: all columns that have no unit of their own.
+	Column        string `protobuf:"bytes,1,opt,name=column,proto3" json:"column,omitempty"`
+	Nanoseconds   int64  `protobuf:"varint,2,opt,name=nanoseconds,proto3" json:"nanoseconds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TimeUnit) Reset() {
+	*x = TimeUnit{}
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TimeUnit) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TimeUnit) ProtoMessage() {}
+
+func (x *TimeUnit) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TimeUnit.ProtoReflect.Descriptor instead.
+func (*TimeUnit) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *TimeUnit) GetColumn() string {
+	if x != nil {
+		return x.Column
+	}
+	return ""
+}
+
+func (x *TimeUnit) GetNanoseconds() int64 {
+	if x != nil {
+		return x.Nanoseconds
+	}
+	return 0
+}
+
 // Window describes an aggregate's windows, or the window suffix of a topic's keys.
 type Window struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1121,7 +1264,7 @@ type Window struct {
 
 func (x *Window) Reset() {
 	*x = Window{}
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1133,7 +1276,7 @@ func (x *Window) String() string {
 func (*Window) ProtoMessage() {}
 
 func (x *Window) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[10]
+	mi := &file_sluice_v1_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1146,7 +1289,7 @@ func (x *Window) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Window.ProtoReflect.Descriptor instead.
 func (*Window) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Window) GetKind() WindowKind {
@@ -1199,7 +1342,7 @@ type Topic struct {
 
 func (x *Topic) Reset() {
 	*x = Topic{}
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1354,7 @@ func (x *Topic) String() string {
 func (*Topic) ProtoMessage() {}
 
 func (x *Topic) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[11]
+	mi := &file_sluice_v1_types_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1367,7 @@ func (x *Topic) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Topic.ProtoReflect.Descriptor instead.
 func (*Topic) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_types_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Topic) GetName() string {
@@ -1272,7 +1415,7 @@ type ValueMap_Entry struct {
 
 func (x *ValueMap_Entry) Reset() {
 	*x = ValueMap_Entry{}
-	mi := &file_sluice_v1_types_proto_msgTypes[12]
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1427,7 @@ func (x *ValueMap_Entry) String() string {
 func (*ValueMap_Entry) ProtoMessage() {}
 
 func (x *ValueMap_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[12]
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1467,7 @@ type ValueStruct_Member struct {
 
 func (x *ValueStruct_Member) Reset() {
 	*x = ValueStruct_Member{}
-	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	mi := &file_sluice_v1_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1479,7 @@ func (x *ValueStruct_Member) String() string {
 func (*ValueStruct_Member) ProtoMessage() {}
 
 func (x *ValueStruct_Member) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	mi := &file_sluice_v1_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1417,7 +1560,7 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x0eSkippedRecords\x12\x16\n" +
 	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
-	"\x05first\x18\x03 \x01(\tR\x05first\"\xed\x02\n" +
+	"\x05first\x18\x03 \x01(\tR\x05first\"\x9e\x04\n" +
 	"\x05Serde\x12)\n" +
 	"\x06format\x18\x01 \x01(\x0e2\x11.sluice.v1.FormatR\x06format\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1c\n" +
@@ -1430,7 +1573,15 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\tiso_times\x18\t \x01(\bR\bisoTimes\x12\x1f\n" +
 	"\vrecord_type\x18\n" +
 	" \x01(\tR\n" +
-	"recordType\"\xa9\x01\n" +
+	"recordType\x12/\n" +
+	"\benvelope\x18\x14 \x01(\x0e2\x13.sluice.v1.EnvelopeR\benvelope\x12!\n" +
+	"\fexact_fields\x18\x15 \x01(\bR\vexactFields\x122\n" +
+	"\n" +
+	"time_units\x18\x16 \x03(\v2\x13.sluice.v1.TimeUnitR\ttimeUnits\x12'\n" +
+	"\x0fbase64_decimals\x18\x17 \x01(\bR\x0ebase64Decimals\"D\n" +
+	"\bTimeUnit\x12\x16\n" +
+	"\x06column\x18\x01 \x01(\tR\x06column\x12 \n" +
+	"\vnanoseconds\x18\x02 \x01(\x03R\vnanoseconds\"\xa9\x01\n" +
 	"\x06Window\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.WindowKindR\x04kind\x12\x17\n" +
 	"\asize_ms\x18\x02 \x01(\x03R\x06sizeMs\x12\x1d\n" +
@@ -1475,7 +1626,11 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\rProtobufNulls\x12\x1e\n" +
 	"\x1aPROTOBUF_NULLS_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17PROTOBUF_NULLS_OPTIONAL\x10\x01\x12\x1a\n" +
-	"\x16PROTOBUF_NULLS_WRAPPER\x10\x02*u\n" +
+	"\x16PROTOBUF_NULLS_WRAPPER\x10\x02*_\n" +
+	"\bEnvelope\x12\x18\n" +
+	"\x14ENVELOPE_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17ENVELOPE_DEBEZIUM_TABLE\x10\x01\x12\x1c\n" +
+	"\x18ENVELOPE_DEBEZIUM_STREAM\x10\x02*u\n" +
 	"\n" +
 	"WindowKind\x12\x1b\n" +
 	"\x17WINDOW_KIND_UNSPECIFIED\x10\x00\x12\x18\n" +
@@ -1495,59 +1650,63 @@ func file_sluice_v1_types_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_types_proto_rawDescData
 }
 
-var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_sluice_v1_types_proto_goTypes = []any{
 	(TypeKind)(0),              // 0: sluice.v1.TypeKind
 	(Format)(0),                // 1: sluice.v1.Format
 	(ProtobufNulls)(0),         // 2: sluice.v1.ProtobufNulls
-	(WindowKind)(0),            // 3: sluice.v1.WindowKind
-	(*Type)(nil),               // 4: sluice.v1.Type
-	(*Field)(nil),              // 5: sluice.v1.Field
-	(*Value)(nil),              // 6: sluice.v1.Value
-	(*ValueList)(nil),          // 7: sluice.v1.ValueList
-	(*ValueMap)(nil),           // 8: sluice.v1.ValueMap
-	(*ValueStruct)(nil),        // 9: sluice.v1.ValueStruct
-	(*Row)(nil),                // 10: sluice.v1.Row
-	(*RowList)(nil),            // 11: sluice.v1.RowList
-	(*SkippedRecords)(nil),     // 12: sluice.v1.SkippedRecords
-	(*Serde)(nil),              // 13: sluice.v1.Serde
-	(*Window)(nil),             // 14: sluice.v1.Window
-	(*Topic)(nil),              // 15: sluice.v1.Topic
-	(*ValueMap_Entry)(nil),     // 16: sluice.v1.ValueMap.Entry
-	(*ValueStruct_Member)(nil), // 17: sluice.v1.ValueStruct.Member
-	(structpb.NullValue)(0),    // 18: google.protobuf.NullValue
+	(Envelope)(0),              // 3: sluice.v1.Envelope
+	(WindowKind)(0),            // 4: sluice.v1.WindowKind
+	(*Type)(nil),               // 5: sluice.v1.Type
+	(*Field)(nil),              // 6: sluice.v1.Field
+	(*Value)(nil),              // 7: sluice.v1.Value
+	(*ValueList)(nil),          // 8: sluice.v1.ValueList
+	(*ValueMap)(nil),           // 9: sluice.v1.ValueMap
+	(*ValueStruct)(nil),        // 10: sluice.v1.ValueStruct
+	(*Row)(nil),                // 11: sluice.v1.Row
+	(*RowList)(nil),            // 12: sluice.v1.RowList
+	(*SkippedRecords)(nil),     // 13: sluice.v1.SkippedRecords
+	(*Serde)(nil),              // 14: sluice.v1.Serde
+	(*TimeUnit)(nil),           // 15: sluice.v1.TimeUnit
+	(*Window)(nil),             // 16: sluice.v1.Window
+	(*Topic)(nil),              // 17: sluice.v1.Topic
+	(*ValueMap_Entry)(nil),     // 18: sluice.v1.ValueMap.Entry
+	(*ValueStruct_Member)(nil), // 19: sluice.v1.ValueStruct.Member
+	(structpb.NullValue)(0),    // 20: google.protobuf.NullValue
 }
 var file_sluice_v1_types_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Type.kind:type_name -> sluice.v1.TypeKind
-	4,  // 1: sluice.v1.Type.element:type_name -> sluice.v1.Type
-	4,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
-	5,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
-	4,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
-	18, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
-	7,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
-	8,  // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
-	9,  // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
-	6,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
-	16, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
-	17, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
-	6,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
-	10, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
+	5,  // 1: sluice.v1.Type.element:type_name -> sluice.v1.Type
+	5,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
+	6,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
+	5,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
+	20, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
+	8,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
+	9,  // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
+	10, // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
+	7,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
+	18, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
+	19, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
+	7,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
+	11, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
 	1,  // 14: sluice.v1.Serde.format:type_name -> sluice.v1.Format
-	5,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
+	6,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
 	2,  // 16: sluice.v1.Serde.protobuf_nulls:type_name -> sluice.v1.ProtobufNulls
-	3,  // 17: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
-	13, // 18: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
-	13, // 19: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
-	14, // 20: sluice.v1.Topic.window:type_name -> sluice.v1.Window
-	6,  // 21: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
-	6,  // 22: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
-	6,  // 23: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
-	24, // [24:24] is the sub-list for method output_type
-	24, // [24:24] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	3,  // 17: sluice.v1.Serde.envelope:type_name -> sluice.v1.Envelope
+	15, // 18: sluice.v1.Serde.time_units:type_name -> sluice.v1.TimeUnit
+	4,  // 19: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
+	14, // 20: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
+	14, // 21: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
+	16, // 22: sluice.v1.Topic.window:type_name -> sluice.v1.Window
+	7,  // 23: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
+	7,  // 24: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
+	7,  // 25: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_types_proto_init() }
@@ -1575,8 +1734,8 @@ func file_sluice_v1_types_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_types_proto_rawDesc), len(file_sluice_v1_types_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   14,
+			NumEnums:      5,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

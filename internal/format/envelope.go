@@ -1,0 +1,53 @@
+package format
+
+import (
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/format/codec"
+	"github.com/sluice-sql/sluice/internal/format/debezium"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+var (
+	// ErrNoRow means that a record is good, but stands for no row.
+	ErrNoRow = codec.ErrNoRow
+	// ErrTruncate means that a record says that all rows of its table are gone.
+	ErrTruncate = debezium.ErrTruncate
+)
+
+// inEnvelope returns the decoder of a layout, given that of its format.
+func inEnvelope(layout codec.Layout, compile debezium.Compile) (Decoder, error) {
+	switch {
+	case layout.Envelope != pb.Envelope_ENVELOPE_UNSPECIFIED:
+		return debezium.NewDecoder(layout, layout.Envelope == pb.Envelope_ENVELOPE_DEBEZIUM_STREAM, compile), nil
+	case layout.Exact:
+		return debezium.NewKeyDecoder(layout, compile)
+	}
+	return compile(layout)
+}
+
+// decoderOf returns the decoder of the payloads that have a registered schema.
+func decoderOf(schema codec.Schema, layout codec.Layout) (Decoder, error) {
+	if layout.Exact {
+		if err := debezium.CheckKeySchema(schema, layout.Columns); err != nil {
+			return nil, err
+		}
+	}
+	return inEnvelope(layout, schema.NewDecoder)
+}
+
+// ReadOnlyProperty returns the WITH property, if any, that has a serde read records in a form that encoders do not write.
+func ReadOnlyProperty(serde *pb.Serde) string {
+	switch {
+	case serde.GetEnvelope() != pb.Envelope_ENVELOPE_UNSPECIFIED:
+		return "ENVELOPE"
+	case serde.GetBase64Decimals():
+		return "DECIMAL_ENCODING"
+	}
+	for _, unit := range serde.GetTimeUnits() {
+		if time.Duration(unit.GetNanoseconds()) != time.Millisecond {
+			return "TIME_UNIT"
+		}
+	}
+	return ""
+}
