@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-differential test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
+.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-debezium test-differential test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -45,6 +45,10 @@ test-clients: rocksdb
 
 test-cluster: build
 	scripts/cluster check
+
+# Follows a real PostgreSQL through Debezium, and compares a joined and grouped table with the database's answer.
+test-debezium: build
+	examples/debezium/run
 
 # Replaces the last release's nodes with this build's, under load.
 test-upgrade: rocksdb

@@ -53,6 +53,20 @@ maven_jars() {
   maven -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2"
 }
 
+# free_ports N prints N free loopback ports. They lie below those that throwaway_kafka and outgoing connections take.
+free_ports() {
+  python3 -c '
+import random, socket, sys
+def free(port):
+    with socket.socket() as s:
+        try:
+            s.bind(("127.0.0.1", port))
+            return True
+        except OSError:
+            return False
+print(*list(filter(free, random.sample(range(10000, 20000), 100)))[:int(sys.argv[1])])' "$1"
+}
+
 # throwaway_kafka starts a broker on KAFKA_PORT, which it picks, and removes it when the script ends.
 throwaway_kafka() {
   KAFKA_DIR=$(mktemp -d)
