@@ -127,12 +127,12 @@ func TestProtobuf(t *testing.T) {
 	serializer, err := protobuf.NewSerializer(w.theirs, serde.ValueSerde, protobuf.NewSerializerConfig())
 	require.NoError(t, err)
 	// This message is not the first of its file, which imports others.
-	message := &pb.StartPosition{Node: 7, TopicId: []byte("hi"), Offsets: []int64{-1, 1 << 40}}
+	message := &pb.StartPosition{Node: 7, TopicId: []byte("hi"), Offsets: []int64{-1, 1 << 40}, ProgressOffset: 9}
 	data, err := serializer.Serialize("in", message)
 	require.NoError(t, err)
-	derived, named := w.relay(pb.Format_FORMAT_PROTOBUF, "sluice.v1.StartPosition", data, `{"NODE":7,"TOPIC_ID":"aGk=","OFFSETS":[-1,1099511627776]}`)
+	derived, named := w.relay(pb.Format_FORMAT_PROTOBUF, "sluice.v1.StartPosition", data, `{"NODE":7,"TOPIC_ID":"aGk=","OFFSETS":[-1,1099511627776],"PROGRESS_OFFSET":9}`)
 	require.Equal(t, data, named)
-	require.JSONEq(t, `{"NODE":"7","TOPIC_ID":"aGk=","OFFSETS":["-1","1099511627776"]}`, w.deserializeProtobuf(derived))
+	require.JSONEq(t, `{"NODE":"7","TOPIC_ID":"aGk=","OFFSETS":["-1","1099511627776"],"PROGRESS_OFFSET":"9"}`, w.deserializeProtobuf(derived))
 }
 
 func TestProtobufWellKnownTypes(t *testing.T) {
