@@ -25,7 +25,7 @@ func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, jo
 // planReplacement is planPersistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
 func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
 	sink.Headers = q.Headers
-	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old)}
+	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old), Version1: old.GetVersion() == 1}
 	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
 	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
 	plan := planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
@@ -59,5 +59,9 @@ func planSourceTable(source *pb.Source, settings *pb.QuerySettings) *pb.Plan {
 
 func planTree(root *logical.Node, options rewrite.Options, settings *pb.QuerySettings) *pb.Plan {
 	options.MergeUpdates = settings.GetMergeUpdates()
-	return fragment.Cut(rewrite.Apply(root, options), settings)
+	version := uint32(fragment.Version)
+	if options.Version1 {
+		version = 1
+	}
+	return fragment.Cut(rewrite.Apply(root, options), version, settings)
 }

@@ -54,10 +54,7 @@ func TestQueriesCarryOnFromStoredPlansAndChangelogs(t *testing.T) {
 			paths, err := filepath.Glob(stem + ".v*.json")
 			require.NoError(t, err)
 			for _, path := range paths {
-				e, q := readFixture(t, path)
-				require.NoError(t, e.restore(q))
-				require.NoError(t, e.start(q))
-				e.queries = []*query{q}
+				e, _ := startFixture(t, path)
 				require.NoError(t, loadScript(script, after)[0].run(t.Context(), e), path)
 				sink := e.topics["O"]
 				require.Len(t, sink.records, sink.asserted, "%s gives more records than its script asserts", path)
@@ -68,10 +65,7 @@ func TestQueriesCarryOnFromStoredPlansAndChangelogs(t *testing.T) {
 
 func TestVersion1QueriesKeepTheTypesOfTheirSums(t *testing.T) {
 	for _, name := range []string{"table-aggregate", "aggregate", "session"} {
-		e, q := readFixture(t, "testdata/stored/"+name+".v1.json")
-		require.NoError(t, e.restore(q))
-		require.NoError(t, e.start(q))
-		e.queries = []*query{q}
+		e, _ := startFixture(t, "testdata/stored/"+name+".v1.json")
 		before := proto.CloneOf(e.catalog)
 		script, err := os.ReadFile("testdata/stored/" + name + ".sql")
 		require.NoError(t, err)

@@ -59,6 +59,9 @@ func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) 
 		}
 		result = result.then(&logical.Filter{Condition: condition})
 	}
+	if b.keepsVersion1() {
+		return result, items, b.checkAggregate(g, r, s)
+	}
 	if keepNullGroups(r.node); b.subqueries > 0 && r.node.Table && len(s.GroupBy) > 0 {
 		if result, err = b.withoutEmptyGroups(g, result); err != nil {
 			return r, nil, err
@@ -83,7 +86,7 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
 	result.node.Table = true
 	for i, e := range exprs {
-		column := b.inputColumn(g, expr.Key(e))
+		column := b.inputColumn(g, b.equalBytes(e))
 		g.op.Keys = append(g.op.Keys, column)
 		result.keys = append(result.keys, keyOf(column.Ref(), syntax.Format(s.GroupBy[i])))
 	}
@@ -137,7 +140,7 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, mistake(call, err)
 	}
-	if hasNarrowSums(c.options.Replaced) {
+	if c.keepsVersion1() {
 		if bound.WideSums = false; bound.Function == "SUM" {
 			bound.Type = bound.Arguments[0].Type
 		}
@@ -165,18 +168,6 @@ func (b *binder) resultColumn(g *grouping, call *pb.AggregateCall, name string) 
 		g.op.Calls, g.op.Results, g.results[id] = append(g.op.Calls, call), append(g.op.Results, result), result
 	}
 	return result
-}
-
-// hasNarrowSums reports whether a plan's aggregates have the types and states of version 1, which its replacements keep.
-func hasNarrowSums(plan *pb.Plan) bool {
-	for _, fragment := range plan.GetFragments() {
-		for _, n := range fragment.Nodes {
-			if calls := n.GetAggregate().GetCalls(); len(calls) > 0 {
-				return !calls[0].WideSums
-			}
-		}
-	}
-	return false
 }
 
 // overGroups makes an expression read the aggregate's output, by putting its keys in place of

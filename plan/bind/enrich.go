@@ -22,7 +22,7 @@ func historyOf(source *pb.Source) int64 {
 }
 
 // enrich applies PRELOAD, BROADCAST and HISTORY of the tables on the right of a stream-table join.
-func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
+func (b *binder) enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
 	if scan, ok := table.SkipRowWise().Op.(*logical.Scan); ok && scan.Source.Broadcast {
 		op.Broadcast = scan.Source.Name
 	}
@@ -45,7 +45,9 @@ func enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
 	})
 	if preloaded == "" {
 		for _, scan := range scans {
-			op.History = max(op.History, historyOf(scan.Source))
+			if !b.keepsVersion1() {
+				op.History = max(op.History, historyOf(scan.Source))
+			}
 		}
 		return nil
 	}

@@ -78,7 +78,7 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 		}
 	}
 	if method == logical.StreamTable {
-		if err := enrich(join, op, right.node); err != nil {
+		if err := b.enrich(join, op, right.node); err != nil {
 			return relation{}, err
 		}
 	}
@@ -108,7 +108,7 @@ func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
 			e = s.keys[i].value
 		}
 		if !keyed || !s.node.Table { // a table's own key has that form already
-			e = expr.Key(e)
+			e = b.equalBytes(e)
 		}
 		id, plain := logical.ColumnOf(e)
 		if !plain {
@@ -168,6 +168,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 	// An unmatched row has NULL in the other side's key column.
 	keepsLeft := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_LEFT
 	keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_RIGHT
+	pads := !b.keepsVersion1()
 	r := relation{keyRole: "join column", rekeyed: left.rekeyed || !left.keyed(), window: left.window}
 	// The columns that always equal the join key are read from it. So they are
 	// not stored twice, and later steps can tell that the rows are placed by them.
@@ -176,7 +177,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 		joinKey := b.newColumn(column.Name, column.Type)
 		k := key{value: joinKey.Ref()}
 		if op.Kind != pb.JoinKind_JOIN_KIND_FULL {
-			k.spellings = slices.Concat(left.spellings(i, !keepsLeft), right.spellings(i, !keepsRight))
+			k.spellings = slices.Concat(left.spellings(i, pads && !keepsLeft), right.spellings(i, pads && !keepsRight))
 		}
 		op.Keys, r.keys = append(op.Keys, joinKey), append(r.keys, k)
 		if keepsLeft {

@@ -1,12 +1,9 @@
 package bind
 
 import (
-	"slices"
-
-	"google.golang.org/protobuf/proto"
-
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -23,8 +20,8 @@ const (
 	leastGrace = day / 2
 	// EMIT FINAL makes its readers wait out the grace, so by default that is a tenth of the size, up to this.
 	mostFinalGrace = 10_000
-	// By default pull queries see all of yesterday, and final results for as long as a topic keeps them by default.
-	leastRetention, leastFinalRetention = 2 * day, 7 * day
+	// By default pull queries see all of yesterday.
+	leastRetention = 2 * day
 )
 
 // window checks a WINDOW clause and fills in its defaults.
@@ -55,8 +52,8 @@ func (b *binder) window(written *syntax.Window, final bool) (*pb.Window, error) 
 				Suggest("make it at least %s, or shorten GRACE PERIOD", syntax.FormatDuration(w.SizeMs+w.GraceMs))
 		}
 	}
-	if stored := withVersion1Defaults(w, written, final); b.replacesWindow(stored) {
-		return stored, nil
+	if b.keepsVersion1() {
+		return withVersion1Defaults(w, written, final), nil
 	}
 	switch {
 	case written.Grace != nil:
@@ -70,25 +67,9 @@ func (b *binder) window(written *syntax.Window, final bool) (*pb.Window, error) 
 	case written.Retention != nil || b.options.Kind != Persistent:
 		w.RetentionMs = max(w.RetentionMs, lifetime)
 	case final:
-		w.RetentionMs = max(lifetime+w.SizeMs, leastFinalRetention)
+		w.RetentionMs = plannode.FinalRetention(w.SizeMs, lifetime)
 	default:
 		w.RetentionMs = max(lifetime+w.SizeMs, leastRetention)
 	}
 	return w, nil
-}
-
-// withVersion1Defaults returns the window as plans of version 1 have stored it. A replacement keeps that, since the state depends on it.
-func withVersion1Defaults(w *pb.Window, written *syntax.Window, final bool) *pb.Window {
-	w = proto.CloneOf(w)
-	if written.Grace == nil && !final {
-		w.GraceMs = max(day-w.SizeMs, 0)
-	}
-	w.RetentionMs = max(w.RetentionMs, w.SizeMs+w.GraceMs)
-	return w
-}
-
-func (b *binder) replacesWindow(w *pb.Window) bool {
-	return slices.ContainsFunc(b.options.Replaced.GetFragments(), func(f *pb.Fragment) bool {
-		return slices.ContainsFunc(f.Nodes, func(n *pb.Node) bool { return proto.Equal(n.GetAggregate().GetWindow(), w) })
-	})
 }

@@ -10,15 +10,16 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// Version is the version of the plans that Cut writes, and of the stores and shuffles that they name.
+// Version is the version of new plans, and of the stores and shuffles that they name.
 const Version = 2
 
 // storesPerNode is how many store numbers a stateful node owns.
 const storesPerNode = 8
 
 // Cut returns the plan of a tree to which package rewrite has been applied.
-func Cut(root *logical.Node, settings *pb.QuerySettings) *pb.Plan {
-	c := cutter{plan: &pb.Plan{Version: Version, Settings: settings}, nextStore: 1}
+// Its version is Version, or that of the plan which it replaces.
+func Cut(root *logical.Node, version uint32, settings *pb.QuerySettings) *pb.Plan {
+	c := cutter{plan: &pb.Plan{Version: version, Settings: settings}, nextStore: 1}
 	last := newBuilder()
 	c.lower(root, last)
 	c.finish(last)

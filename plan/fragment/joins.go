@@ -34,7 +34,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,
 		}}
 		responder := &pb.ForeignKeyRight{Kind: op.Kind, RightKeys: join.RightKeys, RightColumns: join.RightColumns}
-		if n.EveryUpdate {
+		if n.EveryUpdate && c.plan.Version > 1 {
 			return c.lowerOrderedForeignKey(n, op, node, responder, b)
 		}
 		return c.lowerForeignKey(n, op, node, responder, b)
@@ -47,12 +47,18 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 		return c.addStateful(b, n, node, c.lower(n.Inputs[0], b), table)
 	}
 	leftRows := c.lower(n.Inputs[0], b)
-	firstOfRight := len(c.plan.Shuffles)
+	firstShuffle, firstNode := len(c.plan.Shuffles), len(b.Nodes)
 	rightRows := c.lower(n.Inputs[1], b)
 	if op.Preload {
 		// Each step of the table's way is marked, so that none is held back for the stream that waits for it.
-		for _, shuffle := range c.plan.Shuffles[firstOfRight:] {
+		for _, shuffle := range c.plan.Shuffles[firstShuffle:] {
 			shuffle.Preload = true
+		}
+		// Only in version 1 can a table be read where it is joined.
+		for _, node := range b.Nodes[firstNode:] {
+			if scan := node.GetScan(); scan != nil {
+				scan.Preload = true
+			}
 		}
 	}
 	return c.addStateful(b, n, node, leftRows, rightRows)

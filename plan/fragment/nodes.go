@@ -117,9 +117,9 @@ func storedIDs(input *logical.Node) []uint32 {
 	return ids
 }
 
-// scanBelow returns the Scan that feeds a Latest, and nil for any other node.
+// scanBelow returns the Scan that feeds a Latest, or in version 1 is the node itself. It is nil for any other node.
 func scanBelow(n *logical.Node) *logical.Scan {
-	if _, ok := n.Op.(*logical.Latest); !ok {
+	if _, ok := n.Op.(*logical.Latest); !ok && len(n.Inputs) > 0 {
 		return nil
 	}
 	for len(n.Inputs) > 0 {

@@ -21,6 +21,8 @@ type Options struct {
 	Queryable bool
 	// EarlierFilters is not nil if the plan replaces a running one. It has that plan's conditions, as logical.Text spells them.
 	EarlierFilters map[string]bool
+	// Version1 is set if that plan has version 1, whose shape the new one must keep.
+	Version1 bool
 }
 
 type pass func(root *logical.Node, options Options) *logical.Node
@@ -39,7 +41,11 @@ var passes = []pass{
 
 // Apply runs every pass and returns the new root.
 func Apply(root *logical.Node, options Options) *logical.Node {
-	for _, run := range passes {
+	chosen := passes
+	if options.Version1 {
+		chosen = version1Passes
+	}
+	for _, run := range chosen {
 		root = run(root, options)
 	}
 	return root

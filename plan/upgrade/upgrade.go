@@ -67,12 +67,11 @@ type upgrade struct {
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
 	"a WHERE on a table inside them, a random value or the clock after them, or cache.max.bytes.buffering comes or goes")
 
-var errTrustsPlacement = errors.New("Sluice 0.1.0 laid its state out by the partitions of its sources, so it must be rebuilt") //nolint:staticcheck // A name starts it.
-
 var errUnsupported = errors.New("one of its steps has no rule for what a replacement may change")
 
 func (u *upgrade) check() error {
 	old, next := u.old, u.next
+	grown := grownTopic(old.plan, next)
 	switch {
 	case old.incomplete || next.incomplete:
 		return errUnsupported
@@ -80,8 +79,8 @@ func (u *upgrade) check() error {
 		return fmt.Errorf("it reads %s, and the new one reads %s", list(old.sources), list(next.sources))
 	case !same(old.sinkKeys, next.sinkKeys):
 		return fmt.Errorf("its key is %s, and the new one's is %s", list(texts(old.sinkKeys)), list(texts(next.sinkKeys)))
-	case plannode.TrustsPlacement(old.plan):
-		return errTrustsPlacement
+	case grown != "":
+		return fmt.Errorf("topic %s has gained partitions, so its keys are no longer where the state is", grown)
 	case len(old.plan.Fragments) != len(next.plan.Fragments) ||
 		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
 		return errOtherSteps
@@ -95,6 +94,23 @@ func (u *upgrade) check() error {
 		}
 	}
 	return nil
+}
+
+// grownTopic names a source that has gained partitions although the old plan keeps state by them, if there is one.
+func grownTopic(old *pb.Plan, next *lineage) string {
+	for _, fragment := range old.Fragments {
+		for _, was := range fragment.Nodes {
+			had := was.GetScan().GetTopic()
+			grown := func(now *pb.Node) bool {
+				has := now.GetScan().GetTopic()
+				return has.GetName() == had.Name && has.Partitions != had.Partitions
+			}
+			if had != nil && fragment.DependsOnPartitioning && slices.ContainsFunc(next.fixed, grown) {
+				return had.Name
+			}
+		}
+	}
+	return ""
 }
 
 func same(a, b []value) bool { return slices.EqualFunc(a, b, value.is) }
@@ -131,9 +147,6 @@ func (u *upgrade) checkAggregate(was, now *pb.Node) error {
 	if have, want := u.old.calls(was), u.next.calls(now); !same(have, want) {
 		return fmt.Errorf("its state holds %s, and the new one needs %s", list(texts(have)), list(texts(want)))
 	}
-	// State that has never held a NULL group could only give a part of one.
-	b.NullKeys = a.NullKeys
-	u.edits = append(u.edits, func() { now.GetAggregate().NullKeys = a.NullKeys })
 	if a.Keys, a.Calls, b.Keys, b.Calls = nil, nil, nil, nil; !proto.Equal(a, b) {
 		return errors.New("the new one's aggregation has another WINDOW or EMIT")
 	}
@@ -225,7 +238,7 @@ func (u *upgrade) columnIDs(was, now *pb.Node) (ids []uint32, last uint32) {
 	for i, v := range u.next.input(now, 0) {
 		if at := position(u.old.input(was, 0), v); at >= 0 {
 			ids[i] = was.GetMaterialize().ColumnIds[at]
-		} else if source.GetLatest() == nil || position(u.next.output(source), v) < 0 {
+		} else if source.GetLatest() == nil && source.GetScan() == nil || position(u.next.output(source), v) < 0 {
 			last = max(last+1, firstMadeUp)
 			ids[i] = last
 		}
@@ -274,6 +287,7 @@ func (u *upgrade) carryIDs() {
 	}
 	free := uint32(0)
 	for i, fragment := range u.next.plan.Fragments {
+		fragment.DependsOnPartitioning = u.old.plan.Fragments[i].DependsOnPartitioning
 		if plannode.ReadsShuffle(fragment) {
 			fragment.Partitions = u.old.plan.Fragments[i].Partitions
 		}

@@ -94,7 +94,7 @@ func KeyColumns(topic *pb.Topic) int {
 
 // withoutRecord returns a Config whose errors go where those of cfg do, but name no source record.
 func withoutRecord(cfg Config, emit func(*pb.Node, *vector.Batch) error) Config {
-	return Config{Emit: emit, Reject: func(f Failure) {
+	return Config{Plan: cfg.Plan, Emit: emit, Reject: func(f Failure) {
 		f.Meta.Offset = NoRecord
 		cfg.Reject(f)
 	}}
@@ -154,7 +154,7 @@ func (d *Differences) startRange(result *pb.TableResult) (err error) {
 			}
 		}
 	}
-	d.before, err = newResultReader(result, Config{Emit: d.remember})
+	d.before, err = newResultReader(result, Config{Plan: d.cfg.Plan, Emit: d.remember})
 	return err
 }
 

@@ -87,7 +87,7 @@ func NewTableReader(plan *pb.Plan, pull *pb.PullPlan) (*TableReader, error) {
 		return nil, errors.New("the query keeps no table to read")
 	}
 	r.keyHasBounds = scansWindowedTable(plan) || result.Nodes[0].GetMaterialize().GetWindow() != nil
-	err := r.compileResult(result, Config{Emit: r.pick})
+	err := r.compileResult(result, Config{Plan: plan, Emit: r.pick})
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +235,7 @@ func (r *TableReader) read(read *pb.PartitionRead) error {
 		if err != nil {
 			return err
 		}
-		now, windows := int64(0), newWindowing(r.window)
+		now, windows := int64(0), aggregateWindowing(r.result.cfg.Plan, r.node)
 		if found {
 			now = int64At(streamTime)
 		}

@@ -48,7 +48,7 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 		return nil, err
 	}
 	g.accumulators.sequence = s.register(sequenceRegister)
-	w := newWindowing(spec.Window)
+	w := aggregateWindowing(s.pipeline.cfg.Plan, s.node)
 	op := &sessions{
 		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.streamTime(streamTimeRegister, seenRegister),
 		closing: s.store(closingStore).Timers(w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),

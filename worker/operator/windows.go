@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -36,6 +37,17 @@ func newWindowing(w *pb.Window) windowing {
 	}
 	lifetime := plus(w.SizeMs, w.GraceMs)
 	return windowing{w.SizeMs, max(advance, 1), lifetime, max(w.RetentionMs, lifetime)}
+}
+
+// aggregateWindowing is newWindowing for an aggregation in a plan, which may be nil. Version 1 by default kept
+// no window once EMIT FINAL had closed it, which would leave pull queries nothing. Such a table gets today's default.
+func aggregateWindowing(plan *pb.Plan, aggregate *pb.Node) windowing {
+	spec := aggregate.GetAggregate()
+	w := newWindowing(spec.Window)
+	if plan.GetVersion() == 1 && plan.Materialization.GetNode() == aggregate.Id && spec.EmitFinal && w.retention == w.lifetime {
+		w.retention = plannode.FinalRetention(w.size, w.lifetime)
+	}
+	return w
 }
 
 // covering returns the first and the last window that hold a time.
@@ -74,8 +86,8 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 		return nil, err
 	}
 	w := &timeWindows{
-		grouping: g, windowing: newWindowing(spec.Window), groups: s.store(rowStore), streamTime: s.streamTime(streamTimeRegister, seenRegister),
-		emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
+		grouping: g, windowing: aggregateWindowing(s.pipeline.cfg.Plan, s.node), groups: s.store(rowStore),
+		streamTime: s.streamTime(streamTimeRegister, seenRegister), emitsFinal: spec.EmitFinal, rows: newGroupRows(s, spec, g.accumulators),
 	}
 	w.expiry, w.closing = s.store(expiryStore).Timers(w.retention), s.store(closingStore).Timers(w.lifetime)
 	w.updates = w.rows.updates(s)
