@@ -50,6 +50,10 @@ func (s *Store) checkVersion(ctx context.Context, command *pb.Command) error {
 	if allowed(s.State()) {
 		return nil
 	}
+	// A follower may not have heard yet that the version has risen.
+	if state, err := s.Read(ctx); err == nil && allowed(state) {
+		return nil
+	}
 	older, silent := s.askVersions(ctx, s.Members()).behind(s.Members(), s.State())
 	if len(older) == 0 {
 		bounded, cancel := context.WithTimeout(ctx, riseWait)
