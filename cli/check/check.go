@@ -44,6 +44,8 @@ type Checker struct {
 	world   world
 	// unknown holds the sources whose definitions could not be compiled.
 	unknown map[string]bool
+	// mentioned has the differences that are pointed out only once.
+	mentioned remarks
 }
 
 // New returns a checker with an empty catalog.
@@ -102,6 +104,7 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 				add(Differs, differences(query.Plan.Fragments...))
 				add(Differs, c.startDifference(statement, query))
 				add(Differs, replacementDifference(query))
+				add(Differs, c.defaultDifferences(query))
 				add(Caution, cautions(query.Plan.Fragments...))
 			}
 		}

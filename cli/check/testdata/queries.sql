@@ -1,4 +1,4 @@
--- Nothing differs here.
+-- No expression differs here.
 CREATE STREAM plain AS SELECT id, UCASE(shop) AS shop FROM sales WHERE price * 2 > 10 AND shop LIKE 'a%' AND gift;
 CREATE STREAM text AS SELECT id, shop + '!' AS loud, price / 3 AS third, COALESCE(units * 2, 0) AS twice FROM sales;
 CREATE TABLE spread AS SELECT shop, STDDEV_SAMP(units) AS s, COUNT_DISTINCT(id) AS n, SUM(price) AS total, AVG(units) AS mean
@@ -17,3 +17,5 @@ CREATE TABLE open_shops AS SELECT shop, COUNT(*) AS n FROM latest GROUP BY shop 
 CREATE TABLE by_half WITH (START_OFFSETS = '*:latest') AS SELECT units / 2E0 AS half, COUNT(*) AS n FROM sales GROUP BY units / 2E0;
 SELECT s.id FROM sales s LEFT JOIN latest a ON s.id = a.id LEFT JOIN latest b ON a.id = b.id EMIT CHANGES;
 SELECT b.id FROM sales a RIGHT JOIN sales b WITHIN (1 SECOND, 1 HOUR) ON a.id = b.id EMIT CHANGES;
+CREATE STREAM loud AS SELECT * FROM plain;
+CREATE STREAM louder AS SELECT * FROM loud;
