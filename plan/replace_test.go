@@ -68,7 +68,7 @@ func runVersions(t *testing.T, catalog *pb.Catalog, versions []string, seed uint
 		} else if running, err = plan.PlanReplacement(q, old, sink, &pb.QuerySettings{}); err != nil {
 			return nil, false
 		}
-		if faults := faultsOf(running, q.Table); len(faults) > 0 || old != nil && !slices.EqualFunc(old.Shuffles, running.Shuffles, sameLayout) {
+		if faults := faultsOf(running, q.Table); len(faults) > 0 || old != nil && !slices.EqualFunc(old.Shuffles, running.Shuffles, keepsLayout) {
 			t.Fatalf("%q: faults %q, or other shuffles:\n%s", versions, faults, describePlan(running))
 		}
 		runner, err := local.New(&pb.Query{Uid: "q", Plan: running}, local.Config{State: db, Output: func(_ string, _ int32, r local.Record) {
@@ -94,6 +94,8 @@ func runVersions(t *testing.T, catalog *pb.Catalog, versions []string, seed uint
 	return records, true
 }
 
-func sameLayout(a, b *pb.Shuffle) bool {
-	return slices.EqualFunc(a.Columns, b.Columns, func(x, y *pb.Field) bool { return x.Type.String() == y.Type.String() })
+// keepsLayout reports whether b has the columns of a, and any others after those.
+func keepsLayout(a, b *pb.Shuffle) bool {
+	kept := b.Columns[:min(len(a.Columns), len(b.Columns))]
+	return slices.EqualFunc(a.Columns, kept, func(x, y *pb.Field) bool { return x.Type.String() == y.Type.String() })
 }

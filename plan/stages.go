@@ -26,6 +26,7 @@ func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, jo
 func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
 	sink.Headers = q.Headers
 	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old), Version1: old.GetVersion() == 1}
+	options.EarlierLookups = upgrade.Lookups(old)
 	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
 	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
 	plan := planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)

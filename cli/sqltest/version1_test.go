@@ -47,3 +47,30 @@ func TestReplacedQueriesOfVersion1CarryOnFromTheirState(t *testing.T) {
 		})
 	}
 }
+
+func TestAReplacedQueryOfVersion1GivesItsNewResults(t *testing.T) {
+	for name, script := range map[string]string{
+		"ttl": `
+			CREATE OR REPLACE TABLE o WITH (TTL = '1 SECOND') AS SELECT * FROM t WHERE n > 10;
+			ASSERT NULL VALUES o (k) KEY ('a');
+			CREATE OR REPLACE TABLE o WITH (TTL = '1 SECOND') AS SELECT * FROM t WHERE n < 100;
+			ASSERT VALUES o (k, n) VALUES ('a', 1);
+			DELETE FROM t WHERE k = 'a';
+			ASSERT NULL VALUES o (k) KEY ('a');`,
+		"stream-table-join": `
+			CREATE OR REPLACE STREAM o AS SELECT s.k AS k, n, name, COALESCE(s.ROWTIME, 0) AS sent FROM s JOIN u ON s.k = u.k WHERE n > 1;
+			INSERT INTO s (ROWTIME, k, n) VALUES (3, 'a', 1);
+			INSERT INTO s (ROWTIME, k, n) VALUES (4, 'a', 2);
+			ASSERT VALUES o (k, n, name, sent) VALUES ('a', 2, 'new', 4);`,
+		"emit-final": `
+			INSERT INTO s (ROWTIME, k, n) VALUES (5000, 'b', 4);
+			ASSERT VALUES o (k, total) VALUES ('a', 3);
+			CREATE OR REPLACE TABLE o AS SELECT k, -SUM(n) AS total FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k EMIT FINAL;
+			-- The closed window has been kept.
+			ASSERT VALUES o (k, total) VALUES ('a', -3);`,
+	} {
+		e, _ := startFixture(t, "testdata/stored/"+name+".v1.json")
+		require.NoError(t, loadScript(name, script)[0].run(t.Context(), e), name)
+		require.Len(t, e.topics["O"].records, e.topics["O"].asserted, name)
+	}
+}

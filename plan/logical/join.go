@@ -28,6 +28,8 @@ type Join struct {
 	// foreign-key join the left table's own key columns.
 	Keys                      []Column
 	LeftColumns, RightColumns []Column
+	// Kept are those of RightColumns that stay even if nothing reads them.
+	Kept []Column
 	// Condition, over the output, is what ON asks beside equal keys. A foreign-key join has none.
 	Condition *pb.Expr
 	// The time limits of a stream-stream join, in milliseconds.
@@ -66,7 +68,7 @@ func (j *Join) Columns([]*Node) []Column {
 }
 
 func (j *Join) Prune(needed ColumnSet) {
-	needed.AddReads(j.Condition)
+	needed.Add(j.Kept).AddReads(j.Condition)
 	j.LeftColumns, j.RightColumns = needed.Among(j.LeftColumns), needed.Among(j.RightColumns)
 }
 

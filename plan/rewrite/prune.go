@@ -8,6 +8,17 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// keepLookups has a replacement go on storing the columns of a table that a shuffled stream has been looking up.
+// The stream's rows on their way may have to finish as the replaced plan has them.
+func keepLookups(root *logical.Node, options Options) *logical.Node {
+	return logical.Transform(root, func(n *logical.Node) *logical.Node {
+		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable {
+			join.Kept = slices.DeleteFunc(slices.Clone(join.RightColumns), func(c logical.Column) bool { return !options.EarlierLookups[c.Name] })
+		}
+		return n
+	})
+}
+
 // pruneColumns removes the columns that nothing reads, so they are never decoded, shuffled or stored.
 func pruneColumns(root *logical.Node, _ Options) *logical.Node {
 	logical.Walk(root, logical.ColumnSet{}.Add(root.Columns()), prune, narrowShuffle)

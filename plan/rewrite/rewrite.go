@@ -21,6 +21,8 @@ type Options struct {
 	Queryable bool
 	// EarlierFilters is not nil if the plan replaces a running one. It has that plan's conditions, as logical.Text spells them.
 	EarlierFilters map[string]bool
+	// EarlierLookups names the columns that its stream-table joins store.
+	EarlierLookups map[string]bool
 	// Version1 is set if that plan has version 1, whose shape the new one must keep.
 	Version1 bool
 }
@@ -35,8 +37,9 @@ var passes = []pass{
 	placeState,    // before there are shuffles, since stores need them
 	placeShuffles,
 	aggregatePartials, // splits the aggregates that placeShuffles put behind a shuffle
-	pruneColumns,      // after every pass that adds a reader of columns
-	mergeProjections,  // tidies what pruneColumns left
+	keepLookups,
+	pruneColumns,     // after every pass that adds a reader of columns
+	mergeProjections, // tidies what pruneColumns left
 }
 
 // Apply runs every pass and returns the new root.

@@ -11,7 +11,7 @@ import (
 // version1Passes give a plan the shape of version 1, whose state and shuffles a replacement must find where they are.
 // That version has no Latest, stores no volatile value, and takes a source to be partitioned by its key.
 var version1Passes = []pass{
-	foldConstants, pushFilters, expireScans, placeState, placeVersion1Shuffles, aggregatePartials, pruneColumns, mergeProjections,
+	foldConstants, pushFilters, expireScans, placeState, placeVersion1Shuffles, aggregatePartials, keepLookups, pruneColumns, mergeProjections,
 }
 
 // expireScans stores each table that has a TTL where it is read.

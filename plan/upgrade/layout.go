@@ -94,6 +94,9 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 		if same(have, want) {
 			continue
 		}
+		if now.GetStreamTableJoin() != nil {
+			u.unstored = append(u.unstored, slices.DeleteFunc(missing(want, have), u.old.isNull)...)
+		}
 		out = slices.Concat(out[:side.first], have, out[side.first+len(want):])
 		u.edits = append(u.edits, func() {
 			u.insertBefore(now, side.input, convert(in, slices.Concat(in, have)))
@@ -114,8 +117,11 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 // keepShuffle keeps a shuffle's layout, since rows in it may be on their way.
 func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 	have, want := u.old.output(was), u.next.output(now)
-	// New columns go at the end, where readers take them as NULL in the rows that were sent before.
+	// New columns go at the end. A table's rows that were sent before have NULL there, like those in the stores after the shuffle.
 	added := missing(have, want)
+	if now.GetShuffleWrite() != nil && !now.Table {
+		u.gained = append(u.gained, added...)
+	}
 	layout := slices.Concat(have, added)
 	switch write := now.GetShuffleWrite(); {
 	case plannode.Of(now).Replacement != plannode.KeepShuffle, want == nil && have == nil:
@@ -125,8 +131,6 @@ func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 		}
 	case !same(pick(have, was.GetShuffleWrite().Keys), pick(want, write.Keys)):
 		return errOtherSteps
-	case len(added) > 0 && !u.mayLack(now, added):
-		return fmt.Errorf("the new one needs %s, which the rows on their way between its tasks never kept", list(texts(added)))
 	case !same(layout, want):
 		u.edits = append(u.edits, func() {
 			u.insertBefore(now, 0, convert(want, layout))
@@ -154,6 +158,9 @@ func missing(have, want []value) []value {
 func fields(values []value) []*pb.Field {
 	return lists.Map(values, func(v value) *pb.Field { return v.field })
 }
+
+// isNull reports whether a value is the NULL that stands for a column which an earlier replacement gave up.
+func (d *dictionary) isNull(v value) bool { return v.is(d.compute(read(v, nil), nil)) }
 
 // read returns the expression that finds a value among columns, or gives NULL.
 func read(v value, in []value) *pb.Expr {

@@ -40,6 +40,7 @@ func Carry(old, next *pb.Plan) error {
 		edit()
 	}
 	u.carryIDs()
+	keepEarlier(old, next)
 	return nil
 }
 
@@ -62,6 +63,8 @@ type upgrade struct {
 	old, next *lineage
 	// edits wait until all checks have passed, since those read the plan as it was traced.
 	edits []func()
+	// gained is what the shuffles of streams gain, and unstored what the joins no longer store.
+	gained, unstored []value
 }
 
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
@@ -93,7 +96,7 @@ func (u *upgrade) check() error {
 			}
 		}
 	}
-	return nil
+	return u.checkEarlierRows()
 }
 
 // grownTopic names a source that has gained partitions although the old plan keeps state by them, if there is one.

@@ -69,6 +69,15 @@ var queries = []query{
 				emit(id, a.Amount, owners[a.Customer].Amount)
 			}
 		}},
+	// Its WHERE is replaced once the upgrade is over, and comes back with the backup.
+	{"SOME", false, `CREATE TABLE some AS SELECT id, amount FROM accounts WHERE amount % 3 = 0;`,
+		func(in input, emit emitter) {
+			for id, a := range in.table("accounts") {
+				if a.Amount%3 == 0 {
+					emit(id, a.Amount)
+				}
+			}
+		}},
 	{"HOLDINGS", false, `CREATE TABLE holdings AS SELECT customer, COUNT(*), SUM(amount), MIN(amount), MAX(amount) FROM accounts GROUP BY customer;`,
 		func(in input, emit emitter) {
 			for id, group := range groupBy(slices.Collect(maps.Values(in.table("accounts"))), customer) {
@@ -110,6 +119,9 @@ var queries = []query{
 			}
 		}},
 }
+
+// replacement gives the rows that none of those before it had.
+var replacement = query{sink: "SOME", sql: `CREATE OR REPLACE TABLE some AS SELECT id, amount, amount % 3 AS rest FROM accounts WHERE amount % 3 = 1;`}
 
 // newQuery is created once the upgrade is over. Its input does not change, so it can be checked at once.
 var newQuery = query{"PARITY", false, `CREATE TABLE parity AS SELECT id % 2 AS odd, COUNT(*), SUM(amount) FROM regions GROUP BY id % 2;`,

@@ -3,9 +3,11 @@ package upgrade
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -69,9 +71,15 @@ func TestRollingUpgradeAndRestore(t *testing.T) {
 
 	u.roll()
 
-	shown, err := u.SQL.Exec(ctx, "SHOW QUERIES;")
-	require.NoError(t, err)
-	require.Contains(t, fmt.Sprint(shown[0].Warnings), "needs rebuilding")
+	t.Log("a query of the release is replaced, and its closed windows can be pulled")
+	u.exec(fromTheStart + replacement.sql)
+	u.await(func() error {
+		rows := slices.Collect(maps.Keys(u.sinks.rows(replacement)))
+		stale := slices.ContainsFunc(rows, func(row string) bool { return !strings.HasSuffix(row, ",1]") })
+		return testbed.Unless(len(rows) > 0 && !stale, "the replaced table has the rows %.200q", rows)
+	})
+	u.wantRebuilding()
+	u.await(func() error { return u.gives(u.SQL, "SELECT customer FROM closed LIMIT 1;") })
 
 	t.Log("a new query runs, and a worker of the release is refused")
 	u.exec(fromTheStart + newQuery.sql)
@@ -107,6 +115,7 @@ func (u *upgrade) roll() {
 		working := func(w *pb.WorkerStatus) bool { return w.Address == u.Workers[0].Address && w.ActiveTasks > 0 }
 		return testbed.Unless(slices.ContainsFunc(status.GetWorkers(), working), "the new worker has no tasks: %v", err)
 	})
+	u.wantPushQueries()
 	u.lead(u.Coordinators[1])
 	u.exec(`CREATE TYPE mixed AS INT; DROP TYPE mixed;`)
 	u.replace(u.Workers[1], syscall.SIGKILL)
@@ -204,6 +213,7 @@ func (u *upgrade) wantService() {
 	require.NoError(u.t, err)
 	_, err = sql.Exec(u.t.Context(), "CREATE STREAM copied AS SELECT * FROM notes;")
 	require.ErrorContains(u.t, err, "cluster version", "workers of the release could not run its plan")
+	require.NoError(u.t, u.gives(sql, "SELECT customer FROM orders EMIT CHANGES LIMIT 1;"))
 	for note, err := range client.Select[struct{ Note string }](u.t.Context(), sql, "SELECT note FROM notes;") {
 		require.NoError(u.t, err)
 		require.Equal(u.t, "mixed", note.Note)
@@ -220,6 +230,40 @@ func (u *upgrade) wantService() {
 		}
 		return testbed.Unless(pulled == customers, "a pull query gives %d rows", pulled)
 	})
+}
+
+// gives runs a query of a customer, and says so if it has no row.
+func (u *upgrade) gives(sql *client.Client, query string) error {
+	ctx, cancel := context.WithTimeout(u.t.Context(), testbed.Patience)
+	defer cancel()
+	for _, err := range client.Select[struct{ Customer int32 }](ctx, sql, query) {
+		return err
+	}
+	return fmt.Errorf("%s gives no row", query)
+}
+
+// wantPushQueries checks that a new coordinator finds the one worker which can run a new plan.
+func (u *upgrade) wantPushQueries() {
+	sql, err := testbed.Connect(u.Coordinators[:1])
+	require.NoError(u.t, err)
+	defer sql.Close()
+	for range 3 {
+		require.NoError(u.t, u.gives(sql, "SELECT customer FROM orders EMIT CHANGES LIMIT 1;"))
+		require.NoError(u.t, u.gives(sql, "SELECT customer FROM accounts EMIT CHANGES LIMIT 1;"))
+		require.NoError(u.t, u.gives(sql, "SELECT customer FROM orders o JOIN customers c ON o.customer = c.id EMIT CHANGES LIMIT 1;"))
+	}
+}
+
+// wantRebuilding checks that the queries which read a table or trust a stream's key say so, replaced or not, and no others.
+func (u *upgrade) wantRebuilding() {
+	shown, err := u.SQL.Exec(u.t.Context(), "SHOW QUERIES;")
+	require.NoError(u.t, err)
+	warnings := fmt.Sprint(shown[0].Warnings)
+	require.Contains(u.t, warnings, "needs rebuilding")
+	for _, q := range queries {
+		trusts := strings.Contains(q.sql, "JOIN") || strings.Contains(q.sql, "FROM accounts")
+		require.Equal(u.t, trusts, strings.Contains(warnings, "_"+q.sink+"_"), "%s in %s", q.sink, warnings)
+	}
 }
 
 // wantOlderWorkerRefused starts a worker with the binary that the cluster began with.

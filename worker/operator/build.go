@@ -3,6 +3,7 @@ package operator
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -37,7 +38,7 @@ func (p *Pipeline) build(fragment *pb.Fragment) error {
 		return err
 	}
 	b := builder{p, fragment.GetNodes(), map[uint32]int{}, map[uint32]int{}, map[uint32]emitter{}, map[uint32]bool{}}
-	p.stats = make([]NodeStats, len(b.nodes))
+	p.form = fragment
 	var ends []*pb.Node
 	for i, n := range b.nodes {
 		for _, input := range n.Inputs {
@@ -45,7 +46,7 @@ func (p *Pipeline) build(fragment *pb.Fragment) error {
 				return fmt.Errorf("node %d comes before its input %d", n.Id, input.Node)
 			}
 		}
-		b.position[n.Id], p.stats[i].Node = i, n.Id
+		b.position[n.Id] = i
 		switch {
 		case isLeaf(n):
 			b.leaf[n.Id], p.leaves = len(p.leaves), append(p.leaves, n)
@@ -57,7 +58,7 @@ func (p *Pipeline) build(fragment *pb.Fragment) error {
 			ends = append(ends, n)
 		}
 	}
-	p.inputHolds, p.everything = make([]inputHold, len(p.leaves)), b.upstreamOf(b.nodes...)
+	p.everything = b.upstreamOf(b.nodes...)
 	for _, n := range ends {
 		run, err := b.tree(n.Inputs[0], b.end(n), n.GetShuffleWrite() != nil)
 		if err != nil {
@@ -95,9 +96,18 @@ func isEnd(n *pb.Node) bool     { return plannode.Of(n).Role == plannode.End }
 
 func (b *builder) node(id uint32) *pb.Node { return b.nodes[b.position[id]] }
 
+// stats returns a node's counts. Nobody reads those of one that only an earlier form of the fragment has.
+func (b *builder) stats(n *pb.Node) *NodeStats {
+	all := b.pipeline.stats
+	if at := slices.IndexFunc(all, func(s NodeStats) bool { return s.Node == n.Id }); at >= 0 {
+		return &all[at]
+	}
+	return new(NodeStats)
+}
+
 // counted counts a node's rows, and keeps empty batches from its consumer.
 func (b *builder) counted(n *pb.Node, emit emitter) emitter {
-	stats := &b.pipeline.stats[b.position[n.Id]]
+	stats := b.stats(n)
 	return func(batch *vector.Batch) {
 		if len(batch.Sel) > 0 {
 			stats.Rows += int64(len(batch.Sel))
@@ -114,7 +124,7 @@ func (b *builder) end(n *pb.Node) emitter {
 		}
 	})
 	if n.GetShuffleWrite() != nil {
-		return emit
+		return b.withoutKeyless(n, emit)
 	}
 	var current selection
 	return func(batch *vector.Batch) { emit(current.without(batch, vector.Retract)) }
@@ -158,7 +168,7 @@ func (b *builder) tree(port *pb.Port, emit emitter, wantsOld bool) (func(), erro
 func (b *builder) scope(n *pb.Node, emit emitter, wantsOld bool) *nodeScope {
 	s := &nodeScope{
 		pipeline: b.pipeline, node: n, columns: columnTypes(n), firstStore: n.FirstStore, emit: emit,
-		wantsOld: wantsOld, stats: &b.pipeline.stats[b.position[n.Id]], taking: make([]inputBatch, len(n.Inputs)),
+		wantsOld: wantsOld, stats: b.stats(n), taking: make([]inputBatch, len(n.Inputs)),
 	}
 	for _, input := range n.Inputs {
 		s.inputs = append(s.inputs, b.node(input.Node))

@@ -57,11 +57,16 @@ type writtenRow struct {
 // NewDifferences returns nil if the fragment has none to emit. They go to cfg.Emit, as the input of its Sink.
 func NewDifferences(plan *pb.Plan, fragment *pb.Fragment, cfg Config) (*Differences, error) {
 	first, sink := plan.GetMaterialization().GetFirstResult(), plannode.Sink(fragment)
-	if first == nil || sink == nil {
+	if plan.GetMaterialization() == nil || sink == nil {
+		return nil, nil
+	}
+	// A plan that was never replaced may yet follow another, if it comes from a backup.
+	stored, rewritten := cfg.State.Store(state.OwnStore).Get([]byte(writtenKey))
+	if first == nil && !rewritten {
 		return nil, nil
 	}
 	d := &Differences{cfg: cfg, sink: sink, written: &pb.WrittenResults{}, present: plannode.Result(plan), byKey: map[string]int{}}
-	if stored, ok := cfg.State.Store(state.OwnStore).Get([]byte(writtenKey)); !ok {
+	if !rewritten {
 		d.written.Ranges = []*pb.WrittenResults_Range{{Result: first}}
 	} else if err := proto.Unmarshal(stored, d.written); err != nil {
 		return nil, fmt.Errorf("reading state: %w", err)
@@ -140,11 +145,12 @@ func (d *Differences) Resume() (done bool, err error) {
 }
 
 func (d *Differences) startRange(result *pb.TableResult) (err error) {
-	d.columns = len(result.Nodes[len(result.Nodes)-1].Columns)
+	written := len(result.Nodes[len(result.Nodes)-1].Columns)
+	d.columns = min(written, len(d.sink.Columns))
 	// In some formats a record that lacks a column does not read as one that has NULL there.
 	widened := d.columns < len(d.sink.Columns) && format.ChangesValues(d.sink.GetSink().Topic.GetValue())
 	// Only a plan of version 1 has volatile values that it did not store.
-	d.uncertain = widened || slices.ContainsFunc(result.Nodes, computesVolatile)
+	d.uncertain = widened || written > d.columns || slices.ContainsFunc(result.Nodes, computesVolatile)
 	if slices.ContainsFunc(result.Nodes, filtersByVolatile) {
 		// Any stored row may be in the topic.
 		result = proto.CloneOf(result)

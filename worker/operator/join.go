@@ -71,13 +71,11 @@ type join struct {
 }
 
 func newJoin(s *nodeScope, spec *pb.Join) (j *join, err error) {
-	kind := spec.GetKind()
-	full := kind == pb.JoinKind_JOIN_KIND_FULL
 	j = &join{
 		nodeScope: s,
 		keys:      [2]keyBatch{keysAt(spec.GetLeftKeys()), keysAt(spec.GetRightKeys())},
 		columns:   [2]picker{{positions: spec.GetLeftColumns()}, {positions: spec.GetRightColumns()}},
-		outer:     [2]bool{full || kind == pb.JoinKind_JOIN_KIND_LEFT, full || kind == pb.JoinKind_JOIN_KIND_RIGHT},
+		outer:     outerSides(spec.GetKind()),
 		out:       newJoinOutput(s.output(), len(spec.GetLeftKeys()), len(spec.GetLeftColumns())),
 	}
 	if spec.GetCondition() != nil {
@@ -85,6 +83,12 @@ func newJoin(s *nodeScope, spec *pb.Join) (j *join, err error) {
 		j.condition, err = s.evaluator(spec.Condition)
 	}
 	return j, err
+}
+
+// outerSides says which sides of a join keep their unmatched rows.
+func outerSides(kind pb.JoinKind) [2]bool {
+	full := kind == pb.JoinKind_JOIN_KIND_FULL
+	return [2]bool{full || kind == pb.JoinKind_JOIN_KIND_LEFT, full || kind == pb.JoinKind_JOIN_KIND_RIGHT}
 }
 
 func (j *join) loadSide(side int, b *vector.Batch) {

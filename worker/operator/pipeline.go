@@ -66,9 +66,10 @@ const (
 
 // Pipeline is one fragment's operators on one partition.
 type Pipeline struct {
-	slow   bool
-	cfg    Config
-	nodes  []*pb.Node
+	slow bool
+	cfg  Config
+	// form is the fragment, or one of its earlier forms. stats always has the fragment's own nodes.
+	form   *pb.Fragment
 	leaves []*pb.Node
 	stats  []NodeStats
 	// ends holds one function for each end node, which runs all that leads to it.
@@ -95,11 +96,39 @@ func New(fragment *pb.Fragment, cfg Config) (*Pipeline, error) {
 	if cfg.Reject == nil {
 		cfg.Reject = func(Failure) {}
 	}
-	p := &Pipeline{cfg: cfg, nodes: fragment.GetNodes()}
+	p := &Pipeline{cfg: cfg}
+	for _, n := range fragment.GetNodes() {
+		if p.stats = append(p.stats, NodeStats{Node: n.Id}); isLeaf(n) {
+			p.inputHolds = append(p.inputHolds, inputHold{})
+		}
+	}
 	if err := p.build(fragment); err != nil {
 		return nil, fmt.Errorf("fragment %d: %w", fragment.GetId(), err)
 	}
 	return p, p.failure()
+}
+
+// Switch has the next steps run another form of the fragment, on the same state: one of Fragment.earlier, or itself.
+func (p *Pipeline) Switch(form *pb.Fragment) error {
+	if form == p.form {
+		return nil
+	}
+	if err := p.Flush(); err != nil {
+		return err
+	}
+	p.leaves, p.ends, p.unfinished, p.deadlines = nil, nil, nil, nil
+	p.fail(p.build(form))
+	return p.failure()
+}
+
+// Node returns a node of the form that is running, or nil.
+func (p *Pipeline) Node(id uint32) *pb.Node {
+	for _, n := range p.form.GetNodes() {
+		if n.Id == id {
+			return n
+		}
+	}
+	return nil
 }
 
 // Leaves returns the Scan and ShuffleRead nodes, in the fragment's order.

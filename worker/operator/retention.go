@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"slices"
-
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -32,8 +30,7 @@ func (s *nodeScope) windowRetention(spec *pb.Materialize) *windowRetention {
 	}
 	aggregate := s.node
 	for aggregate.GetAggregate() == nil {
-		input := aggregate.Inputs[0].Node
-		aggregate = s.pipeline.nodes[slices.IndexFunc(s.pipeline.nodes, func(n *pb.Node) bool { return n.Id == input })]
+		aggregate = s.pipeline.Node(aggregate.Inputs[0].Node)
 	}
 	clock := s.pipeline.cfg.State.Store(aggregate.FirstStore + registerStore)
 	return &windowRetention{retention, bound, clock, s.store(rowStore), s.store(expiryStore).Timers(retention)}
@@ -57,4 +54,23 @@ func (w *windowRetention) finish(phase phase) {
 		w.timers.Expire(int64At(now)-w.retention, nil, func(_ int64, key []byte) { w.rows.Delete(key) })
 	}
 	w.timers.Save()
+}
+
+// Forgotten returns a time such that the plan's table has forgotten the windows which end before it. It is
+// not ok unless the table's rows are the windows of an aggregation here. Call it after Flush.
+func (p *Pipeline) Forgotten() (end int64, ok bool) {
+	n := p.Node(p.cfg.Plan.GetMaterialization().GetNode())
+	if n.GetMaterialize().GetWindow() != nil {
+		for n.GetAggregate() == nil {
+			n = p.Node(n.Inputs[0].Node)
+		}
+	}
+	if n.GetAggregate().GetWindow() == nil {
+		return 0, false
+	}
+	now, ok := p.cfg.State.Store(n.FirstStore + registerStore).Get([]byte{streamTimeRegister})
+	if !ok {
+		return 0, false
+	}
+	return int64At(now) - aggregateWindowing(p.cfg.Plan, n).retention, true
 }

@@ -82,6 +82,9 @@ func (r *Reader) Offset() int64 {
 // End returns where the partition was last seen to end.
 func (r *Reader) End() int64 { return r.end }
 
+// Columns returns how many columns the next row has.
+func (s *Sender) Columns() int { return s.queue[0].head.columns }
+
 // Ends returns what was seen of the watched partitions after all the senders' progress was fetched.
 func (r *Reader) Ends() record.Ends { return r.ends }
 

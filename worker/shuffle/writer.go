@@ -33,6 +33,8 @@ type WriterConfig struct {
 	Output     record.Writer
 	// Broadcast sends each block to every partition. Node then has no keys.
 	Broadcast bool
+	// Table says that the rows are a table's. One that is too large is sent as a delete, or its key would keep the row before it.
+	Table bool
 	// RowBytes gives the size of the largest row that the topic takes. It is asked only about rows past limits.RecordBytes.
 	RowBytes func() int
 	// Refuse is told of a row that is too large, and so is left out.
@@ -82,6 +84,13 @@ func (w *Writer) Write(b *vector.Batch) error {
 	if err := w.route(b); err != nil {
 		return err
 	}
+	if len(b.Columns) != w.cfg.Columns {
+		// An earlier form of the fragment sends fewer, and a block's rows all have the same.
+		for partition := range w.open {
+			w.seal(int32(partition), nil)
+		}
+		w.cfg.Columns = len(b.Columns)
+	}
 	for i, row := range b.Sel {
 		target, meta := w.targets[i], &b.Meta[row]
 		paired := meta.Flags&vector.Retract != 0 && i+1 < len(b.Sel) && w.targets[i+1] == target &&
@@ -89,6 +98,10 @@ func (w *Writer) Write(b *vector.Batch) error {
 		open := &w.open[target]
 		if err := open.add(b, int(row), paired, w.cfg.RowBytes); err != nil {
 			w.cfg.Refuse(b, int(row), err)
+			if w.cfg.Table && meta.Flags&(vector.Retract|vector.Delete) == 0 {
+				// If even this is too large then the key is, and it has no earlier row.
+				_ = open.add(w.deleteOf(b, int(row)), 0, false, w.cfg.RowBytes)
+			}
 			// A retraction that waits for this row must not hold on to another.
 			paired = false
 			w.seal(target, nil)
@@ -98,6 +111,23 @@ func (w *Writer) Write(b *vector.Batch) error {
 		}
 	}
 	return nil
+}
+
+// deleteOf returns a batch of one delete for a row. Keys may lack parts of the table's key,
+// such as a window's bounds, so it has all the other columns that are small too.
+func (w *Writer) deleteOf(b *vector.Batch, row int) *vector.Batch {
+	meta := b.Meta[row]
+	meta.Flags, meta.Headers = meta.Flags|vector.Delete, ""
+	deleted, share := &vector.Batch{Meta: []vector.Meta{meta}}, w.cfg.RowBytes()/2/len(b.Columns)
+	for i, column := range b.Columns {
+		kept := vector.New(column.Type)
+		kept.Reset(1)
+		if slices.Contains(w.cfg.Node.Keys, int32(i)) || len(rowcodec.AppendValue(nil, column, row)) <= share {
+			kept.Set(0, column, row)
+		}
+		deleted.Columns = append(deleted.Columns, kept)
+	}
+	return deleted
 }
 
 func (w *Writer) route(b *vector.Batch) error {

@@ -25,7 +25,7 @@ type deadLetters struct {
 	builtIn, chosen *destination
 	// direct marks the nodes whose every row comes from one record of the same step.
 	direct   map[uint32]bool
-	encoders map[uint32]format.Encoder
+	encoders map[*pb.Node]format.Encoder
 
 	letters []letter
 	headers []byte
@@ -42,7 +42,7 @@ type letter struct {
 func newDeadLetters(t *Task) *deadLetters {
 	d := &deadLetters{
 		task: t, keeps: (t.cfg.DeadLetterTopic != "" || t.plan.Settings.GetDeadLetters() != nil) && !discards(t.cfg.Query),
-		direct: map[uint32]bool{}, encoders: map[uint32]format.Encoder{},
+		direct: map[uint32]bool{}, encoders: map[*pb.Node]format.Encoder{},
 	}
 	for _, node := range t.fragment.Nodes {
 		switch node.Operator.(type) {
@@ -85,17 +85,19 @@ func (d *deadLetters) encode(row operator.Row) []byte {
 	if row.Columns == nil {
 		return nil
 	}
-	encoder, known := d.encoders[row.Node]
+	// A late row may be that of the fragment which sent it.
+	node := cmp.Or(d.task.pipeline.Node(row.Node), findNode(d.task.plan, row.Node))
+	encoder, known := d.encoders[node]
 	if !known {
 		// Two columns may have one name.
-		columns := slices.Clone(findNode(d.task.plan, row.Node).GetColumns())
+		columns := slices.Clone(node.GetColumns())
 		for i, column := range columns {
 			if slices.ContainsFunc(columns[:i], func(c *pb.Field) bool { return c.Name == column.Name }) {
 				columns[i] = &pb.Field{Name: column.Name + "#" + strconv.Itoa(i), Type: column.Type}
 			}
 		}
 		encoder, _ = format.NewEncoder(&pb.Serde{Format: pb.Format_FORMAT_JSON, Columns: columns}, nil)
-		d.encoders[row.Node] = encoder
+		d.encoders[node] = encoder
 	}
 	if encoder == nil {
 		return nil

@@ -73,3 +73,26 @@ func TestWhatCanBeNeitherWrittenNorKeptStopsTheQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestARecordWithoutKeyOrValueIsKeptWholeBeforeItsShuffle(t *testing.T) {
+	for _, query := range []string{
+		`STREAM out AS SELECT o.item, price FROM orders o JOIN items i ON o.item = i.id`,
+		`STREAM out AS SELECT o.item, a.n FROM orders o JOIN again a WITHIN 1 HOUR ON o.item = a.item`,
+		`STREAM out AS SELECT a.item, a.n FROM again a LEFT JOIN orders o WITHIN 1 HOUR ON o.item = a.item`,
+		`TABLE out AS SELECT item, COUNT(*) FROM orders GROUP BY item`,
+		`TABLE out AS SELECT item, COLLECT_LIST(n) FROM orders GROUP BY item`,
+		`TABLE out AS SELECT item, COUNT(*) FROM orders WINDOW SESSION (1 HOUR) GROUP BY item`,
+	} {
+		w := newWorld(t, 0, `CREATE STREAM again (item STRING, n INT) WITH (kafka_topic='again', value_format='JSON', partitions=2); CREATE `+query)
+		w.produce("orders", 0, 1, "k", `{"n": 1, "unread": true}`)
+		w.delete("orders", 0, 2, "gone")
+		w.shake()
+		var got []string
+		for _, r := range w.records("letters") {
+			var letter deadletter.Letter
+			require.NoError(t, json.Unmarshal(r.Value, &letter))
+			got = append(got, fmt.Sprintf("%s %s %s=%s", letter.Reason, letter.Content, letter.Key, letter.Value))
+		}
+		require.Equal(t, []string{`null_key record k={"n": 1, "unread": true}`, "null_value record gone="}, got, query)
+	}
+}

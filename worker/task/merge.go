@@ -79,6 +79,8 @@ func (q *rankedQueue) latest(rank int64) int64 {
 type step struct {
 	rows, room int
 	time       int64
+	// form is the form of the fragment that its rows need, if they need one.
+	form *pb.Fragment
 }
 
 // merger picks the rows of each step from a task's queues.
@@ -98,6 +100,9 @@ type merger struct {
 	// grown names the one of topics whose new partitions did so.
 	topics []*pb.Topic
 	grown  string
+	// formFor is set if the fragment has earlier forms. form is then that of the last step.
+	formFor func(queue) *pb.Fragment
+	form    *pb.Fragment
 
 	queues []rankedQueue
 	ready  []candidate
@@ -117,7 +122,9 @@ type candidate struct {
 func newMerger(t *Task, reached int64) merger {
 	maxIdle, ordered := t.plan.Settings.GetMaxIdleMs(), Ordered(t.fragment)
 	m := merger{batchRows: t.cfg.BatchRows, byTime: ordered, waits: ordered && maxIdle >= 0, now: t.cfg.Now, time: reached}
-	m.topics = sourceTopics(t.plan)
+	if m.topics = sourceTopics(t.plan); len(t.fragment.Earlier) > 0 {
+		m.formFor = t.formFor
+	}
 	if m.waits && m.now != nil {
 		m.maxIdle = time.Duration(maxIdle) * time.Millisecond
 	}
@@ -161,7 +168,7 @@ func (m *merger) mergeQueues(list func() []rankedQueue) (rows int, moved bool, e
 			break
 		}
 	}
-	m.time = s.time
+	m.time, m.form = s.time, s.form
 	return s.rows, moved, nil
 }
 
@@ -206,6 +213,9 @@ func (m *merger) round(s *step) (blocker *rankedQueue, more bool, err error) {
 		}
 		if first.next > first.bound {
 			return first.blocker, false, nil
+		}
+		if m.formFor != nil && !s.admits(m.formFor(first.queue)) {
+			return nil, false, nil
 		}
 		reached := s.time
 		usedUp, err := first.take(s, first.latest(min(limit, first.bound)))

@@ -15,7 +15,6 @@ import (
 )
 
 type sink struct {
-	input uint32
 	topic *pb.Topic
 	to    *destination
 	// now is the time by which its rules are applied to a batch.
@@ -58,10 +57,10 @@ func (t *Task) openOutputs() error {
 			if err != nil {
 				return err
 			}
-			t.sinks[node] = &sink{input: node.Inputs[0].Node, topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
-			t.sinks[node].headers.Written = op.Sink.Headers
-			t.sinks[node].to = t.destination(op.Sink.Topic.Name, record.DefaultBatchBytes)
-			if t.sinks[node].table, err = t.newTableSink(node); err != nil {
+			t.sinks[node.Id] = &sink{topic: op.Sink.Topic, encoder: encoder, clock: clock, scratch: []byte{}}
+			t.sinks[node.Id].headers.Written = op.Sink.Headers
+			t.sinks[node.Id].to = t.destination(op.Sink.Topic.Name, record.DefaultBatchBytes)
+			if t.sinks[node.Id].table, err = t.newTableSink(node); err != nil {
 				return err
 			}
 		case *pb.Node_ShuffleWrite:
@@ -69,11 +68,12 @@ func (t *Task) openOutputs() error {
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
-				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast,
+				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast, Table: node.Table,
 				// A block may end with a table's row and the one that it replaces.
 				RowBytes: func() int { return t.rowLimit(t.cfg.ShuffleTopic(edge.Id), 2) },
 				Refuse: func(b *vector.Batch, row int, err error) {
-					t.reject(operator.Failure{Reason: rowerror.Unwritable, Meta: b.Meta[row], Err: err, Row: operator.Row{Node: node.Inputs[0].Node, Columns: b.Columns, Index: row}})
+					refused := operator.Row{Node: t.pipeline.Node(node.Id).Inputs[0].Node, Columns: b.Columns, Index: row}
+					t.reject(operator.Failure{Reason: rowerror.Unwritable, Meta: b.Meta[row], Err: err, Row: refused})
 				},
 			})
 			awaited, chain := !edge.Feedback && Ordered(to), t.cfg.Query.Chain
@@ -89,19 +89,22 @@ func (t *Task) openOutputs() error {
 }
 
 func (t *Task) emit(end *pb.Node, b *vector.Batch) error {
-	if s := t.sinks[end]; s != nil {
-		return t.write(s, b)
+	if s := t.sinks[end.Id]; s != nil {
+		// An earlier form of the fragment has its own.
+		s.headers.Written = end.GetSink().Headers
+		return t.write(s, end.Inputs[0].Node, b)
 	}
 	t.recordsOut += int64(len(b.Sel))
 	for _, w := range t.writers {
-		if w.node == end {
+		if w.node.Id == end.Id {
 			return w.Write(b)
 		}
 	}
 	return t.cfg.Deliver(b)
 }
 
-func (t *Task) write(s *sink, b *vector.Batch) error {
+// write takes the rows of the node input.
+func (t *Task) write(s *sink, input uint32, b *vector.Batch) error {
 	s.now = t.rulesTime()
 	for _, row := range b.Sel {
 		reason, err := t.writeRow(s, b, int(row))
@@ -111,7 +114,7 @@ func (t *Task) write(s *sink, b *vector.Batch) error {
 			}
 			continue
 		}
-		err = t.refuse(reason, b.Meta[row], err, operator.Row{Node: s.input, Columns: b.Columns, Index: int(row)})
+		err = t.refuse(reason, b.Meta[row], err, operator.Row{Node: input, Columns: b.Columns, Index: int(row)})
 		if err == nil && s.table != nil {
 			err = t.noteRefused(s, b, int(row))
 		}

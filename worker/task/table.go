@@ -23,7 +23,8 @@ import (
 //
 //	"refused"                             how many keys follow (uvarint)
 //	"refused", SHA-256 of the key columns  nothing
-const refusedPrefix = "refused"
+//	"windows"                             a map of those that are windows: the end (8 bytes) and that stored key, to nothing
+const refusedPrefix, refusedWindowsKey = "refused", "windows"
 
 var errUnusableKey = errors.New("the key's format would make it null or change it, so that it could be taken for another row's")
 
@@ -40,6 +41,8 @@ type tableSink struct {
 	store *state.Store
 	// count is the number of keys whose present rows were refused.
 	count uint64
+	// windows has those of them that go when their windows are forgotten. It is nil if the keys are not windows.
+	windows *state.Map
 	// undeleted has those of them that still need a tombstone, with its time.
 	undeleted map[string]int64
 	// keys is the number of columns that identify a row.
@@ -57,6 +60,9 @@ func (t *Task) newTableSink(node *pb.Node) (_ *tableSink, err error) {
 	topic := node.GetSink().Topic
 	s := &tableSink{state: t.cfg.State, store: t.cfg.State.Store(state.OwnStore), keys: operator.KeyColumns(topic), tombstone: newBatch(node)}
 	s.undeleted = map[string]int64{}
+	if topic.Window != nil {
+		s.windows = s.store.Map()
+	}
 	count, _ := s.store.Get([]byte(refusedPrefix))
 	s.count, _ = binary.Uvarint(count)
 	s.key, err = format.NewReadBack(topic.Key, t.cfg.Registry)
@@ -105,6 +111,14 @@ func (s *tableSink) setRefused(b *vector.Batch, row int, refused bool) {
 	if _, before := s.store.Get(s.scratch); before == refused {
 		return
 	}
+	if s.windows != nil {
+		entry := append(binary.BigEndian.AppendUint64(nil, uint64(keys[len(keys)-1].Ints[row])), s.scratch...)
+		if s.windows.Open([]byte(refusedWindowsKey)); refused {
+			s.windows.Put(entry, nil)
+		} else {
+			s.windows.Delete(entry)
+		}
+	}
 	if refused {
 		s.store.Put(s.scratch, nil)
 		s.undeleted[string(rowcodec.Append(s.scratch[:0], keys, row))] = b.Meta[row].Time
@@ -116,7 +130,26 @@ func (s *tableSink) setRefused(b *vector.Batch, row int, refused bool) {
 		delete(s.undeleted, string(rowcodec.Append(s.scratch[:0], keys, row)))
 		s.count--
 	}
+	s.saveCount()
+}
+
+func (s *tableSink) saveCount() {
 	s.store.Put([]byte(refusedPrefix), binary.AppendUvarint(s.scratch[:0], s.count))
+}
+
+// forgetWindows removes the notes on the windows that the table no longer has.
+func (s *tableSink) forgetWindows(pipeline *operator.Pipeline) {
+	if s.windows == nil || s.count == 0 {
+		return
+	}
+	const endBytes = 8
+	end, ok := pipeline.Forgotten()
+	for ok && s.windows.Open([]byte(refusedWindowsKey)) && s.windows.First() && int64(binary.BigEndian.Uint64(s.windows.Key())) < end {
+		s.store.Delete(s.windows.Key()[endBytes:])
+		s.windows.Remove()
+		s.count--
+		s.saveCount()
+	}
 }
 
 // noteRefused follows a table's row that could not be written, so that the one before it does not stand.
@@ -128,10 +161,13 @@ func (t *Task) noteRefused(s *sink, b *vector.Batch, row int) error {
 	return nil
 }
 
-// deleteRefused writes the tombstones that wait for the commit.
+// deleteRefused writes the tombstones that wait for the commit, and drops the notes that are no longer needed.
 func (t *Task) deleteRefused() error {
 	for _, s := range t.sinks {
-		if s.table == nil || len(s.table.undeleted) == 0 {
+		if s.table == nil {
+			continue
+		}
+		if s.table.forgetWindows(t.pipeline); len(s.table.undeleted) == 0 {
 			continue
 		}
 		for _, key := range slices.Sorted(maps.Keys(s.table.undeleted)) {

@@ -100,7 +100,7 @@ type Task struct {
 	batches  []*vector.Batch
 	merger   merger
 	timeouts *timeouts // nil if nothing here can time out
-	sinks    map[*pb.Node]*sink
+	sinks    map[uint32]*sink
 	writers  []*shuffleOutput
 	entries  *entryWriter // nil unless the task writes a sink that has a progress topic
 	// differences is nil unless a replaced table's topic has yet to be brought up to date.
@@ -176,7 +176,7 @@ func New(cfg Config) (_ *Task, err error) {
 	if cfg.Clock == nil {
 		cfg.Clock = time.Now
 	}
-	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[*pb.Node]*sink{}}
+	t := &Task{cfg: cfg, plan: cfg.Query.GetPlan(), sinks: map[uint32]*sink{}}
 	defer func() {
 		if err != nil {
 			t.Close()
@@ -287,6 +287,11 @@ func (t *Task) process() error {
 			t.batches[index] = batch
 		default:
 			t.batches[index] = in.leaf().interleave(t.batches[index], batch)
+		}
+	}
+	if len(t.fragment.Earlier) > 0 {
+		if err := t.takeForm(); err != nil {
+			return err
 		}
 	}
 	return t.pipeline.Step(t.batches)

@@ -31,8 +31,9 @@ const sources = `
 // world is a broker and the tasks of one query, which a test steps, commits and restarts in any order.
 type world struct {
 	*testing.T
-	query  *pb.Query
-	topics map[record.Partition][]record.Record
+	planner *plantest.Planner
+	query   *pb.Query
+	topics  map[record.Partition][]record.Record
 	// unfetched partitions give their readers nothing yet.
 	unfetched map[string]bool
 	tasks     []*member
@@ -49,8 +50,9 @@ type member struct {
 }
 
 func newWorld(t *testing.T, seed uint64, sql string) *world {
+	planner := new(plantest.Planner)
 	w := &world{
-		T: t, query: new(plantest.Planner).Query(t, sources+sql), topics: map[record.Partition][]record.Record{},
+		T: t, planner: planner, query: planner.Query(t, sources+sql), topics: map[record.Partition][]record.Record{},
 		unfetched: map[string]bool{}, now: time.Unix(1, 0), random: rand.New(rand.NewPCG(seed, 0)),
 	}
 	db := state.Open(state.NewMemoryDisk(), math.MaxInt64)

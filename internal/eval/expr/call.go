@@ -78,20 +78,6 @@ func OrderFree(call *pb.AggregateCall) bool {
 	return err == nil && site.Overload.OrderFree
 }
 
-// PassesNull reports whether e is sure to be NULL when any of its arguments is.
-func PassesNull(e *pb.Expr) bool {
-	switch e.Op {
-	case pb.Expr_OP_CALL:
-		site, err := resolve(e.Name, e.Arguments)
-		return err == nil && !site.Overload.SeesNulls
-	case pb.Expr_OP_CAST, pb.Expr_OP_COERCE, pb.Expr_OP_NEGATE, pb.Expr_OP_ADD, pb.Expr_OP_SUBTRACT, pb.Expr_OP_MULTIPLY,
-		pb.Expr_OP_DIVIDE, pb.Expr_OP_MODULO, pb.Expr_OP_SUBSCRIPT, pb.Expr_OP_FIELD:
-		return true
-	default:
-		return false
-	}
-}
-
 func resolve(name string, args []*pb.Expr) (*function.Site, error) {
 	f, err := lookup(name)
 	if err != nil {

@@ -711,8 +711,11 @@ type Fragment struct {
 	Partitions int32 `protobuf:"varint,3,opt,name=partitions,proto3" json:"partitions,omitempty"`
 	// Only in version 1: results depend on which partition a key is in, so the sources may not gain partitions.
 	DependsOnPartitioning bool `protobuf:"varint,4,opt,name=depends_on_partitioning,json=dependsOnPartitioning,proto3" json:"depends_on_partitioning,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Its forms for a stream's rows that were shuffled before a replacement added columns, oldest first. They have the
+	// same leaves, stores and ends. A row goes through the last whose ShuffleRead has as many columns as it does.
+	Earlier       []*Fragment `protobuf:"bytes,5,rep,name=earlier,proto3" json:"earlier,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Fragment) Reset() {
@@ -771,6 +774,13 @@ func (x *Fragment) GetDependsOnPartitioning() bool {
 		return x.DependsOnPartitioning
 	}
 	return false
+}
+
+func (x *Fragment) GetEarlier() []*Fragment {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
 }
 
 // Shuffle moves rows between fragments so that equal keys meet in one task.
@@ -3482,14 +3492,15 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x12nested_errors_fail\x18\x01 \x01(\bR\x10nestedErrorsFail\x12+\n" +
 	"\x12null_casts_to_text\x18\x02 \x01(\bR\x0fnullCastsToText\x12,\n" +
 	"\x12collect_list_limit\x18\x03 \x01(\x05R\x10collectListLimit\x12*\n" +
-	"\x11collect_set_limit\x18\x04 \x01(\x05R\x0fcollectSetLimit\"\x99\x01\n" +
+	"\x11collect_set_limit\x18\x04 \x01(\x05R\x0fcollectSetLimit\"\xc8\x01\n" +
 	"\bFragment\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12%\n" +
 	"\x05nodes\x18\x02 \x03(\v2\x0f.sluice.v1.NodeR\x05nodes\x12\x1e\n" +
 	"\n" +
 	"partitions\x18\x03 \x01(\x05R\n" +
 	"partitions\x126\n" +
-	"\x17depends_on_partitioning\x18\x04 \x01(\bR\x15dependsOnPartitioning\"\xdf\x01\n" +
+	"\x17depends_on_partitioning\x18\x04 \x01(\bR\x15dependsOnPartitioning\x12-\n" +
+	"\aearlier\x18\x05 \x03(\v2\x13.sluice.v1.FragmentR\aearlier\"\xdf\x01\n" +
 	"\aShuffle\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12#\n" +
 	"\rfrom_fragment\x18\x02 \x01(\rR\ffromFragment\x12\x1f\n" +
@@ -3833,77 +3844,78 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	14, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	44, // 7: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
-	11, // 8: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
-	14, // 9: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
-	7,  // 10: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
-	43, // 11: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
-	13, // 12: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	44, // 13: sluice.v1.Node.columns:type_name -> sluice.v1.Field
-	15, // 14: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
-	18, // 15: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
-	20, // 16: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
-	21, // 17: sluice.v1.Node.project:type_name -> sluice.v1.Project
-	22, // 18: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	25, // 19: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	26, // 20: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	29, // 21: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	30, // 22: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	31, // 23: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	32, // 24: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	33, // 25: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
-	19, // 26: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	36, // 27: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	38, // 28: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
-	23, // 29: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	24, // 30: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
-	34, // 31: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
-	35, // 32: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	45, // 33: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	16, // 34: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	17, // 35: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 36: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	42, // 37: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	42, // 38: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	42, // 39: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	46, // 40: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
-	27, // 41: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	46, // 42: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 43: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	42, // 44: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	47, // 45: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 46: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	42, // 47: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	28, // 48: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	28, // 49: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	28, // 50: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 51: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 52: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	0,  // 53: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	45, // 54: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	17, // 55: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	37, // 56: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	48, // 57: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 58: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 59: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	40, // 60: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	44, // 61: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	26, // 62: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	42, // 63: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	42, // 64: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	41, // 65: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 66: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	42, // 67: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 68: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	47, // 69: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	42, // 70: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	49, // 71: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	11, // 72: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	73, // [73:73] is the sub-list for method output_type
-	73, // [73:73] is the sub-list for method input_type
-	73, // [73:73] is the sub-list for extension type_name
-	73, // [73:73] is the sub-list for extension extendee
-	0,  // [0:73] is the sub-list for field type_name
+	8,  // 7: sluice.v1.Fragment.earlier:type_name -> sluice.v1.Fragment
+	44, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	11, // 9: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
+	14, // 10: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
+	7,  // 11: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
+	43, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	13, // 13: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
+	44, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	15, // 15: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
+	18, // 16: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
+	20, // 17: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
+	21, // 18: sluice.v1.Node.project:type_name -> sluice.v1.Project
+	22, // 19: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
+	25, // 20: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	26, // 21: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	29, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	30, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	31, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	32, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	33, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	19, // 27: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
+	36, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	38, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	23, // 30: sluice.v1.Node.union:type_name -> sluice.v1.Union
+	24, // 31: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
+	34, // 32: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	35, // 33: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	45, // 34: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	16, // 35: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	17, // 36: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 37: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	42, // 38: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	42, // 39: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	42, // 40: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	46, // 41: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	27, // 42: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	46, // 43: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 44: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	42, // 45: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	47, // 46: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	0,  // 47: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	42, // 48: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	28, // 49: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	28, // 50: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	28, // 51: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 52: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 53: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	0,  // 54: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	45, // 55: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	17, // 56: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	37, // 57: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	48, // 58: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 59: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 60: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	40, // 61: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	44, // 62: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	26, // 63: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	42, // 64: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	42, // 65: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	41, // 66: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 67: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	42, // 68: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 69: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	47, // 70: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	42, // 71: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	49, // 72: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	11, // 73: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	74, // [74:74] is the sub-list for method output_type
+	74, // [74:74] is the sub-list for method input_type
+	74, // [74:74] is the sub-list for extension type_name
+	74, // [74:74] is the sub-list for extension extendee
+	0,  // [0:74] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
