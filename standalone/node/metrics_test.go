@@ -40,7 +40,7 @@ func TestMetricsFollowAQueryAndAreThoseThatTheDashboardAndTheDocsName(t *testing
 		for _, want := range []string{
 			`task_records_in_total{fragment="\d+",partition="0",query="CTAS_COUNTS_\d+"} 3`, `task_drops_total{.*reason="undecodable"} 1`,
 			`task_lag_records{.*} 0`, `task_state_bytes{.*} [1-9].*`, `commit_seconds_count{outcome="committed"} [1-9].*`,
-			`worker_tasks{state="running"} 1`, `query_state{.*state="running"} 1`, `workers{state="live"} 1`, `raft_leader 1`,
+			`worker_tasks{state="running"} 2`, `query_state{.*state="running"} 1`, `workers{state="live"} 1`, `raft_leader 1`,
 		} {
 			if !regexp.MustCompile(`(?m)^sluice_` + want + `$`).MatchString(page) {
 				return fmt.Errorf("no metric is like %s in\n%s", want, page)
