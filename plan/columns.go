@@ -11,6 +11,9 @@ import (
 
 var pseudoColumns = []string{"ROWTIME", "ROWPARTITION", "ROWOFFSET", "WINDOWSTART", "WINDOWEND"}
 
+// IsPseudoColumn reports whether a name is one that every source has, so that no column can take it.
+func IsPseudoColumn(name string) bool { return slices.Contains(pseudoColumns, name) }
+
 var roles = map[syntax.ColumnRole]pb.Column_Role{
 	syntax.KeyColumn:        pb.Column_ROLE_KEY,
 	syntax.PrimaryKeyColumn: pb.Column_ROLE_KEY,
@@ -45,7 +48,7 @@ func newColumnSet() *columnSet {
 func (s *columnSet) add(at syntax.Node, column *pb.Column) error {
 	name := column.GetName()
 	switch role := column.GetRole(); {
-	case slices.Contains(pseudoColumns, name):
+	case IsPseudoColumn(name):
 		return syntax.Errorf(at, "%s is reserved for a pseudo column, so no column can have that name", name)
 	case s.names[name]:
 		return syntax.Errorf(at, "there is already a column named %s", syntax.QuoteName(name))

@@ -40,7 +40,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(settings.SuggestFlag)
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), checkCommand(), testCommand(),
+	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), inferCommand(), checkCommand(), testCommand(),
 		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand(), certsCommand(), userCommand())
 	return root
 }

@@ -25,7 +25,9 @@ import (
 type Inspector struct {
 	Leadership *cluster.Leadership
 	Pushes     *cluster.PushQueries
+	Compiler   *compile.Compiler
 	Kafka      *kafka.Admin
+	Settings   kafka.Settings
 	// Registry and Connect are nil if they are not configured.
 	Registry registry.Client
 	Connect  *connect.Client
@@ -46,6 +48,8 @@ func (in *Inspector) Run(ctx context.Context, s *compile.Statement, state *metas
 		return in.describeSources(ctx, state.Catalog, []*pb.Source{source}, parsed.Extended)
 	case *syntax.DescribeSources:
 		return in.describeSources(ctx, state.Catalog, sourcesOfKind(state.Catalog, parsed.Kind), parsed.Extended)
+	case *syntax.DescribeTopic:
+		return in.describeTopic(ctx, parsed, s.Session, state)
 	case *syntax.DescribeFunction:
 		return describeFunction(parsed.Name)
 	case *syntax.AssertTopic:

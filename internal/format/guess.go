@@ -59,9 +59,8 @@ func guessPlain(ctx context.Context, reg registry.Client, origin Origin, data []
 	if text, format, ok := guessFramed(ctx, reg, origin, data); ok {
 		return text, []string{Name(format)}
 	}
-	control := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
 	switch {
-	case utf8.Valid(data) && !bytes.ContainsFunc(data, control):
+	case IsText(data):
 		var compact bytes.Buffer
 		if json.Compact(&compact, data) == nil {
 			return compact.String(), []string{"JSON", "KAFKA_STRING"}
@@ -74,24 +73,42 @@ func guessPlain(ctx context.Context, reg registry.Client, origin Origin, data []
 		return fmt.Sprint(int32(binary.BigEndian.Uint32(data))), []string{"KAFKA_INT"}
 	case len(data) == 8:
 		bits := binary.BigEndian.Uint64(data)
-		if f := math.Float64frombits(bits); math.Abs(f) > 1e-9 && math.Abs(f) < 1e15 {
-			return string(sqlvalue.AppendDouble(nil, f)), []string{"KAFKA_DOUBLE", "KAFKA_BIGINT"}
+		if IsLikelyDouble(data) {
+			return string(sqlvalue.AppendDouble(nil, math.Float64frombits(bits))), []string{"KAFKA_DOUBLE", "KAFKA_BIGINT"}
 		}
 		return fmt.Sprint(int64(bits)), []string{"KAFKA_BIGINT", "KAFKA_DOUBLE"}
 	}
 	return "", nil
 }
 
+// IsText reports whether data is UTF-8 with no control characters but tabs and line breaks.
+func IsText(data []byte) bool {
+	control := func(r rune) bool { return unicode.IsControl(r) && r != '\t' && r != '\n' && r != '\r' }
+	return utf8.Valid(data) && !bytes.ContainsFunc(data, control)
+}
+
+// IsLikelyDouble reports whether 8 bytes are a double of an everyday size, which few integers' bytes are.
+func IsLikelyDouble(data []byte) bool {
+	size := math.Abs(math.Float64frombits(binary.BigEndian.Uint64(data)))
+	return size > 1e-9 && size < 1e15
+}
+
+// splitSchemaName returns the schema that a header's value or else the data names, and the payload as its decoder takes it.
+func splitSchemaName(header, data []byte) (name schemaName, payload []byte, ok bool) {
+	var err error
+	if len(header) > 0 {
+		name, payload, err = splitSchemaHeader(header)
+		payload = slices.Concat(payload, data)
+	} else {
+		name.id, payload, err = SplitHeader(data)
+	}
+	return name, payload, err == nil && name != schemaName{}
+}
+
 // guessFramed renders a record of a registry format as JSON.
 func guessFramed(ctx context.Context, reg registry.Client, origin Origin, data []byte) (text string, format pb.Format, ok bool) {
-	id, payload, err := SplitHeader(data)
-	name := schemaName{id: id}
-	if len(origin.Header) > 0 {
-		var indexes []byte
-		name, indexes, err = splitSchemaHeader(origin.Header)
-		payload = slices.Concat(indexes, data)
-	}
-	if err != nil || name == (schemaName{}) || reg == nil {
+	name, payload, ok := splitSchemaName(origin.Header, data)
+	if !ok || reg == nil {
 		return "", 0, false
 	}
 	schema, err := name.fetch(ctx, reg, origin.Subject)

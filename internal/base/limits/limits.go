@@ -25,6 +25,9 @@ const (
 	RegistryReplyBytes = 64 << 20
 	// SchemaReferences bounds the schemas that one schema refers to, directly or not.
 	SchemaReferences = 1000
+	// SampleRecords and SampleBytes bound what DESCRIBE TOPIC reads.
+	SampleRecords = 100_000
+	SampleBytes   = 32 << 20
 	// SchemaFields bounds the columns and members that are inferred from one schema.
 	SchemaFields = 100_000
 	// DecodedElements bounds the array elements and map entries of one key or value.
