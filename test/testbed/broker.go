@@ -29,10 +29,27 @@ func StartBroker(ctx context.Context, dir string) (b *Broker, err error) {
 	if err != nil {
 		return nil, err
 	}
-	b.environment = append(os.Environ(), fmt.Sprint("KAFKA_PORT=", port), "KAFKA_PROXY="+b.proxied, "KAFKA_DIR="+filepath.Join(dir, "kafka"),
+	return b, b.start(dir, port, "KAFKA_PROXY="+b.proxied)
+}
+
+// StartBrokerPair starts two. Direct is broker 1, which is also the controller. Sluice's seed is
+// broker 2, which reaches the controller over the link that is returned. The nodes' Kafka links do nothing.
+func StartBrokerPair(ctx context.Context, dir string) (*Broker, *Link, error) {
+	port, link := FreePorts(6), newLink()
+	controller, err := proxy(ctx, Loopback(port+1), link.serveBytes)
+	if err != nil {
+		return nil, nil, err
+	}
+	b := &Broker{Direct: Loopback(port), proxied: Loopback(port + 5)}
+	return b, link, b.start(dir, port, "KAFKA_BROKERS=2", "KAFKA_CONTROLLER_PROXY="+controller, "KAFKA_SECURED=")
+}
+
+func (b *Broker) start(dir string, port int, settings ...string) error {
+	b.environment = append(os.Environ(), fmt.Sprint("KAFKA_PORT=", port), "KAFKA_DIR="+filepath.Join(dir, "kafka"),
 		// The optimising compiler would take more of the machine after each restart than it gives back.
 		"JDK_JAVA_OPTIONS=-XX:TieredStopAtLevel=1 -XX:+UseSerialGC")
-	return b, b.Do("start")
+	b.environment = append(b.environment, settings...)
+	return b.Do("start")
 }
 
 // StartEmbeddedBroker runs the sandbox's broker until ctx ends. It has no proxy, and takes no commands.
