@@ -1,6 +1,7 @@
 package ddl
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -26,11 +27,9 @@ const processingLogSQL = `CREATE STREAM KSQL_PROCESSING_LOG (
 ) WITH (KAFKA_TOPIC = %s, VALUE_FORMAT = 'JSON');`
 
 // createBuiltIns adds the stream of dead letters, and in a new cluster the processing log, which a user may drop for good.
-func (c *Catalog) createBuiltIns(ctx context.Context, state *metastore.State) (err error) {
+func (c *Catalog) createBuiltIns(ctx context.Context, state *metastore.State) error {
 	letters := c.names.DeadLetterTopic()
-	if letters.Replicas, err = kafka.InternalReplicas(ctx, c.replicas, c.kafka.Cluster); err != nil {
-		return err
-	}
+	letters.Replicas = cmp.Or(c.replicas, kafka.InternalReplicas)
 	change := &plan.Change{Catalog: &pb.CatalogChange{BaseRevision: state.Catalog.Revision}}
 	add := func(topic kafka.TopicSpec, sql string) error {
 		if _, err := c.kafka.CreateTopic(ctx, topic); err != nil {
@@ -46,7 +45,7 @@ func (c *Catalog) createBuiltIns(ctx context.Context, state *metastore.State) (e
 		}
 		return err
 	}
-	err = add(letters, deadletter.CreateStream(letters.Name))
+	err := add(letters, deadletter.CreateStream(letters.Name))
 	if log := c.names.ProcessingLog(); err == nil && state.Catalog.Revision == 0 {
 		err = add(kafka.TopicSpec{Name: log, Partitions: 1}, fmt.Sprintf(processingLogSQL, syntax.QuoteString(log)))
 	}

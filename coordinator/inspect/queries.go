@@ -130,6 +130,8 @@ func tasksTable(query *pb.QueryDescription) *pb.ResultTable {
 		state := stateText(task.State)
 		if task.State == pb.QueryState_QUERY_STATE_RESTORING && report.RestoreLag > 0 {
 			state += fmt.Sprintf(" (%d left)", report.RestoreLag)
+		} else if task.State == pb.QueryState_QUERY_STATE_RUNNING && report.GetThrottled() {
+			state += " (throttled)"
 		} else if task.State == pb.QueryState_QUERY_STATE_RUNNING && report.GetAwaitedInput() != "" {
 			state += " (waits for " + report.AwaitedInput + ")"
 		}

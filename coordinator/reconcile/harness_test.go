@@ -223,10 +223,6 @@ func (k *fakeKafka) call(ctx context.Context, kind string, args []string, effect
 	return f(ctx)
 }
 
-func (k *fakeKafka) Cluster(context.Context) (kafka.Cluster, error) {
-	return kafka.Cluster{Brokers: 1}, nil
-}
-
 func (k *fakeKafka) Topics(context.Context) (topics []kafka.Topic, _ error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -27,7 +27,6 @@ import (
 
 // Admin is what a leader asks of Kafka. [kafka.Admin] describes the methods, each of which is safe to repeat.
 type Admin interface {
-	Cluster(ctx context.Context) (kafka.Cluster, error)
 	Topics(ctx context.Context) ([]kafka.Topic, error)
 	CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error)
 	TopicConfigs(ctx context.Context, name string) (map[string]string, error)

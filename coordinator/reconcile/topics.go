@@ -1,6 +1,7 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -78,12 +79,8 @@ func (l *Leader) provisionDeadLetters(ctx context.Context) error {
 }
 
 func (l *Leader) createTopics(ctx context.Context, specs ...kafka.TopicSpec) error {
-	replicas, err := kafka.InternalReplicas(ctx, l.InternalReplicas, l.Kafka.Cluster)
-	if err != nil {
-		return err
-	}
 	for _, spec := range specs {
-		spec.Replicas = replicas
+		spec.Replicas = cmp.Or(l.InternalReplicas, kafka.InternalReplicas)
 		topic, err := l.Kafka.CreateTopic(ctx, spec)
 		if err == nil && topic.Partitions() < spec.Partitions {
 			err = l.Kafka.GrowTopic(ctx, spec.Name, spec.Partitions)

@@ -2,7 +2,9 @@ package kafka
 
 import (
 	"context"
+	"errors"
 	"strings"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -10,15 +12,22 @@ import (
 )
 
 // Fence ends the right of whoever holds these transactional ids to write, and returns once
-// their open transactions have been aborted or, if already committing, committed.
+// their open transactions have been aborted or, if already committing, committed. An abort may still
+// lack its marker in a partition that takes no writes, whose readers then wait for it.
 func (a *Admin) Fence(ctx context.Context, transactionalIDs []string) error {
 	var group errgroup.Group
 	group.SetLimit(16)
 	for _, id := range transactionalIDs {
 		group.Go(func() error {
-			coordinator := a.router.coordinator(id)
+			coordinator, began := a.router.coordinator(id), time.Now()
 			return a.call(ctx, "fence transactional id "+id, func(ctx context.Context) error {
 				_, err := coordinator.takeID(ctx, adminTimeout)
+				if errors.Is(err, kerr.ConcurrentTransactions) && time.Since(began) > time.Second {
+					// A Producer never aborts, so this abort is Kafka's own, which has raised the epoch.
+					if state, _ := coordinator.state(ctx); state == "PrepareAbort" {
+						return nil
+					}
+				}
 				return err
 			})
 		})

@@ -28,7 +28,7 @@ func (t *Topic) Partitions() int32 { return int32(len(t.Replicas)) }
 type TopicSpec struct {
 	Name       string
 	Partitions int32
-	// Zero: the broker's default.
+	// Zero: the broker's default. See also InternalReplicas.
 	Replicas int32
 	Configs  map[string]string
 }
@@ -101,15 +101,12 @@ func (a *Admin) TopicConfigs(ctx context.Context, name string) (map[string]strin
 
 // CreateTopic creates a topic unless it exists, and returns it as it is once brokers know of it.
 func (a *Admin) CreateTopic(ctx context.Context, spec TopicSpec) (topic *Topic, err error) {
-	request := confluent.TopicSpecification{
-		Topic: spec.Name, NumPartitions: int(spec.Partitions), ReplicationFactor: int(cmp.Or(spec.Replicas, -1)), Config: spec.Configs,
-	}
 	err = a.call(ctx, "create topic "+spec.Name, func(ctx context.Context) error {
 		// Asking first spares a user who may use the topic the right to create it.
 		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {
 			return err
 		}
-		if err := a.create(ctx, request); err != nil {
+		if err := a.create(ctx, spec); err != nil {
 			return err
 		}
 		if topic, err = a.describe(ctx, spec.Name); topic != nil || err != nil {

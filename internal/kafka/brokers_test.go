@@ -119,3 +119,20 @@ func TestANewTopicExistsBeforeEveryBrokerKnowsOfIt(t *testing.T) {
 		require.NoError(t, err)
 	}
 }
+
+func TestAnIDIsFencedWhileItsAbortWaitsForAPartition(t *testing.T) {
+	for state, fenced := range map[string]bool{"PrepareAbort": true, "PrepareCommit": false} {
+		t.Run(state, func(t *testing.T) {
+			t.Parallel()
+			brokers := kafkatest.NewCluster(t)
+			brokers.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.InitProducerID}, Err: kerr.ConcurrentTransactions, Count: -1})
+			brokers.ControlKey(kmsg.DescribeTransactions.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+				brokers.KeepControl()
+				return &kmsg.DescribeTransactionsResponse{
+					Version: request.GetVersion(), TransactionStates: []kmsg.DescribeTransactionsResponseTransactionState{{State: state}},
+				}, nil, true
+			})
+			require.Equal(t, fenced, newAdmin(t, brokers.Addresses).Fence(t.Context(), []string{"id"}) == nil)
+		})
+	}
+}

@@ -37,17 +37,20 @@ func (f *Fetcher) Ends(ctx context.Context, partitions []record.Partition, commi
 // It writes a tombstone for a key that must have no other use, outside any transaction and perhaps more than once.
 // A deposed leader cannot acknowledge that, since its in-sync replicas have stopped following it.
 func (f *Fetcher) ProveEnd(ctx context.Context, partition record.Partition, key []byte) (end int64, err error) {
-	ctx, cancel := context.WithTimeout(ctx, failureLimit)
-	defer cancel()
 	b := batcher{limit: batchBytes}
 	b.add(&record.Record{Key: key, Time: time.Now().UnixMilli()})
 	b.close()
 	tombstone := b.full[0]
 	tombstone.data[attributesAt+1] &^= transactionalBit
 	tombstone.stamp(producerID{-1, -1}, -1)
-	err = retry(ctx, temporary, fixedBackoff(retryPause), func() (err error) {
-		end, err = f.router.append(ctx, partition, tombstone.data)
-		return err
+	throttled := func(err error) bool { return temporary(err) && f.Throttled() }
+	err = retry(ctx, throttled, fixedBackoff(retryPause), func() error {
+		ctx, cancel := context.WithTimeout(ctx, failureLimit)
+		defer cancel()
+		return retry(ctx, temporary, fixedBackoff(retryPause), func() (err error) {
+			end, err = f.append(ctx, partition, tombstone.data)
+			return err
+		})
 	})
 	if err != nil {
 		return 0, fmt.Errorf("finding the end of %s partition %d by a write: %w", partition.Topic, partition.Index, err)
@@ -56,8 +59,8 @@ func (f *Fetcher) ProveEnd(ctx context.Context, partition record.Partition, key 
 }
 
 // append returns the offset of a batch once all in-sync replicas have it.
-func (r *router) append(ctx context.Context, to record.Partition, batch []byte) (int64, error) {
-	topics, err := r.describe(ctx, to.Topic)
+func (f *Fetcher) append(ctx context.Context, to record.Partition, batch []byte) (int64, error) {
+	topics, err := f.router.describe(ctx, to.Topic)
 	if err != nil {
 		return 0, err
 	}
@@ -68,10 +71,11 @@ func (r *router) append(ctx context.Context, to record.Partition, batch []byte) 
 	}
 	request := kmsg.NewPtrProduceRequest()
 	request.Acks, request.TimeoutMillis, request.Topics = -1, int32(failureLimit.Milliseconds()/2), []kmsg.ProduceRequestTopic{topic}
-	response, err := request.RequestWith(ctx, r.broker(led.broker))
+	response, err := request.RequestWith(ctx, broker{f.router, led.broker, forProofs})
 	if err != nil {
 		return 0, err
 	}
+	f.note(response.ThrottleMillis)
 	if len(response.Topics) != 1 || len(response.Topics[0].Partitions) != 1 {
 		return 0, errUnanswered
 	}

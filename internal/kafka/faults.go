@@ -15,6 +15,8 @@ import (
 const (
 	// A topic or partition that is not found this many times in a row is gone, and not just new.
 	maxNotFound = 30
+	// A partition that lacks in-sync replicas for this long fails the transaction, so that the other queries in it can go on.
+	maxLacking = 5 * time.Second
 	// describeTimeout bounds the requests that a commit can do without.
 	describeTimeout = 3 * time.Second
 )
@@ -33,6 +35,8 @@ type retryState struct {
 	failures int
 	// notFound counts the latest failures in a row that did not find the partition.
 	notFound int
+	// lackingSince is when Kafka first said that it lacks in-sync replicas.
+	lackingSince time.Time
 	// awaitsMarkers says that it waits for Kafka to finish the transaction before, through no fault of its own.
 	awaitsMarkers bool
 }
@@ -45,6 +49,17 @@ func (r *retryState) countNotFound(err error) (gone bool) {
 		r.notFound = 0
 	}
 	return r.notFound > maxNotFound
+}
+
+// lacksReplicas takes each failure, and reports whether the partition has lacked in-sync replicas for too long.
+func (r *retryState) lacksReplicas(err error) bool {
+	if !isAny(err, kerr.NotEnoughReplicas, kerr.NotEnoughReplicasAfterAppend) {
+		return false
+	}
+	if r.lackingSince.IsZero() {
+		r.lackingSince = time.Now()
+	}
+	return time.Since(r.lackingSince) > maxLacking
 }
 
 // countRetry takes a failure that will be retried. One that the end of ctx caused says nothing of the markers.
@@ -68,7 +83,7 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 			if w.err = w.findRefused(); w.err != nil {
 				final = append(final, w)
 			}
-		case gone || !worthResending(w.err):
+		case gone || w.retries.lacksReplicas(w.err) || !worthResending(w.err):
 			final = append(final, w)
 		default:
 			w.retries.countRetry(ctx, w.err)

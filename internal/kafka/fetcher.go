@@ -24,6 +24,7 @@ const (
 // position in each partition and a worker's queries each have their own. Cursors at the same
 // position share what is fetched. Records stay compressed until they are read.
 type Fetcher struct {
+	throttle
 	settings    Settings
 	router      *router
 	bufferBytes int

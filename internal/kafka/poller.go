@@ -12,6 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -72,9 +73,13 @@ func (p *poller) run() {
 	for f.ctx.Err() == nil {
 		var pause <-chan time.Time
 		if fetches, partitionBytes := p.plan(); len(fetches) > 0 {
-			p.fetch(fetches, partitionBytes)
+			throttled := p.fetch(fetches, partitionBytes)
 			ends, err := f.watch(p.broker, fetches)
-			if more := p.deliver(fetches, ends, err); more || p.quiet && !slices.ContainsFunc(fetches, (*partitionFetch).failed) {
+			more := p.deliver(fetches, ends, err)
+			if throttled > 0 {
+				_ = sleep.For(f.ctx, throttled)
+			}
+			if more || p.quiet && !slices.ContainsFunc(fetches, (*partitionFetch).failed) {
 				continue
 			}
 			pause = time.After(activePace)
@@ -133,13 +138,14 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	return fetches, partitionBytes
 }
 
-// fetch fills in each partition's answer.
-func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
+// fetch fills in each partition's answer, and returns how long the broker wants no further request.
+func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled time.Duration) {
 	f := p.fetcher
+	to := f.router.broker(p.broker)
 	request := kmsg.NewPtrFetchRequest()
 	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, maxResponseBytes
 	if p.quiet {
-		request.MaxWaitMillis = int32(quietWait.Milliseconds())
+		to.use, request.MaxWaitMillis = forLongPolls, int32(quietWait.Milliseconds())
 	}
 	asked := make(map[answerKey]*partitionFetch, 2*len(fetches))
 	for _, a := range fetches {
@@ -155,15 +161,21 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
 	}
 	ctx, cancel := context.WithTimeout(f.ctx, fetchTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, broker{router: f.router, id: p.broker, longPoll: p.quiet})
+	response, err := request.RequestWith(ctx, to)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
+	unanswered := cmp.Or(err, errUnanswered)
+	if err == nil && response.ThrottleMillis > 0 {
+		// Such an answer has no partitions.
+		f.note(response.ThrottleMillis)
+		throttled, unanswered = time.Duration(response.ThrottleMillis)*time.Millisecond, ErrThrottled
+	}
 	for _, a := range fetches {
-		a.err = cmp.Or(err, errUnanswered)
+		a.err = unanswered
 	}
 	if err != nil {
-		return
+		return 0
 	}
 	total := 0
 	for _, topic := range response.Topics {
@@ -185,6 +197,7 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) {
 			}
 		}
 	}
+	return throttled
 }
 
 // deliver hands out the answers, and reports whether another request should follow at once.
@@ -249,6 +262,8 @@ var ErrOutOfRange = errors.New("records that were not yet read have been removed
 func (p *poller) handleError(c *Cursor, a *partitionFetch) {
 	var unreadable *batchError
 	switch {
+	case errors.Is(a.err, ErrThrottled):
+		c.failingSince = time.Time{}
 	case errors.Is(a.err, kerr.OffsetOutOfRange):
 		if c.fetchAt == a.offset && c.cfg.SkipRemoved {
 			c.fetchAt, c.leader, c.readEpoch = record.Earliest, noLeader, noEpoch

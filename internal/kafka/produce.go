@@ -40,6 +40,8 @@ type partitionWrite struct {
 	writers       []*Outbox
 	owners        owners
 	inTransaction bool
+	// writtenBytes is the size of the acknowledged batches before compression.
+	writtenBytes int64
 	// maybeWritten says that the broker may have the first batch, which must then be sent again as it is.
 	maybeWritten bool
 	// err is how the last attempt failed.
@@ -100,6 +102,10 @@ func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) (err e
 	for !slices.ContainsFunc(writes, (*partitionWrite).searchedEnough) {
 		if writes = where(writes, func(w *partitionWrite) bool { return len(w.batcher.full) > 0 }); len(writes) == 0 {
 			return nil
+		}
+		waited, err := p.Quota.wait(ctx)
+		if p.throttled += waited; err != nil {
+			return err
 		}
 		for _, w := range writes {
 			if w.err = nil; !w.maybeWritten {
@@ -183,6 +189,7 @@ func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitio
 	if err != nil {
 		return
 	}
+	p.Quota.note(response.ThrottleMillis)
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			// A write that has been answered takes no second answer, which would count for its next batch.
@@ -211,6 +218,7 @@ func expectAnswers(writes []*partitionWrite, err error) map[answerKey]*partition
 
 func (w *partitionWrite) acknowledge(firstOffset int64) {
 	count := w.batcher.full[0].count()
+	w.writtenBytes += int64(w.batcher.full[0].plainBytes)
 	recycle(w.batcher.full[0].data)
 	w.batcher.full, w.maybeWritten, w.retries = w.batcher.full[1:], false, retryState{}
 	w.route.sequence = (w.route.sequence + int32(count)) & math.MaxInt32

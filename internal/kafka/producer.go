@@ -17,7 +17,9 @@ import (
 )
 
 const (
-	connectTimeout     = 10 * time.Second
+	connectTimeout = 10 * time.Second
+	// stuckAfter is far longer than Kafka takes to end a transaction whose partitions are healthy.
+	stuckAfter         = 3 * time.Second
 	commitTimeout      = 45 * time.Second
 	transactionTimeout = time.Minute
 	// MaxOpen is longer than Kafka leaves any transaction of a Producer open.
@@ -33,6 +35,11 @@ const (
 // by one, at a fifth of a simple query's CPU time. It has none of a general client's recovery: it
 // repeats a request unchanged while Kafka's answer allows that, and never aborts or renews its epoch.
 type Producer struct {
+	// Quota may be replaced, before the first commit, with that of an earlier producer.
+	Quota *Quota
+	// throttled is how long the open transaction has waited for the quota.
+	throttled time.Duration
+
 	router                   *router
 	coordinator              *coordinator
 	transactionalID, address string
@@ -71,7 +78,7 @@ func newProducer(ctx context.Context, settings Settings, transactionalID string,
 		return nil, err
 	}
 	p := &Producer{
-		router: router, coordinator: router.coordinator(transactionalID), transactionalID: transactionalID, address: settings.Address(), explicit: explicit,
+		Quota: new(Quota), router: router, coordinator: router.coordinator(transactionalID), transactionalID: transactionalID, address: settings.Address(), explicit: explicit,
 		routes: map[record.Partition]*route{}, limits: map[string]int{},
 	}
 	if err = p.start(ctx); err == nil {
@@ -83,17 +90,24 @@ func newProducer(ctx context.Context, settings Settings, transactionalID string,
 	return nil, fmt.Errorf("starting a transactional producer on Kafka at %s: %w", p.address, err)
 }
 
+// ErrStuck says that a transactional id cannot be used until Kafka has ended its last transaction.
+var ErrStuck = errors.New("the last transaction does not end, as one of its partitions may lack a leader or in-sync replicas")
+
 var errExplicitOnly = errors.New("the brokers lack version 2 of transactions")
 
 func (p *Producer) start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
+	began := time.Now()
 	return retryTransactional(ctx, func() (err error) {
 		if !p.explicit {
 			err = p.checkProtocol(ctx)
 		}
 		if err == nil {
 			p.producerID, err = p.coordinator.takeID(ctx, transactionTimeout)
+		}
+		if errors.Is(err, kerr.ConcurrentTransactions) && time.Since(began) > stuckAfter {
+			return ErrStuck
 		}
 		return err
 	})
@@ -121,6 +135,11 @@ func (p *Producer) Close() { p.closing.Do(p.router.close) }
 // Commit writes the outboxes in one transaction and empties them. After an error,
 // only Kafka knows whether the transaction was committed.
 func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
+	// The wait that the transaction before has earned is none of this one's time.
+	if _, err := p.Quota.wait(ctx); err != nil {
+		return err
+	}
+	p.throttled = 0
 	ctx, cancel := context.WithTimeout(ctx, commitTimeout)
 	defer cancel()
 	writes, err := p.write(ctx, outboxes)
@@ -131,6 +150,11 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 		}
 		writes = append(writes, receipts...)
 	}
+	var written int64
+	for _, w := range writes {
+		written += w.writtenBytes
+	}
+	p.Quota.adapt(written, p.throttled+max(p.Quota.left(), 0))
 	if err == nil && len(writes) > 0 {
 		err = retryTransactional(ctx, func() error { return p.end(ctx, writes) })
 	}

@@ -41,9 +41,17 @@ type router struct {
 
 type connection struct {
 	address string
-	// A broker answers a connection's requests in order, so long polls have a client of their own.
-	longPoll bool
+	use     use
 }
+
+// use keeps the requests that may wait on a client of their own, since a client sends to a broker in order.
+type use int
+
+const (
+	forMost use = iota
+	forLongPolls
+	forProofs
+)
 
 func newRouter(settings Settings, more ...kgo.Opt) (*router, error) {
 	options, err := settings.Options()
@@ -110,9 +118,9 @@ func (r *router) knownAddresses() []string {
 
 // broker is a kmsg.Requestor for one broker.
 type broker struct {
-	router   *router
-	id       int32
-	longPoll bool
+	router *router
+	id     int32
+	use    use
 }
 
 func (r *router) broker(id int32) broker { return broker{router: r, id: id} }
@@ -121,12 +129,12 @@ func (r *router) broker(id int32) broker { return broker{router: r, id: id} }
 func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	r := b.router
 	r.mu.Lock()
-	to, alone := connection{r.addresses[b.id], b.longPoll}, len(r.addresses) == 1
+	to, alone := connection{r.addresses[b.id], b.use}, len(r.addresses) == 1
 	r.mu.Unlock()
 	if to.address == "" {
 		return nil, &requestError{fmt.Errorf("broker %d: %w", b.id, kerr.BrokerNotAvailable)}
 	}
-	if alone || b.longPoll {
+	if alone || b.use == forLongPolls {
 		return r.send(ctx, to, request)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

@@ -38,6 +38,9 @@ func (l *commitLoop) commitIfDue(ctx context.Context, now time.Time) time.Durati
 	if wait > 0 && !full {
 		return l.fetchBeforeCommit(wait)
 	}
+	if full {
+		l.executor.quota.Raise()
+	}
 	l.fetchedEarly = false
 	var outboxes []*kafka.Outbox
 	for _, a := range l.tasks {

@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync/atomic"
 	"time"
 
@@ -28,8 +29,11 @@ type executor struct {
 	inc             *Incarnation
 	number          int
 	transactionalID string
-	budget          Budget
-	current         atomic.Pointer[commitLoop]
+	// abandoned counts the transactional ids that it has had before.
+	abandoned int
+	budget    Budget
+	quota     kafka.Quota
+	current   atomic.Pointer[commitLoop]
 }
 
 func (inc *Incarnation) startExecutor(number int) *executor {
@@ -51,7 +55,8 @@ func (e *executor) run() {
 		if l.producer, err = e.connect(ctx); err == nil {
 			close(l.confirmed)
 			err = l.run(ctx)
-			l.err = &rollback{error: err, stuck: errors.Is(err, context.DeadlineExceeded) || !first && !l.hasCommitted}
+			keepsFailing := !first && !l.hasCommitted && !errors.Is(err, kafka.ErrThrottled)
+			l.err = &rollback{error: err, stuck: errors.Is(err, context.DeadlineExceeded) || keepsFailing}
 		} else {
 			l.err = &rollback{error: err, stuck: true}
 		}
@@ -75,10 +80,18 @@ func (e *executor) run() {
 // comes before the confirmation, which then fails, or fences the producer that is returned.
 func (e *executor) connect(ctx context.Context) (_ *kafka.Producer, err error) {
 	defer bug.Recover(&err)
-	producer, err := kafka.NewProducer(ctx, e.inc.rt.fetchers[e.number%e.inc.cfg.Executors].Settings(), e.transactionalID)
+	settings := e.inc.rt.fetchers[e.number%e.inc.cfg.Executors].Settings()
+	producer, err := kafka.NewProducer(ctx, settings, e.transactionalID)
+	if shared := e.number < e.inc.cfg.Executors; shared && errors.Is(err, kafka.ErrStuck) {
+		// One query's partition must not stop all. Kafka has decided the old transaction, and a restore waits for its marker.
+		e.abandoned++
+		e.transactionalID = fmt.Sprint(e.inc.cfg.Names.TransactionalID(e.inc.name, e.number), ".", e.abandoned)
+		producer, err = kafka.NewProducer(ctx, settings, e.transactionalID)
+	}
 	if err != nil {
 		return nil, err
 	}
+	producer.Quota = &e.quota
 	assignment, err := e.inc.confirm(ctx, e.transactionalID)
 	if err != nil {
 		producer.Close()

@@ -121,6 +121,7 @@ func (l *commitLoop) process(ctx context.Context) (err error) {
 		case now := <-ticker.C:
 			for _, a := range l.tasks {
 				a.tick(now)
+				a.slot.status.throttling(l.executor.quota.Throttled() || a.slot.fetcher.Throttled())
 			}
 			// Only an idle producer may go: an open transaction would hold its topics' readers up until it timed out.
 			idle := len(l.tasks) == 0 && l.outcome == nil
@@ -138,7 +139,12 @@ const never = time.Hour
 
 // full reports whether the next transaction has no room for more.
 func (l *commitLoop) full() bool {
-	return l.outputBytes >= l.executor.budget.Output || l.dirtyBytes >= l.executor.budget.Dirty
+	return l.room() <= 0 || l.dirtyBytes >= l.executor.budget.Dirty
+}
+
+// room returns the bytes of output that the next transaction can still take.
+func (l *commitLoop) room() int64 {
+	return min(l.executor.budget.Output, l.executor.quota.Limit()-l.dirtyBytes) - l.outputBytes
 }
 
 // takeTurns gives a turn to each task that has something to do, and returns how long until the first timer.
@@ -173,7 +179,7 @@ func (l *commitLoop) turn(a *activeTask, now time.Time) {
 		return
 	}
 	output, dirty := a.outbox.Bytes(), a.dirtyBytes
-	a.turn(now, l.executor.budget.Output-l.outputBytes)
+	a.turn(now, l.room())
 	l.outputBytes += a.outbox.Bytes() - output
 	l.dirtyBytes += a.dirtyBytes - dirty
 	if a.ready.Load() {

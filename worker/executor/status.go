@@ -34,8 +34,9 @@ type taskStatus struct {
 	nodeRows, joinMisses map[uint32]int64
 	logLimit             *rate.Limiter
 	// waits is never changed in place.
-	waits   []*pb.WindowWait
-	awaited string
+	waits     []*pb.WindowWait
+	awaited   string
+	throttled bool
 }
 
 // update makes a change that the next report is to show.
@@ -126,6 +127,15 @@ func (s *taskStatus) holding(waits []*pb.WindowWait) { s.update(func() { s.waits
 
 func (s *taskStatus) awaiting(input string) { s.update(func() { s.awaited = input }) }
 
+func (s *taskStatus) throttling(throttled bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.throttled != throttled {
+		s.throttled = throttled
+		s.reports.changed.Store(true)
+	}
+}
+
 func add[K comparable](counts *map[K]int64, key K, n int64) {
 	if n == 0 {
 		return
@@ -162,7 +172,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 	if r.State == pb.TaskState_TASK_STATE_UNSPECIFIED || r.State == pb.TaskState_TASK_STATE_STANDBY {
 		r.State = pb.TaskState_TASK_STATE_RESTORING
 	}
-	r.Waits, r.AwaitedInput = s.waits, s.awaited
+	r.Waits, r.AwaitedInput, r.Throttled = s.waits, s.awaited, s.throttled
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})

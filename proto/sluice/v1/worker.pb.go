@@ -495,7 +495,9 @@ type TaskReport struct {
 	// One for each node that holds results back.
 	Waits []*WindowWait `protobuf:"bytes,15,rep,name=waits,proto3" json:"waits,omitempty"`
 	// The input that the task must hear from before it takes more rows, in words.
-	AwaitedInput  string `protobuf:"bytes,16,opt,name=awaited_input,json=awaitedInput,proto3" json:"awaited_input,omitempty"`
+	AwaitedInput string `protobuf:"bytes,16,opt,name=awaited_input,json=awaitedInput,proto3" json:"awaited_input,omitempty"`
+	// A quota of Kafka's has lately slowed the fetches or commits of its executor.
+	Throttled     bool `protobuf:"varint,40,opt,name=throttled,proto3" json:"throttled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -647,6 +649,13 @@ func (x *TaskReport) GetAwaitedInput() string {
 		return x.AwaitedInput
 	}
 	return ""
+}
+
+func (x *TaskReport) GetThrottled() bool {
+	if x != nil {
+		return x.Throttled
+	}
+	return false
 }
 
 // WindowWait says what an EMIT FINAL aggregate or an outer join of streams needs to give its next result.
@@ -1643,7 +1652,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12assignment_version\x18\x01 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xed\a\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x8b\b\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -1671,7 +1680,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"joinMisses\x126\n" +
 	"\tpositions\x18\x0e \x03(\v2\x18.sluice.v1.InputPositionR\tpositions\x12+\n" +
 	"\x05waits\x18\x0f \x03(\v2\x15.sluice.v1.WindowWaitR\x05waits\x12#\n" +
-	"\rawaited_input\x18\x10 \x01(\tR\fawaitedInput\x1a8\n" +
+	"\rawaited_input\x18\x10 \x01(\tR\fawaitedInput\x12\x1c\n" +
+	"\tthrottled\x18( \x01(\bR\tthrottled\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
