@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/debezium"
@@ -113,6 +115,23 @@ func (d *definition) readTimeUnits() (units []*pb.TimeUnit, _ error) {
 		units = append(units, unit)
 	}
 	return units, nil
+}
+
+// hasCurrentEncodings reports whether a plan reads its declared sources with the TIME_UNIT and DECIMAL_ENCODING that they have now.
+func (c *compiler) hasCurrentEncodings(plan *pb.Plan) bool {
+	encodings := func(topic *pb.Topic) *pb.Serde {
+		return &pb.Serde{TimeUnits: topic.GetValue().GetTimeUnits(), Base64Decimals: topic.GetValue().GetBase64Decimals()}
+	}
+	for _, fragment := range plan.GetFragments() {
+		for _, node := range fragment.GetNodes() {
+			source := c.catalog.GetSources()[node.GetScan().GetSource()]
+			declared := source != nil && source.GetQueryId() == ""
+			if declared && !proto.Equal(encodings(node.GetScan().GetTopic()), encodings(source.GetTopic())) {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 // checkEncodable refuses to write records, worded as "insert into", in a form that only their producer writes.

@@ -3,6 +3,9 @@ package format
 import (
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 	"github.com/sluice-sql/sluice/internal/format/debezium"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -34,6 +37,18 @@ func decoderOf(schema codec.Schema, layout codec.Layout) (Decoder, error) {
 		}
 	}
 	return inEnvelope(layout, schema.NewDecoder)
+}
+
+// OwnRecords returns the serde with which to read what Sluice itself wrote. Those times are
+// in milliseconds however far off they lie, so a reader must not take them for a wrong unit.
+func OwnRecords(serde *pb.Serde) *pb.Serde {
+	schemaless := serde.GetFormat() == pb.Format_FORMAT_JSON || serde.GetFormat() == pb.Format_FORMAT_DELIMITED
+	if !schemaless || !codec.LayoutOf(serde).Type().Contains(types.KindTimestamp) {
+		return serde
+	}
+	own := proto.CloneOf(serde)
+	own.TimeUnits = []*pb.TimeUnit{{Nanoseconds: int64(time.Millisecond)}}
+	return own
 }
 
 // ReadOnlyProperty returns the WITH property, if any, that has a serde read records in a form that encoders do not write.

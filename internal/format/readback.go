@@ -39,7 +39,7 @@ func NewReadBack(serde *pb.Serde, reg registry.Client) (_ *ReadBack, err error) 
 	if r.encoder, err = NewEncoder(serde, reg); err != nil {
 		return nil, err
 	}
-	r.decoder, err = NewDecoder(serde, reg)
+	r.decoder, err = NewDecoder(OwnRecords(serde), reg)
 	return r, err
 }
 

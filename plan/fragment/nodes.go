@@ -3,8 +3,11 @@ package fragment
 import (
 	"fmt"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -57,6 +60,10 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 
 func scan(op *logical.Scan, out layout) *pb.Scan {
 	s := &pb.Scan{Source: op.Source.Name, Topic: op.Source.Topic, FromLatest: op.FromLatest, TimeAheadMs: op.Source.TimeAheadMs}
+	if writtenByQuery := op.Source.QueryId != "" && !op.Source.ReadOnly; writtenByQuery {
+		s.Topic = proto.CloneOf(s.Topic)
+		s.Topic.Key, s.Topic.Value = format.OwnRecords(s.Topic.Key), format.OwnRecords(s.Topic.Value)
+	}
 	for _, column := range op.Fields {
 		s.Columns = append(s.Columns, column.From)
 	}

@@ -22,28 +22,24 @@ const eventPrefix = "__"
 var eventFields = []string{"OP", "BEFORE", "AFTER", "SOURCE", "TRANSACTION", "TS_MS", "TS_US", "TS_NS"}
 
 // eventField returns the field of the event that a column stands for, in upper case, or "" for a column of the row.
-func eventField(column types.Field, wholeEvent bool) string {
-	name := strings.ToUpper(column.Name)
-	if field, ok := strings.CutPrefix(name, eventPrefix); ok && slices.Contains(eventFields, field) {
+func eventField(column types.Field, noPrefix bool) string {
+	if field, ok := strings.CutPrefix(strings.ToUpper(column.Name), eventPrefix); (ok || noPrefix) && slices.Contains(eventFields, field) {
 		return field
-	}
-	if wholeEvent {
-		return name
 	}
 	return ""
 }
 
 func isRow(field string) bool { return field == "BEFORE" || field == "AFTER" }
 
-// declaresEvent reports whether a stream's columns are the event's own fields, with no need of a prefix.
+// declaresEvent reports whether a stream has a STRUCT named before or after. The event's fields then need no prefix.
 func declaresEvent(columns []types.Field) bool {
 	return slices.ContainsFunc(columns, func(c types.Field) bool { return isRow(strings.ToUpper(c.Name)) && c.Type.Kind == types.KindStruct })
 }
 
 // HasOperation reports whether one of a stream's columns gets the operation.
 func HasOperation(columns []types.Field) bool {
-	wholeEvent := declaresEvent(columns)
-	return slices.ContainsFunc(columns, func(c types.Field) bool { return eventField(c, wholeEvent) == "OP" })
+	noPrefix := declaresEvent(columns)
+	return slices.ContainsFunc(columns, func(c types.Field) bool { return eventField(c, noPrefix) == "OP" })
 }
 
 // Columns takes the fields of an event's schema. It returns the columns of the

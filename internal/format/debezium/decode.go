@@ -48,13 +48,13 @@ func (d *decoder) prepare(columns []*vector.Vector) (err error) {
 	row, rowEncoding := types.Struct(), codec.Encoding{Members: []codec.Encoding{}}
 	fields := []types.Field{opAt: {Name: "op", Type: types.String}, afterAt: {Name: "after", Type: row}}
 	encodings := make([]codec.Encoding, len(fields))
-	wholeEvent := d.stream && declaresEvent(d.layout.Columns)
+	noPrefix := d.stream && declaresEvent(d.layout.Columns)
 	d.places = nil
 	for c, column := range d.layout.Columns {
 		if columns[c] == nil {
 			continue
 		}
-		field, encoding := eventField(column, wholeEvent), d.layout.Encoding.Member(c)
+		field, encoding := eventField(column, noPrefix), d.layout.Encoding.Member(c)
 		p := place{column: c, ofRow: field == "", mayBeUnavailable: (field == "" || isRow(field)) && canBeUnavailable(column.Type)}
 		if p.ofRow {
 			p.at, row.Fields, rowEncoding.Members = len(row.Fields), append(row.Fields, column), append(rowEncoding.Members, encoding)

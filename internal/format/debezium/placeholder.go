@@ -23,7 +23,7 @@ const (
 // spellings has what a STRING or BYTES column may get for the placeholder, and longestSpelling bounds them.
 var spellings, longestSpelling = func() (map[string]bool, int) {
 	// An array of numbers has one for each byte.
-	numbers := strings.ReplaceAll(fmt.Sprint([]byte(placeholder)), " ", ", ")
+	numbers := strings.ReplaceAll(fmt.Sprintf("%d", []byte(placeholder)), " ", ", ")
 	all := map[string]bool{numbers: true, fmt.Sprintf("{%q:%[1]q}", placeholder): true}
 	for _, text := range []string{placeholder, placeholderUUID, base64.StdEncoding.EncodeToString([]byte(placeholder)), hex.EncodeToString([]byte(placeholder))} {
 		all[text], all["["+text+"]"] = true, true
