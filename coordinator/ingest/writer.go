@@ -92,6 +92,9 @@ func (w *Writer) Encode(batch *vector.Batch) ([]kafka.TopicRecord, error) {
 		if bytes > limits.RecordBytes {
 			return nil, badRow{i, fmt.Errorf("the record has %d bytes, more than the limit of %d", bytes, limits.RecordBytes)}
 		}
+		if millis := batch.Meta[row].Time; millis > kafka.LatestWritableTime {
+			return nil, badRow{i, fmt.Errorf("ROWTIME %d is past the year 2262: it must be in milliseconds", millis)}
+		}
 		size += bytes
 		if record.Partition == format.AnyPartition {
 			record.Partition = unkeyed

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,6 +15,8 @@ import (
 const (
 	// TopicWriteTimeout is how long Kafka may take to acknowledge the records of a Send.
 	TopicWriteTimeout = 15 * time.Second
+	// LatestWritableTime is the last timestamp, in the year 2262, that a TopicWriter can give a record: franz-go counts nanoseconds.
+	LatestWritableTime = math.MaxInt64 / int64(time.Millisecond)
 	// topicWriterIdle is how long a topic's writer is kept after its last use.
 	topicWriterIdle = 30 * time.Second
 	// topicWriterBuffer bounds the bytes that wait for Kafka, for each topic.

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/stretchr/testify/require"
 )
 
 // microseconds is a time that a producer wrote in the wrong unit. Brokers refuse it as a timestamp, so it travels in column V.
@@ -149,4 +151,11 @@ func TestATTLKeepsTheGroupsOfAFirstBatchFromTheFuture(t *testing.T) {
 	s.holds("SELECT k, n FROM counts", []string{row(0, 3000), row(1, 1)})
 	s.write("b", &s.b, []event{{time: openingTime, k: 2, v: closingTime}})
 	s.holds("SELECT k, n FROM counts", []string{row(2, 1)})
+}
+
+func TestAnInsertRefusesATimeThatItCannotWrite(t *testing.T) {
+	s := newScenario(t)
+	const insert = "INSERT INTO a (ROWTIME, id) VALUES (?, 1)"
+	_, err := s.Client.Exec(t.Context(), insert, microseconds)
+	require.ErrorContains(t, err, "past the year 2262")
 }
