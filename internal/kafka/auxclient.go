@@ -14,6 +14,8 @@ import (
 type AuxClient struct {
 	client *kgo.Client
 	admin  *kadm.Client
+	// router is for the requests that tasks wait for.
+	router *router
 }
 
 // NewAuxClient connects on first use.
@@ -22,7 +24,12 @@ func NewAuxClient(settings Settings) (*AuxClient, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &AuxClient{client, kadm.NewClient(client)}, nil
+	router, err := newRouter(settings)
+	if err != nil {
+		client.Close()
+		return nil, err
+	}
+	return &AuxClient{client, kadm.NewClient(client), router}, nil
 }
 
 // Close waits a moment for log records that are on their way.
@@ -31,6 +38,7 @@ func (c *AuxClient) Close() {
 	defer cancel()
 	_ = c.client.Flush(ctx)
 	c.client.Close()
+	c.router.close()
 }
 
 // Log writes a record without waiting, and keeps value. failed is called if it is lost.

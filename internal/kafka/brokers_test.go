@@ -104,6 +104,10 @@ func TestAHungBrokerHoldsNobodyUpOnceItIsDropped(t *testing.T) {
 	successor.Close()
 	for range 3 {
 		require.NoError(t, newAdmin(t, brokers.Addresses).Fence(t.Context(), []string{"successor"}))
+		aux, err := kafka.NewAuxClient(kafka.Settings{Brokers: brokers.Addresses})
+		require.NoError(t, err)
+		t.Cleanup(aux.Close)
+		require.Positive(t, (&kafka.TopicRules{Client: aux}).Of(t.Context(), p.Topic).BatchBytes)
 	}
 }
 

@@ -92,11 +92,28 @@ func askSome[R kmsg.Response](ctx context.Context, r *router, request func() kms
 	}
 	replies, err := askEach[R](ctx, r, addresses, request)
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		r.live = nil
+		r.forgetBrokers()
 	}
 	return replies, err
+}
+
+// forgetBrokers has the next request find out which are live.
+func (r *router) forgetBrokers() {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.live = nil
+}
+
+// anyBroker returns a live one.
+func (r *router) anyBroker(ctx context.Context) (broker, error) {
+	live := r.liveBrokers()
+	if len(live) == 0 {
+		_, err := r.describe(ctx)
+		if live = r.liveBrokers(); len(live) == 0 {
+			return broker{}, cmp.Or(err, errNoBrokers)
+		}
+	}
+	return r.broker(live[rand.IntN(len(live))]), nil
 }
 
 func metadataRequest(topics []string) *kmsg.MetadataRequest {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -81,12 +82,24 @@ func (k *knownRules) read(ctx context.Context, client *AuxClient, topic string) 
 }
 
 func (c *AuxClient) topicSettings(ctx context.Context, topic string) (map[string]string, error) {
-	described, err := c.admin.DescribeTopicConfigs(ctx, topic)
+	request := kmsg.NewPtrDescribeConfigsRequest()
+	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
+	broker, err := c.router.anyBroker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	described, err := request.RequestWith(ctx, broker)
+	if err != nil {
+		c.router.forgetBrokers()
+		return nil, err
+	}
 	settings := map[string]string{}
-	for _, resource := range described {
-		err = errors.Join(err, resource.Err)
+	for _, resource := range described.Resources {
+		err = errors.Join(err, kerr.ErrorForCode(resource.ErrorCode))
 		for _, setting := range resource.Configs {
-			settings[setting.Key] = setting.MaybeValue()
+			if setting.Value != nil {
+				settings[setting.Name] = *setting.Value
+			}
 		}
 	}
 	return settings, err
