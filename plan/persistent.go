@@ -146,6 +146,10 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	if err := d.checkSoleWriter(); err != nil {
 		return err
 	}
+	// To find the rows that change, old and new columns are compared by position, which headers after them would upset.
+	if bound.Table && hasNode(old.GetPlan(), func(n *pb.Node) bool { return len(n.GetSink().GetHeaders()) > 0 }) {
+		return d.cannotReplace("its query writes headers")
+	}
 	plan, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)
 	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err)

@@ -1,6 +1,7 @@
 package shell_test
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -58,4 +59,28 @@ func TestScripts(t *testing.T) {
 	if _, err := c.Describe(t.Context(), "s"); err != nil {
 		t.Errorf("a script went on after its error: %v", err)
 	}
+}
+
+func TestWrittenHeadersReachTheBrokerAndStayOutOfPullQueries(t *testing.T) {
+	c := sluicetest.Connect(t, sluicetest.Start(t).Address)
+	var out, log strings.Builder
+	err := shell.New(c, shell.CSV, &out, &log).Run(t.Context(), `
+		SET CLI WRAP OFF
+		SET 'auto.offset.reset' = 'earliest';
+		CREATE STREAM s (k INT KEY, n INT, trace BYTES HEADER('trace')) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON', PARTITIONS = 2);
+		INSERT INTO s VALUES (1, 2, 'abc' AS HEADER('trace'));
+		CREATE TABLE t WITH (VALUE_FORMAT = 'PROTOBUF') AS
+			SELECT k, MAX(FROM_BYTES(trace, 'utf8')) AS HEADER('last'), SUM(n) AS n FROM s WINDOW TUMBLING (SIZE 1 HOUR) GROUP BY k;
+		CREATE STREAM changes (n BIGINT, h BYTES HEADER('last')) WITH (KAFKA_TOPIC = 'T', VALUE_FORMAT = 'PROTOBUF');
+		SELECT n, FROM_BYTES(h, 'utf8') AS h FROM changes EMIT CHANGES LIMIT 1;`)
+	if err != nil || out.String() != "N,H\n2,abc\n" || !strings.Contains(log.String(), "SET CLI has no effect") {
+		t.Fatalf("error %v, stdout %q, stderr %q", err, &out, &log)
+	}
+	sluicetest.Eventually(t, func() error {
+		out.Reset()
+		if err := shell.New(c, shell.CSV, &out, &log).Run(t.Context(), "SELECT k, n FROM t WHERE k = 1"); err != nil || out.String() != "K,N\n1,2\n" {
+			return fmt.Errorf("error %w, stdout %q", err, &out)
+		}
+		return nil
+	})
 }

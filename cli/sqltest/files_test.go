@@ -30,6 +30,7 @@ func TestThreeFiles(t *testing.T) {
 		{sql, inputs, `{"outputs": []}`, "record 1 is not expected"},
 		{sql, "", `{"outputs": []}`, "asserts nothing"},
 		{sql, inputs, `{}`, `out.json should hold {"outputs": [...]}`},
+		{sql, strings.Replace(inputs, "7", "7.0", 1), outputs, "timestamp must be a whole number"},
 		{sql, outputs, inputs, `in.json should hold {"inputs": [...]}`},
 		{sql + "\nSET CLI WRAP SOMETIMES", inputs, outputs, "ON or OFF"},
 	} {

@@ -54,7 +54,7 @@ func (r *ReadBack) Reset(rows int) {
 // Copy writes a row of columns and reads it into the same row of Columns. It returns ErrNull for a null record.
 func (r *ReadBack) Copy(columns []*vector.Vector, row int) error {
 	start := len(r.encoded)
-	encoded, null, err := r.encoder.Encode(r.encoded, columns, row)
+	encoded, null, err := r.encoder.Encode(r.encoded, columns[:len(r.Columns)], row)
 	if r.encoded = encoded; err != nil {
 		return err
 	}

@@ -66,16 +66,12 @@ func (b *binder) record(r relation, items []item, s *syntax.Select, q *Query) er
 		if !it.isHeader() {
 			continue
 		}
-		if r.node.Table {
-			return syntax.Errorf(it.at.Header, "only a query that gives a stream can write headers, and this one gives a table").
-				Suggest("select the value as a column, and write the header from a stream over the table's topic")
-		}
 		header, value, err := Header(it.at, it.expr, q.Headers)
 		if err != nil {
 			return err
 		}
 		q.Headers = append(q.Headers, header)
-		project.Outputs = append(project.Outputs, logical.Output{Column: b.newColumn(it.name, expr.TypeOf(value)), Expr: value, OnDelete: true})
+		project.Outputs = append(project.Outputs, logical.Output{Column: b.newColumn(it.name, expr.TypeOf(value)), Expr: value, OnDelete: !r.node.Table})
 	}
 	q.Root, q.Columns = r.node.Then(project), columns
 	return checkDistinct(items)

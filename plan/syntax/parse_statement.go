@@ -147,7 +147,7 @@ func (p *parser) describe() Statement {
 		name := p.name("the name of a function")
 		name.Value = strings.ToUpper(name.Value)
 		return &DescribeFunction{Name: name}
-	case (p.peek(1).kind == stringToken || p.peek(1).isName() && !p.peek(1).is("EXTENDED")) && p.accept("TOPIC"):
+	case p.accept("TOPIC"):
 		return &DescribeTopic{Topic: p.externalName("the name of a topic"), Limit: p.limit()}
 	case p.accept("CONNECTOR"):
 		return &DescribeConnector{Name: p.name("the name of a connector")}

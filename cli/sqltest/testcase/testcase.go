@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 	"unicode/utf8"
 )
@@ -24,6 +25,9 @@ func DecodeStrictly(text string, into any) error {
 			err = fmt.Errorf("JSON allows the character %#U only in strings: use plain spaces and straight quotes", r)
 		}
 		return fmt.Errorf("line %d: %w", 1+strings.Count(text[:malformed.Offset], "\n"), err)
+	}
+	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Type.Kind() == reflect.Int64 {
+		return fmt.Errorf("%s must be a whole number, with no point or quotes, but is the %s", strings.ToLower(wrong.Field), wrong.Value)
 	}
 	switch {
 	case errors.Is(err, io.EOF):
