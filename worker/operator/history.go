@@ -86,6 +86,30 @@ func (h *history) record(key []byte, deletes bool, meta *vector.Meta) {
 	}
 }
 
+// insert puts a version that came too late to be current in its place. Its value is what tableChange made.
+// It is left out if nothing that is kept would end it, or if its time is taken or past the horizon.
+func (h *history) insert(key, value []byte, time int64) {
+	list, end := h.versions, time
+	if stored, hasRow := h.current.Get(key); hasRow {
+		end = int64At(stored)
+	}
+	if list.Open(key) {
+		if list.SeekTo(time); list.Next() {
+			end = list.Rank()
+		}
+	}
+	if end <= time || time <= h.horizon() {
+		return
+	}
+	if !list.Edit(key) {
+		h.expiry.Add(end, key)
+	}
+	if h.entry = h.entry[:0]; value != nil {
+		h.entry = append(append(h.entry, rowFollows), currentVersion(value).columns...)
+	}
+	list.Insert(time, h.entry)
+}
+
 // removeFrom removes the open list's versions from a time on, and reports whether the last that is left is a row.
 func (h *history) removeFrom(time int64) bool {
 	for h.versions.SeekLast(); h.versions.Prev(); h.versions.Remove() {

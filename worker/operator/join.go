@@ -173,6 +173,10 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 	row, key := int(b.Sel[at]), j.keys[side].keys[at]
 	if side == right {
 		if value, ok := j.tableChange(&j.keys[right], &j.columns[right], b, row, &j.value); ok {
+			if b.Meta[row].Flags&vector.Superseded != 0 {
+				j.history.insert(key, value, b.Meta[row].Effective())
+				return
+			}
 			if j.broadcast != "" {
 				j.resize(key, value)
 			}

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -29,6 +30,8 @@ type latest struct {
 	keys    keyBatch
 	out     vector.Batch
 	value   []byte
+	// feedsHistory says that the rows which do not count are passed on too, as Superseded.
+	feedsHistory bool
 }
 
 // winner is the partition whose rows count for a key. It is stored as three uvarints, without the last if that is zero.
@@ -71,8 +74,22 @@ func (w winner) beats(row *vector.Meta) bool {
 func newLatest(s *nodeScope, spec *pb.Latest) *latest {
 	return &latest{
 		nodeScope: s, winners: s.store(winnerStore), forgets: s.store(forgetStore).Timers(max(spec.TtlMs, deleteMemory)),
-		now: s.register(streamTimeRegister), ttl: spec.TtlMs, keys: keysAt(spec.Keys),
+		now: s.register(streamTimeRegister), ttl: spec.TtlMs, keys: keysAt(spec.Keys), feedsHistory: feedsHistory(s.pipeline.form.GetNodes(), s.node.Id),
 	}
+}
+
+// feedsHistory reports whether a node's rows go only through projections, to the table of a join that keeps history.
+func feedsHistory(fragment []*pb.Node, id uint32) bool {
+	for _, n := range fragment {
+		switch input := slices.IndexFunc(n.Inputs, func(p *pb.Port) bool { return p.Node == id }); {
+		case input < 0:
+		case n.GetProject() != nil:
+			return feedsHistory(fragment, n.Id)
+		default:
+			return input == right && n.GetStreamTableJoin().GetHistoryMs() > 0
+		}
+	}
+	return false
 }
 
 var deleteMemory = limits.DeleteMemory.Milliseconds()
@@ -83,6 +100,9 @@ func (l *latest) push(b *vector.Batch) {
 	l.out = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: l.out.Sel[:0]}
 	for at, row := range b.Sel {
 		if l.admit(l.keys.keys[at], &b.Meta[row]) {
+			l.out.Sel = append(l.out.Sel, row)
+		} else if l.feedsHistory {
+			b.Meta[row].Flags |= vector.Superseded
 			l.out.Sel = append(l.out.Sel, row)
 		}
 	}

@@ -117,3 +117,37 @@ func TestABroadcastJoinSharesOutNewPartitions(t *testing.T) {
 		require.Equal(t, slices.Sorted(slices.Values(want)), slices.Sorted(slices.Values(w.results())), "seed %d", seed)
 	}
 }
+
+func TestAnEventFindsAVersionThatLostToAnotherPartition(t *testing.T) {
+	for seed := range uint64(20) {
+		w := newWorld(t, seed, `CREATE STREAM out AS SELECT o.id, n, price FROM orders o LEFT JOIN items i ON o.id = i.id`)
+		// Each partition is in order, and all of one comes before the other.
+		var versions [2][]int64
+		for time := int64(10); time <= 200; time += 10 {
+			partition := w.random.IntN(2)
+			versions[partition] = append(versions[partition], time)
+		}
+		for partition, times := range versions {
+			for _, time := range times {
+				w.produce("items", int32(partition), time, "k", fmt.Sprintf(`{"price":%d}`, time))
+			}
+			w.shake()
+		}
+		// The key is deleted, and then the other partition has one more earlier version.
+		w.delete("items", 0, 220, "k")
+		w.shake()
+		w.produce("items", 1, 210, "k", `{"price":210}`)
+		w.shake()
+		var want []string
+		for time := int64(15); time < 240; time += 10 {
+			price := fmt.Sprint(time - 5)
+			if time > 220 {
+				price = "null"
+			}
+			w.produce("orders", 0, time, "k", fmt.Sprintf(`{"n":%d}`, time))
+			want = append(want, fmt.Sprintf(`{"N":%d,"PRICE":%s}`, time, price))
+		}
+		w.shake()
+		require.ElementsMatch(t, want, w.results(), "seed %d", seed)
+	}
+}

@@ -18,6 +18,8 @@ const (
 	NullKey
 	// Future marks a row whose time is so far ahead of the clock that it moves no time at all.
 	Future
+	// Superseded marks a table's version that came after a later one. Only a join that keeps history is given these.
+	Superseded
 )
 
 // Meta is what a row carries beside its columns.
