@@ -19,6 +19,8 @@ type Topic struct {
 	ID []byte
 	// Replicas has the number of replicas of each partition.
 	Replicas []int32
+	// brokers, if set, has the addresses of some that were live when it was described.
+	brokers []string
 }
 
 // Partitions is the number of partitions.
@@ -77,7 +79,11 @@ func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
 	case t.ErrorCode != 0:
 		return nil, kerr.ErrorForCode(t.ErrorCode)
 	}
-	topic := &Topic{Name: name, ID: t.TopicID[:]}
+	brokers, err := a.router.sample(ctx)
+	if err != nil {
+		return nil, err
+	}
+	topic := &Topic{Name: name, ID: t.TopicID[:], brokers: brokers}
 	for _, partition := range t.Partitions {
 		topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
 	}

@@ -48,7 +48,12 @@ func (pool *TopicWriters) Acquire(topic *Topic) (*TopicWriter, error) {
 	defer pool.mu.Unlock()
 	w := pool.byTopic[topic.Name]
 	if w == nil || !bytes.Equal(w.topic.ID, topic.ID) || w.topic.Partitions() != topic.Partitions() {
-		client, err := pool.Settings.NewClient(
+		settings := pool.Settings
+		if len(topic.brokers) > 0 {
+			// franz-go tries its seeds one at a time, and would wait for one that hangs.
+			settings.Brokers = topic.brokers
+		}
+		client, err := settings.NewClient(
 			kgo.DefaultProduceTopic(topic.Name), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerLinger(0),
 			kgo.ProducerBatchMaxBytes(1<<20), kgo.MaxBufferedRecords(1<<17), kgo.MaxBufferedBytes(topicWriterBuffer), kgo.MetadataMinAge(100*time.Millisecond))
 		if err != nil {
