@@ -11,9 +11,11 @@ import (
 // keepLookups has a replacement go on storing the columns of a table that a shuffled stream has been looking up.
 // The stream's rows on their way may have to finish as the replaced plan has them.
 func keepLookups(root *logical.Node, options Options) *logical.Node {
+	earlier := options.EarlierLookups
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
-		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable {
-			join.Kept = slices.DeleteFunc(slices.Clone(join.RightColumns), func(c logical.Column) bool { return !options.EarlierLookups[c.Name] })
+		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable && len(earlier) > 0 {
+			join.Kept = slices.DeleteFunc(slices.Clone(join.RightColumns), func(c logical.Column) bool { return !slices.Contains(earlier[0], c.Name) })
+			earlier = earlier[1:]
 		}
 		return n
 	})

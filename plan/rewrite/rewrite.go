@@ -21,8 +21,8 @@ type Options struct {
 	Queryable bool
 	// EarlierFilters is not nil if the plan replaces a running one. It has that plan's conditions, as logical.Text spells them.
 	EarlierFilters map[string]bool
-	// EarlierLookups names the columns that its stream-table joins store.
-	EarlierLookups map[string]bool
+	// EarlierLookups names the columns that each of its stream-table joins stores, in the order of logical.Transform.
+	EarlierLookups [][]string
 	// Version1 is set if that plan has version 1, whose shape the new one must keep.
 	Version1 bool
 }

@@ -20,17 +20,31 @@ import (
 // firstEarlierID is above the id of any node of a present fragment.
 const firstEarlierID = 1 << 20
 
-// Lookups returns the names of the columns that a plan's stream-table joins store, which its replacement should keep.
-func Lookups(plan *pb.Plan) map[string]bool {
-	l, names := trace(plan, &dictionary{ids: map[string]int{}}), map[string]bool{}
-	for _, n := range l.fixed {
-		if join := n.GetStreamTableJoin().GetJoin(); join != nil {
-			for _, v := range slices.DeleteFunc(pick(l.input(n, 1), join.RightColumns), l.isNull) {
-				names[v.field.Name] = true
+// Lookups returns the names of the columns that each of a plan's stream-table joins stores, which its replacement
+// should keep. Joins may share names, so they come in the order of logical.Transform: inputs first, from the left.
+func Lookups(plan *pb.Plan) (joins [][]string) {
+	l := trace(plan, &dictionary{ids: map[string]int{}})
+	var visit func(n *pb.Node)
+	visit = func(n *pb.Node) {
+		if n.GetShuffleRead() != nil {
+			visit(l.above(n, 0))
+		}
+		for i, port := range n.Inputs {
+			if port.Output == 0 { // A foreign-key join's requests lead back to it.
+				visit(l.above(n, i))
 			}
 		}
+		if join := n.GetStreamTableJoin().GetJoin(); join != nil {
+			stored := slices.DeleteFunc(pick(l.input(n, 1), join.RightColumns), l.isNull)
+			joins = append(joins, lists.Map(stored, func(v value) string { return v.field.Name }))
+		}
 	}
-	return names
+	for _, n := range l.fixed {
+		if n.GetSink() != nil {
+			visit(n)
+		}
+	}
+	return joins
 }
 
 // checkEarlierRows refuses a plan whose joins would stop storing a column that such rows still look up.

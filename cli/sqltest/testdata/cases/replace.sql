@@ -74,3 +74,16 @@ CREATE TABLE a (id INT PRIMARY KEY, n INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JS
 CREATE TABLE b (id INT PRIMARY KEY, m INT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
 CREATE TABLE o AS SELECT a.id AS id, n, m FROM a JOIN b ON a.id = b.id AND n > m;
 CREATE OR REPLACE TABLE o AS SELECT a.id AS id, n, m FROM a JOIN b ON a.id = b.id AND n < m;
+
+--@test: joins whose tables share an alias each keep their own columns
+CREATE STREAM trips (id INT KEY, car INT, km INT) WITH (KAFKA_TOPIC = 'trips', FORMAT = 'JSON');
+CREATE TABLE cars (id INT PRIMARY KEY, name STRING, owner INT) WITH (KAFKA_TOPIC = 'cars', FORMAT = 'JSON');
+CREATE TABLE firms (id INT PRIMARY KEY, name STRING, owner INT) WITH (KAFKA_TOPIC = 'firms', FORMAT = 'JSON');
+CREATE STREAM billed AS SELECT a.firm AS firm, km, b.name AS name
+  FROM (SELECT a.car AS car, km, b.owner AS firm FROM trips a JOIN cars b ON a.car = b.id) a JOIN firms b ON a.firm = b.id;
+INSERT INTO firms (ROWTIME, id, name, owner) VALUES (1, 7, 'north', 0);
+INSERT INTO cars (ROWTIME, id, name, owner) VALUES (1, 3, 'van', 7);
+CREATE OR REPLACE STREAM billed AS SELECT a.firm AS firm, km, b.name AS name, km * 2 AS cents
+  FROM (SELECT a.car AS car, km, b.owner AS firm FROM trips a JOIN cars b ON a.car = b.id) a JOIN firms b ON a.firm = b.id;
+INSERT INTO trips (ROWTIME, id, car, km) VALUES (2, 1, 3, 10);
+ASSERT VALUES billed (firm, km, name, cents) VALUES (7, 10, 'north', 20);
