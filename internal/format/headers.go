@@ -29,7 +29,7 @@ func (h SchemaHeader) Decode(d Decoder, headers vector.Headers, data []byte, col
 		if err := h.Decode(key.Decoder, headers, data, columns, row); err != nil {
 			return err
 		}
-		return checkKeyText(data, columns, row)
+		return CheckKeyText(data, columns, row)
 	}
 	if framed, ok := d.(*framedDecoder); ok && headers != "" {
 		if value := h.last(headers); len(value) > 0 {

@@ -32,11 +32,11 @@ func (d *textKeyDecoder) Decode(data []byte, columns []*vector.Vector, row int) 
 	if err := d.Decoder.Decode(data, columns, row); err != nil {
 		return err
 	}
-	return checkKeyText(data, columns, row)
+	return CheckKeyText(data, columns, row)
 }
 
-// checkKeyText fails if decoding data into the row has replaced any of its bytes.
-func checkKeyText(data []byte, columns []*vector.Vector, row int) error {
+// CheckKeyText fails if decoding data into the row has replaced any of its bytes.
+func CheckKeyText(data []byte, columns []*vector.Vector, row int) error {
 	// A key may hold a U+FFFD of its own, as it is or in JSON's escape.
 	if n := replacements(columns, row); n > 0 && n > bytes.Count(data, replacement)+bytes.Count(bytes.ToLower(data), []byte(`\ufffd`)) {
 		return errKeyNotUTF8

@@ -34,8 +34,10 @@ type recordDecoder struct {
 	// recordType is nil unless the source reads one of its topic's types.
 	recordType               format.Decoder
 	keyColumns, valueColumns []*vector.Vector
-	pseudo                   []pseudoColumn
-	clock                    *timeColumn
+	// keyTexts has the value columns with text from which the query makes a key.
+	keyTexts []*vector.Vector
+	pseudo   []pseudoColumn
+	clock    *timeColumn
 }
 
 type pseudoColumn struct {
@@ -78,6 +80,18 @@ func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*rec
 	d.recordType = format.NewTypeFilter(scan.Topic.Value, reg)
 	d.clock, err = newTimeColumn(scan.Timestamp)
 	return d, err
+}
+
+// checkKeysOf has the decoder refuse text that is not UTF-8 in the value columns that the plan makes keys of.
+func (d *recordDecoder) checkKeysOf(plan *pb.Plan) {
+	keys := findKeyColumns(plan)
+	for i, column := range d.node.GetScan().Columns {
+		v := d.batch.Columns[i]
+		isKeyText := column.Part == pb.ScanColumn_PART_VALUE && keys[nodeColumn{d.node.Id, int32(i)}] && v.Type.Contains(types.KindString)
+		if isKeyText && !slices.Contains(d.keyTexts, v) {
+			d.keyTexts = append(d.keyTexts, v)
+		}
+	}
 }
 
 // KeyError marks a problem with a record's key, as opposed to its value.
@@ -129,6 +143,10 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 			return rowerror.Undecodable, err
 		}
 		meta.Flags |= vector.Delete
+	} else if len(d.keyTexts) > 0 {
+		if err := format.CheckKeyText(r.Value, d.keyTexts, row); err != nil {
+			return rowerror.Undecodable, fmt.Errorf("a column that the query makes a key of: %w", err)
+		}
 	}
 	if len(d.pseudo) > 0 {
 		d.fillPseudo(r, row, start, end)

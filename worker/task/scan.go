@@ -46,6 +46,7 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	if err != nil {
 		return nil, err
 	}
+	decoder.checkKeysOf(t.plan)
 	where := &whereCheck{plan: t.plan, full: decoder, registry: t.cfg.Registry}
 	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
 	chained, err := t.openChained(base.node, input, start)
