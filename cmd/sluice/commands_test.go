@@ -156,7 +156,7 @@ func TestOperatingACluster(t *testing.T) {
 	if drained, terminated := east.Wait(), west.Stop(syscall.SIGTERM); drained != 0 || terminated != 0 {
 		t.Errorf("the workers exit with %d and %d", drained, terminated)
 	}
-	expect(t, 0, `north +│ LIVE +│ +2 │`, "cluster", "status", server, "--tasks")
+	expect(t, 0, `north +│ LIVE +│ +4 │`, "cluster", "status", server, "--tasks")
 	awaitOutput(t, "a,1", "sql", server, "-o", "csv", "-e", "SELECT * FROM n")
 
 	saved := filepath.Join(t.TempDir(), "backup")

@@ -30,7 +30,7 @@ func TestMetricsFollowAQueryAndAreThoseThatTheDashboardAndTheDocsName(t *testing
 	server := sluicetest.Start(t)
 	sluicetest.Exec(t, sluicetest.Connect(t, server.Address), `SET 'auto.offset.reset'='earliest';
 		CREATE STREAM visits (page STRING KEY, n INT) WITH (kafka_topic='visits', partitions=1, format='json');
-		CREATE TABLE counts AS SELECT page, SUM(n) n FROM visits GROUP BY page;`)
+		CREATE TABLE counts AS SELECT page, SUM(n / (n - 1)) n FROM visits GROUP BY page;`)
 	for _, value := range []string{`{"n":1}`, `{"n":`, `{"n":2}`} {
 		kafkatest.Produce(t, []string{server.Kafka}, &kgo.Record{Topic: "visits", Key: []byte(`"home"`), Value: []byte(value)})
 	}
@@ -39,6 +39,7 @@ func TestMetricsFollowAQueryAndAreThoseThatTheDashboardAndTheDocsName(t *testing
 		page = scrape(t, server.HTTPAddress)
 		for _, want := range []string{
 			`task_records_in_total{fragment="\d+",partition="0",query="CTAS_COUNTS_\d+"} 3`, `task_drops_total{.*reason="undecodable"} 1`,
+			`task_value_errors_total{.*reason="expression"} 1`,
 			`task_lag_records{.*} 0`, `task_state_bytes{.*} [1-9].*`, `commit_seconds_count{outcome="committed"} [1-9].*`,
 			`worker_tasks{state="running"} 2`, `query_state{.*state="running"} 1`, `workers{state="live"} 1`, `raft_leader 1`,
 		} {
