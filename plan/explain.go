@@ -77,10 +77,7 @@ func summaryText(s *pb.Summary) string {
 	}
 	if len(s.GetOrder()) > 0 {
 		steps = append(steps, "Sort by "+commas(lists.Map(s.GetOrder(), func(key *pb.SortKey) string {
-			if key.GetDescending() {
-				return expr.String(key.GetValue(), names) + " DESC"
-			}
-			return expr.String(key.GetValue(), names)
+			return sortKey(key, names)
 		})))
 	}
 	answer := "Answer " + commas(spell(s.GetOutputs(), names))
@@ -177,4 +174,15 @@ func (d *drawing) branches(ports []*pb.Port, indent string) {
 		d.WriteString("\n")
 		d.branches(node.GetInputs(), indent+below)
 	}
+}
+
+func sortKey(key *pb.SortKey, names []string) string {
+	text := expr.String(key.GetValue(), names)
+	if key.GetDescending() {
+		text += " DESC"
+	}
+	if key.GetNullsFirst() {
+		text += " NULLS FIRST"
+	}
+	return text
 }

@@ -83,6 +83,8 @@ func (c *context) build(e syntax.Expr) (*pb.Expr, error) {
 		return c.call(e)
 	case *syntax.TimeUnit:
 		return nil, syntax.Errorf(e, "the time unit %s can only be an argument of a function such as TIMESTAMPADD", e.Unit)
+	case *syntax.Interval:
+		return nil, syntax.Errorf(e, "an INTERVAL is not a value of its own")
 	case *syntax.Lambda:
 		return nil, syntax.Errorf(e, "a lambda can only be an argument of a function such as TRANSFORM")
 	}

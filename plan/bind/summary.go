@@ -59,7 +59,7 @@ func orderBy(written []*syntax.OrderItem, all []item) (items []item, keys []*pb.
 		if t := expr.TypeOf(all[at].expr); t.Kind == types.KindArray || t.Kind == types.KindMap || t.Kind == types.KindStruct {
 			return nil, nil, syntax.Errorf(key, "%s is %s, which has no order", syntax.Format(key.Expr), t).Suggest("order by one of its members")
 		}
-		keys = append(keys, &pb.SortKey{Value: all[at].expr, Descending: key.Descending})
+		keys = append(keys, &pb.SortKey{Value: all[at].expr, Descending: key.Descending, NullsFirst: key.NullsFirst})
 	}
 	return items, keys, nil
 }

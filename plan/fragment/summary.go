@@ -16,7 +16,7 @@ func Summary(from *logical.Summary) *pb.Summary {
 	}
 	s.Having, s.Outputs = in.expr(from.Having), in.exprs(from.Outputs)
 	for _, key := range from.Order {
-		s.Order = append(s.Order, &pb.SortKey{Value: in.expr(key.Value), Descending: key.Descending})
+		s.Order = append(s.Order, &pb.SortKey{Value: in.expr(key.Value), Descending: key.Descending, NullsFirst: key.NullsFirst})
 	}
 	return s
 }

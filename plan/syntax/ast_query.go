@@ -113,6 +113,7 @@ type OrderItem struct {
 	Range
 	Expr       Expr
 	Descending bool
+	NullsFirst bool // otherwise NULLs come last, in either direction
 }
 
 // Emit is EMIT CHANGES or EMIT FINAL.

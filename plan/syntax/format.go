@@ -149,6 +149,8 @@ func (w *writer) expr(e Expr) {
 		w.write(QuoteName(e.Name))
 	case *TimeUnit:
 		w.write(e.Unit)
+	case *Interval:
+		w.interval(e)
 	case *Unary:
 		w.unary(e)
 	case *Binary:

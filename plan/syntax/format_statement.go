@@ -228,6 +228,7 @@ func (w *writer) clause(n Node) {
 	case *OrderItem:
 		w.node(n.Expr)
 		w.writeIf(n.Descending, " DESC")
+		w.writeIf(n.NullsFirst, " NULLS FIRST")
 	case *Emit:
 		w.writeIf(n.Final, "EMIT FINAL")
 		w.writeIf(!n.Final, "EMIT CHANGES")

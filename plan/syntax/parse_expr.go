@@ -219,6 +219,8 @@ func (p *parser) primary() Expr {
 		to := p.dataType()
 		p.expect(")")
 		return &Cast{p.since(start), x, to}
+	case p.atInterval():
+		return p.interval()
 	case p.accept("CASE"):
 		return p.caseExpression(start)
 	case p.accept("ARRAY", "["):

@@ -263,7 +263,8 @@ func (p *parser) orderItem() *OrderItem {
 	start := p.peek(0)
 	e := p.expression()
 	descending := !p.accept("ASC") && p.accept("DESC")
-	return &OrderItem{p.since(start), e, descending}
+	nullsFirst := p.accept("NULLS") && p.choose("FIRST", "LAST") == "FIRST"
+	return &OrderItem{p.since(start), e, descending, nullsFirst}
 }
 
 // limit reads a LIMIT clause, or returns nil.

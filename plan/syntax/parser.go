@@ -2,7 +2,6 @@ package syntax
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -289,7 +288,11 @@ func (p *parser) count(what string) *Literal {
 	return literal
 }
 
+// duration reads "10 MINUTES", or the same as an INTERVAL.
 func (p *parser) duration() *Duration {
+	if p.at("INTERVAL") {
+		return p.intervalDuration()
+	}
 	count := p.count("a length of time")
 	t := p.peek(0)
 	_, millis := UnitOf(t.text)
@@ -299,8 +302,7 @@ func (p *parser) duration() *Duration {
 		return &Duration{}
 	}
 	p.advance()
-	// The margin lets later stages add a few durations to a timestamp without overflow.
-	if count.Int > math.MaxInt64/8/millis {
+	if count.Int > mostMillis/millis {
 		p.fail(p.since(count), "this length of time is too long")
 	}
 	return &Duration{p.since(count), count.Int * millis}

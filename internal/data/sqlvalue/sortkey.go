@@ -6,7 +6,25 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
+
+// AppendInOrder encodes a value that may be NULL, so that bytes.Compare follows a key of ORDER BY.
+func AppendInOrder(dst []byte, v *vector.Vector, row int, key *pb.SortKey) []byte {
+	const nullFirst, value, nullLast = 0, 1, 2
+	switch null := v.IsNull(row); {
+	case null && key.NullsFirst:
+		return append(dst, nullFirst)
+	case null:
+		return append(dst, nullLast)
+	}
+	start := len(dst) + 1
+	dst = AppendSortKey(append(dst, value), v, row)
+	for at := start; key.Descending && at < len(dst); at++ {
+		dst[at] = ^dst[at]
+	}
+	return dst
+}
 
 // AppendSortKey encodes a value that is neither NULL nor nested, so that bytes.Compare orders
 // values of one type as Compare does. No encoding is a prefix of another.

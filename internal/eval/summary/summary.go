@@ -82,15 +82,7 @@ func (r *ranker) rank(b *vector.Batch, into *buffer, visit visitor) error {
 	for _, row := range b.Sel {
 		r.key = append(r.key[:0], 0) // never empty
 		for i, v := range keys {
-			if v.IsNull(int(row)) {
-				r.key = append(r.key, 1) // last, in either direction
-				continue
-			}
-			start := len(r.key) + 1
-			r.key = sqlvalue.AppendSortKey(append(r.key, 0), v, int(row))
-			for at := start; r.order[i].Descending && at < len(r.key); at++ {
-				r.key[at] = ^r.key[at]
-			}
+			r.key = sqlvalue.AppendInOrder(r.key, v, int(row), r.order[i])
 		}
 		if !into.wants(r.key) {
 			continue

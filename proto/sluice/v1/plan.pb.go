@@ -3268,11 +3268,12 @@ func (x *Summary) GetExpressions() *ExprSettings {
 	return nil
 }
 
-// SortKey is one key of ORDER BY. NULLs come last in either direction.
+// SortKey is one key of ORDER BY. NULLs come last in either direction, unless nulls_first is set.
 type SortKey struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Value         *Expr                  `protobuf:"bytes,1,opt,name=value,proto3" json:"value,omitempty"`
 	Descending    bool                   `protobuf:"varint,2,opt,name=descending,proto3" json:"descending,omitempty"`
+	NullsFirst    bool                   `protobuf:"varint,90,opt,name=nulls_first,json=nullsFirst,proto3" json:"nulls_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3317,6 +3318,13 @@ func (x *SortKey) GetValue() *Expr {
 func (x *SortKey) GetDescending() bool {
 	if x != nil {
 		return x.Descending
+	}
+	return false
+}
+
+func (x *SortKey) GetNullsFirst() bool {
+	if x != nil {
+		return x.NullsFirst
 	}
 	return false
 }
@@ -3706,12 +3714,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05order\x18\x05 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x19\n" +
 	"\x05limit\x18\x06 \x01(\x03H\x00R\x05limit\x88\x01\x01\x129\n" +
 	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressionsB\b\n" +
-	"\x06_limit\"P\n" +
+	"\x06_limit\"q\n" +
 	"\aSortKey\x12%\n" +
 	"\x05value\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\x05value\x12\x1e\n" +
 	"\n" +
 	"descending\x18\x02 \x01(\bR\n" +
-	"descending\"\xd7\x05\n" +
+	"descending\x12\x1f\n" +
+	"\vnulls_first\x18Z \x01(\bR\n" +
+	"nullsFirst\"\xd7\x05\n" +
 	"\x04Expr\x12\"\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x12.sluice.v1.Expr.OpR\x02op\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12-\n" +
