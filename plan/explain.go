@@ -167,6 +167,7 @@ func (d *drawing) branches(ports []*pb.Port, indent string) {
 		if timeout := d.plan.GetIdleTimeoutMs(); timeout > 0 && holdsResults(node) {
 			d.WriteString(", idle timeout " + syntax.FormatDuration(timeout))
 		}
+		d.WriteString(d.stores(node))
 		d.drawn[node.GetId()] = true
 		if note := d.notes[node.GetId()]; note != "" {
 			d.WriteString("  [" + note + "]")

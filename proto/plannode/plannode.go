@@ -20,6 +20,8 @@ type Properties struct {
 	Replacement Replacement
 	// inputColumn is InputColumn for this operator.
 	inputColumn func(n *pb.Node, column int32) int32
+	// stores lists what a stateful node keeps, and what bounds it.
+	stores func(n *pb.Node) []Store
 }
 
 // Role says where a node stands in its fragment, and how its output follows from its input.
@@ -70,21 +72,21 @@ const (
 func Of(n *pb.Node) Properties {
 	switch op := n.GetOperator().(type) {
 	case *pb.Node_Scan:
-		return Properties{Leaf, Stateless, NeedsOrder, KeepPlace, noColumn}
+		return Properties{Leaf, Stateless, NeedsOrder, KeepPlace, noColumn, noStores}
 	case *pb.Node_ShuffleRead:
-		return Properties{Leaf, Stateless, FollowsOrder, KeepShuffle, noColumn}
+		return Properties{Leaf, Stateless, FollowsOrder, KeepShuffle, noColumn, noStores}
 	case *pb.Node_Filter:
-		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, sameColumn}
+		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, sameColumn, noStores}
 	case *pb.Node_Project:
-		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, projectedColumn}
+		return Properties{RowWise, Stateless, FollowsOrder, KeepNothing, projectedColumn, noStores}
 	case *pb.Node_Explode:
-		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn}
+		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn, noStores}
 	case *pb.Node_Union:
-		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn}
+		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn, noStores}
 	case *pb.Node_Latest:
-		return Properties{Inner, Stateful, NeedsOrder, KeepPlace, sameColumn}
+		return Properties{Inner, Stateful, NeedsOrder, KeepPlace, sameColumn, latestStores}
 	case *pb.Node_Materialize:
-		return Properties{Inner, Stateful, FollowsOrder, KeepTable, sameColumn}
+		return Properties{Inner, Stateful, FollowsOrder, KeepTable, sameColumn, materializeStores}
 	case *pb.Node_Aggregate:
 		state, order := Stateful, NeedsOrder
 		if phase := op.Aggregate.GetPhase(); phase == pb.Aggregate_PHASE_PARTIAL {
@@ -92,21 +94,23 @@ func Of(n *pb.Node) Properties {
 		} else if phase == pb.Aggregate_PHASE_FINAL && op.Aggregate.Window == nil {
 			order = AnyOrder
 		}
-		return Properties{Inner, state, order, KeepAggregate, groupKeyColumn}
+		return Properties{Inner, state, order, KeepAggregate, groupKeyColumn, aggregateStores}
 	case *pb.Node_StreamTableJoin:
-		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, streamColumn}
-	case *pb.Node_StreamStreamJoin, *pb.Node_TableTableJoin:
-		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn}
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, streamColumn, streamTableStores}
+	case *pb.Node_StreamStreamJoin:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn, streamStreamStores}
+	case *pb.Node_TableTableJoin:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn, bothTables}
 	case *pb.Node_ForeignKeyLeft:
-		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, leftKeyColumn}
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, leftKeyColumn, leftRows}
 	case *pb.Node_ForeignKeyRight:
-		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, noColumn}
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, noColumn, foreignKeyRightStores}
 	case *pb.Node_ForeignKeySubscribe, *pb.Node_ForeignKeyResolve:
-		return Properties{Inner, Stateful, NeedsOrder, KeepRows, noColumn}
+		return Properties{Inner, Stateful, NeedsOrder, KeepRows, noColumn, leftKeys}
 	case *pb.Node_ShuffleWrite:
-		return Properties{End, Stateless, NeedsOrder, KeepShuffle, noColumn}
+		return Properties{End, Stateless, NeedsOrder, KeepShuffle, noColumn, noStores}
 	case *pb.Node_Sink, *pb.Node_Deliver:
-		return Properties{End, Stateless, FollowsOrder, KeepPlace, noColumn}
+		return Properties{End, Stateless, FollowsOrder, KeepPlace, noColumn, noStores}
 	}
 	return Properties{}
 }

@@ -18,6 +18,15 @@ func TestEveryOperatorIsDescribed(t *testing.T) {
 				t.Errorf("Of gives %s no %s", operator.Name(), property.Name)
 			}
 		}
+		stores := Stores(nil, n)
+		if Of(n).State == Stateful && len(stores) == 0 {
+			t.Errorf("%s is stateful, and does not say what bounds its stores", operator.Name())
+		}
+		for _, store := range stores {
+			if store.Holds == "" || store.Bound == 0 {
+				t.Errorf("%s has a store without a name or a bound: %+v", operator.Name(), store)
+			}
+		}
 	}
 }
 

@@ -153,7 +153,7 @@ func streamJoinModel(spec *pb.StreamStreamJoin) func([]event) []result {
 		deadline int64
 		waits    bool
 	}
-	retention := int64(defaultJoinRetentionMs)
+	retention := int64(24 * 60 * 60 * 1000)
 	if spec.GraceMs != nil {
 		retention = spec.BeforeMs + spec.AfterMs + *spec.GraceMs
 	}

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -20,9 +21,6 @@ const (
 
 	// awaitsMatch flags a row that will be padded if nothing matches it in time.
 	awaitsMatch = 1
-
-	// Without a grace period, rows are kept for this long, or for the window if that is longer.
-	defaultJoinRetentionMs = 24 * 60 * 60 * 1000
 )
 
 var (
@@ -53,10 +51,7 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,
 		newest: [2]streamTime{s.streamTime(leftTimeRegister, leftSeenRegister), s.streamTime(rightTimeRegister, rightSeenRegister)},
 	}
-	retention := plus(plus(spec.BeforeMs, spec.AfterMs), j.grace)
-	if !j.hasGrace {
-		retention = max(retention, defaultJoinRetentionMs)
-	}
+	retention := plannode.JoinRetention(spec)
 	for side := range j.rows {
 		j.rows[side] = s.expiringList(sideStores[side], sideExpiryStores[side], retention)
 	}

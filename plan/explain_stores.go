@@ -1,0 +1,68 @@
+package plan
+
+import (
+	"strings"
+
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// stores says of each of a node's stores what bounds it. It returns "" for a stateless node.
+func (d *drawing) stores(node *pb.Node) string {
+	var texts []string
+	for _, store := range plannode.Stores(d.plan, node) {
+		texts = append(texts, store.Holds+": "+describeBound(store))
+	}
+	if len(texts) == 0 {
+		return ""
+	}
+	for _, call := range node.GetAggregate().GetCalls() {
+		if d.keepsEveryValue(call) {
+			texts = append(texts, "values of "+call.GetFunction()+": "+d.boundOfValues(node))
+		}
+	}
+	return "  {" + strings.Join(texts, "; ") + "}"
+}
+
+func describeBound(store plannode.Store) string {
+	period := syntax.FormatDuration(store.Amount)
+	switch store.Bound {
+	case plannode.ByKeys:
+		return "bounded only by the number of keys"
+	case plannode.ByRows:
+		return "bounded to " + plural(int(store.Amount), "row") + " a partition"
+	case plannode.ByRetention:
+		return "bounded by retention, " + period
+	case plannode.ByTTL:
+		return "bounded by TTL, " + period
+	case plannode.ByWithin:
+		return "bounded by WITHIN and grace, " + period
+	case plannode.ByHistory:
+		return "bounded by HISTORY, " + period
+	case plannode.ByFrame:
+		return "bounded by the frame, " + period
+	default:
+		return "unbounded"
+	}
+}
+
+// keepsEveryValue reports whether a call's state grows with its group.
+func (d *drawing) keepsEveryValue(call *pb.AggregateCall) bool {
+	accumulator, _ := expr.NewAccumulator(call, d.plan.GetSettings().GetExpressions())
+	collector, ok := accumulator.(function.Collector)
+	return ok && collector.Collection().Keeps != function.KeepsOne && collector.Collection().Limit == 0
+}
+
+// boundOfValues says what bounds the values that an aggregation keeps for one group.
+func (d *drawing) boundOfValues(node *pb.Node) string {
+	switch {
+	case node.GetAggregate().GetWindow() != nil:
+		return "bounded by their window"
+	case plannode.Input(d.plan, node, 0).GetTable():
+		return "bounded by the table's rows"
+	}
+	return "unbounded"
+}
