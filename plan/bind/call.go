@@ -35,6 +35,8 @@ func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 		}
 		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).
 			Suggest("SHOW FUNCTIONS lists them all").SuggestNearest(call.Name.Value, known)
+	case call.AggregateClause() != "":
+		return nil, syntax.Errorf(call, "%s cannot have %s", f.Name, call.AggregateClause())
 	case f.Kind == function.KindAggregate:
 		return c.aggregateCall(call)
 	case f.Kind == function.KindTable:

@@ -185,6 +185,10 @@ type Call struct {
 	Range
 	Name Name // always upper case
 	Args []Expr
+	// Distinct, OrderBy and Filter are those of "f(DISTINCT x ORDER BY y) FILTER (WHERE z)".
+	Distinct bool
+	OrderBy  []*OrderItem
+	Filter   Expr
 }
 
 // Lambda is "x => body" or "(x, y) => body". It appears only among the last arguments of a Call.

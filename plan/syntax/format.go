@@ -199,11 +199,7 @@ func (w *writer) expr(e Expr) {
 		w.operand(e.X, primaryLevel, "->", e.Name)
 	case *Call:
 		w.write(e.Name)
-		if e.Name.Value == "COUNT" && len(e.Args) == 0 {
-			w.write("(*)")
-		} else {
-			writeList(w, "(", e.Args, ")")
-		}
+		w.arguments(e)
 	case *Lambda:
 		writeList(w, "(", e.Params, ") => ")
 		w.expr(e.Body)

@@ -235,7 +235,7 @@ func (p *parser) primary() Expr {
 	case p.at("SELECT"):
 		p.fail(start, "a subquery cannot be used as a value").suggest("put it in FROM and join it")
 	case p.at("DISTINCT"):
-		p.fail(start, "DISTINCT is not part of this SQL").suggest("use GROUP BY, or COUNT_DISTINCT(x) to count")
+		p.fail(start, "DISTINCT is out of place").suggest("it follows SELECT, or opens an aggregate's arguments, as in COUNT(DISTINCT x)")
 	case start.isName():
 		return p.named()
 	case start.is("FROM") || start.kind != wordToken:
@@ -266,9 +266,7 @@ func (p *parser) named() Expr {
 func (p *parser) call(name Name) Expr {
 	name.Value = strings.ToUpper(name.Value)
 	call := &Call{Name: name}
-	if !p.accept("*", ")") {
-		call.Args = listUntil(p, ")", p.argument)
-	}
+	p.arguments(call)
 	afterLambda := false
 	for _, arg := range call.Args {
 		_, lambda := arg.(*Lambda)
