@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -98,7 +99,11 @@ func ExplainText(query *pb.Query, notes map[uint32]string) string {
 	d := drawing{plan: query.GetPlan(), notes: notes}
 	fragments := query.GetPlan().GetFragments()
 	for i := len(fragments) - 1; i >= 0; i-- {
-		d.fragment(fragments[i], fmt.Sprintf("Fragment %d (%s)", fragments[i].GetId(), plural(int(fragments[i].GetPartitions()), "task")))
+		tasks := plural(int(fragments[i].GetPartitions()), "task")
+		if plannode.SetByParallelism(query.GetPlan(), fragments[i]) {
+			tasks += ", by " + parallelism
+		}
+		d.fragment(fragments[i], fmt.Sprintf("Fragment %d (%s)", fragments[i].GetId(), tasks))
 	}
 	return d.String()
 }

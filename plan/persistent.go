@@ -68,6 +68,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		}
 	}
 	settings := d.settings.query()
+	settings.Parallelism = int32(d.with.number(parallelism))
 	if err := d.applyErrorPolicy(ctx, settings, d.with, bound.Sources, d.source, d.change); err != nil {
 		return nil, err
 	}
@@ -80,7 +81,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings, d.statement.Joined), bound.Sources)
 	}
 	if err == nil {
-		err = d.with.setIdleTimeout(d.change.Catalog.PutQueries[0].Plan)
+		err = d.with.finishPlan(d.change.Catalog.PutQueries[0].Plan)
 	}
 	if err != nil {
 		return nil, err
@@ -88,6 +89,14 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	d.change.warnOfLoop(bound.Sources, d.source)
 	d.warnOfLetterLoop(d.change, d.source)
 	return d.change, d.registerSchemas(ctx, true)
+}
+
+// finishPlan deals with the properties that only some plans can have.
+func (w withList) finishPlan(plan *pb.Plan) error {
+	if err := w.checkParallelism(plan); err != nil {
+		return err
+	}
+	return w.setIdleTimeout(plan)
 }
 
 // inheritedKey returns the key serde that a sink takes by default, or nil for the session's default.
@@ -222,11 +231,12 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 		return nil, err
 	}
 	change, settings := c.newChange(), c.settings.query()
+	settings.Parallelism = int32(with.number(parallelism))
 	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
 		return nil, err
 	}
 	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings, false)
-	if err := with.setIdleTimeout(plan); err != nil {
+	if err := with.finishPlan(plan); err != nil {
 		return nil, err
 	}
 	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)

@@ -57,6 +57,7 @@ var withProperties = map[string]withProperty{
 	"PRELOAD":      {anyCreate, boolean},
 	"BROADCAST":    {anyCreate, boolean},
 	"IDLE_TIMEOUT": {anyQuery, nil},
+	parallelism:    {anyQuery, integer(1, limits.Parallelism)},
 
 	"FORMAT":                                 {anyCreate, formatName},
 	"KEY_FORMAT":                             {anyCreate, formatName},
@@ -135,7 +136,7 @@ func checkWith(properties []*syntax.Property, in usage) (withList, error) {
 }
 
 // otherNames has words that other systems use for a property.
-var otherNames = [][2]string{{"DLQ", deadLetterTopic}, {"DEAD", deadLetterTopic}, {"ERROR", onError}, {"OFFSET", startOffsets}, {"GLOBAL", "BROADCAST"}, {"IDLE", "IDLE_TIMEOUT"}, {"FUTURE", "TIME_AHEAD"}}
+var otherNames = [][2]string{{"DLQ", deadLetterTopic}, {"DEAD", deadLetterTopic}, {"ERROR", onError}, {"OFFSET", startOffsets}, {"GLOBAL", "BROADCAST"}, {"IDLE", "IDLE_TIMEOUT"}, {"FUTURE", "TIME_AHEAD"}, {"TASKS", parallelism}}
 
 // suggestProperty also finds a property by a part of its name, as TOPIC is of KAFKA_TOPIC.
 func suggestProperty(name string) string {

@@ -7,6 +7,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/logical"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -25,6 +26,11 @@ func Cut(root *logical.Node, version uint32, settings *pb.QuerySettings) *pb.Pla
 	c.finish(last)
 	for _, e := range c.edges {
 		e.shuffle.FromFragment, e.shuffle.ToFragment = e.from.Id, e.to.Id
+	}
+	for _, fragment := range c.plan.Fragments {
+		if plannode.SetByParallelism(c.plan, fragment) {
+			fragment.Partitions = settings.Parallelism
+		}
 	}
 	if c.queryable != nil {
 		c.plan.Materialization.Fragment = c.queryable.Id

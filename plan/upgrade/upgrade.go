@@ -88,6 +88,9 @@ func (u *upgrade) check() error {
 		!slices.EqualFunc(old.fixed, next.fixed, func(a, b *pb.Node) bool { return reflect.TypeOf(a.Operator) == reflect.TypeOf(b.Operator) }):
 		return errOtherSteps
 	}
+	if err := checkTasks(old.plan, next.plan); err != nil {
+		return err
+	}
 	// Shuffles come last: what a store lacks is the better explanation.
 	for _, check := range []func(was, now *pb.Node) error{u.checkStore, u.keepShuffle} {
 		for i, now := range next.fixed {
@@ -97,6 +100,20 @@ func (u *upgrade) check() error {
 		}
 	}
 	return u.checkEarlierRows()
+}
+
+// checkTasks refuses a PARALLELISM that would send keys to other tasks than those which have their state.
+func checkTasks(old, next *pb.Plan) error {
+	if old.Settings.GetParallelism() == next.Settings.GetParallelism() {
+		return nil
+	}
+	for i, now := range next.Fragments {
+		was := old.Fragments[i]
+		if was.Partitions != now.Partitions && (plannode.SetByParallelism(old, was) || plannode.SetByParallelism(next, now)) {
+			return fmt.Errorf("its keys are spread for PARALLELISM = %d, and the new one's would be for %d", was.Partitions, now.Partitions)
+		}
+	}
+	return nil
 }
 
 // grownTopic names a source that has gained partitions although the old plan keeps state by them, if there is one.

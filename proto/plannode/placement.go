@@ -19,3 +19,11 @@ func TrustsPlacement(plan *pb.Plan) bool {
 func ReadsShuffle(fragment *pb.Fragment) bool {
 	return slices.ContainsFunc(fragment.GetNodes(), func(n *pb.Node) bool { return n.GetShuffleRead() != nil })
 }
+
+// SetByParallelism reports whether a statement's PARALLELISM gives the number of a fragment's tasks. A broadcast
+// does not count: it shares no rows out, so tasks beyond the stream's partitions would hold the table for nothing.
+func SetByParallelism(plan *pb.Plan, fragment *pb.Fragment) bool {
+	return plan.GetSettings().GetParallelism() > 0 && slices.ContainsFunc(plan.Shuffles, func(s *pb.Shuffle) bool {
+		return s.ToFragment == fragment.Id && !s.Broadcast
+	})
+}

@@ -128,7 +128,9 @@ func (r *run) startQueries() {
 func (r *run) definition(m model) string {
 	head, query, _ := strings.Cut(m.sql, " AS ")
 	kind, property, _ := strings.Cut(head, " ")
-	return fmt.Sprintf("%s q_%s WITH (%s) AS %s", kind, m.name, strings.TrimSuffix("KAFKA_TOPIC='"+r.prefix+m.name+"', "+property, ", "), query)
+	// Some have fewer tasks than their sources have partitions, and some more.
+	tasks := []string{"", "PARALLELISM=2, ", "PARALLELISM=4, "}[(len(m.name)+int(*seed))%3]
+	return fmt.Sprintf("%s q_%s WITH (%s) AS %s", kind, m.name, strings.TrimSuffix(tasks+"KAFKA_TOPIC='"+r.prefix+m.name+"', "+property, ", "), query)
 }
 
 func (r *run) read(record *kgo.Record) {

@@ -14,4 +14,6 @@ const (
 	DeletedKeys = 10_000
 	// TopicPartitions bounds the partitions of a topic that a statement creates.
 	TopicPartitions = 10_000
+	// Parallelism bounds the tasks that a statement asks for after a shuffle.
+	Parallelism = 1000
 )

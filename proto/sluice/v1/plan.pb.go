@@ -462,7 +462,9 @@ type QuerySettings struct {
 	// If set, a record on which an expression fails is a dead letter too.
 	DeadLetters *DeadLetters `protobuf:"bytes,13,opt,name=dead_letters,json=deadLetters,proto3" json:"dead_letters,omitempty"`
 	// Records that are left out are counted, and not kept as dead letters.
-	Discard       bool `protobuf:"varint,30,opt,name=discard,proto3" json:"discard,omitempty"`
+	Discard bool `protobuf:"varint,30,opt,name=discard,proto3" json:"discard,omitempty"`
+	// The tasks of each fragment that gets rows by their keys. Zero: as many as its widest source had partitions.
+	Parallelism   int32 `protobuf:"varint,55,opt,name=parallelism,proto3" json:"parallelism,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -572,6 +574,13 @@ func (x *QuerySettings) GetDiscard() bool {
 		return x.Discard
 	}
 	return false
+}
+
+func (x *QuerySettings) GetParallelism() int32 {
+	if x != nil {
+		return x.Parallelism
+	}
+	return 0
 }
 
 // DeadLetters is the topic for the records that a query cannot process.
@@ -3478,7 +3487,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\bshuffles\x18\x03 \x03(\v2\x12.sluice.v1.ShuffleR\bshuffles\x124\n" +
 	"\bsettings\x18\x04 \x01(\v2\x18.sluice.v1.QuerySettingsR\bsettings\x12D\n" +
 	"\x0fmaterialization\x18\x05 \x01(\v2\x1a.sluice.v1.MaterializationR\x0fmaterialization\x12&\n" +
-	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\xf3\x03\n" +
+	"\x0fidle_timeout_ms\x18\x06 \x01(\x03R\ridleTimeoutMs\"\x95\x04\n" +
 	"\rQuerySettings\x12#\n" +
 	"\rmerge_updates\x18\x01 \x01(\bR\fmergeUpdates\x12,\n" +
 	"\x12commit_interval_ms\x18\x02 \x01(\x03R\x10commitIntervalMs\x12\x1e\n" +
@@ -3490,7 +3499,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x12use_partition_time\x18\b \x01(\bR\x10usePartitionTime\x12\"\n" +
 	"\rfail_on_error\x18\f \x01(\bR\vfailOnError\x129\n" +
 	"\fdead_letters\x18\r \x01(\v2\x16.sluice.v1.DeadLettersR\vdeadLetters\x12\x18\n" +
-	"\adiscard\x18\x1e \x01(\bR\adiscard\"C\n" +
+	"\adiscard\x18\x1e \x01(\bR\adiscard\x12 \n" +
+	"\vparallelism\x187 \x01(\x05R\vparallelism\"C\n" +
 	"\vDeadLetters\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1e\n" +
 	"\n" +
