@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -162,8 +163,10 @@ func (d *definition) addInferred(ctx context.Context, s side, set *columnSet) er
 }
 
 func (d *definition) readWindow() error {
-	kind, size := d.with["WINDOW_TYPE"], d.with["WINDOW_SIZE"]
+	kind, size, zone := d.with["WINDOW_TYPE"], d.with["WINDOW_SIZE"], d.with["WINDOW_TIME_ZONE"]
 	switch session := d.with.text("WINDOW_TYPE") == "session"; {
+	case zone != nil && size == nil:
+		return syntax.Errorf(zone, "WINDOW_TIME_ZONE needs a WINDOW_TYPE and a WINDOW_SIZE")
 	case kind == nil && size == nil:
 		return nil
 	case size != nil && (kind == nil || session):
@@ -174,15 +177,21 @@ func (d *definition) readWindow() error {
 	case len(keySide.fields(d.source.GetColumns())) == 0:
 		return syntax.Errorf(kind, "a windowed %s needs a key column, since the window is part of the key", noun(d.statement.Kind))
 	}
-	window := &pb.Window{Kind: pb.WindowKind(pb.WindowKind_value["WINDOW_KIND_"+strings.ToUpper(kind.Value.Text)])}
-	if size != nil {
-		var err error
-		if window.SizeMs, err = positiveDuration(size); err != nil {
-			return err
-		}
+	if size == nil {
+		d.source.Topic.Window = &pb.Window{Kind: pb.WindowKind_WINDOW_KIND_SESSION}
+		return nil
 	}
-	d.source.Topic.Window = window
-	return nil
+	length, err := syntax.ParseWindowLength(size.Value.Text)
+	if err != nil || length.Millis == 0 && length.Months == 0 {
+		return notADuration(size)
+	}
+	length.Range = size.Value.Range
+	written := &syntax.Window{Kind: syntax.WindowKind(strings.ToUpper(kind.Value.Text)), Size: length}
+	if zone != nil {
+		written.TimeZone = zone.Value
+	}
+	d.source.Topic.Window, err = bind.WindowShape(written)
+	return err
 }
 
 func (d *definition) readTTL() (err error) {
@@ -210,10 +219,14 @@ func (d *definition) readTimeAhead() (err error) {
 func positiveDuration(p *syntax.Property) (int64, error) {
 	millis, err := syntax.ParseDuration(p.Value.Text)
 	if err != nil || millis == 0 {
-		return 0, syntax.Errorf(p.Value, "%s must be a positive whole number and a time unit, not %s", p.Name.Value, syntax.Format(p.Value)).
-			Suggest("write, for example, '30 SECONDS'; the units are MILLISECONDS, SECONDS, MINUTES, HOURS and DAYS")
+		return 0, notADuration(p)
 	}
 	return millis, nil
+}
+
+func notADuration(p *syntax.Property) error {
+	return syntax.Errorf(p.Value, "%s must be a positive whole number and a time unit, not %s", p.Name.Value, syntax.Format(p.Value)).
+		Suggest("write, for example, '30 SECONDS'; the units are MILLISECONDS, SECONDS, MINUTES, HOURS and DAYS")
 }
 
 // finish does what both kinds of CREATE do once the columns are known. Defaults shape a new topic.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -117,9 +118,9 @@ func aggregation(a *pb.Aggregate, in []string) string {
 	}
 	text += clause(" ", commas(spellCalls(a, in))) + clause(" by ", pick(in, a.GetKeys()))
 	if w := a.GetWindow(); w != nil {
-		text += fmt.Sprintf(", %s window of %s", enumName(w.GetKind(), "WINDOW_KIND_"), syntax.FormatDuration(w.GetSizeMs()))
+		text += fmt.Sprintf(", %s window of %s", enumName(w.GetKind(), "WINDOW_KIND_"), bind.WindowLength(w))
 		if w.GetKind() == pb.WindowKind_WINDOW_KIND_HOPPING {
-			text += " every " + syntax.FormatDuration(w.GetAdvanceMs())
+			text += " every " + syntax.FormatWindowLength(w.GetAdvanceMonths(), w.GetAdvanceMs())
 		}
 		text += ", grace " + syntax.FormatDuration(w.GetGraceMs())
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -96,7 +97,7 @@ func describeKeyWindow(window *pb.Window) string {
 	case pb.WindowKind_WINDOW_KIND_SESSION:
 		return "session"
 	default:
-		return enumName(window.GetKind(), "WINDOW_KIND_") + " of " + syntax.FormatDuration(window.GetSizeMs())
+		return enumName(window.GetKind(), "WINDOW_KIND_") + " of " + bind.WindowLength(window)
 	}
 }
 

@@ -84,6 +84,7 @@ var withProperties = map[string]withProperty{
 	"TIME_AHEAD":       {anyCreate, nil},
 	"WINDOW_TYPE":      {overTopic, oneOf("tumbling", "hopping", "session")},
 	"WINDOW_SIZE":      {overTopic, nil},
+	"WINDOW_TIME_ZONE": {overTopic, nil},
 
 	"SOURCE_CONNECTOR":     {overTopic, nil},
 	"SOURCED_BY_CONNECTOR": {overTopic, nil},

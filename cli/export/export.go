@@ -154,7 +154,10 @@ func withoutQuery(source *pb.Source) (string, error) {
 	if window := topic.GetWindow(); window != nil {
 		with = append(with, "WINDOW_TYPE = "+syntax.QuoteString(strings.TrimPrefix(window.GetKind().String(), "WINDOW_KIND_")))
 		if window.GetKind() != pb.WindowKind_WINDOW_KIND_SESSION {
-			with = append(with, "WINDOW_SIZE = "+syntax.QuoteString(syntax.FormatDuration(window.GetSizeMs())))
+			with = append(with, "WINDOW_SIZE = "+syntax.QuoteString(syntax.FormatWindowLength(window.GetSizeMonths(), window.GetSizeMs())))
+		}
+		if window.GetTimeZone() != "" {
+			with = append(with, "WINDOW_TIME_ZONE = "+syntax.QuoteString(window.GetTimeZone()))
 		}
 	}
 	declared := ""

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -45,7 +46,7 @@ func windowText(window *pb.Window) string {
 	if window.SizeMs == 0 {
 		return kind
 	}
-	return kind + " " + syntax.FormatDuration(window.SizeMs)
+	return kind + " " + bind.WindowLength(window)
 }
 
 func (in *Inspector) describeSources(ctx context.Context, catalog *pb.Catalog, sources []*pb.Source, extended bool) (*pb.StatementResult, error) {

@@ -200,10 +200,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 		op.LeftKeys = append(op.LeftKeys, left.bounds[:op.WindowKeys]...)
 		op.RightKeys = append(op.RightKeys, right.bounds[:op.WindowKeys]...)
 		if op.WindowKeys == 1 {
-			end, err := expr.Binary(pb.Expr_OP_ADD, r.bounds[0].Ref(), bigintLiteral(r.window.SizeMs))
-			if err != nil {
-				return r, err
-			}
+			end := expr.WindowEnd(r.bounds[0].Ref(), r.window)
 			outputs = append(outputs, logical.Output{Column: r.bounds[1], Expr: end, OnDelete: true})
 		}
 	}

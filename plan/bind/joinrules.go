@@ -107,8 +107,8 @@ func checkWindowedJoin(join *syntax.Join, method logical.JoinMethod, left, right
 		}
 	}
 	// The dialect accepts unequal windows where the key format makes it repartition anyway.
-	viaRegistry := format.UsesRegistry(left.input.source.Topic.GetKey().GetFormat())
-	if !viaRegistry && left.window.Kind != session && (left.window.Kind != right.window.Kind || left.window.SizeMs != right.window.SizeMs) {
+	viaRegistry := format.UsesRegistry(left.input.source.Topic.GetKey().GetFormat()) && left.window.TimeZone == "" && right.window.TimeZone == ""
+	if !viaRegistry && left.window.Kind != session && (left.window.Kind != right.window.Kind || WindowLength(left.window) != WindowLength(right.window)) {
 		return mismatch("a windowed source cannot be repartitioned into other windows").Suggest("give both the same WINDOW_TYPE and WINDOW_SIZE")
 	}
 	return nil
@@ -121,6 +121,6 @@ func describeWindow(w *pb.Window) string {
 	case pb.WindowKind_WINDOW_KIND_SESSION:
 		return "SESSION windows"
 	default:
-		return strings.TrimPrefix(w.Kind.String(), "WINDOW_KIND_") + " windows of " + syntax.FormatDuration(w.SizeMs)
+		return strings.TrimPrefix(w.Kind.String(), "WINDOW_KIND_") + " windows of " + WindowLength(w)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/window"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -134,17 +135,18 @@ func comparedStarts(e *pb.Expr, r relation) span {
 		return span{}
 	}
 	session, isEnd := r.window.Kind == pb.WindowKind_WINDOW_KIND_SESSION, bound == 1
-	start := value.Integer
+	from, to := value.Integer, value.Integer
 	if isEnd && !session {
-		start = max(0, start-r.window.SizeMs)
+		windows := window.New(r.window)
+		from, to = windows.StartsEnding(value.Integer)
 	}
 	var s span
 	if e.Op == pb.Expr_OP_EQUAL || atMost {
-		s.to = &start
+		s.to = &to
 	}
 	// A session that ends late may have started at any time.
 	if (e.Op == pb.Expr_OP_EQUAL || !atMost) && (!isEnd || !session) {
-		s.from = &start
+		s.from = &from
 	}
 	return s
 }

@@ -1,7 +1,10 @@
 package bind
 
 import (
+	"cmp"
+
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/eval/javatime"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -24,24 +27,73 @@ const (
 	leastRetention = 2 * day
 )
 
-// window checks a WINDOW clause and fills in its defaults.
-func (b *binder) window(written *syntax.Window, final bool) (*pb.Window, error) {
-	w := &pb.Window{Kind: windowKinds[written.Kind], SizeMs: written.Size.Millis}
+// WindowShape checks the size, the advance and the time zone of a WINDOW clause, or of a source's windowed keys.
+func WindowShape(written *syntax.Window) (*pb.Window, error) {
+	w := &pb.Window{Kind: windowKinds[written.Kind], SizeMs: nominal(written.Size), SizeMonths: written.Size.Months}
 	if w.SizeMs <= 0 {
 		return nil, syntax.Errorf(written.Size, "a window's size or gap must be above zero")
 	}
-	if written.Kind == syntax.Tumbling {
-		w.AdvanceMs = w.SizeMs
-	}
-	if written.Advance != nil {
-		w.AdvanceMs = written.Advance.Millis
-		if w.AdvanceMs <= 0 || w.AdvanceMs > w.SizeMs {
-			return nil, syntax.Errorf(written.Advance, "ADVANCE BY must be above zero and at most the window's size, %s", syntax.FormatDuration(w.SizeMs))
-		}
-		if w.SizeMs/w.AdvanceMs > limits.WindowsPerRow {
-			return nil, syntax.Errorf(written.Advance, "each row would fall into %d windows, and the limit is %d", w.SizeMs/w.AdvanceMs, limits.WindowsPerRow).
+	if advance := written.Advance; advance != nil {
+		w.AdvanceMs, w.AdvanceMonths = nominal(advance), advance.Months
+		switch {
+		case (w.AdvanceMonths > 0) != (w.SizeMonths > 0):
+			return nil, syntax.Errorf(advance, "months differ in length, so SIZE and ADVANCE BY must both count them, or neither").
+				Suggest("count days in both, as in SIZE 30 DAYS, ADVANCE BY 1 DAY")
+		case w.AdvanceMs <= 0 || w.AdvanceMs > w.SizeMs:
+			return nil, syntax.Errorf(advance, "ADVANCE BY must be above zero and at most the window's size, %s", syntax.FormatWindowLength(w.SizeMonths, w.SizeMs))
+		case w.SizeMs/w.AdvanceMs > limits.WindowsPerRow:
+			return nil, syntax.Errorf(advance, "each row would fall into %d windows, and the limit is %d", w.SizeMs/w.AdvanceMs, limits.WindowsPerRow).
 				Suggest("advance by more")
 		}
+	}
+	return w, setCalendar(w, written)
+}
+
+// nominal counts a month as its longest.
+func nominal(d *syntax.Duration) int64 { return d.Months*31*day + d.Millis }
+
+// setCalendar gives a zone to the windows that follow a calendar. Weeks and months do so even without TIME ZONE.
+func setCalendar(w *pb.Window, written *syntax.Window) error {
+	step := cmp.Or(written.Advance, written.Size)
+	switch zone := written.TimeZone; {
+	case zone != nil && written.Kind == syntax.Session:
+		return syntax.Errorf(zone, "a session follows no calendar, so it cannot have a TIME ZONE").Suggest("remove it")
+	case zone != nil:
+		if _, err := javatime.LoadZone(zone.Text); err != nil {
+			return syntax.Errorf(zone, "%w", err)
+		}
+		w.TimeZone = zone.Text
+	case step.Weeks || step.Months > 0:
+		w.TimeZone = "UTC"
+	default:
+		return nil
+	}
+	for _, length := range []*syntax.Duration{written.Size, step} {
+		if length.Millis%day != 0 {
+			return syntax.Errorf(length, "windows that follow a calendar take whole days, weeks or months, since a clock change skips or repeats an hour").
+				Suggest("for shorter ones remove TIME ZONE, or GROUP BY DATE_TRUNC('hour', time, zone)")
+		}
+	}
+	return nil
+}
+
+// WindowLength spells the size of windows, with the zone whose calendar they follow.
+func WindowLength(w *pb.Window) string {
+	text := syntax.FormatWindowLength(w.GetSizeMonths(), w.GetSizeMs())
+	if w.GetTimeZone() != "" {
+		text += " in " + w.TimeZone
+	}
+	return text
+}
+
+// window checks a WINDOW clause and fills in its defaults.
+func (b *binder) window(written *syntax.Window, final bool) (*pb.Window, error) {
+	w, err := WindowShape(written)
+	if err != nil {
+		return nil, err
+	}
+	if written.Kind == syntax.Tumbling {
+		w.AdvanceMs, w.AdvanceMonths = w.SizeMs, w.SizeMonths
 	}
 	if written.Grace != nil {
 		w.GraceMs = written.Grace.Millis

@@ -86,6 +86,9 @@ type Within struct {
 type Duration struct {
 	Range
 	Millis int64
+	// Only a window's size and advance have these. Months stand in for Millis, and Weeks says that it was written in weeks.
+	Months int64
+	Weeks  bool
 }
 
 // WindowKind tells how a window groups time.
@@ -104,6 +107,7 @@ type Window struct {
 	Kind      WindowKind
 	Size      *Duration // a session's gap
 	Advance   *Duration
+	TimeZone  *Literal
 	Retention *Duration
 	Grace     *Duration
 }

@@ -220,11 +220,12 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.Kind != Session, "SIZE ")
 		w.node(n.Size)
 		w.writeIf(n.Advance != nil, ", ADVANCE BY ", n.Advance)
+		w.writeIf(n.TimeZone != nil, ", TIME ZONE ", n.TimeZone)
 		w.writeIf(n.Retention != nil, ", RETENTION ", n.Retention)
 		w.writeIf(n.Grace != nil, ", GRACE PERIOD ", n.Grace)
 		w.write(")")
 	case *Duration:
-		w.write(FormatDuration(n.Millis))
+		w.write(formatLength(n))
 	case *OrderItem:
 		w.node(n.Expr)
 		w.writeIf(n.Descending, " DESC")

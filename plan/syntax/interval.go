@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 )
 
 // Interval is "INTERVAL '10' MINUTE" or "INTERVAL '1 month 2 days'". Months differ in length, so they are kept apart.
@@ -35,7 +36,7 @@ var intervalUnits = []intervalUnit{
 	{names: []string{"YEAR", "YR", "Y"}, months: 12},
 	{names: []string{"QUARTER"}, months: 3},
 	{names: []string{"MONTH", "MON"}, months: 1},
-	{names: []string{"WEEK", "W"}, millis: 7 * 86_400_000},
+	{names: []string{"WEEK", "W"}, millis: weekMillis},
 	{names: []string{"DAY", "D"}, millis: 86_400_000},
 	{names: []string{"HOUR", "HR", "H"}, millis: 3_600_000},
 	{names: []string{"MINUTE", "MIN", "M"}, millis: 60_000},
@@ -81,27 +82,37 @@ func (p *parser) atInterval() bool {
 
 func (p *parser) interval() *Interval {
 	start := p.peek(0)
+	var sum intervalSum
+	return p.intervalOf(start, &sum, p.intervalText(&sum))
+}
+
+// intervalText reads an INTERVAL and adds it to sum.
+func (p *parser) intervalText(sum *intervalSum) error {
 	p.expect("INTERVAL")
 	if !p.peek(0).isQuantity() {
 		p.expected("a length of time in single quotes")
 	}
-	text := strings.ToUpper(strings.TrimSpace(p.advance().text))
-	var sum intervalSum
-	var err error
-	if strings.ContainsAny(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") {
-		err = sum.addTerms(text)
-	} else if first := p.calendarUnit(); first == "" {
-		err = sum.addTerms(text)
-	} else {
-		if p.at("(") { // a precision, as in DAY(3), limits nothing
-			parenthesized(p, func() Node { return p.count("a precision") })
-		}
-		last := first
-		if p.accept("TO") {
-			last = CalendarUnit(p.choose("MONTH", "HOUR", "MINUTE", "SECOND"))
-		}
-		err = sum.addFields(text, first, last)
+	text := strings.TrimSpace(p.advance().text)
+	// After text with units of its own, a word such as DAY is an alias.
+	if strings.ContainsFunc(text, unicode.IsLetter) {
+		return sum.addTerms(text)
 	}
+	first := p.calendarUnit()
+	if first == "" {
+		return sum.addTerms(text)
+	}
+	if p.at("(") { // a precision, as in DAY(3), limits nothing
+		parenthesized(p, func() Node { return p.count("a precision") })
+	}
+	last := first
+	if p.accept("TO") {
+		last = CalendarUnit(p.choose("MONTH", "HOUR", "MINUTE", "SECOND"))
+	}
+	return sum.addFields(text, first, last)
+}
+
+// intervalOf ends an interval that was read into sum, with or without an error.
+func (p *parser) intervalOf(start Node, sum *intervalSum, err error) *Interval {
 	e := &Interval{Range: p.since(start)}
 	if err == nil {
 		e.Months, e.Millis, err = sum.whole()
@@ -115,7 +126,11 @@ func (p *parser) interval() *Interval {
 func (t *token) isQuantity() bool { return t.kind == stringToken || t.kind == numberToken }
 
 // intervalSum adds up the parts of an interval without rounding.
-type intervalSum struct{ months, millis big.Rat }
+type intervalSum struct {
+	months, millis big.Rat
+	// weeks says that a part was written in weeks.
+	weeks bool
+}
 
 const quantityPattern = `\d{1,30}(?:\.\d{0,30})?|\.\d{1,30}`
 
@@ -128,7 +143,7 @@ var errNotAnInterval = errors.New("this is not a length of time")
 
 // addTerms adds text such as "1 DAY -2 HOURS" or "3 DAYS 04:05:06".
 func (s *intervalSum) addTerms(text string) error {
-	for {
+	for text = strings.ToUpper(strings.TrimSpace(text)); ; {
 		term := intervalTerm.FindStringSubmatch(text)
 		if term == nil {
 			return errNotAnInterval
@@ -184,6 +199,7 @@ func (s *intervalSum) add(sign, number, word string) error {
 	if !quantity.MatchString(number) {
 		return errNotAnInterval
 	}
+	s.weeks = s.weeks || unit.millis == weekMillis
 	n, _ := new(big.Rat).SetString(sign + number)
 	s.months.Add(&s.months, new(big.Rat).Mul(n, big.NewRat(unit.months, 1)))
 	s.millis.Add(&s.millis, new(big.Rat).Mul(n, big.NewRat(unit.millis, 1)))
@@ -231,5 +247,5 @@ func (p *parser) intervalDuration() *Duration {
 	} else if e.Millis < 0 {
 		p.fail(e, "this length of time must not be negative")
 	}
-	return &Duration{e.Range, e.Millis}
+	return &Duration{Range: e.Range, Millis: e.Millis}
 }

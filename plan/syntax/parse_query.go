@@ -197,35 +197,6 @@ func (p *parser) within(start Node) *Within {
 	return w
 }
 
-func (p *parser) window(start Node) *Window {
-	if p.peek(0).isName() && !p.peek(1).is("(") {
-		p.advance() // a window's name means nothing
-	}
-	w := &Window{Kind: WindowKind(p.choose("TUMBLING", "HOPPING", "SESSION"))}
-	p.expect("(")
-	if w.Kind != Session {
-		p.expect("SIZE")
-	}
-	w.Size = p.duration()
-	if w.Kind == Hopping {
-		p.expect(",", "ADVANCE", "BY")
-		w.Advance = p.duration()
-	}
-	if p.accept(",", "RETENTION") {
-		w.Retention = p.duration()
-	}
-	if p.accept(",") {
-		p.expect("GRACE", "PERIOD")
-		w.Grace = p.duration()
-	}
-	if p.at(",", "RETENTION") {
-		p.fail(p.peek(1), "RETENTION must come before GRACE PERIOD")
-	}
-	p.expect(")")
-	w.Range = p.since(start)
-	return w
-}
-
 // keyList reads the rest of GROUP BY or PARTITION BY.
 func (p *parser) keyList() []Expr {
 	p.expect("BY")

@@ -305,5 +305,5 @@ func (p *parser) duration() *Duration {
 	if count.Int > mostMillis/millis {
 		p.fail(p.since(count), "this length of time is too long")
 	}
-	return &Duration{p.since(count), count.Int * millis}
+	return &Duration{Range: p.since(count), Millis: count.Int * millis}
 }

@@ -5,11 +5,15 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/window"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
 func newAggregate(s *nodeScope, spec *pb.Aggregate) (unary, error) {
+	if err := window.Check(spec.Window); err != nil {
+		return nil, err
+	}
 	switch {
 	case spec.Phase == pb.Aggregate_PHASE_PARTIAL:
 		return newPartial(s, spec, s.output())
@@ -91,7 +95,7 @@ type groupRows struct {
 	accumulators *accumulators
 	// bounds is empty if there is no window.
 	keys, bounds, results []*vector.Vector
-	windowSize            int64
+	windows               window.Assigner
 }
 
 func newGroupRows(s *nodeScope, spec *pb.Aggregate, accumulators *accumulators) *groupRows {
@@ -99,14 +103,14 @@ func newGroupRows(s *nodeScope, spec *pb.Aggregate, accumulators *accumulators) 
 	accumulators.output = out.batch
 	columns := out.batch.Columns
 	keys, results := len(spec.Keys), len(columns)-len(spec.Calls)
-	return &groupRows{out, accumulators, columns[:keys], columns[keys:results], columns[results:], spec.Window.GetSizeMs()}
+	return &groupRows{out, accumulators, columns[:keys], columns[keys:results], columns[results:], window.New(spec.Window)}
 }
 
 // render reads a group that accumulate stored. With a window, the key ends with its start.
 func (r *groupRows) render(key, value []byte, row int) {
 	if suffix := r.out.decode(key, r.keys, row); len(suffix) == int64Bytes {
 		start := int64At(suffix)
-		r.setBounds(row, start, plus(start, r.windowSize))
+		r.setBounds(row, start, r.windows.End(start))
 	}
 	if value != nil {
 		r.setResults(row, value[int64Bytes:])

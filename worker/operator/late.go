@@ -27,7 +27,11 @@ func (p *partial) closedForReaders() int64 {
 
 // mayBeLate reports whether all the windows of a time start at or below closed.
 func (p *partial) mayBeLate(time, closed int64) bool {
-	return time-p.advance < closed && time-time%p.advance <= closed
+	if p.Ended(time) >= closed {
+		return false
+	}
+	_, last := p.Covering(time)
+	return last <= closed
 }
 
 func (p *partial) putAlone(b *vector.Batch, row int, key []byte) {

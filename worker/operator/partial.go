@@ -37,7 +37,7 @@ type partial struct {
 
 	windowed bool
 	windowing
-	pane, nextClose int64
+	nextClose int64
 	// streamTime is never stored.
 	streamTime streamTime
 
@@ -61,16 +61,9 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 	}
 	if p.windowed {
 		p.windowing = newWindowing(spec.Window)
-		p.pane, p.streamTime.upstream = gcd(p.size, p.advance), s.upstream
+		p.streamTime.upstream = s.upstream
 	}
 	return p, nil
-}
-
-func gcd(a, b int64) int64 {
-	for b != 0 {
-		a, b = b, a%b
-	}
-	return a
 }
 
 func (p *partial) push(b *vector.Batch) {
@@ -96,7 +89,7 @@ func (p *partial) push(b *vector.Batch) {
 			continue
 		}
 		if p.windowed {
-			p.key = appendInt64(append(p.key[:0], key...), meta.Time/p.pane)
+			p.key = appendInt64(append(p.key[:0], key...), p.Pane(meta.Time))
 			key = p.key
 		}
 		slot, exists := p.table.Edit(key)
@@ -127,10 +120,10 @@ func (p *partial) onTime(meta *vector.Meta) bool {
 		p.passClose(meta.Seq)
 	}
 	closed := p.lastClosed(p.streamTime.value)
-	if meta.Time-p.size >= closed {
+	if p.Ended(meta.Time) >= closed {
 		return true
 	}
-	first, last := p.covering(meta.Time)
+	first, last := p.Covering(meta.Time)
 	if first <= closed {
 		p.reportLate(meta, last <= closed)
 	}
@@ -140,9 +133,10 @@ func (p *partial) onTime(meta *vector.Meta) bool {
 // passClose empties the table when stream time closes a window, and finds when it will close the next.
 func (p *partial) passClose(seq int32) {
 	p.empty(seq)
-	p.nextClose = p.lifetime
+	p.nextClose = p.closesAt(0)
 	if closed := p.lastClosed(p.streamTime.value); closed >= 0 {
-		p.nextClose = plus(closed-closed%p.advance+p.lifetime, p.advance)
+		_, last := p.Covering(closed)
+		p.nextClose = p.closesAt(p.Next(last))
 	}
 }
 
@@ -192,7 +186,7 @@ type panes struct {
 
 func usesPanes(s *nodeScope, spec *pb.Aggregate) bool {
 	w := newWindowing(spec.Window)
-	return w.advance < w.size && w.lifetime < math.MaxInt64 && spec.Phase == pb.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
+	return w.Overlaps() && w.lifetime < math.MaxInt64 && spec.Phase == pb.Aggregate_PHASE_UNSPECIFIED && s.mergesUpdates() &&
 		!slices.ContainsFunc(spec.Calls, func(c *pb.AggregateCall) bool { return !expr.OrderFree(c) })
 }
 

@@ -239,7 +239,7 @@ func (r *TableReader) read(read *pb.PartitionRead) error {
 		if found {
 			now = int64At(streamTime)
 		}
-		r.since, r.lastClosed = now-windows.retention, windows.lastClosed(now)
+		r.since, r.lastClosed = windows.lastForgotten(now), windows.lastClosed(now)
 	}
 	store := r.task.Store(r.node.FirstStore + rowStore)
 	from := read.From.GetStoredKey()

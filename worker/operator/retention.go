@@ -9,7 +9,7 @@ import (
 // windowRetention has a Materialize node forget the windows that the aggregation before it has forgotten.
 // Like that, it emits no delete.
 type windowRetention struct {
-	retention int64
+	windowing
 	// bound is the column from which retention counts: a window's start, or a session's end.
 	bound int32
 	// clock is the aggregation's store of registers, which is flushed before this node is.
@@ -24,16 +24,16 @@ func (s *nodeScope) windowRetention(spec *pb.Materialize) *windowRetention {
 		return nil
 	}
 	bounds := spec.Keys[len(spec.Keys)-2:]
-	retention, bound := newWindowing(spec.Window).retention, bounds[0]
+	windows, bound := newWindowing(spec.Window), bounds[0]
 	if isSession(spec.Window) {
-		retention, bound = plus(retention, 1), bounds[1]
+		windows.retention, bound = plus(windows.retention, 1), bounds[1]
 	}
 	aggregate := s.node
 	for aggregate.GetAggregate() == nil {
 		aggregate = s.pipeline.Node(aggregate.Inputs[0].Node)
 	}
 	clock := s.pipeline.cfg.State.Store(aggregate.FirstStore + registerStore)
-	return &windowRetention{retention, bound, clock, s.store(rowStore), s.store(expiryStore).Timers(retention)}
+	return &windowRetention{windows, bound, clock, s.store(rowStore), s.store(expiryStore).Timers(windows.retention)}
 }
 
 // watch takes a batch and its keys before they are stored.
@@ -51,7 +51,7 @@ func (w *windowRetention) finish(phase phase) {
 		return
 	}
 	if now, ok := w.clock.Get([]byte{streamTimeRegister}); ok {
-		w.timers.Expire(int64At(now)-w.retention, nil, func(_ int64, key []byte) { w.rows.Delete(key) })
+		w.timers.Expire(w.lastForgotten(int64At(now)), nil, func(_ int64, key []byte) { w.rows.Delete(key) })
 	}
 	w.timers.Save()
 }
@@ -72,5 +72,6 @@ func (p *Pipeline) Forgotten() (end int64, ok bool) {
 	if !ok {
 		return 0, false
 	}
-	return int64At(now) - aggregateWindowing(p.cfg.Plan, n).retention, true
+	windows := aggregateWindowing(p.cfg.Plan, n)
+	return windows.lastForgotten(int64At(now)), true
 }

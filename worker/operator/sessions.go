@@ -22,10 +22,10 @@ func isSession(w *pb.Window) bool {
 
 type sessions struct {
 	*grouping
-	// size is the gap, and lifetime how long after its end a session closes.
-	windowing
-	list       expiringList
-	streamTime streamTime
+	// A session closes a lifetime after its end.
+	gap, lifetime int64
+	list          expiringList
+	streamTime    streamTime
 	// closing has each new session's time and key. A session that has since grown is put back for later.
 	closing            *state.Timers
 	deadlines          *deadlines // nil without EMIT FINAL
@@ -50,7 +50,7 @@ func newSessions(s *nodeScope, spec *pb.Aggregate) (*sessions, error) {
 	g.accumulators.sequence = s.register(sequenceRegister)
 	w := aggregateWindowing(s.pipeline.cfg.Plan, s.node)
 	op := &sessions{
-		grouping: g, windowing: w, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.streamTime(streamTimeRegister, seenRegister),
+		grouping: g, gap: spec.Window.SizeMs, lifetime: w.lifetime, list: s.expiringList(rowStore, expiryStore, w.retention), streamTime: s.streamTime(streamTimeRegister, seenRegister),
 		closing: s.store(closingStore).Timers(w.lifetime), emitsFinal: spec.EmitFinal, merges: s.mergesUpdates(),
 		rows: newGroupRows(s, spec, g.accumulators),
 	}
@@ -86,7 +86,7 @@ func (s *sessions) push(b *vector.Batch) {
 func (s *sessions) fetchMembers(b *vector.Batch) {
 	for at, row := range b.Sel {
 		s.list.Open(s.keys.keys[at])
-		if s.list.SeekTo(b.Meta[row].Time - s.size); s.list.Next() {
+		if s.list.SeekTo(b.Meta[row].Time - s.gap); s.list.Next() {
 			s.accumulators.want(s.list.Value()[sessionState:], int(row))
 		}
 	}
@@ -96,7 +96,7 @@ func (s *sessions) fetchMembers(b *vector.Batch) {
 // add merges a row with the open sessions that it reaches: those that end at firstOpen or later.
 func (s *sessions) add(key []byte, row int, meta *vector.Meta, firstOpen int64) {
 	list, time := s.list, meta.Time
-	from, reach := max(time-s.size, firstOpen), plus(time, s.size)
+	from, reach := max(time-s.gap, firstOpen), plus(time, s.gap)
 	reaches := func() bool { return list.Next() && int64At(list.Value()[sessionStart:]) <= reach }
 	if time < firstOpen {
 		exists := list.Open(key)

@@ -34,7 +34,9 @@ type deadlines struct {
 	timers *state.Timers
 	// An entry is due delay after its time. Its results are at most lead before that time.
 	delay, lead int64
-	streamTime  *int64
+	// dueAt, unless nil, stands in for a delay that varies.
+	dueAt      func(time int64) int64
+	streamTime *int64
 	// until is how far TimeOut lets stream time go.
 	until int64
 	// follows says that the time given to Reach releases results too.
@@ -60,6 +62,9 @@ func (d *deadlines) next() int64 {
 	earliest, ok := d.timers.Earliest()
 	if !ok {
 		return Never
+	}
+	if d.dueAt != nil {
+		return d.dueAt(earliest)
 	}
 	return plus(earliest, d.delay)
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/window"
 	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -23,20 +24,18 @@ const (
 
 var errWindowClosed = errors.New("the record arrived after its window's grace period")
 
-// windowing is the arithmetic of tumbling and hopping windows, which are known by their starts.
+// windowing says when windows close and when they are forgotten. Time windows are known by their starts.
 type windowing struct {
-	size, advance int64
-	// lifetime is how long after its start a window closes, and retention how long it is kept.
+	window.Assigner
+	grace int64
+	// lifetime is how long after its start a window closes, and retention how long it is kept. Windows
+	// that follow a calendar may close sooner or later: go by lastClosed and lastForgotten.
 	lifetime, retention int64
 }
 
 func newWindowing(w *pb.Window) windowing {
-	advance := w.SizeMs
-	if w.AdvanceMs > 0 {
-		advance = w.AdvanceMs
-	}
 	lifetime := plus(w.SizeMs, w.GraceMs)
-	return windowing{w.SizeMs, max(advance, 1), lifetime, max(w.RetentionMs, lifetime)}
+	return windowing{window.New(w), w.GraceMs, lifetime, max(w.RetentionMs, lifetime)}
 }
 
 // aggregateWindowing is newWindowing for an aggregation in a plan, which may be nil. Version 1 by default kept
@@ -45,22 +44,21 @@ func aggregateWindowing(plan *pb.Plan, aggregate *pb.Node) windowing {
 	spec := aggregate.GetAggregate()
 	w := newWindowing(spec.Window)
 	if plan.GetVersion() == 1 && plan.Materialization.GetNode() == aggregate.Id && spec.EmitFinal && w.retention == w.lifetime {
-		w.retention = plannode.FinalRetention(w.size, w.lifetime)
+		w.retention = plannode.FinalRetention(spec.Window.SizeMs, w.lifetime)
 	}
 	return w
 }
 
-// covering returns the first and the last window that hold a time.
-func (w *windowing) covering(time int64) (first, last int64) {
-	last = time - time%w.advance
-	if w.advance == w.size {
-		return last, last
-	}
-	return max(time-w.size+w.advance, 0) / w.advance * w.advance, last
-}
-
 // lastClosed returns the start at and below which windows are closed.
-func (w *windowing) lastClosed(streamTime int64) int64 { return streamTime - w.lifetime }
+func (w *windowing) lastClosed(streamTime int64) int64 { return w.Ended(streamTime - w.grace) }
+
+// closesAt returns the stream time at which a window closes.
+func (w *windowing) closesAt(start int64) int64 { return plus(w.End(start), w.grace) }
+
+// lastForgotten returns the start at and below which windows are closed and past their retention.
+func (w *windowing) lastForgotten(streamTime int64) int64 {
+	return min(streamTime-w.retention, w.lastClosed(streamTime))
+}
 
 // timeWindows keeps a group for each key and window: the key and the window's start (8 bytes).
 // The entries of its timers are the window's start and that same stored key.
@@ -93,7 +91,7 @@ func newTimeWindows(s *nodeScope, spec *pb.Aggregate) (*timeWindows, error) {
 	w.updates = w.rows.updates(s)
 	if w.emitsFinal {
 		w.timedOut = s.register(timedOutRegister)
-		w.deadlines = s.holds(deadlines{timers: w.closing, delay: w.lifetime, streamTime: &w.streamTime.value})
+		w.deadlines = s.holds(deadlines{timers: w.closing, dueAt: w.closesAt, streamTime: &w.streamTime.value})
 	}
 	return w, nil
 }
@@ -113,15 +111,18 @@ func (w *timeWindows) push(b *vector.Batch) {
 		w.accumulators.group = w.keys.keys[at]
 		w.streamTime.observe(meta)
 		closed := w.lastClosed(w.streamTime.value)
-		first, last := w.covering(meta.Time)
+		first, last := w.Covering(meta.Time)
 		// The partial phase has reported the rows that missed only some of their windows, but knows of no timeout.
 		if last <= closed || first <= closed && (!w.accumulators.final || first <= w.lastClosed(w.timedOut.value)) {
 			w.reportLate(meta, last <= closed)
 		}
-		for start := first; start <= last && start >= first; start += w.advance {
+		for start := first; ; start = w.Next(start) {
 			if start > closed {
 				w.key = appendInt64(append(w.key[:0], w.keys.keys[at]...), start)
 				w.add(start, int(row), meta)
+			}
+			if start >= last {
+				break
 			}
 		}
 		if w.closing.Due(closed) {
@@ -141,8 +142,8 @@ func (w *timeWindows) prefetch(b *vector.Batch) {
 func (w *timeWindows) eachGroup(b *vector.Batch, visit func(row int32)) {
 	left := 16 * vector.BatchRows
 	for at, row := range b.Sel {
-		first, last := w.covering(b.Meta[row].Time)
-		for start := last; start >= first && left > 0; start, left = start-w.advance, left-1 {
+		first, last := w.Covering(b.Meta[row].Time)
+		for start := first; start <= last && left > 0; start, left = w.Next(start), left-1 {
 			w.key = appendInt64(append(w.key[:0], w.keys.keys[at]...), start)
 			visit(row)
 		}
@@ -208,7 +209,7 @@ func (w *timeWindows) finish(phase phase) {
 	if w.accumulators.collections.inUse() {
 		readsGroups = w.groups
 	}
-	w.expiry.Expire(w.streamTime.value-w.retention, readsGroups, func(_ int64, key []byte) { w.remove(key) })
+	w.expiry.Expire(w.lastForgotten(w.streamTime.value), readsGroups, func(_ int64, key []byte) { w.remove(key) })
 	w.accumulators.collections.sweep()
 	w.expiry.Save()
 	w.closing.Save()

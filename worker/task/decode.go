@@ -26,7 +26,7 @@ var (
 type recordDecoder struct {
 	batch     *vector.Batch
 	node      *pb.Node
-	window    *pb.Window
+	window    *format.WindowedKeys // nil without windows
 	partition int32
 	envelope  pb.Envelope
 	// key is nil if no key column is read.
@@ -48,7 +48,7 @@ type pseudoColumn struct {
 func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*recordDecoder, error) {
 	scan := node.GetScan()
 	d := &recordDecoder{
-		batch: newBatch(node), node: node, window: scan.Topic.Window, partition: partition, envelope: scan.Topic.Value.GetEnvelope(),
+		batch: newBatch(node), node: node, partition: partition, envelope: scan.Topic.Value.GetEnvelope(),
 		keyColumns:   make([]*vector.Vector, len(scan.Topic.Key.GetColumns())),
 		valueColumns: make([]*vector.Vector, len(scan.Topic.Value.GetColumns())),
 	}
@@ -69,6 +69,11 @@ func newRecordDecoder(node *pb.Node, partition int32, reg registry.Client) (*rec
 		d.batch.Columns[i] = *decoded
 	}
 	var err error
+	if scan.Topic.Window != nil {
+		if d.window, err = format.NewWindowedKeys(scan.Topic.Window); err != nil {
+			return nil, err
+		}
+	}
 	if slices.ContainsFunc(d.keyColumns, func(v *vector.Vector) bool { return v != nil }) {
 		if d.key, err = format.NewKeyDecoder(scan.Topic.Key, reg); err != nil {
 			return nil, err
@@ -114,7 +119,7 @@ func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, erro
 	var start, end int64
 	var err error
 	if d.window != nil && key != nil {
-		if key, start, end, err = format.SplitWindow(key, d.window); err != nil {
+		if key, start, end, err = d.window.Split(key); err != nil {
 			return rowerror.Undecodable, &KeyError{err}
 		}
 	}

@@ -54,6 +54,8 @@ func (c *compiler) compile(e *pb.Expr) (node, error) {
 			return &lookupNode{base: args[0], key: args[1], child: 1, find: findEntry, result: newView(t)}, nil
 		}
 		return &lookupNode{base: args[0], key: args[1], find: findElement, result: newView(t)}, nil
+	case pb.Expr_OP_WINDOW_END:
+		return c.windowEnd(e.Window, args)
 	case pb.Expr_OP_IN:
 		return c.newIn(args), nil
 	}

@@ -63,7 +63,7 @@ func Rewrite(e *pb.Expr, replace func(*pb.Expr) *pb.Expr) *pb.Expr {
 		args[i] = Rewrite(arg, replace)
 	}
 	if !slices.Equal(args, e.Arguments) {
-		e = &pb.Expr{Op: e.Op, Type: e.Type, Arguments: args, Index: e.Index, Name: e.Name, Literal: e.Literal}
+		e = &pb.Expr{Op: e.Op, Type: e.Type, Arguments: args, Index: e.Index, Name: e.Name, Literal: e.Literal, Window: e.Window}
 	}
 	return replace(e)
 }

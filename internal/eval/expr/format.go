@@ -41,6 +41,8 @@ func String(e *pb.Expr, columnNames []string) string {
 		return e.Name + "(" + list(args) + ")"
 	case pb.Expr_OP_CAST, pb.Expr_OP_COERCE:
 		return fmt.Sprintf("CAST(%s AS %s)", args[0], TypeOf(e))
+	case pb.Expr_OP_WINDOW_END:
+		return "the end of the window from " + args[0]
 	case pb.Expr_OP_KEY:
 		return args[0]
 	case pb.Expr_OP_NEGATE:

@@ -248,6 +248,14 @@ const (
 	Expr_OP_PARAMETER Expr_Op = 32
 	// Its argument with 0.0 for each -0.0, so that equal keys have equal bytes.
 	Expr_OP_KEY Expr_Op = 33
+	// The end of the window that starts at its argument.
+	Expr_OP_WINDOW_END Expr_Op = 90
+	// OP_LIKE without regard to case.
+	Expr_OP_ILIKE Expr_Op = 91
+	// OP_CAST that gives NULL where that fails.
+	Expr_OP_TRY_CAST Expr_Op = 92
+	// Operand, value, result, ..., and an optional ELSE.
+	Expr_OP_SIMPLE_CASE Expr_Op = 93
 )
 
 // Enum value maps for Expr_Op.
@@ -287,6 +295,10 @@ var (
 		31: "OP_LAMBDA",
 		32: "OP_PARAMETER",
 		33: "OP_KEY",
+		90: "OP_WINDOW_END",
+		91: "OP_ILIKE",
+		92: "OP_TRY_CAST",
+		93: "OP_SIMPLE_CASE",
 	}
 	Expr_Op_value = map[string]int32{
 		"OP_UNSPECIFIED":   0,
@@ -323,6 +335,10 @@ var (
 		"OP_LAMBDA":        31,
 		"OP_PARAMETER":     32,
 		"OP_KEY":           33,
+		"OP_WINDOW_END":    90,
+		"OP_ILIKE":         91,
+		"OP_TRY_CAST":      92,
+		"OP_SIMPLE_CASE":   93,
 	}
 )
 
@@ -3340,13 +3356,15 @@ func (x *SortKey) GetNullsFirst() bool {
 
 // Expr is a typed expression. Implicit conversions are spelled out as nodes.
 type Expr struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Op            Expr_Op                `protobuf:"varint,1,opt,name=op,proto3,enum=sluice.v1.Expr_Op" json:"op,omitempty"`
-	Type          *Type                  `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
-	Arguments     []*Expr                `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
-	Index         int32                  `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
-	Name          string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	Literal       *Value                 `protobuf:"bytes,6,opt,name=literal,proto3" json:"literal,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Op        Expr_Op                `protobuf:"varint,1,opt,name=op,proto3,enum=sluice.v1.Expr_Op" json:"op,omitempty"`
+	Type      *Type                  `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	Arguments []*Expr                `protobuf:"bytes,3,rep,name=arguments,proto3" json:"arguments,omitempty"`
+	Index     int32                  `protobuf:"varint,4,opt,name=index,proto3" json:"index,omitempty"`
+	Name      string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	Literal   *Value                 `protobuf:"bytes,6,opt,name=literal,proto3" json:"literal,omitempty"`
+	// For OP_WINDOW_END.
+	Window        *Window `protobuf:"bytes,90,opt,name=window,proto3" json:"window,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3419,6 +3437,13 @@ func (x *Expr) GetName() string {
 func (x *Expr) GetLiteral() *Value {
 	if x != nil {
 		return x.Literal
+	}
+	return nil
+}
+
+func (x *Expr) GetWindow() *Window {
+	if x != nil {
+		return x.Window
 	}
 	return nil
 }
@@ -3731,14 +3756,15 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"descending\x18\x02 \x01(\bR\n" +
 	"descending\x12\x1f\n" +
 	"\vnulls_first\x18Z \x01(\bR\n" +
-	"nullsFirst\"\xd7\x05\n" +
+	"nullsFirst\"\xc8\x06\n" +
 	"\x04Expr\x12\"\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x12.sluice.v1.Expr.OpR\x02op\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12-\n" +
 	"\targuments\x18\x03 \x03(\v2\x0f.sluice.v1.ExprR\targuments\x12\x14\n" +
 	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12*\n" +
-	"\aliteral\x18\x06 \x01(\v2\x10.sluice.v1.ValueR\aliteral\"\x80\x04\n" +
+	"\aliteral\x18\x06 \x01(\v2\x10.sluice.v1.ValueR\aliteral\x12)\n" +
+	"\x06window\x18Z \x01(\v2\x11.sluice.v1.WindowR\x06window\"\xc6\x04\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tOP_COLUMN\x10\x01\x12\x0e\n" +
@@ -3782,7 +3808,11 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\tOP_LAMBDA\x10\x1f\x12\x10\n" +
 	"\fOP_PARAMETER\x10 \x12\n" +
 	"\n" +
-	"\x06OP_KEY\x10!*w\n" +
+	"\x06OP_KEY\x10!\x12\x11\n" +
+	"\rOP_WINDOW_END\x10Z\x12\f\n" +
+	"\bOP_ILIKE\x10[\x12\x0f\n" +
+	"\vOP_TRY_CAST\x10\\\x12\x12\n" +
+	"\x0eOP_SIMPLE_CASE\x10]*w\n" +
 	"\bJoinKind\x12\x19\n" +
 	"\x15JOIN_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fJOIN_KIND_INNER\x10\x01\x12\x12\n" +
@@ -3930,12 +3960,13 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	47, // 70: sluice.v1.Expr.type:type_name -> sluice.v1.Type
 	42, // 71: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
 	49, // 72: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	11, // 73: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	74, // [74:74] is the sub-list for method output_type
-	74, // [74:74] is the sub-list for method input_type
-	74, // [74:74] is the sub-list for extension type_name
-	74, // [74:74] is the sub-list for extension extendee
-	0,  // [0:74] is the sub-list for field type_name
+	46, // 73: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	11, // 74: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	75, // [75:75] is the sub-list for method output_type
+	75, // [75:75] is the sub-list for method input_type
+	75, // [75:75] is the sub-list for extension type_name
+	75, // [75:75] is the sub-list for extension extendee
+	0,  // [0:75] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }

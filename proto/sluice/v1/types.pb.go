@@ -1254,10 +1254,15 @@ type Window struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Kind  WindowKind             `protobuf:"varint,1,opt,name=kind,proto3,enum=sluice.v1.WindowKind" json:"kind,omitempty"`
 	// The size, or a session's gap.
-	SizeMs        int64 `protobuf:"varint,2,opt,name=size_ms,json=sizeMs,proto3" json:"size_ms,omitempty"`
-	AdvanceMs     int64 `protobuf:"varint,3,opt,name=advance_ms,json=advanceMs,proto3" json:"advance_ms,omitempty"`
-	GraceMs       int64 `protobuf:"varint,4,opt,name=grace_ms,json=graceMs,proto3" json:"grace_ms,omitempty"`
-	RetentionMs   int64 `protobuf:"varint,5,opt,name=retention_ms,json=retentionMs,proto3" json:"retention_ms,omitempty"`
+	SizeMs      int64 `protobuf:"varint,2,opt,name=size_ms,json=sizeMs,proto3" json:"size_ms,omitempty"`
+	AdvanceMs   int64 `protobuf:"varint,3,opt,name=advance_ms,json=advanceMs,proto3" json:"advance_ms,omitempty"`
+	GraceMs     int64 `protobuf:"varint,4,opt,name=grace_ms,json=graceMs,proto3" json:"grace_ms,omitempty"`
+	RetentionMs int64 `protobuf:"varint,5,opt,name=retention_ms,json=retentionMs,proto3" json:"retention_ms,omitempty"`
+	// Set if the windows follow this zone's calendar. size_ms and advance_ms then count each of its days as 24 hours.
+	TimeZone string `protobuf:"bytes,90,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
+	// Set if such windows are whole months. size_ms and advance_ms then count each as 31 days.
+	SizeMonths    int64 `protobuf:"varint,91,opt,name=size_months,json=sizeMonths,proto3" json:"size_months,omitempty"`
+	AdvanceMonths int64 `protobuf:"varint,92,opt,name=advance_months,json=advanceMonths,proto3" json:"advance_months,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1323,6 +1328,27 @@ func (x *Window) GetGraceMs() int64 {
 func (x *Window) GetRetentionMs() int64 {
 	if x != nil {
 		return x.RetentionMs
+	}
+	return 0
+}
+
+func (x *Window) GetTimeZone() string {
+	if x != nil {
+		return x.TimeZone
+	}
+	return ""
+}
+
+func (x *Window) GetSizeMonths() int64 {
+	if x != nil {
+		return x.SizeMonths
+	}
+	return 0
+}
+
+func (x *Window) GetAdvanceMonths() int64 {
+	if x != nil {
+		return x.AdvanceMonths
 	}
 	return 0
 }
@@ -1581,14 +1607,18 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"\x0fbase64_decimals\x18\x17 \x01(\bR\x0ebase64Decimals\"D\n" +
 	"\bTimeUnit\x12\x16\n" +
 	"\x06column\x18\x01 \x01(\tR\x06column\x12 \n" +
-	"\vnanoseconds\x18\x02 \x01(\x03R\vnanoseconds\"\xa9\x01\n" +
+	"\vnanoseconds\x18\x02 \x01(\x03R\vnanoseconds\"\x8e\x02\n" +
 	"\x06Window\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.sluice.v1.WindowKindR\x04kind\x12\x17\n" +
 	"\asize_ms\x18\x02 \x01(\x03R\x06sizeMs\x12\x1d\n" +
 	"\n" +
 	"advance_ms\x18\x03 \x01(\x03R\tadvanceMs\x12\x19\n" +
 	"\bgrace_ms\x18\x04 \x01(\x03R\agraceMs\x12!\n" +
-	"\fretention_ms\x18\x05 \x01(\x03R\vretentionMs\"\xb2\x01\n" +
+	"\fretention_ms\x18\x05 \x01(\x03R\vretentionMs\x12\x1b\n" +
+	"\ttime_zone\x18Z \x01(\tR\btimeZone\x12\x1f\n" +
+	"\vsize_months\x18[ \x01(\x03R\n" +
+	"sizeMonths\x12%\n" +
+	"\x0eadvance_months\x18\\ \x01(\x03R\radvanceMonths\"\xb2\x01\n" +
 	"\x05Topic\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1e\n" +
 	"\n" +
