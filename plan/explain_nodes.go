@@ -102,17 +102,20 @@ func (d *drawing) join(node *pb.Node, join *pb.Join) string {
 
 func spellCalls(a *pb.Aggregate, in []string) (calls []string) {
 	for _, call := range a.GetCalls() {
-		arguments := ""
+		text := call.GetFunction()
 		if a.GetPhase() != pb.Aggregate_PHASE_FINAL { // after the shuffle, arguments are no columns of the input
-			arguments = "(" + commas(spell(call.GetArguments(), in)) + ")"
+			text = expr.AggregateString(call, spell(call.GetArguments(), in))
 		}
-		calls = append(calls, call.GetFunction()+arguments)
+		calls = append(calls, text)
 	}
 	return calls
 }
 
 func aggregation(a *pb.Aggregate, in []string) string {
 	text := "Aggregate"
+	if a.GetDistinct() {
+		text = "Distinct"
+	}
 	if a.GetPhase() != pb.Aggregate_PHASE_UNSPECIFIED {
 		text += " (" + enumName(a.GetPhase(), "PHASE_") + ")"
 	}

@@ -51,7 +51,7 @@ func describeBound(store plannode.Store) string {
 
 // keepsEveryValue reports whether a call's state grows with its group.
 func (d *drawing) keepsEveryValue(call *pb.AggregateCall) bool {
-	accumulator, _ := expr.NewAccumulator(call, d.plan.GetSettings().GetExpressions())
+	accumulator, _ := expr.NewAccumulator(expr.Unfiltered(call), d.plan.GetSettings().GetExpressions())
 	collector, ok := accumulator.(function.Collector)
 	return ok && collector.Collection().Keeps != function.KeepsOne && collector.Collection().Limit == 0
 }

@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"slices"
-
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -25,77 +23,83 @@ type grouping struct {
 	firstID logical.ID
 	// takesBack is set if the input is a table whose changes the query follows.
 	takesBack bool
-	// permanent lists the calls that cannot take a row back, as a table's updates need.
-	permanent []*syntax.Call
 }
 
+// aggregate binds a SELECT that groups its rows.
 func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) (relation, []item, error) {
 	if err := refuseKafkaValues(sc.inputs, "GROUP BY"); err != nil && b.options.Kind != Pull {
 		return r, nil, err
 	}
-	g, result, err := b.groupBy(sc, r, s, final)
+	if r.node.Table && s.Window != nil {
+		return r, nil, windowOverTable(s.Window)
+	}
+	g, result, items, err := b.groupedItems(sc, r, s, sc.withAliases(s), final)
+	// In ksqlDB a number is a constant, so it is a position only where that reading fails.
+	if keys := withPositions(sc.withAliases(s), s.Items); err != nil && keys != nil {
+		g, result, items, err = b.groupedItems(sc, r, s, keys, final)
+	}
 	if err != nil {
 		return r, nil, err
-	}
-	c := b.in(sc, "SELECT")
-	c.grouping, c.windowed, c.bounds = g, s.Window != nil, g.op.Bounds
-	items, err := c.items(s.Items, nil)
-	if err != nil {
-		return r, nil, err
-	}
-	for i, it := range items {
-		if items[i].expr, err = c.overGroups(it.expr, it.at, true); err != nil {
-			return r, nil, err
-		}
 	}
 	if s.Having != nil {
-		c.clause, c.bounds = "HAVING", nil
-		condition, err := c.condition(s.Having)
-		if err == nil {
-			condition, err = c.overGroups(condition, s.Having, false)
-		}
+		condition, err := b.having(sc, g, s, items)
 		if err != nil {
 			return r, nil, err
 		}
 		result = result.then(&logical.Filter{Condition: condition})
 	}
 	if b.keepsVersion1() {
-		return result, items, b.checkAggregate(g, r, s)
+		return result, items, nil
 	}
 	if keepNullGroups(r.node); b.subqueries > 0 && r.node.Table && len(s.GroupBy) > 0 {
-		if result, err = b.withoutEmptyGroups(g, result); err != nil {
-			return r, nil, err
-		}
+		result, err = b.withoutEmptyGroups(g, result)
 	}
-	return result, items, b.checkAggregate(g, r, s)
+	return result, items, err
+}
+
+// groupedItems binds the select list over the groups of some keys.
+func (b *binder) groupedItems(sc *scope, r relation, s *syntax.Select, keys []syntax.Expr, final bool) (*grouping, relation, []item, error) {
+	g, result, err := b.groupBy(sc, r, s, keys, final)
+	if err != nil {
+		return nil, r, nil, err
+	}
+	c := b.in(sc, "SELECT")
+	c.grouping, c.windowed, c.bounds = g, s.Window != nil, g.op.Bounds
+	items, err := c.items(s.Items, nil)
+	for i := 0; err == nil && i < len(items); i++ {
+		items[i].expr, err = c.overGroups(items[i].expr, items[i].at, true)
+	}
+	return g, result, items, err
+}
+
+// having binds HAVING. Its names are those of the input if that works, as in ksqlDB, and else those of the result too.
+func (b *binder) having(sc *scope, g *grouping, s *syntax.Select, items []item) (*pb.Expr, error) {
+	c := b.in(sc, "HAVING")
+	c.grouping, c.windowed = g, s.Window != nil
+	overGroups := func() (*pb.Expr, error) {
+		condition, err := c.condition(s.Having)
+		if err != nil {
+			return nil, err
+		}
+		return c.overGroups(condition, s.Having, false)
+	}
+	if condition, err := overGroups(); err == nil {
+		return condition, nil
+	}
+	c.aliases = g.aliases(sc, items)
+	return overGroups()
 }
 
 // groupBy starts an aggregation, which has no calls yet, and returns its result.
-func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*grouping, relation, error) {
+func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, keys []syntax.Expr, final bool) (*grouping, relation, error) {
 	c := b.in(sc, "GROUP BY")
 	c.windowed = s.Window != nil
-	exprs, err := c.keyExprs(s.GroupBy)
+	exprs, err := c.keyExprs(keys)
 	if err != nil {
 		return nil, r, err
 	}
-	g := &grouping{
-		op: &logical.Aggregate{EmitFinal: final}, exprs: exprs, folded: lists.Map(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table},
-		inputs: map[string]logical.Column{}, results: map[string]logical.Column{}, firstID: logical.ID(len(b.columns)),
-		takesBack: r.node.Table && b.options.Kind != Pull,
-	}
-	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
-	result.node.Table = true
-	for i, e := range exprs {
-		column := b.inputColumn(g, b.equalBytes(e))
-		g.op.Keys = append(g.op.Keys, column)
-		result.keys = append(result.keys, keyOf(column.Ref(), syntax.Format(s.GroupBy[i])))
-	}
-	if len(exprs) == 0 {
-		// All rows form one group. A pull query gives it even if there are none, so there it has no key.
-		if constant := b.inputColumn(g, bigintLiteral(0)); b.options.Kind != Pull {
-			g.op.Keys = []logical.Column{constant}
-		}
-	}
+	g, result := b.newGrouping(r, exprs, lists.Map(keys, func(e syntax.Expr) string { return syntax.Format(e) }))
+	g.op.EmitFinal = final
 	if s.Window != nil {
 		if g.op.Window, err = b.window(s.Window, final); err != nil {
 			return nil, r, err
@@ -104,6 +108,31 @@ func (b *binder) groupBy(sc *scope, r relation, s *syntax.Select, final bool) (*
 		result.window, result.bounds = g.op.Window, g.op.Bounds
 	}
 	return g, result, nil
+}
+
+// newGrouping groups rows by expressions, which messages spell as texts.
+func (b *binder) newGrouping(r relation, exprs []*pb.Expr, texts []string) (*grouping, relation) {
+	g := &grouping{
+		op: &logical.Aggregate{}, exprs: exprs, folded: lists.Map(exprs, expr.Fold), input: &logical.Project{Rekeys: !r.node.Table},
+		inputs: map[string]logical.Column{}, results: map[string]logical.Column{}, firstID: logical.ID(len(b.columns)),
+		takesBack: r.node.Table && b.options.Kind != Pull,
+	}
+	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
+	result.node.Table = true
+	for i, e := range exprs {
+		column := b.inputColumn(g, b.equalBytes(e))
+		g.op.Keys = append(g.op.Keys, column)
+		result.keys = append(result.keys, keyOf(column.Ref(), texts[i]))
+	}
+	if len(exprs) == 0 {
+		// All rows form one group. A pull query gives it even if there are none, so there it has no key.
+		if constant := b.inputColumn(g, bigintLiteral(0)); b.options.Kind != Pull {
+			only := keyOf(constant.Ref(), implicitKey)
+			only.implicit = true
+			g.op.Keys, result.keys, result.rekeyed = []logical.Column{constant}, []key{only}, true
+		}
+	}
+	return g, result
 }
 
 // inputColumn returns the column in which the aggregate receives e.
@@ -128,28 +157,16 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if g == nil {
 		if c.inside != nil {
 			return nil, syntax.Errorf(call, "the aggregate function %s cannot be inside %s: aggregates do not nest", name, c.inside.Name.Value).
-				Suggest("store the inner result in a table, and aggregate that")
+				Suggest("put the inner one in a subquery, and aggregate that")
 		}
 		return nil, syntax.Errorf(call, "the aggregate function %s cannot be in %s", name, c.clause).Suggest("aggregates go in SELECT and HAVING")
 	}
-	args, err := c.within(call).arguments(call)
+	bound, err := c.boundAggregate(call, g.takesBack)
 	if err != nil {
 		return nil, err
 	}
-	bound, err := expr.AggregateCall(name, args)
-	if err != nil {
-		return nil, mistake(call, err)
-	}
-	if c.keepsVersion1() {
-		if bound.WideSums = false; bound.Function == "SUM" {
-			bound.Type = bound.Arguments[0].Type
-		}
-	} else if expr.Distinct(bound) {
-		bound.Arguments[0] = expr.Key(bound.Arguments[0])
-	}
-	bound.Exact = bound.WideSums && g.takesBack
-	if !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
-		g.permanent = append(g.permanent, call)
+	if g.takesBack && !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
+		return nil, needsArrivals(call)
 	}
 	for i, argument := range bound.Arguments {
 		if bound.Arguments[i] = expr.Fold(argument); bound.Arguments[i].Op != pb.Expr_OP_LITERAL {
@@ -202,28 +219,11 @@ func (c *context) overGroups(e *pb.Expr, at syntax.Node, whole bool) (*pb.Expr, 
 	return out, nil
 }
 
-func (b *binder) checkAggregate(g *grouping, input relation, s *syntax.Select) error {
-	switch {
-	case len(s.GroupBy) == 0 && s.Window != nil:
-		return windowWithoutGroups(s.Window)
-	case len(s.GroupBy) == 0 && b.options.Kind == Persistent:
-		return syntax.Errorf(s.Items[0], "a table needs a key, so %s needs GROUP BY here", g.op.Results[0].Name).
-			Suggest("for one total, write SELECT 1 AS K, ... GROUP BY 1")
-	case input.node.Table && s.Window != nil:
-		return syntax.Errorf(s.Window, "a table cannot be aggregated in windows").Suggest("declare a stream over its topic, and aggregate that")
-	case input.node.Table && len(g.permanent) > 0:
-		var names []string
-		for _, call := range g.permanent {
-			if !slices.Contains(names, call.Name.Value) {
-				names = append(names, call.Name.Value)
-			}
-		}
-		return syntax.Errorf(g.permanent[0], "%s can only aggregate a stream: when a table's row changes, its old value cannot be taken back", list(names, "and")).
-			Suggest("declare a stream over the table's topic, and aggregate that")
-	}
-	return nil
+func windowWithoutGroups(w *syntax.Window) error {
+	return syntax.Errorf(w, "WINDOW needs an aggregate function").Suggest("add one such as COUNT(*), or remove WINDOW")
 }
 
-func windowWithoutGroups(w *syntax.Window) error {
-	return syntax.Errorf(w, "WINDOW needs GROUP BY").Suggest("add GROUP BY and an aggregate function, or remove WINDOW")
+func windowOverTable(w *syntax.Window) error {
+	return syntax.Errorf(w, "a table cannot be aggregated in windows").
+		Suggest("to group its rows by time, GROUP BY an expression of their time; to count its changes in windows, read CHANGES(table)")
 }

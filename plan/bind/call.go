@@ -35,10 +35,10 @@ func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 		}
 		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).
 			Suggest("SHOW FUNCTIONS lists them all").SuggestNearest(call.Name.Value, known)
-	case call.AggregateClause() != "":
-		return nil, syntax.Errorf(call, "%s cannot have %s", f.Name, call.AggregateClause())
 	case f.Kind == function.KindAggregate:
 		return c.aggregateCall(call)
+	case call.AggregateClause() != "":
+		return nil, syntax.Errorf(call, "%s is not an aggregate function, so it cannot have %s", f.Name, call.AggregateClause())
 	case f.Kind == function.KindTable:
 		return c.tableCall(call)
 	}

@@ -31,6 +31,8 @@ type context struct {
 	// windowed is set in a query with a WINDOW clause, and bounds where it may read that window's bounds.
 	windowed bool
 	bounds   []logical.Column
+	// aliases are the items of the result that a bare name stands for.
+	aliases map[string]*pb.Expr
 	// parameters are those of the enclosing lambdas, innermost last.
 	parameters []*pb.Expr
 }
@@ -238,6 +240,9 @@ func isTimeColumn(e syntax.Expr) bool {
 func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	if parameter := c.lambdaParameter(ref); parameter != nil {
 		return parameter, nil
+	}
+	if item := c.aliases[ref.Name]; item != nil && ref.Source == "" {
+		return item, c.repeat(item, 1)
 	}
 	if c.windowed && isBound(ref.Name) {
 		return c.windowBound(ref)

@@ -22,8 +22,10 @@ type relation struct {
 	keyRole string
 	// rekeyed is set once the keys are no longer those of the leftmost source.
 	rekeyed bool
-	window  *pb.Window
-	bounds  []logical.Column // the start and the end, if there is a window
+	// onlyKeys is set if the rows are those of DISTINCT, and so need have no value.
+	onlyKeys bool
+	window   *pb.Window
+	bounds   []logical.Column // the start and the end, if there is a window
 }
 
 // key is one part of a relation's key.
@@ -34,6 +36,8 @@ type key struct {
 	spellings []spelling
 	// fromValue is set if a record with a null value has no such key.
 	fromValue bool
+	// implicit marks the constant that keys an aggregation without GROUP BY. It need not be selected.
+	implicit bool
 }
 
 // spelling is an expression both bound and as a user would write it.

@@ -38,6 +38,7 @@ func (b *binder) record(r relation, items []item, s *syntax.Select, q *Query) er
 		columns = append(columns, &pb.Column{Name: name, Type: e.Type, Role: role})
 	}
 
+	items = withImplicitColumns(r, items)
 	keyItems, err := keyItems(r, items, s.Items[0])
 	if err != nil {
 		return err
@@ -151,7 +152,7 @@ func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, er
 
 // identifying returns the items that tell a table's rows apart, or none if those selected cannot.
 func identifying(r relation, items []item) []int {
-	r.keys = lists.Map(r.keys, key.unpadded)
+	r.keys = slices.DeleteFunc(lists.Map(r.keys, key.unpadded), func(k key) bool { return k.implicit })
 	positions := body{relation: r, items: items}.keyPositions()
 	bounds := 0
 	for _, bound := range r.bounds {

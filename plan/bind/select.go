@@ -87,6 +87,9 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 		keepNullGroups(r.node)
 	}
 	r, items, err := b.selectList(sc, r, s, emit)
+	if err == nil && s.Distinct {
+		r, items, err = b.distinct(r, items)
+	}
 	return body{r, items, sc}, err
 }
 
@@ -147,7 +150,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	case tableCall != nil && sc.inputs[0].source.Table:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot read a table, which has one row for each key", tableCall.Name.Value).
 			Suggest("declare a stream over the table's topic, and read that")
-	case grouped && aggregateCall == nil && b.options.Kind != Pull:
+	case grouped && aggregateCall == nil && b.options.Kind != Pull && b.subqueries == 0:
 		return r, nil, b.groupsWithoutAggregate(sc, s)
 	case grouped:
 		return b.aggregate(sc, r, s, emit != nil && emit.Final)
@@ -175,7 +178,7 @@ func (b *binder) groupsWithoutAggregate(sc *scope, s *syntax.Select) error {
 		return err
 	}
 	return syntax.Errorf(s.GroupBy[0], "GROUP BY needs an aggregate function in SELECT or HAVING").
-		Suggest("add one such as COUNT(*), or to change only the key, write PARTITION BY")
+		Suggest("add one such as COUNT(*), write SELECT DISTINCT, or to change only the key, write PARTITION BY")
 }
 
 // partitioning is a bound PARTITION BY. It has no expressions if it drops the key.

@@ -130,6 +130,7 @@ func (b *binder) derive(in *input, result body, joined bool) relation {
 		output := &project.Outputs[at]
 		output.Expr, output.OnDelete = k.value, !k.fromValue
 		derived := keyOf(output.Ref(), text)
+		derived.implicit = k.implicit
 		for i, it := range result.items {
 			if k.spelled(it.expr) && !k.unpadded().spelled(it.expr) {
 				derived.spellings = append(derived.spellings, spelling{in.listed[i].column.Ref(), in.listed[i].spelled(joined), true})

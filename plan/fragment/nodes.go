@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/logical"
@@ -86,6 +87,7 @@ func project(op *logical.Project, in layout) *pb.Project {
 
 func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
 	a := &pb.Aggregate{Keys: in.positions(op.Keys), Window: op.Window, EmitFinal: op.EmitFinal, Phase: op.Phase, TtlMs: op.TTL, NullKeys: op.NullKeys}
+	a.Distinct = op.Distinct
 	for _, call := range op.Calls {
 		if op.Phase == pb.Aggregate_PHASE_FINAL {
 			// The arguments stayed on the other side of the shuffle, and only their types count here.
@@ -95,9 +97,9 @@ func aggregate(op *logical.Aggregate, in layout) *pb.Aggregate {
 				}
 			}
 		}
-		a.Calls = append(a.Calls, &pb.AggregateCall{
-			Function: call.Function, Arguments: in.exprs(call.Arguments), Type: call.Type, Exact: call.Exact, WideSums: call.WideSums,
-		})
+		laidOut := message.ShallowCopy(call)
+		laidOut.Arguments = in.exprs(call.Arguments)
+		a.Calls = append(a.Calls, laidOut)
 	}
 	return a
 }

@@ -19,6 +19,8 @@ type Aggregate struct {
 	TTL       int64
 	// NullKeys keeps the groups that have NULL in their key.
 	NullKeys bool
+	// Distinct emits a group only when it appears or loses its last row.
+	Distinct bool
 }
 
 // Accumulators is the column in which a partial aggregate sends its state.

@@ -20,6 +20,7 @@ type CommonTable struct {
 // Select is the part of a query from SELECT to HAVING. Absent clauses are nil.
 type Select struct {
 	Range
+	Distinct    bool
 	Items       []*SelectItem
 	From        *Relation
 	Joins       []*Join

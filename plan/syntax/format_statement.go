@@ -183,7 +183,9 @@ func (w *writer) clause(n Node) {
 	case *CommonTable:
 		w.write(n.Name, " AS (", n.Query, ")")
 	case *Select:
-		writeList(w, "SELECT ", n.Items, " FROM ")
+		w.write("SELECT ")
+		w.writeIf(n.Distinct, "DISTINCT ")
+		writeList(w, "", n.Items, " FROM ")
 		w.node(n.From)
 		for _, join := range n.Joins {
 			w.write(" ", join)

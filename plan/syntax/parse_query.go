@@ -69,7 +69,8 @@ func (p *parser) commonTable() *CommonTable {
 func (p *parser) selectClauses() *Select {
 	start := p.peek(0)
 	p.expect("SELECT")
-	s := &Select{Items: list(p, p.selectItem)}
+	distinct := p.at("DISTINCT") && p.accept("DISTINCT")
+	s := &Select{Distinct: distinct, Items: list(p, p.selectItem)}
 	p.expect("FROM")
 	s.From = p.relation()
 	if p.at(",") {

@@ -279,6 +279,7 @@ func (l *lineage) calls(n *pb.Node) []value {
 	}
 	return lists.Map(n.GetAggregate().Calls, func(call *pb.AggregateCall) value {
 		arguments := lists.Map(call.Arguments, func(e *pb.Expr) value { return l.compute(e, l.input(n, 0)) })
-		return l.value(call.Function, call.Function+"("+strings.Join(texts(arguments), ", ")+")", arguments...)
+		shape := expr.AggregateString(call, make([]string, len(arguments)))
+		return l.value(shape, expr.AggregateString(call, texts(arguments)), arguments...)
 	})
 }

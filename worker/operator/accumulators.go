@@ -52,6 +52,9 @@ type call struct {
 	column       int
 	offset, size int
 	args         []*vector.Vector
+	// With FILTER, condition says which rows of the loaded batch count.
+	filtered  bool
+	condition *vector.Vector
 }
 
 func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
@@ -60,7 +63,7 @@ func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
 	overTable := len(s.inputs) > 0 && s.inputs[0].Table
 	var arguments []*pb.Expr
 	for i, planned := range spec.Calls {
-		accumulator, err := expr.NewAccumulator(planned, s.pipeline.cfg.Settings.GetExpressions())
+		accumulator, err := expr.NewAccumulator(expr.Unfiltered(planned), s.pipeline.cfg.Settings.GetExpressions())
 		if err != nil {
 			return nil, err
 		}
@@ -81,7 +84,8 @@ func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
 			a.fixed, a.fixedBytes = append(a.fixed, c), a.fixedBytes+c.size
 		}
 		if !a.final {
-			c.args, arguments = make([]*vector.Vector, len(planned.Arguments)), append(arguments, planned.Arguments...)
+			c.args, c.filtered = make([]*vector.Vector, len(expr.Unfiltered(planned).Arguments)), planned.Filtered
+			arguments = append(arguments, planned.Arguments...)
 		}
 	}
 	if a.collects && s.pipeline.cfg.State != nil {
@@ -106,6 +110,10 @@ func (a *accumulators) load(b *vector.Batch) {
 			c.args[i] = a.arguments.eval(next, b)
 			next++
 		}
+		if c.filtered {
+			c.condition = a.arguments.eval(next, b)
+			next++
+		}
 	}
 }
 
@@ -117,6 +125,9 @@ func (a *accumulators) add(value []byte, base, row int, meta *vector.Meta) []byt
 	a.adding = row
 	undo := meta.Flags&vector.Retract != 0
 	for _, c := range a.fixed {
+		if c.skips(row) {
+			continue
+		}
 		if _, err := c.take(value[base+c.offset:][:c.size:c.size], row, undo); err != nil {
 			a.lost(meta, err)
 		}
@@ -126,6 +137,9 @@ func (a *accumulators) add(value []byte, base, row int, meta *vector.Meta) []byt
 	}
 	return a.grow(value, base, nil, meta)
 }
+
+// skips reports whether FILTER leaves out a row of the loaded batch.
+func (c *call) skips(row int) bool { return c.filtered && !c.condition.IsTrue(row) }
 
 func (c *call) take(state []byte, row int, undo bool) ([]byte, error) {
 	if undo {

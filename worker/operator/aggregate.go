@@ -17,6 +17,8 @@ func newAggregate(s *nodeScope, spec *pb.Aggregate) (unary, error) {
 	switch {
 	case spec.Phase == pb.Aggregate_PHASE_PARTIAL:
 		return newPartial(s, spec, s.output())
+	case spec.Distinct:
+		return newDistinct(s, spec)
 	case spec.Window == nil:
 		return newUnwindowed(s, spec)
 	case isSession(spec.Window):

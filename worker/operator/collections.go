@@ -11,7 +11,7 @@ import (
 //
 //	5  sets  the entries of function.KeepsDistinct
 //	6  lists  those of KeepsFirst and KeepsLast. The list of id 0 has, as its ranks, the ids that wait to be deleted
-//	7  maps  those of KeepsLargest, or the index of a list over a table
+//	7  maps  those of KeepsLargest and KeepsSorted, or the index of a list over a table
 const (
 	collectedSetStore  = 5
 	collectedListStore = 6

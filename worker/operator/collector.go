@@ -2,7 +2,6 @@ package operator
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -20,16 +19,18 @@ const (
 	entryOverhead = 4
 )
 
-var errResultTooLarge = fmt.Errorf("the group's values are past the limit of %d bytes for one result", limits.CollectedBytes)
-
 // reference is the state of a call whose entries are in a collection: four bytes of 0xFF, then its fields (8 bytes each).
+// That of a function.Folder goes on with its summary.
 type reference struct {
 	id, entries, bytes int64
 	// The places in the order of arrival that have been given out are from first up to next.
 	first, next int64
 }
 
-const referenceMark = math.MaxUint32
+const (
+	referenceMark  = math.MaxUint32
+	referenceBytes = 4 + 5*int64Bytes
+)
 
 func isReference(state []byte) bool { return len(state) > 0 && uint32At(state) == referenceMark }
 
@@ -45,7 +46,7 @@ func (r *reference) write(state []byte) []byte {
 	return state
 }
 
-// count records that an entry came, or with -1 that it went.
+// count records that some of an entry came, or if sign is negative that they went.
 func (r *reference) count(entry []byte, sign int64) {
 	r.entries += sign
 	r.bytes += sign * int64(len(entry)+entryOverhead)
@@ -71,8 +72,12 @@ type collector struct {
 	// undoes is set over a table.
 	undoes bool
 
-	// target is the collection that is being changed.
+	// folder is the Collector, if its result is Folded.
+	folder function.Folder
+
+	// target is the collection that is being changed, and summary the folder's for it.
 	target        reference
+	summary       []byte
 	entry, packed []byte
 }
 
@@ -83,7 +88,27 @@ func newCollector(accumulator function.Accumulator, shared *collections, undoes 
 		return nil
 	}
 	rules := inner.Collection()
-	return &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes}
+	c := &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes}
+	if rules.Shown == function.Folded {
+		c.folder = inner.(function.Folder)
+	}
+	return c
+}
+
+// load makes a reference the target, and save writes the target over a state.
+func (c *collector) load(state []byte) {
+	c.target.read(state)
+	c.summary = append(c.summary[:0], state[referenceBytes:]...)
+}
+
+func (c *collector) save(state []byte) []byte { return append(c.target.write(state), c.summary...) }
+
+// fold updates the summary if the target has gained or lost the entry, and so no longer has the number of entries that it had.
+func (c *collector) fold(entry []byte, had int64) (err error) {
+	if c.folder != nil && c.target.entries != had {
+		c.summary, err = c.folder.Fold(c.summary, entry, c.target.entries < had)
+	}
+	return err
 }
 
 func (c *collector) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) {
@@ -93,21 +118,25 @@ func (c *collector) Add(state []byte, args []*vector.Vector, row int) ([]byte, e
 	if c.entry = c.AppendEntry(c.entry[:0], args, row); len(c.entry) == 0 {
 		return state, nil
 	}
-	c.target.read(state)
+	c.load(state)
 	err := c.add(c.entry, 1, false)
-	return c.target.write(state), err
+	return c.save(state), err
 }
 
 func (c *collector) Remove(state []byte, args []*vector.Vector, row int) ([]byte, error) {
 	if !isReference(state) {
 		return c.moveIfLarge(c.Collector.Remove(state, args, row))
 	}
-	c.entry = c.AppendEntry(c.entry[:0], args, row)
-	c.target.read(state)
+	if c.entry = c.AppendEntry(c.entry[:0], args, row); len(c.entry) == 0 {
+		return state, nil
+	}
+	c.load(state)
+	had := c.target.entries
 	if c.keeper.remove(&c.collections.writing, &c.target, c.entry); c.target.entries == 0 {
 		return state[:0], nil
 	}
-	return c.target.write(state), nil
+	err := c.fold(c.entry, had)
+	return c.save(state), err
 }
 
 // add puts an entry in the target.
@@ -116,12 +145,17 @@ func (c *collector) add(entry []byte, rows int64, early bool) error {
 		return function.ErrFull
 	}
 	c.collections.added++
-	return c.keeper.add(&c.collections.writing, &c.target, entry, rows, early)
+	had := c.target.entries
+	if err := c.keeper.add(&c.collections.writing, &c.target, entry, rows, early); err != nil {
+		return err
+	}
+	return c.fold(entry, had)
 }
 
 // alwaysTooLarge reports whether the target's result is past the limit and can never shrink, so that keeping it is no use.
 func (c *collector) alwaysTooLarge() bool {
-	onlyGrows := c.rules.Keeps == function.KeepsDistinct || c.rules.Keeps == function.KeepsFirst && !c.rules.Numbered
+	onlyGrows := c.rules.Keeps == function.KeepsDistinct || c.rules.Keeps == function.KeepsSorted ||
+		c.rules.Keeps == function.KeepsFirst && !c.rules.Numbered
 	return c.target.bytes > limits.CollectedBytes && c.rules.Shown == function.AllEntries && onlyGrows && !c.undoes
 }
 
@@ -143,16 +177,16 @@ func (c *collector) moveIfLarge(state []byte, err error) ([]byte, error) {
 	if failed := c.open(state); failed != nil {
 		err = failed
 	}
-	return c.target.write(state), err
+	return c.save(state), err
 }
 
 // open makes a state the target, and gives it a collection if it has none.
 func (c *collector) open(state []byte) error {
 	if isReference(state) {
-		c.target.read(state)
+		c.load(state)
 		return nil
 	}
-	c.target = reference{id: c.collections.newID()}
+	c.target, c.summary = reference{id: c.collections.newID()}, c.summary[:0]
 	return c.addAll(c.Entries(state), false)
 }
 
@@ -174,7 +208,7 @@ func (c *collector) Merge(state, later []byte) ([]byte, error) {
 		err = c.addAll(entries, early)
 	}
 	c.discard(from)
-	return c.target.write(state), err
+	return c.save(state), err
 }
 
 // prefersLater reports whether it is cheaper, and gives the same result, to put state's entries before later's.
@@ -240,7 +274,7 @@ func (c *collector) readsCollection(state []byte) bool {
 		return false
 	}
 	r := referenceAt(state)
-	return r.entries <= c.rules.Shown && c.rules.Shown > 0 && r.bytes <= limits.CollectedBytes
+	return c.rules.Leading > 0 || r.entries <= c.rules.Shown && c.rules.Shown > 0 && r.bytes <= limits.CollectedBytes
 }
 
 // pack returns a state that has the same result and needs no collection. It lasts until the next call.
@@ -255,6 +289,8 @@ func (c *collector) Result(state []byte, out *vector.Vector, row int) error {
 		return c.Collector.Result(state, out, row)
 	}
 	switch r := referenceAt(state); {
+	case c.folder != nil:
+		return c.folder.FoldedResult(state[referenceBytes:], out, row)
 	case c.rules.Shown == 0:
 		out.SetInt(row, r.entries)
 		return nil
@@ -262,5 +298,5 @@ func (c *collector) Result(state []byte, out *vector.Vector, row int) error {
 		return c.Collector.Result(nil, out, row)
 	}
 	out.Clear(row)
-	return errResultTooLarge
+	return function.ErrResultTooLarge
 }

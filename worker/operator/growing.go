@@ -78,7 +78,11 @@ func (a *accumulators) grow(value []byte, base int, later []byte, meta *vector.M
 	allLost := a.filledByVersion1(value[base:]) || a.filledByVersion1(later)
 	at, laterAt := base+a.fixedBytes, a.fixedBytes
 	for _, c := range a.growing {
-		room, _ := growingAt(value, at)
+		room, next := growingAt(value, at)
+		if later == nil && !allLost && c.skips(a.adding) {
+			at = next
+			continue
+		}
 		own, lost := room, allLost || isLost(value, at)
 		if len(own) <= smallStateBytes {
 			own = append(a.small, own...)
@@ -210,7 +214,7 @@ func (a *accumulators) want(group []byte, row int) {
 			partial, partialAt = growingAt(a.partials.Texts[row], partialAt)
 		}
 		collector := c.collector
-		if collector == nil || collector.rules.Keeps != function.KeepsDistinct || !isReference(own) {
+		if collector == nil || collector.rules.Keeps != function.KeepsDistinct || !isReference(own) || c.skips(row) {
 			continue
 		}
 		if a.final {

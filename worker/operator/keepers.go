@@ -29,6 +29,8 @@ func newKeeper(rules function.Collection, undoes bool) keeper {
 		return &setKeeper{rules}
 	case function.KeepsLargest:
 		return &topKeeper{Collection: rules, value: vector.New(rules.SortType)}
+	case function.KeepsSorted:
+		return &sortedKeeper{Collection: rules}
 	default:
 		return &listKeeper{Collection: rules, indexed: undoes}
 	}
@@ -181,7 +183,7 @@ func (k *topKeeper) add(c *cursors, r *reference, entry []byte, _ int64, early b
 	return nil
 }
 
-// remove is never called, since these functions cannot group a table.
+// remove is never called: over a table these functions keep all their rows, sorted.
 func (*topKeeper) remove(*cursors, *reference, []byte) {}
 
 func (*topKeeper) entries(c *cursors, id int64) function.Entries {
@@ -189,6 +191,51 @@ func (*topKeeper) entries(c *cursors, id int64) function.Entries {
 		c.ordered.Open(c.keyOf(id))
 		for c.ordered.SeekLast(); c.ordered.Prev(); {
 			if !yield(c.ordered.Value(), 1) {
+				return
+			}
+		}
+	}
+}
+
+// sortedKeeper has the entries as the keys of a map, whose values are uvarint(rows).
+type sortedKeeper struct {
+	function.Collection
+	value []byte
+}
+
+func (k *sortedKeeper) add(c *cursors, r *reference, entry []byte, rows int64, _ bool) error {
+	if len(entry) > maxSortedBytes {
+		return function.ErrFull
+	}
+	k.adjust(c, r, entry, rows)
+	return nil
+}
+
+func (k *sortedKeeper) remove(c *cursors, r *reference, entry []byte) { k.adjust(c, r, entry, -1) }
+
+func (k *sortedKeeper) adjust(c *cursors, r *reference, entry []byte, delta int64) {
+	c.ordered.Open(c.keyOf(r.id))
+	stored, found := c.ordered.Get(entry)
+	count, _ := binary.Uvarint(stored)
+	before, after := int64(count), max(int64(count)+delta, 0)
+	if after > 0 {
+		k.value = binary.AppendUvarint(k.value[:0], uint64(after))
+		c.ordered.PutHere(entry, k.value)
+	} else if found {
+		c.ordered.Remove()
+	}
+	if k.Distinct {
+		before, after = min(before, 1), min(after, 1)
+	}
+	r.count(entry, after-before)
+}
+
+func (k *sortedKeeper) entries(c *cursors, id int64) function.Entries {
+	return func(yield func([]byte, int64) bool) {
+		c.ordered.Open(c.keyOf(id))
+		c.ordered.SeekFirst()
+		for n := int64(0); (k.Leading == 0 || n < k.Leading) && c.ordered.Next(); n++ {
+			if rows, _ := binary.Uvarint(c.ordered.Value()); !yield(c.ordered.Key(), int64(rows)) {
 				return
 			}
 		}

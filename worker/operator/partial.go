@@ -34,6 +34,8 @@ type partial struct {
 	scratch *state.Task
 	table   *state.Store
 	groups  []update
+	// distinct is set if only the first row of a group counts.
+	distinct bool
 
 	windowed bool
 	windowing
@@ -54,7 +56,7 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 	if err != nil {
 		return nil, err
 	}
-	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), windowed: spec.Window != nil}
+	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), distinct: spec.Distinct, windowed: spec.Window != nil}
 	if s.node.EveryUpdate {
 		// A query that was created later joins a stream with this one's table.
 		p.bypass = math.MaxInt
@@ -97,9 +99,12 @@ func (p *partial) push(b *vector.Batch) {
 			p.groups = append(p.groups, update{slot: slot})
 			slot.SetMark(uint32(len(p.groups)))
 		}
+		if p.taken++; exists && p.distinct {
+			continue
+		}
 		p.groups[slot.Mark()-1].cause = *meta
 		p.accumulate(slot, int(row), meta)
-		if p.taken++; len(p.accumulators.growing) > 0 && len(slot.Value()) > partialGroupBytes {
+		if len(p.accumulators.growing) > 0 && len(slot.Value()) > partialGroupBytes {
 			p.empty(meta.Seq)
 		}
 	}

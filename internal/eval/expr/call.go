@@ -31,53 +31,6 @@ func TableCall(name string, args []*pb.Expr) (*pb.Expr, error) {
 	return call(function.KindTable, name, args)
 }
 
-// AggregateCall builds a call of an aggregate function. Its settings are literals;
-// the caller replaces the other arguments by columns.
-func AggregateCall(name string, args []*pb.Expr) (*pb.AggregateCall, error) {
-	e, err := call(function.KindAggregate, name, args)
-	if err != nil {
-		return nil, err
-	}
-	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type, WideSums: true}, nil
-}
-
-// NewAccumulator prepares an aggregate call to run. Settings may be nil.
-func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function.Accumulator, error) {
-	site, err := resolve(call.GetFunction(), call.GetArguments())
-	if err != nil {
-		return nil, err
-	}
-	site.Settings, site.Exact = settings, call.GetExact()
-	return site.Accumulator()
-}
-
-// Undoable reports whether an aggregate call can remove a row, as grouping a table needs.
-func Undoable(call *pb.AggregateCall) bool {
-	site, err := resolve(call.GetFunction(), call.GetArguments())
-	return err == nil && site.Overload.Undoable
-}
-
-// Distinct reports whether the call takes each value of its first argument once.
-func Distinct(call *pb.AggregateCall) bool {
-	site, err := resolve(call.GetFunction(), call.GetArguments())
-	return err == nil && site.Overload.Distinct
-}
-
-// Extreme returns -1 or 1 if an aggregate call gives the least or the greatest of its values, and else 0.
-func Extreme(call *pb.AggregateCall) int {
-	site, err := resolve(call.GetFunction(), call.GetArguments())
-	if err != nil {
-		return 0
-	}
-	return site.Overload.Extreme
-}
-
-// OrderFree reports whether an aggregate call gives the same result for rows and merges in any order.
-func OrderFree(call *pb.AggregateCall) bool {
-	site, err := resolve(call.GetFunction(), call.GetArguments())
-	return err == nil && site.Overload.OrderFree
-}
-
 func resolve(name string, args []*pb.Expr) (*function.Site, error) {
 	f, err := lookup(name)
 	if err != nil {

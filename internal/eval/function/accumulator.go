@@ -2,7 +2,9 @@ package function
 
 import (
 	"errors"
+	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
@@ -11,6 +13,9 @@ var ErrIgnored = errors.New("value ignored")
 
 // ErrFull is the error of an accumulator that has no room for a value. Its result can no longer be trusted.
 var ErrFull = errors.New("the group's values are too large to keep")
+
+// ErrResultTooLarge is the error of a result that lists too many of its group's values.
+var ErrResultTooLarge = fmt.Errorf("the group's values are past the limit of %d bytes for one result", limits.CollectedBytes)
 
 // IgnoredError is an ErrIgnored that stands for several values, as that of a merge may.
 type IgnoredError struct {

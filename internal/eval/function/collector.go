@@ -39,10 +39,26 @@ const (
 	KeepsLast
 	// KeepsLargest keeps the Limit entries whose first value is largest, in descending order. The earlier wins a tie.
 	KeepsLargest
+	// KeepsSorted keeps all entries in the order of their bytes, and counts the rows of each.
+	KeepsSorted
 )
 
-// AllEntries is the Shown of a result that lists its entries.
-const AllEntries = math.MaxInt64
+const (
+	// AllEntries is the Shown of a result that lists its entries.
+	AllEntries = math.MaxInt64
+	// Folded is the Shown of a Folder.
+	Folded = -1
+)
+
+// Folder is a Collector whose result follows from a summary of its entries. A caller that keeps the
+// entries elsewhere updates the summary as each comes or goes, and never has to read them back.
+type Folder interface {
+	Collector
+	// Fold adds an entry to a summary, which starts empty, or with undo takes it out.
+	Fold(summary, entry []byte, undo bool) ([]byte, error)
+	// FoldedResult is Result for a summary.
+	FoldedResult(summary []byte, out *vector.Vector, row int) error
+}
 
 // Collection is the rules by which a Collector keeps entries.
 type Collection struct {
@@ -53,11 +69,14 @@ type Collection struct {
 	// Shown is the most entries that a result needs. With more, the result is that of an empty state.
 	// If it is 0, the result is the number of entries.
 	Shown int64
+	// Leading, unless it is 0, is how many of the first entries a result needs, however many there are.
+	Leading int64
 	// Counted: KeepsDistinct counts the rows of each entry.
 	Counted bool
 	// Numbered: an entry ends with its place in the order of arrival, as 8 bytes, little-endian.
 	Numbered bool
-	// SortType is the type of the first value, for KeepsLargest. With Distinct, equal ones are kept once.
+	// SortType is the type of the first value, for KeepsLargest. With Distinct, equal ones are kept once,
+	// or by KeepsSorted shown once.
 	SortType *types.Type
 	Distinct bool
 }

@@ -50,7 +50,7 @@ type Overload struct {
 	Result *Pattern
 	// SeesNulls: the kernel also gets the rows in which an argument is NULL.
 	SeesNulls bool
-	// Undoable: the accumulator can remove a row, so it can group a table.
+	// Undoable: the accumulator of an Exact site can remove a row, so it can group a table.
 	Undoable bool
 	// Extreme is -1 or 1 if the result is the least or the greatest value. The caller can then undo rows, by keeping the values.
 	Extreme int
@@ -58,6 +58,8 @@ type Overload struct {
 	OrderFree bool
 	// Distinct: it takes each value of its first argument once, so the caller must give equal values equal bytes.
 	Distinct bool
+	// Sortable: a call may have ORDER BY.
+	Sortable bool
 
 	signature   string
 	variants    []string
@@ -108,6 +110,9 @@ func (o Overload) AsExtreme(sign int) Overload { o.Extreme = sign; return o }
 
 // InAnyOrder marks an aggregate as OrderFree.
 func (o Overload) InAnyOrder() Overload { o.OrderFree = true; return o }
+
+// WithOrderBy marks an aggregate as Sortable.
+func (o Overload) WithOrderBy() Overload { o.Sortable = true; return o }
 
 // Typed computes the result's type where the signature cannot state it. An error refuses the statement.
 func (o Overload) Typed(result func(*Site) (*types.Type, error)) Overload {

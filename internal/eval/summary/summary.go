@@ -119,7 +119,9 @@ func newCalls(spec *pb.Summary) (calls []call, err error) {
 			return nil, err
 		}
 		c := call{Accumulator: accumulator, name: planned.Function, capped: strings.HasPrefix(planned.Function, "COLLECT_")}
-		if collector, ok := accumulator.(function.Collector); ok && collector.Collection().Shown == 0 {
+		// The error would be the one above.
+		unfiltered, _ := expr.NewAccumulator(expr.Unfiltered(planned), spec.Expressions)
+		if collector, ok := unfiltered.(function.Collector); ok && collector.Collection().Shown == 0 {
 			c.distinct = collector
 		}
 		calls = append(calls, c)

@@ -36,9 +36,11 @@ func Functions() []fn.Function {
 		entry("COUNT", "The number of values that are not NULL. COUNT(*) counts every row.",
 			algebraic("(value ANY?) BIGINT", shared(count{}))),
 		entry("COUNT_DISTINCT", "The exact number of different values that are not NULL.",
-			fn.Aggregate("(value ANY) BIGINT", newCountDistinct).OfDistinctValues().InAnyOrder()),
-		entry("APPROX_COUNT_DISTINCT", "An estimate of the number of different values that are not NULL, in about 16 KiB a group. The standard error is 0.8%.",
-			fn.Aggregate("(value ANY) BIGINT", newSketch).OfDistinctValues().InAnyOrder()),
+			algebraic("(value ANY) BIGINT", newCountDistinct).OfDistinctValues()),
+		entry("APPROX_COUNT_DISTINCT", "An estimate of the number of different values that are not NULL, in about 16 KiB a group. The standard error is 0.8%. Over a table it is COUNT_DISTINCT.",
+			algebraic("(value ANY) BIGINT", newSketch).OfDistinctValues()),
+		entry("APPROX_PERCENTILE", "The least value that this fraction of the values, from 0 to 1, does not exceed, to within 0.8% of it. It is NULL for no values.",
+			algebraic("(value DOUBLE, const fraction DOUBLE) DOUBLE", newPercentile)),
 		entry("SUM", fmt.Sprintf("The sum, or 0 for no values. That of a DECIMAL has %d more digits. A sum that does not fit its type is an error and gives NULL.", sumDigits),
 			algebraic("(value $) BIGINT", newSum).For("INT", "BIGINT"),
 			algebraic("(value DOUBLE) DOUBLE", newSum),
@@ -51,6 +53,10 @@ func Functions() []fn.Function {
 			fn.Aggregate("(value $) $", newExtreme(-1)).For(ordered...).AsExtreme(-1).InAnyOrder()),
 		entry("MAX", "The largest value, or NULL if there is none.",
 			fn.Aggregate("(value $) $", newExtreme(1)).For(ordered...).AsExtreme(1).InAnyOrder()),
+		entry("MIN_BY", "The value in the row with the smallest key. Rows with a NULL key are skipped. A tie is settled by the values, whatever their order of arrival.",
+			algebraic("(value T, key $) T", newBest(false)).For(ordered...)),
+		entry("MAX_BY", "The value in the row with the largest key. Rows with a NULL key are skipped. A tie is settled by the values, whatever their order of arrival.",
+			algebraic("(value T, key $) T", newBest(true)).For(ordered...)),
 		entry("STDDEV_SAMPLE", deviation, algebraic("(value DOUBLE) DOUBLE", newVariance(true))),
 		entry("STDDEV_SAMP", deviation, algebraic("(value DOUBLE) DOUBLE", newVariance(true))),
 		entry("VAR_SAMP", "The sample variance. It is 0 for one value, and NULL for none.",
@@ -60,14 +66,18 @@ func Functions() []fn.Function {
 		entry("COLLECT_LIST", "All the values, NULLs included, in order of arrival.",
 			fn.Aggregate("(value T) ARRAY<T>", newCollectList).WithUndo()),
 		entry("COLLECT_SET", "The different values, NULL included, in order of first arrival.",
-			fn.Aggregate("(value T) ARRAY<T>", newCollectSet).OfDistinctValues()),
+			fn.Aggregate("(value T) ARRAY<T>", newCollectSet).OfDistinctValues().WithUndo()),
+		entry("ARRAY_AGG", "All the values, NULLs included, in order of arrival or of its ORDER BY. It is NULL for no rows.",
+			fn.Aggregate("(value T) ARRAY<T>", newArrayAgg).WithUndo().WithOrderBy()),
+		entry("STRING_AGG", "The values that are not NULL, joined by the separator, in order of arrival or of its ORDER BY. It is NULL for none.",
+			fn.Aggregate("(value STRING, const separator STRING) STRING", newStringAgg).WithUndo().WithOrderBy()),
 		entry("HISTOGRAM", fmt.Sprintf("How often each value occurs, NULL included, for up to %d different values.", histogramKeys),
 			fn.Aggregate("(value STRING) MAP<STRING, BIGINT>", newHistogram).WithUndo()),
-		entry("TOPK", "The k largest values in descending order. With more columns, each element is a struct of `sort_col`, `col0`, `col1` and so on, and the earlier row wins a tie.",
-			fn.Aggregate("(value $, const k INT) ARRAY<$>", newTop(false)).For(ordered...).InAnyOrder(),
-			fn.Aggregate("(value $, other ANY, others ANY..., const k INT) ARRAY<ANY>", newTop(false)).For(ordered...).Typed(topRowsType)),
+		entry("TOPK", "The k largest values in descending order. With more columns, each element is a struct of `sort_col`, `col0`, `col1` and so on, and in a stream the earlier row wins a tie.",
+			algebraic("(value $, const k INT) ARRAY<$>", newTop(false)).For(ordered...),
+			fn.Aggregate("(value $, other ANY, others ANY..., const k INT) ARRAY<ANY>", newTop(false)).For(ordered...).Typed(topRowsType).WithUndo()),
 		entry("TOPKDISTINCT", "The k largest different values in descending order.",
-			fn.Aggregate("(value $, const k INT) ARRAY<$>", newTop(true)).OfDistinctValues().For(ordered...).InAnyOrder()),
+			algebraic("(value $, const k INT) ARRAY<$>", newTop(true)).OfDistinctValues().For(ordered...)),
 		entry("EARLIEST_BY_OFFSET", "The first value to arrive, or the first k. NULLs are skipped unless ignore_nulls is false.",
 			byOffset(false)...),
 		entry("LATEST_BY_OFFSET", "The last value to arrive, or the last k, oldest first. NULLs are skipped unless ignore_nulls is false.",
@@ -87,11 +97,13 @@ const maxStateBytes = limits.StateValueBytes - 4096
 
 var errStateFull = fmt.Errorf("%w: the limit is %d bytes", fn.ErrFull, limits.StateValueBytes)
 
+var errNoUndo = errors.New("this aggregate cannot undo a row")
+
 // noUndo is part of each accumulator that is not Undoable.
 type noUndo struct{}
 
 func (noUndo) Remove(state []byte, _ []*vector.Vector, _ int) ([]byte, error) {
-	return state, errors.New("this aggregate cannot undo a row")
+	return state, errNoUndo
 }
 
 // growing is part of each accumulator whose state has no fixed size.

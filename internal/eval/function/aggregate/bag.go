@@ -160,11 +160,15 @@ func (b *bag) Add(state []byte, args []*vector.Vector, row int) ([]byte, error) 
 
 // Remove skips a value that is not there, as it is one that was ignored.
 func (b *bag) Remove(state []byte, args []*vector.Vector, row int) ([]byte, error) {
-	if !b.counted {
-		return noUndo{}.Remove(state, args, row)
-	}
 	b.key = b.AppendEntry(b.key[:0], args, row)
-	_, end := b.find(state, b.key)
+	return b.remove(state, b.key)
+}
+
+func (b *bag) remove(state, key []byte) ([]byte, error) {
+	if !b.counted {
+		return state, errNoUndo
+	}
+	_, end := b.find(state, key)
 	if end == 0 {
 		return state, nil
 	}

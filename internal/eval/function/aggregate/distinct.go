@@ -11,7 +11,9 @@ const histogramKeys = 1000
 
 type countDistinct struct{ bag }
 
-func newCountDistinct(*fn.Site) (fn.Accumulator, error) { return &countDistinct{}, nil }
+func newCountDistinct(site *fn.Site) (fn.Accumulator, error) {
+	return &countDistinct{bag{counted: site.Exact}}, nil
+}
 
 func (c *countDistinct) Collection() fn.Collection { return c.collection(0) }
 
@@ -34,16 +36,19 @@ func (c *countDistinct) Result(state []byte, out *vector.Vector, row int) error 
 	return nil
 }
 
-// collection is COLLECT_SET or, with counts, HISTOGRAM.
-type collection struct{ bag }
+// collection is COLLECT_SET or, if it shows counts, HISTOGRAM.
+type collection struct {
+	bag
+	showsCounts bool
+}
 
 func newCollectSet(site *fn.Site) (fn.Accumulator, error) {
 	limit := int(site.Settings.GetCollectSetLimit())
-	return &collection{bag{limit: limit, atLimit: limitError(site, limit)}}, nil
+	return &collection{bag{counted: site.Exact, limit: limit, atLimit: limitError(site, limit)}, false}, nil
 }
 
 func newHistogram(site *fn.Site) (fn.Accumulator, error) {
-	return &collection{bag{counted: true, limit: histogramKeys, atLimit: limitError(site, histogramKeys)}}, nil
+	return &collection{bag{counted: true, limit: histogramKeys, atLimit: limitError(site, histogramKeys)}, true}, nil
 }
 
 func (c *collection) Collection() fn.Collection { return c.collection(fn.AllEntries) }
@@ -54,7 +59,7 @@ func (c *collection) Result(state []byte, out *vector.Vector, row int) error {
 		if err := decodeCopy(key, out, out.Children[:1], i); err != nil {
 			return nullIf(err, out, row)
 		}
-		if c.counted {
+		if c.showsCounts {
 			out.Children[1].SetInt(i, count)
 		}
 		i++

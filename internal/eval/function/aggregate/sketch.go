@@ -33,7 +33,12 @@ type sketch struct {
 	key    []byte
 }
 
-func newSketch(*fn.Site) (fn.Accumulator, error) { return &sketch{}, nil }
+func newSketch(site *fn.Site) (fn.Accumulator, error) {
+	if site.Exact {
+		return newCountDistinct(site) // A sketch cannot forget a value.
+	}
+	return &sketch{}, nil
+}
 
 func isDense(state []byte) bool { return field(state, 0) == denseMark }
 

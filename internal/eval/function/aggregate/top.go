@@ -33,7 +33,10 @@ func newTop(distinct bool) func(*fn.Site) (fn.Accumulator, error) {
 		columns, sortType := len(site.Args)-1, site.Args[0].Type
 		k, err := countSetting(site, columns)
 		t := &top{k: k, columns: columns, distinct: distinct, values: vector.New(sortType), pair: vector.New(sortType)}
-		t.pair.Grow(2)
+		if t.pair.Grow(2); site.Exact {
+			// When one of the best leaves, any other row may be next.
+			return &sorted{bag: bag{counted: true}, ranking: rankingBy(site, 0, true), replay: replayInto(site, t), leading: int64(k), distinct: distinct}, err
+		}
 		return t, err
 	}
 }
