@@ -2229,7 +2229,10 @@ type Aggregate struct {
 	// As for Materialize. Only for a whole aggregation of a stream, without windows.
 	TtlMs int64 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	// NULL is a key like any other, as it is inside a subquery.
-	NullKeys      bool `protobuf:"varint,12,opt,name=null_keys,json=nullKeys,proto3" json:"null_keys,omitempty"`
+	NullKeys bool `protobuf:"varint,12,opt,name=null_keys,json=nullKeys,proto3" json:"null_keys,omitempty"`
+	// It is a SELECT DISTINCT, and emits a group only when that appears or loses its last row.
+	// Over a table its one call is COUNT(*), and otherwise it has none.
+	Distinct      bool `protobuf:"varint,80,opt,name=distinct,proto3" json:"distinct,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2313,6 +2316,13 @@ func (x *Aggregate) GetNullKeys() bool {
 	return false
 }
 
+func (x *Aggregate) GetDistinct() bool {
+	if x != nil {
+		return x.Distinct
+	}
+	return false
+}
+
 // AggregateCall is one aggregate function and its arguments.
 type AggregateCall struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -2324,7 +2334,13 @@ type AggregateCall struct {
 	Exact bool `protobuf:"varint,4,opt,name=exact,proto3" json:"exact,omitempty"`
 	// Unset in the calls of a version 1 plan and of those that replace it. There a SUM has the type
 	// of its argument, and no call is exact.
-	WideSums      bool `protobuf:"varint,5,opt,name=wide_sums,json=wideSums,proto3" json:"wide_sums,omitempty"`
+	WideSums bool `protobuf:"varint,5,opt,name=wide_sums,json=wideSums,proto3" json:"wide_sums,omitempty"`
+	// Rows with equal arguments count once.
+	Distinct bool `protobuf:"varint,80,opt,name=distinct,proto3" json:"distinct,omitempty"`
+	// The directions of its ORDER BY. The keys' values follow the function's own arguments.
+	Order []*SortKey `protobuf:"bytes,81,rep,name=order,proto3" json:"order,omitempty"`
+	// The last argument is the condition of FILTER.
+	Filtered      bool `protobuf:"varint,82,opt,name=filtered,proto3" json:"filtered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2390,6 +2406,27 @@ func (x *AggregateCall) GetExact() bool {
 func (x *AggregateCall) GetWideSums() bool {
 	if x != nil {
 		return x.WideSums
+	}
+	return false
+}
+
+func (x *AggregateCall) GetDistinct() bool {
+	if x != nil {
+		return x.Distinct
+	}
+	return false
+}
+
+func (x *AggregateCall) GetOrder() []*SortKey {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *AggregateCall) GetFiltered() bool {
+	if x != nil {
+		return x.Filtered
 	}
 	return false
 }
@@ -3658,7 +3695,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\x12)\n" +
 	"\x06window\x18\n" +
 	" \x01(\v2\x11.sluice.v1.WindowR\x06window\x12$\n" +
-	"\x0elast_column_id\x18\v \x01(\rR\flastColumnId\"\xc3\x02\n" +
+	"\x0elast_column_id\x18\v \x01(\rR\flastColumnId\"\xdf\x02\n" +
 	"\tAggregate\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12.\n" +
 	"\x05calls\x18\x02 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12)\n" +
@@ -3667,17 +3704,21 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"emit_final\x18\x04 \x01(\bR\temitFinal\x120\n" +
 	"\x05phase\x18\x05 \x01(\x0e2\x1a.sluice.v1.Aggregate.PhaseR\x05phase\x12\x15\n" +
 	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\x12\x1b\n" +
-	"\tnull_keys\x18\f \x01(\bR\bnullKeys\"B\n" +
+	"\tnull_keys\x18\f \x01(\bR\bnullKeys\x12\x1a\n" +
+	"\bdistinct\x18P \x01(\bR\bdistinct\"B\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PARTIAL\x10\x01\x12\x0f\n" +
-	"\vPHASE_FINAL\x10\x02\"\xb2\x01\n" +
+	"\vPHASE_FINAL\x10\x02\"\x94\x02\n" +
 	"\rAggregateCall\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12-\n" +
 	"\targuments\x18\x02 \x03(\v2\x0f.sluice.v1.ExprR\targuments\x12#\n" +
 	"\x04type\x18\x03 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12\x14\n" +
 	"\x05exact\x18\x04 \x01(\bR\x05exact\x12\x1b\n" +
-	"\twide_sums\x18\x05 \x01(\bR\bwideSums\"\xe2\x01\n" +
+	"\twide_sums\x18\x05 \x01(\bR\bwideSums\x12\x1a\n" +
+	"\bdistinct\x18P \x01(\bR\bdistinct\x12(\n" +
+	"\x05order\x18Q \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1a\n" +
+	"\bfiltered\x18R \x01(\bR\bfiltered\"\xe2\x01\n" +
 	"\x04Join\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
 	"\tleft_keys\x18\x02 \x03(\x05R\bleftKeys\x12\x1d\n" +
@@ -3934,39 +3975,40 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	2,  // 44: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
 	42, // 45: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
 	47, // 46: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	0,  // 47: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	42, // 48: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	28, // 49: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	28, // 50: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	28, // 51: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 52: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 53: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	0,  // 54: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	45, // 55: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	17, // 56: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	37, // 57: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	48, // 58: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 59: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 60: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	40, // 61: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	44, // 62: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	26, // 63: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	42, // 64: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	42, // 65: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	41, // 66: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 67: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	42, // 68: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 69: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	47, // 70: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	42, // 71: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	49, // 72: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	46, // 73: sluice.v1.Expr.window:type_name -> sluice.v1.Window
-	11, // 74: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	75, // [75:75] is the sub-list for method output_type
-	75, // [75:75] is the sub-list for method input_type
-	75, // [75:75] is the sub-list for extension type_name
-	75, // [75:75] is the sub-list for extension extendee
-	0,  // [0:75] is the sub-list for field type_name
+	41, // 47: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
+	0,  // 48: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	42, // 49: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	28, // 50: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	28, // 51: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	28, // 52: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 53: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 54: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	0,  // 55: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	45, // 56: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	17, // 57: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	37, // 58: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	48, // 59: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 60: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 61: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	40, // 62: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	44, // 63: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	26, // 64: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	42, // 65: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	42, // 66: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	41, // 67: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 68: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	42, // 69: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 70: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	47, // 71: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	42, // 72: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	49, // 73: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	46, // 74: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	11, // 75: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	76, // [76:76] is the sub-list for method output_type
+	76, // [76:76] is the sub-list for method input_type
+	76, // [76:76] is the sub-list for extension type_name
+	76, // [76:76] is the sub-list for extension extendee
+	0,  // [0:76] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }

@@ -164,6 +164,9 @@ func TestResults(t *testing.T) {
 	}
 }
 
+// needExact lists the functions that keep what it takes to undo a row only in an exact call.
+var needExact = []string{"COUNT_DISTINCT", "APPROX_COUNT_DISTINCT", "COLLECT_SET", "TOPK", "TOPKDISTINCT", "MAX_BY"}
+
 func TestMergesAndUndosEqualPlainAdds(t *testing.T) {
 	numbers := []*types.Type{types.BigInt, types.Double, types.Decimal(30, 2)}
 	all := append([]*types.Type{types.String}, numbers...)
@@ -173,6 +176,8 @@ func TestMergesAndUndosEqualPlainAdds(t *testing.T) {
 		"EARLIEST_BY_OFFSET x": all, "LATEST_BY_OFFSET x false": all, "EARLIEST_BY_OFFSET x 3": all, "LATEST_BY_OFFSET x 3": all,
 		"SUM x": numbers, "AVG x": numbers[:2], "VAR_SAMP x": numbers[1:2], "CORRELATION x x": numbers[1:2], "HISTOGRAM x": all[:1],
 		"exact SUM x": numbers, "exact AVG x": numbers[:2], "exact STDDEV_SAMP x": numbers[1:2], "exact CORRELATION x x": numbers[1:2],
+		"exact COUNT_DISTINCT x": all, "exact APPROX_COUNT_DISTINCT x": all, "exact TOPK x 3": all, "exact TOPKDISTINCT x 3": all,
+		"MAX_BY x x": all, "exact MIN_BY x x": all, "ARRAY_AGG x": all,
 	} {
 		for seed := range uint64(40) {
 			r := rand.New(rand.NewPCG(seed, 0))
@@ -191,7 +196,9 @@ func TestMergesAndUndosEqualPlainAdds(t *testing.T) {
 				g.check(err)
 			}
 			g.state = merged
-			for removals := r.IntN(len(values) + 1); g.overload.Undoable && removals > 0; removals-- {
+			name := strings.Fields(call)[0]
+			undoes := g.overload.Undoable && !slices.Contains(needExact, name)
+			for removals := r.IntN(len(values) + 1); undoes && removals > 0; removals-- {
 				value := values[r.IntN(len(values))]
 				g.check(g.take("~" + value))
 				slices.Reverse(values)
