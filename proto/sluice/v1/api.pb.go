@@ -21,6 +21,64 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Effect is what a statement does to the stream, table or query that it defines.
+type Effect int32
+
+const (
+	// It defines none, or the answer is that of a retry.
+	Effect_EFFECT_UNSPECIFIED Effect = 0
+	Effect_EFFECT_CREATE      Effect = 1
+	Effect_EFFECT_UNCHANGED   Effect = 2
+	Effect_EFFECT_IN_PLACE    Effect = 3
+	// The catalog has the new definition only from the switch on: see QueryDescription.rebuild.
+	Effect_EFFECT_REBUILD Effect = 4
+)
+
+// Enum value maps for Effect.
+var (
+	Effect_name = map[int32]string{
+		0: "EFFECT_UNSPECIFIED",
+		1: "EFFECT_CREATE",
+		2: "EFFECT_UNCHANGED",
+		3: "EFFECT_IN_PLACE",
+		4: "EFFECT_REBUILD",
+	}
+	Effect_value = map[string]int32{
+		"EFFECT_UNSPECIFIED": 0,
+		"EFFECT_CREATE":      1,
+		"EFFECT_UNCHANGED":   2,
+		"EFFECT_IN_PLACE":    3,
+		"EFFECT_REBUILD":     4,
+	}
+)
+
+func (x Effect) Enum() *Effect {
+	p := new(Effect)
+	*p = x
+	return p
+}
+
+func (x Effect) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Effect) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_api_proto_enumTypes[0].Descriptor()
+}
+
+func (Effect) Type() protoreflect.EnumType {
+	return &file_sluice_v1_api_proto_enumTypes[0]
+}
+
+func (x Effect) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Effect.Descriptor instead.
+func (Effect) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{0}
+}
+
 // Session is what SET and DEFINE change. The server keeps none: send it with each call.
 type Session struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -300,6 +358,7 @@ type StatementResult struct {
 	Warnings []string `protobuf:"bytes,4,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What SHOW, DESCRIBE and EXPLAIN found.
 	Tables []*ResultTable `protobuf:"bytes,5,rep,name=tables,proto3" json:"tables,omitempty"`
+	Effect Effect         `protobuf:"varint,100,opt,name=effect,proto3,enum=sluice.v1.Effect" json:"effect,omitempty"`
 	// The same outcome for programs. Unset for SET, UNSET, DEFINE, UNDEFINE and INSERT ... VALUES,
 	// and for a statement that found nothing to do.
 	//
@@ -384,6 +443,13 @@ func (x *StatementResult) GetTables() []*ResultTable {
 		return x.Tables
 	}
 	return nil
+}
+
+func (x *StatementResult) GetEffect() Effect {
+	if x != nil {
+		return x.Effect
+	}
+	return Effect_EFFECT_UNSPECIFIED
 }
 
 func (x *StatementResult) GetDetail() isStatementResult_Detail {
@@ -1255,13 +1321,14 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\rjoined_tables\x18\x05 \x03(\tR\fjoinedTables\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
-	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xa5\x06\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xd0\x06\n" +
 	"\x0fStatementResult\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\tR\tstatement\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\bquery_id\x18\x03 \x01(\tR\aqueryId\x12\x1a\n" +
 	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12.\n" +
-	"\x06tables\x18\x05 \x03(\v2\x16.sluice.v1.ResultTableR\x06tables\x125\n" +
+	"\x06tables\x18\x05 \x03(\v2\x16.sluice.v1.ResultTableR\x06tables\x12)\n" +
+	"\x06effect\x18d \x01(\x0e2\x11.sluice.v1.EffectR\x06effect\x125\n" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x19.sluice.v1.CommandOutcomeH\x00R\acommand\x121\n" +
 	"\asources\x18\v \x01(\v2\x15.sluice.v1.SourceListH\x00R\asources\x120\n" +
@@ -1325,7 +1392,13 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\frows_written\x18\x01 \x01(\x03R\vrowsWritten\"6\n" +
 	"\bRowError\x12\x10\n" +
 	"\x03row\x18\x01 \x01(\x03R\x03row\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage2\x95\x02\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage*r\n" +
+	"\x06Effect\x12\x16\n" +
+	"\x12EFFECT_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rEFFECT_CREATE\x10\x01\x12\x14\n" +
+	"\x10EFFECT_UNCHANGED\x10\x02\x12\x13\n" +
+	"\x0fEFFECT_IN_PLACE\x10\x03\x12\x12\n" +
+	"\x0eEFFECT_REBUILD\x10\x042\x95\x02\n" +
 	"\rSluiceService\x12@\n" +
 	"\aExecute\x12\x19.sluice.v1.ExecuteRequest\x1a\x1a.sluice.v1.ExecuteResponse\x12<\n" +
 	"\x05Query\x12\x17.sluice.v1.QueryRequest\x1a\x18.sluice.v1.QueryResponse0\x01\x12A\n" +
@@ -1344,87 +1417,90 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_api_proto_rawDescData
 }
 
+var file_sluice_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
 var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_sluice_v1_api_proto_goTypes = []any{
-	(*Session)(nil),               // 0: sluice.v1.Session
-	(*SqlError)(nil),              // 1: sluice.v1.SqlError
-	(*ExecuteRequest)(nil),        // 2: sluice.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),       // 3: sluice.v1.ExecuteResponse
-	(*StatementResult)(nil),       // 4: sluice.v1.StatementResult
-	(*ResultTable)(nil),           // 5: sluice.v1.ResultTable
-	(*QueryRequest)(nil),          // 6: sluice.v1.QueryRequest
-	(*QueryResponse)(nil),         // 7: sluice.v1.QueryResponse
-	(*LookupRequest)(nil),         // 8: sluice.v1.LookupRequest
-	(*LookupResponse)(nil),        // 9: sluice.v1.LookupResponse
-	(*QueryHeader)(nil),           // 10: sluice.v1.QueryHeader
-	(*InsertRequest)(nil),         // 11: sluice.v1.InsertRequest
-	(*InsertResponse)(nil),        // 12: sluice.v1.InsertResponse
-	(*RowError)(nil),              // 13: sluice.v1.RowError
-	nil,                           // 14: sluice.v1.Session.PropertiesEntry
-	nil,                           // 15: sluice.v1.Session.VariablesEntry
-	(*LookupRequest_Call)(nil),    // 16: sluice.v1.LookupRequest.Call
-	(*LookupResponse_Answer)(nil), // 17: sluice.v1.LookupResponse.Answer
-	(*Value)(nil),                 // 18: sluice.v1.Value
-	(*CommandOutcome)(nil),        // 19: sluice.v1.CommandOutcome
-	(*SourceList)(nil),            // 20: sluice.v1.SourceList
-	(*QueryList)(nil),             // 21: sluice.v1.QueryList
-	(*TopicList)(nil),             // 22: sluice.v1.TopicList
-	(*PropertyList)(nil),          // 23: sluice.v1.PropertyList
-	(*VariableList)(nil),          // 24: sluice.v1.VariableList
-	(*TypeList)(nil),              // 25: sluice.v1.TypeList
-	(*FunctionList)(nil),          // 26: sluice.v1.FunctionList
-	(*AssertOutcome)(nil),         // 27: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),         // 28: sluice.v1.ConnectorList
-	(*ConnectorPluginList)(nil),   // 29: sluice.v1.ConnectorPluginList
-	(*Field)(nil),                 // 30: sluice.v1.Field
-	(*Row)(nil),                   // 31: sluice.v1.Row
-	(*SkippedRecords)(nil),        // 32: sluice.v1.SkippedRecords
+	(Effect)(0),                   // 0: sluice.v1.Effect
+	(*Session)(nil),               // 1: sluice.v1.Session
+	(*SqlError)(nil),              // 2: sluice.v1.SqlError
+	(*ExecuteRequest)(nil),        // 3: sluice.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 4: sluice.v1.ExecuteResponse
+	(*StatementResult)(nil),       // 5: sluice.v1.StatementResult
+	(*ResultTable)(nil),           // 6: sluice.v1.ResultTable
+	(*QueryRequest)(nil),          // 7: sluice.v1.QueryRequest
+	(*QueryResponse)(nil),         // 8: sluice.v1.QueryResponse
+	(*LookupRequest)(nil),         // 9: sluice.v1.LookupRequest
+	(*LookupResponse)(nil),        // 10: sluice.v1.LookupResponse
+	(*QueryHeader)(nil),           // 11: sluice.v1.QueryHeader
+	(*InsertRequest)(nil),         // 12: sluice.v1.InsertRequest
+	(*InsertResponse)(nil),        // 13: sluice.v1.InsertResponse
+	(*RowError)(nil),              // 14: sluice.v1.RowError
+	nil,                           // 15: sluice.v1.Session.PropertiesEntry
+	nil,                           // 16: sluice.v1.Session.VariablesEntry
+	(*LookupRequest_Call)(nil),    // 17: sluice.v1.LookupRequest.Call
+	(*LookupResponse_Answer)(nil), // 18: sluice.v1.LookupResponse.Answer
+	(*Value)(nil),                 // 19: sluice.v1.Value
+	(*CommandOutcome)(nil),        // 20: sluice.v1.CommandOutcome
+	(*SourceList)(nil),            // 21: sluice.v1.SourceList
+	(*QueryList)(nil),             // 22: sluice.v1.QueryList
+	(*TopicList)(nil),             // 23: sluice.v1.TopicList
+	(*PropertyList)(nil),          // 24: sluice.v1.PropertyList
+	(*VariableList)(nil),          // 25: sluice.v1.VariableList
+	(*TypeList)(nil),              // 26: sluice.v1.TypeList
+	(*FunctionList)(nil),          // 27: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),         // 28: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),         // 29: sluice.v1.ConnectorList
+	(*ConnectorPluginList)(nil),   // 30: sluice.v1.ConnectorPluginList
+	(*Field)(nil),                 // 31: sluice.v1.Field
+	(*Row)(nil),                   // 32: sluice.v1.Row
+	(*SkippedRecords)(nil),        // 33: sluice.v1.SkippedRecords
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
-	14, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
-	15, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
-	0,  // 2: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
-	18, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
-	4,  // 4: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
-	0,  // 5: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
-	5,  // 6: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
-	19, // 7: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
-	20, // 8: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
-	21, // 9: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
-	22, // 10: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
-	23, // 11: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
-	24, // 12: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
-	25, // 13: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
-	26, // 14: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
-	27, // 15: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
-	28, // 16: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
-	29, // 17: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
-	30, // 18: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	31, // 19: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	0,  // 20: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	18, // 21: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	10, // 22: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	31, // 23: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	32, // 24: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	16, // 25: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
-	17, // 26: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
-	30, // 27: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	31, // 28: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	6,  // 29: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
-	7,  // 30: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
-	2,  // 31: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	6,  // 32: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	8,  // 33: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
-	11, // 34: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	3,  // 35: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	7,  // 36: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	9,  // 37: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	12, // 38: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	35, // [35:39] is the sub-list for method output_type
-	31, // [31:35] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	15, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
+	16, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
+	1,  // 2: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
+	19, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
+	5,  // 4: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
+	1,  // 5: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
+	6,  // 6: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
+	0,  // 7: sluice.v1.StatementResult.effect:type_name -> sluice.v1.Effect
+	20, // 8: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
+	21, // 9: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
+	22, // 10: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
+	23, // 11: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
+	24, // 12: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
+	25, // 13: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
+	26, // 14: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
+	27, // 15: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
+	28, // 16: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
+	29, // 17: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
+	30, // 18: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
+	31, // 19: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	32, // 20: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	1,  // 21: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	19, // 22: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	11, // 23: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	32, // 24: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	33, // 25: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	17, // 26: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	18, // 27: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	31, // 28: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	32, // 29: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	7,  // 30: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	8,  // 31: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	3,  // 32: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	7,  // 33: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	9,  // 34: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	12, // 35: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	4,  // 36: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	8,  // 37: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	10, // 38: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	13, // 39: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	36, // [36:40] is the sub-list for method output_type
+	32, // [32:36] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1453,13 +1529,14 @@ func file_sluice_v1_api_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
-			NumEnums:      0,
+			NumEnums:      1,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_sluice_v1_api_proto_goTypes,
 		DependencyIndexes: file_sluice_v1_api_proto_depIdxs,
+		EnumInfos:         file_sluice_v1_api_proto_enumTypes,
 		MessageInfos:      file_sluice_v1_api_proto_msgTypes,
 	}.Build()
 	File_sluice_v1_api_proto = out.File

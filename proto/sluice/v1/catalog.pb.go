@@ -74,6 +74,122 @@ func (Column_Role) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{2, 0}
 }
 
+type Rebuild_Phase int32
+
+const (
+	// The next version has no tasks until it is known where its streams start.
+	Rebuild_PHASE_UNSPECIFIED Rebuild_Phase = 0
+	// It catches up, from mark to mark.
+	Rebuild_PHASE_BUILDING Rebuild_Phase = 1
+	// A stream's running version stands still, and reports how far it has read.
+	Rebuild_PHASE_HOLDING Rebuild_Phase = 2
+	// It processes all the input before the cut.
+	Rebuild_PHASE_DRAINING Rebuild_Phase = 3
+	// A table's running version gives up its tasks.
+	Rebuild_PHASE_STOPPING Rebuild_Phase = 4
+	// The running version has no tasks, and the next one goes to its last mark.
+	Rebuild_PHASE_FINISHING Rebuild_Phase = 5
+)
+
+// Enum value maps for Rebuild_Phase.
+var (
+	Rebuild_Phase_name = map[int32]string{
+		0: "PHASE_UNSPECIFIED",
+		1: "PHASE_BUILDING",
+		2: "PHASE_HOLDING",
+		3: "PHASE_DRAINING",
+		4: "PHASE_STOPPING",
+		5: "PHASE_FINISHING",
+	}
+	Rebuild_Phase_value = map[string]int32{
+		"PHASE_UNSPECIFIED": 0,
+		"PHASE_BUILDING":    1,
+		"PHASE_HOLDING":     2,
+		"PHASE_DRAINING":    3,
+		"PHASE_STOPPING":    4,
+		"PHASE_FINISHING":   5,
+	}
+)
+
+func (x Rebuild_Phase) Enum() *Rebuild_Phase {
+	p := new(Rebuild_Phase)
+	*p = x
+	return p
+}
+
+func (x Rebuild_Phase) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Rebuild_Phase) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_catalog_proto_enumTypes[1].Descriptor()
+}
+
+func (Rebuild_Phase) Type() protoreflect.EnumType {
+	return &file_sluice_v1_catalog_proto_enumTypes[1]
+}
+
+func (x Rebuild_Phase) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Rebuild_Phase.Descriptor instead.
+func (Rebuild_Phase) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5, 0}
+}
+
+type Mark_Kind int32
+
+const (
+	// Tasks go on after they have passed it, as far as the limits allow.
+	Mark_KIND_UNSPECIFIED Mark_Kind = 0
+	// Every task passes it wherever it is, and stands still.
+	Mark_KIND_HOLD Mark_Kind = 1
+	// A task that a limit stops takes no more input of any kind.
+	Mark_KIND_FINAL Mark_Kind = 2
+)
+
+// Enum value maps for Mark_Kind.
+var (
+	Mark_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_HOLD",
+		2: "KIND_FINAL",
+	}
+	Mark_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_HOLD":        1,
+		"KIND_FINAL":       2,
+	}
+)
+
+func (x Mark_Kind) Enum() *Mark_Kind {
+	p := new(Mark_Kind)
+	*p = x
+	return p
+}
+
+func (x Mark_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Mark_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_catalog_proto_enumTypes[2].Descriptor()
+}
+
+func (Mark_Kind) Type() protoreflect.EnumType {
+	return &file_sluice_v1_catalog_proto_enumTypes[2]
+}
+
+func (x Mark_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Mark_Kind.Descriptor instead.
+func (Mark_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6, 0}
+}
+
 // Catalog is everything that SQL statements have defined.
 type Catalog struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -87,7 +203,9 @@ type Catalog struct {
 	// Rises with every change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The statements of the queries file that have run, in order. Only the last may be pending.
-	Script        []*ScriptStep `protobuf:"bytes,7,rep,name=script,proto3" json:"script,omitempty"`
+	Script []*ScriptStep `protobuf:"bytes,7,rep,name=script,proto3" json:"script,omitempty"`
+	// The topics whose rows were all written by a table's query that has ended, each with its Query.sink_topic_id.
+	WrittenTopics map[string][]byte `protobuf:"bytes,100,rep,name=written_topics,json=writtenTopics,proto3" json:"written_topics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +285,13 @@ func (x *Catalog) GetRevision() uint64 {
 func (x *Catalog) GetScript() []*ScriptStep {
 	if x != nil {
 		return x.Script
+	}
+	return nil
+}
+
+func (x *Catalog) GetWrittenTopics() map[string][]byte {
+	if x != nil {
+		return x.WrittenTopics
 	}
 	return nil
 }
@@ -483,7 +608,18 @@ type Query struct {
 	// Where each Scan starts, fixed before the statement is acknowledged.
 	Start []*StartPosition `protobuf:"bytes,10,rep,name=start,proto3" json:"start,omitempty"`
 	// Worked out from the catalog for the workers, and never stored.
-	Chain         *Chain `protobuf:"bytes,20,opt,name=chain,proto3" json:"chain,omitempty"`
+	Chain *Chain `protobuf:"bytes,20,opt,name=chain,proto3" json:"chain,omitempty"`
+	// Set while another version is being built to take its place.
+	Rebuild *Rebuild `protobuf:"bytes,100,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
+	// It is that other version, and writes neither its sink nor dead letters.
+	Muted bool  `protobuf:"varint,101,opt,name=muted,proto3" json:"muted,omitempty"`
+	Mark  *Mark `protobuf:"bytes,102,opt,name=mark,proto3" json:"mark,omitempty"`
+	// Set if it follows another writer of its sink.
+	Takeover *Takeover `protobuf:"bytes,103,opt,name=takeover,proto3" json:"takeover,omitempty"`
+	// Kafka's id of the topic that a table's query writes. Empty if 0.1.0 started it.
+	SinkTopicId []byte `protobuf:"bytes,104,opt,name=sink_topic_id,json=sinkTopicId,proto3" json:"sink_topic_id,omitempty"`
+	// The rows of that topic which it does not produce are to stay.
+	KeepsRows     bool `protobuf:"varint,105,opt,name=keeps_rows,json=keepsRows,proto3" json:"keeps_rows,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -595,6 +731,256 @@ func (x *Query) GetChain() *Chain {
 	return nil
 }
 
+func (x *Query) GetRebuild() *Rebuild {
+	if x != nil {
+		return x.Rebuild
+	}
+	return nil
+}
+
+func (x *Query) GetMuted() bool {
+	if x != nil {
+		return x.Muted
+	}
+	return false
+}
+
+func (x *Query) GetMark() *Mark {
+	if x != nil {
+		return x.Mark
+	}
+	return nil
+}
+
+func (x *Query) GetTakeover() *Takeover {
+	if x != nil {
+		return x.Takeover
+	}
+	return nil
+}
+
+func (x *Query) GetSinkTopicId() []byte {
+	if x != nil {
+		return x.SinkTopicId
+	}
+	return nil
+}
+
+func (x *Query) GetKeepsRows() bool {
+	if x != nil {
+		return x.KeepsRows
+	}
+	return false
+}
+
+// Rebuild is a query's next version, and how far the switch to it has got. Package coordinator/rebuild has the protocol.
+type Rebuild struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// It has the query's id, and a uid of its own.
+	Next *Query `protobuf:"bytes,1,opt,name=next,proto3" json:"next,omitempty"`
+	// The stream or table as it is defined from the switch on. Unset if that stays as it is.
+	Source *Source       `protobuf:"bytes,2,opt,name=source,proto3" json:"source,omitempty"`
+	Phase  Rebuild_Phase `protobuf:"varint,3,opt,name=phase,proto3,enum=sluice.v1.Rebuild_Phase" json:"phase,omitempty"`
+	// What the running version is given in place of its own mark.
+	Cut *Mark `protobuf:"bytes,4,opt,name=cut,proto3" json:"cut,omitempty"`
+	// The running version is paused or failing, so the cut is where it stands.
+	Stuck bool `protobuf:"varint,5,opt,name=stuck,proto3" json:"stuck,omitempty"`
+	// A REBUILD statement asked for it, and not a change of the definition.
+	Requested     bool `protobuf:"varint,6,opt,name=requested,proto3" json:"requested,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rebuild) Reset() {
+	*x = Rebuild{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rebuild) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rebuild) ProtoMessage() {}
+
+func (x *Rebuild) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
+func (*Rebuild) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Rebuild) GetNext() *Query {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *Rebuild) GetSource() *Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *Rebuild) GetPhase() Rebuild_Phase {
+	if x != nil {
+		return x.Phase
+	}
+	return Rebuild_PHASE_UNSPECIFIED
+}
+
+func (x *Rebuild) GetCut() *Mark {
+	if x != nil {
+		return x.Cut
+	}
+	return nil
+}
+
+func (x *Rebuild) GetStuck() bool {
+	if x != nil {
+		return x.Stuck
+	}
+	return false
+}
+
+func (x *Rebuild) GetRequested() bool {
+	if x != nil {
+		return x.Requested
+	}
+	return false
+}
+
+// Mark is a place in all of a query's input. A task passes it once it has committed all that follows from the
+// records before it, and then says so to the readers of its shuffles and to the leader.
+type Mark struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Random, and never zero.
+	Id            uint64       `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Kind          Mark_Kind    `protobuf:"varint,2,opt,name=kind,proto3,enum=sluice.v1.Mark_Kind" json:"kind,omitempty"`
+	Scans         []*Mark_Scan `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mark) Reset() {
+	*x = Mark{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mark) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mark) ProtoMessage() {}
+
+func (x *Mark) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mark.ProtoReflect.Descriptor instead.
+func (*Mark) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *Mark) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Mark) GetKind() Mark_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Mark_KIND_UNSPECIFIED
+}
+
+func (x *Mark) GetScans() []*Mark_Scan {
+	if x != nil {
+		return x.Scans
+	}
+	return nil
+}
+
+// Takeover is what a query needs to carry on from another writer of its sink: see worker/task/takeover.go.
+type Takeover struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The columns of the Sink's input whose hash gives the task of a table's row. None if there is one task.
+	HashedKeys []int32 `protobuf:"varint,1,rep,packed,name=hashed_keys,json=hashedKeys,proto3" json:"hashed_keys,omitempty"`
+	// As in ShuffleWrite.
+	KafkaHash     bool `protobuf:"varint,2,opt,name=kafka_hash,json=kafkaHash,proto3" json:"kafka_hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Takeover) Reset() {
+	*x = Takeover{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Takeover) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Takeover) ProtoMessage() {}
+
+func (x *Takeover) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Takeover.ProtoReflect.Descriptor instead.
+func (*Takeover) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Takeover) GetHashedKeys() []int32 {
+	if x != nil {
+		return x.HashedKeys
+	}
+	return nil
+}
+
+func (x *Takeover) GetKafkaHash() bool {
+	if x != nil {
+		return x.KafkaHash
+	}
+	return false
+}
+
 // StartPosition is where one Scan starts to read.
 type StartPosition struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -611,7 +997,7 @@ type StartPosition struct {
 
 func (x *StartPosition) Reset() {
 	*x = StartPosition{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -623,7 +1009,7 @@ func (x *StartPosition) String() string {
 func (*StartPosition) ProtoMessage() {}
 
 func (x *StartPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -636,7 +1022,7 @@ func (x *StartPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPosition.ProtoReflect.Descriptor instead.
 func (*StartPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StartPosition) GetNode() uint32 {
@@ -684,7 +1070,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -696,7 +1082,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -709,7 +1095,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Chain) GetProgressTopic() string {
@@ -757,7 +1143,7 @@ type ChainInput struct {
 
 func (x *ChainInput) Reset() {
 	*x = ChainInput{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -769,7 +1155,7 @@ func (x *ChainInput) String() string {
 func (*ChainInput) ProtoMessage() {}
 
 func (x *ChainInput) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -782,7 +1168,7 @@ func (x *ChainInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainInput.ProtoReflect.Descriptor instead.
 func (*ChainInput) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ChainInput) GetNode() uint32 {
@@ -833,7 +1219,7 @@ type ChainWriter struct {
 
 func (x *ChainWriter) Reset() {
 	*x = ChainWriter{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -845,7 +1231,7 @@ func (x *ChainWriter) String() string {
 func (*ChainWriter) ProtoMessage() {}
 
 func (x *ChainWriter) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -858,7 +1244,7 @@ func (x *ChainWriter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainWriter.ProtoReflect.Descriptor instead.
 func (*ChainWriter) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChainWriter) GetId() string {
@@ -903,7 +1289,7 @@ type CatalogChange struct {
 
 func (x *CatalogChange) Reset() {
 	*x = CatalogChange{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -915,7 +1301,7 @@ func (x *CatalogChange) String() string {
 func (*CatalogChange) ProtoMessage() {}
 
 func (x *CatalogChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -928,7 +1314,7 @@ func (x *CatalogChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChange.ProtoReflect.Descriptor instead.
 func (*CatalogChange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *CatalogChange) GetBaseRevision() uint64 {
@@ -1016,7 +1402,7 @@ type ScriptStep_Record struct {
 
 func (x *ScriptStep_Record) Reset() {
 	*x = ScriptStep_Record{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1028,7 +1414,7 @@ func (x *ScriptStep_Record) String() string {
 func (*ScriptStep_Record) ProtoMessage() {}
 
 func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1072,11 +1458,74 @@ func (x *ScriptStep_Record) GetDigest() []byte {
 	return nil
 }
 
+// Scan is the place of one Scan.
+type Mark_Scan struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Node  uint32                 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	// By partition. One that is missing counts as zero.
+	Offsets []int64 `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	// No record is read from these offsets on.
+	Limit         bool `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mark_Scan) Reset() {
+	*x = Mark_Scan{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mark_Scan) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mark_Scan) ProtoMessage() {}
+
+func (x *Mark_Scan) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mark_Scan.ProtoReflect.Descriptor instead.
+func (*Mark_Scan) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6, 0}
+}
+
+func (x *Mark_Scan) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *Mark_Scan) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *Mark_Scan) GetLimit() bool {
+	if x != nil {
+		return x.Limit
+	}
+	return false
+}
+
 var File_sluice_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\x96\x05\n" +
+	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xa6\x06\n" +
 	"\aCatalog\x129\n" +
 	"\asources\x18\x01 \x03(\v2\x1f.sluice.v1.Catalog.SourcesEntryR\asources\x129\n" +
 	"\aqueries\x18\x02 \x03(\v2\x1f.sluice.v1.Catalog.QueriesEntryR\aqueries\x123\n" +
@@ -1086,7 +1535,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"properties\x12*\n" +
 	"\x11next_query_number\x18\x05 \x01(\x04R\x0fnextQueryNumber\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12-\n" +
-	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x1aM\n" +
+	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x12L\n" +
+	"\x0ewritten_topics\x18d \x03(\v2%.sluice.v1.Catalog.WrittenTopicsEntryR\rwrittenTopics\x1aM\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.sluice.v1.SourceR\x05value:\x028\x01\x1aL\n" +
@@ -1099,7 +1549,10 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xca\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
+	"\x12WrittenTopicsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xca\x01\n" +
 	"\n" +
 	"ScriptStep\x12\x16\n" +
 	"\x06digest\x18\x01 \x01(\fR\x06digest\x126\n" +
@@ -1136,7 +1589,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\tbroadcast\x18\f \x01(\bR\tbroadcast\x12\"\n" +
 	"\rtime_ahead_ms\x18\x14 \x01(\x03R\vtimeAheadMs\x12\x1d\n" +
 	"\n" +
-	"history_ms\x18\r \x01(\x03R\thistoryMs\"\xab\x03\n" +
+	"history_ms\x18\r \x01(\x03R\thistoryMs\"\x88\x05\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +
@@ -1153,10 +1606,49 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"generation\x12.\n" +
 	"\x05start\x18\n" +
 	" \x03(\v2\x18.sluice.v1.StartPositionR\x05start\x12&\n" +
-	"\x05chain\x18\x14 \x01(\v2\x10.sluice.v1.ChainR\x05chain\x1a=\n" +
+	"\x05chain\x18\x14 \x01(\v2\x10.sluice.v1.ChainR\x05chain\x12,\n" +
+	"\arebuild\x18d \x01(\v2\x12.sluice.v1.RebuildR\arebuild\x12\x14\n" +
+	"\x05muted\x18e \x01(\bR\x05muted\x12#\n" +
+	"\x04mark\x18f \x01(\v2\x0f.sluice.v1.MarkR\x04mark\x12/\n" +
+	"\btakeover\x18g \x01(\v2\x13.sluice.v1.TakeoverR\btakeover\x12\"\n" +
+	"\rsink_topic_id\x18h \x01(\fR\vsinkTopicId\x12\x1d\n" +
+	"\n" +
+	"keeps_rows\x18i \x01(\bR\tkeepsRows\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe6\x02\n" +
+	"\aRebuild\x12$\n" +
+	"\x04next\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x04next\x12)\n" +
+	"\x06source\x18\x02 \x01(\v2\x11.sluice.v1.SourceR\x06source\x12.\n" +
+	"\x05phase\x18\x03 \x01(\x0e2\x18.sluice.v1.Rebuild.PhaseR\x05phase\x12!\n" +
+	"\x03cut\x18\x04 \x01(\v2\x0f.sluice.v1.MarkR\x03cut\x12\x14\n" +
+	"\x05stuck\x18\x05 \x01(\bR\x05stuck\x12\x1c\n" +
+	"\trequested\x18\x06 \x01(\bR\trequested\"\x82\x01\n" +
+	"\x05Phase\x12\x15\n" +
+	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0ePHASE_BUILDING\x10\x01\x12\x11\n" +
+	"\rPHASE_HOLDING\x10\x02\x12\x12\n" +
+	"\x0ePHASE_DRAINING\x10\x03\x12\x12\n" +
+	"\x0ePHASE_STOPPING\x10\x04\x12\x13\n" +
+	"\x0fPHASE_FINISHING\x10\x05\"\xf5\x01\n" +
+	"\x04Mark\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12(\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x14.sluice.v1.Mark.KindR\x04kind\x12*\n" +
+	"\x05scans\x18\x03 \x03(\v2\x14.sluice.v1.Mark.ScanR\x05scans\x1aJ\n" +
+	"\x04Scan\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\rR\x04node\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12\x14\n" +
+	"\x05limit\x18\x03 \x01(\bR\x05limit\";\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
+	"\tKIND_HOLD\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_FINAL\x10\x02\"J\n" +
+	"\bTakeover\x12\x1f\n" +
+	"\vhashed_keys\x18\x01 \x03(\x05R\n" +
+	"hashedKeys\x12\x1d\n" +
+	"\n" +
+	"kafka_hash\x18\x02 \x01(\bR\tkafkaHash\"\x81\x01\n" +
 	"\rStartPosition\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x18\n" +
@@ -1217,65 +1709,82 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_catalog_proto_rawDescData
 }
 
-var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
 var file_sluice_v1_catalog_proto_goTypes = []any{
 	(Column_Role)(0),          // 0: sluice.v1.Column.Role
-	(*Catalog)(nil),           // 1: sluice.v1.Catalog
-	(*ScriptStep)(nil),        // 2: sluice.v1.ScriptStep
-	(*Column)(nil),            // 3: sluice.v1.Column
-	(*Source)(nil),            // 4: sluice.v1.Source
-	(*Query)(nil),             // 5: sluice.v1.Query
-	(*StartPosition)(nil),     // 6: sluice.v1.StartPosition
-	(*Chain)(nil),             // 7: sluice.v1.Chain
-	(*ChainInput)(nil),        // 8: sluice.v1.ChainInput
-	(*ChainWriter)(nil),       // 9: sluice.v1.ChainWriter
-	(*CatalogChange)(nil),     // 10: sluice.v1.CatalogChange
-	nil,                       // 11: sluice.v1.Catalog.SourcesEntry
-	nil,                       // 12: sluice.v1.Catalog.QueriesEntry
-	nil,                       // 13: sluice.v1.Catalog.TypesEntry
-	nil,                       // 14: sluice.v1.Catalog.PropertiesEntry
-	(*ScriptStep_Record)(nil), // 15: sluice.v1.ScriptStep.Record
-	nil,                       // 16: sluice.v1.Query.PropertiesEntry
-	nil,                       // 17: sluice.v1.ChainInput.UpstreamEntry
-	nil,                       // 18: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                       // 19: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),              // 20: sluice.v1.Type
-	(*Topic)(nil),             // 21: sluice.v1.Topic
-	(*Plan)(nil),              // 22: sluice.v1.Plan
+	(Rebuild_Phase)(0),        // 1: sluice.v1.Rebuild.Phase
+	(Mark_Kind)(0),            // 2: sluice.v1.Mark.Kind
+	(*Catalog)(nil),           // 3: sluice.v1.Catalog
+	(*ScriptStep)(nil),        // 4: sluice.v1.ScriptStep
+	(*Column)(nil),            // 5: sluice.v1.Column
+	(*Source)(nil),            // 6: sluice.v1.Source
+	(*Query)(nil),             // 7: sluice.v1.Query
+	(*Rebuild)(nil),           // 8: sluice.v1.Rebuild
+	(*Mark)(nil),              // 9: sluice.v1.Mark
+	(*Takeover)(nil),          // 10: sluice.v1.Takeover
+	(*StartPosition)(nil),     // 11: sluice.v1.StartPosition
+	(*Chain)(nil),             // 12: sluice.v1.Chain
+	(*ChainInput)(nil),        // 13: sluice.v1.ChainInput
+	(*ChainWriter)(nil),       // 14: sluice.v1.ChainWriter
+	(*CatalogChange)(nil),     // 15: sluice.v1.CatalogChange
+	nil,                       // 16: sluice.v1.Catalog.SourcesEntry
+	nil,                       // 17: sluice.v1.Catalog.QueriesEntry
+	nil,                       // 18: sluice.v1.Catalog.TypesEntry
+	nil,                       // 19: sluice.v1.Catalog.PropertiesEntry
+	nil,                       // 20: sluice.v1.Catalog.WrittenTopicsEntry
+	(*ScriptStep_Record)(nil), // 21: sluice.v1.ScriptStep.Record
+	nil,                       // 22: sluice.v1.Query.PropertiesEntry
+	(*Mark_Scan)(nil),         // 23: sluice.v1.Mark.Scan
+	nil,                       // 24: sluice.v1.ChainInput.UpstreamEntry
+	nil,                       // 25: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 26: sluice.v1.CatalogChange.PutPropertiesEntry
+	(*Type)(nil),              // 27: sluice.v1.Type
+	(*Topic)(nil),             // 28: sluice.v1.Topic
+	(*Plan)(nil),              // 29: sluice.v1.Plan
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
-	11, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
-	12, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
-	13, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
-	14, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
-	2,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
-	15, // 5: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
-	20, // 6: sluice.v1.Column.type:type_name -> sluice.v1.Type
-	0,  // 7: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
-	3,  // 8: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	21, // 9: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	22, // 10: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	16, // 11: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
-	6,  // 12: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	7,  // 13: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
-	8,  // 14: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
-	9,  // 15: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
-	17, // 16: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
-	4,  // 17: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	5,  // 18: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	18, // 19: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	19, // 20: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	2,  // 21: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
-	4,  // 22: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	5,  // 23: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	20, // 24: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	20, // 25: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	16, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
+	17, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
+	18, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
+	19, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
+	4,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
+	20, // 5: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
+	21, // 6: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	27, // 7: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	0,  // 8: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
+	5,  // 9: sluice.v1.Source.columns:type_name -> sluice.v1.Column
+	28, // 10: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	29, // 11: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	22, // 12: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	11, // 13: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
+	12, // 14: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
+	8,  // 15: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
+	9,  // 16: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
+	10, // 17: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
+	7,  // 18: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
+	6,  // 19: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
+	1,  // 20: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
+	9,  // 21: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
+	2,  // 22: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
+	23, // 23: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
+	13, // 24: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
+	14, // 25: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
+	24, // 26: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
+	6,  // 27: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	7,  // 28: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	25, // 29: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	26, // 30: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	4,  // 31: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	6,  // 32: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	7,  // 33: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	27, // 34: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	27, // 35: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -1290,8 +1799,8 @@ func file_sluice_v1_catalog_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   19,
+			NumEnums:      3,
+			NumMessages:   24,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

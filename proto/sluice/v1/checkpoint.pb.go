@@ -34,7 +34,13 @@ type Checkpoint struct {
 	Drops       map[string]int64 `protobuf:"bytes,10,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	ValueErrors map[string]int64 `protobuf:"bytes,11,rep,name=value_errors,json=valueErrors,proto3" json:"value_errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The task has told the readers of its shuffles, at some time, that it was idle.
-	WasIdle       bool `protobuf:"varint,12,opt,name=was_idle,json=wasIdle,proto3" json:"was_idle,omitempty"`
+	WasIdle bool `protobuf:"varint,12,opt,name=was_idle,json=wasIdle,proto3" json:"was_idle,omitempty"`
+	// The id of the last Mark that the task has passed.
+	Mark uint64 `protobuf:"fixed64,100,opt,name=mark,proto3" json:"mark,omitempty"`
+	// It stopped at a limit of that mark, or a task upstream did.
+	AtLimit bool `protobuf:"varint,101,opt,name=at_limit,json=atLimit,proto3" json:"at_limit,omitempty"`
+	// It has run as its sink's writer under a Takeover.
+	TookOver      bool `protobuf:"varint,102,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -107,6 +113,27 @@ func (x *Checkpoint) GetValueErrors() map[string]int64 {
 func (x *Checkpoint) GetWasIdle() bool {
 	if x != nil {
 		return x.WasIdle
+	}
+	return false
+}
+
+func (x *Checkpoint) GetMark() uint64 {
+	if x != nil {
+		return x.Mark
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetAtLimit() bool {
+	if x != nil {
+		return x.AtLimit
+	}
+	return false
+}
+
+func (x *Checkpoint) GetTookOver() bool {
+	if x != nil {
+		return x.TookOver
 	}
 	return false
 }
@@ -284,7 +311,10 @@ type ShuffleProgress struct {
 	// that finds one of them longer knows that more is coming.
 	Sources []*SourceOffset `protobuf:"bytes,3,rep,name=sources,proto3" json:"sources,omitempty"`
 	// Set if it, or a task upstream, can hold rows back. None that is still held is earlier than this.
-	HeldTime      *int64 `protobuf:"varint,4,opt,name=held_time,json=heldTime,proto3,oneof" json:"held_time,omitempty"`
+	HeldTime *int64 `protobuf:"varint,4,opt,name=held_time,json=heldTime,proto3,oneof" json:"held_time,omitempty"`
+	// As in Checkpoint.
+	Mark          uint64 `protobuf:"fixed64,100,opt,name=mark,proto3" json:"mark,omitempty"`
+	AtLimit       bool   `protobuf:"varint,101,opt,name=at_limit,json=atLimit,proto3" json:"at_limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +375,20 @@ func (x *ShuffleProgress) GetHeldTime() int64 {
 		return *x.HeldTime
 	}
 	return 0
+}
+
+func (x *ShuffleProgress) GetMark() uint64 {
+	if x != nil {
+		return x.Mark
+	}
+	return 0
+}
+
+func (x *ShuffleProgress) GetAtLimit() bool {
+	if x != nil {
+		return x.AtLimit
+	}
+	return false
 }
 
 // SourceOffset is the next offset to read in a partition of a source topic.
@@ -737,11 +781,83 @@ func (x *Spans) GetNumbers() []int64 {
 	return nil
 }
 
+// LedgerCheckpoint says how far a task has got in comparing what it has held back with a topic.
+type LedgerCheckpoint struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next offset to read in each partition of the topic.
+	Offsets []int64 `protobuf:"varint,1,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	// The topic has been read past all that the earlier writer wrote.
+	Sealed bool `protobuf:"varint,2,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	// The pages of keys from first_page up to next_page have yet to be settled.
+	FirstPage     int64 `protobuf:"varint,3,opt,name=first_page,json=firstPage,proto3" json:"first_page,omitempty"`
+	NextPage      int64 `protobuf:"varint,4,opt,name=next_page,json=nextPage,proto3" json:"next_page,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LedgerCheckpoint) Reset() {
+	*x = LedgerCheckpoint{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LedgerCheckpoint) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LedgerCheckpoint) ProtoMessage() {}
+
+func (x *LedgerCheckpoint) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LedgerCheckpoint.ProtoReflect.Descriptor instead.
+func (*LedgerCheckpoint) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *LedgerCheckpoint) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+func (x *LedgerCheckpoint) GetSealed() bool {
+	if x != nil {
+		return x.Sealed
+	}
+	return false
+}
+
+func (x *LedgerCheckpoint) GetFirstPage() int64 {
+	if x != nil {
+		return x.FirstPage
+	}
+	return 0
+}
+
+func (x *LedgerCheckpoint) GetNextPage() int64 {
+	if x != nil {
+		return x.NextPage
+	}
+	return 0
+}
+
 var File_sluice_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"\x86\x03\n" +
+	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"\xd2\x03\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x122\n" +
@@ -750,7 +866,10 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\x05drops\x18\n" +
 	" \x03(\v2 .sluice.v1.Checkpoint.DropsEntryR\x05drops\x12I\n" +
 	"\fvalue_errors\x18\v \x03(\v2&.sluice.v1.Checkpoint.ValueErrorsEntryR\vvalueErrors\x12\x19\n" +
-	"\bwas_idle\x18\f \x01(\bR\awasIdle\x1a8\n" +
+	"\bwas_idle\x18\f \x01(\bR\awasIdle\x12\x12\n" +
+	"\x04mark\x18d \x01(\x06R\x04mark\x12\x19\n" +
+	"\bat_limit\x18e \x01(\bR\aatLimit\x12\x1b\n" +
+	"\ttook_over\x18f \x01(\bR\btookOver\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -773,12 +892,14 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\x10SenderCheckpoint\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x05R\x04rows\x126\n" +
-	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"\x9c\x01\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"\xcb\x01\n" +
 	"\x0fShuffleProgress\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04idle\x18\x02 \x01(\bR\x04idle\x121\n" +
 	"\asources\x18\x03 \x03(\v2\x17.sluice.v1.SourceOffsetR\asources\x12 \n" +
-	"\theld_time\x18\x04 \x01(\x03H\x00R\bheldTime\x88\x01\x01B\f\n" +
+	"\theld_time\x18\x04 \x01(\x03H\x00R\bheldTime\x88\x01\x01\x12\x12\n" +
+	"\x04mark\x18d \x01(\x06R\x04mark\x12\x19\n" +
+	"\bat_limit\x18e \x01(\bR\aatLimitB\f\n" +
 	"\n" +
 	"_held_time\"z\n" +
 	"\fSourceOffset\x12\x14\n" +
@@ -814,7 +935,13 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\tnext_page\x18\x06 \x01(\x03R\bnextPage\x12$\n" +
 	"\x04tail\x18\a \x01(\v2\x10.sluice.v1.SpansR\x04tail\"!\n" +
 	"\x05Spans\x12\x18\n" +
-	"\anumbers\x18\x01 \x03(\x03R\anumbersB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\anumbers\x18\x01 \x03(\x03R\anumbers\"\x80\x01\n" +
+	"\x10LedgerCheckpoint\x12\x18\n" +
+	"\aoffsets\x18\x01 \x03(\x03R\aoffsets\x12\x16\n" +
+	"\x06sealed\x18\x02 \x01(\bR\x06sealed\x12\x1d\n" +
+	"\n" +
+	"first_page\x18\x03 \x01(\x03R\tfirstPage\x12\x1b\n" +
+	"\tnext_page\x18\x04 \x01(\x03R\bnextPageB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_checkpoint_proto_rawDescOnce sync.Once
@@ -828,7 +955,7 @@ func file_sluice_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_checkpoint_proto_rawDescData
 }
 
-var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_sluice_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: sluice.v1.Checkpoint
 	(*InputCheckpoint)(nil),       // 1: sluice.v1.InputCheckpoint
@@ -839,13 +966,14 @@ var file_sluice_v1_checkpoint_proto_goTypes = []any{
 	(*ChainCheckpoint)(nil),       // 6: sluice.v1.ChainCheckpoint
 	(*ChainSenderCheckpoint)(nil), // 7: sluice.v1.ChainSenderCheckpoint
 	(*Spans)(nil),                 // 8: sluice.v1.Spans
-	nil,                           // 9: sluice.v1.Checkpoint.DropsEntry
-	nil,                           // 10: sluice.v1.Checkpoint.ValueErrorsEntry
+	(*LedgerCheckpoint)(nil),      // 9: sluice.v1.LedgerCheckpoint
+	nil,                           // 10: sluice.v1.Checkpoint.DropsEntry
+	nil,                           // 11: sluice.v1.Checkpoint.ValueErrorsEntry
 }
 var file_sluice_v1_checkpoint_proto_depIdxs = []int32{
 	1,  // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
-	9,  // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
-	10, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
+	10, // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
+	11, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
 	2,  // 3: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
 	6,  // 4: sluice.v1.InputCheckpoint.chain:type_name -> sluice.v1.ChainCheckpoint
 	3,  // 5: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
@@ -875,7 +1003,7 @@ func file_sluice_v1_checkpoint_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_checkpoint_proto_rawDesc), len(file_sluice_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -88,6 +88,60 @@ func (QueryState) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{0}
 }
 
+type RebuildStatus_Stage int32
+
+const (
+	RebuildStatus_STAGE_UNSPECIFIED RebuildStatus_Stage = 0
+	// The new version reads its input, and the old one serves.
+	RebuildStatus_STAGE_CATCHING_UP RebuildStatus_Stage = 1
+	RebuildStatus_STAGE_SWITCHING   RebuildStatus_Stage = 2
+	// The new version serves, and brings the topic's other rows up to date.
+	RebuildStatus_STAGE_WRITING_DIFFERENCES RebuildStatus_Stage = 3
+)
+
+// Enum value maps for RebuildStatus_Stage.
+var (
+	RebuildStatus_Stage_name = map[int32]string{
+		0: "STAGE_UNSPECIFIED",
+		1: "STAGE_CATCHING_UP",
+		2: "STAGE_SWITCHING",
+		3: "STAGE_WRITING_DIFFERENCES",
+	}
+	RebuildStatus_Stage_value = map[string]int32{
+		"STAGE_UNSPECIFIED":         0,
+		"STAGE_CATCHING_UP":         1,
+		"STAGE_SWITCHING":           2,
+		"STAGE_WRITING_DIFFERENCES": 3,
+	}
+)
+
+func (x RebuildStatus_Stage) Enum() *RebuildStatus_Stage {
+	p := new(RebuildStatus_Stage)
+	*p = x
+	return p
+}
+
+func (x RebuildStatus_Stage) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (RebuildStatus_Stage) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_inspect_proto_enumTypes[1].Descriptor()
+}
+
+func (RebuildStatus_Stage) Type() protoreflect.EnumType {
+	return &file_sluice_v1_inspect_proto_enumTypes[1]
+}
+
+func (x RebuildStatus_Stage) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use RebuildStatus_Stage.Descriptor instead.
+func (RebuildStatus_Stage) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5, 0}
+}
+
 type PropertyDescription_Origin int32
 
 const (
@@ -124,11 +178,11 @@ func (x PropertyDescription_Origin) String() string {
 }
 
 func (PropertyDescription_Origin) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_inspect_proto_enumTypes[1].Descriptor()
+	return file_sluice_v1_inspect_proto_enumTypes[2].Descriptor()
 }
 
 func (PropertyDescription_Origin) Type() protoreflect.EnumType {
-	return &file_sluice_v1_inspect_proto_enumTypes[1]
+	return &file_sluice_v1_inspect_proto_enumTypes[2]
 }
 
 func (x PropertyDescription_Origin) Number() protoreflect.EnumNumber {
@@ -137,7 +191,7 @@ func (x PropertyDescription_Origin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PropertyDescription_Origin.Descriptor instead.
 func (PropertyDescription_Origin) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // CommandOutcome is the result of a statement that changed the catalog or ended a query.
@@ -386,8 +440,10 @@ type QueryDescription struct {
 	Columns []*Field `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
 	Window  *Window  `protobuf:"bytes,15,opt,name=window,proto3" json:"window,omitempty"`
 	// The plan as a tree, with live counts.
-	Plan          string        `protobuf:"bytes,16,opt,name=plan,proto3" json:"plan,omitempty"`
-	Tasks         []*TaskStatus `protobuf:"bytes,17,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Plan  string        `protobuf:"bytes,16,opt,name=plan,proto3" json:"plan,omitempty"`
+	Tasks []*TaskStatus `protobuf:"bytes,17,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// Set from the start of a rebuild until the topic has all its differences.
+	Rebuild       *RebuildStatus `protobuf:"bytes,100,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -562,6 +618,93 @@ func (x *QueryDescription) GetTasks() []*TaskStatus {
 	return nil
 }
 
+func (x *QueryDescription) GetRebuild() *RebuildStatus {
+	if x != nil {
+		return x.Rebuild
+	}
+	return nil
+}
+
+// RebuildStatus says how far a rebuild has got.
+type RebuildStatus struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Stage RebuildStatus_Stage    `protobuf:"varint,1,opt,name=stage,proto3,enum=sluice.v1.RebuildStatus_Stage" json:"stage,omitempty"`
+	// The new version's statement, state, errors, rate and tasks. Unset after the switch.
+	Next *QueryDescription `protobuf:"bytes,2,opt,name=next,proto3" json:"next,omitempty"`
+	// The offsets of its sources that the new version has read, and those that are left.
+	Read int64 `protobuf:"varint,3,opt,name=read,proto3" json:"read,omitempty"`
+	Left int64 `protobuf:"varint,4,opt,name=left,proto3" json:"left,omitempty"`
+	// What holds the rebuild up, in words, if anything does.
+	WaitsFor      string `protobuf:"bytes,5,opt,name=waits_for,json=waitsFor,proto3" json:"waits_for,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RebuildStatus) Reset() {
+	*x = RebuildStatus{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RebuildStatus) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RebuildStatus) ProtoMessage() {}
+
+func (x *RebuildStatus) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RebuildStatus.ProtoReflect.Descriptor instead.
+func (*RebuildStatus) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *RebuildStatus) GetStage() RebuildStatus_Stage {
+	if x != nil {
+		return x.Stage
+	}
+	return RebuildStatus_STAGE_UNSPECIFIED
+}
+
+func (x *RebuildStatus) GetNext() *QueryDescription {
+	if x != nil {
+		return x.Next
+	}
+	return nil
+}
+
+func (x *RebuildStatus) GetRead() int64 {
+	if x != nil {
+		return x.Read
+	}
+	return 0
+}
+
+func (x *RebuildStatus) GetLeft() int64 {
+	if x != nil {
+		return x.Left
+	}
+	return 0
+}
+
+func (x *RebuildStatus) GetWaitsFor() string {
+	if x != nil {
+		return x.WaitsFor
+	}
+	return ""
+}
+
 // TaskStatus says where a task runs and how it is doing.
 type TaskStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -579,7 +722,7 @@ type TaskStatus struct {
 
 func (x *TaskStatus) Reset() {
 	*x = TaskStatus{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -591,7 +734,7 @@ func (x *TaskStatus) String() string {
 func (*TaskStatus) ProtoMessage() {}
 
 func (x *TaskStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -604,7 +747,7 @@ func (x *TaskStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
 func (*TaskStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *TaskStatus) GetTask() *TaskId {
@@ -652,7 +795,7 @@ type TopicList struct {
 
 func (x *TopicList) Reset() {
 	*x = TopicList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +807,7 @@ func (x *TopicList) String() string {
 func (*TopicList) ProtoMessage() {}
 
 func (x *TopicList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +820,7 @@ func (x *TopicList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicList.ProtoReflect.Descriptor instead.
 func (*TopicList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TopicList) GetTopics() []*TopicDescription {
@@ -705,7 +848,7 @@ type TopicDescription struct {
 
 func (x *TopicDescription) Reset() {
 	*x = TopicDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -717,7 +860,7 @@ func (x *TopicDescription) String() string {
 func (*TopicDescription) ProtoMessage() {}
 
 func (x *TopicDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -730,7 +873,7 @@ func (x *TopicDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDescription.ProtoReflect.Descriptor instead.
 func (*TopicDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TopicDescription) GetName() string {
@@ -785,7 +928,7 @@ type PropertyList struct {
 
 func (x *PropertyList) Reset() {
 	*x = PropertyList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +940,7 @@ func (x *PropertyList) String() string {
 func (*PropertyList) ProtoMessage() {}
 
 func (x *PropertyList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +953,7 @@ func (x *PropertyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyList.ProtoReflect.Descriptor instead.
 func (*PropertyList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *PropertyList) GetProperties() []*PropertyDescription {
@@ -834,7 +977,7 @@ type PropertyDescription struct {
 
 func (x *PropertyDescription) Reset() {
 	*x = PropertyDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -846,7 +989,7 @@ func (x *PropertyDescription) String() string {
 func (*PropertyDescription) ProtoMessage() {}
 
 func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -859,7 +1002,7 @@ func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyDescription.ProtoReflect.Descriptor instead.
 func (*PropertyDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PropertyDescription) GetName() string {
@@ -900,7 +1043,7 @@ type VariableList struct {
 
 func (x *VariableList) Reset() {
 	*x = VariableList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -912,7 +1055,7 @@ func (x *VariableList) String() string {
 func (*VariableList) ProtoMessage() {}
 
 func (x *VariableList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -925,7 +1068,7 @@ func (x *VariableList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariableList.ProtoReflect.Descriptor instead.
 func (*VariableList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *VariableList) GetVariables() map[string]string {
@@ -945,7 +1088,7 @@ type TypeList struct {
 
 func (x *TypeList) Reset() {
 	*x = TypeList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -957,7 +1100,7 @@ func (x *TypeList) String() string {
 func (*TypeList) ProtoMessage() {}
 
 func (x *TypeList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -970,7 +1113,7 @@ func (x *TypeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeList.ProtoReflect.Descriptor instead.
 func (*TypeList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *TypeList) GetTypes() map[string]*Type {
@@ -990,7 +1133,7 @@ type FunctionList struct {
 
 func (x *FunctionList) Reset() {
 	*x = FunctionList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1145,7 @@ func (x *FunctionList) String() string {
 func (*FunctionList) ProtoMessage() {}
 
 func (x *FunctionList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1158,7 @@ func (x *FunctionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionList.ProtoReflect.Descriptor instead.
 func (*FunctionList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *FunctionList) GetFunctions() []*FunctionDescription {
@@ -1041,7 +1184,7 @@ type FunctionDescription struct {
 
 func (x *FunctionDescription) Reset() {
 	*x = FunctionDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1196,7 @@ func (x *FunctionDescription) String() string {
 func (*FunctionDescription) ProtoMessage() {}
 
 func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1209,7 @@ func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription.ProtoReflect.Descriptor instead.
 func (*FunctionDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *FunctionDescription) GetName() string {
@@ -1119,7 +1262,7 @@ type AssertOutcome struct {
 
 func (x *AssertOutcome) Reset() {
 	*x = AssertOutcome{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1274,7 @@ func (x *AssertOutcome) String() string {
 func (*AssertOutcome) ProtoMessage() {}
 
 func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1287,7 @@ func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssertOutcome.ProtoReflect.Descriptor instead.
 func (*AssertOutcome) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *AssertOutcome) GetTopic() string {
@@ -1185,7 +1328,7 @@ type ConnectorList struct {
 
 func (x *ConnectorList) Reset() {
 	*x = ConnectorList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1197,7 +1340,7 @@ func (x *ConnectorList) String() string {
 func (*ConnectorList) ProtoMessage() {}
 
 func (x *ConnectorList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1210,7 +1353,7 @@ func (x *ConnectorList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorList.ProtoReflect.Descriptor instead.
 func (*ConnectorList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConnectorList) GetConnectors() []*ConnectorDescription {
@@ -1239,7 +1382,7 @@ type ConnectorDescription struct {
 
 func (x *ConnectorDescription) Reset() {
 	*x = ConnectorDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1251,7 +1394,7 @@ func (x *ConnectorDescription) String() string {
 func (*ConnectorDescription) ProtoMessage() {}
 
 func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1264,7 +1407,7 @@ func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConnectorDescription) GetName() string {
@@ -1333,7 +1476,7 @@ type ConnectorPluginList struct {
 
 func (x *ConnectorPluginList) Reset() {
 	*x = ConnectorPluginList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +1488,7 @@ func (x *ConnectorPluginList) String() string {
 func (*ConnectorPluginList) ProtoMessage() {}
 
 func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +1501,7 @@ func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPluginList.ProtoReflect.Descriptor instead.
 func (*ConnectorPluginList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConnectorPluginList) GetPlugins() []*ConnectorPlugin {
@@ -1381,7 +1524,7 @@ type ConnectorPlugin struct {
 
 func (x *ConnectorPlugin) Reset() {
 	*x = ConnectorPlugin{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1536,7 @@ func (x *ConnectorPlugin) String() string {
 func (*ConnectorPlugin) ProtoMessage() {}
 
 func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1549,7 @@ func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPlugin.ProtoReflect.Descriptor instead.
 func (*ConnectorPlugin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConnectorPlugin) GetClassName() string {
@@ -1444,7 +1587,7 @@ type FunctionDescription_Variant struct {
 
 func (x *FunctionDescription_Variant) Reset() {
 	*x = FunctionDescription_Variant{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1456,7 +1599,7 @@ func (x *FunctionDescription_Variant) String() string {
 func (*FunctionDescription_Variant) ProtoMessage() {}
 
 func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[24]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1469,7 +1612,7 @@ func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription_Variant.ProtoReflect.Descriptor instead.
 func (*FunctionDescription_Variant) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *FunctionDescription_Variant) GetArguments() []string {
@@ -1509,7 +1652,7 @@ type ConnectorDescription_Status struct {
 
 func (x *ConnectorDescription_Status) Reset() {
 	*x = ConnectorDescription_Status{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1521,7 +1664,7 @@ func (x *ConnectorDescription_Status) String() string {
 func (*ConnectorDescription_Status) ProtoMessage() {}
 
 func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1534,7 +1677,7 @@ func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription_Status.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription_Status) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *ConnectorDescription_Status) GetState() string {
@@ -1582,7 +1725,7 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\awriters\x18\x03 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\awriters\x121\n" +
 	"\x05topic\x18\x04 \x01(\v2\x1b.sluice.v1.TopicDescriptionR\x05topic\"B\n" +
 	"\tQueryList\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xb7\a\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xeb\a\n" +
 	"\x10QueryDescription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x12\x12\n" +
@@ -1608,7 +1751,8 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\acolumns\x18\x0e \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12)\n" +
 	"\x06window\x18\x0f \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x12\n" +
 	"\x04plan\x18\x10 \x01(\tR\x04plan\x12+\n" +
-	"\x05tasks\x18\x11 \x03(\v2\x15.sluice.v1.TaskStatusR\x05tasks\x1a8\n" +
+	"\x05tasks\x18\x11 \x03(\v2\x15.sluice.v1.TaskStatusR\x05tasks\x122\n" +
+	"\arebuild\x18d \x01(\v2\x18.sluice.v1.RebuildStatusR\arebuild\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1618,7 +1762,18 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc3\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
+	"\rRebuildStatus\x124\n" +
+	"\x05stage\x18\x01 \x01(\x0e2\x1e.sluice.v1.RebuildStatus.StageR\x05stage\x12/\n" +
+	"\x04next\x18\x02 \x01(\v2\x1b.sluice.v1.QueryDescriptionR\x04next\x12\x12\n" +
+	"\x04read\x18\x03 \x01(\x03R\x04read\x12\x12\n" +
+	"\x04left\x18\x04 \x01(\x03R\x04left\x12\x1b\n" +
+	"\twaits_for\x18\x05 \x01(\tR\bwaitsFor\"i\n" +
+	"\x05Stage\x12\x15\n" +
+	"\x11STAGE_UNSPECIFIED\x10\x00\x12\x15\n" +
+	"\x11STAGE_CATCHING_UP\x10\x01\x12\x13\n" +
+	"\x0fSTAGE_SWITCHING\x10\x02\x12\x1d\n" +
+	"\x19STAGE_WRITING_DIFFERENCES\x10\x03\"\xc3\x01\n" +
 	"\n" +
 	"TaskStatus\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12+\n" +
@@ -1728,81 +1883,86 @@ func file_sluice_v1_inspect_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_inspect_proto_rawDescData
 }
 
-var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
 var file_sluice_v1_inspect_proto_goTypes = []any{
 	(QueryState)(0),                     // 0: sluice.v1.QueryState
-	(PropertyDescription_Origin)(0),     // 1: sluice.v1.PropertyDescription.Origin
-	(*CommandOutcome)(nil),              // 2: sluice.v1.CommandOutcome
-	(*SourceList)(nil),                  // 3: sluice.v1.SourceList
-	(*SourceDescription)(nil),           // 4: sluice.v1.SourceDescription
-	(*QueryList)(nil),                   // 5: sluice.v1.QueryList
-	(*QueryDescription)(nil),            // 6: sluice.v1.QueryDescription
-	(*TaskStatus)(nil),                  // 7: sluice.v1.TaskStatus
-	(*TopicList)(nil),                   // 8: sluice.v1.TopicList
-	(*TopicDescription)(nil),            // 9: sluice.v1.TopicDescription
-	(*PropertyList)(nil),                // 10: sluice.v1.PropertyList
-	(*PropertyDescription)(nil),         // 11: sluice.v1.PropertyDescription
-	(*VariableList)(nil),                // 12: sluice.v1.VariableList
-	(*TypeList)(nil),                    // 13: sluice.v1.TypeList
-	(*FunctionList)(nil),                // 14: sluice.v1.FunctionList
-	(*FunctionDescription)(nil),         // 15: sluice.v1.FunctionDescription
-	(*AssertOutcome)(nil),               // 16: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),               // 17: sluice.v1.ConnectorList
-	(*ConnectorDescription)(nil),        // 18: sluice.v1.ConnectorDescription
-	(*ConnectorPluginList)(nil),         // 19: sluice.v1.ConnectorPluginList
-	(*ConnectorPlugin)(nil),             // 20: sluice.v1.ConnectorPlugin
-	nil,                                 // 21: sluice.v1.QueryDescription.DropsEntry
-	nil,                                 // 22: sluice.v1.QueryDescription.ValueErrorsEntry
-	nil,                                 // 23: sluice.v1.QueryDescription.PropertiesEntry
-	nil,                                 // 24: sluice.v1.VariableList.VariablesEntry
-	nil,                                 // 25: sluice.v1.TypeList.TypesEntry
-	(*FunctionDescription_Variant)(nil), // 26: sluice.v1.FunctionDescription.Variant
-	(*ConnectorDescription_Status)(nil), // 27: sluice.v1.ConnectorDescription.Status
-	nil,                                 // 28: sluice.v1.ConnectorDescription.SettingsEntry
-	(*Source)(nil),                      // 29: sluice.v1.Source
-	(*Field)(nil),                       // 30: sluice.v1.Field
-	(*Window)(nil),                      // 31: sluice.v1.Window
-	(*TaskId)(nil),                      // 32: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 33: sluice.v1.TaskReport
-	(*Type)(nil),                        // 34: sluice.v1.Type
+	(RebuildStatus_Stage)(0),            // 1: sluice.v1.RebuildStatus.Stage
+	(PropertyDescription_Origin)(0),     // 2: sluice.v1.PropertyDescription.Origin
+	(*CommandOutcome)(nil),              // 3: sluice.v1.CommandOutcome
+	(*SourceList)(nil),                  // 4: sluice.v1.SourceList
+	(*SourceDescription)(nil),           // 5: sluice.v1.SourceDescription
+	(*QueryList)(nil),                   // 6: sluice.v1.QueryList
+	(*QueryDescription)(nil),            // 7: sluice.v1.QueryDescription
+	(*RebuildStatus)(nil),               // 8: sluice.v1.RebuildStatus
+	(*TaskStatus)(nil),                  // 9: sluice.v1.TaskStatus
+	(*TopicList)(nil),                   // 10: sluice.v1.TopicList
+	(*TopicDescription)(nil),            // 11: sluice.v1.TopicDescription
+	(*PropertyList)(nil),                // 12: sluice.v1.PropertyList
+	(*PropertyDescription)(nil),         // 13: sluice.v1.PropertyDescription
+	(*VariableList)(nil),                // 14: sluice.v1.VariableList
+	(*TypeList)(nil),                    // 15: sluice.v1.TypeList
+	(*FunctionList)(nil),                // 16: sluice.v1.FunctionList
+	(*FunctionDescription)(nil),         // 17: sluice.v1.FunctionDescription
+	(*AssertOutcome)(nil),               // 18: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),               // 19: sluice.v1.ConnectorList
+	(*ConnectorDescription)(nil),        // 20: sluice.v1.ConnectorDescription
+	(*ConnectorPluginList)(nil),         // 21: sluice.v1.ConnectorPluginList
+	(*ConnectorPlugin)(nil),             // 22: sluice.v1.ConnectorPlugin
+	nil,                                 // 23: sluice.v1.QueryDescription.DropsEntry
+	nil,                                 // 24: sluice.v1.QueryDescription.ValueErrorsEntry
+	nil,                                 // 25: sluice.v1.QueryDescription.PropertiesEntry
+	nil,                                 // 26: sluice.v1.VariableList.VariablesEntry
+	nil,                                 // 27: sluice.v1.TypeList.TypesEntry
+	(*FunctionDescription_Variant)(nil), // 28: sluice.v1.FunctionDescription.Variant
+	(*ConnectorDescription_Status)(nil), // 29: sluice.v1.ConnectorDescription.Status
+	nil,                                 // 30: sluice.v1.ConnectorDescription.SettingsEntry
+	(*Source)(nil),                      // 31: sluice.v1.Source
+	(*Field)(nil),                       // 32: sluice.v1.Field
+	(*Window)(nil),                      // 33: sluice.v1.Window
+	(*TaskId)(nil),                      // 34: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 35: sluice.v1.TaskReport
+	(*Type)(nil),                        // 36: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
-	4,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
-	29, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
-	6,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
-	6,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
-	9,  // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
-	6,  // 5: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
+	5,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
+	31, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
+	7,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
+	7,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
+	11, // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
+	7,  // 5: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
 	0,  // 6: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
-	21, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
-	22, // 8: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
-	23, // 9: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	30, // 10: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	31, // 11: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
-	7,  // 12: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	32, // 13: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
-	0,  // 14: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	33, // 15: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
-	9,  // 16: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
-	11, // 17: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
-	1,  // 18: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	24, // 19: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	25, // 20: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
-	15, // 21: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	26, // 22: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	18, // 23: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	28, // 24: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	27, // 25: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	27, // 26: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	4,  // 27: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	20, // 28: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	34, // 29: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	23, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
+	24, // 8: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
+	25, // 9: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
+	32, // 10: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	33, // 11: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	9,  // 12: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
+	8,  // 13: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
+	1,  // 14: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
+	7,  // 15: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
+	34, // 16: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	0,  // 17: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
+	35, // 18: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	11, // 19: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
+	13, // 20: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
+	2,  // 21: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
+	26, // 22: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	27, // 23: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	17, // 24: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
+	28, // 25: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	20, // 26: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	30, // 27: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	29, // 28: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	29, // 29: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	5,  // 30: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	22, // 31: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	36, // 32: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -1818,8 +1978,8 @@ func file_sluice_v1_inspect_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_inspect_proto_rawDesc), len(file_sluice_v1_inspect_proto_rawDesc)),
-			NumEnums:      2,
-			NumMessages:   27,
+			NumEnums:      3,
+			NumMessages:   28,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1051,7 +1051,9 @@ type Run struct {
 	Tasks   []*Placement `protobuf:"bytes,3,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	Dropped bool         `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
 	// Why the query has been stopped.
-	Failure       string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure string `protobuf:"bytes,5,opt,name=failure,proto3" json:"failure,omitempty"`
+	// Its tasks are taken from it for the switch to its next version.
+	Suspended     bool `protobuf:"varint,100,opt,name=suspended,proto3" json:"suspended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1119,6 +1121,13 @@ func (x *Run) GetFailure() string {
 		return x.Failure
 	}
 	return ""
+}
+
+func (x *Run) GetSuspended() bool {
+	if x != nil {
+		return x.Suspended
+	}
+	return false
 }
 
 // Placement is where one task is. Workers are named by their incarnations.
@@ -2223,13 +2232,14 @@ const file_sluice_v1_metastore_proto_rawDesc = "" +
 	"\bdraining\x18\x06 \x01(\bR\bdraining\x12\x18\n" +
 	"\arevoked\x18\a \x01(\bR\arevoked\x12\x1f\n" +
 	"\vtasks_index\x18\b \x01(\x04R\n" +
-	"tasksIndex\"\xad\x01\n" +
+	"tasksIndex\"\xcb\x01\n" +
 	"\x03Run\x12\x19\n" +
 	"\bquery_id\x18\x01 \x01(\tR\aqueryId\x12+\n" +
 	"\x11provisioned_below\x18\x02 \x01(\x04R\x10provisionedBelow\x12*\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x14.sluice.v1.PlacementR\x05tasks\x12\x18\n" +
 	"\adropped\x18\x04 \x01(\bR\adropped\x12\x18\n" +
-	"\afailure\x18\x05 \x01(\tR\afailure\"\xa3\x01\n" +
+	"\afailure\x18\x05 \x01(\tR\afailure\x12\x1c\n" +
+	"\tsuspended\x18d \x01(\bR\tsuspended\"\xa3\x01\n" +
 	"\tPlacement\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12\x16\n" +
 	"\x06holder\x18\x02 \x01(\tR\x06holder\x12#\n" +

@@ -497,7 +497,12 @@ type TaskReport struct {
 	// The input that the task must hear from before it takes more rows, in words.
 	AwaitedInput string `protobuf:"bytes,16,opt,name=awaited_input,json=awaitedInput,proto3" json:"awaited_input,omitempty"`
 	// A quota of Kafka's has lately slowed the fetches or commits of its executor.
-	Throttled     bool `protobuf:"varint,40,opt,name=throttled,proto3" json:"throttled,omitempty"`
+	Throttled bool `protobuf:"varint,40,opt,name=throttled,proto3" json:"throttled,omitempty"`
+	// As in its last committed Checkpoint.
+	Mark     uint64 `protobuf:"fixed64,100,opt,name=mark,proto3" json:"mark,omitempty"`
+	TookOver bool   `protobuf:"varint,101,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
+	// It has yet to write the differences between its rows and those of its topic, or dead letters that it held back.
+	Settling      bool `protobuf:"varint,102,opt,name=settling,proto3" json:"settling,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -658,6 +663,27 @@ func (x *TaskReport) GetThrottled() bool {
 	return false
 }
 
+func (x *TaskReport) GetMark() uint64 {
+	if x != nil {
+		return x.Mark
+	}
+	return 0
+}
+
+func (x *TaskReport) GetTookOver() bool {
+	if x != nil {
+		return x.TookOver
+	}
+	return false
+}
+
+func (x *TaskReport) GetSettling() bool {
+	if x != nil {
+		return x.Settling
+	}
+	return false
+}
+
 // WindowWait says what an EMIT FINAL aggregate or an outer join of streams needs to give its next result.
 type WindowWait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -740,10 +766,12 @@ func (x *WindowWait) GetBehindJoin() bool {
 
 // InputPosition is the next offset that a task will commit past in one input.
 type InputPosition struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Topic         string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
-	Partition     int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
-	Offset        int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset    int64                  `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	// No record from this offset on has been processed. It is above offset if records are taken out of their order.
+	UntouchedFrom int64 `protobuf:"varint,100,opt,name=untouched_from,json=untouchedFrom,proto3" json:"untouched_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -795,6 +823,13 @@ func (x *InputPosition) GetPartition() int32 {
 func (x *InputPosition) GetOffset() int64 {
 	if x != nil {
 		return x.Offset
+	}
+	return 0
+}
+
+func (x *InputPosition) GetUntouchedFrom() int64 {
+	if x != nil {
+		return x.UntouchedFrom
 	}
 	return 0
 }
@@ -1652,7 +1687,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12assignment_version\x18\x01 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\x8b\b\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xd8\b\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -1681,7 +1716,10 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\tpositions\x18\x0e \x03(\v2\x18.sluice.v1.InputPositionR\tpositions\x12+\n" +
 	"\x05waits\x18\x0f \x03(\v2\x15.sluice.v1.WindowWaitR\x05waits\x12#\n" +
 	"\rawaited_input\x18\x10 \x01(\tR\fawaitedInput\x12\x1c\n" +
-	"\tthrottled\x18( \x01(\bR\tthrottled\x1a8\n" +
+	"\tthrottled\x18( \x01(\bR\tthrottled\x12\x12\n" +
+	"\x04mark\x18d \x01(\x06R\x04mark\x12\x1b\n" +
+	"\ttook_over\x18e \x01(\bR\btookOver\x12\x1a\n" +
+	"\bsettling\x18f \x01(\bR\bsettling\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1704,11 +1742,12 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\ftimes_out_at\x18\x04 \x01(\x03R\n" +
 	"timesOutAt\x12\x1f\n" +
 	"\vbehind_join\x18\x05 \x01(\bR\n" +
-	"behindJoin\"[\n" +
+	"behindJoin\"\x82\x01\n" +
 	"\rInputPosition\x12\x14\n" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x03R\x06offset\"k\n" +
+	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12%\n" +
+	"\x0euntouched_from\x18d \x01(\x03R\runtouchedFrom\"k\n" +
 	"\x0eAttachResponse\x125\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x15.sluice.v1.AssignmentR\n" +
