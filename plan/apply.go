@@ -28,6 +28,7 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	next.Types = without(next.Types, change.GetDropTypes())
 	next.Properties = without(next.Properties, nil)
 	next.NextQueryNumber = max(next.NextQueryNumber, change.GetNextQueryNumber())
+	next.WrittenTopics = writtenTopics(catalog, change)
 	next.Revision++
 	if step := change.GetScriptStep(); step != nil {
 		done := slices.DeleteFunc(slices.Clone(next.Script), func(s *pb.ScriptStep) bool { return s.GetPending() != nil })

@@ -68,6 +68,8 @@ func (c *compiler) statement(ctx context.Context, statement syntax.Statement) (A
 		return action(c.dropType(s))
 	case *syntax.ControlQuery:
 		return action(c.controlQuery(s))
+	case *syntax.Rebuild:
+		return action(c.rebuild(ctx, s))
 	case *syntax.Explain:
 		return action(c.explain(ctx, s))
 	case *syntax.RunScript, *syntax.Spool:

@@ -21,15 +21,23 @@ type definition struct {
 	with      withList
 	source    *pb.Source
 	replaced  *pb.Source // nil unless the statement replaces one
+	replacing replacing
 	change    *Change
 }
 
-func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*Change, error) {
-	in := overTopic
-	if s.As != nil {
-		in = asSelect
+func createWith(s *syntax.CreateSource) (withList, error) {
+	if s.As == nil {
+		return checkWith(s.With, overTopic)
 	}
-	with, err := checkWith(s.With, in)
+	with, err := checkWith(s.With, asSelect)
+	if p := with[existingRows]; p != nil && s.Kind != syntax.Table {
+		return nil, syntax.Errorf(p, "%s is for the rows of a table, and a stream's earlier records always stay", existingRows).Suggest("remove it")
+	}
+	return with, err
+}
+
+func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*Change, error) {
+	with, err := createWith(s)
 	if err != nil {
 		return nil, err
 	}
@@ -43,14 +51,27 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 	case existing != nil && s.IfNotExists:
 		change := nothingToDo("There is already a %s", describe(existing))
 		change.warn("%s already exists, and keeps its definition", describe(existing))
+		change.Effect = pb.Effect_EFFECT_UNCHANGED
 		return change, nil
 	case existing != nil && !s.OrReplace:
 		return nil, syntax.Errorf(s.Name, "%s already exists", describe(existing)).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
+	case existing != nil && s.As != nil:
+		return replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
 	}
-	d := &definition{compiler: c, statement: s, with: with, replaced: existing, change: c.newChange()}
+	return c.define(ctx, s, inPlace)
+}
+
+// define compiles a CREATE that may go ahead, whether or not its name is taken.
+func (c *compiler) define(ctx context.Context, s *syntax.CreateSource, how replacing) (*Change, error) {
+	with, err := createWith(s)
+	if err != nil {
+		return nil, err
+	}
+	existing := c.catalog.GetSources()[s.Name.Value]
+	d := &definition{compiler: c, statement: s, with: with, replaced: existing, replacing: how, change: c.newChange()}
 	d.source = &pb.Source{Name: s.Name.Value, Table: s.Kind == syntax.Table, ReadOnly: s.ReadOnly, Topic: &pb.Topic{}}
-	if d.change.Message = "Created " + describe(d.source); existing != nil {
-		d.change.Message = "Replaced " + describe(d.source)
+	if d.change.Message, d.change.Effect = "Created "+describe(d.source), pb.Effect_EFFECT_CREATE; existing != nil {
+		d.change.Message, d.change.Effect = "Replaced "+describe(d.source), pb.Effect_EFFECT_IN_PLACE
 	}
 	d.change.Catalog.PutSources = []*pb.Source{d.source}
 	if s.As != nil {
@@ -91,7 +112,13 @@ func (d *definition) overTopic(ctx context.Context) (*Change, error) {
 
 func (d *definition) unchanged() *Change {
 	change := nothingToDo("The definition of %s is the same", describe(d.source))
-	change.QueryID = d.replaced.GetQueryId()
+	if query := d.catalog.GetQueries()[d.replaced.GetQueryId()]; query.GetRebuild() != nil && !query.GetRebuild().GetRequested() {
+		// The statement asks for what is running, and no longer for what is being built.
+		change = d.cancelRebuild(query)
+		change.Effect = pb.Effect_EFFECT_IN_PLACE
+		return change
+	}
+	change.QueryID, change.Effect = d.replaced.GetQueryId(), pb.Effect_EFFECT_UNCHANGED
 	return change
 }
 
@@ -282,7 +309,7 @@ func (d *definition) storeStatement(declared []*pb.Column) (err error) {
 	if stored.Columns, err = declarations(stored.Kind, declared); err != nil {
 		return err
 	}
-	with, topic := without(d.with, []string{"FORMAT"}), d.source.GetTopic()
+	with, topic := without(d.with, []string{"FORMAT", onChange, existingRows}), d.source.GetTopic()
 	spell := func(name string, kind syntax.LiteralKind, text string) {
 		with[name] = &syntax.Property{Name: syntax.Name{Value: name}, Value: &syntax.Literal{Kind: kind, Text: text}}
 	}

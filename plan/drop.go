@@ -48,7 +48,7 @@ func (c *compiler) dropSource(s *syntax.DropSource) (*Change, error) {
 func (c *compiler) dependents(source *pb.Source) (sources, queries []string) {
 	users := map[string][]*pb.Query{}
 	for _, query := range c.queriesWhere(func(*pb.Query) bool { return true }) {
-		for _, name := range append(slices.Clone(query.GetSources()), query.GetSink()) {
+		for _, name := range slices.Concat(query.GetSources(), query.GetRebuild().GetNext().GetSources(), []string{query.GetSink()}) {
 			users[name] = append(users[name], query)
 		}
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -39,7 +40,7 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}, Pull: a.Plan, Summary: a.Plan.GetSummary()}, nil
 	case *Change:
 		if queries := a.Catalog.GetPutQueries(); len(queries) > 0 {
-			return &Explain{Query: queries[0]}, nil
+			return &Explain{Query: cmp.Or(queries[0].GetRebuild().GetNext(), queries[0])}, nil
 		}
 		if unchanged := c.catalog.GetQueries()[a.QueryID]; unchanged != nil {
 			return &Explain{Query: unchanged, Running: true}, nil

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,7 +28,11 @@ func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with wit
 	if options.Start == bind.StartDefault && target.GetTable() {
 		options.Start = bind.StartEarliest // A table that lacked the earlier records would be wrong for good.
 	}
-	return c.bindLive(ctx, q, options)
+	bound, leftmost, err := c.bindLive(ctx, q, options)
+	if err != nil {
+		return nil, nil, err
+	}
+	return bound, leftmost, c.checkSettled(q, bound.Sources)
 }
 
 // fromQuery compiles CREATE ... AS SELECT.
@@ -38,7 +43,11 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 			return nil, err
 		}
 	}
-	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, d.source, old.GetPlan())
+	carried := old.GetPlan()
+	if d.replacing != inPlace {
+		carried = nil
+	}
+	bound, leftmost, err := d.bindPersistent(ctx, d.statement.As, d.with, d.source, carried)
 	if err != nil {
 		return nil, err
 	}
@@ -71,6 +80,9 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 	settings.Parallelism = int32(d.with.number(parallelism))
 	if err := d.applyErrorPolicy(ctx, settings, d.with, bound.Sources, d.source, d.change); err != nil {
 		return nil, err
+	}
+	if old != nil && d.replacing != inPlace {
+		return d.rebuildQuery(ctx, old, bound, settings)
 	}
 	if old != nil {
 		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) {
@@ -133,6 +145,9 @@ func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*p
 	if err := d.checkSoleWriter(); err != nil {
 		return err
 	}
+	if err := d.checkTopicWriter(d.with.at(d.statement.Name, "KAFKA_TOPIC"), d.source); err != nil {
+		return err
+	}
 	prefix := "CSAS_"
 	if d.source.GetTable() {
 		prefix = "CTAS_"
@@ -141,8 +156,10 @@ func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*p
 	query.Sink, d.source.QueryId = d.source.GetName(), query.GetId()
 	d.change.Message += " and started query " + query.GetId()
 	warnings, err := d.fixStart(ctx, query, d.statement.As, d.with)
-	d.change.Warnings = append(d.change.Warnings, warnings...)
-	return err
+	if d.change.Warnings = append(d.change.Warnings, warnings...); err != nil {
+		return err
+	}
+	return d.takeOverRows(ctx, query)
 }
 
 func (d *definition) sameAs(old *pb.Query, settings *pb.QuerySettings) bool {
@@ -161,11 +178,14 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	}
 	plan, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)
 	if err != nil {
-		return syntax.Errorf(d.statement.Name, "%w", err)
+		return syntax.Errorf(d.statement.Name, "%w", err).Suggest("drop it and create it again, or use a new name")
 	}
 	query := proto.CloneOf(old)
 	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(bound.Sources), d.settings.session
-	query.Generation++
+	if query.Generation++; query.Rebuild != nil {
+		query.Rebuild = nil
+		d.change.warn("this cancels the rebuild of query %s", query.GetId())
+	}
 	keepStartOf(old, query)
 	d.change.Catalog.PutQueries, d.change.QueryID = []*pb.Query{query}, query.GetId()
 	d.change.Message += " and its query " + query.GetId()
@@ -219,45 +239,58 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	if err != nil {
 		return nil, err
 	}
-	target, err := c.insertSelectTarget(ctx, s.Target)
+	change := c.newChange()
+	plan, sources, err := c.planInsert(ctx, s, with, change)
 	if err != nil {
 		return nil, err
 	}
-	bound, _, err := c.bindPersistent(ctx, s.Query, with, target, nil)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkFits(s, bound, target); err != nil {
-		return nil, err
-	}
-	change, settings := c.newChange(), c.settings.query()
-	settings.Parallelism = int32(with.number(parallelism))
-	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
-		return nil, err
-	}
-	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings, false)
-	if err := with.finishPlan(plan); err != nil {
-		return nil, err
-	}
-	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
+	target := c.catalog.GetSources()[s.Target.Value]
+	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, sources)
 	query.Sink = target.GetName()
 	if id := with["QUERY_ID"]; id != nil {
 		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
 			return nil, err
 		}
 	}
-	if change.Warnings, err = c.fixStart(ctx, query, s.Query, with); err != nil {
+	warnings, err := c.fixStart(ctx, query, s.Query, with)
+	if err != nil {
 		return nil, err
 	}
+	change.Warnings, change.Effect = append(warnings, change.Warnings...), pb.Effect_EFFECT_CREATE
 	change.QueryID, change.Message = query.GetId(), fmt.Sprintf("Started query %s, which inserts into %s", query.GetId(), describe(target))
-	change.warnOfLoop(bound.Sources, target)
 	c.warnOfLetterLoop(change, target)
+	return change, nil
+}
+
+// planInsert plans the query of an INSERT INTO ... SELECT, and adds the topics and schemas that it needs to the change.
+func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with withList, change *Change) (*pb.Plan, []*pb.Source, error) {
+	target, err := c.insertSelectTarget(ctx, s.Target)
+	if err != nil {
+		return nil, nil, err
+	}
+	bound, _, err := c.bindPersistent(ctx, s.Query, with, target, nil)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := cmp.Or(checkFits(s, bound, target), c.checkTopicWriter(s.Target, target), c.checkSettled(s.Target, []*pb.Source{target})); err != nil {
+		return nil, nil, err
+	}
+	settings := c.settings.query()
+	settings.Parallelism = int32(with.number(parallelism))
+	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
+		return nil, nil, err
+	}
+	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings, false)
+	if err := with.finishPlan(plan); err != nil {
+		return nil, nil, err
+	}
+	change.warnOfLoop(bound.Sources, target)
 	for _, side := range sides {
 		if err := c.register(ctx, change, s.Target, side.of(target.GetTopic()), true); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return change, nil
+	return plan, bound.Sources, nil
 }
 
 func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*pb.Source, error) {

@@ -61,6 +61,11 @@ type Change struct {
 	Message        string
 	QueryID        string // the query that the statement starts or replaces, if any
 	Warnings       []string
+	// Effect is set for CREATE STREAM, CREATE TABLE, INSERT INTO ... SELECT and REBUILD.
+	Effect pb.Effect
+	// For a rebuild, Why says what rules out a change in place, and Reads counts the offsets that the new version must read.
+	Why   string
+	Reads int64
 }
 
 // NewTopic is a topic to create.

@@ -121,6 +121,11 @@ func (w *world) change(t *testing.T, change *plan.Change) []string {
 			lines = append(lines, fmt.Sprint("start node ", start.GetNode(), " at ", start.GetOffsets()))
 		}
 	}
+	for _, query := range change.Catalog.GetPutQueries() {
+		if next := query.GetRebuild().GetNext(); next != nil {
+			lines = append(lines, fmt.Sprintf("build %s, which reads %d offsets: %s", next.GetUid(), change.Reads, next.GetStatement()))
+		}
+	}
 	if dropped := change.Catalog.GetDropQueries(); dropped != nil {
 		lines = append(lines, fmt.Sprint("stop ", dropped))
 	}

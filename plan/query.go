@@ -140,9 +140,11 @@ func (c *compiler) controlQuery(s *syntax.ControlQuery) (*Change, error) {
 		switch {
 		case s.Verb == syntax.Terminate:
 			change.Catalog.DropQueries = append(change.Catalog.DropQueries, query.GetId())
-		case query.GetPaused() != pause:
+		case slices.ContainsFunc(Versions(query), func(version *pb.Query) bool { return version.GetPaused() != pause }):
 			query = proto.CloneOf(query)
-			query.Paused = pause
+			for _, version := range Versions(query) {
+				version.Paused = pause
+			}
 			change.Catalog.PutQueries = append(change.Catalog.PutQueries, query)
 		default:
 			continue

@@ -25,6 +25,9 @@ func (d *definition) checkReplacement() error {
 	if query := d.catalog.GetQueries()[old.GetQueryId()]; query != nil && d.statement.As == nil {
 		return d.cannotReplace("query %s writes it, and the new definition has no query", query.GetId())
 	}
+	if d.replacing != inPlace {
+		return d.checkRebuilt()
+	}
 	for _, aspect := range fixedAspects {
 		if before, after := aspect.of(old), aspect.of(d.source); before != after {
 			return d.cannotReplace("its %s would change from %s to %s", aspect.name, before, after)

@@ -220,12 +220,7 @@ func remembersEvents(plan *pb.Plan) bool {
 // keepStart refuses a replacement that asks for a new start. One that asks for none takes over
 // the old properties, so that the stored statement still says where the query started.
 func (d *definition) keepStart(old *pb.Query) error {
-	parsed, _ := syntax.Parse(old.GetStatement(), nil)
-	stored, ok := parsed.(*syntax.CreateSource)
-	if !ok {
-		return fmt.Errorf("the stored definition of query %s is not a CREATE statement", old.GetId())
-	}
-	before, err := checkWith(stored.With, asSelect)
+	before, err := storedWith(old)
 	if err != nil {
 		return err
 	}
@@ -233,6 +228,7 @@ func (d *definition) keepStart(old *pb.Query) error {
 	for _, name := range startProperties {
 		switch {
 		case d.with.text(name) == before.text(name):
+		case asked && d.replacing != inPlace:
 		case asked:
 			return d.cannotReplace("its query keeps its position, so %s cannot change", name).
 				Suggest("remove the START_ properties, or TERMINATE %s first to start again from there with empty state", old.GetId())

@@ -19,22 +19,30 @@ const (
 	overTopic usage = 1 << iota
 	asSelect
 	insertInto
+	rebuildStatement
 	anyCreate = overTopic | asSelect
 	anyQuery  = asSelect | insertInto
+	anyStart  = anyQuery | rebuildStatement
 )
 
 var usageNames = map[usage]string{
-	overTopic:  "CREATE over an existing topic",
-	asSelect:   "CREATE ... AS SELECT",
-	insertInto: "INSERT INTO ... SELECT",
-	anyCreate:  "CREATE",
-	anyQuery:   "CREATE ... AS SELECT and INSERT INTO ... SELECT",
+	overTopic:                   "CREATE over an existing topic",
+	asSelect:                    "CREATE ... AS SELECT",
+	insertInto:                  "INSERT INTO ... SELECT",
+	rebuildStatement:            "REBUILD",
+	asSelect | rebuildStatement: "CREATE TABLE ... AS SELECT and REBUILD",
+	anyStart:                    "CREATE ... AS SELECT and INSERT INTO ... SELECT",
+	anyCreate:                   "CREATE",
+	anyQuery:                    "CREATE ... AS SELECT and INSERT INTO ... SELECT",
 }
 
 var properPlaces = map[usage]string{
 	anyCreate: "write it in the definition of the stream or table that it describes",
-	anyQuery:  "write it on each query that reads this source, as in CREATE STREAM name WITH (...) AS SELECT",
+	anyQuery:  onEachQuery,
+	anyStart:  onEachQuery,
 }
+
+const onEachQuery = "write it on each query that reads this source, as in CREATE STREAM name WITH (...) AS SELECT"
 
 // stringExamples show the form of the strings that are easily taken for numbers.
 var stringExamples = map[string]string{
@@ -90,9 +98,11 @@ var withProperties = map[string]withProperty{
 	"SOURCED_BY_CONNECTOR": {overTopic, nil},
 	"QUERY_ID":             {insertInto, nil},
 
-	startTimestamp:  {anyQuery, instant},
-	startOffsets:    {anyQuery, nil},
-	startGroup:      {anyQuery, nil},
+	startTimestamp:  {anyStart, instant},
+	startOffsets:    {anyStart, nil},
+	startGroup:      {anyStart, nil},
+	onChange:        {anyQuery, oneOf("refuse", "rebuild")},
+	existingRows:    {asSelect | rebuildStatement, oneOf("keep", "delete")},
 	onError:         {anyQuery, oneOf("skip", "fail", "dead_letter")},
 	deadLetterTopic: {anyQuery, nil},
 }

@@ -53,8 +53,8 @@ func (v *vocabulary) addSource(source *pb.Source) {
 	v.columns[syntax.QuoteName(source.GetName())] = columns
 }
 
-const firstKeywords = "ALTER ASSERT CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
-	"RESUME RUN SELECT SET SHOW SPOOL TERMINATE UNDEFINE UNSET"
+const firstKeywords = "ALTER ASSERT CANCEL CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
+	"REBUILD RESUME RUN SELECT SET SHOW SPOOL TERMINATE UNDEFINE UNSET"
 
 // nextKeywords lists what may come after the keywords that allow few words.
 var nextKeywords = map[string]string{
@@ -90,7 +90,7 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 		}
 	case previous == "FUNCTION":
 		candidates = v.functions
-	case slices.Contains([]string{"TERMINATE", "PAUSE", "RESUME"}, previous):
+	case slices.Contains([]string{"TERMINATE", "PAUSE", "RESUME", "REBUILD"}, previous):
 		candidates = append([]string{"ALL"}, v.queries...)
 	case previous == "EXPLAIN":
 		candidates = append([]string{"SELECT", "CREATE", "INSERT"}, v.queries...)

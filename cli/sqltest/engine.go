@@ -142,6 +142,9 @@ func (e *engine) CreateTopic(_ context.Context, created plan.NewTopic) error {
 func (e *engine) DeleteTopic(name string) { delete(e.topics, name) }
 
 func (e *engine) apply(ctx context.Context, change *plan.Change) (err error) {
+	if change.Effect == pb.Effect_EFFECT_REBUILD {
+		return syntax.Errorf(nil, "a rebuild needs a cluster").Suggest("test the new definition in a case of its own")
+	}
 	if e.catalog, err = apply.InMemory(ctx, change, e.catalog, e, e.registry); err != nil {
 		return err
 	}

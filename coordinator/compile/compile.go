@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -68,6 +69,22 @@ func (c *Compiler) FixStart(ctx context.Context, query *pb.Query) error {
 			}
 			query.Start = append(query.Start, start)
 		}
+	}
+	return nil
+}
+
+// FixSink records the id of the topic that each new version of a table's query writes.
+func (c *Compiler) FixSink(ctx context.Context, query *pb.Query) error {
+	for _, version := range plan.Versions(query) {
+		_, sink := plannode.SinkOf(version.Plan)
+		if !sink.GetTable() || c.Store.State().Query(version.Uid) != nil {
+			continue
+		}
+		topic, err := c.Kafka.ExistingTopic(ctx, sink.GetSink().Topic.Name)
+		if err != nil {
+			return err
+		}
+		version.SinkTopicId = topic.ID
 	}
 	return nil
 }

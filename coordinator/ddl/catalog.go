@@ -69,14 +69,14 @@ func (c *Catalog) Read(ctx context.Context) (*metastore.State, error) {
 // Change carries out a statement that alters the catalog, and waits a little for it to take effect.
 func (c *Catalog) Change(ctx context.Context, s *compile.Statement, before *metastore.State, change *plan.Change) (*pb.StatementResult, error) {
 	if change.Catalog == nil {
-		return &pb.StatementResult{Message: change.Message, Warnings: change.Warnings}, nil
+		return &pb.StatementResult{Message: change.Message, Warnings: change.Warnings, Effect: change.Effect}, nil
 	}
 	after, err := c.Commit(ctx, s.Key, syntax.CommandID(s.Statement), change)
 	if err != nil {
 		return nil, err
 	}
 	result := ResultOf(after.Receipt(s.Key))
-	result.Warnings = append(change.Warnings, c.settle(ctx, before, change)...)
+	result.Warnings, result.Effect = append(change.Warnings, c.settle(ctx, before, change)...), change.Effect
 	return result, nil
 }
 
@@ -107,6 +107,9 @@ func (c *Catalog) Commit(ctx context.Context, key []byte, commandID string, chan
 	}
 	for _, query := range change.Catalog.PutQueries {
 		if err := c.compiler.FixStart(ctx, query); err != nil {
+			return nil, err
+		}
+		if err := c.compiler.FixSink(ctx, query); err != nil {
 			return nil, err
 		}
 		if c.store.State().Catalog.Queries[query.Id] == nil {

@@ -36,7 +36,7 @@ func roleFor(s syntax.Statement) auth.Role {
 		if !s.System {
 			return auth.Read
 		}
-	case *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery,
+	case *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery, *syntax.Rebuild,
 		*syntax.CreateSource, *syntax.AlterSource, *syntax.DropSource, *syntax.CreateType, *syntax.DropType:
 		return auth.Write
 	}

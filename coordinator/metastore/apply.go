@@ -1,6 +1,7 @@
 package metastore
 
 import (
+	"maps"
 	"slices"
 
 	"google.golang.org/grpc/codes"
@@ -93,6 +94,10 @@ func (u update) changeCatalog(c *pb.Command_ChangeCatalog) error {
 	if len(c.Change.PutQueries)+len(c.Change.DropQueries) > 0 {
 		u.syncRuns(queriesByUID(u.Catalog), queriesByUID(catalog))
 	}
+	// Replicas of the first version do not know this field, and all must have the same state.
+	maps.DeleteFunc(catalog.WrittenTopics, func(topic string, _ []byte) bool {
+		return u.Version == firstVersion || slices.Contains(c.DeleteTopics, topic)
+	})
 	u.Catalog = catalog
 	topics := slices.Concat(c.DeleteTopics, u.syncProgressTopics())
 	if len(topics)+len(c.DeleteSubjects) > 0 {

@@ -110,7 +110,7 @@ func describeNoChange(statement syntax.Statement, result *pb.StatementResult) (s
 	switch statement.(type) {
 	case *syntax.Set, *syntax.Unset, *syntax.Define, *syntax.Undefine, *syntax.InsertValues, *syntax.Delete:
 		return "", nil
-	case *syntax.DropSource, *syntax.DropType, *syntax.CreateType, *syntax.ControlQuery:
+	case *syntax.DropSource, *syntax.DropType, *syntax.CreateType, *syntax.ControlQuery, *syntax.Rebuild:
 		// Clients take anything but a status for a failure of DROP ... IF EXISTS.
 		return "currentStatus", object{"commandId", syntax.CommandID(statement), "commandStatus", commandStatus(result.Message, ""), "commandSequenceNumber", 0}
 	default:

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -40,14 +41,14 @@ type Router struct {
 
 // newRouter returns the router for the result of a plan.
 func newRouter(ctx context.Context, plan *pb.Plan, schemas registry.Client) *Router {
-	origin := trace(plan)
-	r := &Router{hashed: origin.keys, kafkaHash: origin.kafkaHash, columns: vector.NewColumns(types.Of(types.FieldsFromProto(origin.fields)))}
-	if origin.serde == nil {
+	origin := plannode.TableOrigin(plan)
+	r := &Router{hashed: origin.Keys, kafkaHash: origin.KafkaHash, columns: vector.NewColumns(types.Of(types.FieldsFromProto(origin.Fields)))}
+	if origin.Serde == nil {
 		return r
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), registryWait)
 	defer cancel()
-	serde, err := format.Adopt(ctx, schemas, origin.serde)
+	serde, err := format.Adopt(ctx, schemas, origin.Serde)
 	// Encoding without an adopted schema would register one.
 	if err != nil || format.UsesRegistry(serde.Format) && serde.SchemaId == 0 {
 		return &Router{provisional: true}

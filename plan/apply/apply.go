@@ -40,7 +40,7 @@ func Prepare(ctx context.Context, change *plan.Change, topics TopicCreator, sche
 	return nil
 }
 
-// InMemory takes every step and returns the new catalog. With an error it returns the old one.
+// InMemory takes every step and returns the new catalog, as it is once a rebuild has switched. With an error it returns the old one.
 func InMemory(ctx context.Context, change *plan.Change, catalog *pb.Catalog, topics Topics, schemas registry.Client) (*pb.Catalog, error) {
 	if err := Prepare(ctx, change, topics, schemas); err != nil {
 		return catalog, err
@@ -48,6 +48,14 @@ func InMemory(ctx context.Context, change *plan.Change, catalog *pb.Catalog, top
 	changed, err := plan.Apply(catalog, change.Catalog)
 	if err != nil {
 		return catalog, err
+	}
+	for _, query := range change.Catalog.GetPutQueries() {
+		if change.Effect != pb.Effect_EFFECT_REBUILD {
+			break
+		}
+		if changed, err = plan.Apply(changed, plan.Switch(changed, query)); err != nil {
+			return catalog, err
+		}
 	}
 	for _, name := range change.DeleteTopics {
 		topics.DeleteTopic(name)

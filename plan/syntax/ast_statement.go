@@ -135,6 +135,14 @@ type ControlQuery struct {
 	ID   Name
 }
 
+// Rebuild is REBUILD or CANCEL REBUILD of a query.
+type Rebuild struct {
+	Range
+	Cancel bool
+	ID     Name
+	With   []*Property
+}
+
 // Listing is what SHOW lists, in its canonical spelling.
 type Listing string
 
@@ -317,6 +325,7 @@ func (*AlterSource) statement()       {}
 func (*DropSource) statement()        {}
 func (*CreateType) statement()        {}
 func (*DropType) statement()          {}
+func (*Rebuild) statement()           {}
 func (*ControlQuery) statement()      {}
 func (*Show) statement()              {}
 func (*DescribeSource) statement()    {}

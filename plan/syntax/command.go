@@ -27,6 +27,11 @@ func CommandID(statement Statement) string {
 			query = "ALL"
 		}
 		return strings.ToLower(string(s.Verb)) + "/" + query + "/execute"
+	case *Rebuild:
+		if s.Cancel {
+			return "rebuild/" + s.ID.Value + "/cancel"
+		}
+		return "rebuild/" + s.ID.Value + "/execute"
 	case *Set:
 		if s.System {
 			return "cluster/" + s.Name.Value + "/alter"

@@ -53,6 +53,10 @@ func (w *writer) statement(s Statement) {
 	case *ControlQuery:
 		w.writeIf(s.All, s.Verb, " ALL")
 		w.writeIf(!s.All, s.Verb, " ", s.ID)
+	case *Rebuild:
+		w.writeIf(s.Cancel, "CANCEL ")
+		w.write("REBUILD ", s.ID)
+		w.definition(nil, s.With)
 	case *Set:
 		w.writeIf(s.System, "ALTER SYSTEM ")
 		w.writeIf(!s.System, "SET ")

@@ -47,6 +47,11 @@ func (p *parser) statementBody() Statement {
 			return &ControlQuery{Verb: ControlVerb(start.text), All: true}
 		}
 		return &ControlQuery{Verb: ControlVerb(start.text), ID: p.name("the id of a query, or ALL")}
+	case p.accept("REBUILD"):
+		return &Rebuild{ID: p.name("the id of a query"), With: p.with()}
+	case p.accept("CANCEL"):
+		p.expect("REBUILD")
+		return &Rebuild{Cancel: true, ID: p.name("the id of a query")}
 	case p.accept("SHOW"), p.accept("LIST"):
 		return p.show()
 	case p.accept("DESCRIBE"):

@@ -34,7 +34,7 @@ func Carry(old, next *pb.Plan) error {
 	d := &dictionary{ids: map[string]int{}}
 	u := &upgrade{old: trace(old, d), next: trace(next, d)}
 	if err := u.check(); err != nil {
-		return fmt.Errorf("the running query cannot be replaced: %w; DROP it and create it again, or use a new name", err)
+		return fmt.Errorf("the running query cannot be replaced: %w", err)
 	}
 	for _, edit := range u.edits {
 		edit()

@@ -79,7 +79,7 @@ func NewDifferences(plan *pb.Plan, fragment *pb.Fragment, cfg Config) (*Differen
 	if d.outOfDate() < 0 {
 		return nil, nil
 	}
-	d.keys = KeyColumns(sink.GetSink().Topic)
+	d.keys = plannode.KeyColumns(sink.GetSink().Topic)
 	var err error
 	if d.after, err = newResultReader(d.present, withoutRecord(cfg, d.compare)); err != nil {
 		return nil, err
@@ -87,14 +87,6 @@ func NewDifferences(plan *pb.Plan, fragment *pb.Fragment, cfg Config) (*Differen
 	pipeline := d.after.result
 	d.deletes = (&nodeScope{pipeline: pipeline}).outputOf(columnTypes(sink), func(b *vector.Batch) { pipeline.fail(cfg.Emit(sink, b)) })
 	return d, nil
-}
-
-// KeyColumns returns how many of a Sink's columns make up its records' keys, window bounds included.
-func KeyColumns(topic *pb.Topic) int {
-	if topic.GetWindow() != nil {
-		return len(topic.GetKey().GetColumns()) + 2
-	}
-	return len(topic.GetKey().GetColumns())
 }
 
 // withoutRecord returns a Config whose errors go where those of cfg do, but name no source record.

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -58,7 +59,7 @@ func (t *Task) newTableSink(node *pb.Node) (_ *tableSink, err error) {
 		return nil, nil
 	}
 	topic := node.GetSink().Topic
-	s := &tableSink{state: t.cfg.State, store: t.cfg.State.Store(state.OwnStore), keys: operator.KeyColumns(topic), tombstone: newBatch(node)}
+	s := &tableSink{state: t.cfg.State, store: t.cfg.State.Store(state.OwnStore), keys: plannode.KeyColumns(topic), tombstone: newBatch(node)}
 	s.undeleted = map[string]int64{}
 	if topic.Window != nil {
 		s.windows = s.store.Map()

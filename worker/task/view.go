@@ -22,7 +22,7 @@ func NewTableReader(plan *pb.Plan, pull *pb.PullPlan, schemas registry.Client) (
 	if sink == nil {
 		return reader, nil // A SOURCE TABLE writes no topic.
 	}
-	view := &topicView{keys: operator.KeyColumns(sink.Topic), bare: format.Bare(sink.Topic.Value)}
+	view := &topicView{keys: plannode.KeyColumns(sink.Topic), bare: format.Bare(sink.Topic.Value)}
 	if view.clock, err = newTimeColumn(sink.Timestamp); err != nil {
 		return nil, err
 	}
