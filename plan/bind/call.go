@@ -28,6 +28,8 @@ func firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
 func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 	f := builtin.Table().Lookup(call.Name.Value)
 	switch {
+	case f == nil && otherSpellings[call.Name.Value] != "":
+		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Suggest("%s", otherSpellings[call.Name.Value])
 	case f == nil:
 		var known []string
 		for _, f := range builtin.Table().All() {
@@ -46,7 +48,44 @@ func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	if args, err = fitArguments(f, call, args); err != nil {
+		return nil, err
+	}
 	return expr.Call(f.Name, args)
+}
+
+// choosing lists the functions that give one of their arguments, and so take numbers of mixed types as CASE does.
+var choosing = []string{"COALESCE", "IFNULL", "GREATEST", "LEAST"}
+
+// fitArguments converts times or numbers, if that makes a function accept arguments that it otherwise would not.
+func fitArguments(f *function.Function, call *syntax.Call, args []*pb.Expr) ([]*pb.Expr, error) {
+	if _, err := f.Resolve(args); err == nil {
+		return args, nil
+	}
+	converted, err := asTimestamps(call.Args, args)
+	if err != nil {
+		return nil, err
+	}
+	candidates := [][]*pb.Expr{converted}
+	if slices.Contains(choosing, f.Name) {
+		candidates = append(candidates, expr.WidenNumbers(args))
+	}
+	for _, candidate := range candidates {
+		if _, err := f.Resolve(candidate); err == nil {
+			return candidate, nil
+		}
+	}
+	return args, nil
+}
+
+// otherSpellings has what to write for the functions of other databases that have no equal here.
+var otherSpellings = map[string]string{
+	"TO_CHAR":      "write FORMAT_TIMESTAMP(timestamp, pattern), with a pattern such as 'yyyy-MM-dd HH:mm'",
+	"TO_TIMESTAMP": "write FROM_UNIXTIME(milliseconds), or PARSE_TIMESTAMP(text, pattern)",
+	"TO_DATE":      "write PARSE_DATE(text, pattern), or CAST(x AS DATE)",
+	"DATEDIFF":     "write TIMESTAMPDIFF(unit, from, to)",
+	"AGE":          "write TIMESTAMPDIFF(unit, from, to)",
+	"IF":           "write CASE WHEN condition THEN a ELSE b END",
 }
 
 // tableCall adds a table function to the query, and returns the column of its rows.
@@ -80,6 +119,8 @@ func (c *context) arguments(call *syntax.Call) ([]*pb.Expr, error) {
 			args[i], err = c.lambda(call, args[:i], lambda)
 		} else if unit := timeUnit(call, i); unit != "" {
 			args[i] = stringLiteral(unit)
+		} else if i == 1 && (call.Name.Value == "EXTRACT" || call.Name.Value == "DATE_PART") {
+			args[i], err = c.extractSource(args[0], argument)
 		} else {
 			args[i], err = c.bind(argument)
 		}
@@ -102,8 +143,8 @@ func timeUnit(call *syntax.Call, position int) string {
 			return argument.Unit
 		}
 	case *syntax.ColumnRef:
-		if unit, _ := syntax.UnitOf(argument.Name); takesUnit && argument.Source == "" {
-			return unit
+		if unit := syntax.CalendarUnit(argument.Name); takesUnit && unit != "" && argument.Source == "" {
+			return unit + "S"
 		}
 	}
 	return ""

@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
-	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -85,19 +84,30 @@ func (c *context) build(e syntax.Expr) (*pb.Expr, error) {
 		return c.call(e)
 	case *syntax.TimeUnit:
 		return nil, syntax.Errorf(e, "the time unit %s can only be an argument of a function such as TIMESTAMPADD", e.Unit)
-	case *syntax.Interval:
-		return nil, syntax.Errorf(e, "an INTERVAL is not a value of its own")
 	case *syntax.Lambda:
 		return nil, syntax.Errorf(e, "a lambda can only be an argument of a function such as TRANSFORM")
 	}
-	operands, err := c.bindAll(syntax.Children(e))
+	if isArithmetic(e) {
+		return c.arithmetic(e)
+	}
+	operands, err := c.operands(e)
 	if err != nil {
 		return nil, err
 	}
-	if err := datesToMillis(e, operands); err != nil {
-		return nil, err
-	}
 	return c.combine(e, operands)
+}
+
+// operands binds the expressions directly inside e.
+func (c *context) operands(e syntax.Expr) ([]*pb.Expr, error) {
+	switch e := e.(type) {
+	case *syntax.Between, *syntax.In:
+		return c.compared(e)
+	case *syntax.Binary:
+		if isComparison(e.Op) {
+			return c.compared(e)
+		}
+	}
+	return c.bindAll(syntax.Children(e))
 }
 
 var operators = map[syntax.Operator]pb.Expr_Op{
@@ -136,17 +146,20 @@ func (c *context) combine(e syntax.Expr, x []*pb.Expr) (*pb.Expr, error) {
 	case *syntax.In:
 		return negated(e.Not)(expr.In(x[0], x[1:]))
 	case *syntax.Like:
+		if e.IgnoreCase {
+			return negated(e.Not)(expr.ILike(x[0], x[1], e.Escape))
+		}
 		return negated(e.Not)(expr.Like(x[0], x[1], e.Escape))
 	case *syntax.Cast:
-		t, err := Type(e.Type, c.catalog)
-		if err != nil {
-			return nil, err
-		}
-		return expr.Cast(x[0], t)
+		return c.cast(e, x[0])
 	case *syntax.Case:
 		var otherwise *pb.Expr
 		if e.Else != nil {
 			otherwise = x[len(x)-1]
+		}
+		if e.Operand != nil {
+			values, results := unzip(x[1:])
+			return expr.SimpleCase(x[0], values, results, otherwise)
 		}
 		conditions, results := unzip(x)
 		return expr.Case(conditions, results, otherwise)
@@ -203,40 +216,6 @@ func negated(not bool) func(*pb.Expr, error) (*pb.Expr, error) {
 	}
 }
 
-// datesToMillis converts the string constants that are compared with ROWTIME or a window bound.
-func datesToMillis(e syntax.Expr, operands []*pb.Expr) error {
-	switch e := e.(type) {
-	case *syntax.Between, *syntax.In:
-	case *syntax.Binary:
-		if !isComparison(e.Op) {
-			return nil
-		}
-	default:
-		return nil
-	}
-	written := syntax.Children(e)
-	if !slices.ContainsFunc(written, isTimeColumn) {
-		return nil
-	}
-	for i, operand := range operands {
-		text, ok := operand.GetLiteral().GetKind().(*pb.Value_String_)
-		if !ok {
-			continue
-		}
-		millis, err := sqlvalue.ParseTimestamp([]byte(text.String_))
-		if err != nil {
-			return syntax.Errorf(written[i], "%w", err).Suggest("write epoch milliseconds, or a time such as '2031-04-05T06:07:08'")
-		}
-		operands[i] = bigintLiteral(millis)
-	}
-	return nil
-}
-
-func isTimeColumn(e syntax.Expr) bool {
-	ref, ok := e.(*syntax.ColumnRef)
-	return ok && (ref.Name == rowTime || isBound(ref.Name))
-}
-
 func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	if parameter := c.lambdaParameter(ref); parameter != nil {
 		return parameter, nil
@@ -246,6 +225,9 @@ func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	}
 	if c.windowed && isBound(ref.Name) {
 		return c.windowBound(ref)
+	}
+	if c.readsClock(ref) {
+		return expr.Call(ref.Name, nil)
 	}
 	f, err := c.scope.resolve(ref, c.clause)
 	if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/function"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -14,6 +15,21 @@ var primitives = map[string]*types.Type{
 	"BOOLEAN": types.Boolean, "INT": types.Int, "INTEGER": types.Int, "BIGINT": types.BigInt,
 	"DOUBLE": types.Double, "STRING": types.String, "VARCHAR": types.String, "BYTES": types.Bytes,
 	"DATE": types.Date, "TIME": types.Time, "TIMESTAMP": types.Timestamp,
+}
+
+// typeAliases are the names of other databases. A type from CREATE TYPE goes before them.
+var typeAliases = map[string]*types.Type{
+	"BOOL": types.Boolean, "TINYINT": types.Int, "SMALLINT": types.Int, "INT2": types.Int, "INT4": types.Int, "INT8": types.BigInt,
+	"FLOAT": types.Double, "REAL": types.Double, "FLOAT4": types.Double, "FLOAT8": types.Double, "NUMERIC": types.Decimal(38, 9),
+	"TEXT": types.String, "BYTEA": types.Bytes, "VARBINARY": types.Bytes, "TIMESTAMPTZ": types.Timestamp, "TIMESTAMP_LTZ": types.Timestamp,
+}
+
+// castType is Type for the target of a cast, where NUMERIC without a precision keeps all digits of an exact number.
+func castType(node *syntax.Type, from *types.Type, catalog *pb.Catalog) (*types.Type, error) {
+	if exact := function.AsDecimal(from); node.Name == "NUMERIC" && exact.Kind == types.KindDecimal && catalog.GetTypes()[node.Name] == nil {
+		return exact, nil
+	}
+	return Type(node, catalog)
 }
 
 // IsPrimitive reports whether name is that of a built-in type.
@@ -62,6 +78,9 @@ func (r *typeResolver) named(node *syntax.Type) (*types.Type, error) {
 	}
 	if t := r.catalog.GetTypes()[node.Name]; t != nil {
 		return types.FromProto(t), nil
+	}
+	if t := typeAliases[node.Name]; t != nil {
+		return t, nil
 	}
 	known := append(slices.Sorted(maps.Keys(primitives)), slices.Sorted(maps.Keys(r.catalog.GetTypes()))...)
 	return nil, syntax.Errorf(node, "unknown type %s", node.Name).

@@ -51,7 +51,7 @@ func movable(e *pb.Expr) bool {
 	case pb.Expr_OP_COLUMN, pb.Expr_OP_LITERAL, pb.Expr_OP_FIELD, pb.Expr_OP_SUBSCRIPT,
 		pb.Expr_OP_EQUAL, pb.Expr_OP_NOT_EQUAL, pb.Expr_OP_LESS, pb.Expr_OP_LESS_EQUAL,
 		pb.Expr_OP_GREATER, pb.Expr_OP_GREATER_EQUAL, pb.Expr_OP_DISTINCT, pb.Expr_OP_IS_NULL,
-		pb.Expr_OP_AND, pb.Expr_OP_OR, pb.Expr_OP_NOT, pb.Expr_OP_IN, pb.Expr_OP_LIKE:
+		pb.Expr_OP_AND, pb.Expr_OP_OR, pb.Expr_OP_NOT, pb.Expr_OP_IN, pb.Expr_OP_LIKE, pb.Expr_OP_ILIKE:
 	default:
 		return false
 	}

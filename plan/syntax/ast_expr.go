@@ -49,10 +49,10 @@ type ColumnRef struct {
 }
 
 // TimeUnit is a reserved unit, such as DAYS, passed to a function. The units
-// that are not reserved (DAY, HOUR, MINUTE, SECOND) parse as a ColumnRef; see UnitOf.
+// that are not reserved (DAY, WEEK, MONTH and so on) parse as a ColumnRef; see CalendarUnit.
 type TimeUnit struct {
 	Range
-	Unit string // MILLISECONDS, SECONDS, MINUTES, HOURS or DAYS
+	Unit string // MILLISECONDS, SECONDS, MINUTES, HOURS, DAYS, MONTHS or YEARS
 }
 
 // Operator is an operator, in its canonical spelling.
@@ -121,20 +121,33 @@ type Like struct {
 	X, Pattern Expr
 	Escape     string // one character, or empty
 	Not        bool
+	IgnoreCase bool // ILIKE
 }
 
-// Cast is "CAST(x AS type)".
+// CastKind tells how a conversion was written.
+type CastKind uint8
+
+// The kinds of conversion.
+const (
+	PlainCast    CastKind = iota // CAST(x AS type), or x::type
+	TryCast                      // TRY_CAST(x AS type)
+	TypedLiteral                 // DATE '2031-04-05'
+)
+
+// Cast converts a value to a type.
 type Cast struct {
 	Range
 	X    Expr
 	Type *Type
+	Kind CastKind
 }
 
-// Case is "CASE WHEN ... THEN ... [ELSE ...] END".
+// Case is "CASE [operand] WHEN ... THEN ... [ELSE ...] END".
 type Case struct {
 	Range
-	Whens []When
-	Else  Expr // may be nil
+	Operand Expr // nil unless the conditions are values to compare it with
+	Whens   []When
+	Else    Expr // may be nil
 }
 
 // When is one branch of a Case.

@@ -171,13 +171,16 @@ func (w *writer) expr(e Expr) {
 		w.operand(e.X, concatLevel, not(e.Not))
 		writeList(w, " IN (", e.List, ")")
 	case *Like:
-		w.operand(e.X, concatLevel, not(e.Not), " LIKE ")
+		w.operand(e.X, concatLevel, not(e.Not), " ")
+		w.writeIf(e.IgnoreCase, "I")
+		w.write("LIKE ")
 		w.operand(e.Pattern, concatLevel)
 		w.writeIf(e.Escape != "", " ESCAPE ", QuoteString(e.Escape))
 	case *Cast:
-		w.write("CAST(", e.X, " AS ", e.Type, ")")
+		w.cast(e)
 	case *Case:
 		w.write("CASE")
+		w.writeIf(e.Operand != nil, " ", e.Operand)
 		for _, when := range e.Whens {
 			w.write(" WHEN ", when.Condition, " THEN ", when.Result)
 		}

@@ -97,7 +97,7 @@ func (l *lexer) peek(offset int) byte {
 	return 0
 }
 
-var longSymbols = []string{"<>", "!=", "<=", ">=", "||", "->", "=>", ":="}
+var longSymbols = []string{"<>", "!=", "<=", ">=", "||", "->", "=>", ":=", "::"}
 
 func (l *lexer) scan() (tokenKind, string) {
 	rest := l.text[l.pos:]

@@ -115,10 +115,18 @@ func (p *parser) comparison() Expr {
 	if e == nil {
 		return x
 	}
+	if p.atTruthTest() {
+		e = p.predicate(start, e)
+	}
 	if next := p.peek(0); p.predicate(start, e) != nil {
 		p.fail(next, "comparisons cannot be chained").suggest("join them with AND, or add parentheses")
 	}
 	return e
+}
+
+// atTruthTest reports whether IS TRUE or the like comes next, which may follow a comparison.
+func (p *parser) atTruthTest() bool {
+	return p.at("IS", "TRUE") || p.at("IS", "FALSE") || p.at("IS", "NOT", "TRUE") || p.at("IS", "NOT", "FALSE")
 }
 
 // predicate reads the comparison that follows x, or returns nil.
@@ -143,22 +151,42 @@ func (p *parser) predicate(start Node, x Expr) Expr {
 	case p.accept("IN"):
 		values := parenthesized(p, p.expression)
 		return &In{p.since(start), x, values, not}
-	case p.accept("LIKE"):
+	case p.at("LIKE"), p.at("ILIKE") && (not || p.startsOperand(1)):
+		ignoreCase := p.advance().is("ILIKE")
 		pattern, escape := p.operand(concatLevel), p.escape()
-		return &Like{p.since(start), x, pattern, escape, not}
+		return &Like{p.since(start), x, pattern, escape, not, ignoreCase}
 	case not:
 		p.expected("BETWEEN, IN or LIKE")
 	}
 	return nil
 }
 
+// startsOperand reports whether an operand starts so many tokens ahead. That tells a keyword which is not reserved from an alias.
+func (p *parser) startsOperand(offset int) bool {
+	switch t := p.peek(offset); t.kind {
+	case wordToken:
+		called := (t.is("LEFT") || t.is("RIGHT")) && p.peek(offset+1).is("(")
+		return t.isName() || called || t.is("CASE") || t.is("CAST") || t.is("NULL")
+	case symbolToken:
+		return t.is("(") || t.is("?")
+	default:
+		return t.kind != endToken
+	}
+}
+
 func (p *parser) isPredicate(start Node, x Expr) Expr {
 	not := p.accept("NOT")
-	if p.choose("NULL", "DISTINCT") == "NULL" {
+	var right Expr
+	if p.at("TRUE") || p.at("FALSE") {
+		// x IS TRUE is x IS NOT DISTINCT FROM TRUE.
+		right, not = p.literal(), !not
+	} else if p.accept("UNKNOWN") || p.choose("NULL", "TRUE", "FALSE", "DISTINCT") == "NULL" {
 		return &IsNull{p.since(start), x, not}
+	} else {
+		p.expect("FROM")
+		right = p.operand(concatLevel)
 	}
-	p.expect("FROM")
-	op, right := Distinct, p.operand(concatLevel)
+	op := Distinct
 	if not {
 		op = NotDistinct
 	}
@@ -189,10 +217,12 @@ func (p *parser) postfix() Expr {
 		case !p.at("->", "*") && p.accept("->"):
 			name := p.name("the name of a field")
 			e = &Field{p.since(start), e, name}
+		case p.accept("::"):
+			e = p.castOf(start, e, p.dataType(), PlainCast)
 		case p.at("."):
 			p.fail(p.peek(0), "a dot can only stand between a source and its column").suggest("read a field of a STRUCT with ->")
 		case p.at("AT", "TIME"):
-			p.fail(p.peek(0), "AT TIME ZONE is not part of this SQL").suggest("use CONVERT_TZ(timestamp, from, to)")
+			p.fail(p.peek(0), "AT TIME ZONE is not part of this SQL").suggest("for the time on a zone's clocks write CONVERT_TZ(timestamp, 'UTC', zone), and for the start of its day DATE_TRUNC('day', timestamp, zone)")
 		default:
 			return e
 		}
@@ -214,11 +244,13 @@ func (p *parser) primary() Expr {
 		return e
 	case p.accept("CAST"):
 		p.expect("(")
-		x := p.expression()
-		p.expect("AS")
-		to := p.dataType()
-		p.expect(")")
-		return &Cast{p.since(start), x, to}
+		return p.cast(start, PlainCast)
+	case p.atTypedLiteral():
+		return p.typedLiteral()
+	case p.at("LEFT", "("), p.at("RIGHT", "("):
+		name := Name{p.advance().Range, start.text}
+		p.expect("(")
+		return p.call(name)
 	case p.atInterval():
 		return p.interval()
 	case p.accept("CASE"):
@@ -265,6 +297,9 @@ func (p *parser) named() Expr {
 
 func (p *parser) call(name Name) Expr {
 	name.Value = strings.ToUpper(name.Value)
+	if e := p.specialForm(name); e != nil {
+		return e
+	}
 	call := &Call{Name: name}
 	p.arguments(call)
 	afterLambda := false
@@ -284,8 +319,8 @@ func (p *parser) call(name Name) Expr {
 
 func (p *parser) argument() Expr {
 	start := p.peek(0)
-	if unit, _ := UnitOf(start.text); unit != "" && start.kind == wordToken && !start.isName() {
-		return &TimeUnit{p.advance().Range, unit}
+	if unit := CalendarUnit(start.text); unit != "" && start.kind == wordToken && !start.isName() {
+		return &TimeUnit{p.advance().Range, unit + "S"}
 	}
 	if !p.atLambda() {
 		return p.expression()
@@ -314,10 +349,12 @@ func (p *parser) atLambda() bool {
 }
 
 func (p *parser) caseExpression(start Node) Expr {
-	if !p.at("WHEN") {
-		p.expected("WHEN").suggest("give each branch its whole condition: CASE WHEN x = 1 THEN ...")
-	}
 	e := &Case{}
+	if !p.at("WHEN") {
+		if e.Operand = p.expression(); !p.at("WHEN") {
+			p.expect("WHEN")
+		}
+	}
 	for p.accept("WHEN") {
 		condition := p.expression()
 		p.expect("THEN")

@@ -35,7 +35,7 @@ func (p *parser) typeWithin(room int) (*Type, int) {
 	case p.accept("STRUCT", "<"):
 		t.Kind = StructType
 		t.Fields = listUntil(p, ">", func() TypeField { return TypeField{p.name("the name of a field"), member()} })
-	case p.accept("DECIMAL"):
+	case p.accept("DECIMAL"), p.at("NUMERIC", "(") && p.accept("NUMERIC"):
 		p.decimalType(t)
 	default:
 		p.namedType(t)
@@ -51,15 +51,13 @@ func (p *parser) typeWithin(room int) (*Type, int) {
 }
 
 func (p *parser) decimalType(t *Type) {
-	need := func(symbol string) {
-		if !p.accept(symbol) {
-			p.fail(p.peek(0), "DECIMAL needs a precision and a scale").suggest("write, for example, DECIMAL(10, 2)")
-		}
+	if !p.accept("(") {
+		p.fail(p.peek(0), "DECIMAL needs a precision and a scale").suggest("write, for example, DECIMAL(10, 2)")
 	}
-	need("(")
 	t.Kind, t.Precision = DecimalType, int(min(p.count("a DECIMAL's precision").Int, math.MaxInt32))
-	need(",")
-	t.Scale = int(min(p.count("a DECIMAL's scale").Int, math.MaxInt32))
+	if p.accept(",") {
+		t.Scale = int(min(p.count("a DECIMAL's scale").Int, math.MaxInt32))
+	}
 	p.expect(")")
 }
 
@@ -67,7 +65,14 @@ func (p *parser) namedType(t *Type) {
 	if !p.peek(0).isName() {
 		p.expected("a type")
 	}
-	t.Name = p.advance().text
+	switch {
+	case p.accept("DOUBLE", "PRECISION"):
+		t.Name = "DOUBLE"
+	case p.accept("CHARACTER", "VARYING"):
+		t.Name = "VARCHAR"
+	default:
+		t.Name = p.advance().text
+	}
 	if p.at("(") {
 		// Parameters, as in VARCHAR(20) and VARCHAR(STRING), mean nothing.
 		parenthesized(p, func() Node {
@@ -79,5 +84,9 @@ func (p *parser) namedType(t *Type) {
 			}
 			return p.count("a length")
 		})
+	}
+	// Times are in UTC with or without a zone.
+	if (t.Name == "TIMESTAMP" || t.Name == "TIME") && !p.accept("WITH", "TIME", "ZONE") {
+		p.accept("WITHOUT", "TIME", "ZONE")
 	}
 }

@@ -40,6 +40,9 @@ func Children(e Expr) []Expr {
 	case *Lambda:
 		return []Expr{e.Body}
 	case *Case:
+		if e.Operand != nil {
+			children = append(children, e.Operand)
+		}
 		for _, when := range e.Whens {
 			children = append(children, when.Condition, when.Result)
 		}

@@ -8,8 +8,8 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 )
 
-// lastTime is where the calendar ends, 146 million years on. The margin keeps sums of times from overflowing.
-const lastTime = math.MaxInt64 / 2
+// LastTime is where the calendar ends, 146 million years on. The margin keeps sums of times from overflowing.
+const LastTime = math.MaxInt64 / 2
 
 // Periods numbers the days or the months of a zone. Day 0 is a Monday and month 0 a January, so multiples
 // of 7 start weeks, and those of 3 and 12 quarters and years. It is not safe for concurrent use.
@@ -46,7 +46,7 @@ func (p *Periods) Start(number int64) int64 {
 // At returns the last period that starts at or before a time.
 func (p *Periods) At(millis int64) int64 {
 	const meanMonth = 146_097 * sqlvalue.DayMillis / (400 * 12)
-	millis = min(max(millis, -lastTime), lastTime)
+	millis = min(max(millis, -LastTime), LastTime)
 	// The estimate is off by one or two at most.
 	number := millis/sqlvalue.DayMillis - Monday
 	if p.months {

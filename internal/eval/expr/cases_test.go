@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -66,8 +67,15 @@ func agrees(got, want string) bool {
 func checkOverColumns(t *testing.T, e *pb.Expr, want string) {
 	const rows = 130
 	var columns []*vector.Vector
+	units := map[*pb.Expr]bool{} // which must stay constants
+	expr.Walk(e, func(e *pb.Expr) bool {
+		if e.Op == pb.Expr_OP_CALL && strings.Contains(builtin.Table().Lookup(e.Name).Overloads[0].String(), "UNIT") {
+			units[e.Arguments[0]] = true
+		}
+		return true
+	})
 	e = expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
-		if e.Op != pb.Expr_OP_LITERAL {
+		if e.Op != pb.Expr_OP_LITERAL || units[e] {
 			return e
 		}
 		column := vector.New(expr.TypeOf(e))

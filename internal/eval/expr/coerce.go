@@ -24,6 +24,27 @@ func Cast(x *pb.Expr, t *types.Type) (*pb.Expr, error) {
 	return build(pb.Expr_OP_CAST, t, x), nil
 }
 
+// TryCast builds TRY_CAST(x AS t).
+func TryCast(x *pb.Expr, t *types.Type) (*pb.Expr, error) {
+	e, err := Cast(x, t)
+	if err != nil || isLiteral(e) {
+		return e, err
+	}
+	return build(pb.Expr_OP_TRY_CAST, t, x), nil
+}
+
+// WidenNumbers returns the items in the one type that holds them all, or as they are unless all are numbers or NULL.
+func WidenNumbers(items []*pb.Expr) []*pb.Expr {
+	if slices.ContainsFunc(items, func(e *pb.Expr) bool { return !TypeOf(e).IsNumber() && TypeOf(e) != types.Null }) {
+		return items
+	}
+	widened, _, err := unify(items)
+	if err != nil {
+		return items
+	}
+	return widened
+}
+
 func castable(from, to *types.Type) bool {
 	switch {
 	case from.IsNested() && from.Kind == to.Kind:

@@ -47,6 +47,8 @@ func (c *compiler) compile(e *pb.Expr) (node, error) {
 		return &junction{left: args[0], right: args[1], decisive: bit(e.Op == pb.Expr_OP_OR), out: vector.New(t)}, nil
 	case pb.Expr_OP_CASE:
 		return &choice{parts: args, budget: &c.program.budget, out: vector.New(t)}, nil
+	case pb.Expr_OP_SIMPLE_CASE:
+		return c.simpleCase(e, args), nil
 	case pb.Expr_OP_FIELD:
 		return &lookupNode{base: args[0], child: int(e.Index), find: findMember, result: newView(t)}, nil
 	case pb.Expr_OP_SUBSCRIPT:
@@ -84,6 +86,8 @@ func (c *compiler) operator(e *pb.Expr) (function.Kernel, nullRule) {
 			return function.AppendRows(appendText), nullIsSeen
 		}
 		return castKernel(first, t, true), nullGivesNull
+	case pb.Expr_OP_TRY_CAST:
+		return silently(castKernel(first, t, true)), nullGivesNull
 	case pb.Expr_OP_COERCE:
 		return castKernel(first, t, false), nullGivesNull
 	case pb.Expr_OP_KEY:
@@ -100,8 +104,8 @@ func (c *compiler) operator(e *pb.Expr) (function.Kernel, nullRule) {
 		return isNullKernel, nullIsSeen
 	case pb.Expr_OP_NOT:
 		return notKernel, nullGivesNull
-	case pb.Expr_OP_LIKE:
-		return likeKernel(e.Name), nullGivesNull
+	case pb.Expr_OP_LIKE, pb.Expr_OP_ILIKE:
+		return likeKernel(e.Name, e.Op == pb.Expr_OP_ILIKE), nullGivesNull
 	default:
 		return nil, nullGivesNull
 	}

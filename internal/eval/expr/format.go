@@ -14,7 +14,7 @@ var symbols = map[pb.Expr_Op]string{
 	pb.Expr_OP_ADD: "+", pb.Expr_OP_SUBTRACT: "-", pb.Expr_OP_MULTIPLY: "*", pb.Expr_OP_DIVIDE: "/", pb.Expr_OP_MODULO: "%",
 	pb.Expr_OP_EQUAL: "=", pb.Expr_OP_NOT_EQUAL: "<>", pb.Expr_OP_LESS: "<", pb.Expr_OP_LESS_EQUAL: "<=",
 	pb.Expr_OP_GREATER: ">", pb.Expr_OP_GREATER_EQUAL: ">=", pb.Expr_OP_DISTINCT: "IS DISTINCT FROM",
-	pb.Expr_OP_AND: "AND", pb.Expr_OP_OR: "OR", pb.Expr_OP_NOT: "NOT", pb.Expr_OP_LIKE: "LIKE",
+	pb.Expr_OP_AND: "AND", pb.Expr_OP_OR: "OR", pb.Expr_OP_NOT: "NOT", pb.Expr_OP_LIKE: "LIKE", pb.Expr_OP_ILIKE: "ILIKE",
 }
 
 // String spells an expression for people to read. A column with no name is shown by its number.
@@ -54,7 +54,11 @@ func String(e *pb.Expr, columnNames []string) string {
 	case pb.Expr_OP_IN:
 		return args[0] + " IN (" + list(args[1:]) + ")"
 	case pb.Expr_OP_CASE:
-		return caseString(args)
+		return caseString("CASE", args)
+	case pb.Expr_OP_SIMPLE_CASE:
+		return caseString("CASE "+args[0], args[1:])
+	case pb.Expr_OP_TRY_CAST:
+		return fmt.Sprintf("TRY_CAST(%s AS %s)", args[0], TypeOf(e))
 	case pb.Expr_OP_SUBSCRIPT:
 		return args[0] + "[" + args[1] + "]"
 	case pb.Expr_OP_FIELD:
@@ -71,14 +75,16 @@ func String(e *pb.Expr, columnNames []string) string {
 	return text
 }
 
-func isOperation(e *pb.Expr) bool { return e.Op >= pb.Expr_OP_NEGATE && e.Op <= pb.Expr_OP_LIKE }
+func isOperation(e *pb.Expr) bool {
+	return e.Op >= pb.Expr_OP_NEGATE && e.Op <= pb.Expr_OP_LIKE || e.Op == pb.Expr_OP_ILIKE
+}
 
 func list(items []string) string { return strings.Join(items, ", ") }
 
 func quote(text string) string { return "'" + strings.ReplaceAll(text, "'", "''") + "'" }
 
-func caseString(args []string) string {
-	parts := []string{"CASE"}
+func caseString(opening string, args []string) string {
+	parts := []string{opening}
 	for ; len(args) >= 2; args = args[2:] {
 		parts = append(parts, "WHEN", args[0], "THEN", args[1])
 	}

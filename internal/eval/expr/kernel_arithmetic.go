@@ -23,6 +23,8 @@ func arithmeticKernel(op pb.Expr_Op, left, right, result *types.Type) function.K
 	switch result {
 	case types.String:
 		return function.Append2(func(dst, a, b []byte) ([]byte, error) { return append(append(dst, a...), b...), nil })
+	case types.Date, types.Time, types.Timestamp:
+		return shiftKernel(op, result)
 	case types.Double:
 		return func(c *function.Call) { doubleArithmetic(op, c) }
 	}

@@ -31,6 +31,16 @@ func castKernel(from, to *types.Type, explicit bool) function.Kernel {
 	return function.Rows(func(c *function.Call, row int) error { return convert(c.Out, row, c.Args[0], row) })
 }
 
+// silently leaves the rows that fail NULL, and reports none.
+func silently(kernel function.Kernel) function.Kernel {
+	return func(c *function.Call) {
+		report := c.OnError
+		c.OnError = func(int, error) {}
+		kernel(c)
+		c.OnError = report
+	}
+}
+
 func appendText(dst []byte, c *function.Call, row int) ([]byte, error) {
 	return sqlvalue.AppendText(dst, c.Args[0], row), nil
 }

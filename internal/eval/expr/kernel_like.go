@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/eval/function"
@@ -16,15 +17,38 @@ type likePart struct {
 	characters int
 }
 
-func likeKernel(escape string) function.Kernel {
-	compiled := function.Memo(func(pattern string) (likePattern, error) { return compileLike(pattern, escape), nil })
+func likeKernel(escape string, ignoreCase bool) function.Kernel {
+	compiled := function.Memo(func(pattern string) (likePattern, error) { return compileLike(pattern, escape, ignoreCase), nil })
+	var folded []byte
 	return function.Try2(func(text, pattern []byte) (int64, error) {
 		p, err := compiled(pattern)
+		if ignoreCase {
+			folded = appendFolded(folded[:0], text)
+			text = folded
+		}
 		return bit(p.matches(text)), err
 	})
 }
 
-func compileLike(pattern, escape string) likePattern {
+// foldCase maps all cases of a letter to one. Unlike LCASE it keeps the number of characters, which _ counts.
+func foldCase(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }
+
+func appendFolded(dst, text []byte) []byte {
+	for at := 0; at < len(text); at++ {
+		switch b := text[at]; {
+		case b >= utf8.RuneSelf:
+			r, width := utf8.DecodeRune(text[at:])
+			dst, at = utf8.AppendRune(dst, foldCase(r)), at+width-1
+		case b-'A' < 26:
+			dst = append(dst, b+'a'-'A')
+		default:
+			dst = append(dst, b)
+		}
+	}
+	return dst
+}
+
+func compileLike(pattern, escape string, ignoreCase bool) likePattern {
 	p, escaped := likePattern{{pieces: [][]byte{nil}}}, false
 	for at, r := range pattern {
 		part := &p[len(p)-1]
@@ -37,6 +61,9 @@ func compileLike(pattern, escape string) likePattern {
 			part.pieces = append(part.pieces, nil)
 			part.characters++
 		default:
+			if ignoreCase {
+				r = foldCase(r)
+			}
 			last := &part.pieces[len(part.pieces)-1]
 			*last, escaped = utf8.AppendRune(*last, r), false
 			part.characters++

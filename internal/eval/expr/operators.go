@@ -176,48 +176,23 @@ func In(x *pb.Expr, list []*pb.Expr) (*pb.Expr, error) {
 
 // Like builds x LIKE pattern. The escape is one character, or empty for none.
 func Like(x, pattern *pb.Expr, escape string) (*pb.Expr, error) {
+	return like(pb.Expr_OP_LIKE, x, pattern, escape)
+}
+
+// ILike is Like without regard to case.
+func ILike(x, pattern *pb.Expr, escape string) (*pb.Expr, error) {
+	return like(pb.Expr_OP_ILIKE, x, pattern, escape)
+}
+
+func like(op pb.Expr_Op, x, pattern *pb.Expr, escape string) (*pb.Expr, error) {
 	if utf8.RuneCountInString(escape) > 1 {
 		return nil, fmt.Errorf("ESCAPE needs one character, not %q", escape)
 	}
 	operands := []*pb.Expr{x, pattern}
-	if err := requireAll("LIKE", types.String, operands); err != nil {
+	if err := requireAll(symbols[op], types.String, operands); err != nil {
 		return nil, err
 	}
-	e := build(pb.Expr_OP_LIKE, types.Boolean, operands...)
+	e := build(op, types.Boolean, operands...)
 	e.Name = escape
 	return e, nil
-}
-
-// Case builds CASE WHEN conditions[i] THEN results[i] ... END. otherwise is nil if there is no ELSE.
-func Case(conditions, results []*pb.Expr, otherwise *pb.Expr) (*pb.Expr, error) {
-	var args []*pb.Expr
-	for i := range conditions {
-		args = append(args, conditions[i], results[i])
-		if err := requireAll("WHEN", types.Boolean, args[2*i:2*i+1]); err != nil {
-			return nil, err
-		}
-	}
-	if otherwise != nil {
-		args = append(args, otherwise)
-	}
-	isResult := func(i int) bool { return i%2 == 1 || i == len(args)-1 }
-	t := types.Null
-	for i, arg := range args {
-		switch u := TypeOf(arg); {
-		case !isResult(i) || u == types.Null:
-		case t == types.Null:
-			t = u
-		case !t.Equal(u):
-			return nil, fmt.Errorf("the results of CASE must have one type, but are %s and %s; add a CAST", t, u)
-		}
-	}
-	if t == types.Null {
-		return nil, errors.New("every result of CASE is NULL, so it has no type; add a CAST")
-	}
-	for i := range args {
-		if isResult(i) {
-			args[i] = implicit(args[i], t)
-		}
-	}
-	return build(pb.Expr_OP_CASE, t, args...), nil
 }

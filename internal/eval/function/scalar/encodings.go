@@ -4,11 +4,15 @@ import (
 	"bytes"
 	"cmp"
 	"crypto/md5"
+	"crypto/sha1"
+	"crypto/sha256"
+	"crypto/sha512"
 	"encoding/base64"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"hash"
 	"math"
 	"math/bits"
 	"math/rand/v2"
@@ -24,8 +28,9 @@ import (
 
 func encodingFunctions() []fn.Function {
 	const (
-		names = " The encodings are 'hex', 'utf8', 'ascii' and 'base64'."
-		order = " The order is 'BIG_ENDIAN' (the default) or 'LITTLE_ENDIAN'."
+		names       = " The encodings are 'hex', 'utf8', 'ascii' and 'base64'."
+		digestRules = " of a text's UTF-8 bytes, in lower-case hex; or that of bytes, as bytes."
+		order       = " The order is 'BIG_ENDIAN' (the default) or 'LITTLE_ENDIAN'."
 	)
 	return []fn.Function{
 		entry("CHR", "The character with a code point, or the text that `\\uXXXX` escapes spell. Anything else gives NULL.",
@@ -46,9 +51,30 @@ func encodingFunctions() []fn.Function {
 				digest := md5.Sum(text)
 				return hex.AppendEncode(dst, digest[:]), nil
 			}))),
+		entry("SHA1", "The SHA-1 digest"+digestRules, digest(sha1.New)...),
+		entry("SHA256", "The SHA-256 digest"+digestRules, digest(sha256.New)...),
+		entry("SHA512", "The SHA-512 digest"+digestRules, digest(sha512.New)...),
 		volatile(entry("UUID", "A random UUID of version 4, or the given 16 bytes written as a UUID. Other lengths give NULL.",
 			fn.Sig("() STRING", fn.AppendRows(randomUUID)),
 			fn.Sig("(data BYTES) STRING", fn.Append1(appendUUID)))),
+	}
+}
+
+func digest(newHash func() hash.Hash) []fn.Overload {
+	kernel := func(encode func(dst, sum []byte) []byte) func() fn.Kernel {
+		return func() fn.Kernel {
+			h, sum := newHash(), []byte(nil)
+			return fn.Append1(func(dst, data []byte) ([]byte, error) {
+				h.Reset()
+				h.Write(data)
+				sum = h.Sum(sum[:0])
+				return encode(dst, sum), nil
+			})
+		}
+	}
+	return []fn.Overload{
+		perSite("(text STRING) STRING", kernel(hex.AppendEncode)),
+		perSite("(data BYTES) BYTES", kernel(func(dst, sum []byte) []byte { return append(dst, sum...) })),
 	}
 }
 

@@ -36,6 +36,7 @@ func numberFunctions() []fn.Function {
 		ofDouble("CBRT", "The cube root.", math.Cbrt),
 		ofDouble("EXP", "Euler's number to the power of x.", math.Exp),
 		ofDouble("LN", "The natural logarithm.", math.Log),
+		ofDouble("LOG10", "The logarithm to base 10.", log10),
 		entry("LOG", "The natural logarithm, or that to a base. A base that is 1 or not positive gives NaN.",
 			fn.Sig("(x DOUBLE) DOUBLE", fn.Map1(math.Log)),
 			fn.Sig("(base DOUBLE, x DOUBLE) DOUBLE", fn.Map2(logarithm))),
@@ -93,6 +94,15 @@ func logarithm(base, x float64) float64 {
 		return math.NaN()
 	}
 	return math.Log(x) / math.Log(base)
+}
+
+// log10 is exact at powers of ten, where math.Log10 is off by one bit for some.
+func log10(x float64) float64 {
+	y := math.Log10(x)
+	if whole := math.Round(y); math.Abs(whole) <= 308 && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return y
 }
 
 func radians(degrees float64) float64 { return degrees * (math.Pi / 180) }

@@ -14,19 +14,36 @@ import (
 
 // Functions returns the entries.
 func Functions() []fn.Function {
-	return slices.Concat(
+	return withAliases(slices.Concat(
 		fn.Category("Numbers", numberFunctions()...),
-		fn.Category("Strings", slices.Concat(stringFunctions(), maskFunctions())...),
+		fn.Category("Strings", slices.Concat(stringFunctions(), standardStringFunctions(), maskFunctions())...),
 		fn.Category("Regular expressions", regexFunctions()...),
 		fn.Category("Bytes and encodings", encodingFunctions()...),
 		fn.Category("Choosing values", choiceFunctions()...),
 		fn.Category("Arrays", arrayFunctions()...),
 		fn.Category("Maps", mapFunctions()...),
-		fn.Category("Dates and times", timeFunctions()...),
+		fn.Category("Dates and times", slices.Concat(timeFunctions(), calendarFunctions())...),
 		fn.Category("JSON", jsonFunctions()...),
 		fn.Category("URLs", urlFunctions()...),
 		fn.Category("Table functions", tableFunctions()...),
-	)
+	))
+}
+
+// aliases has the names that other databases give to a function.
+var aliases = map[string][]string{
+	"LCASE": {"LOWER"}, "UCASE": {"UPPER"}, "LENGTH": {"CHAR_LENGTH", "CHARACTER_LENGTH"}, "CEIL": {"CEILING"}, "POWER": {"POW"},
+	"FORMAT_TIMESTAMP": {"DATE_FORMAT"}, "ARRAY_LENGTH": {"CARDINALITY"},
+}
+
+func withAliases(functions []fn.Function) []fn.Function {
+	for _, f := range functions {
+		for _, name := range aliases[f.Name] {
+			alias := f
+			alias.Name, alias.Description = name, "Another name for "+f.Name+"."
+			functions = append(functions, alias)
+		}
+	}
+	return functions
 }
 
 func entry(name, description string, overloads ...fn.Overload) fn.Function {

@@ -3,7 +3,6 @@ package scalar
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
@@ -39,7 +38,8 @@ func timeFunctions() []fn.Function {
 			parsePart("(text STRING, pattern STRING) DATE", compileLenient, parseMidnight)),
 		entry("PARSE_TIME", "Reads a time of day with a pattern, which may not hold a date.",
 			parsePart("(text STRING, pattern STRING) TIME", javatime.Compile, (*javatime.Pattern).ParseTime)),
-		entry("TIMESTAMPADD", "The timestamp so many units later. A day is always 24 hours.", shifting(toTimestamp, 1, shiftTimestamp)),
+		entry("TIMESTAMPADD", "The timestamp so many units later. The units go from MILLISECONDS to YEARS. A day is always 24 hours, "+
+			"and a day that the new month lacks becomes its last.", shifting(toTimestamp, 1, shiftTimestamp)),
 		entry("TIMESTAMPSUB", "The timestamp so many units earlier. A day is always 24 hours.", shifting(toTimestamp, -1, shiftTimestamp)),
 		entry("DATEADD", "The date so many units later. A part of a day is cut off toward 1970-01-01.", shifting(toDate, 1, shiftDate)),
 		entry("DATESUB", "The date so many units earlier. A part of a day is cut off toward 1970-01-01.", shifting(toDate, -1, shiftDate)),
@@ -141,19 +141,16 @@ func parseMidnight(pattern *javatime.Pattern, text []byte) (int64, error) {
 	return shiftDate(0, millis)
 }
 
-var unitMillis = map[string]int64{
-	"MILLISECOND": 1, "SECOND": 1000, "MINUTE": 60_000, "HOUR": 3_600_000, "DAY": sqlvalue.DayMillis,
-}
-
 // shifting moves its last argument by a count of units, forward for direction 1 and back for -1.
 func shifting(signature string, direction int64, shift func(value, millis int64) (int64, error)) fn.Overload {
 	return fn.SigAt(signature, func(s *fn.Site) (fn.Kernel, error) {
-		name, _ := s.Text(0)
-		step := direction * unitMillis[strings.TrimSuffix(strings.ToUpper(string(name)), "S")]
-		if step == 0 {
-			return nil, expected("the unit MILLISECONDS, SECONDS, MINUTES, HOURS or DAYS")(string(name))
-		}
-		return fn.Try3(func(_ []byte, count, value int64) (int64, error) { return shift(value, count*step) }), nil
+		u, err := unitOf(s)
+		return fn.Try3(func(_ []byte, count, value int64) (int64, error) {
+			if u.months > 0 {
+				return addMonths(s.Result, value, direction*count*u.months)
+			}
+			return shift(value, direction*count*u.millis)
+		}), err
 	})
 }
 
