@@ -31,7 +31,7 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 	}
 	switch a := compiled.(type) {
 	case *Push:
-		return &Explain{Query: a.Query, Summary: a.Summary}, nil
+		return &Explain{Query: a.Query, Summary: a.Summary, Batch: a.Batch}, nil
 	case *Pull:
 		sources := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSources()
 		if sink := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSink(); sink != "" {
@@ -51,20 +51,28 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 
 // Text draws the query as ExplainText does.
 func (e *Explain) Text(notes map[uint32]string) string {
-	if e.Pull == nil {
-		return summaryText(e.Summary) + ExplainText(e.Query, notes)
-	}
-	read := "Scan every row"
-	if keys := len(e.Pull.GetKeys()); !e.Pull.GetScan() {
-		read = "Look up " + plural(keys, "key")
+	const title = "Summary of the rows below"
+	switch {
+	case e.Batch != nil:
+		return batchText(e.Batch, e.Query.GetPlan())
+	case e.Pull == nil:
+		return summaryText(e.Summary, title) + ExplainText(e.Query, notes)
 	}
 	d := drawing{}
-	d.fragment(e.Pull.GetFragment(), fmt.Sprintf("%s in the state of %s", read, e.Pull.GetQueryId()))
-	return summaryText(e.Summary) + d.String()
+	d.fragment(e.Pull.GetFragment(), describeRead(e.Pull))
+	return summaryText(e.Summary, title) + d.String()
+}
+
+func describeRead(pull *pb.PullPlan) string {
+	read := "Scan every row"
+	if !pull.GetScan() {
+		read = "Look up " + plural(len(pull.GetKeys()), "key")
+	}
+	return fmt.Sprintf("%s in the state of %s", read, pull.GetQueryId())
 }
 
 // summaryText draws the steps that follow a pull query's fragment, if there are any.
-func summaryText(s *pb.Summary) string {
+func summaryText(s *pb.Summary, title string) string {
 	if s == nil {
 		return ""
 	}
@@ -86,7 +94,7 @@ func summaryText(s *pb.Summary) string {
 	if s.Limit != nil {
 		answer += ", up to " + plural(int(s.GetLimit()), "row")
 	}
-	text := "Summary of the rows below\n└─ " + answer + "\n"
+	text := title + "\n└─ " + answer + "\n"
 	for i := range steps {
 		text += strings.Repeat("   ", i+1) + "└─ " + steps[len(steps)-1-i] + "\n"
 	}
@@ -134,6 +142,8 @@ type drawing struct {
 	notes map[uint32]string
 	nodes map[uint32]*pb.Node // of the current fragment
 	drawn map[uint32]bool
+	// temporary says that the nodes are a pull query's, whose stores go with it.
+	temporary bool
 }
 
 func (d *drawing) fragment(fragment *pb.Fragment, title string) {

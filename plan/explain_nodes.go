@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -125,7 +126,9 @@ func aggregation(a *pb.Aggregate, in []string) string {
 		if w.GetKind() == pb.WindowKind_WINDOW_KIND_HOPPING {
 			text += " every " + syntax.FormatWindowLength(w.GetAdvanceMonths(), w.GetAdvanceMs())
 		}
-		text += ", grace " + syntax.FormatDuration(w.GetGraceMs())
+		if w.GetGraceMs() != plannode.Forever {
+			text += ", grace " + syntax.FormatDuration(w.GetGraceMs())
+		}
 	}
 	if a.GetEmitFinal() {
 		text += ", final results only"

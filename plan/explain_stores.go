@@ -12,6 +12,9 @@ import (
 
 // stores says of each of a node's stores what bounds it. It returns "" for a stateless node.
 func (d *drawing) stores(node *pb.Node) string {
+	if d.temporary && plannode.Of(node).State == plannode.Stateful {
+		return temporary
+	}
 	var texts []string
 	for _, store := range plannode.Stores(d.plan, node) {
 		texts = append(texts, store.Holds+": "+describeBound(store))

@@ -5,6 +5,7 @@ var (
 	PlanPersistent  = planPersistent
 	PlanReplacement = planReplacement
 	PlanTransient   = planTransient
+	PlanBatch       = planBatch
 	PlanPull        = planPull
 	PlanSourceTable = planSourceTable
 )

@@ -91,10 +91,12 @@ type Insert struct {
 type Push struct {
 	Query  *pb.Query
 	Header *pb.QueryHeader
-	// Bounded marks a pull query of a stream, which stops at the topic's present end.
+	// Bounded marks a pull query, which stops at its topics' present ends.
 	Bounded bool
 	// Summary, if set, turns the rows of such a query into its answer.
 	Summary *pb.Summary
+	// Batch is set if that query does more than filter, project and summarize streams. Query.Plan then only reads its topics.
+	Batch *pb.BatchPlan
 }
 
 // Pull reads the materialized result of a persistent query.
@@ -117,6 +119,7 @@ type Explain struct {
 	// Query has no plan if the statement is a pull query of a table.
 	Query *pb.Query
 	Pull  *pb.PullPlan
+	Batch *pb.BatchPlan
 	// Summary is set for a pull query that groups or orders.
 	Summary *pb.Summary
 	// Running tells that Query is in the catalog, so the caller may have counts for it.

@@ -24,7 +24,7 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 		if err != nil {
 			return nil, err
 		}
-		if bound.Table {
+		if bound.Lookup != nil {
 			return c.pull(q, bound), nil
 		}
 	}
@@ -32,7 +32,16 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	if err != nil {
 		return nil, err
 	}
-	plan := planTransient(bound, c.settings.query())
+	var plan *pb.Plan
+	var batch *pb.BatchPlan
+	if bound.Batch {
+		batch, plan = planBatch(bound, c.settings.query())
+		if err := refuseScans(q, batch, plan, options); err != nil {
+			return nil, err
+		}
+	} else {
+		plan = planTransient(bound, c.settings.query())
+	}
 	uid := c.env.NewUID()
 	query := &pb.Query{
 		Id:         fmt.Sprintf("transient_%s_%s", cmp.Or(q.Selects[0].From.Alias.Value, bound.Sources[0].GetName()), uid),
@@ -48,7 +57,30 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 			return nil, err
 		}
 	}
-	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: planSummary(bound)}, nil
+	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: planSummary(bound), Batch: batch}, nil
+}
+
+// refuseScans finds a table of which a pull query would read every row, if the session forbids that.
+func refuseScans(at syntax.Node, batch *pb.BatchPlan, plan *pb.Plan, options bind.Options) error {
+	if !options.NoTableScan {
+		return nil
+	}
+	var scanned string
+	for _, step := range batch.Steps {
+		if read := step.GetStored(); read.GetPlan().GetScan() && len(read.KeyTypes) == 0 {
+			scanned = read.Source
+		}
+	}
+	for _, fragment := range plan.Fragments {
+		if leaf := fragment.Nodes[0]; leaf.Table {
+			scanned = leaf.GetScan().Source
+		}
+	}
+	if scanned == "" {
+		return nil
+	}
+	return syntax.Errorf(at, "the query would scan all of %s, and table scans are switched off", syntax.QuoteName(scanned)).
+		Suggest("look up a table that a query stores by its whole key, or SET 'ksql.query.pull.table.scan.enabled' = 'true'")
 }
 
 // PullID returns the id of a pull query on a table that starts now.
@@ -82,7 +114,7 @@ func (c *compiler) bindLive(ctx context.Context, q *syntax.Query, options bind.O
 	var leftmost *TopicInfo
 	grown := &pb.CatalogChange{BaseRevision: c.catalog.GetRevision()}
 	for i, source := range bound.Sources {
-		if slices.Contains(bound.Sources[:i], source) {
+		if slices.Contains(bound.Sources[:i], source) || options.Kind == bind.Pull && bind.IsStored(c.catalog, source) {
 			continue
 		}
 		current, info, err := c.refresh(ctx, q, source)

@@ -1,6 +1,7 @@
 package plan_test
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -112,7 +113,9 @@ func planEveryWay(t *testing.T, query *syntax.Query, catalog *pb.Catalog) (plann
 		switch settings := (&pb.QuerySettings{MergeUpdates: true}); {
 		case kind == bind.Persistent:
 			compiled = plan.PlanPersistent(q, &pb.Sink{}, settings, false)
-		case kind == bind.Pull && q.Table:
+		case q.Batch:
+			compiled = fragmentsOf(plan.PlanBatch(q, settings))
+		case q.Lookup != nil:
 			compiled = &pb.Plan{Fragments: []*pb.Fragment{plan.PlanPull(q).Fragment}}
 		default:
 			compiled = plan.PlanTransient(q, settings)
@@ -123,6 +126,19 @@ func planEveryWay(t *testing.T, query *syntax.Query, catalog *pb.Catalog) (plann
 		planned++
 	}
 	return planned
+}
+
+// fragmentsOf gathers those of a pull query's steps. Each has one task for all partitions.
+func fragmentsOf(batch *pb.BatchPlan, compiled *pb.Plan) *pb.Plan {
+	for _, step := range batch.Steps {
+		if fragment := cmp.Or(step.GetPipeline().GetFragment(), step.GetStored().GetPlan().GetFragment()); fragment != nil {
+			fragment.Id, compiled.Fragments = uint32(len(compiled.Fragments)), append(compiled.Fragments, fragment)
+		}
+	}
+	for _, fragment := range compiled.Fragments {
+		fragment.Partitions = fragment.Nodes[0].GetScan().Topic.Partitions
+	}
+	return compiled
 }
 
 // faultsOf lists where a plan breaks the promises of plan.proto.

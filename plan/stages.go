@@ -45,6 +45,13 @@ func planPull(q *bind.Query) *pb.PullPlan {
 	return plan
 }
 
+// planBatch plans any other pull query. The Plan reads its topics.
+func planBatch(q *bind.Query, settings *pb.QuerySettings) (*pb.BatchPlan, *pb.Plan) {
+	batch, plan := fragment.CutBatch(rewrite.Batch(q.Root), settings)
+	batch.Limit = q.Limit
+	return batch, plan
+}
+
 // planSummary returns nil unless a pull query groups or orders.
 func planSummary(q *bind.Query) *pb.Summary {
 	if q.Summary == nil {

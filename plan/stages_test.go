@@ -115,7 +115,11 @@ func (s *session) execute(command string, query *syntax.Query, options bind.Opti
 		return "", err
 	case command == "columns":
 		return describeResult(q), nil
-	case options.Kind == bind.Pull && q.Table:
+	case q.Batch:
+		batch, topics := plan.PlanBatch(q, settings)
+		text := (&plan.Explain{Query: &pb.Query{Plan: topics}, Batch: batch}).Text(nil)
+		return describeResult(q) + "\n" + strings.TrimSpace(strings.ReplaceAll(text, "\n\n", "\n")), nil
+	case q.Lookup != nil:
 		return describeResult(q) + "\n" + describePull(plan.PlanPull(q)), nil
 	case options.Kind != bind.Persistent:
 		return describePlan(plan.PlanTransient(q, settings)), nil

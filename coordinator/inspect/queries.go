@@ -90,6 +90,9 @@ func addPlan(description *pb.QueryDescription, explain *plan.Explain) {
 			}
 		}
 	}
+	if steps := explain.Batch.GetSteps(); len(steps) > 0 {
+		description.Columns, description.Push = steps[len(steps)-1].Columns, false
+	}
 }
 
 func stateText(state pb.QueryState) string { return strings.TrimPrefix(state.String(), "QUERY_STATE_") }

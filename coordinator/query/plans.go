@@ -72,7 +72,15 @@ func (c planCache) find(request *pb.QueryRequest, state *metastore.State) (bound
 
 // add keeps the plan if it can serve again: it has no parameters, or they only name keys.
 func (c planCache) add(request *pb.QueryRequest, at syntax.Range, state *metastore.State, action *plan.Pull) (pull boundPull, err error) {
-	p := &pullPlan{Pull: action, at: at, catalog: state.Catalog, query: state.Catalog.Queries[action.Plan.QueryId], limit: -1}
+	p, err := newPullPlan(at, state, action)
+	if key, cacheable := keyOf(request); cacheable && err == nil && (len(request.Parameters) == 0 || action.Keys != nil) {
+		c.plans.Add(key, p)
+	}
+	return boundPull{p, action.Plan.Keys}, err
+}
+
+func newPullPlan(at syntax.Range, state *metastore.State, action *plan.Pull) (p *pullPlan, err error) {
+	p = &pullPlan{Pull: action, at: at, catalog: state.Catalog, query: state.Catalog.Queries[action.Plan.QueryId], limit: -1}
 	keys := action.Plan.Keys
 	action.Plan.Keys = nil
 	p.encoded, err = proto.Marshal(action.Plan)
@@ -82,10 +90,7 @@ func (c planCache) add(request *pb.QueryRequest, at syntax.Range, state *metasto
 			p.limit = *deliver.Limit
 		}
 	}
-	if key, cacheable := keyOf(request); cacheable && err == nil && (len(request.Parameters) == 0 || action.Keys != nil) {
-		c.plans.Add(key, p)
-	}
-	return boundPull{p, keys}, err
+	return p, err
 }
 
 // newHeader shares all but its id with the plan's.

@@ -21,16 +21,17 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// pusher runs push queries, and pull queries on streams. It is safe to share.
+// pusher runs the queries that one worker computes: all but pull queries on one stored table. It is safe to share.
 type pusher struct {
 	store    *metastore.Store
 	compiler *compile.Compiler
 	running  *cluster.PushQueries
 	workers  *workerClients
+	puller   *puller
 }
 
 // push runs a query on a worker and passes its rows on. A slow client slows the worker, through gRPC's flow control.
-func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
+func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Push, send sender) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	query := push.Query
@@ -53,8 +54,11 @@ func (p *pusher) push(ctx context.Context, push *plan.Push, send sender) error {
 		push.Query = p.store.State().Chained(query)
 		go p.endOnChainChange(ctx, query, push.Query.Chain, end)
 	}
-	err := p.routePush(ctx, push, send)
+	err := p.routePush(ctx, state, push, send)
 	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {
+		if push.Bounded {
+			return status.Error(codes.Aborted, "the query was terminated before its answer was complete")
+		}
 		return nil
 	}
 	return err
@@ -100,11 +104,11 @@ func (p *pusher) endOnChainChange(ctx context.Context, query *pb.Query, chain *p
 }
 
 // routePush tries workers at random until one starts the query.
-func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) error {
+func (p *pusher) routePush(ctx context.Context, state *metastore.State, push *plan.Push, send sender) error {
 	err := status.Error(codes.Unavailable, "the cluster has no worker to run the query")
 	// During a rolling upgrade some workers may refuse the plan. One without shuffles needs nothing that they lack.
 	rolling := p.store.State().Version < push.Query.Plan.Version
-	if rolling && len(push.Query.Plan.Shuffles) == 0 {
+	if rolling && push.Batch == nil && len(push.Query.Plan.Shuffles) == 0 {
 		push.Query.Plan.Version, rolling = p.store.State().Version, false
 	}
 	for deadline := time.Now().Add(routingWait); time.Now().Before(deadline); {
@@ -116,7 +120,7 @@ func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) er
 		}
 		if len(workers) > 0 {
 			var started bool
-			started, err = p.pushAt(ctx, workers[rand.IntN(len(workers))], push, send)
+			started, err = p.pushAt(ctx, state, workers[rand.IntN(len(workers))], push, send)
 			if tryAnother := status.Code(err) == codes.Unavailable || rolling && err != nil; started || !tryAnother {
 				return err
 			}
@@ -128,28 +132,35 @@ func (p *pusher) routePush(ctx context.Context, push *plan.Push, send sender) er
 	return err
 }
 
-func (p *pusher) pushAt(ctx context.Context, worker *pb.Worker, push *plan.Push, send sender) (started bool, err error) {
+func (p *pusher) pushAt(ctx context.Context, state *metastore.State, worker *pb.Worker, push *plan.Push, send sender) (started bool, err error) {
 	conn, err := p.workers.conns.Get(worker.Address)
 	if err != nil {
 		return false, err
 	}
 	ctx, cancel := p.workers.whileLive(ctx, worker)
 	defer cancel()
-	stream, err := pb.NewWorkerServiceClient(conn).Push(ctx, &pb.PushRequest{Query: push.Query, Bounded: push.Bounded})
-	for header := push.Header; err == nil; header = nil {
-		var response *pb.PushResponse
-		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0 || response.Skipped != nil) {
-			if err := send(&pb.QueryResponse{Header: header, PackedRows: response.Rows, Skipped: response.Skipped}); err != nil {
-				return true, err
-			}
-			started = true
-		}
+	if client := pb.NewWorkerServiceClient(conn); push.Batch != nil {
+		started, err = (&batchCall{puller: p.puller, state: state, push: push}).run(ctx, client, send)
+	} else {
+		started, err = relay(ctx, client, push, send)
 	}
 	if errors.Is(err, io.EOF) {
 		return started, nil
 	}
 	if err = cmp.Or(context.Cause(ctx), err); started && status.Code(err) == codes.Unavailable {
 		err = status.Errorf(codes.Unavailable, "the query has ended on the worker at %s, so run it again: %s", worker.Address, status.Convert(err).Message())
+	}
+	return started, err
+}
+
+// relay passes on the responses of a worker, and returns io.EOF after the last.
+func relay(ctx context.Context, worker pb.WorkerServiceClient, push *plan.Push, send sender) (started bool, err error) {
+	stream, err := worker.Push(ctx, &pb.PushRequest{Query: push.Query, Bounded: push.Bounded})
+	for header := push.Header; err == nil; header = nil {
+		var response *pb.PushResponse
+		if response, err = stream.Recv(); err == nil && (header != nil || len(response.Rows) > 0 || response.Skipped != nil) {
+			started, err = true, send(&pb.QueryResponse{Header: header, PackedRows: response.Rows, Skipped: response.Skipped})
+		}
 	}
 	return started, err
 }

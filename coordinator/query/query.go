@@ -57,11 +57,12 @@ type Service struct {
 // New returns a service with empty caches.
 func New(config Config) *Service {
 	workers := &workerClients{store: config.Store, conns: config.Conns, shutdown: config.Shutdown}
+	tables := &puller{catalog: config.Catalog, workers: workers, routers: route.NewCache(config.Registry, cachedPlans), logger: config.Logger}
 	return &Service{
 		store: config.Store, catalog: config.Catalog, compiler: config.Compiler, shutdown: config.Shutdown, logger: config.Logger,
 		plans:   newPlanCache(),
-		puller:  &puller{catalog: config.Catalog, workers: workers, routers: route.NewCache(config.Registry, cachedPlans), logger: config.Logger},
-		pusher:  &pusher{store: config.Store, compiler: config.Compiler, running: config.Pushes, workers: workers},
+		puller:  tables,
+		pusher:  &pusher{store: config.Store, compiler: config.Compiler, running: config.Pushes, workers: workers, puller: tables},
 		printer: &printer{kafka: config.Kafka, settings: config.Settings, registry: config.Registry},
 	}
 }
@@ -154,9 +155,9 @@ func (s *Service) selectRows(ctx context.Context, request *pb.QueryRequest, quer
 		return s.puller.pull(ctx, state, pull, send)
 	case *plan.Push:
 		if action.Summary != nil {
-			return summarize(action.Summary, false, send, func(send sender) error { return s.pusher.push(ctx, action, send) })
+			return summarize(action.Summary, false, send, func(send sender) error { return s.pusher.push(ctx, state, action, send) })
 		}
-		return s.pusher.push(ctx, action, send)
+		return s.pusher.push(ctx, state, action, send)
 	default:
 		return err
 	}

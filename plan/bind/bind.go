@@ -58,7 +58,7 @@ type Query struct {
 	Columns []*pb.Column
 	// Headers are those that a persistent query writes. Root gives their values after the columns.
 	Headers []*pb.SinkHeader
-	// Table is set if the result is a table. A pull query then has a Lookup.
+	// Table is set if the result is a table, or a pull query reads only one.
 	Table bool
 	// Window is set if the result's keys are windowed.
 	Window *pb.Window
@@ -73,6 +73,8 @@ type Query struct {
 	Root *logical.Node
 	// Limit, if set, is how many of Root's rows a client gets.
 	Limit *int64
+	// Batch is set for a pull query that needs package rewrite's Batch. It has no Lookup or Summary.
+	Batch bool
 	// Lookup says which stored rows a pull query on a table reads. It has no fragment or summary yet.
 	Lookup *pb.PullPlan
 	// Summary is set if a pull query groups or orders. Root then gives the rows for that, not the result.

@@ -233,8 +233,8 @@ func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if c.options.Kind == Pull && (f.name == rowPartition || f.name == rowOffset) {
-		return nil, notInPull(ref, f.name)
+	if c.options.Kind == Pull && (f.name == rowPartition || f.name == rowOffset) && f.owner.stored != nil {
+		return nil, notStored(ref, f)
 	}
 	e := f.column.Ref()
 	c.written[e] = ref

@@ -36,7 +36,12 @@ func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
 		if err := sc.add(in); err != nil {
 			return nil, r, err
 		}
-		if r, err = b.join(sc, join, r, right); err != nil {
+		if b.options.Kind == Pull {
+			r, err = b.pullJoin(sc, join, r, right)
+		} else if err = refuseKafkaValues(sc.inputs, "JOIN"); err == nil {
+			r, err = b.join(sc, join, r, right)
+		}
+		if err != nil {
 			return nil, r, err
 		}
 	}
@@ -54,7 +59,7 @@ func (s *scope) add(in *input) error {
 		}
 	}
 	s.inputs = append(s.inputs, in)
-	return refuseKafkaValues(s.inputs, "JOIN")
+	return nil
 }
 
 func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation) (relation, error) {

@@ -20,34 +20,74 @@ func checkPullShape(query *syntax.Query, options Options) error {
 		return switchedOff(query.Limit, "LIMIT in pull queries", "ksql.query.pull.limit.clause.enabled")
 	}
 	for _, s := range query.Selects {
-		switch {
-		case len(s.Joins) > 0:
-			return notInPull(s.Joins[0], "JOIN")
-		case s.Window != nil:
-			return notInPull(s.Window, "WINDOW")
-		case len(s.PartitionBy) > 0:
-			return notInPull(s.PartitionBy[0], "PARTITION BY")
+		if len(s.PartitionBy) > 0 {
+			return syntax.Errorf(s.PartitionBy[0], "a pull query cannot have PARTITION BY").Suggest("remove it: the rows go to no topic")
 		}
 	}
 	return nil
 }
 
-func notInPull(at syntax.Node, what string) error {
-	return syntax.Errorf(at, "a pull query cannot have %s", what).
-		Suggest("add EMIT CHANGES for a push query, or store the result with CREATE ... AS SELECT and query that")
+// IsStored reports whether a query keeps a source's rows, so that a pull query need not read its topic.
+func IsStored(catalog *pb.Catalog, source *pb.Source) bool {
+	return source.Table && catalog.GetQueries()[source.QueryId].GetPlan().GetMaterialization() != nil
 }
 
-// pull binds a pull query's WHERE. For a table it also notes which stored rows to read.
-func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, error) {
-	in := sc.inputs[0]
-	if !in.source.Table {
-		if b.options.NoStreamPull {
+func notStored(at syntax.Node, f field) error {
+	return syntax.Errorf(at, "a pull query cannot have %s of %s, whose stored rows do not say where their records are", f.name, f.owner.source.Name).
+		Suggest("add EMIT CHANGES for a push query")
+}
+
+// pullResult finishes a pull query, and decides how it runs.
+func (b *binder) pullResult(result body, order []*pb.SortKey, q *Query) (err error) {
+	grouped := isGrouped(result.node)
+	if !grouped {
+		result.relation = finalRows(result.relation)
+	}
+	if q.Root, q.Columns, err = b.rows(result.relation, result.items); err != nil {
+		return err
+	}
+	if q.Table = len(b.sources) == 1 && b.sources[0].Table; q.Table && !grouped && result.scope != nil {
+		markKeys(q.Columns, result.scope.inputs[0])
+	}
+	if grouped || len(order) > 0 {
+		q.summarize(order, b.options.Expressions)
+	}
+	var stored *pb.PullPlan
+	if q.Batch, stored = needsBatch(q.Root); !q.Batch {
+		q.Lookup, q.Keys = stored, b.keys
+	} else if q.Summary != nil {
+		last := &logical.Summarize{Summary: *q.Summary}
+		for i, output := range last.Outputs {
+			last.Results = append(last.Results, b.newColumn(q.Columns[i].Name, expr.TypeOf(output)))
+		}
+		q.Root, q.Summary = q.Root.Then(last), nil
+	}
+	return nil
+}
+
+// pull binds a pull query's WHERE. If it reads one stored table, it also notes which rows to read.
+func (b *binder) pull(sc *scope, r relation, s *syntax.Select) (relation, error) {
+	for _, in := range sc.inputs {
+		if b.options.NoStreamPull && !in.derived && !in.source.Table {
 			return r, switchedOff(in.at, "the use of pull queries on streams", "ksql.query.pull.stream.enabled")
 		}
-		return b.where(sc, r, &syntax.Select{Where: where})
 	}
-	plan := &pb.PullPlan{QueryId: in.source.QueryId, Scan: true, Expressions: b.options.Expressions}
-	b.stored, b.lookup = in, plan
+	if s.Window != nil && !hasEventTime(r.node) {
+		return r, syntax.Errorf(s.Window, "only a stream's events can be aggregated in windows, and these rows come from a table, a group or a sort").
+			Suggest("group by an expression of a time column")
+	}
+	if sc.joined() || sc.inputs[0].stored == nil {
+		return b.where(sc, r, s)
+	}
+	r, err := b.pullStored(sc, r, s.Where)
+	if err == nil && !sc.inputs[0].stored.Scan {
+		b.keys = b.in(sc, "WHERE").keyTemplate(s.Where)
+	}
+	return r, err
+}
+
+func (b *binder) pullStored(sc *scope, r relation, where syntax.Expr) (relation, error) {
+	in, plan := sc.inputs[0], sc.inputs[0].stored
 	if where == nil {
 		if b.options.NoTableScan {
 			return r, needsScan(in.at, in, "it has no WHERE")
@@ -70,15 +110,6 @@ func (b *binder) pull(sc *scope, r relation, where syntax.Expr) (relation, error
 	}
 	conditions, err := c.bindAll(rest)
 	return r.then(&logical.Filter{Condition: logical.And(conditions)}), err
-}
-
-func (b *binder) checkQueryable(in *input) error {
-	if b.catalog.GetQueries()[in.source.QueryId].GetPlan().GetMaterialization() != nil {
-		return nil
-	}
-	name := syntax.QuoteName(in.source.Name)
-	return syntax.Errorf(in.at, "the table %s cannot answer pull queries, because no query stores its rows", name).
-		Suggest("add EMIT CHANGES, declare it with CREATE SOURCE TABLE, or query a copy made by CREATE TABLE ... AS SELECT * FROM %s", name)
 }
 
 // markKeys marks the result columns of a pull query that are named as parts of the table's key.

@@ -119,9 +119,12 @@ func (b *binder) scan(in *input, joined bool) relation {
 	source := in.source
 	b.sources = append(b.sources, source)
 	// A pull query reads a table's stored rows, which have their time and hold header columns as values.
-	stored := b.options.Kind == Pull && source.Table
+	stored := b.options.Kind == Pull && IsStored(b.catalog, source)
 	op := &logical.Scan{Source: source, FromLatest: b.fromLatest(source)}
-	if !stored {
+	if stored {
+		in.stored = &pb.PullPlan{QueryId: source.QueryId, Scan: true, Expressions: b.options.Expressions}
+		op.Stored = in.stored
+	} else {
 		op.TTL = declaredTTL(source)
 	}
 	in.byName = map[string]field{}
@@ -175,6 +178,9 @@ func (b *binder) scan(in *input, joined bool) relation {
 	}
 	if stored {
 		return b.asInTopic(in, r)
+	}
+	if b.options.Kind == Pull {
+		return finalRows(r)
 	}
 	return r
 }

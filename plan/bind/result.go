@@ -144,7 +144,7 @@ func (b *binder) rows(r relation, items []item) (*logical.Node, []*pb.Column, er
 			columns[i].Role = pb.Column_ROLE_KEY
 		}
 	}
-	if b.lookup == nil && hasNullValues(r.node) {
+	if hasNullValues(r.node) {
 		r = r.then(&logical.Filter{}) // records with no value mean nothing to a client
 	}
 	return r.node.Then(project), columns, checkDistinct(items)
@@ -176,7 +176,8 @@ func hasNullValues(n *logical.Node) bool {
 		return false
 	}
 	if len(n.Inputs) == 0 {
-		return !n.Table
+		scan, ok := n.Op.(*logical.Scan)
+		return ok && !scan.Source.Table
 	}
 	return slices.ContainsFunc(n.Inputs, hasNullValues)
 }

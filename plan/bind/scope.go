@@ -42,10 +42,8 @@ type binder struct {
 	expanded int
 	// subqueries counts those around the SELECT that is being bound.
 	subqueries int
-	// stored is the table that a pull query reads, and lookup says which of its rows.
-	stored *input
-	lookup *pb.PullPlan
-	keys   *KeyTemplate
+	// keys is set if the parameters of a pull query only say which keys of a table to look up.
+	keys *KeyTemplate
 }
 
 func newBinder(catalog *pb.Catalog, options Options) *binder {
@@ -80,6 +78,8 @@ type input struct {
 	// derived marks a subquery. Its source has no topic, and listed is its select list.
 	derived bool
 	listed  []field
+	// stored is set if a pull query reads a table's stored rows, and says which.
+	stored *pb.PullPlan
 }
 
 // label names one of the input's columns. In a join, that name tells the source.

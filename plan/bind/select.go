@@ -26,32 +26,20 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	if result.items, order, err = orderBy(query.OrderBy, result.items); err != nil {
 		return nil, err
 	}
-	groupedPull := options.Kind == Pull && result.node.Table
-	q := &Query{
-		Table: result.node.Table && !groupedPull || b.lookup != nil, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed,
-		Keys: b.keys, Lookup: b.lookup,
-	}
+	q := &Query{Table: result.node.Table, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed}
 	if query.Limit != nil {
 		q.Limit = &query.Limit.Count
 	}
-	if options.Kind == Persistent {
+	switch options.Kind {
+	case Persistent:
 		err = b.record(result.relation, result.items, query.Selects[0], q)
-	} else {
+	case Push:
 		q.Root, q.Columns, err = b.rows(result.relation, result.items)
+	case Pull:
+		err = b.pullResult(result, order, q)
 	}
 	if err != nil {
 		return nil, err
-	}
-	if q.Lookup != nil {
-		if err := b.checkQueryable(b.stored); err != nil {
-			return nil, err
-		}
-		if !groupedPull {
-			markKeys(q.Columns, result.scope.inputs[0])
-		}
-	}
-	if groupedPull || len(order) > 0 {
-		q.summarize(order, options.Expressions)
 	}
 	return q, nil
 }
@@ -70,10 +58,8 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 	if err != nil {
 		return body{}, err
 	}
-	if b.options.Kind == Pull && !sc.inputs[0].derived {
-		if r, err = b.pull(sc, r, s.Where); err == nil && b.lookup != nil && !b.lookup.Scan {
-			b.keys = b.in(sc, "WHERE").keyTemplate(s.Where)
-		}
+	if b.options.Kind == Pull {
+		r, err = b.pull(sc, r, s)
 	} else {
 		r, err = b.where(sc, r, s)
 	}
@@ -96,18 +82,16 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 // checkShape refuses the clauses that a kind of query cannot have.
 func checkShape(query *syntax.Query, options Options, outermost bool) error {
 	switch {
-	case len(query.OrderBy) > 0 && options.Kind != Pull:
+	case options.Kind == Pull:
+		return checkPullShape(query, options)
+	case len(query.OrderBy) > 0:
 		return syntax.Errorf(query.OrderBy[0], "a query that never ends cannot have ORDER BY").
 			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, aggregate with TOPK")
-	case len(query.OrderBy) > 0 && !outermost:
-		return syntax.Errorf(query.OrderBy[0], "a subquery cannot have ORDER BY").Suggest("put it on the outermost SELECT")
 	case !outermost && query.Limit != nil:
-		return syntax.Errorf(query.Limit, "a subquery cannot have a LIMIT").Suggest("put it on the outermost SELECT of a push or pull query")
+		return syntax.Errorf(query.Limit, "only in a pull query can a subquery have a LIMIT").Suggest("put it on the outermost SELECT of a push query")
 	case options.Kind == Persistent && query.Limit != nil:
 		return syntax.Errorf(query.Limit, "a persistent query never ends, so it cannot have a LIMIT").
 			Suggest("remove it, and put LIMIT on the queries that read the result")
-	case options.Kind == Pull:
-		return checkPullShape(query, options)
 	case query.Emit != nil && query.Emit.Final && options.NoEmitFinal:
 		return switchedOff(query.Emit, "EMIT FINAL", "ksql.suppress.enabled")
 	case query.Emit != nil && query.Emit.Final && query.Selects[0].Window == nil:
@@ -147,7 +131,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	case tableCall != nil && grouped:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot be in a query that aggregates", tableCall.Name.Value).
 			Suggest("make a stream with it first, and aggregate that")
-	case tableCall != nil && sc.inputs[0].source.Table:
+	case tableCall != nil && sc.inputs[0].source.Table && b.options.Kind != Pull:
 		return r, nil, syntax.Errorf(tableCall, "the table function %s cannot read a table, which has one row for each key", tableCall.Name.Value).
 			Suggest("declare a stream over the table's topic, and read that")
 	case grouped && aggregateCall == nil && b.options.Kind != Pull && b.subqueries == 0:

@@ -49,8 +49,8 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		if branches[i], err = b.selectBody(s, q.Emit, outermost); err != nil {
 			return body{}, err
 		}
-		if b.options.Kind == Pull && branches[i].node.Table && !outermost {
-			return body{}, notInPull(s, "an aggregation in a subquery")
+		if b.options.Kind == Pull && len(q.Selects) > 1 {
+			branches[i].relation = finalRows(branches[i].relation)
 		}
 	}
 	if err := checkHeaderPlaces(branches, outermost); err != nil {
@@ -85,6 +85,9 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 	b.subqueries++
 	result, err := b.query(q, false)
 	b.subqueries--
+	if err == nil && b.options.Kind == Pull {
+		result, err = b.pullSubquery(q, result)
+	}
 	if err == nil {
 		err = checkDistinct(result.items)
 	}

@@ -75,7 +75,7 @@ func (q *Query) summarize(order []*pb.SortKey, settings *pb.ExprSettings) {
 	}
 	if rows.Table {
 		groups, rows = rows.Op.(*logical.Aggregate), rows.Input()
-		if q.Lookup == nil && hasNullValues(rows) {
+		if hasNullValues(rows) {
 			rows = rows.Then(&logical.Filter{})
 		}
 	} else {

@@ -14,9 +14,6 @@ import (
 // union merges streams. The result has the names of the first branch, and its key if that is selected.
 // isRecord says that it goes straight to a sink, so that a padded side's column may stand for the key.
 func (b *binder) union(branches []body, written []*syntax.Select, isRecord bool) (body, error) {
-	if b.stored != nil {
-		return body{}, syntax.Errorf(b.stored.at, "UNION ALL merges streams, and %s is a table", b.stored.source.Name).Suggest("run one pull query for each table")
-	}
 	columnTypes, err := unionTypes(branches, written)
 	if err != nil {
 		return body{}, err

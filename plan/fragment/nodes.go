@@ -33,7 +33,7 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 	input, in := c.lower(n.Input(), b), layoutOf(n.Input().Columns())
 	switch op := n.Op.(type) {
 	case *logical.Filter:
-		node.Operator = &pb.Node_Filter{Filter: &pb.Filter{Condition: in.expr(op.Condition)}}
+		node.Operator = &pb.Node_Filter{Filter: &pb.Filter{Condition: in.expr(op.Condition), ByKey: op.ByKey}}
 	case *logical.Project:
 		node.Operator = &pb.Node_Project{Project: project(op, in)}
 	case *logical.Explode:

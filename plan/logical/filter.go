@@ -3,7 +3,11 @@ package logical
 import pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 
 // Filter keeps the rows that meet its condition. With none, it only drops a stream's null values.
-type Filter struct{ Condition *pb.Expr }
+type Filter struct {
+	Condition *pb.Expr
+	// ByKey is as in pb.Filter.
+	ByKey bool
+}
 
 func (*Filter) Columns(inputs []*Node) []Column                       { return inputs[0].Columns() }
 func (*Filter) Key(inputs []*Node) []Column                           { return inputs[0].Key() }

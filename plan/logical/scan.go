@@ -18,6 +18,8 @@ type Scan struct {
 	FromLatest bool
 	// TTL, unless zero, is how many milliseconds a table's rows last.
 	TTL int64
+	// Stored is set if a pull query reads a table's stored rows in place of its topic. It says which, and has no fragment.
+	Stored *pb.PullPlan
 }
 
 // ScanColumn is a column and the part of a record that holds it.

@@ -26,6 +26,7 @@ const (
 	tagDouble    = 4<<3 | byte(protowire.Fixed64Type)
 	tagDecimal   = 5<<3 | byte(protowire.BytesType)
 	tagString    = 6<<3 | byte(protowire.BytesType)
+	tagBytes     = 7<<3 | byte(protowire.BytesType)
 	tagTimestamp = 10<<3 | byte(protowire.BytesType)
 )
 
@@ -70,9 +71,14 @@ func AppendDouble(dst []byte, x float64) []byte {
 }
 
 // AppendString adds a STRING, which must be UTF-8, to a row.
-func AppendString[T string | []byte](dst []byte, x T) []byte {
+func AppendString[T string | []byte](dst []byte, x T) []byte { return appendSized(dst, tagString, x) }
+
+// AppendBytes adds a BYTES value to a row.
+func AppendBytes(dst, x []byte) []byte { return appendSized(dst, tagBytes, x) }
+
+func appendSized[T string | []byte](dst []byte, tag byte, x T) []byte {
 	dst = protowire.AppendVarint(append(dst, tagValue), uint64(1+protowire.SizeBytes(len(x))))
-	return append(protowire.AppendVarint(append(dst, tagString), uint64(len(x))), x...)
+	return append(protowire.AppendVarint(append(dst, tag), uint64(len(x))), x...)
 }
 
 // AppendValue adds any value to a row. It fails for text that is not UTF-8.

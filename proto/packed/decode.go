@@ -1,6 +1,7 @@
 package packed
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math"
 	"unicode/utf8"
@@ -83,6 +84,7 @@ type kinds struct {
 	decimals   []pb.Value_Decimal
 	strings    []pb.Value_String_
 	timestamps []pb.Value_Timestamp
+	bytes      []pb.Value_Bytes
 }
 
 // keep stores a wrapper in a slab, which it renews with n more when it has run out.
@@ -114,6 +116,10 @@ func (k *kinds) decode(data []byte, to *pb.Value, rows int) bool {
 	case tagDouble:
 		if len(data) == 9 {
 			to.Kind = keep(&k.doubles, rows, pb.Value_Double{Double: math.Float64frombits(binary.LittleEndian.Uint64(data[1:]))})
+		}
+	case tagBytes:
+		if content, rest, ok := field(data, tag); ok && len(rest) == 0 {
+			to.Kind = keep(&k.bytes, rows, pb.Value_Bytes{Bytes: bytes.Clone(content)})
 		}
 	case tagString, tagDecimal, tagTimestamp:
 		switch text, rest, ok := field(data, tag); {

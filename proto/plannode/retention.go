@@ -25,3 +25,6 @@ func JoinRetention(j *pb.StreamStreamJoin) int64 {
 	}
 	return retention
 }
+
+// Forever is the grace period of a pull query's windows, which never close. Sums with it do not overflow.
+const Forever = 1 << 60

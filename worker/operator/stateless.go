@@ -34,7 +34,7 @@ func (f *filter) push(b *vector.Batch) {
 		return
 	}
 	f.out = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: f.out.Sel[:0]}
-	if f.node.Table {
+	if f.node.Table && !f.node.GetFilter().ByKey {
 		f.selectChanges(b)
 	} else {
 		matches := f.condition.eval(0, b)

@@ -17,6 +17,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/internal/cursors"
@@ -242,8 +243,12 @@ func (p *push) open(in task.Input) record.Source {
 	if p.ends == nil {
 		return cursors.Open(p.cfg.Fetcher, in, p.arrived.Notify)
 	}
+	return openBounded(p.cfg.Fetcher, in, p.ends, p.arrived.Notify)
+}
+
+func openBounded(fetcher *kafka.Fetcher, in task.Input, ends record.Ends, notify func()) record.Source {
 	in.Watch = nil
-	return &boundedSource{cursors.Open(p.cfg.Fetcher, in, p.arrived.Notify), p.ends[in.Partition], false}
+	return &boundedSource{cursors.Open(fetcher, in, notify), ends[in.Partition], false}
 }
 
 func scannedPartitions(plan *pb.Plan) (partitions []record.Partition) {

@@ -1,6 +1,7 @@
 // Package serve answers pull and push queries on a worker. A pull query reads the committed state
 // of the tasks that are published in Tables. A push query runs its whole plan here, outside any
-// transaction, and simple ones share a reader of their source.
+// transaction, and simple ones share a reader of their source. Package batch computes the pull
+// queries that join or nest.
 package serve
 
 import (
@@ -16,6 +17,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -47,6 +49,8 @@ type Service struct {
 	cfg     Config
 	readers sharedReaders
 	pushes  atomic.Int64
+	// batches has an element for each pull query that is being computed.
+	batches chan struct{}
 	// calls is held for reading by each call; stopping ends them.
 	calls    sync.RWMutex
 	stopping context.Context
@@ -64,7 +68,7 @@ func New(cfg Config) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{cfg: cfg}
+	s := &Service{cfg: cfg, batches: make(chan struct{}, limits.BatchQueries)}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.readers = sharedReaders{ctx: s.stopping, fetcher: cfg.Fetcher, registry: cfg.Registry, byKey: map[string]*sharedReader{}}
 	return s, nil

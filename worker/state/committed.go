@@ -78,6 +78,20 @@ func (s *Store) ScanCommitted(from, to []byte, visit func(key, value []byte) boo
 	return snapshot(func(key, value []byte) bool { return visit(key[len(s.prefix):], value) })
 }
 
+// EachCommitted is ScanCommitted for all keys, in any order, which spares a store that is in memory the disk.
+// It is for the task's own goroutine, and the task must not change or be trimmed meanwhile.
+func (s *Store) EachCommitted(visit func(key, value []byte) bool) error {
+	if !s.committed.complete {
+		return s.ScanCommitted(nil, nil, visit)
+	}
+	for id := range s.committed.entries {
+		if value := s.committed.value(id); value != nil && !visit(s.committed.key(id), value) {
+			break
+		}
+	}
+	return nil
+}
+
 // snapshot brings the disk up to date, since only the disk is ordered.
 func (s *Store) snapshot(from, to []byte) (Snapshot, error) {
 	t := s.task

@@ -242,6 +242,9 @@ func (t *Task) Drop() error {
 	if !t.closed {
 		t.release()
 	}
+	if !t.onDisk && !t.saves.marked && t.Err() == nil {
+		return nil // The disk has nothing of it, and each deletion of a range slows later reads.
+	}
 	return t.db.Remove(t.name)
 }
 

@@ -13,10 +13,14 @@ const (
 	RepeatedTerms = 1_000_000
 	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.
 	WindowsPerRow = 100_000
-	// PullMemoryBytes is about what one pull query's GROUP BY and ORDER BY hold in memory on the coordinator.
+	// PullMemoryBytes is about what one pull query's GROUP BY and ORDER BY hold in memory.
 	PullMemoryBytes = 16 << 20
-	// PullSpillBytes bounds what each of the two puts in a temporary file on the coordinator.
+	// PullSpillBytes bounds what each of the two puts in a temporary file.
 	PullSpillBytes = 4 << 30
+	// PullStateBytes bounds what one pull query writes to its temporary stores: those of its joins, windows and unstored tables.
+	PullStateBytes = 16 << 30
+	// BatchQueries bounds the pull queries that one worker computes at once. Others wait for their turn.
+	BatchQueries = 32
 	// LookupKeys bounds the keys that a pull query looks up. One that names more scans the table.
 	LookupKeys = 10_000
 )

@@ -19,6 +19,8 @@ func AppendPacked(dst []byte, b *vector.Batch, row int) ([]byte, error) {
 			out = packed.AppendInteger(out, v.Ints[row])
 		case kind == types.KindString && utf8.Valid(v.Texts[row]):
 			out = packed.AppendString(out, v.Texts[row])
+		case kind == types.KindBytes:
+			out = packed.AppendBytes(out, v.Texts[row])
 		case kind == types.KindDouble:
 			out = packed.AppendDouble(out, v.Floats[row])
 		case kind == types.KindBoolean:

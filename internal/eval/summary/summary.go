@@ -174,3 +174,8 @@ func (r *rows) send() (err error) {
 	r.bytes = 0
 	return err
 }
+
+// OnlyProjects reports whether a summary's partial rows already hold its answer, so that it needs no Finisher.
+func OnlyProjects(spec *pb.Summary) bool {
+	return spec.Aggregate == nil && len(spec.Order) == 0 && spec.Limit == nil
+}

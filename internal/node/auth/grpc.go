@@ -47,6 +47,7 @@ var methodRoles = map[string]Role{
 	pb.ControlService_Attach_FullMethodName:      Node,
 	pb.ControlService_Confirm_FullMethodName:     Node,
 	pb.WorkerService_Push_FullMethodName:         Node,
+	pb.WorkerService_Batch_FullMethodName:        Node,
 	pb.WorkerService_Pull_FullMethodName:         Node,
 	pb.WorkerService_PullBatch_FullMethodName:    Node,
 	pb.ReplicaService_Tunnel_FullMethodName:      Node,

@@ -1893,7 +1893,9 @@ func (x *ShuffleWrite) GetKafkaHash() bool {
 type Filter struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Unset: only drop a stream's null values.
-	Condition     *Expr `protobuf:"bytes,1,opt,name=condition,proto3" json:"condition,omitempty"`
+	Condition *Expr `protobuf:"bytes,1,opt,name=condition,proto3" json:"condition,omitempty"`
+	// The condition reads only a table's key. It then decides for deletes too, and needs no old rows.
+	ByKey         bool `protobuf:"varint,95,opt,name=by_key,json=byKey,proto3" json:"by_key,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1933,6 +1935,13 @@ func (x *Filter) GetCondition() *Expr {
 		return x.Condition
 	}
 	return nil
+}
+
+func (x *Filter) GetByKey() bool {
+	if x != nil {
+		return x.ByKey
+	}
+	return false
 }
 
 // Project computes the node's columns. Deletes pass through.
@@ -3675,9 +3684,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x10partition_column\x18\x03 \x01(\x05H\x00R\x0fpartitionColumn\x88\x01\x01\x12\x1d\n" +
 	"\n" +
 	"kafka_hash\x18\x04 \x01(\bR\tkafkaHashB\x13\n" +
-	"\x11_partition_column\"7\n" +
+	"\x11_partition_column\"N\n" +
 	"\x06Filter\x12-\n" +
-	"\tcondition\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\"h\n" +
+	"\tcondition\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\tcondition\x12\x15\n" +
+	"\x06by_key\x18_ \x01(\bR\x05byKey\"h\n" +
 	"\aProject\x121\n" +
 	"\vexpressions\x18\x01 \x03(\v2\x0f.sluice.v1.ExprR\vexpressions\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\x05R\x04keys\x12\x16\n" +

@@ -1190,6 +1190,192 @@ func (x *PushResponse) GetSkipped() []*SkippedRecords {
 	return nil
 }
 
+type BatchRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its id, the plan that reads its topics, and start positions.
+	Query *Query     `protobuf:"bytes,1,opt,name=query,proto3" json:"query,omitempty"`
+	Plan  *BatchPlan `protobuf:"bytes,2,opt,name=plan,proto3" json:"plan,omitempty"`
+	// A serialized RowList of the partial rows that were asked for. The last part of them says so.
+	Rows          []byte `protobuf:"bytes,3,opt,name=rows,proto3" json:"rows,omitempty"`
+	Last          bool   `protobuf:"varint,4,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchRequest) Reset() {
+	*x = BatchRequest{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchRequest) ProtoMessage() {}
+
+func (x *BatchRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
+func (*BatchRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *BatchRequest) GetQuery() *Query {
+	if x != nil {
+		return x.Query
+	}
+	return nil
+}
+
+func (x *BatchRequest) GetPlan() *BatchPlan {
+	if x != nil {
+		return x.Plan
+	}
+	return nil
+}
+
+func (x *BatchRequest) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *BatchRequest) GetLast() bool {
+	if x != nil {
+		return x.Last
+	}
+	return false
+}
+
+type BatchResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in PushResponse.
+	Rows    []byte            `protobuf:"bytes,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	Skipped []*SkippedRecords `protobuf:"bytes,2,rep,name=skipped,proto3" json:"skipped,omitempty"`
+	// Asks for the rows of a StoredRead. No other is asked for until they have all come.
+	Read          *StoredRequest `protobuf:"bytes,3,opt,name=read,proto3" json:"read,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BatchResponse) Reset() {
+	*x = BatchResponse{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BatchResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BatchResponse) ProtoMessage() {}
+
+func (x *BatchResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
+func (*BatchResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *BatchResponse) GetRows() []byte {
+	if x != nil {
+		return x.Rows
+	}
+	return nil
+}
+
+func (x *BatchResponse) GetSkipped() []*SkippedRecords {
+	if x != nil {
+		return x.Skipped
+	}
+	return nil
+}
+
+func (x *BatchResponse) GetRead() *StoredRequest {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+type StoredRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its index in BatchPlan.steps.
+	Step uint32 `protobuf:"varint,1,opt,name=step,proto3" json:"step,omitempty"`
+	// If set, these keys are looked up in place of a scan.
+	Keys          []*ValueList `protobuf:"bytes,2,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StoredRequest) Reset() {
+	*x = StoredRequest{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StoredRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StoredRequest) ProtoMessage() {}
+
+func (x *StoredRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StoredRequest.ProtoReflect.Descriptor instead.
+func (*StoredRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *StoredRequest) GetStep() uint32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
+func (x *StoredRequest) GetKeys() []*ValueList {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
 type PullRequest struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	QueryUid string                 `protobuf:"bytes,1,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
@@ -1205,7 +1391,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1217,7 +1403,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1230,7 +1416,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PullRequest) GetQueryUid() string {
@@ -1275,7 +1461,7 @@ type PartitionRead struct {
 
 func (x *PartitionRead) Reset() {
 	*x = PartitionRead{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1287,7 +1473,7 @@ func (x *PartitionRead) String() string {
 func (*PartitionRead) ProtoMessage() {}
 
 func (x *PartitionRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1300,7 +1486,7 @@ func (x *PartitionRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
 func (*PartitionRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PartitionRead) GetPartition() int32 {
@@ -1337,7 +1523,7 @@ type ReadPosition struct {
 
 func (x *ReadPosition) Reset() {
 	*x = ReadPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1349,7 +1535,7 @@ func (x *ReadPosition) String() string {
 func (*ReadPosition) ProtoMessage() {}
 
 func (x *ReadPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1362,7 +1548,7 @@ func (x *ReadPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
 func (*ReadPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ReadPosition) GetKeys() int32 {
@@ -1398,7 +1584,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1410,7 +1596,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1423,7 +1609,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PullResponse) GetRows() []byte {
@@ -1470,7 +1656,7 @@ type PullBatchRequest struct {
 
 func (x *PullBatchRequest) Reset() {
 	*x = PullBatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1482,7 +1668,7 @@ func (x *PullBatchRequest) String() string {
 func (*PullBatchRequest) ProtoMessage() {}
 
 func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1495,7 +1681,7 @@ func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
@@ -1514,7 +1700,7 @@ type PullBatchResponse struct {
 
 func (x *PullBatchResponse) Reset() {
 	*x = PullBatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1526,7 +1712,7 @@ func (x *PullBatchResponse) String() string {
 func (*PullBatchResponse) ProtoMessage() {}
 
 func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1539,7 +1725,7 @@ func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
@@ -1559,7 +1745,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1571,7 +1757,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1584,7 +1770,7 @@ func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21, 0}
 }
 
 func (x *PullBatchRequest_Call) GetId() uint64 {
@@ -1612,7 +1798,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1624,7 +1810,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1823,7 @@ func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *PullBatchResponse_Answer) GetId() uint64 {
@@ -1658,7 +1844,7 @@ var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\"_\n" +
+	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x15sluice/v1/batch.proto\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\"_\n" +
 	"\x06TaskId\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x1a\n" +
 	"\bfragment\x18\x02 \x01(\rR\bfragment\x12\x1c\n" +
@@ -1774,7 +1960,19 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\abounded\x18\x02 \x01(\bR\abounded\"W\n" +
 	"\fPushResponse\x12\x12\n" +
 	"\x04rows\x18\x01 \x01(\fR\x04rows\x123\n" +
-	"\askipped\x18\x02 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x8e\x01\n" +
+	"\askipped\x18\x02 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x88\x01\n" +
+	"\fBatchRequest\x12&\n" +
+	"\x05query\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x05query\x12(\n" +
+	"\x04plan\x18\x02 \x01(\v2\x14.sluice.v1.BatchPlanR\x04plan\x12\x12\n" +
+	"\x04rows\x18\x03 \x01(\fR\x04rows\x12\x12\n" +
+	"\x04last\x18\x04 \x01(\bR\x04last\"\x86\x01\n" +
+	"\rBatchResponse\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\fR\x04rows\x123\n" +
+	"\askipped\x18\x02 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\x12,\n" +
+	"\x04read\x18\x03 \x01(\v2\x18.sluice.v1.StoredRequestR\x04read\"M\n" +
+	"\rStoredRequest\x12\x12\n" +
+	"\x04step\x18\x01 \x01(\rR\x04step\x12(\n" +
+	"\x04keys\x18\x02 \x03(\v2\x14.sluice.v1.ValueListR\x04keys\"\x8e\x01\n" +
 	"\vPullRequest\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x12\n" +
 	"\x04plan\x18\x02 \x01(\fR\x04plan\x12.\n" +
@@ -1817,9 +2015,10 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12TASK_STATE_STANDBY\x10\x052\x95\x01\n" +
 	"\x0eControlService\x12A\n" +
 	"\x06Attach\x12\x18.sluice.v1.AttachRequest\x1a\x19.sluice.v1.AttachResponse(\x010\x01\x12@\n" +
-	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\xd1\x01\n" +
+	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\x91\x02\n" +
 	"\rWorkerService\x129\n" +
-	"\x04Push\x12\x16.sluice.v1.PushRequest\x1a\x17.sluice.v1.PushResponse0\x01\x129\n" +
+	"\x04Push\x12\x16.sluice.v1.PushRequest\x1a\x17.sluice.v1.PushResponse0\x01\x12>\n" +
+	"\x05Batch\x12\x17.sluice.v1.BatchRequest\x1a\x18.sluice.v1.BatchResponse(\x010\x01\x129\n" +
 	"\x04Pull\x12\x16.sluice.v1.PullRequest\x1a\x17.sluice.v1.PullResponse0\x01\x12J\n" +
 	"\tPullBatch\x12\x1b.sluice.v1.PullBatchRequest\x1a\x1c.sluice.v1.PullBatchResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
@@ -1836,7 +2035,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
@@ -1853,21 +2052,25 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*ConfirmResponse)(nil),          // 12: sluice.v1.ConfirmResponse
 	(*PushRequest)(nil),              // 13: sluice.v1.PushRequest
 	(*PushResponse)(nil),             // 14: sluice.v1.PushResponse
-	(*PullRequest)(nil),              // 15: sluice.v1.PullRequest
-	(*PartitionRead)(nil),            // 16: sluice.v1.PartitionRead
-	(*ReadPosition)(nil),             // 17: sluice.v1.ReadPosition
-	(*PullResponse)(nil),             // 18: sluice.v1.PullResponse
-	(*PullBatchRequest)(nil),         // 19: sluice.v1.PullBatchRequest
-	(*PullBatchResponse)(nil),        // 20: sluice.v1.PullBatchResponse
-	nil,                              // 21: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 22: sluice.v1.TaskReport.ValueErrorsEntry
-	nil,                              // 23: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 24: sluice.v1.TaskReport.JoinMissesEntry
-	(*PullBatchRequest_Call)(nil),    // 25: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 26: sluice.v1.PullBatchResponse.Answer
-	(*Query)(nil),                    // 27: sluice.v1.Query
-	(*SkippedRecords)(nil),           // 28: sluice.v1.SkippedRecords
-	(*ValueList)(nil),                // 29: sluice.v1.ValueList
+	(*BatchRequest)(nil),             // 15: sluice.v1.BatchRequest
+	(*BatchResponse)(nil),            // 16: sluice.v1.BatchResponse
+	(*StoredRequest)(nil),            // 17: sluice.v1.StoredRequest
+	(*PullRequest)(nil),              // 18: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 19: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 20: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 21: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 22: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 23: sluice.v1.PullBatchResponse
+	nil,                              // 24: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 25: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 26: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 27: sluice.v1.TaskReport.JoinMissesEntry
+	(*PullBatchRequest_Call)(nil),    // 28: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 29: sluice.v1.PullBatchResponse.Answer
+	(*Query)(nil),                    // 30: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 31: sluice.v1.SkippedRecords
+	(*BatchPlan)(nil),                // 32: sluice.v1.BatchPlan
+	(*ValueList)(nil),                // 33: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -1877,43 +2080,50 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	21, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	22, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
-	23, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	24, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	24, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	25, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	26, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	27, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
 	8,  // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
 	7,  // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
 	10, // 13: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	27, // 14: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	30, // 14: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
 	1,  // 15: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
 	1,  // 16: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
 	10, // 17: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	27, // 18: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	28, // 19: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	16, // 20: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	29, // 21: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	17, // 22: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	17, // 23: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	29, // 24: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	25, // 25: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	26, // 26: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	15, // 27: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	18, // 28: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 29: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	11, // 30: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	13, // 31: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	15, // 32: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	19, // 33: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	9,  // 34: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	12, // 35: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	14, // 36: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	18, // 37: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	20, // 38: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	34, // [34:39] is the sub-list for method output_type
-	29, // [29:34] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	30, // 18: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	31, // 19: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	30, // 20: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
+	32, // 21: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
+	31, // 22: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	17, // 23: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
+	33, // 24: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
+	19, // 25: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	33, // 26: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	20, // 27: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	20, // 28: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	33, // 29: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	28, // 30: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	29, // 31: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	18, // 32: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	21, // 33: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 34: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	11, // 35: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	13, // 36: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	15, // 37: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
+	18, // 38: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	22, // 39: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	9,  // 40: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	12, // 41: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	14, // 42: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	16, // 43: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
+	21, // 44: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	23, // 45: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	40, // [40:46] is the sub-list for method output_type
+	34, // [34:40] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -1921,6 +2131,7 @@ func file_sluice_v1_worker_proto_init() {
 	if File_sluice_v1_worker_proto != nil {
 		return
 	}
+	file_sluice_v1_batch_proto_init()
 	file_sluice_v1_catalog_proto_init()
 	file_sluice_v1_types_proto_init()
 	file_sluice_v1_worker_proto_msgTypes[1].OneofWrappers = []any{
@@ -1933,7 +2144,7 @@ func file_sluice_v1_worker_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   26,
+			NumMessages:   29,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -169,6 +169,7 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 
 const (
 	WorkerService_Push_FullMethodName      = "/sluice.v1.WorkerService/Push"
+	WorkerService_Batch_FullMethodName     = "/sluice.v1.WorkerService/Batch"
 	WorkerService_Pull_FullMethodName      = "/sluice.v1.WorkerService/Pull"
 	WorkerService_PullBatch_FullMethodName = "/sluice.v1.WorkerService/PullBatch"
 )
@@ -181,6 +182,8 @@ const (
 type WorkerServiceClient interface {
 	// Push runs a push query, or a pull query on a stream, until it ends or the caller leaves.
 	Push(ctx context.Context, in *PushRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PushResponse], error)
+	// Batch computes any other pull query. The first request has the plan, and the later ones have the stored rows that it asks for.
+	Batch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BatchRequest, BatchResponse], error)
 	// Pull reads committed state.
 	Pull(ctx context.Context, in *PullRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PullResponse], error)
 	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
@@ -214,9 +217,22 @@ func (c *workerServiceClient) Push(ctx context.Context, in *PushRequest, opts ..
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PushClient = grpc.ServerStreamingClient[PushResponse]
 
+func (c *workerServiceClient) Batch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BatchRequest, BatchResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[1], WorkerService_Batch_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BatchRequest, BatchResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_BatchClient = grpc.BidiStreamingClient[BatchRequest, BatchResponse]
+
 func (c *workerServiceClient) Pull(ctx context.Context, in *PullRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PullResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[1], WorkerService_Pull_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[2], WorkerService_Pull_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -235,7 +251,7 @@ type WorkerService_PullClient = grpc.ServerStreamingClient[PullResponse]
 
 func (c *workerServiceClient) PullBatch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[2], WorkerService_PullBatch_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &WorkerService_ServiceDesc.Streams[3], WorkerService_PullBatch_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -254,6 +270,8 @@ type WorkerService_PullBatchClient = grpc.BidiStreamingClient[PullBatchRequest, 
 type WorkerServiceServer interface {
 	// Push runs a push query, or a pull query on a stream, until it ends or the caller leaves.
 	Push(*PushRequest, grpc.ServerStreamingServer[PushResponse]) error
+	// Batch computes any other pull query. The first request has the plan, and the later ones have the stored rows that it asks for.
+	Batch(grpc.BidiStreamingServer[BatchRequest, BatchResponse]) error
 	// Pull reads committed state.
 	Pull(*PullRequest, grpc.ServerStreamingServer[PullResponse]) error
 	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
@@ -270,6 +288,9 @@ type UnimplementedWorkerServiceServer struct{}
 
 func (UnimplementedWorkerServiceServer) Push(*PushRequest, grpc.ServerStreamingServer[PushResponse]) error {
 	return status.Error(codes.Unimplemented, "method Push not implemented")
+}
+func (UnimplementedWorkerServiceServer) Batch(grpc.BidiStreamingServer[BatchRequest, BatchResponse]) error {
+	return status.Error(codes.Unimplemented, "method Batch not implemented")
 }
 func (UnimplementedWorkerServiceServer) Pull(*PullRequest, grpc.ServerStreamingServer[PullResponse]) error {
 	return status.Error(codes.Unimplemented, "method Pull not implemented")
@@ -309,6 +330,13 @@ func _WorkerService_Push_Handler(srv interface{}, stream grpc.ServerStream) erro
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PushServer = grpc.ServerStreamingServer[PushResponse]
 
+func _WorkerService_Batch_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(WorkerServiceServer).Batch(&grpc.GenericServerStream[BatchRequest, BatchResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type WorkerService_BatchServer = grpc.BidiStreamingServer[BatchRequest, BatchResponse]
+
 func _WorkerService_Pull_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(PullRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -339,6 +367,12 @@ var WorkerService_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Push",
 			Handler:       _WorkerService_Push_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Batch",
+			Handler:       _WorkerService_Batch_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "Pull",

@@ -61,7 +61,13 @@ func text(row client.Row) string {
 }
 
 // rows returns a query's rows, sorted.
-func (c *cluster) rows(sql string, args ...any) (lines []string, err error) {
+func (c *cluster) rows(sql string, args ...any) ([]string, error) {
+	lines, err := c.rowsInOrder(sql, args...)
+	slices.Sort(lines)
+	return lines, err
+}
+
+func (c *cluster) rowsInOrder(sql string, args ...any) (lines []string, err error) {
 	rows, err := c.Client.Query(c.ctx, sql, args...)
 	if err != nil {
 		return nil, err
@@ -72,7 +78,6 @@ func (c *cluster) rows(sql string, args ...any) (lines []string, err error) {
 		}
 		lines = append(lines, text(row))
 	}
-	slices.Sort(lines)
 	return lines, nil
 }
 

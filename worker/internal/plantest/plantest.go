@@ -45,6 +45,13 @@ func (p *Planner) Pull(t testing.TB, statement string) *pb.PullPlan {
 	return p.run(t, statement).(*plan.Pull).Plan
 }
 
+// Batch compiles a pull query that one worker computes.
+func (p *Planner) Batch(t testing.TB, statement string) (*pb.Query, *pb.BatchPlan) {
+	t.Helper()
+	push := p.run(t, statement).(*plan.Push)
+	return push.Query, push.Batch
+}
+
 func (p *Planner) run(t testing.TB, statements string) (action plan.Action) {
 	t.Helper()
 	if p.Topics == nil {

@@ -1,0 +1,312 @@
+package batch
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/state"
+)
+
+// A join stores each row of its build input under the join key and then its number among that key's rows (4 bytes):
+//
+//	1 if it has matched or else 0, how many rows the key has (4 bytes, only in row 0), its time (8 bytes), its columns
+const (
+	numberBytes = 4
+
+	matchedAt = 0
+	countAt   = 1
+	timeAt    = countAt + numberBytes
+	columnsAt = timeAt + 8
+)
+
+// fetchedRows is how many rows of one key are read from the disk at once.
+const fetchedRows = 256
+
+// joinSide is one input of a join.
+type joinSide struct {
+	step       uint32
+	keys, kept []int32
+	// preserved says that its unmatched rows are in the output, and out has its columns there.
+	preserved bool
+	out       []*vector.Vector
+}
+
+// hashJoin runs a pb.HashJoin.
+type hashJoin struct {
+	*store
+	spec         *pb.HashJoin
+	rows         *state.Store
+	build, probe joinSide
+	condition    *expr.Program // nil if there is none
+	lookup       *lookupKeys   // nil unless the probe input can be looked up
+	emit         emitter
+
+	// out has the pairs that are yet to be tried, and pairs says where each is from. A padded row has no pair.
+	out   *rowBuffer
+	pairs []pair
+	// heads has the key of row 0 for each selected row of the input's batch, or nil if the join key has a NULL.
+	heads   [][]byte
+	matched []bool
+	arena   vector.Arena
+	// empty says that no row is stored.
+	empty      bool
+	key, value []byte
+	fetched    [][]byte
+}
+
+// pair is a place in the probe batch's Sel, and the number of a stored row.
+type pair struct {
+	at     int
+	number uint32
+}
+
+func (r *run) join(index uint32, spec *pb.HashJoin, emit emitter) error {
+	j, err := r.newHashJoin(index, spec, emit)
+	if err != nil {
+		return err
+	}
+	if err := r.rows(j.build.step, j.insert); err != nil {
+		return err
+	}
+	switch keys, known := j.lookup.all(); {
+	case (j.empty || known && len(keys) == 0) && !j.probe.preserved:
+	case known:
+		err = r.readStored(&pb.StoredRequest{Step: j.probe.step, Keys: keys}, r.untilCancelled(j.match))
+	default:
+		err = r.rows(j.probe.step, j.match)
+	}
+	if err == nil && j.build.preserved {
+		err = j.padUnmatched()
+	}
+	return cmp.Or(err, j.drop())
+}
+
+func (r *run) newHashJoin(index uint32, spec *pb.HashJoin, emit emitter) (j *hashJoin, err error) {
+	step, join := r.steps[index], spec.Join
+	j = &hashJoin{spec: spec, emit: emit, out: newRowBuffer(step), empty: true}
+	full, leftColumns := join.Kind == pb.JoinKind_JOIN_KIND_FULL, len(join.LeftColumns)
+	sides := [2]joinSide{
+		{step.Inputs[0], join.LeftKeys, join.LeftColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_LEFT, j.out.Columns[:leftColumns]},
+		{step.Inputs[1], join.RightKeys, join.RightColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_RIGHT, j.out.Columns[leftColumns:]},
+	}
+	j.build, j.probe = sides[spec.Build], sides[1-spec.Build]
+	if len(spec.Lookup) > 0 {
+		j.lookup = newLookupKeys(spec.Lookup, r.steps[j.probe.step].GetStored())
+	}
+	if join.Condition != nil {
+		if j.condition, err = expr.Compile(join.Condition, r.query.Plan.Settings.GetExpressions()); err != nil {
+			return nil, err
+		}
+	}
+	if j.store, err = r.openStore(index); err != nil {
+		return nil, err
+	}
+	j.rows = j.Store(state.OwnStore)
+	return j, nil
+}
+
+// load fills heads, and returns the batch's key columns.
+func (j *hashJoin) load(side *joinSide, b *vector.Batch) []*vector.Vector {
+	keys := vector.Pick(b.Columns, side.keys)
+	j.heads, j.fetched = j.heads[:0], j.fetched[:0]
+	j.arena.Reset()
+	for _, row := range b.Sel {
+		var head []byte
+		if !slices.ContainsFunc(keys, func(v *vector.Vector) bool { return v.IsNull(int(row)) }) {
+			j.key = binary.BigEndian.AppendUint32(rowcodec.Append(j.key[:0], keys, int(row)), 0)
+			head = j.arena.Copy(j.key)
+			j.fetched = append(j.fetched, head)
+		}
+		j.heads = append(j.heads, head)
+	}
+	j.rows.Prefetch(j.fetched)
+	return keys
+}
+
+// numbered returns the key of one of the rows that share a head. It lasts until the next call.
+func (j *hashJoin) numbered(head []byte, number uint32) []byte {
+	j.key = binary.BigEndian.AppendUint32(append(j.key[:0], head[:len(head)-numberBytes]...), number)
+	return j.key
+}
+
+// insert stores rows of the build input.
+func (j *hashJoin) insert(b *vector.Batch) error {
+	keys, kept := j.load(&j.build, b), vector.Pick(b.Columns, j.build.kept)
+	for at, row := range b.Sel {
+		if j.heads[at] == nil {
+			if j.build.preserved {
+				j.add(&j.build, b, row)
+			}
+			continue
+		}
+		var header [columnsAt]byte
+		binary.BigEndian.PutUint32(header[countAt:], 1)
+		binary.BigEndian.PutUint64(header[timeAt:], uint64(b.Meta[row].Time))
+		j.value = rowcodec.Append(append(j.value[:0], header[:]...), kept, int(row))
+		head, exists := j.rows.Edit(j.heads[at])
+		if !exists {
+			head.Set(j.value)
+			j.lookup.add(keys, int(row))
+			j.empty = false
+			continue
+		}
+		count := binary.BigEndian.Uint32(head.Value()[countAt:])
+		binary.BigEndian.PutUint32(head.Value()[countAt:], count+1)
+		j.rows.Put(j.numbered(j.heads[at], count), j.value)
+	}
+	return j.send()
+}
+
+// add starts an output row with the columns of an input's row.
+func (j *hashJoin) add(side *joinSide, b *vector.Batch, row int32) int {
+	added := j.out.Append(b.Meta[row])
+	for i, column := range side.kept {
+		side.out[i].Set(added, b.Columns[column], int(row))
+	}
+	return added
+}
+
+// match joins rows of the probe input.
+func (j *hashJoin) match(b *vector.Batch) error {
+	j.load(&j.probe, b)
+	j.matched = append(j.matched[:0], make([]bool, len(b.Sel))...)
+	for at, head := range j.heads {
+		if head == nil {
+			continue
+		}
+		if err := j.pairUp(b, at, head); err != nil {
+			return err
+		}
+	}
+	if err := j.sendPairs(); err != nil || !j.probe.preserved {
+		return err
+	}
+	for at, row := range b.Sel {
+		if !j.matched[at] {
+			j.add(&j.probe, b, row)
+		}
+	}
+	return j.send()
+}
+
+// pairUp pairs one row with each stored row of its key.
+func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
+	stored, found := j.rows.Get(head)
+	if !found {
+		return nil
+	}
+	row, count := b.Sel[at], binary.BigEndian.Uint32(stored[countAt:])
+	for number := range count {
+		if number%fetchedRows == 1 && !j.rows.InMemory() {
+			// A long run of rows that are too far apart in time sends nothing, and must still leave the cache.
+			if err := j.sendPairs(); err != nil {
+				return err
+			}
+			j.fetch(head, number, min(number+fetchedRows, count))
+		}
+		if number > 0 {
+			if stored, found = j.rows.Get(j.numbered(head, number)); !found {
+				return j.Err()
+			}
+		}
+		time := int64(binary.BigEndian.Uint64(stored[timeAt:]))
+		if !j.near(b.Meta[row].Time, time) {
+			continue
+		}
+		added := j.add(&j.probe, b, row)
+		j.out.Meta[added] = joinedMeta(b.Meta[row], time)
+		j.pairs = append(j.pairs, pair{at, number})
+		err := j.out.decode(stored[columnsAt:], j.build.out, added)
+		if err == nil && j.out.full() {
+			err = j.sendPairs()
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return j.run.ctx.Err()
+}
+
+// joinedMeta gives a pair the later of its times.
+func joinedMeta(probe vector.Meta, stored int64) vector.Meta {
+	probe.Time = max(probe.Time, stored)
+	return probe
+}
+
+func (j *hashJoin) fetch(head []byte, first, end uint32) {
+	j.fetched, j.value = j.fetched[:0], slices.Grow(j.value[:0], fetchedRows*len(head))
+	for number := first; number < end; number++ {
+		j.value = append(j.value, j.numbered(head, number)...)
+		j.fetched = append(j.fetched, j.value[len(j.value)-len(head):])
+	}
+	j.rows.Prefetch(j.fetched)
+}
+
+// near applies WITHIN.
+func (j *hashJoin) near(probeTime, storedTime int64) bool {
+	within, rightAhead := j.spec.Within, storedTime-probeTime
+	if j.spec.Build == 0 {
+		rightAhead = -rightAhead
+	}
+	return within == nil || -within.BeforeMs <= rightAhead && rightAhead <= within.AfterMs
+}
+
+// sendPairs sends the pairs that meet the condition, and notes that their rows have matched.
+func (j *hashJoin) sendPairs() error {
+	if out := j.out; j.condition != nil && out.Len() > 0 {
+		holds := j.condition.Eval(out.Columns, out.Len(), out.Sel, func(row int, err error) { j.run.cfg.Report(rowerror.Expression, out.Meta[row], err) })
+		out.Sel = slices.DeleteFunc(out.Sel, func(row int32) bool { return !holds.IsTrue(int(row)) })
+	}
+	for _, row := range j.out.Sel {
+		p := j.pairs[row]
+		if j.matched[p.at] = true; !j.build.preserved {
+			continue
+		}
+		key := j.numbered(j.heads[p.at], p.number)
+		if stored, found := j.rows.Get(key); found && stored[matchedAt] == 0 {
+			slot, _ := j.rows.Edit(key)
+			slot.Value()[matchedAt] = 1
+		}
+	}
+	j.pairs = j.pairs[:0]
+	return j.send()
+}
+
+// send empties the output. No stored value that was read lasts past it.
+func (j *hashJoin) send() error {
+	if j.needsCommit() {
+		if err := j.commit(); err != nil {
+			return err
+		}
+	}
+	if err := j.run.trim(); err != nil {
+		return err
+	}
+	return j.out.send(j.emit)
+}
+
+// padUnmatched sends the stored rows that nothing has matched.
+func (j *hashJoin) padUnmatched() (err error) {
+	if err := j.finish(); err != nil {
+		return err
+	}
+	scanned := j.rows.EachCommitted(func(_, stored []byte) bool {
+		if stored[matchedAt] == 0 {
+			added := j.out.Append(vector.Meta{Time: int64(binary.BigEndian.Uint64(stored[timeAt:]))})
+			if err = j.out.decode(stored[columnsAt:], j.build.out, added); err == nil && j.out.full() {
+				err = j.out.send(j.emit)
+			}
+		}
+		return err == nil
+	})
+	if err := cmp.Or(err, scanned); err != nil {
+		return err
+	}
+	return j.out.send(j.emit)
+}
