@@ -94,6 +94,9 @@ func summaryText(s *pb.Summary, title string) string {
 	if s.Limit != nil {
 		answer += ", up to " + plural(int(s.GetLimit()), "row")
 	}
+	if s.Offset > 0 {
+		answer += ", after the first " + plural(int(s.Offset), "row")
+	}
 	text := title + "\n└─ " + answer + "\n"
 	for i := range steps {
 		text += strings.Repeat("   ", i+1) + "└─ " + steps[len(steps)-1-i] + "\n"

@@ -150,21 +150,39 @@ func (c *compiler) insertValues(s *syntax.InsertValues) (*Insert, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(s.Values) != len(layout.Columns) {
-		return nil, syntax.Errorf(s.Target, "%s", layout.countMismatch(len(s.Values)))
+	insert := &Insert{Topic: layout.Source.GetTopic(), Batch: layout.NewBatch(), Message: "Inserted a row into " + describe(layout.Source)}
+	if len(s.Rows) > 1 {
+		insert.Message = fmt.Sprintf("Inserted %d rows into %s", len(s.Rows), describe(layout.Source))
 	}
-	values := make([]*vector.Vector, len(s.Values))
-	for i, e := range s.Values {
-		if values[i], err = c.constant(e, layout.Columns[i]); err != nil {
+	now := c.env.Now()
+	for _, row := range s.Rows {
+		at := syntax.Node(s.Target)
+		if len(s.Rows) > 1 {
+			at = row
+		}
+		if err := c.appendRow(insert.Batch, layout, row, at, now); err != nil {
 			return nil, err
 		}
 	}
-	insert := &Insert{Topic: layout.Source.GetTopic(), Batch: layout.NewBatch(), Message: "Inserted a row into " + describe(layout.Source)}
-	if err := layout.appendConstants(s.Target, insert.Batch, values, c.env.Now()); err != nil {
-		return nil, err
+	return insert, nil
+}
+
+// appendRow adds one row of VALUES. An error about the row as a whole points at the node.
+func (c *compiler) appendRow(batch *vector.Batch, layout *Layout, row *syntax.InsertedRow, at syntax.Node, now time.Time) (err error) {
+	if len(row.Values) != len(layout.Columns) {
+		return syntax.Errorf(at, "%s", layout.countMismatch(len(row.Values)))
 	}
-	insert.Batch.Meta[0].Headers, err = c.constantHeaders(s.Headers)
-	return insert, err
+	values := make([]*vector.Vector, len(row.Values))
+	for i, e := range row.Values {
+		if values[i], err = c.constant(e, layout.Columns[i]); err != nil {
+			return err
+		}
+	}
+	if err := layout.appendConstants(at, batch, values, now); err != nil {
+		return err
+	}
+	batch.Meta[batch.Len()-1].Headers, err = c.constantHeaders(row.Headers)
+	return err
 }
 
 func (c *compiler) constantHeaders(items []*syntax.SelectItem) (vector.Headers, error) {

@@ -44,7 +44,7 @@ type TopicInfo struct {
 	Compacted   bool
 }
 
-// Action is what a statement asks for: a *Change, *Insert, *Push, *Pull,
+// Action is what a statement asks for: a *Change, *Insert, *Push, *Pull, *Answer,
 // *SessionChange, *Explain or *Inspect.
 type Action interface{ action() }
 
@@ -80,7 +80,7 @@ type NewTopic struct {
 type Insert struct {
 	Topic *pb.Topic
 	// Batch is laid out as a Sink's input, and its Meta has each record's time.
-	// INSERT gives one row, and DELETE one tombstone for each key.
+	// INSERT gives its rows, and DELETE one tombstone for each key.
 	Batch *vector.Batch
 	// Deletes is set for DELETE, which must also remove the rows that other producers wrote under its keys.
 	Deletes bool

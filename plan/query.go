@@ -20,6 +20,9 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	options := c.bindOptions(bind.Push)
 	if q.Emit == nil {
 		options.Kind, options.Start = bind.Pull, bind.StartEarliest
+		if bind.HasNoSource(q) {
+			return c.answer(q, options)
+		}
 		bound, err := bind.Select(q, c.catalog, options)
 		if err != nil {
 			return nil, err

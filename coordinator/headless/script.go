@@ -36,7 +36,9 @@ func NewScript(path, text string) (*Script, error) {
 			return nil, script.errorAt(piece, err)
 		}
 		syntax.MarkJoined(parsed, joined)
-		script.statements = append(script.statements, compile.Statement{Statement: parsed, Session: session})
+		for _, step := range stepsOf(parsed) {
+			script.statements = append(script.statements, compile.Statement{Statement: step, Session: session})
+		}
 		switch parsed.(type) {
 		case *syntax.Define, *syntax.Undefine, *syntax.Set, *syntax.Unset, *syntax.SetCLI:
 			action, err := plan.Compile(context.Background(), parsed, nil, session, nil, nil)
@@ -58,6 +60,20 @@ func NewScript(path, text string) (*Script, error) {
 		return nil, fmt.Errorf("%s has no statements", path)
 	}
 	return script, nil
+}
+
+// stepsOf makes a statement of each row of an INSERT ... VALUES, since a step can account for only one record.
+func stepsOf(statement syntax.Statement) []syntax.Statement {
+	insert, ok := statement.(*syntax.InsertValues)
+	if !ok {
+		return []syntax.Statement{statement}
+	}
+	steps := make([]syntax.Statement, len(insert.Rows))
+	for i := range insert.Rows {
+		one := *insert
+		one.Rows, steps[i] = insert.Rows[i:i+1], &one
+	}
+	return steps
 }
 
 func (s *Script) errorAt(at syntax.Node, err error) error {

@@ -153,6 +153,8 @@ func (s *Service) selectRows(ctx context.Context, request *pb.QueryRequest, quer
 			return err
 		}
 		return s.puller.pull(ctx, state, pull, send)
+	case *plan.Answer:
+		return send(&pb.QueryResponse{Header: action.Header, PackedRows: action.PackedRows})
 	case *plan.Push:
 		if action.Summary != nil {
 			return summarize(action.Summary, false, send, func(send sender) error { return s.pusher.push(ctx, state, action, send) })

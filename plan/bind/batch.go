@@ -63,11 +63,11 @@ func needsBatch(root *logical.Node) (needs bool, stored *pb.PullPlan) {
 func (b *binder) pullSubquery(q *syntax.Query, result body) (body, error) {
 	result.relation = finalRows(result.relation)
 	items, order, err := orderBy(q.OrderBy, result.items)
-	if result.items = items; err != nil || len(order) == 0 && q.Limit == nil {
+	if result.items = items; err != nil || len(order) == 0 && q.Limit == nil && q.Offset == nil {
 		return result, err
 	}
 	op := &logical.Summarize{Summary: logical.Summary{Order: order}}
-	if q.Limit != nil {
+	if op.Offset = offsetOf(q); q.Limit != nil {
 		op.Limit = &q.Limit.Count
 	}
 	for i, it := range items {

@@ -73,6 +73,8 @@ type Query struct {
 	Root *logical.Node
 	// Limit, if set, is how many of Root's rows a client gets.
 	Limit *int64
+	// offset is the rows to skip first, which takes a Summary.
+	offset int64
 	// Batch is set for a pull query that needs package rewrite's Batch. It has no Lookup or Summary.
 	Batch bool
 	// Lookup says which stored rows a pull query on a table reads. It has no fragment or summary yet.

@@ -38,6 +38,10 @@ func bigintLiteral(n int64) *pb.Expr {
 	return expr.Literal(&pb.Value{Kind: &pb.Value_Integer{Integer: n}}, types.BigInt)
 }
 
+func booleanLiteral(b bool) *pb.Expr {
+	return expr.Literal(&pb.Value{Kind: &pb.Value_Boolean{Boolean: b}}, types.Boolean)
+}
+
 func stringLiteral(text string) *pb.Expr {
 	return expr.Literal(&pb.Value{Kind: &pb.Value_String_{String_: text}}, types.String)
 }

@@ -49,7 +49,7 @@ func (b *binder) pullResult(result body, order []*pb.SortKey, q *Query) (err err
 	if q.Table = len(b.sources) == 1 && b.sources[0].Table; q.Table && !grouped && result.scope != nil {
 		markKeys(q.Columns, result.scope.inputs[0])
 	}
-	if grouped || len(order) > 0 {
+	if grouped || len(order) > 0 || q.offset > 0 {
 		q.summarize(order, b.options.Expressions)
 	}
 	var stored *pb.PullPlan

@@ -27,7 +27,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 		return nil, err
 	}
 	q := &Query{Table: result.node.Table, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed}
-	if query.Limit != nil {
+	if q.offset = offsetOf(query); query.Limit != nil {
 		q.Limit = &query.Limit.Count
 	}
 	switch options.Kind {
@@ -54,6 +54,9 @@ func SourceTable(source *pb.Source) *logical.Node {
 
 // selectBody binds one SELECT, from FROM to its items.
 func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool) (body, error) {
+	if s.From == nil {
+		return body{}, needsFrom(s)
+	}
 	sc, r, err := b.sourcesOf(s)
 	if err != nil {
 		return body{}, err

@@ -36,6 +36,9 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 	if err := checkShape(q, b.options, outermost); err != nil {
 		return body{}, err
 	}
+	if err := b.bindPaging(q); err != nil {
+		return body{}, err
+	}
 	defer func(with *commonTable) { b.with = with }(b.with)
 	for i, entry := range q.With {
 		if slices.ContainsFunc(q.With[:i], func(other *syntax.CommonTable) bool { return other.Name.Value == entry.Name.Value }) {

@@ -84,7 +84,7 @@ func (q *Query) summarize(order []*pb.SortKey, settings *pb.ExprSettings) {
 	}
 	q.Summary = &logical.Summary{
 		Columns: rows.Columns(), Groups: groups, Having: having, Outputs: result.Expressions(),
-		Order: order, Limit: q.Limit, Expressions: settings,
+		Order: order, Limit: q.Limit, Offset: q.offset, Expressions: settings,
 	}
 	q.Root, q.Limit = rows, nil
 }

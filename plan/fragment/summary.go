@@ -9,7 +9,7 @@ import (
 
 // Summary lays out the last steps of a pull query.
 func Summary(from *logical.Summary) *pb.Summary {
-	s, in := &pb.Summary{Columns: fields(from.Columns), Limit: from.Limit, Expressions: from.Expressions}, layoutOf(from.Columns)
+	s, in := &pb.Summary{Columns: fields(from.Columns), Limit: from.Limit, Offset: from.Offset, Expressions: from.Expressions}, layoutOf(from.Columns)
 	if groups := from.Groups; groups != nil {
 		s.Aggregate = aggregate(groups, in)
 		in = layoutOf(slices.Concat(groups.Keys, groups.Results))

@@ -47,7 +47,7 @@ func (s *Summarize) Reads(input int, needed ColumnSet) ColumnSet {
 
 // PassFilter lets a condition on the keys of groups go first, unless only some of the groups are wanted.
 func (s *Summarize) PassFilter(_ int, condition *pb.Expr) (*pb.Expr, bool) {
-	if s.Groups == nil || len(s.Groups.Keys) == 0 || s.Limit != nil || len(s.Order) > 0 {
+	if s.Groups == nil || len(s.Groups.Keys) == 0 || s.Limit != nil || s.Offset > 0 || len(s.Order) > 0 {
 		return nil, false
 	}
 	if slices.ContainsFunc(Reads(condition), func(id ID) bool { return Index(s.Groups.Keys, id) < 0 }) {

@@ -12,5 +12,6 @@ type Summary struct {
 	Outputs     []*pb.Expr
 	Order       []*pb.SortKey
 	Limit       *int64
+	Offset      int64
 	Expressions *pb.ExprSettings
 }

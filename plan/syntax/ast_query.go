@@ -8,6 +8,7 @@ type Query struct {
 	OrderBy []*OrderItem
 	Emit    *Emit  // nil without EMIT
 	Limit   *Limit // nil without LIMIT
+	Offset  *Limit // nil without OFFSET
 }
 
 // CommonTable is "name AS (query)" in a WITH clause.
@@ -127,8 +128,10 @@ type Emit struct {
 	Final bool
 }
 
-// Limit is "LIMIT n".
+// Limit is the count of "LIMIT n", "FETCH FIRST n ROWS ONLY" or "OFFSET n".
 type Limit struct {
 	Range
 	Count int64 // never negative
+	// Parameter is set for a "?". Binding the query then fills in Count.
+	Parameter *Parameter
 }

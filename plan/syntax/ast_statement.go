@@ -67,12 +67,18 @@ type InsertSelect struct {
 	Query  *Query
 }
 
-// InsertValues is "INSERT INTO source VALUES (...)".
+// InsertValues is "INSERT INTO source VALUES (...), ...".
 type InsertValues struct {
 	Range
 	Target  Name
 	Columns []Name
-	Values  []Expr
+	Rows    []*InsertedRow
+}
+
+// InsertedRow is one pair of parentheses after VALUES.
+type InsertedRow struct {
+	Range
+	Values []Expr
 	// Headers are the values that have AS HEADER. They take no column.
 	Headers []*SelectItem
 }

@@ -17,15 +17,8 @@ func (w *writer) statement(s Statement) {
 		w.write(" ", s.Query)
 	case *InsertValues:
 		w.write("INSERT INTO ", s.Target)
-		var values []Node
-		for _, value := range s.Values {
-			values = append(values, value)
-		}
-		for _, header := range s.Headers {
-			values = append(values, header)
-		}
 		writeOptionalList(w, " (", s.Columns, ")")
-		writeList(w, " VALUES (", values, ")")
+		writeList(w, " VALUES ", s.Rows, "")
 	case *Delete:
 		w.write("DELETE FROM ", s.Target, " WHERE ", s.Where)
 	case *AlterSource:
@@ -165,7 +158,7 @@ func (w *writer) query(q *Query) {
 	}
 	writeOptionalList(w, " ORDER BY ", q.OrderBy, "")
 	w.writeIf(q.Emit != nil, " ", q.Emit)
-	w.writeIf(q.Limit != nil, " ", q.Limit)
+	w.paging(q)
 }
 
 func (w *writer) keys(clause string, keys []Expr) {
@@ -184,13 +177,22 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.Role == PrimaryKeyColumn, " PRIMARY KEY")
 		w.writeIf(n.Role == HeadersColumn, " HEADERS")
 		w.writeIf(n.Role == HeaderColumn, " HEADER(", QuoteString(n.HeaderKey), ")")
+	case *InsertedRow:
+		var values []Node
+		for _, value := range n.Values {
+			values = append(values, value)
+		}
+		for _, header := range n.Headers {
+			values = append(values, header)
+		}
+		writeList(w, "(", values, ")")
 	case *CommonTable:
 		w.write(n.Name, " AS (", n.Query, ")")
 	case *Select:
 		w.write("SELECT ")
 		w.writeIf(n.Distinct, "DISTINCT ")
-		writeList(w, "", n.Items, " FROM ")
-		w.node(n.From)
+		writeList(w, "", n.Items, "")
+		w.writeIf(n.From != nil, " FROM ", n.From)
 		for _, join := range n.Joins {
 			w.write(" ", join)
 		}
@@ -240,6 +242,6 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.Final, "EMIT FINAL")
 		w.writeIf(!n.Final, "EMIT CHANGES")
 	case *Limit:
-		w.write("LIMIT ", n.Count)
+		w.rowCount("LIMIT", n)
 	}
 }

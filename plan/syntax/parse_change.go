@@ -120,18 +120,22 @@ func (p *parser) insert() Statement {
 		p.tried = append(p.tried, "SELECT")
 		p.expected("VALUES or SELECT")
 	}
+	s.Rows = list(p, p.insertedRow)
+	return s
+}
+
+func (p *parser) insertedRow() *InsertedRow {
+	start, row := p.peek(0), &InsertedRow{}
 	p.expect("(")
 	for _, item := range listUntil(p, ")", p.insertedValue) {
 		if item.Header != nil {
-			s.Headers = append(s.Headers, item)
+			row.Headers = append(row.Headers, item)
 		} else {
-			s.Values = append(s.Values, item.Expr)
+			row.Values = append(row.Values, item.Expr)
 		}
 	}
-	if p.at(",") {
-		p.fail(p.peek(0), "INSERT ... VALUES writes one row").suggest("write one INSERT for each row")
-	}
-	return s
+	row.Range = p.since(start)
+	return row
 }
 
 func (p *parser) insertedValue() *SelectItem {

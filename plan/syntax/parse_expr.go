@@ -235,9 +235,8 @@ func (p *parser) primary() Expr {
 	}
 	start := p.peek(0)
 	switch {
-	case p.accept("?"):
-		p.parameters++
-		return &Parameter{start.Range, p.parameters - 1}
+	case p.at("?"):
+		return p.parameter()
 	case p.accept("("):
 		e := p.expression()
 		p.expect(")")
@@ -276,6 +275,11 @@ func (p *parser) primary() Expr {
 		p.expectedName("an expression")
 	}
 	return &Literal{}
+}
+
+func (p *parser) parameter() *Parameter {
+	p.parameters++
+	return &Parameter{p.advance().Range, p.parameters - 1}
 }
 
 // named reads a column or a call.

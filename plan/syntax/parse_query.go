@@ -25,7 +25,7 @@ func (p *parser) query() *Query {
 		final := p.choose("CHANGES", "FINAL") == "FINAL"
 		q.Emit = &Emit{p.since(emit), final}
 	}
-	q.Limit = p.limit()
+	p.paging(q)
 	if p.atClause() {
 		p.fail(p.peek(0), "this %s is out of place", p.peek(0).text).
 			suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, UNION ALL, ORDER BY, EMIT, LIMIT")
@@ -47,7 +47,7 @@ func (p *parser) atClause() bool {
 			return true
 		}
 	}
-	return false
+	return p.atOffset() || p.atFetch()
 }
 
 func (p *parser) atAlias() bool { return p.accept("AS") || p.peek(0).isName() && !p.atClause() }
@@ -71,13 +71,8 @@ func (p *parser) selectClauses() *Select {
 	p.expect("SELECT")
 	distinct := p.at("DISTINCT") && p.accept("DISTINCT")
 	s := &Select{Distinct: distinct, Items: list(p, p.selectItem)}
-	p.expect("FROM")
-	s.From = p.relation()
-	if p.at(",") {
-		p.fail(p.peek(0), "FROM takes one source").suggest("add others with JOIN ... ON")
-	}
-	for join := p.join(); join != nil; join = p.join() {
-		s.Joins = append(s.Joins, join)
+	if ends := p.peek(0).kind == endToken || p.at(";") || p.at(")") || p.atClause() && !p.at("JOIN"); !ends {
+		p.from(s)
 	}
 	if window := p.peek(0); p.accept("WINDOW") {
 		s.Window = p.window(window)
@@ -96,6 +91,17 @@ func (p *parser) selectClauses() *Select {
 	}
 	s.Range = p.since(start)
 	return s
+}
+
+func (p *parser) from(s *Select) {
+	p.expect("FROM")
+	s.From = p.relation()
+	if p.at(",") {
+		p.fail(p.peek(0), "FROM takes one source").suggest("add others with JOIN ... ON")
+	}
+	for join := p.join(); join != nil; join = p.join() {
+		s.Joins = append(s.Joins, join)
+	}
 }
 
 func (p *parser) selectItem() *SelectItem {
@@ -237,14 +243,4 @@ func (p *parser) orderItem() *OrderItem {
 	descending := !p.accept("ASC") && p.accept("DESC")
 	nullsFirst := p.accept("NULLS") && p.choose("FIRST", "LAST") == "FIRST"
 	return &OrderItem{p.since(start), e, descending, nullsFirst}
-}
-
-// limit reads a LIMIT clause, or returns nil.
-func (p *parser) limit() *Limit {
-	start := p.peek(0)
-	if !p.accept("LIMIT") {
-		return nil
-	}
-	count := p.count("the LIMIT")
-	return &Limit{p.since(start), count.Int}
 }

@@ -105,14 +105,19 @@ func (f *Finisher) Finish(emit Emit) error {
 			return err
 		}
 	}
-	out, wanted := newRows(lists.Map(f.spec.Outputs, expr.TypeOf), emit), limitOf(f.spec)
+	out, skip, sent := newRows(lists.Map(f.spec.Outputs, expr.TypeOf), emit), f.spec.Offset, int64(0)
 	err := f.results.drain(func(_, encoded []byte) error {
+		if f.spec.Limit != nil && sent == *f.spec.Limit {
+			return errEnough
+		}
+		if skip > 0 {
+			skip--
+			return nil
+		}
 		if _, err := rowcodec.Decode(out.keep(encoded), out.batch.Columns, out.batch.Append(vector.Meta{})); err != nil {
 			return err
 		}
-		if wanted--; wanted == 0 {
-			return errEnough
-		}
+		sent++
 		return out.sendIfFull()
 	})
 	if err != nil && !errors.Is(err, errEnough) {

@@ -12,6 +12,7 @@ package summary
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
@@ -95,11 +96,12 @@ func (r *ranker) rank(b *vector.Batch, into *buffer, visit visitor) error {
 	return nil
 }
 
+// limitOf returns how many of the first rows the answer needs, those that it skips included, or -1 for all.
 func limitOf(spec *pb.Summary) int64 {
-	if spec.Limit == nil {
+	if spec.Limit == nil || *spec.Limit > math.MaxInt32-spec.Offset {
 		return -1
 	}
-	return *spec.Limit
+	return *spec.Limit + spec.Offset
 }
 
 // call is one aggregate function.

@@ -3251,11 +3251,13 @@ type Summary struct {
 	// Unset if there are no groups. With no keys, all rows form one. NULL is a key like any other.
 	Aggregate *Aggregate `protobuf:"bytes,2,opt,name=aggregate,proto3" json:"aggregate,omitempty"`
 	// These read the groups' keys and then their results, or else the rows.
-	Having        *Expr         `protobuf:"bytes,3,opt,name=having,proto3" json:"having,omitempty"`
-	Outputs       []*Expr       `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
-	Order         []*SortKey    `protobuf:"bytes,5,rep,name=order,proto3" json:"order,omitempty"`
-	Limit         *int64        `protobuf:"varint,6,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
-	Expressions   *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	Having      *Expr         `protobuf:"bytes,3,opt,name=having,proto3" json:"having,omitempty"`
+	Outputs     []*Expr       `protobuf:"bytes,4,rep,name=outputs,proto3" json:"outputs,omitempty"`
+	Order       []*SortKey    `protobuf:"bytes,5,rep,name=order,proto3" json:"order,omitempty"`
+	Limit       *int64        `protobuf:"varint,6,opt,name=limit,proto3,oneof" json:"limit,omitempty"`
+	Expressions *ExprSettings `protobuf:"bytes,7,opt,name=expressions,proto3" json:"expressions,omitempty"`
+	// The rows to skip before those that the limit counts.
+	Offset        int64 `protobuf:"varint,90,opt,name=offset,proto3" json:"offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3337,6 +3339,13 @@ func (x *Summary) GetExpressions() *ExprSettings {
 		return x.Expressions
 	}
 	return nil
+}
+
+func (x *Summary) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
 }
 
 // SortKey is one key of ORDER BY. NULLs come last in either direction, unless nulls_first is set.
@@ -3791,7 +3800,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12,\n" +
 	"\asummary\x18\b \x01(\v2\x12.sluice.v1.SummaryR\asummaryB\x13\n" +
 	"\x11_min_window_startB\x13\n" +
-	"\x11_max_window_start\"\xc7\x02\n" +
+	"\x11_max_window_start\"\xdf\x02\n" +
 	"\aSummary\x12*\n" +
 	"\acolumns\x18\x01 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x122\n" +
 	"\taggregate\x18\x02 \x01(\v2\x14.sluice.v1.AggregateR\taggregate\x12'\n" +
@@ -3799,7 +3808,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\aoutputs\x18\x04 \x03(\v2\x0f.sluice.v1.ExprR\aoutputs\x12(\n" +
 	"\x05order\x18\x05 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x19\n" +
 	"\x05limit\x18\x06 \x01(\x03H\x00R\x05limit\x88\x01\x01\x129\n" +
-	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressionsB\b\n" +
+	"\vexpressions\x18\a \x01(\v2\x17.sluice.v1.ExprSettingsR\vexpressions\x12\x16\n" +
+	"\x06offset\x18Z \x01(\x03R\x06offsetB\b\n" +
 	"\x06_limit\"q\n" +
 	"\aSortKey\x12%\n" +
 	"\x05value\x18\x01 \x01(\v2\x0f.sluice.v1.ExprR\x05value\x12\x1e\n" +

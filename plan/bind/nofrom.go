@@ -1,0 +1,57 @@
+package bind
+
+import (
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Row is a bound SELECT without FROM, which gives one row or none.
+type Row struct {
+	Columns []*pb.Column
+	Values  []*pb.Expr
+	// Condition says whether there is a row.
+	Condition *pb.Expr
+}
+
+// HasNoSource reports whether a query is one SELECT without FROM, for SelectRow.
+func HasNoSource(query *syntax.Query) bool {
+	return len(query.Selects) == 1 && query.Selects[0].From == nil && query.Emit == nil
+}
+
+func needsFrom(s *syntax.Select) error {
+	return syntax.Errorf(s, "this SELECT needs a FROM").Suggest("only a pull query of one SELECT can do without, as in SELECT NOW()")
+}
+
+// SelectRow binds a pull query that reads nothing.
+func SelectRow(query *syntax.Query, catalog *pb.Catalog, options Options) (*Row, error) {
+	b, s := newBinder(catalog, options), query.Selects[0]
+	if err := b.bindPaging(query); err != nil {
+		return nil, err
+	}
+	if len(query.OrderBy) > 0 || s.Window != nil || len(s.GroupBy) > 0 || len(s.PartitionBy) > 0 || s.Having != nil {
+		return nil, syntax.Errorf(s, "a SELECT without FROM can have only WHERE, LIMIT and OFFSET")
+	}
+	for _, it := range s.Items {
+		if it.Expr == nil || it.Header != nil {
+			return nil, syntax.Errorf(it, "%s needs a FROM", syntax.Format(it))
+		}
+	}
+	items, err := b.in(&scope{}, "a SELECT without FROM").items(s.Items, nil)
+	if err != nil {
+		return nil, err
+	}
+	row := &Row{Condition: booleanLiteral(true)}
+	for _, it := range items {
+		row.Columns, row.Values = append(row.Columns, &pb.Column{Name: it.name, Type: it.expr.Type}), append(row.Values, expr.Fold(it.expr))
+	}
+	if s.Where != nil {
+		if row.Condition, err = b.in(&scope{}, "WHERE").condition(s.Where); err != nil {
+			return nil, err
+		}
+	}
+	if offsetOf(query) > 0 || query.Limit != nil && query.Limit.Count == 0 {
+		row.Condition = booleanLiteral(false)
+	}
+	return row, checkDistinct(items)
+}
