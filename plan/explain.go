@@ -31,13 +31,16 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 	}
 	switch a := compiled.(type) {
 	case *Push:
-		return &Explain{Query: a.Query, Summary: a.Summary, Batch: a.Batch}, nil
+		return &Explain{Query: a.Query, Summary: a.Summary, Batch: a.Batch, Header: a.Header}, nil
+	case *Answer:
+		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";"}, Header: a.Header}, nil
 	case *Pull:
 		sources := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSources()
 		if sink := c.catalog.GetQueries()[a.Plan.GetQueryId()].GetSink(); sink != "" {
 			sources = []string{sink}
 		}
-		return &Explain{Query: &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}, Pull: a.Plan, Summary: a.Plan.GetSummary()}, nil
+		query := &pb.Query{Id: a.Header.GetQueryId(), Statement: syntax.Format(s.Statement) + ";", Sources: sources}
+		return &Explain{Query: query, Pull: a.Plan, Summary: a.Plan.GetSummary(), Header: a.Header}, nil
 	case *Change:
 		if queries := a.Catalog.GetPutQueries(); len(queries) > 0 {
 			return &Explain{Query: cmp.Or(queries[0].GetRebuild().GetNext(), queries[0])}, nil
@@ -55,6 +58,8 @@ func (e *Explain) Text(notes map[uint32]string) string {
 	switch {
 	case e.Batch != nil:
 		return batchText(e.Batch, e.Query.GetPlan())
+	case e.Pull == nil && e.Query.GetPlan() == nil:
+		return "Compute one row on the coordinator\n"
 	case e.Pull == nil:
 		return summaryText(e.Summary, title) + ExplainText(e.Query, notes)
 	}

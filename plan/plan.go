@@ -116,12 +116,14 @@ type SessionChange struct {
 
 // Explain shows a query and runs nothing.
 type Explain struct {
-	// Query has no plan if the statement is a pull query of a table.
+	// Query has no plan if the statement is a pull query of a table, or of no source.
 	Query *pb.Query
 	Pull  *pb.PullPlan
 	Batch *pb.BatchPlan
 	// Summary is set for a pull query that groups or orders.
 	Summary *pb.Summary
+	// Header is set for a SELECT, and has the columns that its client gets.
+	Header *pb.QueryHeader
 	// Running tells that Query is in the catalog, so the caller may have counts for it.
 	Running bool
 }

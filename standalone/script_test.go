@@ -103,7 +103,7 @@ func TestQueriesFileAcrossRestarts(t *testing.T) {
 	s.refused(queriesFile[:strings.LastIndex(queriesFile, "INSERT")], "q.sql has 4 statements, but 5 have run")
 	longer := queriesFile + "INSERT INTO near VALUES (2);\n"
 	s.refused(longer+"INSERT INTO nowhere VALUES (3);", "q.sql, line 7:13: there is no stream or table named NOWHERE")
-	s.expect(longer+"INSERT INTO near VALUES (2);", 3)
+	s.expect(longer+"INSERT INTO near VALUES (2), (2);", 4)
 }
 
 func TestQueriesFileIsCheckedFirst(t *testing.T) {

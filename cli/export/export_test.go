@@ -24,6 +24,7 @@ CREATE STREAM m AS SELECT * FROM z WHERE id > 0;
 UNSET 'cache.max.bytes.buffering';
 CREATE TABLE b AS SELECT id, COUNT(*) n FROM m GROUP BY id;
 INSERT INTO m SELECT * FROM z WHERE id < 0;
+CREATE TABLE c AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 1 QUARTER, TIME ZONE 'Europe/Oslo') GROUP BY id;
 CREATE TABLE a WITH (START_TIMESTAMP = 0, DEAD_LETTER_TOPIC = 'dead') AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 90 SECONDS) GROUP BY id;`
 
 func catalogOf(t *testing.T, c *client.Client) *pb.Catalog {
@@ -41,7 +42,9 @@ func catalogOf(t *testing.T, c *client.Client) *pb.Catalog {
 func TestTheScriptMakesTheSameCatalog(t *testing.T) {
 	first := sluicetest.Connect(t, sluicetest.Start(t).Address)
 	results := sluicetest.Exec(t, first, pipeline)
-	sluicetest.Exec(t, first, "TERMINATE "+results[len(results)-1].GetQueryId())
+	for _, windowed := range results[len(results)-2:] {
+		sluicetest.Exec(t, first, "TERMINATE "+windowed.GetQueryId())
+	}
 	original := catalogOf(t, first)
 	script, err := export.Script(original)
 	if err != nil {
@@ -54,7 +57,7 @@ func TestTheScriptMakesTheSameCatalog(t *testing.T) {
 	for name, want := range original.GetSources() {
 		got := made.GetSources()[name]
 		if window := want.GetTopic().GetWindow(); window != nil { // Only a query has a grace period and a retention.
-			want.Topic.Window = &pb.Window{Kind: window.GetKind(), SizeMs: window.GetSizeMs()}
+			want.Topic.Window = &pb.Window{Kind: window.GetKind(), SizeMs: window.GetSizeMs(), SizeMonths: window.GetSizeMonths(), TimeZone: window.GetTimeZone()}
 		}
 		if !proto.Equal(&pb.Source{Columns: got.GetColumns(), Topic: got.GetTopic()}, &pb.Source{Columns: want.GetColumns(), Topic: want.GetTopic()}) {
 			t.Errorf("%s is\n%v\nwant\n%v", name, got, want)

@@ -90,8 +90,11 @@ func addPlan(description *pb.QueryDescription, explain *plan.Explain) {
 			}
 		}
 	}
-	if steps := explain.Batch.GetSteps(); len(steps) > 0 {
-		description.Columns, description.Push = steps[len(steps)-1].Columns, false
+	if explain.Batch != nil {
+		description.Push = false
+	}
+	if explain.Header != nil {
+		description.Columns = explain.Header.Columns
 	}
 }
 

@@ -135,8 +135,8 @@ func timeWindowModel(cs calls, w *pb.Window, emitFinal bool) func([]event) []res
 		var now int64
 		for _, e := range grouped(events) {
 			now = max(now, e.time)
-			for start := int64(0); start <= e.time; start += w.AdvanceMs {
-				if end := start + w.SizeMs; e.time < end && now < end+w.GraceMs {
+			for start, end := range windowsUpTo(w, e.time) {
+				if e.time < end && now < end+w.GraceMs {
 					at := slices.IndexFunc(open, func(g *modelGroup) bool { return g.key == e.key && g.start == start })
 					if at < 0 {
 						at, open = len(open), append(open, &modelGroup{key: e.key, start: start, end: end})

@@ -31,6 +31,7 @@ func BenchmarkOperators(b *testing.B) {
 		{"partial", aggregatePlan(cs, nil, false, true), 1000, 1},
 		{"tumbling", aggregatePlan(cs, timeWindow(10_000, 10_000, 1000, 0), false, false), 1000, 1},
 		{"hopping", aggregatePlan(cs, timeWindow(10_000, 2000, 1000, 0), false, false), 100, 1},
+		{"local-days", aggregatePlan(cs, localDays(1, 1, 1000), false, false), 1000, 1},
 		{"final", aggregatePlan(cs, timeWindow(10_000, 10_000, 1000, 0), true, false), 1000, 1},
 		{"sessions", aggregatePlan(cs, sessionWindow(1000, 1000, 60_000), false, false), 1000, 1},
 		{"stream-table", joinPlan(streamTable, false, true), 10_000, 2},

@@ -179,5 +179,5 @@ func (r *rows) send() (err error) {
 
 // OnlyProjects reports whether a summary's partial rows already hold its answer, so that it needs no Finisher.
 func OnlyProjects(spec *pb.Summary) bool {
-	return spec.Aggregate == nil && len(spec.Order) == 0 && spec.Limit == nil
+	return spec.Aggregate == nil && len(spec.Order) == 0 && spec.Limit == nil && spec.Offset == 0
 }

@@ -40,6 +40,7 @@ func TestPagesOfRowsAndLocalDays(t *testing.T) {
 		{"SELECT 7 FROM by_id OFFSET 4", nil, []string{"7"}},
 		{"SELECT shop FROM sales GROUP BY shop ORDER BY shop OFFSET 1", nil, []string{"b"}},
 		{"SELECT SUM(id) FROM (SELECT id FROM by_id ORDER BY id OFFSET ?) WHERE id < 5", []any{2}, []string{"7"}},
+		{"SELECT COUNT(*) FROM (SELECT id FROM by_id OFFSET 2)", nil, []string{"3"}},
 		{"SELECT id FROM by_id WHERE id = ? LIMIT ?", []any{1, 1}, []string{"1"}},
 		{"SELECT id FROM by_id WHERE id = ? LIMIT ?", []any{1, 0}, nil},
 		{"SELECT id FROM sales WHERE shop ILIKE 'B' EMIT CHANGES LIMIT ?", []any{1}, []string{"3"}},
