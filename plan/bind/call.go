@@ -83,6 +83,7 @@ var otherSpellings = map[string]string{
 	"TO_CHAR":      "write FORMAT_TIMESTAMP(timestamp, pattern), with a pattern such as 'yyyy-MM-dd HH:mm'",
 	"TO_TIMESTAMP": "write FROM_UNIXTIME(milliseconds), or PARSE_TIMESTAMP(text, pattern)",
 	"TO_DATE":      "write PARSE_DATE(text, pattern), or CAST(x AS DATE)",
+	"DATE":         "write x::DATE",
 	"DATEDIFF":     "write TIMESTAMPDIFF(unit, from, to)",
 	"AGE":          "write TIMESTAMPDIFF(unit, from, to)",
 	"IF":           "write CASE WHEN condition THEN a ELSE b END",

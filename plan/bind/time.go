@@ -69,7 +69,7 @@ func alignTimes(written []syntax.Expr, operands []*pb.Expr) ([]*pb.Expr, error) 
 }
 
 // clockNames are the functions that need no parentheses.
-var clockNames = []string{"CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME"}
+var clockNames = []string{"CURRENT_TIMESTAMP", "CURRENT_DATE", "CURRENT_TIME", "LOCALTIMESTAMP"}
 
 // readsClock reports whether a name is such a function's. They are not reserved, so a column comes first.
 func (c *context) readsClock(ref *syntax.ColumnRef) bool {

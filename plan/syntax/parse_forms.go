@@ -25,6 +25,8 @@ func (p *parser) specialForm(name Name) Expr {
 		function, args = "STRPOS", []Expr{p.expression(), part}
 	case "SUBSTRING":
 		function, args = "SUBSTR", p.substringArguments()
+	case "FLOOR":
+		function, args = "DATE_TRUNC", p.floorArguments()
 	case "TRIM":
 		function, args = p.trimArguments()
 	}
@@ -75,6 +77,21 @@ func (p *parser) substringArguments() []Expr {
 		args = append(args, p.expression())
 	}
 	return args
+}
+
+// floorArguments reads Flink's FLOOR(time TO unit).
+func (p *parser) floorArguments() []Expr {
+	if !p.keywordAhead("TO") {
+		return nil
+	}
+	time := p.expression()
+	p.expect("TO")
+	at := p.peek(0).Range
+	unit := p.calendarUnit()
+	if unit == "" {
+		p.expected("a unit from MILLISECOND to YEAR")
+	}
+	return []Expr{&Literal{Range: at, Kind: StringLiteral, Text: unit}, time}
 }
 
 var trimFunctions = map[string]string{"BOTH": "BTRIM", "LEADING": "LTRIM", "TRAILING": "RTRIM"}

@@ -41,7 +41,7 @@ func (p *parser) typeWithin(room int) (*Type, int) {
 		p.namedType(t)
 	}
 	t.Range = p.since(start)
-	for ; p.accept("ARRAY"); height++ {
+	for ; p.accept("ARRAY") || p.at("[", "]") && p.accept("[", "]"); height++ {
 		t = &Type{Range: p.since(start), Kind: ArrayType, Element: t}
 	}
 	if height > room {

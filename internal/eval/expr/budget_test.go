@@ -22,7 +22,7 @@ func overN(t *testing.T, sql string) *expr.Program {
 	if err != nil {
 		t.Fatal(err)
 	}
-	call, err := bind.Constant(statement.(*syntax.InsertValues).Values[0], &pb.Catalog{}, bind.Options{})
+	call, err := bind.Constant(statement.(*syntax.InsertValues).Rows[0].Values[0], &pb.Catalog{}, bind.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,7 @@ func Functions() []fn.Function {
 // aliases has the names that other databases give to a function.
 var aliases = map[string][]string{
 	"LCASE": {"LOWER"}, "UCASE": {"UPPER"}, "LENGTH": {"CHAR_LENGTH", "CHARACTER_LENGTH"}, "CEIL": {"CEILING"}, "POWER": {"POW"},
-	"FORMAT_TIMESTAMP": {"DATE_FORMAT"}, "ARRAY_LENGTH": {"CARDINALITY"},
+	"FORMAT_TIMESTAMP": {"DATE_FORMAT"}, "ARRAY_LENGTH": {"CARDINALITY"}, "CURRENT_TIMESTAMP": {"LOCALTIMESTAMP"},
 }
 
 func withAliases(functions []fn.Function) []fn.Function {
