@@ -186,6 +186,9 @@ func (c *Client) Describe(ctx context.Context, name string) (*pb.Source, error) 
 	if err != nil {
 		return nil, err
 	}
+	if results[0].GetViews() != nil {
+		return nil, fmt.Errorf("sluice: %s is a view, not a stream or table", name)
+	}
 	return results[0].GetSources().GetSources()[0].GetSource(), nil
 }
 

@@ -26,6 +26,7 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	next.Sources = without(next.Sources, change.GetDropSources())
 	next.Queries = without(next.Queries, change.GetDropQueries())
 	next.Types = without(next.Types, change.GetDropTypes())
+	next.Views = without(next.Views, change.GetDropViews())
 	next.Properties = without(next.Properties, nil)
 	next.NextQueryNumber = max(next.NextQueryNumber, change.GetNextQueryNumber())
 	next.WrittenTopics = writtenTopics(catalog, change)
@@ -39,6 +40,9 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	}
 	for _, query := range change.GetPutQueries() {
 		next.Queries[query.GetId()] = query
+	}
+	for _, view := range change.GetPutViews() {
+		next.Views[view.GetName()] = view
 	}
 	maps.Copy(next.Types, change.GetPutTypes())
 	maps.Copy(next.Properties, change.GetPutProperties())

@@ -35,7 +35,11 @@ func Compile(ctx context.Context, statement syntax.Statement, catalog *pb.Catalo
 		return nil, err
 	}
 	c := &compiler{catalog: catalog, settings: settings, parameters: parameters, env: env}
-	return c.statement(ctx, statement)
+	compiled, err := c.statement(ctx, statement)
+	if change, ok := compiled.(*Change); ok {
+		return action(change, c.keepViewsValid(statement, change))
+	}
+	return compiled, err
 }
 
 // compiler compiles one statement.
@@ -62,6 +66,10 @@ func (c *compiler) statement(ctx context.Context, statement syntax.Statement) (A
 		return action(c.alterSource(ctx, s))
 	case *syntax.DropSource:
 		return action(c.dropSource(s))
+	case *syntax.CreateView:
+		return action(c.createView(s))
+	case *syntax.DropView:
+		return action(c.dropView(s))
 	case *syntax.CreateType:
 		return action(c.createType(s))
 	case *syntax.DropType:
@@ -102,6 +110,9 @@ func (c *Change) warn(format string, args ...any) {
 func FindSource(catalog *pb.Catalog, name syntax.Name) (*pb.Source, error) {
 	if source := catalog.GetSources()[name.Value]; source != nil {
 		return source, nil
+	}
+	if err := refuseView(catalog, name); err != nil {
+		return nil, err
 	}
 	return nil, suggestName(syntax.Errorf(name, "there is no stream or table named %s", syntax.QuoteName(name.Value)),
 		name.Value, sortedKeys(catalog.GetSources()))

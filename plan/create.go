@@ -41,6 +41,9 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 	if err != nil {
 		return nil, err
 	}
+	if err := refuseView(c.catalog, s.Name); err != nil {
+		return nil, err
+	}
 	existing := c.catalog.GetSources()[s.Name.Value]
 	switch {
 	case s.OrReplace && s.ReadOnly:

@@ -10,7 +10,7 @@ import (
 
 func (c *compiler) dropSource(s *syntax.DropSource) (*Change, error) {
 	source, err := FindSource(c.catalog, s.Name)
-	if err != nil && s.IfExists {
+	if err != nil && s.IfExists && c.catalog.GetViews()[s.Name.Value] == nil {
 		return nothingToDo("There is no %s %s", noun(s.Kind), syntax.Format(s.Name)), nil
 	} else if err != nil {
 		return nil, err
@@ -18,54 +18,84 @@ func (c *compiler) dropSource(s *syntax.DropSource) (*Change, error) {
 	if err := checkKind(source, "DROP", s.Kind, s.Name); err != nil {
 		return nil, err
 	}
-	sources, queries := c.dependents(source)
-	inserts := slices.DeleteFunc(slices.Clone(queries), func(id string) bool {
-		return slices.ContainsFunc(sources, func(name string) bool { return c.catalog.GetSources()[name].GetQueryId() == id })
-	})
-	var users []string
-	if len(sources) > 1 {
-		users = append(users, counted("the derived source", "the derived sources", sources[1:]))
+	change, err := c.drop(s.Name, describe(source), s.Cascade)
+	if err == nil && s.DeleteTopic {
+		err = c.deleteTopic(change, s, source)
 	}
-	if len(inserts) > 0 {
-		users = append(users, counted("the INSERT query", "the INSERT queries", inserts))
-	}
+	return change, err
+}
+
+// drop removes a source or a view, which messages call what, and with cascade all that depends on it.
+func (c *compiler) drop(name syntax.Name, what string, cascade bool) (*Change, error) {
+	names, queries := c.dependents(name.Value)
 	change := c.newChange()
-	change.Catalog.DropSources, change.Catalog.DropQueries, change.Message = sources, queries, "Dropped "+describe(source)
+	change.Catalog.DropQueries, change.Message = queries, "Dropped "+what
+	for _, name := range names {
+		if c.catalog.GetViews()[name] != nil {
+			change.Catalog.DropViews = append(change.Catalog.DropViews, name)
+		} else {
+			change.Catalog.DropSources = append(change.Catalog.DropSources, name)
+		}
+	}
+	var users []string
+	addUsers := func(kind, kinds string, all []string, leaveOut func(string) bool) {
+		if rest := slices.DeleteFunc(slices.Clone(all), leaveOut); len(rest) > 0 {
+			users = append(users, counted(kind, kinds, rest))
+		}
+	}
+	isNamed := func(other string) bool { return other == name.Value }
+	addUsers("the view", "the views", change.Catalog.DropViews, isNamed)
+	addUsers("the derived source", "the derived sources", change.Catalog.DropSources, isNamed)
+	addUsers("the INSERT query", "the INSERT queries", queries, func(id string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return c.catalog.GetSources()[name].GetQueryId() == id })
+	})
 	if len(users) > 0 {
-		if !s.Cascade {
-			return nil, syntax.Errorf(s.Name, "cannot drop %s: it is used by %s", describe(source), strings.Join(users, " and ")).
+		if !cascade {
+			return nil, syntax.Errorf(name, "cannot drop %s: it is used by %s", what, strings.Join(users, " and ")).
 				Suggest("drop or terminate those first, or add CASCADE")
 		}
 		change.Message += " with " + strings.Join(users, " and ")
 	}
-	if s.DeleteTopic {
-		return change, c.deleteTopic(change, s, source)
-	}
 	return change, nil
 }
 
-// dependents returns the sources and queries that cannot outlive a source, starting with that source.
-func (c *compiler) dependents(source *pb.Source) (sources, queries []string) {
-	users := map[string][]*pb.Query{}
+// dependents returns the sources, views and queries that cannot outlive a source or a view, starting with its own name.
+func (c *compiler) dependents(first string) (names, queries []string) {
+	users, viewsOver := map[string][]*pb.Query{}, map[string][]string{}
 	for _, query := range c.queriesWhere(func(*pb.Query) bool { return true }) {
-		for _, name := range slices.Concat(query.GetSources(), query.GetRebuild().GetNext().GetSources(), []string{query.GetSink()}) {
+		next := query.GetRebuild().GetNext()
+		views := viewNames(slices.Concat(query.GetViews(), next.GetViews()))
+		for _, name := range slices.Concat(query.GetSources(), next.GetSources(), views, []string{query.GetSink()}) {
 			users[name] = append(users[name], query)
 		}
 	}
-	sources = []string{source.GetName()}
+	for _, view := range sortedKeys(c.catalog.GetViews()) {
+		for _, name := range DescribeView(c.catalog, view).Reads {
+			viewsOver[name] = append(viewsOver[name], view)
+		}
+	}
+	add := func(name string) {
+		if !slices.Contains(names, name) {
+			names = append(names, name)
+		}
+	}
+	add(first)
 	seen := map[*pb.Query]bool{}
-	for i := 0; i < len(sources); i++ {
-		for _, query := range users[sources[i]] {
+	for i := 0; i < len(names); i++ {
+		for _, view := range viewsOver[names[i]] {
+			add(view)
+		}
+		for _, query := range users[names[i]] {
 			if seen[query] {
 				continue
 			}
 			seen[query], queries = true, append(queries, query.GetId())
-			if sink := c.catalog.GetSources()[query.GetSink()]; sink != source && sink.GetQueryId() == query.GetId() {
-				sources = append(sources, sink.GetName())
+			if sink := c.catalog.GetSources()[query.GetSink()]; sink.GetQueryId() == query.GetId() {
+				add(sink.GetName())
 			}
 		}
 	}
-	return sources, queries
+	return names, queries
 }
 
 // deleteTopic deletes the topic of the named source only, also under CASCADE.

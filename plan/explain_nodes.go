@@ -49,6 +49,8 @@ func (d *drawing) label(node *pb.Node) string {
 		return "Explode " + commas(spell(op.Explode.GetArrays(), in))
 	case *pb.Node_Union:
 		return "Union"
+	case *pb.Node_Changes:
+		return "Changes"
 	case *pb.Node_Latest:
 		return "Latest version by " + pick(in, op.Latest.GetKeys())
 	case *pb.Node_Materialize:

@@ -24,7 +24,7 @@ func (c *compiler) bindPersistent(ctx context.Context, q *syntax.Query, with wit
 	}
 	options := c.bindOptions(bind.Persistent)
 	options.Target, options.Start = target.GetColumns(), c.startOption(with)
-	options.Replaced = replaced
+	options.Replaced, options.WritesStream = replaced, !target.GetTable()
 	if options.Start == bind.StartDefault && target.GetTable() {
 		options.Start = bind.StartEarliest // A table that lacked the earlier records would be wrong for good.
 	}
@@ -85,7 +85,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		return d.rebuildQuery(ctx, old, bound, settings)
 	}
 	if old != nil {
-		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) {
+		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) && sameViews(old.GetViews(), bound.Views) {
 			return d.unchanged(), nil
 		}
 		err = d.replaceQuery(old, bound, settings)
@@ -93,6 +93,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings, d.statement.Joined), bound.Sources)
 	}
 	if err == nil {
+		d.change.Catalog.PutQueries[0].Views = bound.Views
 		err = d.with.finishPlan(d.change.Catalog.PutQueries[0].Plan)
 	}
 	if err != nil {
@@ -240,13 +241,13 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 		return nil, err
 	}
 	change := c.newChange()
-	plan, sources, err := c.planInsert(ctx, s, with, change)
+	plan, bound, err := c.planInsert(ctx, s, with, change)
 	if err != nil {
 		return nil, err
 	}
 	target := c.catalog.GetSources()[s.Target.Value]
-	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, sources)
-	query.Sink = target.GetName()
+	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
+	query.Sink, query.Views = target.GetName(), bound.Views
 	if id := with["QUERY_ID"]; id != nil {
 		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
 			return nil, err
@@ -263,7 +264,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 }
 
 // planInsert plans the query of an INSERT INTO ... SELECT, and adds the topics and schemas that it needs to the change.
-func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with withList, change *Change) (*pb.Plan, []*pb.Source, error) {
+func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with withList, change *Change) (*pb.Plan, *bind.Query, error) {
 	target, err := c.insertSelectTarget(ctx, s.Target)
 	if err != nil {
 		return nil, nil, err
@@ -290,7 +291,7 @@ func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with 
 			return nil, nil, err
 		}
 	}
-	return plan, bound.Sources, nil
+	return plan, bound, nil
 }
 
 func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*pb.Source, error) {

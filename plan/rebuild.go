@@ -55,7 +55,8 @@ func replaceOrRebuild(with withList, compile func(replacing) (*Change, error)) (
 func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bind.Query, settings *pb.QuerySettings) (*Change, error) {
 	d.source.QueryId = old.GetId()
 	pending := old.GetRebuild()
-	if d.replacing != onRequest && proto.Equal(d.source, pending.GetSource()) && proto.Equal(settings, pending.GetNext().GetPlan().GetSettings()) {
+	sameQuery := proto.Equal(d.source, pending.GetSource()) && sameViews(bound.Views, pending.GetNext().GetViews())
+	if d.replacing != onRequest && sameQuery && proto.Equal(settings, pending.GetNext().GetPlan().GetSettings()) {
 		change := nothingToDo("Query %s is already being rebuilt with this definition", old.GetId())
 		change.QueryID, change.Effect = old.GetId(), pb.Effect_EFFECT_UNCHANGED
 		return change, nil
@@ -75,7 +76,7 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 	if err := d.with.finishPlan(plan); err != nil {
 		return nil, err
 	}
-	next := d.nextVersion(old, d.source.GetStatement(), plan, bound.Sources)
+	next := d.nextVersion(old, d.source.GetStatement(), plan, bound)
 	if d.with[existingRows] != nil {
 		next.KeepsRows = d.with.text(existingRows) == "keep"
 	}
@@ -90,9 +91,9 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 }
 
 // nextVersion returns a query that is to take the place of old.
-func (c *compiler) nextVersion(old *pb.Query, statement string, plan *pb.Plan, sources []*pb.Source) *pb.Query {
+func (c *compiler) nextVersion(old *pb.Query, statement string, plan *pb.Plan, bound *bind.Query) *pb.Query {
 	return &pb.Query{
-		Id: old.GetId(), Uid: c.env.NewUID(), Statement: statement, Plan: plan, Sources: sourceNames(sources), Sink: old.GetSink(),
+		Id: old.GetId(), Uid: c.env.NewUID(), Statement: statement, Plan: plan, Sources: sourceNames(bound.Sources), Views: bound.Views, Sink: old.GetSink(),
 		Properties: maps.Clone(c.settings.session), Muted: true, KeepsRows: old.GetKeepsRows(),
 	}
 }
@@ -182,7 +183,7 @@ func (c *compiler) rebuildStored(ctx context.Context, old *pb.Query, statement s
 	case *syntax.CreateSource:
 		if stored.As == nil {
 			source, change := c.catalog.GetSources()[stored.Name.Value], c.newChange()
-			next := c.nextVersion(old, statement, planSourceTable(source, c.settings.query()), []*pb.Source{source})
+			next := c.nextVersion(old, statement, planSourceTable(source, c.settings.query()), &bind.Query{Sources: []*pb.Source{source}})
 			return change, c.startRebuild(ctx, change, old, next, rebuildRequest{at: stored.Name, with: given, requested: true})
 		}
 		stored.With = given.overriding(stored.With)
@@ -198,11 +199,11 @@ func (c *compiler) rebuildInsert(ctx context.Context, s *syntax.InsertSelect, ol
 		return nil, err
 	}
 	change := c.newChange()
-	plan, sources, err := c.planInsert(ctx, s, with, change)
+	plan, bound, err := c.planInsert(ctx, s, with, change)
 	if err != nil {
 		return nil, err
 	}
-	next := c.nextVersion(old, syntax.Format(s)+";", plan, sources)
+	next := c.nextVersion(old, syntax.Format(s)+";", plan, bound)
 	return change, c.startRebuild(ctx, change, old, next, rebuildRequest{at: s.Target, query: s.Query, with: with, requested: how == onRequest})
 }
 

@@ -22,11 +22,13 @@ type script struct {
 	catalog *pb.Catalog
 	// written holds the sources whose statements are in the script.
 	written map[string]bool
+	// views has the query that the script has so far given each view.
+	views map[string]string
 }
 
 // Script returns the statements, each after those that it depends on. Equal catalogs give equal text.
 func Script(catalog *pb.Catalog) (string, error) {
-	s := &script{catalog: catalog, written: map[string]bool{processingLog: true, deadletter.Stream: true}}
+	s := &script{catalog: catalog, views: map[string]string{}, written: map[string]bool{processingLog: true, deadletter.Stream: true}}
 	for _, name := range sortedKeys(catalog.GetProperties()) {
 		fmt.Fprintf(s, "ALTER SYSTEM %s = %s;\n\n", syntax.QuoteString(name), syntax.QuoteString(catalog.GetProperties()[name]))
 	}
@@ -47,7 +49,21 @@ func Script(catalog *pb.Catalog) (string, error) {
 			s.statement(query.GetStatement(), query)
 		}
 	}
+	for _, name := range sortedKeys(catalog.GetViews()) {
+		// Reads has each view after those that it needs, and ends with the views.
+		for _, needed := range append(plan.DescribeView(catalog, name).Reads, name) {
+			s.view(catalog.GetViews()[needed])
+		}
+	}
 	return s.String(), nil
+}
+
+// view defines a view, which may be nil, unless the script has it so already.
+func (s *script) view(view *pb.View) {
+	if view != nil && s.views[view.Name] != view.Query {
+		s.views[view.Name] = view.Query
+		s.WriteString(plan.ViewStatement(view) + "\n\n")
+	}
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
@@ -74,8 +90,11 @@ func (s *script) source(name string) error {
 	return nil
 }
 
-// statement writes SQL under the session properties that its query, if any, started with.
+// statement writes SQL under the views and the session properties that its query, if any, started with.
 func (s *script) statement(sql string, query *pb.Query) {
+	for _, view := range query.GetViews() {
+		s.view(view)
+	}
 	properties := query.GetProperties()
 	for _, name := range sortedKeys(properties) {
 		fmt.Fprintf(s, "SET %s = %s;\n", syntax.QuoteString(name), syntax.QuoteString(properties[name]))

@@ -17,7 +17,7 @@ const completionTimeout = 2 * time.Second
 
 // vocabulary is what the server knows that can be completed. Names are spelled as in SQL.
 type vocabulary struct {
-	// columns has an entry for each stream and table.
+	// columns has an entry for each stream, table and view.
 	columns            map[string][]string
 	functions, queries []string
 }
@@ -26,7 +26,7 @@ type vocabulary struct {
 func loadVocabulary(ctx context.Context, c *client.Client) *vocabulary {
 	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
 	defer cancel()
-	results, _ := c.Exec(ctx, "SHOW FUNCTIONS; SHOW STREAMS; SHOW TABLES; SHOW QUERIES;")
+	results, _ := c.Exec(ctx, "SHOW FUNCTIONS; SHOW STREAMS; SHOW TABLES; SHOW QUERIES; SHOW VIEWS;")
 	v := &vocabulary{columns: map[string][]string{}}
 	for _, result := range results {
 		for _, function := range result.GetFunctions().GetFunctions() {
@@ -37,6 +37,9 @@ func loadVocabulary(ctx context.Context, c *client.Client) *vocabulary {
 		}
 		for _, description := range result.GetSources().GetSources() {
 			v.addSource(description.GetSource())
+		}
+		for _, description := range result.GetViews().GetViews() {
+			v.addSource(&pb.Source{Name: description.GetView().GetName(), Columns: description.GetColumns()})
 		}
 	}
 	return v
@@ -58,9 +61,9 @@ const firstKeywords = "ALTER ASSERT CANCEL CLEAR CREATE DEFINE DELETE DESCRIBE D
 
 // nextKeywords lists what may come after the keywords that allow few words.
 var nextKeywords = map[string]string{
-	"SHOW":   "ALL CONNECTOR CONNECTORS FUNCTIONS PROPERTIES QUERIES SINK SOURCE STREAMS TABLES TOPICS TYPES VARIABLES",
-	"CREATE": "OR SINK SOURCE STREAM TABLE TYPE",
-	"DROP":   "CONNECTOR STREAM TABLE TYPE",
+	"SHOW":   "ALL CONNECTOR CONNECTORS FUNCTIONS PROPERTIES QUERIES SINK SOURCE STREAMS TABLES TOPICS TYPES VARIABLES VIEWS",
+	"CREATE": "OR SINK SOURCE STREAM TABLE TYPE VIEW",
+	"DROP":   "CONNECTOR STREAM TABLE TYPE VIEW",
 	"EMIT":   "CHANGES FINAL",
 	"WINDOW": "HOPPING SESSION TUMBLING",
 }
@@ -81,7 +84,7 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 	switch {
 	case qualifier != "":
 		candidates = v.columnsIn(before+after, foldName(qualifier))
-	case slices.Contains([]string{"FROM", "JOIN", "INTO", "DESCRIBE", "STREAM", "TABLE"}, previous):
+	case slices.Contains([]string{"FROM", "JOIN", "INTO", "DESCRIBE", "STREAM", "TABLE", "VIEW"}, previous):
 		for source := range v.columns {
 			candidates = append(candidates, source)
 		}

@@ -21,7 +21,7 @@ type Graph struct {
 	progress map[string]*pb.ProgressTopic
 	// writers has the queries that record their progress, by the topic that they write.
 	writers map[string][]*pb.Query
-	// joined has the topics whose every update a stream-table join must see.
+	// joined has the topics whose every update a stream-table join or CHANGES must see.
 	joined map[string]bool
 	// timed has the topics that feed a window or a join of streams.
 	timed map[string]int32

@@ -58,23 +58,37 @@ func inputsOf(plan *pb.Plan, of *pb.Node) []*pb.Node {
 	})
 }
 
-// eachJoinedTable visits the Scans of the tables that feed the table side of a stream-table join.
+// eachJoinedTable visits the Scans of the tables that feed the table side of a stream-table join, or CHANGES.
 // usesTime says that a row's time does more there than rank it: the query reads it, or it starts a TTL.
 func eachJoinedTable(plan *pb.Plan, visit func(scan *pb.Node, usesTime bool)) {
 	expires := len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetMaterialize().GetTtlMs() > 0 })) > 0
 	for _, join := range nodesWhere(plan, func(n *pb.Node) bool { return n.GetStreamTableJoin() != nil }) {
-		upstream := nodesWhere(plan, func(n *pb.Node) bool { return n.Id == join.Inputs[1].Node })
-		for i := 0; i < len(upstream); i++ {
-			node := upstream[i]
-			if scan := node.GetScan(); scan != nil && node.Table {
-				readsTime := slices.ContainsFunc(scan.Columns, func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWTIME })
-				visit(node, expires || readsTime || scan.Timestamp != nil)
-			}
-			for _, input := range inputsOf(plan, node) {
-				if !slices.Contains(upstream, input) {
-					upstream = append(upstream, input)
-				}
+		for _, table := range tablesFeeding(plan, join.Inputs[1]) {
+			scan := table.GetScan()
+			readsTime := slices.ContainsFunc(scan.Columns, func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWTIME })
+			visit(table, expires || readsTime || scan.Timestamp != nil)
+		}
+	}
+	for _, changes := range nodesWhere(plan, func(n *pb.Node) bool { return n.GetChanges() != nil }) {
+		for _, table := range tablesFeeding(plan, changes.Inputs[0]) {
+			visit(table, true)
+		}
+	}
+}
+
+// tablesFeeding returns the Scans of the tables from which rows reach a port.
+func tablesFeeding(plan *pb.Plan, port *pb.Port) (tables []*pb.Node) {
+	upstream := nodesWhere(plan, func(n *pb.Node) bool { return n.Id == port.Node })
+	for i := 0; i < len(upstream); i++ {
+		node := upstream[i]
+		if node.GetScan() != nil && node.Table {
+			tables = append(tables, node)
+		}
+		for _, input := range inputsOf(plan, node) {
+			if !slices.Contains(upstream, input) {
+				upstream = append(upstream, input)
 			}
 		}
 	}
+	return tables
 }

@@ -37,7 +37,7 @@ func roleFor(s syntax.Statement) auth.Role {
 			return auth.Read
 		}
 	case *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery, *syntax.Rebuild,
-		*syntax.CreateSource, *syntax.AlterSource, *syntax.DropSource, *syntax.CreateType, *syntax.DropType:
+		*syntax.CreateSource, *syntax.AlterSource, *syntax.DropSource, *syntax.CreateView, *syntax.DropView, *syntax.CreateType, *syntax.DropType:
 		return auth.Write
 	}
 	return auth.Admin

@@ -52,7 +52,7 @@ func NewScript(path, text string) (*Script, error) {
 		default:
 			if syntax.CommandID(parsed) == "" {
 				return nil, script.errorAt(piece, syntax.Errorf(piece, "a queries file cannot hold this statement").
-					Suggest("it takes those that define streams, tables, types and queries, INSERT, SET, DEFINE and ASSERT"))
+					Suggest("it takes those that define streams, tables, views, types and queries, INSERT, SET, DEFINE and ASSERT"))
 			}
 		}
 	}

@@ -41,6 +41,9 @@ func (in *Inspector) Run(ctx context.Context, s *compile.Statement, state *metas
 	case *syntax.Show:
 		return in.show(ctx, parsed, s.Session, state.Catalog)
 	case *syntax.DescribeSource:
+		if state.Catalog.Views[parsed.Name.Value] != nil {
+			return describeView(state.Catalog, parsed.Name.Value), nil
+		}
 		source, err := plan.FindSource(state.Catalog, parsed.Name)
 		if err != nil {
 			return nil, err
@@ -74,6 +77,8 @@ func (in *Inspector) show(ctx context.Context, s *syntax.Show, session *pb.Sessi
 			return in.describeSources(ctx, catalog, sourcesOfKind(catalog, kind), true)
 		}
 		return showSources(sourcesOfKind(catalog, kind)), nil
+	case syntax.Views:
+		return showViews(catalog), nil
 	case syntax.Queries:
 		return in.showQueries(ctx, catalog, s.Extended)
 	case syntax.Topics, syntax.AllTopics:

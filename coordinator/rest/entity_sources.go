@@ -26,6 +26,13 @@ func describeSources(statement syntax.Statement, sources []*pb.SourceDescription
 	return "source_descriptions", object{"sourceDescriptions", lists.Map(sources, func(d *pb.SourceDescription) object { return describeSource(d, extended) })}
 }
 
+func describeView(d *pb.ViewDescription) object {
+	return object{
+		"name", d.View.Name, "type", plan.KindOf(&pb.Source{Table: d.Table}), "fields", lists.Map(d.Columns, describeColumn),
+		"reads", list(d.Reads), "statement", plan.ViewStatement(d.View),
+	}
+}
+
 func listSource(d *pb.SourceDescription) object {
 	topic := d.Source.Topic
 	return object{

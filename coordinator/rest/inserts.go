@@ -105,6 +105,9 @@ func (s *server) newInsertion(ctx context.Context, firstLine []byte) (*insertion
 	if err != nil {
 		return nil, err
 	}
+	if described.GetViews() != nil {
+		return nil, failf(codeBadRequest, "%s is a view, which has no topic to insert into", arguments.Target)
+	}
 	source := described.GetSources().Sources[0].Source
 	in := &insertion{rows: newRowReader(source)}
 	in.open = func() (pb.SluiceService_InsertClient, error) {

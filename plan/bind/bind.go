@@ -39,6 +39,8 @@ type Options struct {
 	Expressions *pb.ExprSettings
 	// Target has the columns that INSERT INTO writes. Number literals adapt to its DECIMAL ones.
 	Target []*pb.Column
+	// WritesStream is set if a persistent query's result must be a stream.
+	WritesStream bool
 	// Replaced is the plan of the running query that this one replaces, if any.
 	Replaced *pb.Plan
 
@@ -64,6 +66,8 @@ type Query struct {
 	Window *pb.Window
 	// Sources are those read, leftmost first.
 	Sources []*pb.Source
+	// Views are those read, each after those that it reads.
+	Views []*pb.View
 	// Rekeyed is set if the keys are not those of the leftmost source.
 	Rekeyed bool
 	// Keys is set for a pull query on a table whose parameters only say which keys to look up.

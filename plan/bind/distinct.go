@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -56,6 +57,29 @@ func (b *binder) distinct(r relation, items []item) (relation, []item, error) {
 		}
 	}
 	return result, items, nil
+}
+
+// firstOccurrences gives a stream without the rows that repeat an earlier one. It keeps its key if that is selected.
+func (b *binder) firstOccurrences(stream relation, items []item) (relation, []item, error) {
+	r, distinctItems, err := b.distinct(stream, items)
+	if err != nil {
+		return r, nil, err
+	}
+	r.node.Op.(*logical.Aggregate).NullKeys = true
+	r.keys, r.rekeyed = nil, stream.rekeyed
+	for _, k := range stream.keys {
+		found := k.selecting(items)
+		if len(found) == 0 || stream.window != nil {
+			r.keys, r.rekeyed = nil, true
+			break
+		}
+		r.keys = append(r.keys, keyOf(distinctItems[found[0]].expr, k.text()))
+	}
+	op := &logical.Changes{Current: r.node.Columns(), Kind: b.newColumn(changeType, types.String), Time: b.newColumn(rowTime, types.BigInt)}
+	r = r.then(op)
+	r.node.Table = false
+	isNew, err := expr.Binary(pb.Expr_OP_EQUAL, op.Kind.Ref(), stringLiteral("INSERT"))
+	return r.then(&logical.Filter{Condition: isNew}), distinctItems, err
 }
 
 // onlyOrders reports whether an item is a hidden one, for ORDER BY.

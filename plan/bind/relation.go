@@ -88,11 +88,17 @@ func checkKeyType(at syntax.Expr, e *pb.Expr) error {
 
 // from binds one entry of FROM or JOIN. In a join, columns are labelled with their source.
 func (b *binder) from(r *syntax.Relation, joined bool) (*input, relation, error) {
+	if r.Changes {
+		return b.changes(r, joined)
+	}
 	if r.Subquery != nil {
 		return b.subquery(r, r.Subquery, b.with, joined)
 	}
 	if entry := b.with.find(r.Name.Value); entry != nil {
 		return b.subquery(r, entry.Query, entry.earlier, joined)
+	}
+	if view := b.catalog.GetViews()[r.Name.Value]; view != nil {
+		return b.view(r, view, joined)
 	}
 	if len(b.sources) == limits.QueryRelations {
 		return nil, relation{}, tooManyUses(r)
@@ -101,11 +107,7 @@ func (b *binder) from(r *syntax.Relation, joined bool) (*input, relation, error)
 	if source == nil {
 		return nil, relation{}, syntax.Errorf(r.Name, "the stream or table %s does not exist", syntax.QuoteName(r.Name.Value)).
 			Suggest("SHOW STREAMS and SHOW TABLES list those that do").
-			SuggestNearest(r.Name.Value, slices.Sorted(maps.Keys(b.catalog.GetSources())))
-	}
-	if b.options.Kind == Persistent && source.Table && source.Topic.Window != nil {
-		return nil, relation{}, syntax.Errorf(r.Name, "a persistent query cannot read the windowed table %s", source.Name).
-			Suggest("declare a stream over the topic %s, with WINDOW_TYPE, and read that", syntax.QuoteString(source.Topic.Name))
+			SuggestNearest(r.Name.Value, slices.Concat(slices.Sorted(maps.Keys(b.catalog.GetSources())), slices.Sorted(maps.Keys(b.catalog.GetViews()))))
 	}
 	in := &input{alias: source.Name, at: r, source: source}
 	if r.Alias.Value != "" {
@@ -126,6 +128,9 @@ func (b *binder) scan(in *input, joined bool) relation {
 		op.Stored = in.stored
 	} else {
 		op.TTL = declaredTTL(source)
+	}
+	if b.options.Kind == Persistent && source.Table && source.Topic.Window != nil && op.TTL == 0 {
+		op.WindowRetention = max(source.Topic.Window.RetentionMs, limits.ReadWindowRetention.Milliseconds())
 	}
 	in.byName = map[string]field{}
 	add := func(group *[]field, name string, t *types.Type, from *pb.ScanColumn) {

@@ -40,6 +40,8 @@ type binder struct {
 	// with is the innermost WITH entry in sight, and expanded the bytes of SQL that uses of such entries stand for.
 	with     *commonTable
 	expanded int
+	// views are those read so far, and openViews those around the SELECT that is being bound.
+	views, openViews []*pb.View
 	// subqueries counts those around the SELECT that is being bound.
 	subqueries int
 	// keys is set if the parameters of a pull query only say which keys of a table to look up.

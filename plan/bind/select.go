@@ -26,7 +26,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	if result.items, order, err = orderBy(query.OrderBy, result.items); err != nil {
 		return nil, err
 	}
-	q := &Query{Table: result.node.Table, Window: result.window, Sources: b.sources, Rekeyed: result.rekeyed}
+	q := &Query{Table: result.node.Table, Window: result.window, Sources: b.sources, Views: b.views, Rekeyed: result.rekeyed}
 	if q.offset = offsetOf(query); query.Limit != nil {
 		q.Limit = &query.Limit.Count
 	}
@@ -76,7 +76,11 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 		keepNullGroups(r.node)
 	}
 	r, items, err := b.selectList(sc, r, s, emit)
-	if err == nil && s.Distinct {
+	switch {
+	case err != nil || !s.Distinct:
+	case outermost && b.options.WritesStream && !r.node.Table:
+		r, items, err = b.firstOccurrences(r, items)
+	default:
 		r, items, err = b.distinct(r, items)
 	}
 	return body{r, items, sc}, err

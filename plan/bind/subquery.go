@@ -106,7 +106,7 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 }
 
 func tooManyUses(at syntax.Node) error {
-	return syntax.Errorf(at, "with each WITH entry written out where it is used, the query is past the limit of %d sources or %d bytes",
+	return syntax.Errorf(at, "with each view and WITH entry written out where it is used, the query is past the limit of %d sources or %d bytes",
 		limits.QueryRelations, limits.StatementBytes).Suggest("store the part that repeats with CREATE ... AS SELECT")
 }
 

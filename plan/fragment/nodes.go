@@ -38,12 +38,15 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 		node.Operator = &pb.Node_Project{Project: project(op, in)}
 	case *logical.Explode:
 		node.Operator = &pb.Node_Explode{Explode: &pb.Explode{Arrays: in.exprs(op.Arrays)}}
+	case *logical.Changes:
+		previous := lists.Map(op.Previous, func(o logical.Output) int32 { return in.expr(o.Expr).Index })
+		node.Operator = &pb.Node_Changes{Changes: &pb.Changes{Current: in.positions(op.Current), Previous: previous}}
 	case *logical.Sink:
 		node.Operator = &pb.Node_Sink{Sink: op.To}
 	case *logical.Deliver:
 		node.Operator = &pb.Node_Deliver{Deliver: &pb.Deliver{Limit: op.Limit}}
 	case *logical.Latest:
-		node.Operator = &pb.Node_Latest{Latest: &pb.Latest{Keys: in.positions(op.Keys), TtlMs: op.TTL}}
+		node.Operator = &pb.Node_Latest{Latest: &pb.Latest{Keys: in.positions(op.Keys), TtlMs: op.TTL, WindowRetentionMs: op.WindowRetention}}
 	case *logical.Materialize:
 		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{
 			Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL, Window: op.Window,

@@ -8,6 +8,9 @@ type Latest struct {
 	Keys       []Column
 	WindowKeys int
 	TTL        int64
+	// Window is set if the rows are windows, which are forgotten WindowRetention after their end.
+	Window          *pb.Window
+	WindowRetention int64
 }
 
 func (*Latest) Columns(inputs []*Node) []Column                 { return inputs[0].Columns() }

@@ -20,6 +20,8 @@ type Scan struct {
 	TTL int64
 	// Stored is set if a pull query reads a table's stored rows in place of its topic. It says which, and has no fragment.
 	Stored *pb.PullPlan
+	// WindowRetention, unless zero, is for how many milliseconds after its end a window of the table is kept.
+	WindowRetention int64
 }
 
 // ScanColumn is a column and the part of a record that holds it.

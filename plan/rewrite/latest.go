@@ -3,8 +3,11 @@ package rewrite
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // placeLatest settles which version of a table's row counts, before any other operator sees it.
@@ -16,8 +19,22 @@ func placeLatest(root *logical.Node, _ Options) *logical.Node {
 			return n
 		}
 		bounds := len(scan.Keys) - len(scan.Source.Topic.GetKey().GetColumns())
-		return withEqualKeys(n, scan.Keys).Then(&logical.Latest{Keys: scan.Keys, WindowKeys: bounds, TTL: scan.TTL})
+		latest := &logical.Latest{Keys: scan.Keys, WindowKeys: bounds, TTL: scan.TTL, WindowRetention: scan.WindowRetention}
+		if scan.WindowRetention > 0 {
+			latest.Window = keptAfterEnd(scan.Source.Topic.Window, scan.WindowRetention)
+		}
+		return withEqualKeys(n, scan.Keys).Then(latest)
 	})
+}
+
+// keptAfterEnd returns a window whose own retention, which counts from its start, lasts at least that long after its end.
+func keptAfterEnd(w *pb.Window, retention int64) *pb.Window {
+	const longestClockChange = 24 * 60 * 60 * 1000
+	kept := proto.CloneOf(w)
+	if kept.RetentionMs = max(retention+w.SizeMs, retention); w.TimeZone != "" {
+		kept.RetentionMs = max(kept.RetentionMs+longestClockChange, kept.RetentionMs)
+	}
+	return kept
 }
 
 // withEqualKeys gives a table's equal keys equal bytes. Most types have them already, and get no step.

@@ -77,6 +77,8 @@ func windowOf(n *logical.Node) *pb.Window {
 		return op.Window
 	case *logical.Materialize:
 		return op.Window
+	case *logical.Latest:
+		return op.Window
 	}
 	return nil
 }

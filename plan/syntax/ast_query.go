@@ -54,7 +54,9 @@ type Relation struct {
 	Range
 	Name     Name
 	Subquery *Query
-	Alias    Name
+	// Changes is set for "CHANGES(name)" and "CHANGES(subquery)".
+	Changes bool
+	Alias   Name
 }
 
 // JoinKind tells which sides of a join keep their unmatched rows.

@@ -156,6 +156,7 @@ type Listing string
 const (
 	Streams          Listing = "STREAMS"
 	Tables           Listing = "TABLES"
+	Views            Listing = "VIEWS"
 	Queries          Listing = "QUERIES"
 	Topics           Listing = "TOPICS"
 	AllTopics        Listing = "ALL TOPICS"

@@ -17,6 +17,10 @@ func CommandID(statement Statement) string {
 		return id(s.Kind, s.Name.Value, "alter")
 	case *DropSource:
 		return id(s.Kind, s.Name.Value, "drop")
+	case *CreateView:
+		return "view/" + s.Name.Value + "/create"
+	case *DropView:
+		return "view/" + s.Name.Value + "/drop"
 	case *CreateType:
 		return "type/" + s.Name.Value + "/create"
 	case *DropType:

@@ -28,6 +28,14 @@ func (w *writer) statement(s Statement) {
 		w.drop(string(s.Kind), s.IfExists, s.Name)
 		w.writeIf(s.DeleteTopic, " DELETE TOPIC")
 		w.writeIf(s.Cascade, " CASCADE")
+	case *CreateView:
+		w.write("CREATE ")
+		w.writeIf(s.OrReplace, "OR REPLACE ")
+		w.create("VIEW", s.IfNotExists, s.Name)
+		w.write(" AS ", s.As)
+	case *DropView:
+		w.drop("VIEW", s.IfExists, s.Name)
+		w.writeIf(s.Cascade, " CASCADE")
 	case *CreateType:
 		w.write("CREATE ")
 		w.create("TYPE", s.IfNotExists, s.Name)
@@ -212,8 +220,10 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.All, "HEADER(*)")
 		w.writeIf(!n.All, "HEADER(", QuoteString(n.Key), ")")
 	case *Relation:
+		w.writeIf(n.Changes, "CHANGES")
 		w.writeIf(n.Subquery != nil, "(", n.Subquery, ")")
-		w.writeIf(n.Subquery == nil, n.Name)
+		w.writeIf(n.Subquery == nil && n.Changes, "(", n.Name, ")")
+		w.writeIf(n.Subquery == nil && !n.Changes, n.Name)
 		w.writeIf(n.Alias.Value != "", " AS ", n.Alias)
 	case *Join:
 		w.write(n.Kind, " JOIN ", n.Right)

@@ -6,12 +6,16 @@ import (
 	"strings"
 )
 
-// JoinedTables names the sources that feed the table side of a script's persistent stream-table joins. A query that
+// JoinedTables names the sources that feed the table side of a script's persistent stream-table joins, or its CHANGES. A query that
 // fills one must merge no updates from its start, which is before the statement with the join has run.
 //
 // It goes by the text alone, so it may name too many. Statements that do not parse are passed over.
 func JoinedTables(pieces []Piece, variables map[string]string) []string {
-	if !slices.ContainsFunc(pieces, func(p Piece) bool { return strings.Contains(strings.ToUpper(p.SourceText()), "JOIN") }) {
+	mayJoin := func(p Piece) bool {
+		text := strings.ToUpper(p.SourceText())
+		return strings.Contains(text, "JOIN") || strings.Count(text, "CHANGES") > strings.Count(text, "EMIT CHANGES")
+	}
+	if !slices.ContainsFunc(pieces, mayJoin) {
 		return nil
 	}
 	s := joinSearch{tables: map[string]bool{}, filledBy: map[string]*Query{}, joined: map[string]bool{}}
@@ -24,6 +28,9 @@ func JoinedTables(pieces []Piece, variables map[string]string) []string {
 			defined[parsed.Name.Value] = parsed.Value
 		case *InsertSelect:
 			s.findJoins(parsed.Query, true)
+		case *CreateView:
+			s.findJoins(parsed.As, true)
+			s.filledBy[parsed.Name.Value] = parsed.As
 		case *CreateSource:
 			s.findJoins(parsed.As, parsed.Kind == Stream)
 			s.tables[parsed.Name.Value], s.filledBy[parsed.Name.Value] = parsed.Kind == Table, parsed.As
@@ -48,12 +55,14 @@ func (s *joinSearch) findJoins(q *Query, mayGiveStream bool) {
 		s.filledBy[common.Name.Value] = common.Query
 	}
 	for _, branch := range q.Selects {
-		mayReadStream := mayGiveStream || len(branch.GroupBy) > 0
+		mayReadStream := mayGiveStream || branch.mayGroup()
 		for _, relation := range branch.relations() {
-			s.findJoins(relation.Subquery, mayReadStream)
+			if s.findJoins(relation.Subquery, mayReadStream); relation.Changes {
+				s.mark(relation)
+			}
 		}
 		for _, join := range branch.Joins {
-			if join.Within == nil && mayReadStream && !s.tables[branch.From.Name.Value] {
+			if join.Within == nil && mayReadStream && (branch.From.Changes || !s.tables[branch.From.Name.Value]) {
 				s.mark(join.Right)
 			}
 		}
@@ -74,6 +83,19 @@ func (s *joinSearch) mark(relation *Relation) {
 			s.mark(source)
 		}
 	}
+}
+
+// mayGroup reports whether a SELECT may turn a stream into a table. Any call may be an aggregate's.
+func (s *Select) mayGroup() bool {
+	groups := len(s.GroupBy) > 0 || s.Distinct
+	for _, item := range s.Items {
+		Walk(item.Expr, func(e Expr) bool {
+			_, isCall := e.(*Call)
+			groups = groups || isCall
+			return !groups
+		})
+	}
+	return groups
 }
 
 // relations lists what FROM and the joins name.

@@ -20,6 +20,12 @@ func (p *parser) create() Statement {
 		c.With = parenthesized(p, p.property)
 		return c
 	}
+	if p.at("MATERIALIZED", "VIEW") {
+		p.fail(p.peek(0), "a stored result is a table here").suggest("write CREATE TABLE name AS SELECT ...")
+	}
+	if p.accept("VIEW") {
+		return p.createView(s.OrReplace)
+	}
 	s.ReadOnly = p.accept("SOURCE")
 	s.Kind = p.sourceKind()
 	s.IfNotExists, s.Name, s.Columns, s.With = p.ifNotExists(), p.sourceName(), p.columnDefs(), p.with()
@@ -182,9 +188,11 @@ func (p *parser) alter() Statement {
 }
 
 func (p *parser) drop() Statement {
-	what := p.choose("STREAM", "TABLE", "TYPE", "CONNECTOR")
+	what := p.choose("STREAM", "TABLE", "VIEW", "TYPE", "CONNECTOR")
 	ifExists := p.accept("IF", "EXISTS")
 	switch what {
+	case "VIEW":
+		return &DropView{IfExists: ifExists, Name: p.sourceName(), Cascade: p.accept("CASCADE")}
 	case "TYPE":
 		return &DropType{IfExists: ifExists, Name: p.name("the name of a type")}
 	case "CONNECTOR":

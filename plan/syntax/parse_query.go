@@ -147,9 +147,12 @@ func (p *parser) relation() *Relation {
 		p.fail(start, "the statement reads more than the limit of %d sources", limits.QueryRelations)
 	}
 	r := &Relation{}
-	if p.at("(") {
+	switch {
+	case p.at("CHANGES", "("):
+		p.changes(r)
+	case p.at("("):
 		r.Subquery = p.subquery()
-	} else {
+	default:
 		r.Name = p.sourceName()
 	}
 	if p.atAlias() {

@@ -127,7 +127,7 @@ func (p *parser) setCLI() Statement {
 }
 
 var listings = []Listing{
-	Streams, Tables, Queries, Topics, AllTopics, Functions, Types, Properties, Variables,
+	Streams, Tables, Views, Queries, Topics, AllTopics, Functions, Types, Properties, Variables,
 	Connectors, SourceConnectors, SinkConnectors, ConnectorPlugins,
 }
 
@@ -138,7 +138,7 @@ func (p *parser) show() Statement {
 			return &Show{What: what, Extended: extensible && p.accept("EXTENDED")}
 		}
 	}
-	p.expected("STREAMS, TABLES, QUERIES, TOPICS, FUNCTIONS, TYPES, PROPERTIES, VARIABLES or CONNECTORS")
+	p.expected("STREAMS, TABLES, VIEWS, QUERIES, TOPICS, FUNCTIONS, TYPES, PROPERTIES, VARIABLES or CONNECTORS")
 	return &Show{}
 }
 
@@ -156,7 +156,7 @@ func (p *parser) describe() Statement {
 		return &DescribeTopic{Topic: p.externalName("the name of a topic"), Limit: p.limit()}
 	case p.accept("CONNECTOR"):
 		return &DescribeConnector{Name: p.name("the name of a connector")}
-	case p.at("EXTENDED"), p.at("STREAM"), p.at("TABLE"):
+	case p.at("EXTENDED"), p.at("STREAM"), p.at("TABLE"), p.at("VIEW"):
 		p.expected("the name of a stream or table").suggest("write DESCRIBE name, or DESCRIBE name EXTENDED")
 	}
 	return &DescribeSource{Name: p.sourceName(), Extended: p.accept("EXTENDED")}

@@ -41,6 +41,8 @@ func projectedColumn(n *pb.Node, column int32) int32 {
 
 func groupKeyColumn(n *pb.Node, column int32) int32 { return at(n.GetAggregate().GetKeys(), column) }
 
+func changedColumn(n *pb.Node, column int32) int32 { return at(n.GetChanges().GetCurrent(), column) }
+
 func joinKeyColumn(n *pb.Node, column int32) int32 { return at(Join(n).GetLeftKeys(), column) }
 
 func leftKeyColumn(n *pb.Node, column int32) int32 {

@@ -83,6 +83,8 @@ func Of(n *pb.Node) Properties {
 		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn, noStores}
 	case *pb.Node_Union:
 		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn, noStores}
+	case *pb.Node_Changes:
+		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, changedColumn, noStores}
 	case *pb.Node_Latest:
 		return Properties{Inner, Stateful, NeedsOrder, KeepPlace, sameColumn, latestStores}
 	case *pb.Node_Materialize:

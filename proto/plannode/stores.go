@@ -86,7 +86,12 @@ func windows(w *pb.Window) Store {
 
 func noStores(*pb.Node) []Store { return nil }
 
-func latestStores(n *pb.Node) []Store { return []Store{keyed("versions", n.GetLatest().TtlMs)} }
+func latestStores(n *pb.Node) []Store {
+	if retention := n.GetLatest().GetWindowRetentionMs(); retention > 0 {
+		return []Store{{Holds: "versions", Bound: ByRetention, Amount: retention}}
+	}
+	return []Store{keyed("versions", n.GetLatest().TtlMs)}
+}
 
 func materializeStores(n *pb.Node) []Store {
 	switch m := n.GetMaterialize(); {

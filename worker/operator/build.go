@@ -204,6 +204,8 @@ func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 	case *pb.Node_Explode:
 		op, err = newExplode(s, spec.Explode)
 		return op, false, err
+	case *pb.Node_Changes:
+		return newChanges(s, spec.Changes), true, nil
 	case *pb.Node_Latest:
 		return newLatest(s, spec.Latest), false, nil
 	case *pb.Node_Materialize:

@@ -1,10 +1,13 @@
 package operator
 
 import (
+	"cmp"
 	"encoding/binary"
+	"errors"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -27,9 +30,11 @@ type latest struct {
 	forgets *state.Timers
 	now     register
 	ttl     int64
-	keys    keyBatch
-	out     vector.Batch
-	value   []byte
+	// windowRetention is zero unless the rows are windows that are forgotten.
+	windowRetention int64
+	keys            keyBatch
+	out             vector.Batch
+	value           []byte
 	// feedsHistory says that the rows which do not count are passed on too, as Superseded.
 	feedsHistory bool
 }
@@ -72,9 +77,10 @@ func (w winner) beats(row *vector.Meta) bool {
 }
 
 func newLatest(s *nodeScope, spec *pb.Latest) *latest {
+	ttl := cmp.Or(spec.TtlMs, spec.WindowRetentionMs)
 	return &latest{
-		nodeScope: s, winners: s.store(winnerStore), forgets: s.store(forgetStore).Timers(max(spec.TtlMs, deleteMemory)),
-		now: s.register(streamTimeRegister), ttl: spec.TtlMs, keys: keysAt(spec.Keys), feedsHistory: feedsHistory(s.pipeline.form.GetNodes(), s.node.Id),
+		nodeScope: s, winners: s.store(winnerStore), forgets: s.store(forgetStore).Timers(max(ttl, deleteMemory)), windowRetention: spec.WindowRetentionMs,
+		now: s.register(streamTimeRegister), ttl: ttl, keys: keysAt(spec.Keys), feedsHistory: feedsHistory(s.pipeline.form.GetNodes(), s.node.Id),
 	}
 }
 
@@ -99,7 +105,9 @@ func (l *latest) push(b *vector.Batch) {
 	l.winners.Prefetch(l.keys.keys)
 	l.out = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: l.out.Sel[:0]}
 	for at, row := range b.Sel {
-		if l.admit(l.keys.keys[at], &b.Meta[row]) {
+		if l.pastRetention(int(row)) {
+			l.report(rowerror.Late, &b.Meta[row], errWindowForgotten)
+		} else if l.admit(l.keys.keys[at], &b.Meta[row]) {
 			l.out.Sel = append(l.out.Sel, row)
 		} else if l.feedsHistory {
 			b.Meta[row].Flags |= vector.Superseded
@@ -107,6 +115,17 @@ func (l *latest) push(b *vector.Batch) {
 		}
 	}
 	l.emit(&l.out)
+}
+
+var errWindowForgotten = errors.New("the query has forgotten this window, so it cannot tell what the record changes")
+
+// pastRetention reports whether a row of the loaded batch is of a window whose earlier row may no longer be stored.
+func (l *latest) pastRetention(row int) bool {
+	if l.windowRetention == 0 {
+		return false
+	}
+	end := l.keys.columns[len(l.keys.columns)-1].Ints[row]
+	return plus(end, l.windowRetention) <= l.now.value
 }
 
 // admit reports whether a row counts, and if so notes it.

@@ -28,12 +28,16 @@ func (s *nodeScope) windowRetention(spec *pb.Materialize) *windowRetention {
 	if isSession(spec.Window) {
 		windows.retention, bound = plus(windows.retention, 1), bounds[1]
 	}
-	aggregate := s.node
-	for aggregate.GetAggregate() == nil {
-		aggregate = s.pipeline.Node(aggregate.Inputs[0].Node)
-	}
-	clock := s.pipeline.cfg.State.Store(aggregate.FirstStore + registerStore)
+	clock := s.pipeline.cfg.State.Store(s.pipeline.windowOrigin(s.node).FirstStore + registerStore)
 	return &windowRetention{windows, bound, clock, s.store(rowStore), s.store(expiryStore).Timers(windows.retention)}
+}
+
+// windowOrigin returns the node whose windows a Materialize node stores: an aggregation, or the Latest of a windowed table.
+func (p *Pipeline) windowOrigin(n *pb.Node) *pb.Node {
+	for n.GetAggregate() == nil && n.GetLatest() == nil {
+		n = p.Node(n.Inputs[0].Node)
+	}
+	return n
 }
 
 // watch takes a batch and its keys before they are stored.
@@ -61,9 +65,7 @@ func (w *windowRetention) finish(phase phase) {
 func (p *Pipeline) Forgotten() (end int64, ok bool) {
 	n := p.Node(p.cfg.Plan.GetMaterialization().GetNode())
 	if n.GetMaterialize().GetWindow() != nil {
-		for n.GetAggregate() == nil {
-			n = p.Node(n.Inputs[0].Node)
-		}
+		n = p.windowOrigin(n)
 	}
 	if n.GetAggregate().GetWindow() == nil {
 		return 0, false

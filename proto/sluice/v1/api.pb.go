@@ -375,6 +375,7 @@ type StatementResult struct {
 	//	*StatementResult_Assertion
 	//	*StatementResult_Connectors
 	//	*StatementResult_ConnectorPlugins
+	//	*StatementResult_Views
 	Detail        isStatementResult_Detail `protobuf_oneof:"detail"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -558,6 +559,15 @@ func (x *StatementResult) GetConnectorPlugins() *ConnectorPluginList {
 	return nil
 }
 
+func (x *StatementResult) GetViews() *ViewList {
+	if x != nil {
+		if x, ok := x.Detail.(*StatementResult_Views); ok {
+			return x.Views
+		}
+	}
+	return nil
+}
+
 type isStatementResult_Detail interface {
 	isStatementResult_Detail()
 }
@@ -606,6 +616,10 @@ type StatementResult_ConnectorPlugins struct {
 	ConnectorPlugins *ConnectorPluginList `protobuf:"bytes,20,opt,name=connector_plugins,json=connectorPlugins,proto3,oneof"`
 }
 
+type StatementResult_Views struct {
+	Views *ViewList `protobuf:"bytes,80,opt,name=views,proto3,oneof"`
+}
+
 func (*StatementResult_Command) isStatementResult_Detail() {}
 
 func (*StatementResult_Sources) isStatementResult_Detail() {}
@@ -627,6 +641,8 @@ func (*StatementResult_Assertion) isStatementResult_Detail() {}
 func (*StatementResult_Connectors) isStatementResult_Detail() {}
 
 func (*StatementResult_ConnectorPlugins) isStatementResult_Detail() {}
+
+func (*StatementResult_Views) isStatementResult_Detail() {}
 
 // ResultTable is a small table for display.
 type ResultTable struct {
@@ -1321,7 +1337,7 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\rjoined_tables\x18\x05 \x03(\tR\fjoinedTables\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
-	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xd0\x06\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xfd\x06\n" +
 	"\x0fStatementResult\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\tR\tstatement\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
@@ -1344,7 +1360,8 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"connectors\x18\x13 \x01(\v2\x18.sluice.v1.ConnectorListH\x00R\n" +
 	"connectors\x12M\n" +
-	"\x11connector_plugins\x18\x14 \x01(\v2\x1e.sluice.v1.ConnectorPluginListH\x00R\x10connectorPluginsB\b\n" +
+	"\x11connector_plugins\x18\x14 \x01(\v2\x1e.sluice.v1.ConnectorPluginListH\x00R\x10connectorPlugins\x12+\n" +
+	"\x05views\x18P \x01(\v2\x13.sluice.v1.ViewListH\x00R\x05viewsB\b\n" +
 	"\x06detail\"s\n" +
 	"\vResultTable\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12*\n" +
@@ -1451,9 +1468,10 @@ var file_sluice_v1_api_proto_goTypes = []any{
 	(*AssertOutcome)(nil),         // 28: sluice.v1.AssertOutcome
 	(*ConnectorList)(nil),         // 29: sluice.v1.ConnectorList
 	(*ConnectorPluginList)(nil),   // 30: sluice.v1.ConnectorPluginList
-	(*Field)(nil),                 // 31: sluice.v1.Field
-	(*Row)(nil),                   // 32: sluice.v1.Row
-	(*SkippedRecords)(nil),        // 33: sluice.v1.SkippedRecords
+	(*ViewList)(nil),              // 31: sluice.v1.ViewList
+	(*Field)(nil),                 // 32: sluice.v1.Field
+	(*Row)(nil),                   // 33: sluice.v1.Row
+	(*SkippedRecords)(nil),        // 34: sluice.v1.SkippedRecords
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	15, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
@@ -1475,32 +1493,33 @@ var file_sluice_v1_api_proto_depIdxs = []int32{
 	28, // 16: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
 	29, // 17: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
 	30, // 18: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
-	31, // 19: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	32, // 20: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	1,  // 21: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	19, // 22: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	11, // 23: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	32, // 24: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	33, // 25: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	17, // 26: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
-	18, // 27: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
-	31, // 28: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	32, // 29: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	7,  // 30: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
-	8,  // 31: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
-	3,  // 32: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	7,  // 33: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 34: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
-	12, // 35: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	4,  // 36: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	8,  // 37: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 38: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	13, // 39: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	36, // [36:40] is the sub-list for method output_type
-	32, // [32:36] is the sub-list for method input_type
-	32, // [32:32] is the sub-list for extension type_name
-	32, // [32:32] is the sub-list for extension extendee
-	0,  // [0:32] is the sub-list for field type_name
+	31, // 19: sluice.v1.StatementResult.views:type_name -> sluice.v1.ViewList
+	32, // 20: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	33, // 21: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	1,  // 22: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	19, // 23: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	11, // 24: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	33, // 25: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	34, // 26: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	17, // 27: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	18, // 28: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	32, // 29: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	33, // 30: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	7,  // 31: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	8,  // 32: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	3,  // 33: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	7,  // 34: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	9,  // 35: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	12, // 36: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	4,  // 37: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	8,  // 38: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	10, // 39: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	13, // 40: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	37, // [37:41] is the sub-list for method output_type
+	33, // [33:37] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1522,6 +1541,7 @@ func file_sluice_v1_api_proto_init() {
 		(*StatementResult_Assertion)(nil),
 		(*StatementResult_Connectors)(nil),
 		(*StatementResult_ConnectorPlugins)(nil),
+		(*StatementResult_Views)(nil),
 	}
 	file_sluice_v1_api_proto_msgTypes[10].OneofWrappers = []any{}
 	type x struct{}

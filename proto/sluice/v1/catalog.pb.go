@@ -135,7 +135,7 @@ func (x Rebuild_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Rebuild_Phase.Descriptor instead.
 func (Rebuild_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5, 0}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Mark_Kind int32
@@ -187,7 +187,7 @@ func (x Mark_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mark_Kind.Descriptor instead.
 func (Mark_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6, 0}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7, 0}
 }
 
 // Catalog is everything that SQL statements have defined.
@@ -204,6 +204,8 @@ type Catalog struct {
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
 	// The statements of the queries file that have run, in order. Only the last may be pending.
 	Script []*ScriptStep `protobuf:"bytes,7,rep,name=script,proto3" json:"script,omitempty"`
+	// No view has the name of a source.
+	Views map[string]*View `protobuf:"bytes,80,rep,name=views,proto3" json:"views,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The topics whose rows were all written by a table's query that has ended, each with its Query.sink_topic_id.
 	WrittenTopics map[string][]byte `protobuf:"bytes,100,rep,name=written_topics,json=writtenTopics,proto3" json:"written_topics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
@@ -285,6 +287,13 @@ func (x *Catalog) GetRevision() uint64 {
 func (x *Catalog) GetScript() []*ScriptStep {
 	if x != nil {
 		return x.Script
+	}
+	return nil
+}
+
+func (x *Catalog) GetViews() map[string]*View {
+	if x != nil {
+		return x.Views
 	}
 	return nil
 }
@@ -588,6 +597,60 @@ func (x *Source) GetHistoryMs() int64 {
 	return 0
 }
 
+// View is a named SELECT. It runs as a part of each query that reads it.
+type View struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The SELECT, in canonical form.
+	Query         string `protobuf:"bytes,2,opt,name=query,proto3" json:"query,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *View) Reset() {
+	*x = View{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *View) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*View) ProtoMessage() {}
+
+func (x *View) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use View.ProtoReflect.Descriptor instead.
+func (*View) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *View) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *View) GetQuery() string {
+	if x != nil {
+		return x.Query
+	}
+	return ""
+}
+
 // Query is a persistent query.
 type Query struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -609,6 +672,8 @@ type Query struct {
 	Start []*StartPosition `protobuf:"bytes,10,rep,name=start,proto3" json:"start,omitempty"`
 	// Worked out from the catalog for the workers, and never stored.
 	Chain *Chain `protobuf:"bytes,20,opt,name=chain,proto3" json:"chain,omitempty"`
+	// The views that it reads, as they were when it was planned. Each comes after those that it reads itself.
+	Views []*View `protobuf:"bytes,80,rep,name=views,proto3" json:"views,omitempty"`
 	// Set while another version is being built to take its place.
 	Rebuild *Rebuild `protobuf:"bytes,100,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
 	// It is that other version, and writes neither its sink nor dead letters.
@@ -626,7 +691,7 @@ type Query struct {
 
 func (x *Query) Reset() {
 	*x = Query{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -638,7 +703,7 @@ func (x *Query) String() string {
 func (*Query) ProtoMessage() {}
 
 func (x *Query) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[4]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -651,7 +716,7 @@ func (x *Query) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Query.ProtoReflect.Descriptor instead.
 func (*Query) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Query) GetId() string {
@@ -731,6 +796,13 @@ func (x *Query) GetChain() *Chain {
 	return nil
 }
 
+func (x *Query) GetViews() []*View {
+	if x != nil {
+		return x.Views
+	}
+	return nil
+}
+
 func (x *Query) GetRebuild() *Rebuild {
 	if x != nil {
 		return x.Rebuild
@@ -793,7 +865,7 @@ type Rebuild struct {
 
 func (x *Rebuild) Reset() {
 	*x = Rebuild{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -805,7 +877,7 @@ func (x *Rebuild) String() string {
 func (*Rebuild) ProtoMessage() {}
 
 func (x *Rebuild) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[5]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -818,7 +890,7 @@ func (x *Rebuild) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rebuild.ProtoReflect.Descriptor instead.
 func (*Rebuild) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Rebuild) GetNext() *Query {
@@ -877,7 +949,7 @@ type Mark struct {
 
 func (x *Mark) Reset() {
 	*x = Mark{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -889,7 +961,7 @@ func (x *Mark) String() string {
 func (*Mark) ProtoMessage() {}
 
 func (x *Mark) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[6]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -902,7 +974,7 @@ func (x *Mark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark.ProtoReflect.Descriptor instead.
 func (*Mark) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Mark) GetId() uint64 {
@@ -939,7 +1011,7 @@ type Takeover struct {
 
 func (x *Takeover) Reset() {
 	*x = Takeover{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -951,7 +1023,7 @@ func (x *Takeover) String() string {
 func (*Takeover) ProtoMessage() {}
 
 func (x *Takeover) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[7]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -964,7 +1036,7 @@ func (x *Takeover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Takeover.ProtoReflect.Descriptor instead.
 func (*Takeover) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Takeover) GetHashedKeys() []int32 {
@@ -997,7 +1069,7 @@ type StartPosition struct {
 
 func (x *StartPosition) Reset() {
 	*x = StartPosition{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1081,7 @@ func (x *StartPosition) String() string {
 func (*StartPosition) ProtoMessage() {}
 
 func (x *StartPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[8]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1094,7 @@ func (x *StartPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartPosition.ProtoReflect.Descriptor instead.
 func (*StartPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StartPosition) GetNode() uint32 {
@@ -1070,7 +1142,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1082,7 +1154,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[9]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1095,7 +1167,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Chain) GetProgressTopic() string {
@@ -1143,7 +1215,7 @@ type ChainInput struct {
 
 func (x *ChainInput) Reset() {
 	*x = ChainInput{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1155,7 +1227,7 @@ func (x *ChainInput) String() string {
 func (*ChainInput) ProtoMessage() {}
 
 func (x *ChainInput) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1168,7 +1240,7 @@ func (x *ChainInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainInput.ProtoReflect.Descriptor instead.
 func (*ChainInput) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ChainInput) GetNode() uint32 {
@@ -1219,7 +1291,7 @@ type ChainWriter struct {
 
 func (x *ChainWriter) Reset() {
 	*x = ChainWriter{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1231,7 +1303,7 @@ func (x *ChainWriter) String() string {
 func (*ChainWriter) ProtoMessage() {}
 
 func (x *ChainWriter) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1244,7 +1316,7 @@ func (x *ChainWriter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainWriter.ProtoReflect.Descriptor instead.
 func (*ChainWriter) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChainWriter) GetId() string {
@@ -1283,13 +1355,15 @@ type CatalogChange struct {
 	NextQueryNumber uint64            `protobuf:"varint,9,opt,name=next_query_number,json=nextQueryNumber,proto3" json:"next_query_number,omitempty"`
 	// Follows the steps that have run, in place of one that is pending.
 	ScriptStep    *ScriptStep `protobuf:"bytes,10,opt,name=script_step,json=scriptStep,proto3" json:"script_step,omitempty"`
+	PutViews      []*View     `protobuf:"bytes,80,rep,name=put_views,json=putViews,proto3" json:"put_views,omitempty"`
+	DropViews     []string    `protobuf:"bytes,81,rep,name=drop_views,json=dropViews,proto3" json:"drop_views,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *CatalogChange) Reset() {
 	*x = CatalogChange{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1375,7 @@ func (x *CatalogChange) String() string {
 func (*CatalogChange) ProtoMessage() {}
 
 func (x *CatalogChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1388,7 @@ func (x *CatalogChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChange.ProtoReflect.Descriptor instead.
 func (*CatalogChange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *CatalogChange) GetBaseRevision() uint64 {
@@ -1387,6 +1461,20 @@ func (x *CatalogChange) GetScriptStep() *ScriptStep {
 	return nil
 }
 
+func (x *CatalogChange) GetPutViews() []*View {
+	if x != nil {
+		return x.PutViews
+	}
+	return nil
+}
+
+func (x *CatalogChange) GetDropViews() []string {
+	if x != nil {
+		return x.DropViews
+	}
+	return nil
+}
+
 // Record is where to look for the record of an INSERT ... VALUES.
 type ScriptStep_Record struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1402,7 +1490,7 @@ type ScriptStep_Record struct {
 
 func (x *ScriptStep_Record) Reset() {
 	*x = ScriptStep_Record{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[18]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1414,7 +1502,7 @@ func (x *ScriptStep_Record) String() string {
 func (*ScriptStep_Record) ProtoMessage() {}
 
 func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[18]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1472,7 +1560,7 @@ type Mark_Scan struct {
 
 func (x *Mark_Scan) Reset() {
 	*x = Mark_Scan{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1572,7 @@ func (x *Mark_Scan) String() string {
 func (*Mark_Scan) ProtoMessage() {}
 
 func (x *Mark_Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1585,7 @@ func (x *Mark_Scan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mark_Scan.ProtoReflect.Descriptor instead.
 func (*Mark_Scan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{6, 0}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{7, 0}
 }
 
 func (x *Mark_Scan) GetNode() uint32 {
@@ -1525,7 +1613,7 @@ var File_sluice_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xa6\x06\n" +
+	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xa6\a\n" +
 	"\aCatalog\x129\n" +
 	"\asources\x18\x01 \x03(\v2\x1f.sluice.v1.Catalog.SourcesEntryR\asources\x129\n" +
 	"\aqueries\x18\x02 \x03(\v2\x1f.sluice.v1.Catalog.QueriesEntryR\aqueries\x123\n" +
@@ -1535,7 +1623,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"properties\x12*\n" +
 	"\x11next_query_number\x18\x05 \x01(\x04R\x0fnextQueryNumber\x12\x1a\n" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12-\n" +
-	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x12L\n" +
+	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x123\n" +
+	"\x05views\x18P \x03(\v2\x1d.sluice.v1.Catalog.ViewsEntryR\x05views\x12L\n" +
 	"\x0ewritten_topics\x18d \x03(\v2%.sluice.v1.Catalog.WrittenTopicsEntryR\rwrittenTopics\x1aM\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
@@ -1549,7 +1638,11 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a@\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aI\n" +
+	"\n" +
+	"ViewsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
+	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.ViewR\x05value:\x028\x01\x1a@\n" +
 	"\x12WrittenTopicsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xca\x01\n" +
@@ -1589,7 +1682,10 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\tbroadcast\x18\f \x01(\bR\tbroadcast\x12\"\n" +
 	"\rtime_ahead_ms\x18\x14 \x01(\x03R\vtimeAheadMs\x12\x1d\n" +
 	"\n" +
-	"history_ms\x18\r \x01(\x03R\thistoryMs\"\x88\x05\n" +
+	"history_ms\x18\r \x01(\x03R\thistoryMs\"0\n" +
+	"\x04View\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05query\x18\x02 \x01(\tR\x05query\"\xaf\x05\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +
@@ -1606,7 +1702,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"generation\x12.\n" +
 	"\x05start\x18\n" +
 	" \x03(\v2\x18.sluice.v1.StartPositionR\x05start\x12&\n" +
-	"\x05chain\x18\x14 \x01(\v2\x10.sluice.v1.ChainR\x05chain\x12,\n" +
+	"\x05chain\x18\x14 \x01(\v2\x10.sluice.v1.ChainR\x05chain\x12%\n" +
+	"\x05views\x18P \x03(\v2\x0f.sluice.v1.ViewR\x05views\x12,\n" +
 	"\arebuild\x18d \x01(\v2\x12.sluice.v1.RebuildR\arebuild\x12\x14\n" +
 	"\x05muted\x18e \x01(\bR\x05muted\x12#\n" +
 	"\x04mark\x18f \x01(\v2\x0f.sluice.v1.MarkR\x04mark\x12/\n" +
@@ -1673,7 +1770,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\vChainWriter\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x14\n" +
-	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\x8d\x05\n" +
+	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\xda\x05\n" +
 	"\rCatalogChange\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x122\n" +
 	"\vput_sources\x18\x02 \x03(\v2\x11.sluice.v1.SourceR\n" +
@@ -1689,7 +1786,10 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x11next_query_number\x18\t \x01(\x04R\x0fnextQueryNumber\x126\n" +
 	"\vscript_step\x18\n" +
 	" \x01(\v2\x15.sluice.v1.ScriptStepR\n" +
-	"scriptStep\x1aL\n" +
+	"scriptStep\x12,\n" +
+	"\tput_views\x18P \x03(\v2\x0f.sluice.v1.ViewR\bputViews\x12\x1d\n" +
+	"\n" +
+	"drop_views\x18Q \x03(\tR\tdropViews\x1aL\n" +
 	"\rPutTypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a@\n" +
@@ -1710,7 +1810,7 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_sluice_v1_catalog_proto_goTypes = []any{
 	(Column_Role)(0),          // 0: sluice.v1.Column.Role
 	(Rebuild_Phase)(0),        // 1: sluice.v1.Rebuild.Phase
@@ -1719,72 +1819,78 @@ var file_sluice_v1_catalog_proto_goTypes = []any{
 	(*ScriptStep)(nil),        // 4: sluice.v1.ScriptStep
 	(*Column)(nil),            // 5: sluice.v1.Column
 	(*Source)(nil),            // 6: sluice.v1.Source
-	(*Query)(nil),             // 7: sluice.v1.Query
-	(*Rebuild)(nil),           // 8: sluice.v1.Rebuild
-	(*Mark)(nil),              // 9: sluice.v1.Mark
-	(*Takeover)(nil),          // 10: sluice.v1.Takeover
-	(*StartPosition)(nil),     // 11: sluice.v1.StartPosition
-	(*Chain)(nil),             // 12: sluice.v1.Chain
-	(*ChainInput)(nil),        // 13: sluice.v1.ChainInput
-	(*ChainWriter)(nil),       // 14: sluice.v1.ChainWriter
-	(*CatalogChange)(nil),     // 15: sluice.v1.CatalogChange
-	nil,                       // 16: sluice.v1.Catalog.SourcesEntry
-	nil,                       // 17: sluice.v1.Catalog.QueriesEntry
-	nil,                       // 18: sluice.v1.Catalog.TypesEntry
-	nil,                       // 19: sluice.v1.Catalog.PropertiesEntry
-	nil,                       // 20: sluice.v1.Catalog.WrittenTopicsEntry
-	(*ScriptStep_Record)(nil), // 21: sluice.v1.ScriptStep.Record
-	nil,                       // 22: sluice.v1.Query.PropertiesEntry
-	(*Mark_Scan)(nil),         // 23: sluice.v1.Mark.Scan
-	nil,                       // 24: sluice.v1.ChainInput.UpstreamEntry
-	nil,                       // 25: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                       // 26: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),              // 27: sluice.v1.Type
-	(*Topic)(nil),             // 28: sluice.v1.Topic
-	(*Plan)(nil),              // 29: sluice.v1.Plan
+	(*View)(nil),              // 7: sluice.v1.View
+	(*Query)(nil),             // 8: sluice.v1.Query
+	(*Rebuild)(nil),           // 9: sluice.v1.Rebuild
+	(*Mark)(nil),              // 10: sluice.v1.Mark
+	(*Takeover)(nil),          // 11: sluice.v1.Takeover
+	(*StartPosition)(nil),     // 12: sluice.v1.StartPosition
+	(*Chain)(nil),             // 13: sluice.v1.Chain
+	(*ChainInput)(nil),        // 14: sluice.v1.ChainInput
+	(*ChainWriter)(nil),       // 15: sluice.v1.ChainWriter
+	(*CatalogChange)(nil),     // 16: sluice.v1.CatalogChange
+	nil,                       // 17: sluice.v1.Catalog.SourcesEntry
+	nil,                       // 18: sluice.v1.Catalog.QueriesEntry
+	nil,                       // 19: sluice.v1.Catalog.TypesEntry
+	nil,                       // 20: sluice.v1.Catalog.PropertiesEntry
+	nil,                       // 21: sluice.v1.Catalog.ViewsEntry
+	nil,                       // 22: sluice.v1.Catalog.WrittenTopicsEntry
+	(*ScriptStep_Record)(nil), // 23: sluice.v1.ScriptStep.Record
+	nil,                       // 24: sluice.v1.Query.PropertiesEntry
+	(*Mark_Scan)(nil),         // 25: sluice.v1.Mark.Scan
+	nil,                       // 26: sluice.v1.ChainInput.UpstreamEntry
+	nil,                       // 27: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 28: sluice.v1.CatalogChange.PutPropertiesEntry
+	(*Type)(nil),              // 29: sluice.v1.Type
+	(*Topic)(nil),             // 30: sluice.v1.Topic
+	(*Plan)(nil),              // 31: sluice.v1.Plan
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
-	16, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
-	17, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
-	18, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
-	19, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
+	17, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
+	18, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
+	19, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
+	20, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
 	4,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
-	20, // 5: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
-	21, // 6: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
-	27, // 7: sluice.v1.Column.type:type_name -> sluice.v1.Type
-	0,  // 8: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
-	5,  // 9: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	28, // 10: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	29, // 11: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	22, // 12: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
-	11, // 13: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	12, // 14: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
-	8,  // 15: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
-	9,  // 16: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
-	10, // 17: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
-	7,  // 18: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
-	6,  // 19: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
-	1,  // 20: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
-	9,  // 21: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
-	2,  // 22: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
-	23, // 23: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
-	13, // 24: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
-	14, // 25: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
-	24, // 26: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
-	6,  // 27: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	7,  // 28: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	25, // 29: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	26, // 30: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	4,  // 31: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
-	6,  // 32: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	7,  // 33: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	27, // 34: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	27, // 35: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	21, // 5: sluice.v1.Catalog.views:type_name -> sluice.v1.Catalog.ViewsEntry
+	22, // 6: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
+	23, // 7: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	29, // 8: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	0,  // 9: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
+	5,  // 10: sluice.v1.Source.columns:type_name -> sluice.v1.Column
+	30, // 11: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	31, // 12: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	24, // 13: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	12, // 14: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
+	13, // 15: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
+	7,  // 16: sluice.v1.Query.views:type_name -> sluice.v1.View
+	9,  // 17: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
+	10, // 18: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
+	11, // 19: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
+	8,  // 20: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
+	6,  // 21: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
+	1,  // 22: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
+	10, // 23: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
+	2,  // 24: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
+	25, // 25: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
+	14, // 26: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
+	15, // 27: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
+	26, // 28: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
+	6,  // 29: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	8,  // 30: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	27, // 31: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	28, // 32: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	4,  // 33: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	7,  // 34: sluice.v1.CatalogChange.put_views:type_name -> sluice.v1.View
+	6,  // 35: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	8,  // 36: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	29, // 37: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	7,  // 38: sluice.v1.Catalog.ViewsEntry.value:type_name -> sluice.v1.View
+	29, // 39: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -1800,7 +1906,7 @@ func file_sluice_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   24,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -139,7 +139,7 @@ func (x RebuildStatus_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RebuildStatus_Stage.Descriptor instead.
 func (RebuildStatus_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type PropertyDescription_Origin int32
@@ -191,7 +191,7 @@ func (x PropertyDescription_Origin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PropertyDescription_Origin.Descriptor instead.
 func (PropertyDescription_Origin) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // CommandOutcome is the result of a statement that changed the catalog or ended a query.
@@ -365,6 +365,140 @@ func (x *SourceDescription) GetTopic() *TopicDescription {
 	return nil
 }
 
+// ViewList answers SHOW VIEWS, and DESCRIBE of a view.
+type ViewList struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Views         []*ViewDescription     `protobuf:"bytes,1,rep,name=views,proto3" json:"views,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ViewList) Reset() {
+	*x = ViewList{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ViewList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ViewList) ProtoMessage() {}
+
+func (x *ViewList) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ViewList.ProtoReflect.Descriptor instead.
+func (*ViewList) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *ViewList) GetViews() []*ViewDescription {
+	if x != nil {
+		return x.Views
+	}
+	return nil
+}
+
+// ViewDescription is a view as a query would find it now.
+type ViewDescription struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	View  *View                  `protobuf:"bytes,1,opt,name=view,proto3" json:"view,omitempty"`
+	// It gives a table, and not a stream.
+	Table   bool      `protobuf:"varint,2,opt,name=table,proto3" json:"table,omitempty"`
+	Columns []*Column `protobuf:"bytes,3,rep,name=columns,proto3" json:"columns,omitempty"`
+	// The streams, tables and views that it reads, also through other views.
+	Reads []string `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
+	// Why it cannot be read, if so.
+	Error string `protobuf:"bytes,5,opt,name=error,proto3" json:"error,omitempty"`
+	// Only pull queries can read it, so it is neither a stream nor a table.
+	OnlyPulled    bool `protobuf:"varint,6,opt,name=only_pulled,json=onlyPulled,proto3" json:"only_pulled,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ViewDescription) Reset() {
+	*x = ViewDescription{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ViewDescription) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ViewDescription) ProtoMessage() {}
+
+func (x *ViewDescription) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ViewDescription.ProtoReflect.Descriptor instead.
+func (*ViewDescription) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ViewDescription) GetView() *View {
+	if x != nil {
+		return x.View
+	}
+	return nil
+}
+
+func (x *ViewDescription) GetTable() bool {
+	if x != nil {
+		return x.Table
+	}
+	return false
+}
+
+func (x *ViewDescription) GetColumns() []*Column {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *ViewDescription) GetReads() []string {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *ViewDescription) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *ViewDescription) GetOnlyPulled() bool {
+	if x != nil {
+		return x.OnlyPulled
+	}
+	return false
+}
+
 // QueryList answers SHOW QUERIES and EXPLAIN.
 type QueryList struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -375,7 +509,7 @@ type QueryList struct {
 
 func (x *QueryList) Reset() {
 	*x = QueryList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[3]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -387,7 +521,7 @@ func (x *QueryList) String() string {
 func (*QueryList) ProtoMessage() {}
 
 func (x *QueryList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[3]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -400,7 +534,7 @@ func (x *QueryList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryList.ProtoReflect.Descriptor instead.
 func (*QueryList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *QueryList) GetQueries() []*QueryDescription {
@@ -450,7 +584,7 @@ type QueryDescription struct {
 
 func (x *QueryDescription) Reset() {
 	*x = QueryDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[4]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -462,7 +596,7 @@ func (x *QueryDescription) String() string {
 func (*QueryDescription) ProtoMessage() {}
 
 func (x *QueryDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[4]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -475,7 +609,7 @@ func (x *QueryDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryDescription.ProtoReflect.Descriptor instead.
 func (*QueryDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *QueryDescription) GetId() string {
@@ -642,7 +776,7 @@ type RebuildStatus struct {
 
 func (x *RebuildStatus) Reset() {
 	*x = RebuildStatus{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -654,7 +788,7 @@ func (x *RebuildStatus) String() string {
 func (*RebuildStatus) ProtoMessage() {}
 
 func (x *RebuildStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[5]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -667,7 +801,7 @@ func (x *RebuildStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildStatus.ProtoReflect.Descriptor instead.
 func (*RebuildStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RebuildStatus) GetStage() RebuildStatus_Stage {
@@ -722,7 +856,7 @@ type TaskStatus struct {
 
 func (x *TaskStatus) Reset() {
 	*x = TaskStatus{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -734,7 +868,7 @@ func (x *TaskStatus) String() string {
 func (*TaskStatus) ProtoMessage() {}
 
 func (x *TaskStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[6]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -747,7 +881,7 @@ func (x *TaskStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
 func (*TaskStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *TaskStatus) GetTask() *TaskId {
@@ -795,7 +929,7 @@ type TopicList struct {
 
 func (x *TopicList) Reset() {
 	*x = TopicList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +941,7 @@ func (x *TopicList) String() string {
 func (*TopicList) ProtoMessage() {}
 
 func (x *TopicList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +954,7 @@ func (x *TopicList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicList.ProtoReflect.Descriptor instead.
 func (*TopicList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TopicList) GetTopics() []*TopicDescription {
@@ -848,7 +982,7 @@ type TopicDescription struct {
 
 func (x *TopicDescription) Reset() {
 	*x = TopicDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +994,7 @@ func (x *TopicDescription) String() string {
 func (*TopicDescription) ProtoMessage() {}
 
 func (x *TopicDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1007,7 @@ func (x *TopicDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDescription.ProtoReflect.Descriptor instead.
 func (*TopicDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TopicDescription) GetName() string {
@@ -928,7 +1062,7 @@ type PropertyList struct {
 
 func (x *PropertyList) Reset() {
 	*x = PropertyList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -940,7 +1074,7 @@ func (x *PropertyList) String() string {
 func (*PropertyList) ProtoMessage() {}
 
 func (x *PropertyList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -953,7 +1087,7 @@ func (x *PropertyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyList.ProtoReflect.Descriptor instead.
 func (*PropertyList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *PropertyList) GetProperties() []*PropertyDescription {
@@ -977,7 +1111,7 @@ type PropertyDescription struct {
 
 func (x *PropertyDescription) Reset() {
 	*x = PropertyDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -989,7 +1123,7 @@ func (x *PropertyDescription) String() string {
 func (*PropertyDescription) ProtoMessage() {}
 
 func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1002,7 +1136,7 @@ func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyDescription.ProtoReflect.Descriptor instead.
 func (*PropertyDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PropertyDescription) GetName() string {
@@ -1043,7 +1177,7 @@ type VariableList struct {
 
 func (x *VariableList) Reset() {
 	*x = VariableList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1055,7 +1189,7 @@ func (x *VariableList) String() string {
 func (*VariableList) ProtoMessage() {}
 
 func (x *VariableList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1068,7 +1202,7 @@ func (x *VariableList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariableList.ProtoReflect.Descriptor instead.
 func (*VariableList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *VariableList) GetVariables() map[string]string {
@@ -1088,7 +1222,7 @@ type TypeList struct {
 
 func (x *TypeList) Reset() {
 	*x = TypeList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1100,7 +1234,7 @@ func (x *TypeList) String() string {
 func (*TypeList) ProtoMessage() {}
 
 func (x *TypeList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1113,7 +1247,7 @@ func (x *TypeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeList.ProtoReflect.Descriptor instead.
 func (*TypeList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TypeList) GetTypes() map[string]*Type {
@@ -1133,7 +1267,7 @@ type FunctionList struct {
 
 func (x *FunctionList) Reset() {
 	*x = FunctionList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1145,7 +1279,7 @@ func (x *FunctionList) String() string {
 func (*FunctionList) ProtoMessage() {}
 
 func (x *FunctionList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1158,7 +1292,7 @@ func (x *FunctionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionList.ProtoReflect.Descriptor instead.
 func (*FunctionList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *FunctionList) GetFunctions() []*FunctionDescription {
@@ -1184,7 +1318,7 @@ type FunctionDescription struct {
 
 func (x *FunctionDescription) Reset() {
 	*x = FunctionDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1330,7 @@ func (x *FunctionDescription) String() string {
 func (*FunctionDescription) ProtoMessage() {}
 
 func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1343,7 @@ func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription.ProtoReflect.Descriptor instead.
 func (*FunctionDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FunctionDescription) GetName() string {
@@ -1262,7 +1396,7 @@ type AssertOutcome struct {
 
 func (x *AssertOutcome) Reset() {
 	*x = AssertOutcome{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1408,7 @@ func (x *AssertOutcome) String() string {
 func (*AssertOutcome) ProtoMessage() {}
 
 func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1421,7 @@ func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssertOutcome.ProtoReflect.Descriptor instead.
 func (*AssertOutcome) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *AssertOutcome) GetTopic() string {
@@ -1328,7 +1462,7 @@ type ConnectorList struct {
 
 func (x *ConnectorList) Reset() {
 	*x = ConnectorList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1340,7 +1474,7 @@ func (x *ConnectorList) String() string {
 func (*ConnectorList) ProtoMessage() {}
 
 func (x *ConnectorList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1353,7 +1487,7 @@ func (x *ConnectorList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorList.ProtoReflect.Descriptor instead.
 func (*ConnectorList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ConnectorList) GetConnectors() []*ConnectorDescription {
@@ -1382,7 +1516,7 @@ type ConnectorDescription struct {
 
 func (x *ConnectorDescription) Reset() {
 	*x = ConnectorDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1394,7 +1528,7 @@ func (x *ConnectorDescription) String() string {
 func (*ConnectorDescription) ProtoMessage() {}
 
 func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1407,7 +1541,7 @@ func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConnectorDescription) GetName() string {
@@ -1476,7 +1610,7 @@ type ConnectorPluginList struct {
 
 func (x *ConnectorPluginList) Reset() {
 	*x = ConnectorPluginList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1488,7 +1622,7 @@ func (x *ConnectorPluginList) String() string {
 func (*ConnectorPluginList) ProtoMessage() {}
 
 func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1501,7 +1635,7 @@ func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPluginList.ProtoReflect.Descriptor instead.
 func (*ConnectorPluginList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConnectorPluginList) GetPlugins() []*ConnectorPlugin {
@@ -1524,7 +1658,7 @@ type ConnectorPlugin struct {
 
 func (x *ConnectorPlugin) Reset() {
 	*x = ConnectorPlugin{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1670,7 @@ func (x *ConnectorPlugin) String() string {
 func (*ConnectorPlugin) ProtoMessage() {}
 
 func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1683,7 @@ func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPlugin.ProtoReflect.Descriptor instead.
 func (*ConnectorPlugin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConnectorPlugin) GetClassName() string {
@@ -1587,7 +1721,7 @@ type FunctionDescription_Variant struct {
 
 func (x *FunctionDescription_Variant) Reset() {
 	*x = FunctionDescription_Variant{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1733,7 @@ func (x *FunctionDescription_Variant) String() string {
 func (*FunctionDescription_Variant) ProtoMessage() {}
 
 func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[25]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1746,7 @@ func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription_Variant.ProtoReflect.Descriptor instead.
 func (*FunctionDescription_Variant) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16, 0}
 }
 
 func (x *FunctionDescription_Variant) GetArguments() []string {
@@ -1652,7 +1786,7 @@ type ConnectorDescription_Status struct {
 
 func (x *ConnectorDescription_Status) Reset() {
 	*x = ConnectorDescription_Status{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[26]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1664,7 +1798,7 @@ func (x *ConnectorDescription_Status) String() string {
 func (*ConnectorDescription_Status) ProtoMessage() {}
 
 func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[26]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1677,7 +1811,7 @@ func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription_Status.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription_Status) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19, 0}
 }
 
 func (x *ConnectorDescription_Status) GetState() string {
@@ -1723,7 +1857,17 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x06source\x18\x01 \x01(\v2\x11.sluice.v1.SourceR\x06source\x125\n" +
 	"\areaders\x18\x02 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\areaders\x125\n" +
 	"\awriters\x18\x03 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\awriters\x121\n" +
-	"\x05topic\x18\x04 \x01(\v2\x1b.sluice.v1.TopicDescriptionR\x05topic\"B\n" +
+	"\x05topic\x18\x04 \x01(\v2\x1b.sluice.v1.TopicDescriptionR\x05topic\"<\n" +
+	"\bViewList\x120\n" +
+	"\x05views\x18\x01 \x03(\v2\x1a.sluice.v1.ViewDescriptionR\x05views\"\xc6\x01\n" +
+	"\x0fViewDescription\x12#\n" +
+	"\x04view\x18\x01 \x01(\v2\x0f.sluice.v1.ViewR\x04view\x12\x14\n" +
+	"\x05table\x18\x02 \x01(\bR\x05table\x12+\n" +
+	"\acolumns\x18\x03 \x03(\v2\x11.sluice.v1.ColumnR\acolumns\x12\x14\n" +
+	"\x05reads\x18\x04 \x03(\tR\x05reads\x12\x14\n" +
+	"\x05error\x18\x05 \x01(\tR\x05error\x12\x1f\n" +
+	"\vonly_pulled\x18\x06 \x01(\bR\n" +
+	"onlyPulled\"B\n" +
 	"\tQueryList\x125\n" +
 	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xeb\a\n" +
 	"\x10QueryDescription\x12\x0e\n" +
@@ -1884,7 +2028,7 @@ func file_sluice_v1_inspect_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 28)
+var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_sluice_v1_inspect_proto_goTypes = []any{
 	(QueryState)(0),                     // 0: sluice.v1.QueryState
 	(RebuildStatus_Stage)(0),            // 1: sluice.v1.RebuildStatus.Stage
@@ -1892,77 +2036,84 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*CommandOutcome)(nil),              // 3: sluice.v1.CommandOutcome
 	(*SourceList)(nil),                  // 4: sluice.v1.SourceList
 	(*SourceDescription)(nil),           // 5: sluice.v1.SourceDescription
-	(*QueryList)(nil),                   // 6: sluice.v1.QueryList
-	(*QueryDescription)(nil),            // 7: sluice.v1.QueryDescription
-	(*RebuildStatus)(nil),               // 8: sluice.v1.RebuildStatus
-	(*TaskStatus)(nil),                  // 9: sluice.v1.TaskStatus
-	(*TopicList)(nil),                   // 10: sluice.v1.TopicList
-	(*TopicDescription)(nil),            // 11: sluice.v1.TopicDescription
-	(*PropertyList)(nil),                // 12: sluice.v1.PropertyList
-	(*PropertyDescription)(nil),         // 13: sluice.v1.PropertyDescription
-	(*VariableList)(nil),                // 14: sluice.v1.VariableList
-	(*TypeList)(nil),                    // 15: sluice.v1.TypeList
-	(*FunctionList)(nil),                // 16: sluice.v1.FunctionList
-	(*FunctionDescription)(nil),         // 17: sluice.v1.FunctionDescription
-	(*AssertOutcome)(nil),               // 18: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),               // 19: sluice.v1.ConnectorList
-	(*ConnectorDescription)(nil),        // 20: sluice.v1.ConnectorDescription
-	(*ConnectorPluginList)(nil),         // 21: sluice.v1.ConnectorPluginList
-	(*ConnectorPlugin)(nil),             // 22: sluice.v1.ConnectorPlugin
-	nil,                                 // 23: sluice.v1.QueryDescription.DropsEntry
-	nil,                                 // 24: sluice.v1.QueryDescription.ValueErrorsEntry
-	nil,                                 // 25: sluice.v1.QueryDescription.PropertiesEntry
-	nil,                                 // 26: sluice.v1.VariableList.VariablesEntry
-	nil,                                 // 27: sluice.v1.TypeList.TypesEntry
-	(*FunctionDescription_Variant)(nil), // 28: sluice.v1.FunctionDescription.Variant
-	(*ConnectorDescription_Status)(nil), // 29: sluice.v1.ConnectorDescription.Status
-	nil,                                 // 30: sluice.v1.ConnectorDescription.SettingsEntry
-	(*Source)(nil),                      // 31: sluice.v1.Source
-	(*Field)(nil),                       // 32: sluice.v1.Field
-	(*Window)(nil),                      // 33: sluice.v1.Window
-	(*TaskId)(nil),                      // 34: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 35: sluice.v1.TaskReport
-	(*Type)(nil),                        // 36: sluice.v1.Type
+	(*ViewList)(nil),                    // 6: sluice.v1.ViewList
+	(*ViewDescription)(nil),             // 7: sluice.v1.ViewDescription
+	(*QueryList)(nil),                   // 8: sluice.v1.QueryList
+	(*QueryDescription)(nil),            // 9: sluice.v1.QueryDescription
+	(*RebuildStatus)(nil),               // 10: sluice.v1.RebuildStatus
+	(*TaskStatus)(nil),                  // 11: sluice.v1.TaskStatus
+	(*TopicList)(nil),                   // 12: sluice.v1.TopicList
+	(*TopicDescription)(nil),            // 13: sluice.v1.TopicDescription
+	(*PropertyList)(nil),                // 14: sluice.v1.PropertyList
+	(*PropertyDescription)(nil),         // 15: sluice.v1.PropertyDescription
+	(*VariableList)(nil),                // 16: sluice.v1.VariableList
+	(*TypeList)(nil),                    // 17: sluice.v1.TypeList
+	(*FunctionList)(nil),                // 18: sluice.v1.FunctionList
+	(*FunctionDescription)(nil),         // 19: sluice.v1.FunctionDescription
+	(*AssertOutcome)(nil),               // 20: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),               // 21: sluice.v1.ConnectorList
+	(*ConnectorDescription)(nil),        // 22: sluice.v1.ConnectorDescription
+	(*ConnectorPluginList)(nil),         // 23: sluice.v1.ConnectorPluginList
+	(*ConnectorPlugin)(nil),             // 24: sluice.v1.ConnectorPlugin
+	nil,                                 // 25: sluice.v1.QueryDescription.DropsEntry
+	nil,                                 // 26: sluice.v1.QueryDescription.ValueErrorsEntry
+	nil,                                 // 27: sluice.v1.QueryDescription.PropertiesEntry
+	nil,                                 // 28: sluice.v1.VariableList.VariablesEntry
+	nil,                                 // 29: sluice.v1.TypeList.TypesEntry
+	(*FunctionDescription_Variant)(nil), // 30: sluice.v1.FunctionDescription.Variant
+	(*ConnectorDescription_Status)(nil), // 31: sluice.v1.ConnectorDescription.Status
+	nil,                                 // 32: sluice.v1.ConnectorDescription.SettingsEntry
+	(*Source)(nil),                      // 33: sluice.v1.Source
+	(*View)(nil),                        // 34: sluice.v1.View
+	(*Column)(nil),                      // 35: sluice.v1.Column
+	(*Field)(nil),                       // 36: sluice.v1.Field
+	(*Window)(nil),                      // 37: sluice.v1.Window
+	(*TaskId)(nil),                      // 38: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 39: sluice.v1.TaskReport
+	(*Type)(nil),                        // 40: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
-	31, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
-	7,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
-	7,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
-	11, // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
-	7,  // 5: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
-	0,  // 6: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
-	23, // 7: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
-	24, // 8: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
-	25, // 9: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	32, // 10: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	33, // 11: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
-	9,  // 12: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	8,  // 13: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
-	1,  // 14: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
-	7,  // 15: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
-	34, // 16: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
-	0,  // 17: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	35, // 18: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
-	11, // 19: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
-	13, // 20: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
-	2,  // 21: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	26, // 22: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	27, // 23: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
-	17, // 24: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	28, // 25: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	20, // 26: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	30, // 27: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	29, // 28: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	29, // 29: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	5,  // 30: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	22, // 31: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	36, // 32: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	33, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
+	9,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
+	9,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
+	13, // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
+	7,  // 5: sluice.v1.ViewList.views:type_name -> sluice.v1.ViewDescription
+	34, // 6: sluice.v1.ViewDescription.view:type_name -> sluice.v1.View
+	35, // 7: sluice.v1.ViewDescription.columns:type_name -> sluice.v1.Column
+	9,  // 8: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
+	0,  // 9: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
+	25, // 10: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
+	26, // 11: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
+	27, // 12: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
+	36, // 13: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	37, // 14: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	11, // 15: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
+	10, // 16: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
+	1,  // 17: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
+	9,  // 18: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
+	38, // 19: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	0,  // 20: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
+	39, // 21: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	13, // 22: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
+	15, // 23: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
+	2,  // 24: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
+	28, // 25: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	29, // 26: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	19, // 27: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
+	30, // 28: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	22, // 29: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	32, // 30: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	31, // 31: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	31, // 32: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	5,  // 33: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	24, // 34: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	40, // 35: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -1979,7 +2130,7 @@ func file_sluice_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_inspect_proto_rawDesc), len(file_sluice_v1_inspect_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   28,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

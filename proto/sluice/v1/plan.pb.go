@@ -197,7 +197,7 @@ func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Aggregate_Phase.Descriptor instead.
 func (Aggregate_Phase) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23, 0}
 }
 
 type Expr_Op int32
@@ -366,7 +366,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -1162,6 +1162,7 @@ type Node struct {
 	//	*Node_Sink
 	//	*Node_Deliver
 	//	*Node_Union
+	//	*Node_Changes
 	//	*Node_Latest
 	//	*Node_ForeignKeySubscribe
 	//	*Node_ForeignKeyResolve
@@ -1400,6 +1401,15 @@ func (x *Node) GetUnion() *Union {
 	return nil
 }
 
+func (x *Node) GetChanges() *Changes {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_Changes); ok {
+			return x.Changes
+		}
+	}
+	return nil
+}
+
 func (x *Node) GetLatest() *Latest {
 	if x != nil {
 		if x, ok := x.Operator.(*Node_Latest); ok {
@@ -1495,6 +1505,10 @@ type Node_Union struct {
 	Union *Union `protobuf:"bytes,25,opt,name=union,proto3,oneof"`
 }
 
+type Node_Changes struct {
+	Changes *Changes `protobuf:"bytes,80,opt,name=changes,proto3,oneof"`
+}
+
 type Node_Latest struct {
 	Latest *Latest `protobuf:"bytes,30,opt,name=latest,proto3,oneof"`
 }
@@ -1538,6 +1552,8 @@ func (*Node_Sink) isNode_Operator() {}
 func (*Node_Deliver) isNode_Operator() {}
 
 func (*Node_Union) isNode_Operator() {}
+
+func (*Node_Changes) isNode_Operator() {}
 
 func (*Node_Latest) isNode_Operator() {}
 
@@ -2090,20 +2106,78 @@ func (*Union) Descriptor() ([]byte, []int) {
 	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{19}
 }
 
+// Changes turns a table, with its old rows and every update, into a stream with one row for each change. Its columns
+// are current, then previous, then 'INSERT', 'UPDATE' or 'DELETE', and then the time of the change.
+type Changes struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Columns of the new row, or for a delete of the old one.
+	Current []int32 `protobuf:"varint,1,rep,packed,name=current,proto3" json:"current,omitempty"`
+	// Columns of the old row. They are NULL for an insert.
+	Previous      []int32 `protobuf:"varint,2,rep,packed,name=previous,proto3" json:"previous,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Changes) Reset() {
+	*x = Changes{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Changes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Changes) ProtoMessage() {}
+
+func (x *Changes) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Changes.ProtoReflect.Descriptor instead.
+func (*Changes) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *Changes) GetCurrent() []int32 {
+	if x != nil {
+		return x.Current
+	}
+	return nil
+}
+
+func (x *Changes) GetPrevious() []int32 {
+	if x != nil {
+		return x.Previous
+	}
+	return nil
+}
+
 // Latest drops the versions of a table's rows that lose to one from another partition of its topic. For each key,
 // the partition with the greatest time wins, or on a tie the higher one. Its input comes from one Scan, by a shuffle.
 type Latest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Keys  []int32                `protobuf:"varint,1,rep,packed,name=keys,proto3" json:"keys,omitempty"`
 	// The table's TTL, after which a key is forgotten. Zero: only a deleted key is.
-	TtlMs         int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	TtlMs int64 `protobuf:"varint,2,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// Set if the last key is a window's end. A row that comes this long after that is late, and keys are forgotten as by a TTL.
+	WindowRetentionMs int64 `protobuf:"varint,80,opt,name=window_retention_ms,json=windowRetentionMs,proto3" json:"window_retention_ms,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Latest) Reset() {
 	*x = Latest{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2115,7 +2189,7 @@ func (x *Latest) String() string {
 func (*Latest) ProtoMessage() {}
 
 func (x *Latest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[20]
+	mi := &file_sluice_v1_plan_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2128,7 +2202,7 @@ func (x *Latest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Latest.ProtoReflect.Descriptor instead.
 func (*Latest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Latest) GetKeys() []int32 {
@@ -2141,6 +2215,13 @@ func (x *Latest) GetKeys() []int32 {
 func (x *Latest) GetTtlMs() int64 {
 	if x != nil {
 		return x.TtlMs
+	}
+	return 0
+}
+
+func (x *Latest) GetWindowRetentionMs() int64 {
+	if x != nil {
+		return x.WindowRetentionMs
 	}
 	return 0
 }
@@ -2163,7 +2244,7 @@ type Materialize struct {
 
 func (x *Materialize) Reset() {
 	*x = Materialize{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2175,7 +2256,7 @@ func (x *Materialize) String() string {
 func (*Materialize) ProtoMessage() {}
 
 func (x *Materialize) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[21]
+	mi := &file_sluice_v1_plan_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2188,7 +2269,7 @@ func (x *Materialize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Materialize.ProtoReflect.Descriptor instead.
 func (*Materialize) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Materialize) GetKeys() []int32 {
@@ -2248,7 +2329,7 @@ type Aggregate struct {
 
 func (x *Aggregate) Reset() {
 	*x = Aggregate{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2260,7 +2341,7 @@ func (x *Aggregate) String() string {
 func (*Aggregate) ProtoMessage() {}
 
 func (x *Aggregate) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[22]
+	mi := &file_sluice_v1_plan_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2273,7 +2354,7 @@ func (x *Aggregate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Aggregate.ProtoReflect.Descriptor instead.
 func (*Aggregate) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Aggregate) GetKeys() []int32 {
@@ -2356,7 +2437,7 @@ type AggregateCall struct {
 
 func (x *AggregateCall) Reset() {
 	*x = AggregateCall{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2368,7 +2449,7 @@ func (x *AggregateCall) String() string {
 func (*AggregateCall) ProtoMessage() {}
 
 func (x *AggregateCall) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[23]
+	mi := &file_sluice_v1_plan_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2381,7 +2462,7 @@ func (x *AggregateCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AggregateCall.ProtoReflect.Descriptor instead.
 func (*AggregateCall) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *AggregateCall) GetFunction() string {
@@ -2459,7 +2540,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2552,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[24]
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2565,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Join) GetKind() JoinKind {
@@ -2545,7 +2626,7 @@ type StreamTableJoin struct {
 
 func (x *StreamTableJoin) Reset() {
 	*x = StreamTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2557,7 +2638,7 @@ func (x *StreamTableJoin) String() string {
 func (*StreamTableJoin) ProtoMessage() {}
 
 func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2570,7 +2651,7 @@ func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamTableJoin.ProtoReflect.Descriptor instead.
 func (*StreamTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StreamTableJoin) GetJoin() *Join {
@@ -2615,7 +2696,7 @@ type StreamStreamJoin struct {
 
 func (x *StreamStreamJoin) Reset() {
 	*x = StreamStreamJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2627,7 +2708,7 @@ func (x *StreamStreamJoin) String() string {
 func (*StreamStreamJoin) ProtoMessage() {}
 
 func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2640,7 +2721,7 @@ func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamStreamJoin.ProtoReflect.Descriptor instead.
 func (*StreamStreamJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *StreamStreamJoin) GetJoin() *Join {
@@ -2683,7 +2764,7 @@ type TableTableJoin struct {
 
 func (x *TableTableJoin) Reset() {
 	*x = TableTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2695,7 +2776,7 @@ func (x *TableTableJoin) String() string {
 func (*TableTableJoin) ProtoMessage() {}
 
 func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2708,7 +2789,7 @@ func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableTableJoin.ProtoReflect.Descriptor instead.
 func (*TableTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TableTableJoin) GetJoin() *Join {
@@ -2740,7 +2821,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +2833,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +2846,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -2809,7 +2890,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2821,7 +2902,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2834,7 +2915,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -2872,7 +2953,7 @@ type ForeignKeySubscribe struct {
 
 func (x *ForeignKeySubscribe) Reset() {
 	*x = ForeignKeySubscribe{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2884,7 +2965,7 @@ func (x *ForeignKeySubscribe) String() string {
 func (*ForeignKeySubscribe) ProtoMessage() {}
 
 func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2897,7 +2978,7 @@ func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeySubscribe.ProtoReflect.Descriptor instead.
 func (*ForeignKeySubscribe) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ForeignKeySubscribe) GetLeftKeys() []int32 {
@@ -2933,7 +3014,7 @@ type ForeignKeyResolve struct {
 
 func (x *ForeignKeyResolve) Reset() {
 	*x = ForeignKeyResolve{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2945,7 +3026,7 @@ func (x *ForeignKeyResolve) String() string {
 func (*ForeignKeyResolve) ProtoMessage() {}
 
 func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2958,7 +3039,7 @@ func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyResolve.ProtoReflect.Descriptor instead.
 func (*ForeignKeyResolve) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ForeignKeyResolve) GetKind() JoinKind {
@@ -2990,7 +3071,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3002,7 +3083,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3096,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -3051,7 +3132,7 @@ type SinkHeader struct {
 
 func (x *SinkHeader) Reset() {
 	*x = SinkHeader{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3063,7 +3144,7 @@ func (x *SinkHeader) String() string {
 func (*SinkHeader) ProtoMessage() {}
 
 func (x *SinkHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3076,7 +3157,7 @@ func (x *SinkHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkHeader.ProtoReflect.Descriptor instead.
 func (*SinkHeader) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *SinkHeader) GetKey() string {
@@ -3103,7 +3184,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3115,7 +3196,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3128,7 +3209,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -3159,7 +3240,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3171,7 +3252,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3184,7 +3265,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -3264,7 +3345,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3276,7 +3357,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3289,7 +3370,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -3360,7 +3441,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3372,7 +3453,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3385,7 +3466,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -3426,7 +3507,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3438,7 +3519,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3451,7 +3532,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3514,7 +3595,7 @@ type WrittenResults_Range struct {
 
 func (x *WrittenResults_Range) Reset() {
 	*x = WrittenResults_Range{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3526,7 +3607,7 @@ func (x *WrittenResults_Range) String() string {
 func (*WrittenResults_Range) ProtoMessage() {}
 
 func (x *WrittenResults_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3622,8 +3703,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x16.sluice.v1.TableResultR\x06result\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\rR\x06output\"\xdb\n" +
-	"\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\"\x8b\v\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12'\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0f.sluice.v1.PortR\x06inputs\x12*\n" +
@@ -3649,7 +3729,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\rshuffle_write\x18\x16 \x01(\v2\x17.sluice.v1.ShuffleWriteH\x00R\fshuffleWrite\x12%\n" +
 	"\x04sink\x18\x17 \x01(\v2\x0f.sluice.v1.SinkH\x00R\x04sink\x12.\n" +
 	"\adeliver\x18\x18 \x01(\v2\x12.sluice.v1.DeliverH\x00R\adeliver\x12(\n" +
-	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12+\n" +
+	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12.\n" +
+	"\achanges\x18P \x01(\v2\x12.sluice.v1.ChangesH\x00R\achanges\x12+\n" +
 	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latest\x12T\n" +
 	"\x15foreign_key_subscribe\x18( \x01(\v2\x1e.sluice.v1.ForeignKeySubscribeH\x00R\x13foreignKeySubscribe\x12N\n" +
 	"\x13foreign_key_resolve\x18) \x01(\v2\x1c.sluice.v1.ForeignKeyResolveH\x00R\x11foreignKeyResolveB\n" +
@@ -3703,10 +3784,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06rekeys\x18\x03 \x01(\bR\x06rekeys\"2\n" +
 	"\aExplode\x12'\n" +
 	"\x06arrays\x18\x01 \x03(\v2\x0f.sluice.v1.ExprR\x06arrays\"\a\n" +
-	"\x05Union\"3\n" +
+	"\x05Union\"?\n" +
+	"\aChanges\x12\x18\n" +
+	"\acurrent\x18\x01 \x03(\x05R\acurrent\x12\x1a\n" +
+	"\bprevious\x18\x02 \x03(\x05R\bprevious\"c\n" +
 	"\x06Latest\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x15\n" +
-	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\"\xa8\x01\n" +
+	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\x12.\n" +
+	"\x13window_retention_ms\x18P \x01(\x03R\x11windowRetentionMs\"\xa8\x01\n" +
 	"\vMaterialize\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
@@ -3894,7 +3979,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 40)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(JoinKind)(0),                // 0: sluice.v1.JoinKind
 	(ScanColumn_Part)(0),         // 1: sluice.v1.ScanColumn.Part
@@ -3920,32 +4005,33 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*Project)(nil),              // 21: sluice.v1.Project
 	(*Explode)(nil),              // 22: sluice.v1.Explode
 	(*Union)(nil),                // 23: sluice.v1.Union
-	(*Latest)(nil),               // 24: sluice.v1.Latest
-	(*Materialize)(nil),          // 25: sluice.v1.Materialize
-	(*Aggregate)(nil),            // 26: sluice.v1.Aggregate
-	(*AggregateCall)(nil),        // 27: sluice.v1.AggregateCall
-	(*Join)(nil),                 // 28: sluice.v1.Join
-	(*StreamTableJoin)(nil),      // 29: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil),     // 30: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),       // 31: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),       // 32: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),      // 33: sluice.v1.ForeignKeyRight
-	(*ForeignKeySubscribe)(nil),  // 34: sluice.v1.ForeignKeySubscribe
-	(*ForeignKeyResolve)(nil),    // 35: sluice.v1.ForeignKeyResolve
-	(*Sink)(nil),                 // 36: sluice.v1.Sink
-	(*SinkHeader)(nil),           // 37: sluice.v1.SinkHeader
-	(*Deliver)(nil),              // 38: sluice.v1.Deliver
-	(*PullPlan)(nil),             // 39: sluice.v1.PullPlan
-	(*Summary)(nil),              // 40: sluice.v1.Summary
-	(*SortKey)(nil),              // 41: sluice.v1.SortKey
-	(*Expr)(nil),                 // 42: sluice.v1.Expr
-	(*WrittenResults_Range)(nil), // 43: sluice.v1.WrittenResults.Range
-	(*Field)(nil),                // 44: sluice.v1.Field
-	(*Topic)(nil),                // 45: sluice.v1.Topic
-	(*Window)(nil),               // 46: sluice.v1.Window
-	(*Type)(nil),                 // 47: sluice.v1.Type
-	(*ValueList)(nil),            // 48: sluice.v1.ValueList
-	(*Value)(nil),                // 49: sluice.v1.Value
+	(*Changes)(nil),              // 24: sluice.v1.Changes
+	(*Latest)(nil),               // 25: sluice.v1.Latest
+	(*Materialize)(nil),          // 26: sluice.v1.Materialize
+	(*Aggregate)(nil),            // 27: sluice.v1.Aggregate
+	(*AggregateCall)(nil),        // 28: sluice.v1.AggregateCall
+	(*Join)(nil),                 // 29: sluice.v1.Join
+	(*StreamTableJoin)(nil),      // 30: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil),     // 31: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),       // 32: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),       // 33: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),      // 34: sluice.v1.ForeignKeyRight
+	(*ForeignKeySubscribe)(nil),  // 35: sluice.v1.ForeignKeySubscribe
+	(*ForeignKeyResolve)(nil),    // 36: sluice.v1.ForeignKeyResolve
+	(*Sink)(nil),                 // 37: sluice.v1.Sink
+	(*SinkHeader)(nil),           // 38: sluice.v1.SinkHeader
+	(*Deliver)(nil),              // 39: sluice.v1.Deliver
+	(*PullPlan)(nil),             // 40: sluice.v1.PullPlan
+	(*Summary)(nil),              // 41: sluice.v1.Summary
+	(*SortKey)(nil),              // 42: sluice.v1.SortKey
+	(*Expr)(nil),                 // 43: sluice.v1.Expr
+	(*WrittenResults_Range)(nil), // 44: sluice.v1.WrittenResults.Range
+	(*Field)(nil),                // 45: sluice.v1.Field
+	(*Topic)(nil),                // 46: sluice.v1.Topic
+	(*Window)(nil),               // 47: sluice.v1.Window
+	(*Type)(nil),                 // 48: sluice.v1.Type
+	(*ValueList)(nil),            // 49: sluice.v1.ValueList
+	(*Value)(nil),                // 50: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -3956,79 +4042,80 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	14, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
 	8,  // 7: sluice.v1.Fragment.earlier:type_name -> sluice.v1.Fragment
-	44, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	45, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	11, // 9: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
 	14, // 10: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
 	7,  // 11: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
-	43, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	44, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
 	13, // 13: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	44, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	45, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	15, // 15: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	18, // 16: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	20, // 17: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
 	21, // 18: sluice.v1.Node.project:type_name -> sluice.v1.Project
 	22, // 19: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	25, // 20: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	26, // 21: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	29, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	30, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	31, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	32, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	33, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	26, // 20: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	27, // 21: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	30, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	31, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	32, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	33, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	34, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
 	19, // 27: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	36, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	38, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	37, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	39, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	23, // 30: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	24, // 31: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
-	34, // 32: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
-	35, // 33: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	45, // 34: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	16, // 35: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	17, // 36: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 37: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	42, // 38: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	42, // 39: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	42, // 40: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	46, // 41: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
-	27, // 42: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	46, // 43: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 44: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	42, // 45: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	47, // 46: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	41, // 47: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
-	0,  // 48: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	42, // 49: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	28, // 50: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	28, // 51: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	28, // 52: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 53: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 54: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	0,  // 55: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	45, // 56: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	17, // 57: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	37, // 58: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	48, // 59: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 60: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 61: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	40, // 62: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	44, // 63: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	26, // 64: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	42, // 65: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	42, // 66: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	41, // 67: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 68: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	42, // 69: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 70: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	47, // 71: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	42, // 72: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	49, // 73: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	46, // 74: sluice.v1.Expr.window:type_name -> sluice.v1.Window
-	11, // 75: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	76, // [76:76] is the sub-list for method output_type
-	76, // [76:76] is the sub-list for method input_type
-	76, // [76:76] is the sub-list for extension type_name
-	76, // [76:76] is the sub-list for extension extendee
-	0,  // [0:76] is the sub-list for field type_name
+	24, // 31: sluice.v1.Node.changes:type_name -> sluice.v1.Changes
+	25, // 32: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
+	35, // 33: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	36, // 34: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	46, // 35: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	16, // 36: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	17, // 37: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	1,  // 38: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	43, // 39: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	43, // 40: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	43, // 41: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	47, // 42: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	28, // 43: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	47, // 44: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	2,  // 45: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	43, // 46: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	48, // 47: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	42, // 48: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
+	0,  // 49: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	43, // 50: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	29, // 51: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	29, // 52: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	29, // 53: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	0,  // 54: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	0,  // 55: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	0,  // 56: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	46, // 57: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	17, // 58: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	38, // 59: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	49, // 60: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	8,  // 61: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	7,  // 62: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	41, // 63: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	45, // 64: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	27, // 65: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	43, // 66: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	43, // 67: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	42, // 68: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	7,  // 69: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	43, // 70: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	3,  // 71: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	48, // 72: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	43, // 73: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	50, // 74: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	47, // 75: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	11, // 76: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	77, // [77:77] is the sub-list for method output_type
+	77, // [77:77] is the sub-list for method input_type
+	77, // [77:77] is the sub-list for extension type_name
+	77, // [77:77] is the sub-list for extension extendee
+	0,  // [0:77] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -4054,23 +4141,24 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Sink)(nil),
 		(*Node_Deliver)(nil),
 		(*Node_Union)(nil),
+		(*Node_Changes)(nil),
 		(*Node_Latest)(nil),
 		(*Node_ForeignKeySubscribe)(nil),
 		(*Node_ForeignKeyResolve)(nil),
 	}
 	file_sluice_v1_plan_proto_msgTypes[15].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[26].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[34].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[28].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[35].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[36].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[37].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   40,
+			NumMessages:   41,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

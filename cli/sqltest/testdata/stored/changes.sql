@@ -1,0 +1,10 @@
+CREATE TABLE t (k INT PRIMARY KEY, v STRING) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE VIEW filled AS SELECT * FROM t WHERE v <> '';
+CREATE STREAM o AS SELECT k, v, PREVIOUS->v AS was, change_type FROM CHANGES(filled);
+INSERT INTO t (ROWTIME, k, v) VALUES (1, 1, 'a');
+INSERT INTO t (ROWTIME, k, v) VALUES (2, 2, 'b');
+-- Saved here.
+INSERT INTO t (ROWTIME, k, v) VALUES (3, 1, 'c');
+DELETE FROM t WHERE k = 2;
+ASSERT VALUES o VALUES (1, 'c', 'a', 'UPDATE');
+ASSERT VALUES o VALUES (2, 'b', 'b', 'DELETE');

@@ -1,0 +1,27 @@
+package e2e
+
+import "testing"
+
+// Merging would leave a backlog with one change for each key, and live input with many.
+func TestABacklogGivesEveryChangeAlongAChain(t *testing.T) {
+	s := newScenario(t)
+	s.write("a", &s.a, ordered(0, 2100))
+	s.exec(`CREATE TABLE totals WITH (KAFKA_TOPIC='#totals') AS SELECT k, COUNT(*) n FROM a GROUP BY k;
+		CREATE VIEW steps AS SELECT k, n - COALESCE(PREVIOUS->n, 0) AS step, change_type FROM CHANGES(totals);
+		CREATE STREAM log WITH (KAFKA_TOPIC='#log') AS SELECT * FROM steps`)
+	s.holds("SELECT COUNT(*), COUNT(*) FILTER (WHERE change_type = 'INSERT'), MAX(step), COUNT(DISTINCT k) FROM log", []string{row(2100, 7, 1, 7)})
+	s.holds("SELECT DISTINCT step FROM log", []string{row(1)})
+}
+
+func TestStoredWindowsRollUpOnACluster(t *testing.T) {
+	s := newScenario(t)
+	s.write("a", &s.a, ordered(0, 2100))
+	s.exec(`CREATE TABLE by_second WITH (KAFKA_TOPIC='#by_second') AS SELECT k, COUNT(*) n FROM a WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k;
+		CREATE TABLE total WITH (KAFKA_TOPIC='#total') AS SELECT SUM(n) n, COUNT(DISTINCT k) keys FROM by_second;
+		CREATE TABLE pairs WITH (KAFKA_TOPIC='#pairs') AS SELECT * FROM by_second WHERE n = 2;
+		CREATE VIEW rows_so_far AS SELECT n, keys FROM total`)
+	s.holds("SELECT * FROM rows_so_far", []string{row(2100, 7)})
+	s.write("a", &s.a, ordered(2100, 2800))
+	s.holds("SELECT * FROM rows_so_far", []string{row(2800, 7)})
+	s.holds("SELECT COUNT(*) FROM pairs", []string{row(280 * 3)})
+}
