@@ -57,9 +57,13 @@ func View(query *syntax.Query, catalog *pb.Catalog, options Options) (*ViewShape
 	}
 	// Some queries, such as one with ORDER BY, make a view that only pull queries can read.
 	options.Kind = Pull
-	if q, pullErr := viewAs(query, catalog, options); pullErr == nil {
+	q, pullErr := viewAs(query, catalog, options)
+	switch {
+	case pullErr == nil:
 		q.OnlyPulled = err
 		return q, nil
+	case len(query.OrderBy) > 0 || query.Limit != nil:
+		return nil, pullErr
 	}
 	return nil, err
 }

@@ -18,3 +18,6 @@ INSERT INTO sales VALUES (3, 2, 'tea', 5, 2500);
 INSERT INTO sales VALUES (4, 3, NULL, 7, 1500);
 INSERT INTO sales VALUES (5, NULL, 'tea', 11, 1900);
 INSERT INTO sales VALUES (6, 5000000000, 'rye', 13, 9000);
+
+CREATE VIEW teas AS SELECT shop, units FROM sales WHERE item = 'tea';
+CREATE VIEW best_shops AS SELECT * FROM sold ORDER BY units DESC LIMIT 2;
