@@ -14,7 +14,7 @@ func (b *binder) view(at *syntax.Relation, view *pb.View, joined bool) (*input, 
 	name := syntax.QuoteName(view.Name)
 	switch {
 	case slices.Contains(b.openViews, view):
-		return nil, relation{}, syntax.Errorf(at, "the view %s would read itself", name)
+		return nil, relation{}, syntax.Errorf(at, "views would read each other in a circle, through %s", name)
 	case len(b.openViews) == limits.QueryDepth:
 		return nil, relation{}, syntax.Errorf(at, "views are nested beyond the limit of %d levels", limits.QueryDepth)
 	}

@@ -24,4 +24,6 @@ func TestStoredWindowsRollUpOnACluster(t *testing.T) {
 	s.write("a", &s.a, ordered(2100, 2800))
 	s.holds("SELECT * FROM rows_so_far", []string{row(2800, 7)})
 	s.holds("SELECT COUNT(*) FROM pairs", []string{row(280 * 3)})
+	s.holds("SELECT COUNT(*), MAX(WINDOWEND - WINDOWSTART) FROM pairs WHERE k = 1", []string{row(120, 1000)})
+	s.holds("SELECT n FROM total WHERE ROWKEY = 0", []string{row(2800)})
 }

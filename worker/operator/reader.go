@@ -86,7 +86,7 @@ func NewTableReader(plan *pb.Plan, pull *pb.PullPlan) (*TableReader, error) {
 	if result == nil {
 		return nil, errors.New("the query keeps no table to read")
 	}
-	r.keyHasBounds = scansWindowedTable(plan) || result.Nodes[0].GetMaterialize().GetWindow() != nil
+	r.keyHasBounds = storesWindows(plan, result.Nodes[0])
 	err := r.compileResult(result, Config{Plan: plan, Emit: r.pick})
 	if err != nil {
 		return nil, err
@@ -118,6 +118,14 @@ func (r *TableReader) compileResult(result *pb.TableResult, cfg Config) (err err
 		return err
 	}
 	return r.compileStore()
+}
+
+// storesWindows reports whether a plan's materialized node is a Materialize whose keys end with window bounds.
+func storesWindows(plan *pb.Plan, stored *pb.Node) bool {
+	if sink := plannode.Sink(plan.Fragments[plan.GetMaterialization().GetFragment()]); sink != nil {
+		return stored.GetMaterialize() != nil && (stored.GetMaterialize().GetWindow() != nil || sink.GetSink().GetTopic().GetWindow() != nil)
+	}
+	return stored.GetMaterialize().GetWindow() != nil || scansWindowedTable(plan)
 }
 
 func scansWindowedTable(plan *pb.Plan) bool {
