@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/message"
+	"github.com/sluice-sql/sluice/plan"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -37,9 +38,11 @@ func New(catalog *pb.Catalog, progress map[string]*pb.ProgressTopic) *Graph {
 		}
 	}
 	for _, query := range catalog.GetQueries() {
-		eachJoinedTable(query.Plan, func(scan *pb.Node, _ bool) { g.markJoined(topicOf(scan)) })
-		if query.Plan.GetVersion() >= firstVersion && closesByTime(query.Plan) {
-			g.addUpstream(query, g.timed)
+		for _, version := range plan.Versions(query) {
+			eachJoinedTable(version.Plan, func(scan *pb.Node, _ bool) { g.markJoined(topicOf(scan)) })
+			if version.Plan.GetVersion() >= firstVersion && closesByTime(version.Plan) {
+				g.addUpstream(version, g.timed)
+			}
 		}
 	}
 	return g

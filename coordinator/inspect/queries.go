@@ -36,6 +36,9 @@ func (in *Inspector) showQueries(ctx context.Context, catalog *pb.Catalog, exten
 
 func queryWarnings(queries []*pb.QueryDescription) (warnings []string) {
 	for _, query := range queries {
+		if text := rebuildText(query); text != "" {
+			warnings = append(warnings, query.Id+": "+text)
+		}
 		for _, warning := range query.Warnings {
 			warnings = append(warnings, query.Id+": "+warning)
 		}
@@ -66,6 +69,7 @@ func (in *Inspector) Explain(ctx context.Context, state *metastore.State, explai
 		about := tabular.NewFacts("")
 		about.Add("Query", description.Id)
 		about.Add("State", stateText(description.State))
+		about.Add("Rebuild", rebuildText(description))
 		about.Add("Statement", description.Statement)
 		about.Add("Dropped records", dropsText(description.Drops))
 		about.Add("Value errors", dropsText(description.ValueErrors))

@@ -119,10 +119,16 @@ func (u update) syncRuns(before, after map[string]*pb.Query) {
 		}
 	}
 	for uid, query := range after {
-		switch old := before[uid]; {
-		case old == nil:
+		old := before[uid]
+		if old == nil {
 			u.Runs[uid] = &pb.Run{QueryId: query.Id}
-		case old.Generation == query.Generation:
+		}
+		if u.Runs[uid].Suspended != suspended(query) {
+			if u.editRun(uid).Suspended = suspended(query); suspended(query) {
+				u.stop(uid)
+			}
+		}
+		if old != nil && old.Generation == query.Generation {
 			continue
 		}
 		run := u.editRun(uid)

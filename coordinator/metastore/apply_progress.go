@@ -1,6 +1,7 @@
 package metastore
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -19,7 +20,8 @@ func (u update) syncProgressTopics() (unused []string) {
 		}
 	}
 	for _, id := range slices.Sorted(maps.Keys(u.Catalog.Queries)) {
-		query := u.Catalog.Queries[id]
+		// A next version may be the sink's first writer that records its progress.
+		query := cmp.Or(u.Catalog.Queries[id].Rebuild.GetNext(), u.Catalog.Queries[id])
 		if sink := chains.SinkOf(query); sink != "" && kept[sink] == nil {
 			if kept[sink] = u.ProgressTopics[sink]; kept[sink] == nil {
 				kept[sink] = &pb.ProgressTopic{Name: kafka.Names{ServiceID: u.ServiceId}.Progress(query.Uid)}

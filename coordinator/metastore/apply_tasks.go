@@ -89,7 +89,7 @@ func (u update) place(step *pb.PlacementStep) {
 		if step.Released != 0 && step.Released == p.ReleaseIndex {
 			p.Holder, p.ReleaseIndex = "", 0
 		}
-		if run.Dropped || run.Failure != "" || u.RestoreIndex != 0 {
+		if !Placeable(run) || u.RestoreIndex != 0 {
 			return
 		}
 		if p.Holder == "" && u.live(step.Grant) {
@@ -126,6 +126,9 @@ func (u update) follow(p *pb.Placement, target string, standbys []string) {
 		p.Target = ""
 	}
 }
+
+// Placeable says that the run's tasks may be given to workers.
+func Placeable(run *pb.Run) bool { return !run.Dropped && run.Failure == "" && !run.Suspended }
 
 // Stopped says that no worker may write for any of the run's tasks.
 func Stopped(run *pb.Run) bool {

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/sluice-sql/sluice/coordinator/chains"
+	"github.com/sluice-sql/sluice/internal/base/message"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -36,7 +37,7 @@ func (s *State) Superseded() <-chan struct{} { return s.superseded }
 func (s *State) Query(uid string) *pb.Query { return s.queries()[uid] }
 
 // Chained returns a persistent or push query as workers are to run it: with what it must know of the other queries.
-func (s *State) Chained(query *pb.Query) *pb.Query { return s.chains().Link(query) }
+func (s *State) Chained(query *pb.Query) *pb.Query { return s.chains().Link(asRunning(query)) }
 
 // Tasks returns the placements of one fragment of a query, by partition.
 func (s *State) Tasks(uid string, fragment uint32) []*pb.Placement {
@@ -102,8 +103,30 @@ func queriesByUID(catalog *pb.Catalog) map[string]*pb.Query {
 	queries := make(map[string]*pb.Query, len(catalog.GetQueries()))
 	for _, q := range catalog.GetQueries() {
 		queries[q.Uid] = q
+		if q.Rebuild.GetPhase() != pb.Rebuild_PHASE_UNSPECIFIED {
+			queries[q.Rebuild.Next.Uid] = q.Rebuild.Next
+		}
 	}
 	return queries
+}
+
+// asRunning returns a query without its next version, and with what the switch to that asks of its own tasks.
+func asRunning(query *pb.Query) *pb.Query {
+	if query.Rebuild == nil {
+		return query
+	}
+	running := message.ShallowCopy(query)
+	if running.Rebuild = nil; query.Rebuild.Cut != nil {
+		// Even a paused query finishes the rows that it has read.
+		running.Mark, running.Paused = query.Rebuild.Cut, query.Paused && query.Rebuild.Phase != pb.Rebuild_PHASE_DRAINING
+	}
+	return running
+}
+
+// suspended reports whether a query must have no tasks, so that its next version can take its place.
+func suspended(query *pb.Query) bool {
+	phase := query.Rebuild.GetPhase()
+	return phase == pb.Rebuild_PHASE_STOPPING || phase == pb.Rebuild_PHASE_FINISHING
 }
 
 func findReceipt(m *pb.Metastore, key []byte) *pb.Receipt {

@@ -28,6 +28,8 @@ import (
 // Admin is what a leader asks of Kafka. [kafka.Admin] describes the methods, each of which is safe to repeat.
 type Admin interface {
 	Topics(ctx context.Context) ([]kafka.Topic, error)
+	ExistingTopic(ctx context.Context, name string) (*kafka.Topic, error)
+	EndOffsets(ctx context.Context, topic *kafka.Topic) ([]int64, error)
 	CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error)
 	TopicConfigs(ctx context.Context, name string) (map[string]string, error)
 	GrowTopic(ctx context.Context, name string, partitions int32) error
@@ -159,6 +161,8 @@ type job struct {
 	running  bool
 	failures int
 	err      error
+	// waitsFor is RebuildStatus.waits_for.
+	waitsFor string
 }
 
 // startJobs starts each job that the state calls for, unless it is running.
@@ -166,6 +170,7 @@ func (l *Leader) startJobs(state *metastore.State) {
 	work := map[string]func(context.Context) error{}
 	l.fencingJobs(state, work)
 	l.topicJobs(state, work)
+	l.rebuildJobs(state, work)
 
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -17,7 +17,7 @@ import (
 const shownErrors = 5
 
 const needsRebuilding = "needs rebuilding: Sluice 0.1.0 planned it, so it is right only while all producers put each key in the same partition " +
-	"and its sources gain no partitions; DROP what it writes (TERMINATE an INSERT INTO) and create it again"
+	"and its sources gain no partitions; write REBUILD and its id"
 
 // bySeverity orders task states: a query is in the first of these that one of its tasks is in.
 var bySeverity = []pb.QueryState{
@@ -42,7 +42,9 @@ func (l *Leader) Describe(queryIDs []string, withTasks bool) []*pb.QueryDescript
 		if query := state.Catalog.Queries[id]; query != nil {
 			description := l.describe(state, query)
 			if !withTasks {
-				description.Tasks = nil
+				if description.Tasks = nil; description.Rebuild.GetNext() != nil {
+					description.Rebuild.Next.Tasks = nil
+				}
 			}
 			descriptions = append(descriptions, description)
 		}
@@ -91,7 +93,7 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 			d.Errors = append(d.Errors, fmt.Sprintf("task %d/%d: %s", p.Task.Fragment, p.Task.Partition, task.Report.LastError))
 		}
 	}
-	d.State = bySeverity[rank]
+	d.State, d.Rebuild = bySeverity[rank], l.describeRebuild(state, query, d.Tasks)
 	return d
 }
 

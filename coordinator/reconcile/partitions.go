@@ -1,8 +1,8 @@
 package reconcile
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"time"
 
@@ -50,22 +50,24 @@ func (l *Leader) followPartitions(ctx context.Context) error {
 		}
 	}
 	for _, query := range state.Catalog.Queries {
-		if state.Runs[query.Uid].Failure != "" {
-			continue
+		grown, failure := query, ""
+		if state.Runs[query.Uid].Failure == "" {
+			grown, failure = grow(query, partitions)
 		}
-		switch grown, failure := grow(query, partitions); {
-		case failure != "":
+		// One that has been started again to tell where it stands must be left to do so.
+		if failure != "" && !query.Rebuild.GetStuck() {
 			if err := l.fail(ctx, query, failure); err != nil {
 				return err
 			}
-		case grown != query:
+		}
+		if grown = growNext(cmp.Or(grown, query), partitions); grown != query {
 			change.PutQueries = append(change.PutQueries, grown)
 		}
 	}
 	if len(change.PutSources)+len(change.PutQueries) == 0 {
 		return nil
 	}
-	return l.commit(ctx, &pb.Command{Kind: &pb.Command_ChangeCatalog_{ChangeCatalog: &pb.Command_ChangeCatalog{Change: change, Receipt: &pb.Receipt{Key: []byte(rand.Text())}}}})
+	return l.changeCatalog(ctx, change)
 }
 
 // grow returns the query's next generation if a topic that it reads or writes has gained partitions, and
@@ -80,7 +82,7 @@ func grow(query *pb.Query, partitions map[string]int32) (grown *pb.Query, failur
 				continue
 			}
 			if node.GetScan() != nil && fragment.DependsOnPartitioning {
-				return nil, fmt.Sprintf("topic %s has grown from %d to %d partitions, so its keys are no longer where the query's state is: drop the query and create it again", topic.Name, topic.Partitions, now)
+				return nil, fmt.Sprintf("topic %s has grown from %d to %d partitions, so its keys are no longer where the query's state is: write REBUILD and its id", topic.Name, topic.Partitions, now)
 			}
 			if grown == query {
 				grown = proto.CloneOf(query)
@@ -94,6 +96,19 @@ func grow(query *pb.Query, partitions map[string]int32) (grown *pb.Query, failur
 		}
 	}
 	return grown, ""
+}
+
+// growNext is grow for the version of a query that is being built, if there is one.
+func growNext(query *pb.Query, partitions map[string]int32) *pb.Query {
+	next := query.Rebuild.GetNext()
+	if next == nil {
+		return query
+	}
+	if grown, _ := grow(next, partitions); grown != next {
+		query = proto.CloneOf(query)
+		query.Rebuild.Next = grown
+	}
+	return query
 }
 
 func topicOf(node *pb.Node) *pb.Topic {

@@ -72,7 +72,7 @@ func (l *Leader) view(state *metastore.State) *view {
 	group := 0
 	for _, uid := range slices.Sorted(maps.Keys(state.Runs)) {
 		run, query := state.Runs[uid], state.Query(uid)
-		if run.Dropped || run.Failure != "" {
+		if !metastore.Placeable(run) || followsDropped(state, query) {
 			continue
 		}
 		fragments := query.Plan.GetFragments()

@@ -210,7 +210,7 @@ func (l *Leader) record(s *session, stream pb.ControlService_AttachServer, repor
 	for _, task := range report.Tasks {
 		key := keyOf(task.Task)
 		last := before[key]
-		changed = changed || last == nil || last.State != task.State || last.Generation != task.Generation || warm(last) != warm(task)
+		changed = changed || last == nil || last.State != task.State || last.Generation != task.Generation || warm(last) != warm(task) || last.Mark != task.Mark
 		s.tasks[key] = task
 	}
 	if changed || len(before) != len(s.tasks) {

@@ -41,6 +41,8 @@ type Config struct {
 	TimeOf func(*record.Record) int64
 	// Future returns the time past which a record ranks with the one before it.
 	Future func() int64
+	// EndsAt, if set, reports whether the records from an offset on are not to be waited for.
+	EndsAt func(offset int64) bool
 	// Table keeps the offset order between the present writers, each ended one and other producers.
 	// They may write the same keys, and a table's row is the last in its partition.
 	Table bool

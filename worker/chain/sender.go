@@ -202,7 +202,11 @@ func (s *Sender) Reached() int64 {
 func (s *Sender) Idle(ends record.Ends) bool {
 	log := &s.reader.log
 	switch {
-	case len(s.chunks) > 0 || s.passedOver() || len(s.beforeClaims) > 0 || !log.informed():
+	case len(s.chunks) > 0 || s.passedOver():
+		return false
+	case s.reader.cfg.EndsAt != nil && s.reader.cfg.EndsAt(s.reader.sorted):
+		return true
+	case len(s.beforeClaims) > 0 || !log.informed():
 		return false
 	case s.id == senderID{}:
 		return true

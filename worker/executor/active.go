@@ -52,6 +52,7 @@ type activeTask struct {
 	sentAt       []task.Position
 	sentProblems task.Problems
 	sentWaits    []*pb.WindowWait
+	sentStanding task.Standing
 	lastCommit   time.Time
 	dirtyBytes   int64
 	// lastEntry is when it last wrote to its sink's progress topic, or else when it began.
@@ -103,7 +104,7 @@ func (a *activeTask) open(notify func()) (err error) {
 	a.throttle = inc.throttles.join(a.slot.key)
 	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
 	a.lastEntry = a.lastCommit
-	a.slot.status.commit(a.task.Positions(nil), a.task.Problems(), a.task.Waits())
+	a.slot.status.commit(a.task.Positions(nil), a.task.Problems(), a.task.Waits(), a.task.Standing())
 	if query.Paused {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
 	} else {
@@ -170,7 +171,7 @@ func (a *activeTask) turn(now time.Time, room int64) {
 func (a *activeTask) due(c commitClock) time.Time {
 	interval := a.slot.inc.cfg.CommitInterval
 	switch own := a.spec.query.Plan.GetSettings().GetCommitIntervalMs(); {
-	case a.stopping:
+	case a.stopping || a.task.Urgent():
 		return time.Time{}
 	case own > 0:
 		return a.lastCommit.Add(time.Duration(own) * time.Millisecond)
@@ -195,7 +196,7 @@ func (a *activeTask) prepare(now time.Time) error {
 	if err == nil {
 		a.addEntry(now)
 		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
-		a.sentProblems, a.sentWaits = a.task.Problems(), a.task.Waits()
+		a.sentProblems, a.sentWaits, a.sentStanding = a.task.Problems(), a.task.Waits(), a.task.Standing()
 	}
 	return err
 }
@@ -215,7 +216,7 @@ func (a *activeTask) addEntry(now time.Time) {
 // committed moves the state on, once Kafka has what was sent.
 func (a *activeTask) committed(now time.Time) {
 	a.slot.state.Commit(a.sent.LastOffset()+1, now)
-	a.slot.status.commit(a.sentAt, a.sentProblems, a.sentWaits)
+	a.slot.status.commit(a.sentAt, a.sentProblems, a.sentWaits, a.sentStanding)
 	if a.err == nil {
 		a.slot.status.recovered()
 	}

@@ -74,7 +74,7 @@ func (inc *Incarnation) committedOffsets() (groups map[string]offsets, shuffles 
 			switch {
 			case p.Shuffle && p.Offset > 0:
 				shuffles[p.Partition] = p.Offset
-			case !p.Shuffle && p.Offset >= 0:
+			case !p.Shuffle && p.Offset >= 0 && !s.spec.query.Muted:
 				if groups[group] == nil {
 					groups[group] = offsets{}
 				}

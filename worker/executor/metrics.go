@@ -83,7 +83,9 @@ func (inc *Incarnation) taskReports() map[*pb.TaskReport]string {
 	reports := map[*pb.TaskReport]string{}
 	for key, slot := range inc.slots {
 		if report := slot.report(); report != nil && inc.live[key.query] {
-			reports[report] = slot.spec.query.Id
+			if reports[report] = slot.spec.query.Id; slot.spec.query.Muted {
+				reports[report] += " (rebuild)"
+			}
 		}
 	}
 	return reports

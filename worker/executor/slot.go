@@ -69,6 +69,7 @@ func newSlot(inc *Incarnation, key taskKey, home int) *slot {
 func (s *slot) setSpec(r role, query *pb.Query) {
 	if s.spec.ctx != nil {
 		if r == s.spec.role && (r != roleActive || runsAlike(query, s.spec.query)) {
+			s.spec.query = query
 			return
 		}
 		s.spec.cancel()
@@ -79,7 +80,8 @@ func (s *slot) setSpec(r role, query *pb.Query) {
 
 // runsAlike reports whether a task that runs one form of its query need not start again for the other.
 func runsAlike(a, b *pb.Query) bool {
-	return a.Generation == b.Generation && a.Paused == b.Paused && proto.Equal(a.Chain, b.Chain)
+	return a.Generation == b.Generation && a.Paused == b.Paused && proto.Equal(a.Chain, b.Chain) &&
+		a.Muted == b.Muted && a.Mark.GetId() == b.Mark.GetId()
 }
 
 // next returns the spec to execute. With none, and no state open, the slot is given up.

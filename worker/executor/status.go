@@ -37,16 +37,18 @@ type taskStatus struct {
 	waits     []*pb.WindowWait
 	awaited   string
 	throttled bool
+	// standing is as of the last commit.
+	standing task.Standing
 }
 
 // update makes a change that the next report is to show.
 func (s *taskStatus) update(change func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	state, generation := s.state, s.generation
+	state, generation, standing := s.state, s.generation, s.standing
 	change()
 	s.reports.changed.Store(true)
-	if state != s.state || generation != s.generation {
+	if state != s.state || generation != s.generation || standing != s.standing {
 		s.reports.due.Notify()
 	}
 }
@@ -57,7 +59,7 @@ func (s *taskStatus) enter(state pb.TaskState, query *pb.Query) {
 		standby := state == pb.TaskState_TASK_STATE_STANDBY
 		s.failing = s.failing && !standby && !query.Paused && query.Generation == s.generation
 		if s.perSecond = 0; standby {
-			s.committed, s.restoreLag = nil, -1
+			s.committed, s.restoreLag, s.standing = nil, -1, task.Standing{}
 		}
 		if !s.failing {
 			s.state, s.generation = state, query.Generation
@@ -97,8 +99,8 @@ func (s *taskStatus) restoring(lag, stateBytes int64) {
 	}
 }
 
-func (s *taskStatus) commit(positions []task.Position, problems task.Problems, waits []*pb.WindowWait) {
-	s.update(func() { s.committed, s.problems, s.waits = positions, problems, waits })
+func (s *taskStatus) commit(positions []task.Position, problems task.Problems, waits []*pb.WindowWait, standing task.Standing) {
+	s.update(func() { s.committed, s.problems, s.waits, s.standing = positions, problems, waits, standing })
 }
 
 func (s *taskStatus) positions() []task.Position {
@@ -173,9 +175,10 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 		r.State = pb.TaskState_TASK_STATE_RESTORING
 	}
 	r.Waits, r.AwaitedInput, r.Throttled = s.waits, s.awaited, s.throttled
+	r.Mark, r.TookOver, r.Settling = s.standing.Mark, s.standing.TookOver, s.standing.Settling
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
-		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0)})
+		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0), UntouchedFrom: max(p.UntouchedFrom, 0)})
 	}
 	return r
 }

@@ -152,6 +152,9 @@ func (r *Runner) TimeoutRunning() bool {
 }
 
 func (r *Runner) open(t *running, in task.Input) record.Source {
+	if in.Extra && r.cfg.Open == nil {
+		return record.NewLog(0) // A query that is fed finds nothing in the topic that it takes over.
+	}
 	if in.Extra {
 		return r.cfg.Open(in)
 	}

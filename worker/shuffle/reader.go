@@ -292,7 +292,7 @@ func (s *Sender) pop() {
 	if q.progress != nil {
 		s.progress = q.progress
 	} else if s.progress.GetIdle() {
-		s.progress = &pb.ShuffleProgress{Time: s.progress.Time, HeldTime: s.progress.HeldTime}
+		s.progress = &pb.ShuffleProgress{Time: s.progress.Time, HeldTime: s.progress.HeldTime, Mark: s.progress.Mark, AtLimit: s.progress.AtLimit}
 	}
 	s.bytes -= q.size
 	*q = queued{}

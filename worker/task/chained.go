@@ -65,14 +65,16 @@ func (t *Task) openChained(scan *pb.Node, input Input, start *pb.InputCheckpoint
 	}
 	input.Offset = chain.StartOffset(start)
 	c := &chainedSource{
-		Source: t.cfg.Open(input),
+		Source: t.openLimited(scan, input),
 		merger: merger{batchRows: t.cfg.BatchRows, byTime: true, waits: t.plan.Settings.GetMaxIdleMs() >= 0},
 	}
 	for name, partitions := range link.Upstream {
 		c.merger.topics = append(c.merger.topics, &pb.Topic{Name: name, Partitions: partitions})
 	}
+	limit, limited := t.marker.in(scan, input.Partition.Index)
 	c.reader = chain.NewReader(chain.Config{
-		Input: link, Partition: input.Partition.Index, TopicID: input.TopicID, Source: c.Source, ListEnds: t.cfg.ListEnds,
+		EndsAt: func(offset int64) bool { return limited && t.marker.draining() && max(offset, 0) >= limit },
+		Input:  link, Partition: input.Partition.Index, TopicID: input.TopicID, Source: c.Source, ListEnds: t.cfg.ListEnds,
 		OpenAgain: func(offset int64) record.Source {
 			again := input
 			again.Offset, again.Extra = offset, true

@@ -39,6 +39,9 @@ func (t *Task) saveCheckpoint() error {
 		}
 		checkpoint.Inputs = append(checkpoint.Inputs, c)
 	}
+	if err := t.noteTakeover(checkpoint); err != nil {
+		return err
+	}
 	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(checkpoint)
 	t.cfg.State.Store(state.OwnStore).Put([]byte(checkpointKey), encoded)
 	return err

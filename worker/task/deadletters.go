@@ -125,6 +125,9 @@ func (d *deadLetters) send() {
 		if i > 0 && compare(d.letters[i-1], *l) == 0 && (l.holds == deadletter.HoldsRecord || l.reason == rowerror.Expression) {
 			continue
 		}
+		if t.muted() && !t.takeover.letters.concerns(l.meta) {
+			continue
+		}
 		if d.keeps {
 			if err := d.keep(l); err != nil {
 				t.stopAt(operator.Failure{Meta: l.meta, Err: fmt.Errorf(

@@ -25,7 +25,7 @@ type entryWriter struct {
 }
 
 func newEntryWriter(t *Task) *entryWriter {
-	if t.cfg.Query.Chain.GetProgressTopic() == "" {
+	if t.cfg.Query.Chain.GetProgressTopic() == "" || t.muted() {
 		return nil
 	}
 	unordered := slices.ContainsFunc(t.fragment.Nodes, func(n *pb.Node) bool {

@@ -27,8 +27,9 @@ func (t *Task) count(counts *map[string]int64, reason rowerror.Reason, meta vect
 	if *counts == nil {
 		*counts = map[string]int64{}
 	}
-	(*counts)[string(reason)]++
-	t.cfg.Report(reason, meta, err)
+	if (*counts)[string(reason)]++; !t.muted() {
+		t.cfg.Report(reason, meta, err)
+	}
 }
 
 // strict reports whether the query says that an expression which fails is more than a NULL.

@@ -97,7 +97,7 @@ func (t *Task) warnReaders() error {
 		return nil
 	}
 	for _, w := range t.writers {
-		if err := w.flush(&pb.ShuffleProgress{HeldTime: new(int64)}); err != nil {
+		if err := w.Flush(w.wanted(&pb.ShuffleProgress{HeldTime: new(int64)})); err != nil {
 			return err
 		}
 	}

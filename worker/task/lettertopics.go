@@ -13,6 +13,14 @@ import (
 	"github.com/sluice-sql/sluice/worker/operator"
 )
 
+// The headers that say whose letter a record of a query's own topic is, and for which record.
+const (
+	queryHeader     = "sluice.error.query"
+	topicHeader     = "sluice.error.topic"
+	partitionHeader = "sluice.error.partition"
+	offsetHeader    = "sluice.error.offset"
+)
+
 var letterMark = vector.Headers(vector.AppendHeader(nil, deadletter.Header, []byte{}))
 
 // keep writes a letter. Letters get the present time, or retention could remove that of an old record at once.
@@ -59,7 +67,7 @@ func (d *deadLetters) writeBuiltIn(l *letter) error {
 	if d.builtIn == nil {
 		d.builtIn = t.destination(t.cfg.DeadLetterTopic, limits.InternalBatchBytes)
 	}
-	return d.write(d.builtIn, 0, record.Record{Key: []byte(t.cfg.Query.Id), Value: value, Headers: letterMark})
+	return d.write(l, d.builtIn, 0, record.Record{Key: []byte(t.cfg.Query.Id), Value: value, Headers: letterMark})
 }
 
 // writeChosen writes to the query's DEAD_LETTER_TOPIC: the record's own headers, and then those that describe the error.
@@ -67,28 +75,32 @@ func (d *deadLetters) writeChosen(l *letter) error {
 	t, to := d.task, d.task.plan.Settings.DeadLetters
 	d.headers = append(d.headers[:0], l.Headers...)
 	add := func(name, value string) { d.headers = vector.AppendHeader(d.headers, name, []byte(value)) }
-	add("sluice.error.query", t.cfg.Query.Id)
+	add(queryHeader, t.cfg.Query.Id)
 	add("sluice.error.reason", string(l.reason))
 	add("sluice.error.message", rowerror.Text(l.err))
 	if l.meta.Offset != operator.NoRecord {
-		add("sluice.error.topic", ScannedTopic(t.plan, l.meta.Scan))
-		add("sluice.error.partition", strconv.Itoa(int(l.meta.Partition)))
-		add("sluice.error.offset", strconv.FormatInt(l.meta.Offset, 10))
+		add(topicHeader, ScannedTopic(t.plan, l.meta.Scan))
+		add(partitionHeader, strconv.Itoa(int(l.meta.Partition)))
+		add(offsetHeader, strconv.FormatInt(l.meta.Offset, 10))
 	}
 	add("sluice.error.timestamp", strconv.FormatInt(l.Time, 10))
 	add("sluice.error.content", l.holds)
 	if d.chosen == nil {
 		d.chosen = t.destination(to.Topic, record.DefaultBatchBytes)
 	}
-	return d.write(d.chosen, l.meta.Partition%to.Partitions, record.Record{Key: l.Key, Value: l.Value, Headers: vector.Headers(d.headers)})
+	return d.write(l, d.chosen, l.meta.Partition%to.Partitions, record.Record{Key: l.Key, Value: l.Value, Headers: vector.Headers(d.headers)})
 }
 
-func (d *deadLetters) write(to *destination, partition int32, r record.Record) error {
+func (d *deadLetters) write(l *letter, to *destination, partition int32, r record.Record) error {
 	r.Time = d.task.rulesTime()
 	if err := d.task.admit(to, &r, r.Time); err != nil {
 		return fmt.Errorf("topic %s cannot keep its dead letter: %w", to.name, err)
 	}
 	r.Time = record.Now
-	d.task.cfg.Output.Write(record.Partition{Topic: to.name, Index: partition}, &r)
+	if place := (record.Partition{Topic: to.name, Index: partition}); d.task.muted() {
+		d.task.takeover.letters.hold(l.meta, place, &r)
+	} else {
+		d.task.cfg.Output.Write(place, &r)
+	}
 	return nil
 }

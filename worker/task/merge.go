@@ -125,6 +125,9 @@ func newMerger(t *Task, reached int64) merger {
 	if m.topics = sourceTopics(t.plan); len(t.fragment.Earlier) > 0 {
 		m.formFor = t.formFor
 	}
+	if t.marker.GetKind() == pb.Mark_KIND_FINAL {
+		m.topics = nil // The records of new partitions come after the limits.
+	}
 	if m.waits && m.now != nil {
 		m.maxIdle = time.Duration(maxIdle) * time.Millisecond
 	}

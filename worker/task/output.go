@@ -38,11 +38,12 @@ type shuffleOutput struct {
 	awaited, sendsProgress, preload bool
 }
 
-func (o *shuffleOutput) flush(progress *pb.ShuffleProgress) error {
+// wanted returns nil if the readers have no use for progress.
+func (o *shuffleOutput) wanted(progress *pb.ShuffleProgress) *pb.ShuffleProgress {
 	if !o.sendsProgress {
-		progress = nil
+		return nil
 	}
-	return o.Flush(progress)
+	return progress
 }
 
 func (t *Task) openOutputs() error {
@@ -90,6 +91,9 @@ func (t *Task) openOutputs() error {
 
 func (t *Task) emit(end *pb.Node, b *vector.Batch) error {
 	if s := t.sinks[end.Id]; s != nil {
+		if t.muted() && s.table == nil {
+			return nil
+		}
 		// An earlier form of the fragment has its own.
 		s.headers.Written = end.GetSink().Headers
 		return t.write(s, end.Inputs[0].Node, b)
@@ -153,10 +157,19 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 		// Records without keys keep the order that they had in their partition.
 		to.Index = t.cfg.Partition % max(s.topic.Partitions, 1)
 	}
+	if rows := t.takeover.rows; rows != nil {
+		rows.note(r)
+	}
+	if !t.muted() {
+		t.send(s, to, r)
+	}
+	return "", nil
+}
+
+func (t *Task) send(s *sink, to record.Partition, r *record.Record) {
 	t.recordsOut++
 	s.written, s.newest = s.written+1, max(s.newest, r.Time)
 	t.cfg.Output.Write(to, r)
-	return "", nil
 }
 
 // refusal is the error of a record that breaks its topic's rules.

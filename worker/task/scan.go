@@ -25,6 +25,9 @@ type scanInput struct {
 	where   *whereCheck
 	// chained is the source, if that merges the tasks which write the topic. Records then come in no order of offsets.
 	chained *chainedSource
+	// mark is the offset of the query's mark, past which a limited input does not read.
+	mark    int64
+	limited bool
 
 	// read.Records holds the records that have not been decoded.
 	read record.Batch
@@ -54,11 +57,12 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 		return nil, err
 	}
 	if base.source = chained; chained == nil {
-		base.source = t.cfg.Open(input)
+		base.source = t.openLimited(base.node, input)
 	}
+	mark, limited := t.marker.in(base.node, base.partition.Index)
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
-		newest: start.PartitionTime, where: where, chained: chained,
+		newest: start.PartitionTime, where: where, chained: chained, mark: mark, limited: limited,
 	}, nil
 }
 
@@ -109,7 +113,11 @@ func (in *scanInput) seen() record.Ends {
 }
 
 func (in *scanInput) position() Position {
-	return Position{Partition: in.base.partition, Offset: in.offset(), End: in.read.End}
+	p := Position{Partition: in.base.partition, Offset: in.offset(), End: in.read.End}
+	if p.UntouchedFrom = p.Offset; in.chained != nil {
+		p.UntouchedFrom = in.chained.reader.Sorted()
+	}
+	return p
 }
 
 func (in *scanInput) checkpoint() *pb.InputCheckpoint {
@@ -257,6 +265,9 @@ func (in *scanInput) take(s *step, latest int64) (bool, error) {
 }
 
 func (in *scanInput) idle(ends record.Ends) bool {
+	if in.drained() {
+		return true
+	}
 	end, known := ends[in.base.partition]
 	if !known {
 		end = in.read.End

@@ -14,8 +14,9 @@ import (
 
 // shuffleInput is a ShuffleRead. Each sender is a queue of its own.
 type shuffleInput struct {
-	base leaf
-	edge *pb.Shuffle
+	base   leaf
+	edge   *pb.Shuffle
+	marker *marker
 	// origin names the senders for a user.
 	origin string
 	reader *shuffle.Reader
@@ -32,7 +33,7 @@ func (t *Task) openShuffle(base leaf, saved *pb.InputCheckpoint, watch []record.
 	base.partition = record.Partition{Topic: t.cfg.ShuffleTopic(edge.Id), Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: saved.GetOffset(), Shuffle: true, Watch: watch})
 	return &shuffleInput{
-		base: base, edge: edge, origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
+		base: base, edge: edge, marker: &t.marker, origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
 		reader: shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes),
 	}
 }
@@ -111,7 +112,7 @@ func (q *senderQueue) describe() string {
 
 func (q *senderQueue) head() (int64, bool)        { return q.sender.Head() }
 func (q *senderQueue) ends() record.Ends          { return q.sender.Ends() }
-func (q *senderQueue) idle(ends record.Ends) bool { return q.sender.Idle(ends) }
+func (q *senderQueue) idle(ends record.Ends) bool { return q.drained() || q.sender.Idle(ends) }
 
 func (q *senderQueue) fill() (bool, error) {
 	moved, err := q.sender.Fill()

@@ -105,6 +105,10 @@ type Task struct {
 	entries  *entryWriter // nil unless the task writes a sink that has a progress topic
 	// differences is nil unless a replaced table's topic has yet to be brought up to date.
 	differences *operator.Differences
+	marker      marker
+	takeover    takeover
+	// tookOver is Checkpoint.took_over.
+	tookOver bool
 
 	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
 	dirty, sentIdle       bool
@@ -135,6 +139,8 @@ type input interface {
 	held() (time int64, canHold bool)
 	// seen returns the watched ends as of the last progress that the input has had from other tasks, or nil.
 	seen() record.Ends
+	// atMark reports whether the input has passed its query's mark, and whether a limit has stopped it there.
+	atMark() (passed, atLimit bool)
 	position() Position
 	checkpoint() *pb.InputCheckpoint
 	leaf() *leaf
@@ -157,6 +163,8 @@ type Position struct {
 	Shuffle   bool
 	// Offset is the next to process, or record.Earliest. End is the partition's, or record.Unknown.
 	Offset, End int64
+	// UntouchedFrom is that of pb.InputPosition, in a source.
+	UntouchedFrom int64
 }
 
 // Lag returns the offsets that are known to be left.
@@ -197,6 +205,7 @@ func New(cfg Config) (_ *Task, err error) {
 	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }
 	t.letters, t.problems = newDeadLetters(t), Problems{checkpoint.Drops, checkpoint.ValueErrors}
 	t.wasIdle, t.sentTime = t.mayHaveBeenIdle(checkpoint), checkpoint.Time
+	t.marker, t.tookOver = newMarker(cfg.Query.Mark, checkpoint), checkpoint.TookOver || cfg.Query.Takeover != nil && !t.muted()
 	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
 		return nil, err
 	}
@@ -212,8 +221,12 @@ func New(cfg Config) (_ *Task, err error) {
 	if err := t.openInputs(checkpoint); err != nil {
 		return nil, err
 	}
+	if err := t.openTakeover(); err != nil {
+		return nil, err
+	}
 	t.merger = newMerger(t, checkpoint.GetTime())
 	t.timeouts, t.entries = newTimeouts(t), newEntryWriter(t)
+	t.dirty = t.tookOver != checkpoint.TookOver
 	return t, cfg.State.Err()
 }
 
@@ -223,12 +236,22 @@ func (t *Task) Close() {
 		in.leaf().source.Close()
 	}
 	t.inputs = nil
+	t.takeover.close()
 }
 
 // Step processes one batch of input, and reports whether it got anywhere.
 func (t *Task) Step() (worked bool, err error) {
 	defer bug.Recover(&err)
-	return t.checkedStep()
+	if t.standsStill() {
+		return false, nil
+	}
+	if worked, err = t.checkedStep(); err != nil {
+		return worked, err
+	}
+	more, err := t.takeover.step()
+	more = err == nil && t.passMark() || more
+	t.dirty = t.dirty || more
+	return worked || more, cmp.Or(err, t.cfg.State.Err())
 }
 
 func (t *Task) step() (worked bool, err error) {
@@ -326,12 +349,12 @@ func (t *Task) Prepare(changelog func(key, value []byte)) (err error) {
 	t.wasIdle, t.sentTime = t.wasIdle || progress.GetIdle(), t.merger.time
 	answered := t.withResponses(progress)
 	for _, w := range t.writers {
-		told := answered
-		if w.node.Inputs[0].Output != 0 {
+		told, requests := answered, w.node.Inputs[0].Output != 0
+		if requests {
 			// These are a foreign-key join's requests, whose readers must not wait for their own responses.
 			told = progress
 		}
-		if err := w.flush(told); err != nil {
+		if err := w.Flush(t.marker.added(w.wanted(told), requests)); err != nil {
 			return err
 		}
 	}

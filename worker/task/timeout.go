@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/operator"
 )
@@ -36,6 +37,9 @@ type lastInput struct{ rows, since int64 }
 func newTimeouts(t *Task) *timeouts {
 	if t.plan.IdleTimeoutMs == 0 || t.cfg.Now == nil || t.cfg.ListEnds == nil {
 		return nil
+	}
+	if t.muted() && len(plannode.EventPath(t.plan)) > 0 {
+		return nil // The rows that it released would be lost to the stream.
 	}
 	o := &timeouts{timeout: t.plan.IdleTimeoutMs, waits: t.pipeline.Waits(nil), wakeAt: operator.Never}
 	if len(o.waits) == 0 {

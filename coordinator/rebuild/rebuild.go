@@ -1,0 +1,198 @@
+package rebuild
+
+import (
+	"context"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/message"
+	"github.com/sluice-sql/sluice/proto/plannode"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+const (
+	// The switch stops the output for about as long as the last mark took. One that took quickRound is good enough.
+	// So is one of up to slowRound, if marks have stopped getting quicker.
+	quickRound, slowRound = 500 * time.Millisecond, 5 * time.Second
+	// leastRounds gives the responses of one foreign-key join the time to pass through another.
+	leastRounds = 2
+	// switchTimeout outlasts the failover of a worker. After it the old version goes on for at least retryPause.
+	switchTimeout, retryPause = 15 * time.Second, 5 * time.Second
+)
+
+// Version is what the leader knows of one version of a query.
+type Version struct {
+	// Tasks has the report of each of its tasks, or nil for one whose holder has made none.
+	Tasks map[*pb.TaskId]*pb.TaskReport
+	// Stopped says that no worker may write for it, and Failed that none will until it is replaced.
+	Stopped, Failed bool
+	Paused          bool
+}
+
+func (v Version) passed(mark *pb.Mark) bool {
+	return len(v.Tasks) > 0 && !v.any(func(r *pb.TaskReport) bool { return r.GetMark() != mark.GetId() })
+}
+
+func (v Version) any(holds func(*pb.TaskReport) bool) bool {
+	for _, report := range v.Tasks {
+		if holds(report) {
+			return true
+		}
+	}
+	return false
+}
+
+// fails reports whether one of its tasks cannot go on. One that lacks a schema pauses itself.
+func (v Version) fails(report *pb.TaskReport) bool {
+	return report.GetState() == pb.TaskState_TASK_STATE_FAILED || report.GetState() == pb.TaskState_TASK_STATE_PAUSED && !v.Paused && report.LastError != ""
+}
+
+func (v Version) failing() bool { return v.any(v.fails) }
+
+// Facts is all that a step goes by.
+type Facts struct {
+	// Query has a Rebuild.
+	Query     *pb.Query
+	Old, Next Version
+	Now       time.Time
+}
+
+// Step is what is to be done next. If it has nothing, ask again when the facts have changed or some time has passed.
+type Step struct {
+	// Put is the query as the catalog is to have it.
+	Put *pb.Query
+	// Switch says that the next version is to take its place.
+	Switch bool
+	// WaitsFor says what the user may have to see to, if anything.
+	WaitsFor string
+}
+
+// Driver takes one rebuild through its phases. What it remembers only decides how soon it acts.
+type Driver struct {
+	// Ends returns where the committed records of a topic's partitions end.
+	Ends func(ctx context.Context, topic string) ([]int64, error)
+
+	// rounds counts the marks that it has given, the last of them at markedAt. lastRound is how long the one before took.
+	rounds    int
+	markedAt  time.Time
+	lastRound time.Duration
+	// wanted has the ends that are to be the next limit, once the old version has passed them.
+	wanted offsets
+	// switchBegan is zero outside a switch.
+	switchBegan, notBefore time.Time
+}
+
+// Step returns the next step.
+func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
+	r := f.Query.Rebuild
+	if f.Next.any((*pb.TaskReport).GetTookOver) {
+		// The catalog comes from a backup that was made before the switch.
+		if r.Phase != pb.Rebuild_PHASE_FINISHING {
+			return edit(f, pb.Rebuild_PHASE_FINISHING, func(*pb.Rebuild) {}), nil
+		}
+		return Step{Switch: f.Old.Stopped}, nil
+	}
+	if r.Phase == pb.Rebuild_PHASE_UNSPECIFIED || r.Phase == pb.Rebuild_PHASE_BUILDING {
+		d.switchBegan = time.Time{}
+		return d.build(ctx, f)
+	}
+	if d.switchBegan.IsZero() {
+		d.switchBegan = f.Now
+	}
+	step, err := d.switchOver(ctx, f)
+	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.failing() || f.Now.Sub(d.switchBegan) > switchTimeout
+	if step.Put == nil && !step.Switch && cannotFinish {
+		d.rounds, d.notBefore = 0, f.Now.Add(retryPause)
+		return edit(f, pb.Rebuild_PHASE_BUILDING, func(r *pb.Rebuild) { r.Cut = nil }), nil
+	}
+	return step, err
+}
+
+// edit returns the step to a phase. change may set the fields of the Rebuild and of its next version.
+func edit(f Facts, phase pb.Rebuild_Phase, change func(*pb.Rebuild)) Step {
+	query := message.ShallowCopy(f.Query)
+	query.Rebuild = message.ShallowCopy(query.Rebuild)
+	query.Rebuild.Next, query.Rebuild.Phase = message.ShallowCopy(query.Rebuild.Next), phase
+	change(query.Rebuild)
+	return Step{Put: query}
+}
+
+func writesStream(query *pb.Query) bool { return len(plannode.EventPath(query.Plan)) > 0 }
+
+// stuck reports whether the old version cannot be counted on to read any further.
+func stuck(f Facts) bool { return f.Query.Paused || f.Query.Rebuild.Stuck || f.Old.failing() }
+
+// build gives the next version mark after mark, until it is close enough to begin the switch.
+func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
+	r, stream := f.Query.Rebuild, writesStream(f.Query)
+	switch {
+	case stream && f.Old.Failed && !r.Stuck:
+		// Only its tasks can tell where it stands, and they run again with a new generation.
+		step := edit(f, r.Phase, func(r *pb.Rebuild) { r.Stuck = true })
+		step.Put.Generation++
+		return step, nil
+	case r.Next.Paused:
+		return Step{WaitsFor: "RESUME"}, nil
+	case r.Phase == pb.Rebuild_PHASE_BUILDING && !f.Next.passed(r.Next.Mark), f.Now.Before(d.notBefore):
+		return Step{}, nil
+	case r.Phase == pb.Rebuild_PHASE_BUILDING && stream && failsBehindShuffle(f):
+		return Step{WaitsFor: "the running version to finish the rows that it has read: give it an ON_ERROR that lets it, and rebuild again"}, nil
+	}
+	round := f.Now.Sub(d.markedAt)
+	if d.wanted == nil && d.rounds >= leastRounds && (round < quickRound || round < slowRound && round > d.lastRound*4/5) {
+		if !stream {
+			return edit(f, pb.Rebuild_PHASE_STOPPING, func(*pb.Rebuild) {}), nil
+		}
+		return edit(f, pb.Rebuild_PHASE_HOLDING, func(r *pb.Rebuild) { r.Cut = &pb.Mark{Id: newID(), Kind: pb.Mark_KIND_HOLD} }), nil
+	}
+	if d.wanted == nil {
+		d.lastRound = round
+	}
+	mark, err := d.nextMark(ctx, f)
+	if mark == nil {
+		return Step{WaitsFor: "the running version to read what its streams hold"}, err
+	}
+	d.rounds, d.markedAt = d.rounds+1, f.Now
+	return edit(f, pb.Rebuild_PHASE_BUILDING, func(next *pb.Rebuild) {
+		if next.Next.Mark = mark; r.Phase == pb.Rebuild_PHASE_UNSPECIFIED {
+			next.Next.Start = startBefore(r.Next, mark)
+		}
+	}), nil
+}
+
+// failsBehindShuffle reports whether the old version has read rows that it cannot finish.
+func failsBehindShuffle(f Facts) bool {
+	events := eventScans(f.Query)
+	for id, report := range f.Old.Tasks {
+		nodes := f.Query.Plan.Fragments[id.Fragment].Nodes
+		if f.Old.fails(report) && !slices.ContainsFunc(nodes, func(n *pb.Node) bool { return slices.Contains(events, n) }) {
+			return true
+		}
+	}
+	return false
+}
+
+// switchOver takes the phases after BUILDING.
+func (d *Driver) switchOver(ctx context.Context, f Facts) (Step, error) {
+	switch r := f.Query.Rebuild; {
+	case r.Phase == pb.Rebuild_PHASE_HOLDING && f.Old.passed(r.Cut):
+		cut, err := d.cut(ctx, f)
+		if err != nil {
+			return Step{}, err
+		}
+		return edit(f, pb.Rebuild_PHASE_DRAINING, func(r *pb.Rebuild) { r.Cut = cut }), nil
+	case r.Phase == pb.Rebuild_PHASE_DRAINING && f.Old.passed(r.Cut), r.Phase == pb.Rebuild_PHASE_STOPPING && f.Old.Stopped:
+		mark, err := d.lastMark(ctx, f)
+		if err != nil {
+			return Step{}, err
+		}
+		return edit(f, pb.Rebuild_PHASE_FINISHING, func(r *pb.Rebuild) { r.Next.Mark = mark }), nil
+	case r.Phase == pb.Rebuild_PHASE_FINISHING:
+		return Step{Switch: f.Old.Stopped && f.Next.passed(r.Next.Mark)}, nil
+	}
+	return Step{}, nil
+}
+
+// newID is random, so that a catalog from a backup repeats none. It is never that of a new table's mark.
+func newID() uint64 { return rand.Uint64() | 1<<63 }
