@@ -35,15 +35,16 @@ type run struct {
 	random *rand.Rand
 	prefix string
 	history
-	now      int64
+	now int64
+	// rebuilds counts the times that each query has been given other tasks.
+	rebuilds int
 	consumer *kgo.Client
 	// written holds the rows in each sink: a table's by key, and a stream's by place.
 	written map[string]map[string]string
 }
 
-// The first round is a backlog and the others are live, with the cache on throughout.
-func TestStatefulOperatorsAgreeWithModelsOnACluster(t *testing.T) {
-	t.Parallel()
+// startRun gives the queries one round as a backlog.
+func startRun(t *testing.T) *run {
 	r := &run{
 		Cluster: sluicetest.StartCluster(t, sluicetest.ClusterConfig{Workers: 2}),
 		t:       t, now: openingTime, random: rand.New(rand.NewPCG(*seed, 0)), prefix: kafkatest.Name("models") + "_", written: map[string]map[string]string{},
@@ -57,6 +58,13 @@ func TestStatefulOperatorsAgreeWithModelsOnACluster(t *testing.T) {
 	r.round()
 	r.startQueries()
 	r.check()
+	return r
+}
+
+// The first round is a backlog and the others are live, with the cache on throughout.
+func TestStatefulOperatorsAgreeWithModelsOnACluster(t *testing.T) {
+	t.Parallel()
+	r := startRun(t)
 	r.AwaitBalance()
 	r.round()
 	r.refilter()
@@ -66,7 +74,11 @@ func TestStatefulOperatorsAgreeWithModelsOnACluster(t *testing.T) {
 	r.round()
 	r.check()
 	r.checkSummaries()
+	r.close()
+}
 
+// close ends every window, and checks the results.
+func (r *run) close() {
 	var closing []event
 	for id := range int64(ids) {
 		closing = append(closing, event{time: closingTime, id: id, k: id % groups, v: id})
@@ -129,7 +141,7 @@ func (r *run) definition(m model) string {
 	head, query, _ := strings.Cut(m.sql, " AS ")
 	kind, property, _ := strings.Cut(head, " ")
 	// Some have fewer tasks than their sources have partitions, and some more.
-	tasks := []string{"", "PARALLELISM=2, ", "PARALLELISM=4, "}[(len(m.name)+int(*seed))%3]
+	tasks := []string{"", "PARALLELISM=2, ", "PARALLELISM=4, "}[(len(m.name)+int(*seed)+r.rebuilds)%3]
 	return fmt.Sprintf("%s q_%s WITH (%s) AS %s", kind, m.name, strings.TrimSuffix(tasks+"KAFKA_TOPIC='"+r.prefix+m.name+"', "+property, ", "), query)
 }
 
