@@ -132,5 +132,5 @@ func Placeable(run *pb.Run) bool { return !run.Dropped && run.Failure == "" && !
 
 // Stopped says that no worker may write for any of the run's tasks.
 func Stopped(run *pb.Run) bool {
-	return !slices.ContainsFunc(run.Tasks, func(p *pb.Placement) bool { return p.Holder != "" })
+	return !slices.ContainsFunc(run.GetTasks(), func(p *pb.Placement) bool { return p.Holder != "" })
 }

@@ -40,16 +40,11 @@ func (l *Leader) rebuildJobs(state *metastore.State, work map[string]func(contex
 func (l *Leader) rebuild(ctx context.Context, began *pb.Query) error {
 	driver, name := &rebuild.Driver{Ends: l.endsOf}, rebuildJob(began)
 	for {
-		l.mu.Lock()
-		state, changed := l.Store.State(), l.changed
-		query := state.Catalog.Queries[began.Id]
+		state, facts, changed := l.rebuildFacts(began.Id)
+		query := facts.Query
 		if query.GetRebuild().GetNext().GetUid() != began.Rebuild.Next.Uid {
-			l.mu.Unlock()
 			return nil
 		}
-		facts := rebuild.Facts{Query: query, Old: l.version(state, query), Next: l.version(state, query.Rebuild.Next), Now: l.Clock()}
-		l.mu.Unlock()
-
 		step, err := driver.Step(ctx, facts)
 		if err == nil {
 			err = l.takeStep(ctx, state, query, step)
@@ -70,6 +65,18 @@ func (l *Leader) rebuild(ctx context.Context, began *pb.Query) error {
 		case <-time.After(rebuildPoll):
 		}
 	}
+}
+
+// rebuildFacts also returns a channel that is closed when a report changes them.
+func (l *Leader) rebuildFacts(queryID string) (*metastore.State, rebuild.Facts, <-chan struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	state := l.Store.State()
+	facts := rebuild.Facts{Query: state.Catalog.Queries[queryID], Now: l.Clock()}
+	if next := facts.Query.GetRebuild().GetNext(); next != nil {
+		facts.Old, facts.Next = l.version(state, facts.Query), l.version(state, next)
+	}
+	return state, facts, l.changed
 }
 
 func (l *Leader) takeStep(ctx context.Context, state *metastore.State, query *pb.Query, step rebuild.Step) error {

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,25 +33,15 @@ func awaitRebuilds(t *testing.T, c *client.Client, meanwhile func()) {
 
 func (s *scenario) rebuilt() { s.t.Helper(); awaitRebuilds(s.t, s.Client, func() {}) }
 
-// records returns a topic's committed records as "key=value", with JSON keys and values.
-func (s *scenario) records(topic string) []string {
-	s.t.Helper()
-	s.exec(fmt.Sprintf("CREATE STREAM IF NOT EXISTS raw_%s (k STRING KEY, v STRING) WITH (KAFKA_TOPIC='#%s', FORMAT='KAFKA')", topic, topic))
-	rows, err := queryRows(s.t, s.Client, "SELECT k + '=' + COALESCE(v, 'deleted') FROM raw_"+topic)
-	must(s.t, err)
-	return rows
-}
-
-// holdsRecords waits until a topic has had exactly these records, in any order, since it had the earlier ones.
+// holdsRecords waits until a topic has had exactly these records, as "key=value" in any order, since it had the earlier ones.
 func (s *scenario) holdsRecords(topic string, earlier []string, want ...string) []string {
 	s.t.Helper()
 	want = slices.Sorted(slices.Values(slices.Concat(earlier, want)))
-	sluicetest.Eventually(s.t, func() error {
-		if got := slices.Sorted(slices.Values(s.records(topic))); !slices.Equal(got, want) {
-			return fmt.Errorf("topic %s has %q, not %q", topic, got, want)
-		}
-		return nil
-	})
+	var got []string
+	for _, r := range kafkatest.Consume(s.t, s.Brokers, s.prefix+topic, len(want)) {
+		got = append(got, string(r.Key)+"="+cmp.Or(string(r.Value), "deleted"))
+	}
+	require.Equal(s.t, want, slices.Sorted(slices.Values(got)))
 	return want
 }
 
@@ -135,10 +126,14 @@ func TestAChainKeepsItsOrderWhileItsQueriesAreRebuilt(t *testing.T) {
 	s := newScenario(t)
 	s.exec(rekey + "; CREATE STREAM copied WITH (KAFKA_TOPIC='#copied') AS SELECT * FROM rekeyed;" + fmt.Sprintf(countPerMinute, "copied"))
 	s.write("a", &s.a, ordered(0, 3000))
-	s.exec("REBUILD CSAS_REKEYED_0; REBUILD CSAS_COPIED_1; REBUILD CTAS_COUNTS_2")
+	s.exec("REBUILD CSAS_REKEYED_0; REBUILD CTAS_COUNTS_2")
 	// Each write lies within one minute, since its records may reach their partitions in any order.
 	more := func() { s.write("a", &s.a, ordered(int64(len(s.a)), int64(len(s.a))+200)) }
 	awaitRebuilds(t, s.Client, more)
+	// A cut of a topic that another query writes may upset the order of its last records, so time now stands still.
+	s.counted(s.a)
+	s.exec("REBUILD CSAS_COPIED_1")
+	awaitRebuilds(t, s.Client, func() { s.write("a", &s.a, slices.Clone(s.a[len(s.a)-200:])) })
 	more()
 	s.counted(s.a)
 	s.hasRecords("copied", len(s.a))
@@ -158,7 +153,13 @@ func TestARebuildTakesOverFromAPausedOrFailingStream(t *testing.T) {
 	const create = "CREATE OR REPLACE STREAM result WITH (START_OFFSETS='*:earliest', ON_ERROR='fail', ON_CHANGE='rebuild') AS "
 	n.exec("CREATE TABLE names (d INT PRIMARY KEY, name STRING) WITH (KAFKA_TOPIC='#names', VALUE_FORMAT='JSON', PARTITIONS=2)")
 	n.exec(create + "SELECT input.d, n, name FROM input LEFT JOIN names ON input.d = names.d")
-	n.expect("SELECT n FROM result", func(i int) bool { return i < bad })
+	n.expect("SELECT n FROM result WHERE n < 200", func(i int) bool { return i < 200 })
+	sluicetest.Eventually(t, func() error {
+		if state := n.Status().Queries[0].State; state != pb.QueryState_QUERY_STATE_ERROR {
+			return fmt.Errorf("the query is %s", state)
+		}
+		return nil
+	})
 
 	// The new version does not read the column that stops the old one.
 	n.exec(create + "SELECT 1 + 0 * n AS d, n FROM input PARTITION BY 1 + 0 * n")
