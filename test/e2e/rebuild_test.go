@@ -152,7 +152,7 @@ func TestARebuildTakesOverFromAPausedOrFailingStream(t *testing.T) {
 	n.produce(600, value)
 	const create = "CREATE OR REPLACE STREAM result WITH (START_OFFSETS='*:earliest', ON_ERROR='fail', ON_CHANGE='rebuild') AS "
 	n.exec("CREATE TABLE names (d INT PRIMARY KEY, name STRING) WITH (KAFKA_TOPIC='#names', VALUE_FORMAT='JSON', PARTITIONS=2)")
-	n.exec(create + "SELECT input.d, n, name FROM input LEFT JOIN names ON input.d = names.d")
+	n.exec(create + "SELECT input.d AS d, n, name FROM input LEFT JOIN names ON input.d = names.d")
 	n.expect("SELECT n FROM result WHERE n < 200", func(i int) bool { return i < 200 })
 	sluicetest.Eventually(t, func() error {
 		if state := n.Status().Queries[0].State; state != pb.QueryState_QUERY_STATE_ERROR {
