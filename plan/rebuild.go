@@ -137,13 +137,11 @@ func checkHeldRows(old, next *pb.Plan) error {
 		}
 		return all
 	}
-	switch before, after := deadlines(old), deadlines(next); {
-	case before == "" || after == "":
-		return nil
-	case before != after:
-		return errors.New("with another WITHIN or GRACE PERIOD, some of the rows that wait for a match would be padded twice or never")
-	case old.GetIdleTimeoutMs() > 0:
-		return errors.New("the new version cannot tell which unmatched rows IDLE_TIMEOUT has released, and would write them again")
+	switch before := deadlines(old); {
+	case old.GetIdleTimeoutMs() > 0 && len(plannode.EventPath(old)) > 0:
+		return errors.New("the new version cannot tell which rows IDLE_TIMEOUT has released, and would write them again")
+	case before != "" && before != deadlines(next):
+		return errors.New("with another kind of join, WITHIN or GRACE PERIOD, some of the rows that wait for a match would be padded twice or never")
 	}
 	return nil
 }

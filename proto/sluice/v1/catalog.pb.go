@@ -855,7 +855,7 @@ type Rebuild struct {
 	Phase  Rebuild_Phase `protobuf:"varint,3,opt,name=phase,proto3,enum=sluice.v1.Rebuild_Phase" json:"phase,omitempty"`
 	// What the running version is given in place of its own mark.
 	Cut *Mark `protobuf:"bytes,4,opt,name=cut,proto3" json:"cut,omitempty"`
-	// The running version is paused or failing, so the cut is where it stands.
+	// The running version had been stopped for good, and runs only to tell where it stands.
 	Stuck bool `protobuf:"varint,5,opt,name=stuck,proto3" json:"stuck,omitempty"`
 	// A REBUILD statement asked for it, and not a change of the definition.
 	Requested     bool `protobuf:"varint,6,opt,name=requested,proto3" json:"requested,omitempty"`
