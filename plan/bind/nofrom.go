@@ -6,6 +6,9 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// withoutFrom names the place of such a query's items in errors.
+const withoutFrom = "a SELECT without FROM"
+
 // Row is a bound SELECT without FROM, which gives one row or none.
 type Row struct {
 	Columns []*pb.Column
@@ -37,7 +40,7 @@ func SelectRow(query *syntax.Query, catalog *pb.Catalog, options Options) (*Row,
 			return nil, syntax.Errorf(it, "%s needs a FROM", syntax.Format(it))
 		}
 	}
-	items, err := b.in(&scope{}, "a SELECT without FROM").items(s.Items, nil)
+	items, err := b.in(&scope{}, withoutFrom).items(s.Items, nil)
 	if err != nil {
 		return nil, err
 	}

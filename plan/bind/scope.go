@@ -172,6 +172,10 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 }
 
 func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error {
+	if clause == withoutFrom {
+		return syntax.Errorf(ref, "%s is a column's name, but the SELECT has no FROM", syntax.Format(ref)).
+			Suggest("add one, or put text in single quotes")
+	}
 	if len(inputs) == 0 {
 		return syntax.Errorf(ref, "%s is a column's name, but only constants can stand here", syntax.Format(ref)).
 			Suggest("text goes in single quotes")

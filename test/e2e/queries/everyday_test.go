@@ -71,7 +71,7 @@ func TestPagesOfRowsAndLocalDays(t *testing.T) {
 		"SELECT *":                 "needs a FROM",
 		"SELECT 1 EMIT CHANGES":    "needs a FROM",
 		"SELECT COUNT(*)":          "without FROM",
-		"SELECT id":                "only constants",
+		"SELECT id":                "has no FROM",
 		"SELECT EXPLODE(ARRAY[1])": "without FROM",
 	} {
 		_, err := c.rows(sql)
