@@ -23,6 +23,8 @@ type definition struct {
 	replaced  *pb.Source // nil unless the statement replaces one
 	replacing replacing
 	change    *Change
+	// overTakesTTL is set if the query has an OVER that gives a stream, whose state a TTL bounds.
+	overTakesTTL bool
 }
 
 func createWith(s *syntax.CreateSource) (withList, error) {
@@ -227,7 +229,7 @@ func (d *definition) readWindow() error {
 func (d *definition) readTTL() (err error) {
 	ttl := d.with["TTL"]
 	switch {
-	case ttl == nil:
+	case ttl == nil, d.overTakesTTL && (!d.source.GetTable() || d.source.GetTopic().GetWindow() != nil):
 		return nil
 	case !d.source.GetTable():
 		return syntax.Errorf(ttl, "TTL deletes the rows of a table, and a stream has only events").Suggest("to bound its topic, write RETENTION_MS")

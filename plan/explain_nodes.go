@@ -55,6 +55,8 @@ func (d *drawing) label(node *pb.Node) string {
 		return "Latest version by " + pick(in, op.Latest.GetKeys())
 	case *pb.Node_Materialize:
 		return "Materialize by " + pick(in, op.Materialize.GetKeys()) + clause(", TTL ", describeTTL(op.Materialize.GetTtlMs()))
+	case *pb.Node_Over:
+		return overLabel(node, in)
 	case *pb.Node_Aggregate:
 		return aggregation(op.Aggregate, in) + clause(", TTL ", describeTTL(op.Aggregate.GetTtlMs()))
 	}

@@ -2,6 +2,7 @@ package plan
 
 import (
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -13,7 +14,7 @@ func (w withList) setIdleTimeout(plan *pb.Plan) (err error) {
 	}
 	if !hasNode(plan, holdsResults) {
 		return syntax.Errorf(timeout, "IDLE_TIMEOUT releases results that wait for a later record, and this query has none").
-			Suggest("write EMIT FINAL after a WINDOW, or GRACE PERIOD in an outer join of streams, or remove it")
+			Suggest("write EMIT FINAL after a WINDOW, GRACE PERIOD in an outer join of streams or GRACE_PERIOD for OVER, or remove it")
 	}
 	plan.IdleTimeoutMs, err = positiveDuration(timeout)
 	return err
@@ -23,5 +24,5 @@ func holdsResults(n *pb.Node) bool {
 	if join := n.GetStreamStreamJoin(); join != nil {
 		return join.GraceMs != nil && join.GetJoin().GetKind() != pb.JoinKind_JOIN_KIND_INNER
 	}
-	return n.GetAggregate().GetEmitFinal()
+	return n.GetAggregate().GetEmitFinal() || plannode.Waits(n)
 }

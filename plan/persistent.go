@@ -55,6 +55,9 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		return nil, syntax.Errorf(d.statement.Name, "the query gives a %s, not a %s", noun(kind), noun(d.statement.Kind)).
 			Suggest("write CREATE %s; a query gives a table if it aggregates or reads only tables", kind)
 	}
+	if d.overTakesTTL, err = d.with.applyToOver(bound); err != nil {
+		return nil, err
+	}
 	d.source.Columns, d.source.Topic.Window = bound.Columns, bound.Window
 	for _, source := range bound.Sources {
 		// Rows keep their times.
@@ -275,6 +278,11 @@ func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with 
 	}
 	if err := cmp.Or(checkFits(s, bound, target), c.checkTopicWriter(s.Target, target), c.checkSettled(s.Target, []*pb.Source{target})); err != nil {
 		return nil, nil, err
+	}
+	if hasOver, err := with.applyToOver(bound); err != nil {
+		return nil, nil, err
+	} else if ttl := with["TTL"]; ttl != nil && !hasOver {
+		return nil, nil, syntax.Errorf(ttl, "TTL here bounds what OVER remembers of a stream, and this query has no OVER")
 	}
 	settings := c.settings.query()
 	settings.Parallelism = int32(with.number(parallelism))

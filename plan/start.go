@@ -214,7 +214,9 @@ func (c *compiler) fixStart(ctx context.Context, query *pb.Query, q *syntax.Quer
 }
 
 func remembersEvents(plan *pb.Plan) bool {
-	return hasNode(plan, func(n *pb.Node) bool { return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil })
+	return hasNode(plan, func(n *pb.Node) bool {
+		return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil || n.GetOver().GetOfStream()
+	})
 }
 
 // keepStart refuses a replacement that asks for a new start. One that asks for none takes over

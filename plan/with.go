@@ -46,7 +46,7 @@ const onEachQuery = "write it on each query that reads this source, as in CREATE
 
 // stringExamples show the form of the strings that are easily taken for numbers.
 var stringExamples = map[string]string{
-	"HISTORY": "1 HOUR", "IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "TIME_AHEAD": "30 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98",
+	gracePeriod: "5 SECONDS", "HISTORY": "1 HOUR", "IDLE_TIMEOUT": "30 SECONDS", "TTL": "7 DAYS", "TIME_AHEAD": "30 DAYS", "WINDOW_SIZE": "1 HOUR", startOffsets: "0:120, 1:98",
 }
 
 // withProperty says where a WITH property may appear, and what values it takes.
@@ -60,7 +60,8 @@ var withProperties = map[string]withProperty{
 	"PARTITIONS":   {anyCreate, integer(1, limits.TopicPartitions)},
 	"REPLICAS":     {anyCreate, integer(1, math.MaxInt16)},
 	"RETENTION_MS": {anyCreate, integer(-1, math.MaxInt64)},
-	"TTL":          {anyCreate, nil},
+	"TTL":          {anyCreate | insertInto, nil},
+	gracePeriod:    {anyQuery, nil},
 	"HISTORY":      {anyCreate, nil},
 	"PRELOAD":      {anyCreate, boolean},
 	"BROADCAST":    {anyCreate, boolean},

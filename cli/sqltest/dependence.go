@@ -57,6 +57,9 @@ func actsOnStreamTime(node *pb.Node) bool {
 	if join := node.GetStreamStreamJoin(); join != nil {
 		return join.GraceMs != nil && join.Join.Kind != pb.JoinKind_JOIN_KIND_INNER
 	}
+	if over := node.GetOver(); over != nil {
+		return over.GraceMs != nil || over.TtlMs > 0
+	}
 	return node.GetAggregate().GetEmitFinal() || node.GetAggregate().GetTtlMs() > 0 || node.GetMaterialize().GetTtlMs() > 0
 }
 

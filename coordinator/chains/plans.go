@@ -31,7 +31,9 @@ func Stateful(plan *pb.Plan) bool {
 
 // closesByTime reports whether a plan has a window or a join of streams, whose time waits for rows that are held back.
 func closesByTime(plan *pb.Plan) bool {
-	return len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetAggregate().GetWindow() != nil || n.GetStreamStreamJoin() != nil })) > 0
+	return len(nodesWhere(plan, func(n *pb.Node) bool {
+		return n.GetAggregate().GetWindow() != nil || n.GetStreamStreamJoin() != nil || plannode.Waits(n)
+	})) > 0
 }
 
 func findSink(plan *pb.Plan) (*pb.Fragment, *pb.Node) {

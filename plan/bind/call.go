@@ -14,7 +14,7 @@ import (
 func firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
 	for _, e := range exprs {
 		syntax.Walk(e, func(e syntax.Expr) bool {
-			if call, ok := e.(*syntax.Call); ok && first == nil {
+			if call, ok := e.(*syntax.Call); ok && first == nil && call.Over == nil {
 				if f := builtin.Table().Lookup(call.Name.Value); f != nil && f.Kind == kind {
 					first = call
 				}
@@ -28,6 +28,8 @@ func firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
 func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 	f := builtin.Table().Lookup(call.Name.Value)
 	switch {
+	case call.Over != nil || f == nil && needsOver(call.Name.Value):
+		return c.overCall(call)
 	case f == nil && otherSpellings[call.Name.Value] != "":
 		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Suggest("%s", otherSpellings[call.Name.Value])
 	case f == nil:

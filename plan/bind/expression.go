@@ -42,6 +42,9 @@ func (b *binder) in(sc *scope, clause string) *context {
 
 // within returns the context for the arguments of an aggregate or table function.
 func (c *context) within(call *syntax.Call) *context {
+	if call.Over != nil { // It reads the groups, so its arguments may have aggregates.
+		return new(*c)
+	}
 	return &context{binder: c.binder, scope: c.scope, clause: c.clause, inside: call, windowed: c.windowed}
 }
 
@@ -222,6 +225,9 @@ func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	}
 	if item := c.aliases[ref.Name]; item != nil && ref.Source == "" {
 		return item, c.repeat(item, 1)
+	}
+	if item := c.overs.aliased(ref); item != nil {
+		return c.bind(item)
 	}
 	if c.windowed && isBound(ref.Name) {
 		return c.windowBound(ref)

@@ -22,6 +22,10 @@ func keepNullGroups(table *logical.Node) bool {
 	case *logical.Aggregate:
 		op.NullKeys = true
 		return true
+	case *logical.Over:
+		op.Spec.NullKeys = true
+		keepNullGroups(table.Input())
+		return true
 	case *logical.Join:
 		// A NULL key matches nothing, so only a side that keeps its unmatched rows has a use for it. And the result has room for one.
 		keepsLeft := op.Method == logical.ForeignKey || op.Kind == pb.JoinKind_JOIN_KIND_LEFT || op.Kind == pb.JoinKind_JOIN_KIND_FULL

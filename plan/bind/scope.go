@@ -44,6 +44,10 @@ type binder struct {
 	views, openViews []*pb.View
 	// subqueries counts those around the SELECT that is being bound.
 	subqueries int
+	// nesting is the SELECT that is being bound, and overs is set while the items of one with OVER are.
+	nesting   *nesting
+	overs     *overs
+	overKinds overKinds
 	// keys is set if the parameters of a pull query only say which keys of a table to look up.
 	keys *KeyTemplate
 }

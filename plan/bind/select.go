@@ -17,8 +17,7 @@ import (
 
 // Select binds a query against the catalog.
 func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, error) {
-	b := newBinder(catalog, options)
-	result, err := b.query(query, true)
+	b, result, err := queryOfKind(query, catalog, options)
 	if err != nil {
 		return nil, err
 	}
@@ -57,6 +56,7 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 	if s.From == nil {
 		return body{}, needsFrom(s)
 	}
+	defer b.enter(s)()
 	sc, r, err := b.sourcesOf(s)
 	if err != nil {
 		return body{}, err
@@ -75,7 +75,7 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 	if outermost && b.options.Kind == Push {
 		keepNullGroups(r.node)
 	}
-	r, items, err := b.selectList(sc, r, s, emit)
+	r, items, err := b.selectListWithOver(sc, r, s, emit)
 	switch {
 	case err != nil || !s.Distinct:
 	case outermost && b.options.WritesStream && !r.node.Table:
@@ -93,7 +93,7 @@ func checkShape(query *syntax.Query, options Options, outermost bool) error {
 		return checkPullShape(query, options)
 	case len(query.OrderBy) > 0:
 		return syntax.Errorf(query.OrderBy[0], "a query that never ends cannot have ORDER BY").
-			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, aggregate with TOPK")
+			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, write QUALIFY ROW_NUMBER() OVER (ORDER BY ...) <= 10")
 	case !outermost && query.Limit != nil:
 		return syntax.Errorf(query.Limit, "only in a pull query can a subquery have a LIMIT").Suggest("put it on the outermost SELECT of a push query")
 	case options.Kind == Persistent && query.Limit != nil:
@@ -113,12 +113,13 @@ func switchedOff(at syntax.Node, feature, property string) error {
 }
 
 func (b *binder) where(sc *scope, r relation, s *syntax.Select) (relation, error) {
-	if s.Where == nil {
+	where := b.nesting.unapplied(s.Where)
+	if where == nil {
 		return r, nil
 	}
 	c := b.in(sc, "WHERE")
 	c.windowed = s.Window != nil
-	condition, err := c.condition(s.Where)
+	condition, err := c.condition(where)
 	return r.then(&logical.Filter{Condition: condition}), err
 }
 

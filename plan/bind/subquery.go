@@ -85,6 +85,7 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 	}
 	defer func(with *commonTable) { b.with = with }(b.with)
 	b.with = with
+	b.nesting.reads(at, q)
 	b.subqueries++
 	result, err := b.query(q, false)
 	b.subqueries--

@@ -25,12 +25,27 @@ func (q *Query) Expire(ttl int64) error {
 			}
 			op.TTL = ttl
 			return nil
+		case *logical.Over:
+			if !op.Spec.OfStream {
+				if !fromStreamOver(n) {
+					return errors.New("a row of OVER must last as long as the one that it comes from; give TTL to the table that it reads")
+				}
+				continue
+			}
+			op.Spec.TtlMs = ttl
+			return nil
 		default:
 			if op.State() != logical.Stateless || len(n.Inputs) != 1 {
 				return errors.New("one of its steps cannot expire rows; give TTL to the tables that it reads")
 			}
 		}
 	}
+}
+
+// fromStreamOver reports whether a table comes from a stream through OVER clauses alone.
+func fromStreamOver(n *logical.Node) bool {
+	op, ok := n.SkipRowWise().Op.(*logical.Over)
+	return ok && (op.Spec.OfStream || fromStreamOver(n.SkipRowWise().Input()))
 }
 
 // declaredTTL returns the TTL that readers of a source must apply. A query that writes a table has already written its tombstones.

@@ -51,6 +51,8 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{
 			Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL, Window: op.Window,
 		}}
+	case *logical.Over:
+		node.Operator = &pb.Node_Over{Over: over(op, in)}
 	case *logical.Aggregate:
 		node.Operator = &pb.Node_Aggregate{Aggregate: aggregate(op, in)}
 	default:

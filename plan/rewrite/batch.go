@@ -36,6 +36,8 @@ func takeFinalRows(root *logical.Node, options Options) *logical.Node {
 				return n
 			}
 			n = placeLatest(n, options).Then(&logical.Materialize{Keys: op.Keys, TTL: op.TTL})
+		case *logical.Over:
+			n = n.Then(&logical.Materialize{Keys: op.Keys})
 		case *logical.Aggregate:
 			if op.NullKeys = true; op.Window == nil {
 				return summarized(n, op)

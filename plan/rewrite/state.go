@@ -79,6 +79,8 @@ func windowOf(n *logical.Node) *pb.Window {
 		return op.Window
 	case *logical.Latest:
 		return op.Window
+	case *logical.Over:
+		return op.Window
 	}
 	return nil
 }

@@ -202,6 +202,9 @@ type Call struct {
 	Distinct bool
 	OrderBy  []*OrderItem
 	Filter   Expr
+	// Over is nil without OVER. IgnoreNulls is set only with it.
+	Over        *Over
+	IgnoreNulls bool
 }
 
 // Lambda is "x => body" or "(x, y) => body". It appears only among the last arguments of a Call.

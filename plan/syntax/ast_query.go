@@ -18,7 +18,7 @@ type CommonTable struct {
 	Query *Query
 }
 
-// Select is the part of a query from SELECT to HAVING. Absent clauses are nil.
+// Select is the part of a query from SELECT to QUALIFY. Absent clauses are nil.
 type Select struct {
 	Range
 	Distinct    bool
@@ -30,6 +30,7 @@ type Select struct {
 	GroupBy     []Expr
 	PartitionBy []Expr
 	Having      Expr
+	Qualify     Expr
 }
 
 // SelectItem is "expr [AS alias]", "expr AS HEADER(...)", or with Star one of "*", "source.*" and "expr->*".

@@ -203,6 +203,8 @@ func (w *writer) expr(e Expr) {
 	case *Call:
 		w.write(e.Name)
 		w.arguments(e)
+		w.writeIf(e.IgnoreNulls, " IGNORE NULLS")
+		w.writeIf(e.Over != nil, " ", e.Over)
 	case *Lambda:
 		writeList(w, "(", e.Params, ") => ")
 		w.expr(e.Body)

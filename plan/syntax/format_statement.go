@@ -209,6 +209,9 @@ func (w *writer) clause(n Node) {
 		w.keys(" GROUP BY ", n.GroupBy)
 		w.keys(" PARTITION BY ", n.PartitionBy)
 		w.writeIf(n.Having != nil, " HAVING ", n.Having)
+		w.writeIf(n.Qualify != nil, " QUALIFY ", n.Qualify)
+	case *Over:
+		w.over(n)
 	case *SelectItem:
 		w.writeIf(n.Expr != nil, n.Expr)
 		w.writeIf(n.Expr != nil && n.Star, "->")

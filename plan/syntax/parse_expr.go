@@ -315,9 +315,7 @@ func (p *parser) call(name Name) Expr {
 		afterLambda = lambda
 	}
 	call.Range = p.since(name)
-	if p.at("OVER", "(") {
-		p.fail(p.peek(0), "OVER is not part of this SQL").suggest("use GROUP BY, with a WINDOW clause if time matters")
-	}
+	p.overClauses(call)
 	return call
 }
 

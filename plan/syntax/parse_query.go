@@ -28,7 +28,7 @@ func (p *parser) query() *Query {
 	p.paging(q)
 	if p.atClause() {
 		p.fail(p.peek(0), "this %s is out of place", p.peek(0).text).
-			suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, UNION ALL, ORDER BY, EMIT, LIMIT")
+			suggest("the order is FROM, JOIN, WINDOW, WHERE, GROUP BY, PARTITION BY, HAVING, QUALIFY, UNION ALL, ORDER BY, EMIT, LIMIT")
 	}
 	p.queryDepth--
 	q.Range = p.since(start)
@@ -47,7 +47,7 @@ func (p *parser) atClause() bool {
 			return true
 		}
 	}
-	return p.atOffset() || p.atFetch()
+	return p.atOffset() || p.atFetch() || p.atQualify()
 }
 
 func (p *parser) atAlias() bool { return p.accept("AS") || p.peek(0).isName() && !p.atClause() }
@@ -69,12 +69,14 @@ func (p *parser) commonTable() *CommonTable {
 func (p *parser) selectClauses() *Select {
 	start := p.peek(0)
 	p.expect("SELECT")
+	defer func(outer windows) { p.windows = outer }(p.windows)
+	p.windows = windows{}
 	distinct := p.at("DISTINCT") && p.accept("DISTINCT")
 	s := &Select{Distinct: distinct, Items: list(p, p.selectItem)}
 	if ends := p.peek(0).kind == endToken || p.at(";") || p.at(")") || p.atClause() && !p.at("JOIN"); !ends {
 		p.from(s)
 	}
-	if window := p.peek(0); p.accept("WINDOW") {
+	if window := p.peek(0); !p.atNamedWindows() && p.accept("WINDOW") {
 		s.Window = p.window(window)
 	}
 	if p.accept("WHERE") {
@@ -89,6 +91,7 @@ func (p *parser) selectClauses() *Select {
 	if p.accept("HAVING") {
 		s.Having = p.expression()
 	}
+	p.windowsAndQualify(s)
 	s.Range = p.since(start)
 	return s
 }

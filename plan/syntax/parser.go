@@ -63,6 +63,7 @@ type parser struct {
 
 	depth, queryDepth     int
 	relations, parameters int
+	windows               windows
 }
 
 func (p *parser) peek(offset int) *token {

@@ -36,7 +36,7 @@ func Children(e Expr) []Expr {
 	case *Array:
 		return e.Elements
 	case *Call:
-		return e.operands()
+		return append(e.operands(), e.Over.operands()...)
 	case *Lambda:
 		return []Expr{e.Body}
 	case *Case:

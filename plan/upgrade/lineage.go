@@ -210,6 +210,8 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 		for i, column := range n.Columns[len(out):] {
 			out = append(out, l.value(fmt.Sprint("aggregate", l.ordinal[n.Id], op.Aggregate.Phase == pb.Aggregate_PHASE_PARTIAL, i), column.Name))
 		}
+	case *pb.Node_Over:
+		return l.overOutput(n)
 	case *pb.Node_ForeignKeyLeft:
 		left, spec := l.input(n, 0), op.ForeignKeyLeft
 		return slices.Concat(pick(left, spec.LeftKeys), pick(left, spec.LeftColumns), l.input(n, 1)[responseHeader:])
@@ -262,7 +264,7 @@ func (l *lineage) onCondition(n *pb.Node) []value {
 func (l *lineage) passed(n *pb.Node) []condition {
 	conditions := l.conditionsOf(n)
 	switch {
-	case n.GetScan() != nil, n.GetAggregate() != nil, n.GetForeignKeyResolve() != nil, n.Table && len(n.Inputs) > 1:
+	case n.GetScan() != nil, n.GetAggregate() != nil, n.GetOver() != nil, n.GetForeignKeyResolve() != nil, n.Table && len(n.Inputs) > 1:
 		return nil
 	case n.GetStreamTableJoin() == nil: // A table that is looked up gives no rows of its own.
 		for i := 1; i < len(n.Inputs); i++ {

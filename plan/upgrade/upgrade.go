@@ -145,6 +145,8 @@ func (u *upgrade) checkStore(was, now *pb.Node) error {
 		return u.keepTable(was, now)
 	case plannode.KeepJoin:
 		return u.keepJoin(was, now)
+	case plannode.KeepOver:
+		return u.checkOver(was, now)
 	case plannode.KeepRows:
 		return u.checkSameRows(was, now)
 	}

@@ -65,6 +65,7 @@ const (
 	KeepTable                            // the TTL, and the columns that filters test
 	KeepAggregate                        // the keys, the calls and the window
 	KeepJoin                             // the kind, the keys and the stored rows
+	KeepOver                             // the order, the functions and the stored columns
 	KeepRows                             // all of its rows, as they are
 )
 
@@ -97,6 +98,8 @@ func Of(n *pb.Node) Properties {
 			order = AnyOrder
 		}
 		return Properties{Inner, state, order, KeepAggregate, groupKeyColumn, aggregateStores}
+	case *pb.Node_Over:
+		return Properties{Inner, Stateful, NeedsOrder, KeepOver, passedColumn, overStores}
 	case *pb.Node_StreamTableJoin:
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, streamColumn, streamTableStores}
 	case *pb.Node_StreamStreamJoin:

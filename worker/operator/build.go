@@ -213,6 +213,9 @@ func newUnary(s *nodeScope) (op unary, wantsOld bool, err error) {
 		return op, false, err
 	case *pb.Node_ForeignKeySubscribe:
 		return newForeignKeySubscribe(s, spec.ForeignKeySubscribe), false, nil
+	case *pb.Node_Over:
+		op, err = newOver(s, spec.Over)
+		return op, true, err
 	case *pb.Node_Aggregate:
 		op, err = newAggregate(s, spec.Aggregate)
 		return op, true, err

@@ -62,6 +62,9 @@ func needsOf(n *pb.Node, input int) (value, key bool) {
 		// A partial aggregate has seen to both.
 		return a.Phase != pb.Aggregate_PHASE_FINAL, !a.NullKeys
 	}
+	if o := n.GetOver(); o != nil {
+		return true, !o.NullKeys
+	}
 	join := n.GetStreamStreamJoin().GetJoin()
 	if join == nil {
 		join = n.GetStreamTableJoin().GetJoin()

@@ -30,7 +30,7 @@ func findKeyColumns(plan *pb.Plan) map[nodeColumn]bool {
 			if write := n.GetShuffleWrite(); write != nil {
 				k.writers[write.Shuffle] = n
 			}
-			k.markInput(n, 0, slices.Concat(n.GetAggregate().GetKeys(), plannode.Join(n).GetLeftKeys(),
+			k.markInput(n, 0, slices.Concat(n.GetAggregate().GetKeys(), n.GetOver().GetPartition(), plannode.Join(n).GetLeftKeys(),
 				n.GetForeignKeyLeft().GetForeignKeys(), n.GetForeignKeySubscribe().GetForeignKeys())...)
 			k.markInput(n, 1, plannode.Join(n).GetRightKeys()...)
 			for column := range n.GetSink().GetTopic().GetKey().GetColumns() {
@@ -61,6 +61,10 @@ func (k keyColumns) markOrigins(n *pb.Node, column int32) {
 			k.markOperands(n, op.Explode.Arrays[array])
 		} else {
 			k.markInput(n, 0, column)
+		}
+	case *pb.Node_Over:
+		if int(column) < len(op.Over.Columns) {
+			k.markInput(n, 0, op.Over.Columns[column])
 		}
 	case *pb.Node_ShuffleRead:
 		if writer := k.writers[op.ShuffleRead.Shuffle]; writer != nil {

@@ -9,6 +9,12 @@ const (
 	ResultColumns = 10_000
 	// KeyExpressions bounds the list of a GROUP BY or a PARTITION BY, and the conditions of an ON.
 	KeyExpressions = 256
+	// Orderings bounds the different pairs of PARTITION BY and ORDER BY among the OVER clauses of one SELECT.
+	Orderings = 16
+	// OverKeyBytes bounds the values by which OVER orders a row, with the key of a table's row.
+	OverKeyBytes = 32 << 10
+	// OverHistoryMs is how late a stream's row can be and still be sure to find the rows that precede it in OVER.
+	OverHistoryMs = 60 * 60 * 1000
 	// RepeatedTerms bounds the terms that BETWEEN and ->* add to a query by repeating their operands.
 	RepeatedTerms = 1_000_000
 	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.

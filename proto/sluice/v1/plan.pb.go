@@ -21,6 +21,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Ranking is a function that numbers the rows of a partition.
+type Ranking int32
+
+const (
+	Ranking_RANKING_UNSPECIFIED Ranking = 0
+	Ranking_RANKING_ROW_NUMBER  Ranking = 1
+	Ranking_RANKING_RANK        Ranking = 2
+	Ranking_RANKING_DENSE_RANK  Ranking = 3
+)
+
+// Enum value maps for Ranking.
+var (
+	Ranking_name = map[int32]string{
+		0: "RANKING_UNSPECIFIED",
+		1: "RANKING_ROW_NUMBER",
+		2: "RANKING_RANK",
+		3: "RANKING_DENSE_RANK",
+	}
+	Ranking_value = map[string]int32{
+		"RANKING_UNSPECIFIED": 0,
+		"RANKING_ROW_NUMBER":  1,
+		"RANKING_RANK":        2,
+		"RANKING_DENSE_RANK":  3,
+	}
+)
+
+func (x Ranking) Enum() *Ranking {
+	p := new(Ranking)
+	*p = x
+	return p
+}
+
+func (x Ranking) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Ranking) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_plan_proto_enumTypes[0].Descriptor()
+}
+
+func (Ranking) Type() protoreflect.EnumType {
+	return &file_sluice_v1_plan_proto_enumTypes[0]
+}
+
+func (x Ranking) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Ranking.Descriptor instead.
+func (Ranking) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{0}
+}
+
 // JoinKind says which sides of a join keep their unmatched rows.
 type JoinKind int32
 
@@ -61,11 +114,11 @@ func (x JoinKind) String() string {
 }
 
 func (JoinKind) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_plan_proto_enumTypes[0].Descriptor()
+	return file_sluice_v1_plan_proto_enumTypes[1].Descriptor()
 }
 
 func (JoinKind) Type() protoreflect.EnumType {
-	return &file_sluice_v1_plan_proto_enumTypes[0]
+	return &file_sluice_v1_plan_proto_enumTypes[1]
 }
 
 func (x JoinKind) Number() protoreflect.EnumNumber {
@@ -74,7 +127,7 @@ func (x JoinKind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use JoinKind.Descriptor instead.
 func (JoinKind) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{1}
 }
 
 type ScanColumn_Part int32
@@ -131,11 +184,11 @@ func (x ScanColumn_Part) String() string {
 }
 
 func (ScanColumn_Part) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_plan_proto_enumTypes[1].Descriptor()
+	return file_sluice_v1_plan_proto_enumTypes[2].Descriptor()
 }
 
 func (ScanColumn_Part) Type() protoreflect.EnumType {
-	return &file_sluice_v1_plan_proto_enumTypes[1]
+	return &file_sluice_v1_plan_proto_enumTypes[2]
 }
 
 func (x ScanColumn_Part) Number() protoreflect.EnumNumber {
@@ -184,11 +237,11 @@ func (x Aggregate_Phase) String() string {
 }
 
 func (Aggregate_Phase) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_plan_proto_enumTypes[2].Descriptor()
+	return file_sluice_v1_plan_proto_enumTypes[3].Descriptor()
 }
 
 func (Aggregate_Phase) Type() protoreflect.EnumType {
-	return &file_sluice_v1_plan_proto_enumTypes[2]
+	return &file_sluice_v1_plan_proto_enumTypes[3]
 }
 
 func (x Aggregate_Phase) Number() protoreflect.EnumNumber {
@@ -353,11 +406,11 @@ func (x Expr_Op) String() string {
 }
 
 func (Expr_Op) Descriptor() protoreflect.EnumDescriptor {
-	return file_sluice_v1_plan_proto_enumTypes[3].Descriptor()
+	return file_sluice_v1_plan_proto_enumTypes[4].Descriptor()
 }
 
 func (Expr_Op) Type() protoreflect.EnumType {
-	return &file_sluice_v1_plan_proto_enumTypes[3]
+	return &file_sluice_v1_plan_proto_enumTypes[4]
 }
 
 func (x Expr_Op) Number() protoreflect.EnumNumber {
@@ -366,7 +419,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{41, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -1164,6 +1217,7 @@ type Node struct {
 	//	*Node_Union
 	//	*Node_Changes
 	//	*Node_Latest
+	//	*Node_Over
 	//	*Node_ForeignKeySubscribe
 	//	*Node_ForeignKeyResolve
 	Operator      isNode_Operator `protobuf_oneof:"operator"`
@@ -1419,6 +1473,15 @@ func (x *Node) GetLatest() *Latest {
 	return nil
 }
 
+func (x *Node) GetOver() *Over {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_Over); ok {
+			return x.Over
+		}
+	}
+	return nil
+}
+
 func (x *Node) GetForeignKeySubscribe() *ForeignKeySubscribe {
 	if x != nil {
 		if x, ok := x.Operator.(*Node_ForeignKeySubscribe); ok {
@@ -1513,6 +1576,10 @@ type Node_Latest struct {
 	Latest *Latest `protobuf:"bytes,30,opt,name=latest,proto3,oneof"`
 }
 
+type Node_Over struct {
+	Over *Over `protobuf:"bytes,60,opt,name=over,proto3,oneof"`
+}
+
 type Node_ForeignKeySubscribe struct {
 	ForeignKeySubscribe *ForeignKeySubscribe `protobuf:"bytes,40,opt,name=foreign_key_subscribe,json=foreignKeySubscribe,proto3,oneof"`
 }
@@ -1556,6 +1623,8 @@ func (*Node_Union) isNode_Operator() {}
 func (*Node_Changes) isNode_Operator() {}
 
 func (*Node_Latest) isNode_Operator() {}
+
+func (*Node_Over) isNode_Operator() {}
 
 func (*Node_ForeignKeySubscribe) isNode_Operator() {}
 
@@ -2521,6 +2590,274 @@ func (x *AggregateCall) GetFiltered() bool {
 	return false
 }
 
+// Over gives each row the results of functions over the rows of its partition. Its columns are those
+// listed in columns, then the row id if it has one, then one for each ranking and for each call of each frame.
+//
+// If the node is a table, the results are kept up to date. A table input has old rows. If it is a stream,
+// the first key of order is the rows' time, and each row gets its results once, from those that have come.
+type Over struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Partition []int32                `protobuf:"varint,1,rep,packed,name=partition,proto3" json:"partition,omitempty"`
+	// Their values are columns. Rows that agree on all are peers.
+	Order []*SortKey `protobuf:"bytes,2,rep,name=order,proto3" json:"order,omitempty"`
+	// The input is a stream. Peers then go by their times and positions, or with latest_first the other way round.
+	OfStream    bool `protobuf:"varint,3,opt,name=of_stream,json=ofStream,proto3" json:"of_stream,omitempty"`
+	LatestFirst bool `protobuf:"varint,4,opt,name=latest_first,json=latestFirst,proto3" json:"latest_first,omitempty"`
+	// With a table as input, these tell a partition's rows apart, and order peers.
+	Identity []int32 `protobuf:"varint,5,rep,packed,name=identity,proto3" json:"identity,omitempty"`
+	Columns  []int32 `protobuf:"varint,6,rep,packed,name=columns,proto3" json:"columns,omitempty"`
+	// A BYTES column tells a stream's rows apart.
+	RowId    bool      `protobuf:"varint,7,opt,name=row_id,json=rowId,proto3" json:"row_id,omitempty"`
+	Rankings []Ranking `protobuf:"varint,8,rep,packed,name=rankings,proto3,enum=sluice.v1.Ranking" json:"rankings,omitempty"`
+	Frames   []*Frame  `protobuf:"bytes,9,rep,name=frames,proto3" json:"frames,omitempty"`
+	// Unless zero, only the rows of this rank or better come out, and there are no frames.
+	// If the node is a stream, those are the first to come for each partition.
+	Limit   int64   `protobuf:"varint,10,opt,name=limit,proto3" json:"limit,omitempty"`
+	LimitBy Ranking `protobuf:"varint,11,opt,name=limit_by,json=limitBy,proto3,enum=sluice.v1.Ranking" json:"limit_by,omitempty"`
+	// A table's key is the partition and the row number, not the partition and the identity.
+	ByPosition bool `protobuf:"varint,12,opt,name=by_position,json=byPosition,proto3" json:"by_position,omitempty"`
+	// As for Aggregate.
+	NullKeys bool `protobuf:"varint,13,opt,name=null_keys,json=nullKeys,proto3" json:"null_keys,omitempty"`
+	// Set if partition ends with a window's bounds. It is forgotten after the window's retention.
+	Window *Window `protobuf:"bytes,14,opt,name=window,proto3" json:"window,omitempty"`
+	// A stream's partition is forgotten this long after it last changed. Zero: never.
+	TtlMs int64 `protobuf:"varint,15,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	// If the node is a stream: how long rows wait to be put in order, and how late one can be and still find all that precede it.
+	GraceMs       *int64 `protobuf:"varint,16,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
+	HistoryMs     int64  `protobuf:"varint,17,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Over) Reset() {
+	*x = Over{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Over) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Over) ProtoMessage() {}
+
+func (x *Over) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Over.ProtoReflect.Descriptor instead.
+func (*Over) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *Over) GetPartition() []int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
+func (x *Over) GetOrder() []*SortKey {
+	if x != nil {
+		return x.Order
+	}
+	return nil
+}
+
+func (x *Over) GetOfStream() bool {
+	if x != nil {
+		return x.OfStream
+	}
+	return false
+}
+
+func (x *Over) GetLatestFirst() bool {
+	if x != nil {
+		return x.LatestFirst
+	}
+	return false
+}
+
+func (x *Over) GetIdentity() []int32 {
+	if x != nil {
+		return x.Identity
+	}
+	return nil
+}
+
+func (x *Over) GetColumns() []int32 {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *Over) GetRowId() bool {
+	if x != nil {
+		return x.RowId
+	}
+	return false
+}
+
+func (x *Over) GetRankings() []Ranking {
+	if x != nil {
+		return x.Rankings
+	}
+	return nil
+}
+
+func (x *Over) GetFrames() []*Frame {
+	if x != nil {
+		return x.Frames
+	}
+	return nil
+}
+
+func (x *Over) GetLimit() int64 {
+	if x != nil {
+		return x.Limit
+	}
+	return 0
+}
+
+func (x *Over) GetLimitBy() Ranking {
+	if x != nil {
+		return x.LimitBy
+	}
+	return Ranking_RANKING_UNSPECIFIED
+}
+
+func (x *Over) GetByPosition() bool {
+	if x != nil {
+		return x.ByPosition
+	}
+	return false
+}
+
+func (x *Over) GetNullKeys() bool {
+	if x != nil {
+		return x.NullKeys
+	}
+	return false
+}
+
+func (x *Over) GetWindow() *Window {
+	if x != nil {
+		return x.Window
+	}
+	return nil
+}
+
+func (x *Over) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+func (x *Over) GetGraceMs() int64 {
+	if x != nil && x.GraceMs != nil {
+		return *x.GraceMs
+	}
+	return 0
+}
+
+func (x *Over) GetHistoryMs() int64 {
+	if x != nil {
+		return x.HistoryMs
+	}
+	return 0
+}
+
+// Frame is the aggregate calls of an Over that read the same rows around each row.
+type Frame struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The offsets are values of the one sort key (RANGE), not rows. Zero then stands for the row's peers.
+	ByValue bool `protobuf:"varint,1,opt,name=by_value,json=byValue,proto3" json:"by_value,omitempty"`
+	// Negative before the row. Unset: unbounded.
+	Start *int64           `protobuf:"varint,2,opt,name=start,proto3,oneof" json:"start,omitempty"`
+	End   *int64           `protobuf:"varint,3,opt,name=end,proto3,oneof" json:"end,omitempty"`
+	Calls []*AggregateCall `protobuf:"bytes,4,rep,name=calls,proto3" json:"calls,omitempty"`
+	// Two frames with equal results still have equal ones once both gain the same rows, as with MAX and not with AVG.
+	Decisive      bool `protobuf:"varint,5,opt,name=decisive,proto3" json:"decisive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Frame) Reset() {
+	*x = Frame{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Frame) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Frame) ProtoMessage() {}
+
+func (x *Frame) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Frame.ProtoReflect.Descriptor instead.
+func (*Frame) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *Frame) GetByValue() bool {
+	if x != nil {
+		return x.ByValue
+	}
+	return false
+}
+
+func (x *Frame) GetStart() int64 {
+	if x != nil && x.Start != nil {
+		return *x.Start
+	}
+	return 0
+}
+
+func (x *Frame) GetEnd() int64 {
+	if x != nil && x.End != nil {
+		return *x.End
+	}
+	return 0
+}
+
+func (x *Frame) GetCalls() []*AggregateCall {
+	if x != nil {
+		return x.Calls
+	}
+	return nil
+}
+
+func (x *Frame) GetDecisive() bool {
+	if x != nil {
+		return x.Decisive
+	}
+	return false
+}
+
 // Join is what all joins share. The inputs are left, then right. The node's columns are the join
 // key, then left_columns, then right_columns. A missing side's columns are NULL; on a delete only
 // the join key has values.
@@ -2540,7 +2877,7 @@ type Join struct {
 
 func (x *Join) Reset() {
 	*x = Join{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2552,7 +2889,7 @@ func (x *Join) String() string {
 func (*Join) ProtoMessage() {}
 
 func (x *Join) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[25]
+	mi := &file_sluice_v1_plan_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2565,7 +2902,7 @@ func (x *Join) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Join.ProtoReflect.Descriptor instead.
 func (*Join) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Join) GetKind() JoinKind {
@@ -2626,7 +2963,7 @@ type StreamTableJoin struct {
 
 func (x *StreamTableJoin) Reset() {
 	*x = StreamTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2638,7 +2975,7 @@ func (x *StreamTableJoin) String() string {
 func (*StreamTableJoin) ProtoMessage() {}
 
 func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[26]
+	mi := &file_sluice_v1_plan_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2651,7 +2988,7 @@ func (x *StreamTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamTableJoin.ProtoReflect.Descriptor instead.
 func (*StreamTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StreamTableJoin) GetJoin() *Join {
@@ -2696,7 +3033,7 @@ type StreamStreamJoin struct {
 
 func (x *StreamStreamJoin) Reset() {
 	*x = StreamStreamJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2708,7 +3045,7 @@ func (x *StreamStreamJoin) String() string {
 func (*StreamStreamJoin) ProtoMessage() {}
 
 func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[27]
+	mi := &file_sluice_v1_plan_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2721,7 +3058,7 @@ func (x *StreamStreamJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamStreamJoin.ProtoReflect.Descriptor instead.
 func (*StreamStreamJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StreamStreamJoin) GetJoin() *Join {
@@ -2764,7 +3101,7 @@ type TableTableJoin struct {
 
 func (x *TableTableJoin) Reset() {
 	*x = TableTableJoin{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2776,7 +3113,7 @@ func (x *TableTableJoin) String() string {
 func (*TableTableJoin) ProtoMessage() {}
 
 func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[28]
+	mi := &file_sluice_v1_plan_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2789,7 +3126,7 @@ func (x *TableTableJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TableTableJoin.ProtoReflect.Descriptor instead.
 func (*TableTableJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *TableTableJoin) GetJoin() *Join {
@@ -2821,7 +3158,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2833,7 +3170,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[29]
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2846,7 +3183,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -2890,7 +3227,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2902,7 +3239,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[30]
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2915,7 +3252,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -2953,7 +3290,7 @@ type ForeignKeySubscribe struct {
 
 func (x *ForeignKeySubscribe) Reset() {
 	*x = ForeignKeySubscribe{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2965,7 +3302,7 @@ func (x *ForeignKeySubscribe) String() string {
 func (*ForeignKeySubscribe) ProtoMessage() {}
 
 func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2978,7 +3315,7 @@ func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeySubscribe.ProtoReflect.Descriptor instead.
 func (*ForeignKeySubscribe) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ForeignKeySubscribe) GetLeftKeys() []int32 {
@@ -3014,7 +3351,7 @@ type ForeignKeyResolve struct {
 
 func (x *ForeignKeyResolve) Reset() {
 	*x = ForeignKeyResolve{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3026,7 +3363,7 @@ func (x *ForeignKeyResolve) String() string {
 func (*ForeignKeyResolve) ProtoMessage() {}
 
 func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3039,7 +3376,7 @@ func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyResolve.ProtoReflect.Descriptor instead.
 func (*ForeignKeyResolve) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ForeignKeyResolve) GetKind() JoinKind {
@@ -3071,7 +3408,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3083,7 +3420,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3096,7 +3433,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -3132,7 +3469,7 @@ type SinkHeader struct {
 
 func (x *SinkHeader) Reset() {
 	*x = SinkHeader{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3144,7 +3481,7 @@ func (x *SinkHeader) String() string {
 func (*SinkHeader) ProtoMessage() {}
 
 func (x *SinkHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3157,7 +3494,7 @@ func (x *SinkHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkHeader.ProtoReflect.Descriptor instead.
 func (*SinkHeader) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *SinkHeader) GetKey() string {
@@ -3184,7 +3521,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3196,7 +3533,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3209,7 +3546,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -3240,7 +3577,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3252,7 +3589,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3265,7 +3602,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -3345,7 +3682,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3357,7 +3694,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3370,7 +3707,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -3441,7 +3778,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3453,7 +3790,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3466,7 +3803,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -3507,7 +3844,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3519,7 +3856,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3532,7 +3869,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3595,7 +3932,7 @@ type WrittenResults_Range struct {
 
 func (x *WrittenResults_Range) Reset() {
 	*x = WrittenResults_Range{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[40]
+	mi := &file_sluice_v1_plan_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3607,7 +3944,7 @@ func (x *WrittenResults_Range) String() string {
 func (*WrittenResults_Range) ProtoMessage() {}
 
 func (x *WrittenResults_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[40]
+	mi := &file_sluice_v1_plan_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3703,7 +4040,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x16.sluice.v1.TableResultR\x06result\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\rR\x06output\"\x8b\v\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\"\xb2\v\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12'\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0f.sluice.v1.PortR\x06inputs\x12*\n" +
@@ -3731,7 +4068,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\adeliver\x18\x18 \x01(\v2\x12.sluice.v1.DeliverH\x00R\adeliver\x12(\n" +
 	"\x05union\x18\x19 \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12.\n" +
 	"\achanges\x18P \x01(\v2\x12.sluice.v1.ChangesH\x00R\achanges\x12+\n" +
-	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latest\x12T\n" +
+	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latest\x12%\n" +
+	"\x04over\x18< \x01(\v2\x0f.sluice.v1.OverH\x00R\x04over\x12T\n" +
 	"\x15foreign_key_subscribe\x18( \x01(\v2\x1e.sluice.v1.ForeignKeySubscribeH\x00R\x13foreignKeySubscribe\x12N\n" +
 	"\x13foreign_key_resolve\x18) \x01(\v2\x1c.sluice.v1.ForeignKeyResolveH\x00R\x11foreignKeyResolveB\n" +
 	"\n" +
@@ -3822,7 +4160,37 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\twide_sums\x18\x05 \x01(\bR\bwideSums\x12\x1a\n" +
 	"\bdistinct\x18P \x01(\bR\bdistinct\x12(\n" +
 	"\x05order\x18Q \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1a\n" +
-	"\bfiltered\x18R \x01(\bR\bfiltered\"\xe2\x01\n" +
+	"\bfiltered\x18R \x01(\bR\bfiltered\"\xc6\x04\n" +
+	"\x04Over\x12\x1c\n" +
+	"\tpartition\x18\x01 \x03(\x05R\tpartition\x12(\n" +
+	"\x05order\x18\x02 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1b\n" +
+	"\tof_stream\x18\x03 \x01(\bR\bofStream\x12!\n" +
+	"\flatest_first\x18\x04 \x01(\bR\vlatestFirst\x12\x1a\n" +
+	"\bidentity\x18\x05 \x03(\x05R\bidentity\x12\x18\n" +
+	"\acolumns\x18\x06 \x03(\x05R\acolumns\x12\x15\n" +
+	"\x06row_id\x18\a \x01(\bR\x05rowId\x12.\n" +
+	"\brankings\x18\b \x03(\x0e2\x12.sluice.v1.RankingR\brankings\x12(\n" +
+	"\x06frames\x18\t \x03(\v2\x10.sluice.v1.FrameR\x06frames\x12\x14\n" +
+	"\x05limit\x18\n" +
+	" \x01(\x03R\x05limit\x12-\n" +
+	"\blimit_by\x18\v \x01(\x0e2\x12.sluice.v1.RankingR\alimitBy\x12\x1f\n" +
+	"\vby_position\x18\f \x01(\bR\n" +
+	"byPosition\x12\x1b\n" +
+	"\tnull_keys\x18\r \x01(\bR\bnullKeys\x12)\n" +
+	"\x06window\x18\x0e \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x15\n" +
+	"\x06ttl_ms\x18\x0f \x01(\x03R\x05ttlMs\x12\x1e\n" +
+	"\bgrace_ms\x18\x10 \x01(\x03H\x00R\agraceMs\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"history_ms\x18\x11 \x01(\x03R\thistoryMsB\v\n" +
+	"\t_grace_ms\"\xb2\x01\n" +
+	"\x05Frame\x12\x19\n" +
+	"\bby_value\x18\x01 \x01(\bR\abyValue\x12\x19\n" +
+	"\x05start\x18\x02 \x01(\x03H\x00R\x05start\x88\x01\x01\x12\x15\n" +
+	"\x03end\x18\x03 \x01(\x03H\x01R\x03end\x88\x01\x01\x12.\n" +
+	"\x05calls\x18\x04 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12\x1a\n" +
+	"\bdecisive\x18\x05 \x01(\bR\bdecisiveB\b\n" +
+	"\x06_startB\x06\n" +
+	"\x04_end\"\xe2\x01\n" +
 	"\x04Join\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
 	"\tleft_keys\x18\x02 \x03(\x05R\bleftKeys\x12\x1d\n" +
@@ -3958,7 +4326,12 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\rOP_WINDOW_END\x10Z\x12\f\n" +
 	"\bOP_ILIKE\x10[\x12\x0f\n" +
 	"\vOP_TRY_CAST\x10\\\x12\x12\n" +
-	"\x0eOP_SIMPLE_CASE\x10]*w\n" +
+	"\x0eOP_SIMPLE_CASE\x10]*d\n" +
+	"\aRanking\x12\x17\n" +
+	"\x13RANKING_UNSPECIFIED\x10\x00\x12\x16\n" +
+	"\x12RANKING_ROW_NUMBER\x10\x01\x12\x10\n" +
+	"\fRANKING_RANK\x10\x02\x12\x16\n" +
+	"\x12RANKING_DENSE_RANK\x10\x03*w\n" +
 	"\bJoinKind\x12\x19\n" +
 	"\x15JOIN_KIND_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fJOIN_KIND_INNER\x10\x01\x12\x12\n" +
@@ -3978,144 +4351,154 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_plan_proto_rawDescData
 }
 
-var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 41)
+var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_sluice_v1_plan_proto_goTypes = []any{
-	(JoinKind)(0),                // 0: sluice.v1.JoinKind
-	(ScanColumn_Part)(0),         // 1: sluice.v1.ScanColumn.Part
-	(Aggregate_Phase)(0),         // 2: sluice.v1.Aggregate.Phase
-	(Expr_Op)(0),                 // 3: sluice.v1.Expr.Op
-	(*Plan)(nil),                 // 4: sluice.v1.Plan
-	(*QuerySettings)(nil),        // 5: sluice.v1.QuerySettings
-	(*DeadLetters)(nil),          // 6: sluice.v1.DeadLetters
-	(*ExprSettings)(nil),         // 7: sluice.v1.ExprSettings
-	(*Fragment)(nil),             // 8: sluice.v1.Fragment
-	(*Shuffle)(nil),              // 9: sluice.v1.Shuffle
-	(*Materialization)(nil),      // 10: sluice.v1.Materialization
-	(*TableResult)(nil),          // 11: sluice.v1.TableResult
-	(*WrittenResults)(nil),       // 12: sluice.v1.WrittenResults
-	(*Port)(nil),                 // 13: sluice.v1.Port
-	(*Node)(nil),                 // 14: sluice.v1.Node
-	(*Scan)(nil),                 // 15: sluice.v1.Scan
-	(*ScanColumn)(nil),           // 16: sluice.v1.ScanColumn
-	(*TimestampColumn)(nil),      // 17: sluice.v1.TimestampColumn
-	(*ShuffleRead)(nil),          // 18: sluice.v1.ShuffleRead
-	(*ShuffleWrite)(nil),         // 19: sluice.v1.ShuffleWrite
-	(*Filter)(nil),               // 20: sluice.v1.Filter
-	(*Project)(nil),              // 21: sluice.v1.Project
-	(*Explode)(nil),              // 22: sluice.v1.Explode
-	(*Union)(nil),                // 23: sluice.v1.Union
-	(*Changes)(nil),              // 24: sluice.v1.Changes
-	(*Latest)(nil),               // 25: sluice.v1.Latest
-	(*Materialize)(nil),          // 26: sluice.v1.Materialize
-	(*Aggregate)(nil),            // 27: sluice.v1.Aggregate
-	(*AggregateCall)(nil),        // 28: sluice.v1.AggregateCall
-	(*Join)(nil),                 // 29: sluice.v1.Join
-	(*StreamTableJoin)(nil),      // 30: sluice.v1.StreamTableJoin
-	(*StreamStreamJoin)(nil),     // 31: sluice.v1.StreamStreamJoin
-	(*TableTableJoin)(nil),       // 32: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),       // 33: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),      // 34: sluice.v1.ForeignKeyRight
-	(*ForeignKeySubscribe)(nil),  // 35: sluice.v1.ForeignKeySubscribe
-	(*ForeignKeyResolve)(nil),    // 36: sluice.v1.ForeignKeyResolve
-	(*Sink)(nil),                 // 37: sluice.v1.Sink
-	(*SinkHeader)(nil),           // 38: sluice.v1.SinkHeader
-	(*Deliver)(nil),              // 39: sluice.v1.Deliver
-	(*PullPlan)(nil),             // 40: sluice.v1.PullPlan
-	(*Summary)(nil),              // 41: sluice.v1.Summary
-	(*SortKey)(nil),              // 42: sluice.v1.SortKey
-	(*Expr)(nil),                 // 43: sluice.v1.Expr
-	(*WrittenResults_Range)(nil), // 44: sluice.v1.WrittenResults.Range
-	(*Field)(nil),                // 45: sluice.v1.Field
-	(*Topic)(nil),                // 46: sluice.v1.Topic
-	(*Window)(nil),               // 47: sluice.v1.Window
-	(*Type)(nil),                 // 48: sluice.v1.Type
-	(*ValueList)(nil),            // 49: sluice.v1.ValueList
-	(*Value)(nil),                // 50: sluice.v1.Value
+	(Ranking)(0),                 // 0: sluice.v1.Ranking
+	(JoinKind)(0),                // 1: sluice.v1.JoinKind
+	(ScanColumn_Part)(0),         // 2: sluice.v1.ScanColumn.Part
+	(Aggregate_Phase)(0),         // 3: sluice.v1.Aggregate.Phase
+	(Expr_Op)(0),                 // 4: sluice.v1.Expr.Op
+	(*Plan)(nil),                 // 5: sluice.v1.Plan
+	(*QuerySettings)(nil),        // 6: sluice.v1.QuerySettings
+	(*DeadLetters)(nil),          // 7: sluice.v1.DeadLetters
+	(*ExprSettings)(nil),         // 8: sluice.v1.ExprSettings
+	(*Fragment)(nil),             // 9: sluice.v1.Fragment
+	(*Shuffle)(nil),              // 10: sluice.v1.Shuffle
+	(*Materialization)(nil),      // 11: sluice.v1.Materialization
+	(*TableResult)(nil),          // 12: sluice.v1.TableResult
+	(*WrittenResults)(nil),       // 13: sluice.v1.WrittenResults
+	(*Port)(nil),                 // 14: sluice.v1.Port
+	(*Node)(nil),                 // 15: sluice.v1.Node
+	(*Scan)(nil),                 // 16: sluice.v1.Scan
+	(*ScanColumn)(nil),           // 17: sluice.v1.ScanColumn
+	(*TimestampColumn)(nil),      // 18: sluice.v1.TimestampColumn
+	(*ShuffleRead)(nil),          // 19: sluice.v1.ShuffleRead
+	(*ShuffleWrite)(nil),         // 20: sluice.v1.ShuffleWrite
+	(*Filter)(nil),               // 21: sluice.v1.Filter
+	(*Project)(nil),              // 22: sluice.v1.Project
+	(*Explode)(nil),              // 23: sluice.v1.Explode
+	(*Union)(nil),                // 24: sluice.v1.Union
+	(*Changes)(nil),              // 25: sluice.v1.Changes
+	(*Latest)(nil),               // 26: sluice.v1.Latest
+	(*Materialize)(nil),          // 27: sluice.v1.Materialize
+	(*Aggregate)(nil),            // 28: sluice.v1.Aggregate
+	(*AggregateCall)(nil),        // 29: sluice.v1.AggregateCall
+	(*Over)(nil),                 // 30: sluice.v1.Over
+	(*Frame)(nil),                // 31: sluice.v1.Frame
+	(*Join)(nil),                 // 32: sluice.v1.Join
+	(*StreamTableJoin)(nil),      // 33: sluice.v1.StreamTableJoin
+	(*StreamStreamJoin)(nil),     // 34: sluice.v1.StreamStreamJoin
+	(*TableTableJoin)(nil),       // 35: sluice.v1.TableTableJoin
+	(*ForeignKeyLeft)(nil),       // 36: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),      // 37: sluice.v1.ForeignKeyRight
+	(*ForeignKeySubscribe)(nil),  // 38: sluice.v1.ForeignKeySubscribe
+	(*ForeignKeyResolve)(nil),    // 39: sluice.v1.ForeignKeyResolve
+	(*Sink)(nil),                 // 40: sluice.v1.Sink
+	(*SinkHeader)(nil),           // 41: sluice.v1.SinkHeader
+	(*Deliver)(nil),              // 42: sluice.v1.Deliver
+	(*PullPlan)(nil),             // 43: sluice.v1.PullPlan
+	(*Summary)(nil),              // 44: sluice.v1.Summary
+	(*SortKey)(nil),              // 45: sluice.v1.SortKey
+	(*Expr)(nil),                 // 46: sluice.v1.Expr
+	(*WrittenResults_Range)(nil), // 47: sluice.v1.WrittenResults.Range
+	(*Field)(nil),                // 48: sluice.v1.Field
+	(*Topic)(nil),                // 49: sluice.v1.Topic
+	(*Window)(nil),               // 50: sluice.v1.Window
+	(*Type)(nil),                 // 51: sluice.v1.Type
+	(*ValueList)(nil),            // 52: sluice.v1.ValueList
+	(*Value)(nil),                // 53: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
-	8,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
-	9,  // 1: sluice.v1.Plan.shuffles:type_name -> sluice.v1.Shuffle
-	5,  // 2: sluice.v1.Plan.settings:type_name -> sluice.v1.QuerySettings
-	10, // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
-	7,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
-	6,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
-	14, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
-	8,  // 7: sluice.v1.Fragment.earlier:type_name -> sluice.v1.Fragment
-	45, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
-	11, // 9: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
-	14, // 10: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
-	7,  // 11: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
-	44, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
-	13, // 13: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	45, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
-	15, // 15: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
-	18, // 16: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
-	20, // 17: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
-	21, // 18: sluice.v1.Node.project:type_name -> sluice.v1.Project
-	22, // 19: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
-	26, // 20: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
-	27, // 21: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
-	30, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
-	31, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
-	32, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	33, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	34, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
-	19, // 27: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	37, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	39, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
-	23, // 30: sluice.v1.Node.union:type_name -> sluice.v1.Union
-	24, // 31: sluice.v1.Node.changes:type_name -> sluice.v1.Changes
-	25, // 32: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
-	35, // 33: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
-	36, // 34: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	46, // 35: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	16, // 36: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	17, // 37: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	1,  // 38: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	43, // 39: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	43, // 40: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	43, // 41: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	47, // 42: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
-	28, // 43: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	47, // 44: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	2,  // 45: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	43, // 46: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	48, // 47: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	42, // 48: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
-	0,  // 49: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	43, // 50: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	29, // 51: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	29, // 52: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	29, // 53: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	0,  // 54: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	0,  // 55: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	0,  // 56: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	46, // 57: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	17, // 58: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	38, // 59: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	49, // 60: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	8,  // 61: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	7,  // 62: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	41, // 63: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	45, // 64: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	27, // 65: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	43, // 66: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	43, // 67: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	42, // 68: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	7,  // 69: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	43, // 70: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	3,  // 71: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	48, // 72: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	43, // 73: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	50, // 74: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	47, // 75: sluice.v1.Expr.window:type_name -> sluice.v1.Window
-	11, // 76: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	77, // [77:77] is the sub-list for method output_type
-	77, // [77:77] is the sub-list for method input_type
-	77, // [77:77] is the sub-list for extension type_name
-	77, // [77:77] is the sub-list for extension extendee
-	0,  // [0:77] is the sub-list for field type_name
+	9,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
+	10, // 1: sluice.v1.Plan.shuffles:type_name -> sluice.v1.Shuffle
+	6,  // 2: sluice.v1.Plan.settings:type_name -> sluice.v1.QuerySettings
+	11, // 3: sluice.v1.Plan.materialization:type_name -> sluice.v1.Materialization
+	8,  // 4: sluice.v1.QuerySettings.expressions:type_name -> sluice.v1.ExprSettings
+	7,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
+	15, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
+	9,  // 7: sluice.v1.Fragment.earlier:type_name -> sluice.v1.Fragment
+	48, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	12, // 9: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
+	15, // 10: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
+	8,  // 11: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
+	47, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	14, // 13: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
+	48, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	16, // 15: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
+	19, // 16: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
+	21, // 17: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
+	22, // 18: sluice.v1.Node.project:type_name -> sluice.v1.Project
+	23, // 19: sluice.v1.Node.explode:type_name -> sluice.v1.Explode
+	27, // 20: sluice.v1.Node.materialize:type_name -> sluice.v1.Materialize
+	28, // 21: sluice.v1.Node.aggregate:type_name -> sluice.v1.Aggregate
+	33, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
+	34, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
+	35, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
+	36, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	37, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	20, // 27: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
+	40, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	42, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	24, // 30: sluice.v1.Node.union:type_name -> sluice.v1.Union
+	25, // 31: sluice.v1.Node.changes:type_name -> sluice.v1.Changes
+	26, // 32: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
+	30, // 33: sluice.v1.Node.over:type_name -> sluice.v1.Over
+	38, // 34: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	39, // 35: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	49, // 36: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	17, // 37: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	18, // 38: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	2,  // 39: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	46, // 40: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	46, // 41: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	46, // 42: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	50, // 43: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	29, // 44: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	50, // 45: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	3,  // 46: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	46, // 47: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	51, // 48: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	45, // 49: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
+	45, // 50: sluice.v1.Over.order:type_name -> sluice.v1.SortKey
+	0,  // 51: sluice.v1.Over.rankings:type_name -> sluice.v1.Ranking
+	31, // 52: sluice.v1.Over.frames:type_name -> sluice.v1.Frame
+	0,  // 53: sluice.v1.Over.limit_by:type_name -> sluice.v1.Ranking
+	50, // 54: sluice.v1.Over.window:type_name -> sluice.v1.Window
+	29, // 55: sluice.v1.Frame.calls:type_name -> sluice.v1.AggregateCall
+	1,  // 56: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	46, // 57: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	32, // 58: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	32, // 59: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	32, // 60: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	1,  // 61: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	1,  // 62: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	1,  // 63: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	49, // 64: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	18, // 65: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	41, // 66: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	52, // 67: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	9,  // 68: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	8,  // 69: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	44, // 70: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	48, // 71: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	28, // 72: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	46, // 73: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	46, // 74: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	45, // 75: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	8,  // 76: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	46, // 77: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	4,  // 78: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	51, // 79: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	46, // 80: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	53, // 81: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	50, // 82: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	12, // 83: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	84, // [84:84] is the sub-list for method output_type
+	84, // [84:84] is the sub-list for method input_type
+	84, // [84:84] is the sub-list for extension type_name
+	84, // [84:84] is the sub-list for extension extendee
+	0,  // [0:84] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -4143,22 +4526,25 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Union)(nil),
 		(*Node_Changes)(nil),
 		(*Node_Latest)(nil),
+		(*Node_Over)(nil),
 		(*Node_ForeignKeySubscribe)(nil),
 		(*Node_ForeignKeyResolve)(nil),
 	}
 	file_sluice_v1_plan_proto_msgTypes[15].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[27].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[28].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[35].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[36].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[25].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[26].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[37].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[38].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[39].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   41,
+			NumEnums:      5,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
