@@ -1,0 +1,121 @@
+--@test: a stream is de-duplicated, also where the duplicate is the earlier event
+CREATE STREAM s (k STRING KEY, id INT, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ROWTIME) = 1;
+INSERT INTO s (ROWTIME, k, id, v) VALUES (10, 'a', 1, 1);
+INSERT INTO s (ROWTIME, k, id, v) VALUES (5, 'b', 1, 2);
+INSERT INTO s (ROWTIME, k, id, v) VALUES (11, 'a', NULL, 3);
+INSERT INTO s (ROWTIME, k, id, v) VALUES (12, 'a', NULL, 4);
+INSERT INTO s (ROWTIME, k, id, v) VALUES (13, 'c', 2, 5);
+ASSERT VALUES o (ROWTIME, k, id, v) VALUES (10, 'a', 1, 1);
+ASSERT VALUES o (k, v) VALUES ('a', 3);
+ASSERT VALUES o (k, v) VALUES ('c', 5);
+
+--@test: an id is forgotten a TTL after the event that passed
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o WITH (TTL = '1 SECOND') AS
+  SELECT id, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY id ORDER BY ROWTIME) AS n FROM s) WHERE n = 1 AND v > 0;
+INSERT INTO s (ROWTIME, id, v) VALUES (0, 1, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (999, 1, 2);
+INSERT INTO s (ROWTIME, id, v) VALUES (1000, 1, 3);
+INSERT INTO s (ROWTIME, id, v) VALUES (1999, 1, 4);
+INSERT INTO s (ROWTIME, id, v) VALUES (9000, 2, 5);
+INSERT INTO s (ROWTIME, id, v) VALUES (10, 3, 6);
+INSERT INTO s (ROWTIME, id, v) VALUES (10, 3, 7);
+INSERT INTO s (ROWTIME, id, v) VALUES (9001, 1, 8);
+ASSERT VALUES o (v) VALUES (1);
+ASSERT VALUES o (v) VALUES (3);
+ASSERT VALUES o (v) VALUES (5);
+ASSERT VALUES o (v) VALUES (6);
+ASSERT VALUES o (v) VALUES (8);
+
+--@test: with a grace period the earliest event passes, and the clock releases the last
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o WITH (GRACE_PERIOD = '1 SECOND', IDLE_TIMEOUT = '5 SECONDS') AS
+  SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ROWTIME) = 1;
+INSERT INTO s (ROWTIME, id, v) VALUES (1000, 1, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (0, 1, 2);
+INSERT INTO s (ROWTIME, id, v) VALUES (3000, 2, 3);
+INSERT INTO s (ROWTIME, id, v) VALUES (10, 3, 4);
+ASSERT VALUES o (ROWTIME, v) VALUES (0, 2);
+ASSERT VALUES o (ROWTIME, v) VALUES (10, 4);
+--@clock: 60000
+ASSERT VALUES o (ROWTIME, v) VALUES (3000, 3);
+
+--@test: a de-duplicated stream is counted in windows, and TTL bounds the de-duplication
+CREATE STREAM s (id INT KEY, page STRING) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o WITH (TTL = '1 HOUR') AS SELECT page, COUNT(*) AS n
+  FROM (SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ROWTIME) = 1) WINDOW TUMBLING (SIZE 1 MINUTE) GROUP BY page;
+INSERT INTO s (ROWTIME, id, page) VALUES (1, 1, 'a');
+INSERT INTO s (ROWTIME, id, page) VALUES (2, 1, 'a');
+INSERT INTO s (ROWTIME, id, page) VALUES (60000, 2, 'a');
+ASSERT VALUES o (ROWTIME, n) VALUES (1, 1);
+ASSERT VALUES o (ROWTIME, n) VALUES (60000, 1);
+
+--@test: several windows, named and not, over the source's own time column
+CREATE STREAM s (id INT KEY, a STRING, v INT, ts TIMESTAMP) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON', TIMESTAMP = 'ts');
+CREATE STREAM o AS SELECT id, v - LAG(v, 1, 0) OVER w AS step, COLLECT_LIST(v) OVER (w ROWS 1 PRECEDING) AS pair,
+  COUNT(*) FILTER (WHERE v > 1) OVER (ORDER BY ts RANGE INTERVAL '1' SECOND PRECEDING) AS recent FROM s WINDOW w AS (PARTITION BY a ORDER BY ts);
+INSERT INTO s VALUES (1, 'x', 1, '2024-01-01T00:00:00');
+INSERT INTO s VALUES (2, 'y', 2, '2024-01-01T00:00:01');
+INSERT INTO s VALUES (3, 'x', 7, '2024-01-01T00:00:02');
+ASSERT VALUES o VALUES (1, 1, ARRAY[1], 0);
+ASSERT VALUES o VALUES (2, 2, ARRAY[2], 1);
+ASSERT VALUES o VALUES (3, 6, ARRAY[1, 7], 2);
+
+--@test: two windows wait for one grace period
+CREATE STREAM s (id INT KEY, a STRING, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o WITH (GRACE_PERIOD = '1 SECOND') AS
+  SELECT id, SUM(v) OVER (PARTITION BY a ORDER BY ROWTIME) AS own, SUM(v) OVER (ORDER BY ROWTIME) AS total FROM s;
+INSERT INTO s (ROWTIME, id, a, v) VALUES (500, 1, 'x', 1);
+INSERT INTO s (ROWTIME, id, a, v) VALUES (100, 2, 'y', 2);
+INSERT INTO s (ROWTIME, id, a, v) VALUES (300, 3, 'x', 4);
+INSERT INTO s (ROWTIME, id, a, v) VALUES (1600, 4, 'z', 8);
+ASSERT VALUES o VALUES (2, 2, 2);
+ASSERT VALUES o VALUES (3, 4, 6);
+ASSERT VALUES o VALUES (1, 5, 7);
+
+--@test: an event whose predecessors are gone gets NULL, and still counts
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT id, SUM(v) OVER w AS total, LAG(v) OVER w AS before FROM s WINDOW w AS (PARTITION BY id ORDER BY ROWTIME);
+INSERT INTO s (ROWTIME, id, v) VALUES (10, 1, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (20, 1, 2);
+INSERT INTO s (ROWTIME, id, v) VALUES (30, 1, 4);
+INSERT INTO s (ROWTIME, id, v) VALUES (9000000, 1, 8);
+INSERT INTO s (ROWTIME, id, v) VALUES (40, 1, 16);
+INSERT INTO s (ROWTIME, id, v) VALUES (15, 1, 32);
+INSERT INTO s (ROWTIME, id, v) VALUES (9000001, 1, 64);
+ASSERT VALUES o VALUES (1, 1, NULL);
+ASSERT VALUES o VALUES (1, 3, 1);
+ASSERT VALUES o VALUES (1, 7, 2);
+ASSERT VALUES o VALUES (1, 15, 4);
+ASSERT VALUES o VALUES (1, 23, 4);
+ASSERT VALUES o VALUES (1, NULL, NULL);
+ASSERT VALUES o VALUES (1, 127, 8);
+
+--@test: a quiet partition starts afresh after its TTL
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o WITH (TTL = '1 SECOND') AS SELECT id, SUM(v) OVER (PARTITION BY id ORDER BY ROWTIME) AS total FROM s;
+INSERT INTO s (ROWTIME, id, v) VALUES (0, 1, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (900, 1, 2);
+INSERT INTO s (ROWTIME, id, v) VALUES (1800, 1, 4);
+INSERT INTO s (ROWTIME, id, v) VALUES (2800, 1, 8);
+ASSERT VALUES o VALUES (1, 1);
+ASSERT VALUES o VALUES (1, 3);
+ASSERT VALUES o VALUES (1, 7);
+ASSERT VALUES o VALUES (1, 8);
+
+--@test: a stream cannot look ahead
+--@expected.error: LEAD needs rows that come later
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT id, LEAD(v) OVER (PARTITION BY id ORDER BY ROWTIME) AS x FROM s;
+
+--@test: a stream cannot be ranked by a value
+--@expected.error: OVER must order them by ROWTIME
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY v) = 1;
+
+--@test: the new keywords still name columns and sources
+CREATE STREAM s (id INT KEY, over INT, qualify INT, rows INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT id, ABS(over) over, rows qualify FROM s qualify WHERE qualify.qualify > 0 EMIT CHANGES;
+INSERT INTO s VALUES (1, -2, 3, 4);
+ASSERT VALUES o (over, qualify) VALUES (2, 4);

@@ -1,0 +1,178 @@
+--@test: a top-N is keyed by partition and rank, and a deleted row lets the next one in
+CREATE TABLE t (id INT PRIMARY KEY, team STRING, score INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT team, ROW_NUMBER() OVER (PARTITION BY team ORDER BY score DESC) AS place, id FROM t QUALIFY place <= 2;
+ASSERT TABLE o (team STRING PRIMARY KEY, place BIGINT PRIMARY KEY, id INT);
+INSERT INTO t VALUES (1, 'a', 10);
+INSERT INTO t VALUES (2, 'a', 30);
+INSERT INTO t VALUES (3, 'a', 5);
+DELETE FROM t WHERE id = 1;
+INSERT INTO t VALUES (2, 'a', 31);
+DELETE FROM t WHERE id = 2;
+ASSERT VALUES o VALUES ('a', 1, 1);
+ASSERT VALUES o VALUES ('a', 1, 2);
+ASSERT VALUES o VALUES ('a', 2, 1);
+ASSERT VALUES o VALUES ('a', 2, 3);
+ASSERT VALUES o VALUES ('a', 1, 3);
+ASSERT NULL VALUES o (team, place) KEY ('a', 2);
+
+--@test: a filter outside a subquery gives the keys that QUALIFY does
+CREATE TABLE t (id INT PRIMARY KEY, team STRING, score INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE places AS SELECT * FROM (SELECT team, id, ROW_NUMBER() OVER (PARTITION BY team ORDER BY score DESC) AS n FROM t) WHERE n < 3;
+CREATE TABLE best AS WITH r AS (SELECT *, ROW_NUMBER() OVER (PARTITION BY team ORDER BY score DESC) AS n FROM t) SELECT team, id FROM r WHERE r.n = 1;
+CREATE TABLE o AS SELECT id, score FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY team ORDER BY score DESC) AS n FROM t) WHERE 2 >= n;
+ASSERT TABLE places (team STRING PRIMARY KEY, n BIGINT PRIMARY KEY, id INT);
+ASSERT TABLE best (team STRING PRIMARY KEY, id INT);
+ASSERT TABLE o (id INT PRIMARY KEY, score INT);
+INSERT INTO t VALUES (1, 'a', 10);
+INSERT INTO t VALUES (2, 'a', 20);
+INSERT INTO t VALUES (3, 'a', 30);
+ASSERT VALUES o VALUES (1, 10);
+ASSERT VALUES o VALUES (2, 20);
+ASSERT NULL VALUES o (id) KEY (1);
+ASSERT VALUES o VALUES (3, 30);
+
+--@test: the last event wins by its time, and on a tie by its offset
+CREATE STREAM bids (auction INT KEY, bidder INT, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT bidder, auction, price FROM bids QUALIFY ROW_NUMBER() OVER (PARTITION BY bidder, auction ORDER BY ROWTIME DESC) = 1;
+INSERT INTO bids (ROWTIME, auction, bidder, price) VALUES (10, 1, 7, 100);
+INSERT INTO bids (ROWTIME, auction, bidder, price) VALUES (9, 1, 7, 200);
+INSERT INTO bids (ROWTIME, auction, bidder, price) VALUES (10, 1, 7, 300);
+INSERT INTO bids (ROWTIME, auction, bidder, price) VALUES (11, 1, NULL, 400);
+ASSERT VALUES o VALUES (7, 1, 100);
+ASSERT VALUES o VALUES (7, 1, 300);
+ASSERT VALUES sluice_dead_letters (reason) VALUES ('null_key');
+
+--@test: CREATE TABLE keeps the earliest event, whenever it comes
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY ROWTIME) = 1;
+INSERT INTO s (ROWTIME, id, v) VALUES (10, 1, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (5, 1, 2);
+ASSERT VALUES o VALUES (1, 1);
+ASSERT VALUES o VALUES (1, 2);
+
+--@test: a top-N of all rows is keyed by rank, and TTL deletes a partition that has not changed
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o WITH (TTL = '1 SECOND') AS SELECT ROW_NUMBER() OVER (ORDER BY v DESC) AS n, v FROM s QUALIFY n BETWEEN 1 AND 2;
+INSERT INTO s (ROWTIME, id, v) VALUES (0, 1, 9);
+INSERT INTO s (ROWTIME, id, v) VALUES (500, 2, 8);
+INSERT INTO s (ROWTIME, id, v) VALUES (1499, 3, 1);
+INSERT INTO s (ROWTIME, id, v) VALUES (1500, 4, 2);
+ASSERT VALUES o VALUES (1, 9);
+ASSERT VALUES o VALUES (2, 8);
+ASSERT NULL VALUES o (n) KEY (1);
+ASSERT NULL VALUES o (n) KEY (2);
+ASSERT VALUES o VALUES (1, 2);
+
+--@test: the groups with the most rows in each window, with ties
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT auction, WINDOWSTART AS since, COUNT(*) AS n FROM bids WINDOW TUMBLING (SIZE 10 SECONDS) GROUP BY auction
+  QUALIFY RANK() OVER (PARTITION BY WINDOWSTART ORDER BY COUNT(*) DESC) = 1;
+INSERT INTO bids (ROWTIME, auction, price) VALUES (1, 1, 0);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (2, 2, 0);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (10000, 3, 0);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (3, 2, 0);
+ASSERT VALUES o VALUES (1, 0, 1);
+ASSERT VALUES o VALUES (2, 0, 1);
+ASSERT VALUES o VALUES (3, 10000, 1);
+ASSERT NULL VALUES o (auction) KEY (1);
+ASSERT VALUES o VALUES (2, 0, 2);
+
+--@test: a top-N of each hopping window, by an alias of its start
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT ROW_NUMBER() OVER (PARTITION BY since ORDER BY total DESC) AS place, auction, since
+  FROM (SELECT auction, WINDOWSTART AS since, SUM(price) AS total FROM bids WINDOW HOPPING (SIZE 4 SECONDS, ADVANCE BY 2 SECONDS) GROUP BY auction)
+  QUALIFY place <= 1;
+INSERT INTO bids (ROWTIME, auction, price) VALUES (1, 1, 5);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (2000, 2, 3);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (1999, 2, 3);
+ASSERT VALUES o VALUES (1, 1, 0);
+ASSERT VALUES o VALUES (1, 2, 2000);
+ASSERT VALUES o VALUES (1, 2, 0);
+
+--@test: each window is compared with the one before
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, SUM(v) - LAG(SUM(v)) OVER (PARTITION BY id ORDER BY WINDOWSTART) AS growth FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY id;
+INSERT INTO s (ROWTIME, id, v) VALUES (1000, 1, 5);
+INSERT INTO s (ROWTIME, id, v) VALUES (0, 1, 2);
+ASSERT VALUES o VALUES (1, NULL);
+ASSERT VALUES o VALUES (1, NULL);
+ASSERT VALUES o VALUES (1, 3);
+
+--@test: a stream's tied rows are told apart by ROW_NUMBER
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT ROWTIME / 10000 AS period, ROW_NUMBER() OVER w AS n, auction FROM bids
+  WINDOW w AS (PARTITION BY ROWTIME / 10000 ORDER BY price DESC) QUALIFY RANK() OVER w = 1;
+INSERT INTO bids (ROWTIME, auction, price) VALUES (1, 1, 5);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (2, 2, 5);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (3, 3, 6);
+ASSERT VALUES o VALUES (0, 1, 1);
+ASSERT VALUES o VALUES (0, 2, 2);
+ASSERT VALUES o VALUES (0, 1, 3);
+ASSERT NULL VALUES o (period, n) KEY (0, 2);
+
+--@test: without ROW_NUMBER they have no key
+--@expected.error: a table needs a key
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT * FROM bids QUALIFY RANK() OVER (PARTITION BY auction ORDER BY price DESC) = 1;
+
+--@test: a moving average over the winning bids of a join
+CREATE STREAM auctions (id INT KEY, seller INT) WITH (KAFKA_TOPIC = 'auctions', FORMAT = 'JSON');
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, AVG(price) OVER (PARTITION BY seller ORDER BY id ROWS 1 PRECEDING) AS mean
+  FROM (SELECT a.id, seller, price FROM auctions a JOIN bids b WITHIN 1 HOUR ON a.id = b.auction
+        QUALIFY ROW_NUMBER() OVER (PARTITION BY a.id ORDER BY price DESC, b.ROWTIME) = 1);
+INSERT INTO auctions (ROWTIME, id, seller) VALUES (1, 1, 7);
+INSERT INTO auctions (ROWTIME, id, seller) VALUES (2, 2, 7);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (3, 2, 10);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (4, 2, 5);
+INSERT INTO bids (ROWTIME, auction, price) VALUES (5, 2, 20);
+ASSERT VALUES o VALUES (2, 10.0);
+ASSERT VALUES o VALUES (2, 20.0);
+
+--@test: the rows of a top-N are grouped
+CREATE TABLE t (id INT PRIMARY KEY, team STRING, score INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT team, SUM(score) AS total
+  FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY team ORDER BY score DESC) AS n FROM t) WHERE n <= 2 GROUP BY team;
+INSERT INTO t VALUES (1, 'a', 10);
+INSERT INTO t VALUES (2, 'a', 20);
+INSERT INTO t VALUES (3, 'a', 5);
+DELETE FROM t WHERE id = 2;
+ASSERT VALUES o VALUES ('a', 10);
+ASSERT VALUES o VALUES ('a', 30);
+ASSERT VALUES o VALUES ('a', 10);
+ASSERT VALUES o VALUES ('a', 15);
+
+--@test: a group's share of the total, and its rank in another order
+CREATE TABLE t (id INT PRIMARY KEY, team STRING, score INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT team, 100 * SUM(score) / SUM(SUM(score)) OVER () AS share, DENSE_RANK() OVER (ORDER BY team DESC) AS n FROM t GROUP BY team;
+INSERT INTO t VALUES (1, 'a', 10);
+ASSERT VALUES o VALUES ('a', 100, 1);
+DELETE FROM t WHERE id = 1;
+ASSERT NULL VALUES o (team) KEY ('a');
+
+--@test: a stream is joined with a top-1
+CREATE STREAM prices (item INT KEY, cents INT) WITH (KAFKA_TOPIC = 'prices', FORMAT = 'JSON');
+CREATE STREAM orders (item INT KEY, n INT) WITH (KAFKA_TOPIC = 'orders', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT orders.item, n * cents AS total FROM orders
+  JOIN (SELECT *, ROW_NUMBER() OVER (PARTITION BY item ORDER BY cents) AS place FROM prices) p ON orders.item = p.item WHERE place = 1;
+INSERT INTO prices (ROWTIME, item, cents) VALUES (1, 1, 5);
+INSERT INTO prices (ROWTIME, item, cents) VALUES (2, 1, 9);
+INSERT INTO orders (ROWTIME, item, n) VALUES (3, 1, 2);
+ASSERT VALUES o VALUES (1, 10);
+
+--@test: a replacement may compute more from what a top-N stores
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, v FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY v) = 1;
+INSERT INTO s VALUES (1, 5);
+CREATE OR REPLACE TABLE o AS SELECT id, v, v * 2 AS w FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY v) = 1;
+INSERT INTO s VALUES (1, 6);
+INSERT INTO s VALUES (1, 4);
+ASSERT VALUES o (v) VALUES (5);
+ASSERT VALUES o VALUES (1, 5, 10);
+ASSERT VALUES o VALUES (1, 4, 8);
+
+--@test: a replacement cannot change the order
+--@expected.error: another OVER clause
+CREATE STREAM s (id INT KEY, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, v FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY v) = 1;
+CREATE OR REPLACE TABLE o AS SELECT id, v FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY v DESC) = 1;
