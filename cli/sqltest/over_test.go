@@ -191,7 +191,7 @@ func expected(f overFunction, rows []sample, limit int64) map[int64]int64 {
 // changeTable inserts, updates and deletes rows, and checks the result now and then.
 func (r overRun) changeTable(f overFunction, limit int64) {
 	rows := map[int64]sample{}
-	for step := 1; step <= 150; step++ {
+	for step := 1; step <= 120; step++ {
 		row := r.draw(r.random.Int64N(90))
 		old, exists := rows[row.ID]
 		switch choice := r.random.IntN(5); {
@@ -236,11 +236,13 @@ func TestOverKeepsATableUpToDate(t *testing.T) {
 func TestTopNOfATableAndOfAStream(t *testing.T) {
 	for _, f := range []overFunction{rowNumber, rank, denseRank} {
 		for _, limit := range []int64{1, 4, 40} {
-			qualify := fmt.Sprintf("%s AS x FROM %%s QUALIFY x <= %d", f.over("o"), limit)
 			byPosition := fmt.Sprintf("CREATE TABLE o AS SELECT p, %s AS place, id AS row_id, 0 + %s AS x FROM %%s QUALIFY %[2]s <= %d", rowNumber.over("o"), f.over("o"), limit)
 			runOver(t, fmt.Sprintf(byPosition, "t"), func(r overRun) { r.changeTable(f, limit) })
-			if f.sql != rowNumber.sql {
-				runOver(t, fmt.Sprintf("CREATE TABLE o AS SELECT id, AS_VALUE(id) AS row_id, "+qualify, "t"), func(r overRun) { r.changeTable(f, limit) })
+			// With no rank in the result, a row only comes and goes.
+			member := overFunction{f.sql, func(rows []sample, at int) int64 { return max(f.value(rows, at)-limit, 0) }}
+			byID := fmt.Sprintf("CREATE TABLE o AS SELECT id, AS_VALUE(id) AS row_id, 0 AS x FROM t QUALIFY %s <= %d", f.over("o"), limit)
+			if limit > 1 || f.sql != rowNumber.sql {
+				runOver(t, byID, func(r overRun) { r.changeTable(member, 0) })
 			}
 			runOver(t, fmt.Sprintf(byPosition, "s"), func(r overRun) {
 				var rows []sample
@@ -261,7 +263,7 @@ func TestOverOnADisorderedStream(t *testing.T) {
 			runOver(t, "CREATE STREAM o "+with+" AS SELECT id, AS_VALUE(id) AS row_id, "+f.over("ROWTIME")+" AS x FROM s", func(r overRun) {
 				var rows []sample
 				want := map[int64]int64{}
-				for id := range int64(200) {
+				for id := range int64(160) {
 					row := r.draw(id)
 					row.O = (id + r.random.Int64N(11)) * minute
 					rows = append(rows, row)

@@ -198,7 +198,7 @@ func (b *binder) addOver(r relation, o *ordering, byWindow bool) (relation, *log
 	op, in := &logical.Over{Spec: &pb.Over{}, Ranks: o.ranks, Frames: o.frames}, b.compute(r.node)
 	for _, e := range o.partition {
 		if !byWindow || r.boundIndex(e) < 0 {
-			op.Partition = append(op.Partition, in.column(expr.Key(e)))
+			op.Partition = append(op.Partition, in.column(r.asKey(e)))
 		}
 	}
 	if byWindow {

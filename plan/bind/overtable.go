@@ -44,7 +44,7 @@ func (b *binder) overTable(r relation, top *top, items []item) (relation, error)
 		}
 		// A row that moves to another partition may move to another task, so until it has one key again it is two rows.
 		if len(o.partition) > 0 {
-			identity = slices.Concat(r.notAmong(op.Partition, identity), identity)
+			identity = slices.Concat(notAmong(op.Partition, identity), identity)
 		}
 		if op.Keys = identity; len(identity) == 0 {
 			op.Keys = op.Partition
@@ -161,11 +161,16 @@ func (r relation) partitionedByWindow(o *ordering) bool {
 	return has(0) || has(1)
 }
 
-// notAmong returns the columns that equal none of the others.
-func (r relation) notAmong(columns, others []logical.Column) []logical.Column {
-	return slices.DeleteFunc(slices.Clone(columns), func(c logical.Column) bool {
-		return slices.ContainsFunc(others, func(other logical.Column) bool { return r.equals(c.Ref(), other) })
-	})
+func notAmong(columns, others []logical.Column) []logical.Column {
+	return slices.DeleteFunc(slices.Clone(columns), func(c logical.Column) bool { return logical.Index(others, c.ID) >= 0 })
+}
+
+// asKey returns the part of a table's key that e stands for, or else e in the form in which rows are grouped by it.
+func (r relation) asKey(e *pb.Expr) *pb.Expr {
+	if at := slices.IndexFunc(r.keys, func(k key) bool { return k.unpadded().spelled(e) }); at >= 0 && r.node.Table {
+		return r.keys[at].value
+	}
+	return expr.Key(e)
 }
 
 // keyedByPosition keys the result of the last ordering by its partition and its ROW_NUMBER, which is nil unless selected.

@@ -35,7 +35,7 @@ func (b *binder) enter(s *syntax.Select) (leave func()) {
 
 // reads notes that a query is about to be bound for an entry of FROM or JOIN.
 func (n *nesting) reads(at *syntax.Relation, q *syntax.Query) {
-	if n != nil && len(q.Selects) == 1 && q.Limit == nil && len(q.OrderBy) == 0 {
+	if n != nil && len(q.Selects) == 1 && q.Limit == nil && q.Offset == nil && len(q.OrderBy) == 0 {
 		n.next = at
 	}
 }

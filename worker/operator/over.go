@@ -101,7 +101,7 @@ func (k *sortKeys) encode(dst []byte, b *vector.Batch, row int) []byte {
 func (k *sortKeys) appendArrival(dst []byte, meta *vector.Meta) []byte {
 	start := len(dst)
 	if !k.byArrival {
-		dst = appendSortable(appendSortable(appendSortable(dst, meta.Time), int64(meta.Partition)), meta.Offset-NoRecord)
+		dst = appendSortable(appendSortable(appendSortable(dst, meta.Time), meta.Offset-NoRecord), int64(meta.Partition))
 	}
 	k.arrivals.value++
 	dst = appendSortable(dst, k.arrivals.value)

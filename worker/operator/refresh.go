@@ -13,10 +13,11 @@ import (
 
 // In a table, the value of a row of orderedRows is
 //
-//	its arguments (a part), the columns that it passes on (a part), uvarint(place), its results
+//	its arguments (a part), the columns that it passes on (a part), uvarint(place), uvarint(rank), its results
 //
-// The place is 0 for a row past the limit, which has no results. For any other it is the row number if that
-// is in the key, and else 1. A row that has yet to be refreshed has neither, so no committed row is like that.
+// The place is 0 for a row past the limit, which has nothing after that. For any other it is the row number if that
+// is in the key, and else 1. The rank is the one that the limit is on, or 0: it shows that a row has moved, also if no
+// result does. A row that has yet to be refreshed ends after the parts. No committed row is like that.
 type overRow struct {
 	columns, results []byte
 	place            int64
@@ -29,7 +30,8 @@ func overRowAt(value []byte) (row overRow, outcome []byte) {
 	_, rest := cutPart(value)
 	row.columns, outcome = cutPart(rest)
 	place, width := binary.Uvarint(outcome)
-	row.place, row.results = int64(place), outcome[width:]
+	_, rankWidth := binary.Uvarint(outcome[width:])
+	row.place, row.results = int64(place), outcome[width+rankWidth:]
 	return row, outcome
 }
 
@@ -238,13 +240,10 @@ func (r *refresher) update(key []byte, follows bool) (changed bool) {
 	value, _ := r.rows.Get(key)
 	old, outcome := overRowAt(value)
 	r.updated = append(r.updated[:0], value[:len(value)-len(outcome)]...)
-	switch {
-	case r.limitReached:
+	if r.limitReached {
 		r.updated = append(r.updated, pastLimit...)
-	case r.spec.ByPosition:
-		r.updated = rowcodec.Append(binary.AppendUvarint(r.updated, uint64(r.ranks.rowNumber)), results, 0)
-	default:
-		r.updated = rowcodec.Append(append(r.updated, 1), results, 0)
+	} else {
+		r.updated = rowcodec.Append(r.appendPlace(r.updated), results, 0)
 	}
 	if bytes.Equal(r.updated, value) {
 		return false
@@ -262,6 +261,18 @@ func (r *refresher) update(key []byte, follows bool) (changed bool) {
 		r.rows.PutHere(key, r.updated)
 	}
 	return true
+}
+
+// appendPlace appends the place and the rank of the row that was last ranked.
+func (r *refresher) appendPlace(dst []byte) []byte {
+	place, rank := int64(1), int64(0)
+	if r.spec.ByPosition {
+		place = r.ranks.rowNumber
+	}
+	if r.spec.Limit > 0 {
+		rank = r.ranks.of(r.spec.LimitBy)
+	}
+	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(place)), uint64(rank))
 }
 
 func (r *refresher) copyOf(key, value []byte) overRow {

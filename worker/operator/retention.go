@@ -32,9 +32,9 @@ func (s *nodeScope) windowRetention(spec *pb.Materialize) *windowRetention {
 	return &windowRetention{windows, bound, clock, s.store(rowStore), s.store(expiryStore).Timers(windows.retention)}
 }
 
-// windowOrigin returns the node whose windows a Materialize node stores: an aggregation, or the Latest of a windowed table.
+// windowOrigin returns the node whose windows a Materialize node stores: an aggregation, an Over, or the Latest of a windowed table.
 func (p *Pipeline) windowOrigin(n *pb.Node) *pb.Node {
-	for n.GetAggregate() == nil && n.GetLatest() == nil {
+	for n.GetAggregate() == nil && n.GetLatest() == nil && n.GetOver() == nil {
 		n = p.Node(n.Inputs[0].Node)
 	}
 	return n
@@ -64,16 +64,18 @@ func (w *windowRetention) finish(phase phase) {
 // not ok unless the table's rows are the windows of an aggregation here. Call it after Flush.
 func (p *Pipeline) Forgotten() (end int64, ok bool) {
 	n := p.Node(p.cfg.Plan.GetMaterialization().GetNode())
-	if n.GetMaterialize().GetWindow() != nil {
-		n = p.windowOrigin(n)
-	}
-	if n.GetAggregate().GetWindow() == nil {
+	var windows windowing
+	switch {
+	case n.GetMaterialize().GetWindow() != nil:
+		n, windows = p.windowOrigin(n), newWindowing(n.GetMaterialize().Window)
+	case n.GetAggregate().GetWindow() != nil:
+		windows = aggregateWindowing(p.cfg.Plan, n)
+	default:
 		return 0, false
 	}
 	now, ok := p.cfg.State.Store(n.FirstStore + registerStore).Get([]byte{streamTimeRegister})
 	if !ok {
 		return 0, false
 	}
-	windows := aggregateWindowing(p.cfg.Plan, n)
 	return windows.lastForgotten(int64At(now)), true
 }

@@ -27,6 +27,11 @@ func (p *Pipeline) Follows() bool {
 	return slices.ContainsFunc(p.deadlines, func(d *deadlines) bool { return d.follows })
 }
 
+// WaitsTwice reports whether an OVER's rows have already waited upstream. Its own would then only show the time a grace period late.
+func (p *Pipeline) WaitsTwice() bool {
+	return slices.ContainsFunc(p.deadlines, func(d *deadlines) bool { return d.scope.node.GetOver() != nil && d.scope.upstream.canHold() })
+}
+
 // Reach says that after the next Step the inputs have got to time, if only with rows that
 // went to other tasks. It reports whether that is later than before.
 func (p *Pipeline) Reach(time int64) (rose bool) {

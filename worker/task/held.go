@@ -58,7 +58,7 @@ func (t *Task) passTimes() (moved bool, err error) {
 		}
 	}
 	// With one task, the node sees all the rows itself.
-	if t.pipeline.Follows() && t.fragment.Partitions > 1 {
+	if t.pipeline.Follows() && t.fragment.Partitions > 1 || t.pipeline.WaitsTwice() {
 		reached := t.sendersTime()
 		t.merger.time = max(t.merger.time, reached)
 		moved = t.pipeline.Reach(reached) || moved

@@ -25,11 +25,11 @@ ASSERT TABLE best (team STRING PRIMARY KEY, id INT);
 ASSERT TABLE o (id INT PRIMARY KEY, score INT);
 INSERT INTO t VALUES (1, 'a', 10);
 INSERT INTO t VALUES (2, 'a', 20);
-INSERT INTO t VALUES (3, 'a', 30);
+INSERT INTO t VALUES (3, 'a', 5);
+INSERT INTO t VALUES (2, 'a', 9);
 ASSERT VALUES o VALUES (1, 10);
 ASSERT VALUES o VALUES (2, 20);
-ASSERT NULL VALUES o (id) KEY (1);
-ASSERT VALUES o VALUES (3, 30);
+ASSERT VALUES o VALUES (2, 9);
 
 --@test: the last event wins by its time, and on a tie by its offset
 CREATE STREAM bids (auction INT KEY, bidder INT, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
@@ -139,7 +139,6 @@ INSERT INTO t VALUES (3, 'a', 5);
 DELETE FROM t WHERE id = 2;
 ASSERT VALUES o VALUES ('a', 10);
 ASSERT VALUES o VALUES ('a', 30);
-ASSERT VALUES o VALUES ('a', 10);
 ASSERT VALUES o VALUES ('a', 15);
 
 --@test: a group's share of the total, and its rank in another order

@@ -1,0 +1,12 @@
+CREATE STREAM s (id INT KEY, n INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT id, SUM(v) OVER w AS total, ROW_NUMBER() OVER w AS n, LAG(v) OVER w AS before
+  FROM (SELECT id, ROWTIME, EXPLODE(GENERATE_SERIES(1, n)) AS v FROM s) WINDOW w AS (PARTITION BY id ORDER BY ROWTIME);
+INSERT INTO s (ROWTIME, id, n) VALUES (0, 1, 3);
+INSERT INTO s (ROWTIME, id, n) VALUES (1, 1, 2);
+-- The first rows are trimmed, and these are enough to have pages and stored totals.
+INSERT INTO s (ROWTIME, id, n) VALUES (9000000, 1, 100);
+-- Saved here.
+INSERT INTO s (ROWTIME, id, n) VALUES (8000000, 1, 1);
+INSERT INTO s (ROWTIME, id, n) VALUES (9000001, 1, 1);
+ASSERT VALUES o VALUES (1, 10, 6, 2);
+ASSERT VALUES o VALUES (1, 5061, 107, 100);
