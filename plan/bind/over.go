@@ -202,7 +202,7 @@ func (b *binder) addOver(r relation, o *ordering, byWindow bool) (relation, *log
 		}
 	}
 	if byWindow {
-		op.Partition, op.Spec.Window = append(op.Partition, r.bounds...), r.window
+		op.Partition, op.Spec.Window = append(op.Partition, r.bounds...), r.keptWindow()
 	} else if len(op.Partition) == 0 {
 		op.Partition = append(op.Partition, in.column(bigintLiteral(0)))
 	}

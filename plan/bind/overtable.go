@@ -3,6 +3,9 @@ package bind
 import (
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -37,7 +40,7 @@ func (b *binder) overTable(r relation, top *top, items []item) (relation, error)
 	var op *logical.Over
 	for _, o := range orderings {
 		r, op = b.addOver(r, o, r.partitionedByWindow(o))
-		op.Spec.NullKeys, op.Identity, op.Window = true, identity, r.window
+		op.Spec.NullKeys, op.Identity, op.Window = true, identity, r.keptWindow()
 		if !r.node.Table {
 			b.identifyStreamRows(r.node, op)
 			identity = []logical.Column{*op.RowID}
@@ -145,6 +148,21 @@ func (r relation) equals(e *pb.Expr, column logical.Column) bool {
 	return id == other
 }
 
+// keptWindow returns the relation's window, or nil, with a retention that lasts as long as those of the stored tables that it reads.
+func (r relation) keptWindow() *pb.Window {
+	if r.window == nil {
+		return nil
+	}
+	kept := proto.CloneOf(r.window)
+	logical.Transform(r.node, func(n *logical.Node) *logical.Node {
+		if scan, ok := n.Op.(*logical.Scan); ok && n.Table && scan.Source.Topic.Window != nil {
+			kept.RetentionMs = max(kept.RetentionMs, kept.SizeMs+max(scan.WindowRetention, scan.TTL, limits.ReadWindowRetention.Milliseconds()))
+		}
+		return n
+	})
+	return kept
+}
+
 // boundIndex returns 0 if e is the start of the relation's window, 1 if it is the end, and else -1.
 func (r relation) boundIndex(e *pb.Expr) int {
 	return slices.IndexFunc(r.bounds, func(bound logical.Column) bool { return r.equals(e, bound) })
@@ -194,7 +212,7 @@ func (b *binder) keyedByPosition(r relation, op *logical.Over, o *ordering, rowN
 	if !byWindow {
 		r.window, r.bounds = nil, nil
 	}
-	op.Keys, op.Window = append(op.Keys, r.bounds...), r.window
+	op.Keys, op.Window = append(op.Keys, r.bounds...), r.keptWindow()
 	op.Spec.ByPosition, op.Spec.NullKeys = true, false
 	r.keyRole, r.rekeyed = "expression", true
 	return r
@@ -204,7 +222,7 @@ func (b *binder) keyedByPosition(r relation, op *logical.Over, o *ordering, rowN
 // A row that moves is deleted by one task and written by another, in no certain order. So it is a top-1 of each key's rows.
 func rekeyed(r relation, ownKey, partitions []logical.Column) *logical.Over {
 	return &logical.Over{
-		Spec:      &pb.Over{LimitBy: pb.Ranking_RANKING_ROW_NUMBER, Limit: 1, ByPosition: true, Window: r.window},
-		Partition: ownKey, Identity: partitions, Passed: r.node.Columns(), Keys: ownKey, Window: r.window,
+		Spec:      &pb.Over{LimitBy: pb.Ranking_RANKING_ROW_NUMBER, Limit: 1, ByPosition: true, Window: r.keptWindow()},
+		Partition: ownKey, Identity: partitions, Passed: r.node.Columns(), Keys: ownKey, Window: r.keptWindow(),
 	}
 }
