@@ -2,7 +2,6 @@ package operator
 
 import (
 	"bytes"
-	"errors"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
@@ -14,8 +13,6 @@ import (
 
 // maxPendingChanges bounds the memory of the changes that wait to be merged.
 const maxPendingChanges = 128 << 10
-
-var errWindowForgotten = errors.New("the row's window is past its retention")
 
 // tableOver keeps the results of OVER up to date. It applies each change to its partition's rows at once, and has
 // a refresher put out what follows from it: at once too, or for all of a partition's changes together at the commit.
