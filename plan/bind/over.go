@@ -149,7 +149,7 @@ func (b *binder) overStream(r relation, top *top) relation {
 	var op *logical.Over
 	for _, o := range orderings {
 		r, op = b.addOver(r, o, false)
-		op.Spec.OfStream, op.Spec.NullKeys, op.Spec.HistoryMs = true, true, limits.OverHistoryMs
+		op.Spec.OfStream, op.Spec.NullKeys, op.Spec.HistoryMs = true, true, limits.OverHistory.Milliseconds()
 	}
 	if deduplicates {
 		op.Spec.LimitBy, op.Spec.Limit = top.Ranking, top.limit

@@ -1,5 +1,7 @@
 package limits
 
+import "time"
+
 const (
 	// TypeMembers bounds the members of one type, once its named types are expanded.
 	TypeMembers = 100_000
@@ -13,8 +15,8 @@ const (
 	Orderings = 16
 	// OverKeyBytes bounds the values by which OVER orders a row, with the key of a table's row.
 	OverKeyBytes = 32 << 10
-	// OverHistoryMs is how late a stream's row can be and still be sure to find the rows that precede it in OVER.
-	OverHistoryMs = 60 * 60 * 1000
+	// OverHistory is how late a stream's row can be and still be sure to find the rows that precede it in OVER.
+	OverHistory = time.Hour
 	// RepeatedTerms bounds the terms that BETWEEN and ->* add to a query by repeating their operands.
 	RepeatedTerms = 1_000_000
 	// WindowsPerRow bounds the hopping windows that one row falls into: their size over their advance.
