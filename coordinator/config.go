@@ -53,6 +53,8 @@ type Config struct {
 	ElectionTimeout time.Duration
 	// PartitionCheck is how often topics are checked for added partitions. Zero: 10 s.
 	PartitionCheck time.Duration
+	// LoadCheck is how often tasks may be moved for their load. Zero: 30 s.
+	LoadCheck time.Duration
 
 	// DialOptions apply to every connection to another node. Without credentials among them, it is in clear text.
 	DialOptions []grpc.DialOption
@@ -75,6 +77,7 @@ func (c *Config) complete() error {
 	c.Standbys = max(0, cmp.Or(c.Standbys, 1))
 	c.WorkerTimeout = cmp.Or(c.WorkerTimeout, 5*time.Second)
 	c.PartitionCheck = cmp.Or(c.PartitionCheck, 10*time.Second)
+	c.LoadCheck = cmp.Or(c.LoadCheck, 30*time.Second)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	return kafka.CheckServiceID(c.ServiceID)
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/worker/executor"
@@ -21,6 +22,7 @@ import (
 const (
 	DefaultMemoryBytes    = 1 << 30
 	DefaultCommitInterval = 100 * time.Millisecond
+	DefaultShuffleBacklog = 512 << 20
 
 	minMemoryBytes = 16 << 20
 	maxExecutors   = 16
@@ -57,13 +59,19 @@ type Config struct {
 	Executors int
 	// CommitInterval is for tasks that have caught up, unless their query sets one.
 	CommitInterval time.Duration
-	Logger         *slog.Logger
+	// ShuffleBacklog is the bytes that a task may have unread in its shuffles before it waits for their readers.
+	ShuffleBacklog int64
+	// LoadWindow is the time over which a task's load is averaged.
+	LoadWindow time.Duration
+	Logger     *slog.Logger
 }
 
 func (c Config) withDefaults() Config {
 	c.MemoryBytes = cmp.Or(c.MemoryBytes, DefaultMemoryBytes)
 	c.Executors = cmp.Or(c.Executors, min(runtime.GOMAXPROCS(0), maxExecutors))
 	c.CommitInterval = cmp.Or(c.CommitInterval, DefaultCommitInterval)
+	c.ShuffleBacklog = cmp.Or(c.ShuffleBacklog, DefaultShuffleBacklog)
+	c.LoadWindow = cmp.Or(c.LoadWindow, balance.DefaultWindow)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if len(c.DialOptions) == 0 {
 		c.DialOptions = []grpc.DialOption{grpc.WithTransportCredentials(insecure.NewCredentials())}
@@ -79,6 +87,8 @@ func (c Config) check() error {
 		return fmt.Errorf("a worker needs at least %d MiB of memory", minMemoryBytes>>20)
 	case c.Executors < 0 || c.CommitInterval < 0:
 		return errors.New("the number of executors and the commit interval cannot be negative")
+	case c.ShuffleBacklog < 0 || c.LoadWindow < time.Second:
+		return errors.New("the shuffle backlog cannot be negative, nor the load window under a second")
 	case c.DataDir != "" && c.OpenDisk == nil:
 		return errors.New("a worker with a data directory needs OpenDisk")
 	default:
@@ -92,9 +102,9 @@ type budget struct {
 	records     executor.Budget
 }
 
-func divide(memory int64, executors int) budget {
-	each := memory / int64(executors)
+func (c Config) budget() budget {
+	memory, each := c.MemoryBytes, c.MemoryBytes/int64(c.Executors)
 	return budget{cache: memory / 2, disk: memory / 5, records: executor.Budget{
-		Fetch: min(each/16, 32<<20), Output: min(each/32, 16<<20), Dirty: each / 32, Shuffle: min(memory/128, 8<<20),
+		Fetch: min(each/16, 32<<20), Output: min(each/32, 16<<20), Dirty: each / 32, Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
 	}}
 }

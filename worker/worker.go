@@ -52,7 +52,7 @@ func New(cfg Config) (*Worker, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
 	}
-	w := &Worker{cfg: cfg, budget: divide(cfg.MemoryBytes, cfg.Executors), attached: make(chan struct{})}
+	w := &Worker{cfg: cfg, budget: cfg.budget(), attached: make(chan struct{})}
 	w.attach = sync.OnceFunc(func() { close(w.attached) })
 	w.draining, w.drain = context.WithCancel(context.Background())
 	for _, open := range []func() error{w.openState, w.openParts} {
@@ -80,7 +80,7 @@ func (w *Worker) openParts() (err error) {
 
 	w.runtime, err = executor.Open(executor.Config{
 		Kafka: cfg.Kafka, Names: names, Aux: aux, Registry: cfg.Registry, DB: w.db, Tables: tables, ProcessingLog: log,
-		Executors: cfg.Executors, CommitInterval: cfg.CommitInterval, Budget: w.budget.records, Logger: cfg.Logger,
+		Executors: cfg.Executors, CommitInterval: cfg.CommitInterval, LoadWindow: cfg.LoadWindow, Budget: w.budget.records, Logger: cfg.Logger,
 	})
 	if err != nil {
 		return err

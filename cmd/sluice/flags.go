@@ -139,9 +139,10 @@ func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load
 }
 
 func addWorkerFlags(flags *pflag.FlagSet, config *worker.Config) {
-	config.MemoryBytes = worker.DefaultMemoryBytes
+	config.MemoryBytes, config.ShuffleBacklog = worker.DefaultMemoryBytes, worker.DefaultShuffleBacklog
 	config.OpenDisk = func(dir string, memoryBytes int64) (worker.Disk, error) { return rocks.Open(dir, memoryBytes) }
 	flags.Var((*byteSize)(&config.MemoryBytes), "memory", "the budget for state and records, such as 512MiB or 8GB")
+	flags.Var((*byteSize)(&config.ShuffleBacklog), "shuffle-backlog", "how much a task may have unread in its shuffles before it waits for their readers")
 	flags.IntVar(&config.Executors, "executors", 0, "run tasks on `N` threads (default: one for each core, up to 16)")
 	flags.DurationVar(&config.CommitInterval, "commit-interval", worker.DefaultCommitInterval, "how often tasks that have caught up commit")
 }

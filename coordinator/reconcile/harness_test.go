@@ -25,7 +25,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-const workerTimeout = 5 * time.Second
+const workerTimeout, loadCheck = 5 * time.Second, 30 * time.Second
 
 var names = kafka.Names{ServiceID: "s"}
 
@@ -65,7 +65,7 @@ func (c *cluster) elect() {
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	c.leader = reconcile.New(ctx, reconcile.Config{
-		Names: names, Store: c.store, Kafka: c.kafka, Logger: slog.New(slog.DiscardHandler), WorkerTimeout: workerTimeout, PartitionCheck: time.Hour,
+		Names: names, Store: c.store, Kafka: c.kafka, Logger: slog.New(slog.DiscardHandler), WorkerTimeout: workerTimeout, PartitionCheck: time.Hour, LoadCheck: loadCheck,
 		Clock: func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) },
 	})
 	var running sync.WaitGroup

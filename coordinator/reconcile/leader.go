@@ -19,6 +19,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -56,6 +57,8 @@ type Config struct {
 	WorkerTimeout time.Duration
 	// PartitionCheck is how often source topics are checked for added partitions.
 	PartitionCheck time.Duration
+	// LoadCheck is how often tasks may be moved for their load.
+	LoadCheck time.Duration
 }
 
 // Leader is the state of one stretch of leadership.
@@ -75,6 +78,8 @@ type Leader struct {
 	jobs     map[string]*job
 	// releasedAt is when this leader first saw each release that is under way.
 	releasedAt map[release]time.Time
+	// loads has each task's last reported load, which stands for it until a new holder has measured it.
+	loads map[taskKey]balance.Load
 	// changed is closed and replaced when a report or a job changes what is known.
 	changed chan struct{}
 }
@@ -102,13 +107,18 @@ func (l *Leader) Run() {
 	l.running.Go(l.watchWorkers)
 	l.running.Go(l.watchPartitions)
 	l.running.Go(l.watchVersion)
-	for {
+	loadChecks := time.NewTicker(l.LoadCheck)
+	defer loadChecks.Stop()
+	for byLoad := false; ; {
 		state := l.Store.State()
 		var retry <-chan time.Time
-		if bug.Contain(l.Logger, "place tasks", func() error { return l.pass(state) }) != nil {
+		if bug.Contain(l.Logger, "place tasks", func() error { return l.pass(state, byLoad) }) != nil {
 			retry = time.After(100 * time.Millisecond)
 		}
+		byLoad = false
 		select {
+		case <-loadChecks.C:
+			byLoad = true
 		case <-state.Superseded():
 		case <-l.wanted:
 		case <-retry:
@@ -118,13 +128,14 @@ func (l *Leader) Run() {
 	}
 }
 
-// pass does what one state calls for.
-func (l *Leader) pass(state *metastore.State) error {
+// pass does what one state calls for. byLoad is schedule.Cluster.ByLoad.
+func (l *Leader) pass(state *metastore.State, byLoad bool) error {
 	l.startJobs(state)
 	if state.RestoreIndex != 0 {
 		return nil
 	}
 	v := l.view(state)
+	v.ByLoad = byLoad
 	for _, query := range v.unplaceable {
 		if err := l.fail(l.lasting, query, status.Convert(bug.Err).Message()); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/schedule"
+	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -66,9 +67,11 @@ func (l *Leader) view(state *metastore.State) *view {
 		v.numbers[incarnation] = n
 		v.Workers = append(v.Workers, schedule.Worker{Zone: worker.Zone, Draining: worker.Draining, Absent: absent})
 		if !absent {
+			v.Workers[n].Executors = s.executors
 			s.listCopies(state, n, copies)
 		}
 	}
+	l.noteLoads(state)
 	group := 0
 	for _, uid := range slices.Sorted(maps.Keys(state.Runs)) {
 		run, query := state.Runs[uid], state.Query(uid)
@@ -79,7 +82,11 @@ func (l *Leader) view(state *metastore.State) *view {
 		if bug.Contain(l.Logger, "place query "+query.Id, func() error {
 			for _, p := range run.Tasks {
 				if p.Holder != "" || provisioned(run, query) {
-					v.add(p, group+int(p.Task.Fragment), stateful(fragments[p.Task.Fragment]), copies[keyOf(p.Task)])
+					key := keyOf(p.Task)
+					v.add(p, schedule.Task{
+						Group: group + int(key.fragment), Stateful: stateful(fragments[key.fragment]), Copies: copies[key],
+						Load: l.loads[key], Measured: l.measured(p) != nil,
+					})
 				}
 			}
 			return nil
@@ -131,8 +138,35 @@ func (s *session) listCopies(state *metastore.State, worker int, copies map[task
 	}
 }
 
-func (v *view) add(p *pb.Placement, group int, stateful bool, copies []schedule.Copy) {
-	task := schedule.Task{Group: group, Stateful: stateful, Holder: v.numbers[p.Holder], Releasing: p.ReleaseIndex != 0, Target: v.numbers[p.Target], Copies: copies}
+// noteLoads brings l.loads up to date. The caller holds mu.
+func (l *Leader) noteLoads(state *metastore.State) {
+	loads := make(map[taskKey]balance.Load, len(l.loads))
+	for _, run := range state.Runs {
+		for _, p := range run.Tasks {
+			key := keyOf(p.Task)
+			if report := l.measured(p); report != nil {
+				loads[key] = balance.Load{Mean: report.GetLoad(), Error: report.LoadError}
+			} else if load, known := l.loads[key]; known {
+				loads[key] = load
+			}
+		}
+	}
+	l.loads = loads
+}
+
+// measured returns the task's report if its holder has measured its load, or else nil. The caller holds mu.
+func (l *Leader) measured(p *pb.Placement) *pb.TaskReport {
+	if s := l.sessions[p.Holder]; s.present() {
+		if report := s.tasks[keyOf(p.Task)]; report != nil && report.Load != nil {
+			return report
+		}
+	}
+	return nil
+}
+
+// add completes a task with where it is.
+func (v *view) add(p *pb.Placement, task schedule.Task) {
+	task.Holder, task.Releasing, task.Target = v.numbers[p.Holder], p.ReleaseIndex != 0, v.numbers[p.Target]
 	if v.released[p] {
 		task.Holder, task.Releasing = schedule.None, false
 	}

@@ -45,6 +45,8 @@ type session struct {
 	tasks map[taskKey]*pb.TaskReport
 	// local holds the tasks that have left state on its disk.
 	local map[taskKey]bool
+	// executors is zero if the worker has not said.
+	executors int
 }
 
 // present says that the worker is attached and that all its tasks are known.
@@ -76,8 +78,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 	heartbeat := time.NewTicker(heartbeatInterval)
 	defer heartbeat.Stop()
 	var told []string
-	send := func(assignment *pb.Assignment) error {
-		response := &pb.AttachResponse{Assignment: assignment}
+	send := func(response *pb.AttachResponse) error {
 		if members := l.memberAddresses(); !slices.Equal(members, told) {
 			response.Coordinators, told = members, members
 		}
@@ -90,7 +91,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 			return metastore.ErrRevoked
 		}
 		if assignment.Version != sent {
-			if err := send(assignment); err != nil {
+			if err := send(&pb.AttachResponse{Assignment: assignment, Readers: &pb.ReaderOffsets{}}); err != nil {
 				return err
 			}
 			sent = assignment.Version
@@ -98,7 +99,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 		select {
 		case <-state.Superseded():
 		case <-heartbeat.C:
-			if err := send(nil); err != nil {
+			if err := send(&pb.AttachResponse{Readers: l.readerOffsets(state, s)}); err != nil {
 				return err
 			}
 		case <-ctx.Done():
@@ -206,7 +207,7 @@ func (l *Leader) record(s *session, stream pb.ControlService_AttachServer, repor
 		return true
 	}
 	changed := before == nil || report.AssignmentVersion != s.version
-	s.version = report.AssignmentVersion
+	s.version, s.executors = report.AssignmentVersion, int(report.Executors)
 	for _, task := range report.Tasks {
 		key := keyOf(task.Task)
 		last := before[key]

@@ -5,7 +5,7 @@ package schedule
 const choices = 64
 
 // placeOrphans grants every task that has no holder. Those whose state is somewhere
-// go there first, whatever the load: output resumes sooner, and rebalance evens it out.
+// go there first, however many it has: output resumes sooner, and rebalance evens it out.
 func (p *planner) placeOrphans() {
 	var cold []*Task
 	for i := range p.wanted {
@@ -31,7 +31,7 @@ func (p *planner) grant(t *Task, worker int) {
 }
 
 // heir is the worker that has the most of the task's state, or None. Among equals it is
-// the task's target, or else the one with the least load.
+// the task's target, or else the one with the fewest tasks.
 func (p *planner) heir(t *Task) int {
 	best := t.Target
 	if !t.Stateful {
@@ -42,20 +42,20 @@ func (p *planner) heir(t *Task) int {
 		case !p.usable(w):
 		case best == None, t.warmth(w) > t.warmth(best):
 			best = w
-		case t.warmth(w) == t.warmth(best) && best != t.Target && p.actives.load[w] < p.actives.load[best]:
+		case t.warmth(w) == t.warmth(best) && best != t.Target && p.actives.count[w] < p.actives.count[best]:
 			best = w
 		}
 	}
 	return best
 }
 
-// roomiest is, of the workers with the least load, the one with the fewest of the task's group.
+// roomiest is, of the workers with the fewest tasks, the one with the fewest of the task's group.
 func (p *planner) roomiest(t *Task) int {
 	order := p.actives.order
 	best := order[0]
 	fewest := p.groups[groupOnWorker{t.Group, best}]
 	for _, w := range order[1:min(len(order), choices)] {
-		if fewest == 0 || p.actives.load[w] > p.actives.load[best] {
+		if fewest == 0 || p.actives.count[w] > p.actives.count[best] {
 			break
 		}
 		if n := p.groups[groupOnWorker{t.Group, w}]; n < fewest {
@@ -80,28 +80,33 @@ func (p *planner) drain() {
 	}
 }
 
-// rebalance moves tasks from the heaviest worker to the lightest until they are within the tolerance.
+// rebalance moves tasks from the worker that has the most to those that have the fewest, until they
+// are within the tolerance or their load leaves no room.
 func (p *planner) rebalance() {
 	tolerance := tolerance(len(p.Tasks), len(p.actives.order))
 	var homes [][]*Task
-	for {
-		from, to := p.actives.heaviest(), p.actives.lightest()
-		if p.actives.load[from]-p.actives.load[to] <= tolerance {
+	for rank := 0; rank < min(len(p.actives.order), choices); {
+		from, to := p.actives.fullest(), p.actives.order[rank]
+		if p.actives.count[from]-p.actives.count[to] <= tolerance {
 			return
 		}
 		if homes == nil {
 			homes = p.tasksByHome()
 		}
-		// A worker that has received a task never has to give one, so it need not be listed.
+		// A task moves once in a plan, so it need not be listed at its new home.
 		tasks := homes[from]
 		i := p.cheapestMove(tasks, from, to)
+		if i == None {
+			rank++
+			continue
+		}
 		p.move(tasks[i], to)
 		tasks[i] = tasks[len(tasks)-1]
-		homes[from] = tasks[:len(tasks)-1]
+		homes[from], rank = tasks[:len(tasks)-1], 0
 	}
 }
 
-// tolerance is how far two workers' loads may differ: one task and 3%. With exact balance,
+// tolerance is how far two workers' counts may differ: one task and 3%. With exact balance,
 // each task that failed over to its standby would push another off that worker.
 func tolerance(tasks, workers int) int { return 1 + tasks/workers/32 }
 
@@ -114,7 +119,7 @@ func (p *planner) tasksByHome() [][]*Task {
 	return homes
 }
 
-// cheapestMove picks the task to move. Calling off a move costs nothing and redirecting one
+// cheapestMove picks the task to move, or None. Calling off a move costs nothing and redirecting one
 // little. Otherwise it is best to spread a group out, and then to copy the least state.
 func (p *planner) cheapestMove(tasks []*Task, from, to int) int {
 	const (
@@ -122,16 +127,19 @@ func (p *planner) cheapestMove(tasks []*Task, from, to int) int {
 		alreadyMoving  = 1 << 24
 		staysPut       = 1 << 28
 	)
-	best, bestGain := 0, 0
+	best, bestGain := None, 0
 	for i := len(tasks) - 1; i >= max(0, len(tasks)-4*choices); i-- {
 		t := tasks[i]
+		if !p.loads.fits(t, to) {
+			continue
+		}
 		gain := t.warmth(to) + perGroupMember*(p.groups[groupOnWorker{t.Group, from}]-p.groups[groupOnWorker{t.Group, to}])
 		if t.Holder == to {
 			gain += staysPut
 		} else if t.Target != None {
 			gain += alreadyMoving
 		}
-		if i == len(tasks)-1 || gain > bestGain {
+		if best == None || gain > bestGain {
 			best, bestGain = i, gain
 		}
 	}

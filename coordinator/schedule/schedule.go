@@ -7,14 +7,19 @@
 //
 //  1. gives each task that has no holder to a worker, one with its state if possible;
 //  2. empties draining workers;
-//  3. evens out the number of tasks per worker, with the fewest moves;
-//  4. keeps standbys for stateful tasks, in another zone if there is one.
+//  3. relieves the workers whose measured load is well above the mean;
+//  4. evens out the number of tasks per worker, with the fewest moves and within that load;
+//  5. keeps standbys for stateful tasks, in another zone if there is one.
 //
 // A task with state moves in three steps: its target follows the changelog until
 // it is warm, the holder releases the task, and the target is granted it.
 package schedule
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/sluice-sql/sluice/internal/base/balance"
+)
 
 // None stands for no worker. Workers are otherwise named by their index in Cluster.Workers.
 const None = -1
@@ -25,6 +30,8 @@ type Cluster struct {
 	Tasks   []Task
 	// Standbys is how many standbys each stateful task should have.
 	Standbys int
+	// ByLoad lets tasks move for their load. Loads change all the time, so the caller sets it only now and then.
+	ByLoad bool
 }
 
 // Worker is one worker.
@@ -34,6 +41,8 @@ type Worker struct {
 	// Absent says that it is out of touch and may or may not come back. Until that
 	// is settled, Plan only grants the tasks that have no holder.
 	Absent bool
+	// Executors is how many tasks it can run at once, or zero if that is not known.
+	Executors int
 }
 
 func (w Worker) usable() bool { return !w.Draining && !w.Absent }
@@ -52,6 +61,10 @@ type Task struct {
 	Standbys []int
 	// Copies are the workers, other than the holder, that have some of the task's state.
 	Copies []Copy
+	// Load is as last measured, on any worker.
+	Load balance.Load
+	// Measured says that it has run on its holder for long enough to tell. Only then does its load move it.
+	Measured bool
 }
 
 // Copy is a task's state on one worker's disk.
@@ -82,6 +95,7 @@ func Plan(cluster Cluster) []Step {
 		p.placeOrphans()
 		if settled {
 			p.drain()
+			p.relieveWorkers()
 			p.rebalance()
 			p.placeStandbys()
 		}
@@ -96,6 +110,7 @@ type planner struct {
 	// actives counts the tasks that each worker is home to, and standbys those that it follows.
 	actives, standbys *ladder
 	groups            map[groupOnWorker]int
+	loads             *loads
 	// pairs counts the standbys that this plan has chosen.
 	pairs map[pair]int
 }
@@ -110,6 +125,7 @@ func newPlanner(cluster Cluster) *planner {
 		standbys: newLadder(cluster.Workers),
 		groups:   make(map[groupOnWorker]int, len(cluster.Tasks)),
 		pairs:    map[pair]int{},
+		loads:    newLoads(cluster),
 	}
 	for i := range p.wanted {
 		t := &p.wanted[i]
@@ -150,11 +166,12 @@ func (t *Task) warmth(worker int) int {
 	return 0
 }
 
-// count adds the task to, or takes it from, the load of its home.
+// count adds the task to, or takes it from, the sums of its home.
 func (p *planner) count(t *Task, delta int) {
 	if home := t.home(); p.usable(home) {
 		p.actives.add(home, delta)
 		p.groups[groupOnWorker{t.Group, home}] += delta
+		p.loads.sums[home] += float64(delta) * t.Load.Mean
 	}
 }
 

@@ -55,13 +55,13 @@ func (p *planner) spansZones(t *Task) bool {
 // relieve moves the task's last standby off a worker that has more than the share, if another has less.
 func (p *planner) relieve(t *Task, share int, zoned bool) {
 	last := len(t.Standbys) - 1
-	if last < 0 || p.standbys.load[t.Standbys[last]] <= share {
+	if last < 0 || p.standbys.count[t.Standbys[last]] <= share {
 		return
 	}
 	from := t.Standbys[last]
 	t.Standbys = t.Standbys[:last]
 	to := p.nextStandby(t, share, zoned)
-	if p.standbys.load[to] >= share {
+	if p.standbys.count[to] >= share {
 		to = from
 	}
 	t.Standbys = append(t.Standbys, to)
@@ -78,13 +78,13 @@ func (p *planner) nextStandby(t *Task, share int, zoned bool) int {
 			(!leaveZone || p.Workers[w].Zone != p.Workers[t.Holder].Zone)
 	}
 	for _, c := range t.Copies {
-		if p.usable(c.Worker) && fits(c.Worker) && p.standbys.load[c.Worker] < share {
+		if p.usable(c.Worker) && fits(c.Worker) && p.standbys.count[c.Worker] < share {
 			return c.Worker
 		}
 	}
 	best, compared := None, 0
 	for _, w := range p.standbys.order {
-		if best != None && (compared == choices || p.standbys.load[w] > p.standbys.load[best] || p.pairs[pair{t.Holder, best}] == 0) {
+		if best != None && (compared == choices || p.standbys.count[w] > p.standbys.count[best] || p.pairs[pair{t.Holder, best}] == 0) {
 			break
 		}
 		if !fits(w) {

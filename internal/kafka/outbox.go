@@ -25,6 +25,7 @@ type Outbox struct {
 	lastPartition record.Partition
 	lastOffset    int64
 	fault         error
+	shuffled      map[record.Partition]Extent
 }
 
 type outboxTopic struct {

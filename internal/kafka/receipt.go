@@ -53,6 +53,7 @@ func (w *owners) add(o *Outbox, b *batcher) {
 	for i := range b.full {
 		count += b.full[i].count()
 	}
+	o.noteSize(b)
 	w.full, w.open = append(w.full, ownedRun{o, count}), append(w.open, ownedRun{o, int(b.count)})
 }
 
@@ -70,6 +71,7 @@ func (w *owners) place(write *partitionWrite, offset int64, count int) {
 	takeRuns(&w.full, count, func(run ownedRun) {
 		placed := record.Range{Partition: write.to.Index, From: offset, To: offset + int64(run.count)}
 		offset = placed.To
+		run.outbox.noteEnd(write.to, placed.To)
 		if r := run.outbox.receipt; r != nil && r.topic == write.to.Topic {
 			r.topicID, r.written = write.route.topicID[:], append(r.written, placed)
 		}

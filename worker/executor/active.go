@@ -67,6 +67,11 @@ type activeTask struct {
 	countedAt time.Time
 	// worked says that it has had a turn or a commit since the last tick.
 	worked, settled bool
+	// heldByReaders says that it did nothing in its last turn, because its readers are too far behind.
+	heldByReaders bool
+	// busy is how much of its executor's time it has taken since tickedAt.
+	busy     time.Duration
+	tickedAt time.Time
 }
 
 func newActiveTask(s *slot, sp spec) *activeTask {
@@ -103,8 +108,8 @@ func (a *activeTask) open(notify func()) (err error) {
 	}
 	a.throttle = inc.throttles.join(a.slot.key)
 	a.counted, a.countedAt, a.lastCommit = a.stats(), time.Now(), time.Now()
-	a.lastEntry = a.lastCommit
 	a.slot.status.commit(a.task.Positions(nil), a.task.Problems(), a.task.Waits(), a.task.Standing())
+	a.lastEntry, a.tickedAt = a.lastCommit, a.lastCommit
 	if query.Paused {
 		a.slot.status.enter(pb.TaskState_TASK_STATE_PAUSED, query)
 	} else {
@@ -141,6 +146,11 @@ func (a *activeTask) turn(now time.Time, room int64) {
 	if a.spec.query.Paused {
 		return
 	}
+	if a.heldByReaders = a.slot.waitsForReaders(now); a.heldByReaders {
+		a.notBefore = now.Add(readersPause)
+		return
+	}
+	defer a.addBusy(time.Now())
 	if a.throttle.ahead(a.task, now) {
 		a.notBefore = now.Add(throttlePause)
 		return
@@ -167,6 +177,8 @@ func (a *activeTask) turn(now time.Time, room int64) {
 	a.shufflesDrained = !slices.ContainsFunc(a.positions, func(p task.Position) bool { return !p.Shuffle || p.Lag() > 0 })
 }
 
+func (a *activeTask) addBusy(since time.Time) { a.busy += time.Since(since) }
+
 // due returns when the task wants to be committed. Tasks that have caught up share their executor's regular commit.
 func (a *activeTask) due(c commitClock) time.Time {
 	interval := a.slot.inc.cfg.CommitInterval
@@ -188,6 +200,7 @@ func (a *activeTask) due(c commitClock) time.Time {
 
 // prepare moves all that the task has done to sent. Its last record is one of the changelog.
 func (a *activeTask) prepare(now time.Time) error {
+	defer a.addBusy(time.Now())
 	changelog, entry := a.slot.changelog(), record.Record{Time: record.Now}
 	err := a.task.Prepare(func(key, value []byte) {
 		entry.Key, entry.Value = key, value
@@ -215,6 +228,8 @@ func (a *activeTask) addEntry(now time.Time) {
 
 // committed moves the state on, once Kafka has what was sent.
 func (a *activeTask) committed(now time.Time) {
+	defer a.addBusy(time.Now())
+	a.slot.unread.add(a.sent.Shuffled())
 	a.slot.state.Commit(a.sent.LastOffset()+1, now)
 	a.slot.status.commit(a.sentAt, a.sentProblems, a.sentWaits, a.sentStanding)
 	if a.err == nil {
@@ -241,7 +256,11 @@ func (a *activeTask) count(now time.Time) {
 		a.positions[i].End = cursor.End()
 	}
 	a.slot.status.progress(a.counted, stats, now.Sub(a.countedAt), a.positions, a.slot.state.Bytes())
-	a.slot.status.awaiting(a.task.Awaited())
+	awaited := a.task.Awaited()
+	if a.heldByReaders {
+		awaited = "the readers of its shuffle"
+	}
+	a.slot.status.awaiting(awaited, a.task.Flow())
 	// A result counts as held until it has been committed.
 	if a.sent == nil && !a.task.Dirty() {
 		a.slot.status.holding(a.task.Waits())
@@ -251,6 +270,10 @@ func (a *activeTask) count(now time.Time) {
 
 // tick does what must be done now and then, even with no input.
 func (a *activeTask) tick(now time.Time) {
+	// A tick may have waited for a long turn, which is already in busy.
+	elapsed := time.Since(a.tickedAt)
+	a.slot.status.working(a.busy, elapsed, a.slot.inc.cfg.LoadWindow)
+	a.busy, a.tickedAt = 0, a.tickedAt.Add(elapsed)
 	// While a task is here all of its changelog comes from here, unless the process has stood still.
 	if position := a.slot.state.Position(); now.Sub(position.CaughtUp) < time.Hour {
 		a.slot.state.Restored(position.Offset, now)

@@ -53,7 +53,8 @@ func newCopier(t *testing.T, compressor kafka.Compressor) *copier {
 	t.Cleanup(aux.Close)
 	rt, err := Open(Config{
 		Kafka: settings, Names: names, Aux: aux, DB: state.Open(state.NewMemoryDisk(), 1<<20), Tables: noTables{},
-		Executors: 1, CommitInterval: 10 * time.Millisecond, Budget: Budget{Fetch: 1 << 20, Output: 1 << 20, Dirty: 1 << 20},
+		Executors: 1, CommitInterval: 10 * time.Millisecond, LoadWindow: time.Minute,
+		Budget: Budget{Unread: 1 << 20, Fetch: 1 << 20, Output: 1 << 20, Dirty: 1 << 20},
 		Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	})
 	require.NoError(t, err)

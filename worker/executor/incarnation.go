@@ -46,6 +46,8 @@ type Incarnation struct {
 	live    map[string]bool
 	leaving bool
 	slots   map[taskKey]*slot
+	// readersHeard is when a leader last sent the offsets of readers.
+	readersHeard time.Time
 	// shared executors run all queries but the isolated ones.
 	shared []*executor
 	// isolated has the other executors by number, and isolationGroup the group of each isolated query.
@@ -66,6 +68,7 @@ func (rt *Runtime) NewIncarnation(ctx context.Context, end context.CancelCauseFu
 // it in good order: tasks first commit what they have done.
 func (inc *Incarnation) Run(stop <-chan struct{}) {
 	inc.running.Go(inc.maintain)
+	inc.running.Go(inc.balanceExecutors)
 	select {
 	case <-stop:
 	case <-inc.ctx.Done():

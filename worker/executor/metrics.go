@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"math"
 	"strconv"
 	"time"
 
@@ -21,6 +22,8 @@ var (
 	valueErrorsMetric = metrics.New("task_value_errors_total", "Errors after which a record went on.", append(taskLabels, "reason")...)
 	joinMissesMetric  = metrics.New("task_join_misses_total", "Rows that the task has looked up in a table and not found.", taskLabels...)
 	stateMetric       = metrics.New("task_state_bytes", "The memory that the task's state takes.", taskLabels...)
+	loadMetric        = metrics.New("task_load_permille", "Thousandths of an executor's time that the task takes, on a moving average.", taskLabels...)
+	unreadMetric      = metrics.New("task_unread_shuffle_bytes", "What the task has written to shuffles and does not know to have been read.", taskLabels...)
 	restoreLagMetric  = metrics.New("task_restore_lag_records", "Changelog records that a restoring task or a standby has still to read.", taskLabels...)
 )
 
@@ -59,6 +62,8 @@ func (inc *Incarnation) Collect(s metrics.Scrape) {
 			continue
 		}
 		s.Set(lagMetric, task.Lag, labels...)
+		s.Set(loadMetric, int64(math.Round(1000*task.GetLoad())), labels...)
+		s.Set(unreadMetric, task.Flow.GetUnreadBytes(), labels...)
 		s.Set(recordsInMetric, task.RecordsIn, labels...)
 		s.Set(recordsOutMetric, task.RecordsOut, labels...)
 		var misses int64

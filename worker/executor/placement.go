@@ -3,6 +3,9 @@ package executor
 import (
 	"cmp"
 	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/balance"
 )
 
 // A query whose own records or topics have failed a commit is isolated: it moves to a group of
@@ -27,6 +30,54 @@ func (inc *Incarnation) chooseHome(key taskKey) int {
 	return slices.Index(loads, slices.MinFunc(loads, func(a, b load) int {
 		return cmp.Or(cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.tasks, b.tasks))
 	}))
+}
+
+// roundsPerWindow is how often the executors' loads are compared within Config.LoadWindow.
+const roundsPerWindow = 10
+
+// balanceExecutors evens out the load of the shared executors, until the incarnation ends.
+func (inc *Incarnation) balanceExecutors() {
+	ticker := time.NewTicker(inc.cfg.LoadWindow / roundsPerWindow)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ticker.C:
+			inc.startMoves()
+		case <-inc.ctx.Done():
+			return
+		}
+	}
+}
+
+// startMoves has the tasks that belong on another executor commit and stop. Their slots then start them again.
+func (inc *Incarnation) startMoves() {
+	inc.mu.Lock()
+	defer inc.mu.Unlock()
+	var slots []*slot
+	var tasks []balance.Task
+	for _, s := range inc.slots {
+		if _, isolated := inc.isolationGroup[s.key.query]; s.spec.role == roleActive && !isolated {
+			load, running := s.status.runningLoad()
+			slots, tasks = append(slots, s), append(tasks, balance.Task{Home: s.nextHome, Load: load, Fixed: !running})
+		}
+	}
+	for _, move := range balance.Moves(slices.Repeat([]int{1}, len(inc.shared)), tasks) {
+		s := slots[move.Task]
+		s.nextHome = move.To
+		s.setSpec(roleNone, s.spec.query)
+		s.setSpec(roleActive, s.spec.query)
+	}
+}
+
+// finishMove is called when an executor has given the task back. The task changes its home only if all that it sent is
+// known to be committed. Otherwise it must wait for the next producer of the same executor, which fences the failed one.
+func (s *slot) finishMove(committed bool) {
+	s.inc.mu.Lock()
+	defer s.inc.mu.Unlock()
+	if committed {
+		s.home, s.fetcher = s.nextHome, s.inc.rt.fetchers[s.nextHome]
+	}
+	s.nextHome = s.home
 }
 
 // executorFor returns where a task is to run. That executor goes on while the task is active here.

@@ -29,7 +29,7 @@ func (inc *Incarnation) Report(complete bool) *pb.WorkerReport {
 	inc.mu.Lock()
 	defer inc.mu.Unlock()
 	changed := inc.reports.changed.Swap(false)
-	report := &pb.WorkerReport{AssignmentVersion: inc.version, Complete: changed || complete}
+	report := &pb.WorkerReport{AssignmentVersion: inc.version, Complete: changed || complete, Executors: int32(inc.cfg.Executors)}
 	if report.Complete {
 		for _, s := range inc.slots {
 			if task := s.report(); task != nil {

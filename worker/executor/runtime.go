@@ -35,8 +35,10 @@ type Config struct {
 	Executors int
 	// CommitInterval is for tasks that have caught up, unless their query sets one.
 	CommitInterval time.Duration
-	Budget         Budget
-	Logger         *slog.Logger
+	// LoadWindow is the time over which a task's load is averaged.
+	LoadWindow time.Duration
+	Budget     Budget
+	Logger     *slog.Logger
 }
 
 // Budget bounds, in bytes, the records that are on their way in and out.
@@ -46,6 +48,8 @@ type Budget struct {
 	Fetch, Output, Dirty int64
 	// Shuffle is for each shuffle that a task reads.
 	Shuffle int64
+	// Unread is for what each task has committed to shuffles and their readers have yet to process. That is on Kafka's disks.
+	Unread int64
 }
 
 // Tables is told which tasks' state pull queries may read: that which holds just what Kafka has committed.

@@ -48,21 +48,26 @@ type spec struct {
 type slot struct {
 	inc *Incarnation
 	key taskKey
-	// home is the number of its fetcher, and of its executor unless its query is isolated.
-	home    int
+	// fetcher is that of its home.
 	fetcher *kafka.Fetcher
 	state   *state.Task
 	status  taskStatus
+	unread  unreadBlocks
 
 	// The incarnation's lock guards these. writing says that the task may yet commit here.
 	spec    spec
 	writing bool
 	// executor is the one that it last ran on, or waits for.
 	executor *executor
+	// home is the number of its executor, unless its query is isolated. It becomes nextHome when the task next stops cleanly.
+	home, nextHome int
 }
 
 func newSlot(inc *Incarnation, key taskKey, home int) *slot {
-	return &slot{inc: inc, key: key, home: home, fetcher: inc.rt.fetchers[home], status: taskStatus{reports: inc.reports, restoreLag: -1}}
+	return &slot{
+		inc: inc, key: key, home: home, nextHome: home, fetcher: inc.rt.fetchers[home],
+		status: taskStatus{reports: inc.reports, restoreLag: -1}, unread: unreadBlocks{limit: inc.cfg.Budget.Unread},
+	}
 }
 
 // setSpec replaces the spec if the new one differs. The caller holds the incarnation's lock.
@@ -194,6 +199,7 @@ func (s *slot) runActive(sp spec) error {
 	s.inc.cfg.Tables.Publish(s.key.proto(), sp.query, s.state)
 	err = loop.runTask(newActiveTask(s, sp))
 	s.state.Abort()
+	s.finishMove(err == nil)
 	return err
 }
 
@@ -228,6 +234,9 @@ func (s *slot) report() *pb.TaskReport {
 		return nil
 	}
 	report := s.status.report(active)
-	report.Task = s.key.proto()
+	report.Task, report.Executor = s.key.proto(), int32(s.home)
+	if active {
+		s.unread.describe(report.Flow, s.spec.query, s.inc.cfg.Names)
+	}
 	return report
 }

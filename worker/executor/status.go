@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/processinglog"
@@ -39,6 +40,9 @@ type taskStatus struct {
 	throttled bool
 	// standing is as of the last commit.
 	standing task.Standing
+	// flow describes the task as a reader of shuffles, and is never changed in place.
+	flow *pb.ShuffleFlow
+	load balance.Meter
 }
 
 // update makes a change that the next report is to show.
@@ -59,7 +63,7 @@ func (s *taskStatus) enter(state pb.TaskState, query *pb.Query) {
 		standby := state == pb.TaskState_TASK_STATE_STANDBY
 		s.failing = s.failing && !standby && !query.Paused && query.Generation == s.generation
 		if s.perSecond = 0; standby {
-			s.committed, s.restoreLag, s.standing = nil, -1, task.Standing{}
+			s.committed, s.restoreLag, s.standing, s.load = nil, -1, task.Standing{}, balance.Meter{}
 		}
 		if !s.failing {
 			s.state, s.generation = state, query.Generation
@@ -127,7 +131,28 @@ func (s *taskStatus) progress(before, now task.Stats, elapsed time.Duration, pos
 
 func (s *taskStatus) holding(waits []*pb.WindowWait) { s.update(func() { s.waits = waits }) }
 
-func (s *taskStatus) awaiting(input string) { s.update(func() { s.awaited = input }) }
+func (s *taskStatus) awaiting(input string, flow *pb.ShuffleFlow) {
+	s.update(func() { s.awaited, s.flow = input, flow })
+}
+
+// working notes that the task has kept its executor busy for a part of the time elapsed.
+func (s *taskStatus) working(busy, elapsed, window time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	before, wasKnown := s.load.Load()
+	s.load.Add(busy, elapsed, window)
+	if now, known := s.load.Load(); now != before || known != wasKnown {
+		s.reports.changed.Store(true)
+	}
+}
+
+// runningLoad returns the task's load, and whether that is known and the task running.
+func (s *taskStatus) runningLoad() (balance.Load, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	load, known := s.load.Load()
+	return load, known && s.state == pb.TaskState_TASK_STATE_RUNNING
+}
 
 func (s *taskStatus) throttling(throttled bool) {
 	s.mu.Lock()
@@ -176,6 +201,10 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 	}
 	r.Waits, r.AwaitedInput, r.Throttled = s.waits, s.awaited, s.throttled
 	r.Mark, r.TookOver, r.Settling = s.standing.Mark, s.standing.TookOver, s.standing.Settling
+	r.Flow = &pb.ShuffleFlow{Read: s.flow.GetRead(), AwaitedSender: s.flow.GetAwaitedSender(), Drained: s.flow.GetDrained()}
+	if load, known := s.load.Load(); known {
+		r.Load, r.LoadError = &load.Mean, load.Error
+	}
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0), UntouchedFrom: max(p.UntouchedFrom, 0)})

@@ -57,6 +57,8 @@ type Config struct {
 // Tasks is the part of an incarnation that carries assignments out.
 type Tasks interface {
 	Apply(*pb.Assignment)
+	// NoteReaders takes the offsets that a leader passes on.
+	NoteReaders(*pb.ReaderOffsets)
 	// Assigned reports whether any assignment has been applied.
 	Assigned() bool
 	// LocalState lists the stored state that tasks could go on from.
@@ -134,6 +136,9 @@ func (s *Session) attach(ctx context.Context, conn *grpc.ClientConn, tasks Tasks
 			s.cfg.Coordinators.learn(response.Coordinators)
 		}
 		answered = true
+		if response.Readers != nil {
+			tasks.NoteReaders(response.Readers)
+		}
 		if response.Assignment != nil {
 			tasks.Apply(response.Assignment)
 			s.cfg.Attached()

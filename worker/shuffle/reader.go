@@ -203,6 +203,12 @@ func (s *Sender) position() (offset int64, rows int32) {
 	return s.scanned, s.skip
 }
 
+// Offset returns the offset before which all the sender's blocks have been taken.
+func (s *Sender) Offset() int64 {
+	offset, _ := s.position()
+	return offset
+}
+
 // Head returns the effective time of the next row, if there is one.
 func (s *Sender) Head() (time int64, ok bool) {
 	if len(s.queue) == 0 {

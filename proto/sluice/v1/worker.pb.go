@@ -404,7 +404,9 @@ type WorkerReport struct {
 	Complete bool          `protobuf:"varint,2,opt,name=complete,proto3" json:"complete,omitempty"`
 	Tasks    []*TaskReport `protobuf:"bytes,3,rep,name=tasks,proto3" json:"tasks,omitempty"`
 	// The worker wants to hand its tasks over and exit.
-	Draining      bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
+	Draining bool `protobuf:"varint,4,opt,name=draining,proto3" json:"draining,omitempty"`
+	// How many tasks it can run at once. A worker of version 1 leaves it out.
+	Executors     int32 `protobuf:"varint,55,opt,name=executors,proto3" json:"executors,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -467,6 +469,13 @@ func (x *WorkerReport) GetDraining() bool {
 	return false
 }
 
+func (x *WorkerReport) GetExecutors() int32 {
+	if x != nil {
+		return x.Executors
+	}
+	return 0
+}
+
 // TaskReport is the state of one task. Counts run from when it started on this worker.
 type TaskReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -502,7 +511,15 @@ type TaskReport struct {
 	Mark     uint64 `protobuf:"fixed64,100,opt,name=mark,proto3" json:"mark,omitempty"`
 	TookOver bool   `protobuf:"varint,101,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
 	// It has yet to write the differences between its rows and those of its topic, or dead letters that it held back.
-	Settling      bool `protobuf:"varint,102,opt,name=settling,proto3" json:"settling,omitempty"`
+	Settling bool `protobuf:"varint,102,opt,name=settling,proto3" json:"settling,omitempty"`
+	// Unset in a standby, and by a worker of version 1.
+	Flow *ShuffleFlow `protobuf:"bytes,55,opt,name=flow,proto3" json:"flow,omitempty"`
+	// The smoothed share of an executor's time that it takes. Unset until it has run here for long enough to tell.
+	Load *float64 `protobuf:"fixed64,56,opt,name=load,proto3,oneof" json:"load,omitempty"`
+	// The standard error of that.
+	LoadError float64 `protobuf:"fixed64,58,opt,name=load_error,json=loadError,proto3" json:"load_error,omitempty"`
+	// The number of the shared executor that it belongs to.
+	Executor      int32 `protobuf:"varint,57,opt,name=executor,proto3" json:"executor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -684,6 +701,224 @@ func (x *TaskReport) GetSettling() bool {
 	return false
 }
 
+func (x *TaskReport) GetFlow() *ShuffleFlow {
+	if x != nil {
+		return x.Flow
+	}
+	return nil
+}
+
+func (x *TaskReport) GetLoad() float64 {
+	if x != nil && x.Load != nil {
+		return *x.Load
+	}
+	return 0
+}
+
+func (x *TaskReport) GetLoadError() float64 {
+	if x != nil {
+		return x.LoadError
+	}
+	return 0
+}
+
+func (x *TaskReport) GetExecutor() int32 {
+	if x != nil {
+		return x.Executor
+	}
+	return 0
+}
+
+// ShuffleFlow says how a task stands with the tasks of its query before and after it.
+type ShuffleFlow struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// For each shuffle that it reads, by sender, the offset before which it has processed that sender's blocks.
+	Read []*ShuffleOffsets `protobuf:"bytes,1,rep,name=read,proto3" json:"read,omitempty"`
+	// The sender that it must hear more from, having read all that this one has written.
+	AwaitedSender *TaskId `protobuf:"bytes,2,opt,name=awaited_sender,json=awaitedSender,proto3" json:"awaited_sender,omitempty"`
+	// It has processed all that its shuffles hold, so its own readers may be waiting for any of its senders.
+	Drained bool `protobuf:"varint,3,opt,name=drained,proto3" json:"drained,omitempty"`
+	// What it has written to shuffles and does not know to have been read.
+	UnreadBytes int64 `protobuf:"varint,4,opt,name=unread_bytes,json=unreadBytes,proto3" json:"unread_bytes,omitempty"`
+	// That is enough for it to want ReaderOffsets.
+	WantsOffsets bool `protobuf:"varint,5,opt,name=wants_offsets,json=wantsOffsets,proto3" json:"wants_offsets,omitempty"`
+	// Set while that is past its limit: the task that has the most of it left to read.
+	SlowestReader *TaskId `protobuf:"bytes,6,opt,name=slowest_reader,json=slowestReader,proto3" json:"slowest_reader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShuffleFlow) Reset() {
+	*x = ShuffleFlow{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShuffleFlow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShuffleFlow) ProtoMessage() {}
+
+func (x *ShuffleFlow) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShuffleFlow.ProtoReflect.Descriptor instead.
+func (*ShuffleFlow) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *ShuffleFlow) GetRead() []*ShuffleOffsets {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *ShuffleFlow) GetAwaitedSender() *TaskId {
+	if x != nil {
+		return x.AwaitedSender
+	}
+	return nil
+}
+
+func (x *ShuffleFlow) GetDrained() bool {
+	if x != nil {
+		return x.Drained
+	}
+	return false
+}
+
+func (x *ShuffleFlow) GetUnreadBytes() int64 {
+	if x != nil {
+		return x.UnreadBytes
+	}
+	return 0
+}
+
+func (x *ShuffleFlow) GetWantsOffsets() bool {
+	if x != nil {
+		return x.WantsOffsets
+	}
+	return false
+}
+
+func (x *ShuffleFlow) GetSlowestReader() *TaskId {
+	if x != nil {
+		return x.SlowestReader
+	}
+	return nil
+}
+
+// ShuffleOffsets has an offset for each sender, or for each reader, of a shuffle.
+type ShuffleOffsets struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Shuffle       uint32                 `protobuf:"varint,1,opt,name=shuffle,proto3" json:"shuffle,omitempty"`
+	Offsets       []int64                `protobuf:"varint,2,rep,packed,name=offsets,proto3" json:"offsets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ShuffleOffsets) Reset() {
+	*x = ShuffleOffsets{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ShuffleOffsets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ShuffleOffsets) ProtoMessage() {}
+
+func (x *ShuffleOffsets) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ShuffleOffsets.ProtoReflect.Descriptor instead.
+func (*ShuffleOffsets) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *ShuffleOffsets) GetShuffle() uint32 {
+	if x != nil {
+		return x.Shuffle
+	}
+	return 0
+}
+
+func (x *ShuffleOffsets) GetOffsets() []int64 {
+	if x != nil {
+		return x.Offsets
+	}
+	return nil
+}
+
+// ReaderOffsets tells a worker how far the blocks of its tasks have been read.
+type ReaderOffsets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The tasks that have asked.
+	Senders       []*ReaderOffsets_Sender `protobuf:"bytes,1,rep,name=senders,proto3" json:"senders,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReaderOffsets) Reset() {
+	*x = ReaderOffsets{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReaderOffsets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReaderOffsets) ProtoMessage() {}
+
+func (x *ReaderOffsets) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReaderOffsets.ProtoReflect.Descriptor instead.
+func (*ReaderOffsets) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ReaderOffsets) GetSenders() []*ReaderOffsets_Sender {
+	if x != nil {
+		return x.Senders
+	}
+	return nil
+}
+
 // WindowWait says what an EMIT FINAL aggregate or an outer join of streams needs to give its next result.
 type WindowWait struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -701,7 +936,7 @@ type WindowWait struct {
 
 func (x *WindowWait) Reset() {
 	*x = WindowWait{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -713,7 +948,7 @@ func (x *WindowWait) String() string {
 func (*WindowWait) ProtoMessage() {}
 
 func (x *WindowWait) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -726,7 +961,7 @@ func (x *WindowWait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowWait.ProtoReflect.Descriptor instead.
 func (*WindowWait) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WindowWait) GetNode() uint32 {
@@ -778,7 +1013,7 @@ type InputPosition struct {
 
 func (x *InputPosition) Reset() {
 	*x = InputPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -790,7 +1025,7 @@ func (x *InputPosition) String() string {
 func (*InputPosition) ProtoMessage() {}
 
 func (x *InputPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -803,7 +1038,7 @@ func (x *InputPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputPosition.ProtoReflect.Descriptor instead.
 func (*InputPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *InputPosition) GetTopic() string {
@@ -839,14 +1074,16 @@ type AttachResponse struct {
 	// Unset in a heartbeat, which comes twice a second. A worker that misses them attaches elsewhere.
 	Assignment *Assignment `protobuf:"bytes,1,opt,name=assignment,proto3" json:"assignment,omitempty"`
 	// The advertised addresses of all the coordinators, in a session's first response and whenever they change.
-	Coordinators  []string `protobuf:"bytes,2,rep,name=coordinators,proto3" json:"coordinators,omitempty"`
+	Coordinators []string `protobuf:"bytes,2,rep,name=coordinators,proto3" json:"coordinators,omitempty"`
+	// Empty beside an assignment, and filled in each heartbeat. A leader of version 1 leaves it out, and no task then waits for its readers.
+	Readers       *ReaderOffsets `protobuf:"bytes,55,opt,name=readers,proto3" json:"readers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -858,7 +1095,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -871,7 +1108,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *AttachResponse) GetAssignment() *Assignment {
@@ -884,6 +1121,13 @@ func (x *AttachResponse) GetAssignment() *Assignment {
 func (x *AttachResponse) GetCoordinators() []string {
 	if x != nil {
 		return x.Coordinators
+	}
+	return nil
+}
+
+func (x *AttachResponse) GetReaders() *ReaderOffsets {
+	if x != nil {
+		return x.Readers
 	}
 	return nil
 }
@@ -907,7 +1151,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1163,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1176,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -988,7 +1232,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1244,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1257,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ConfirmRequest) GetWorkerId() string {
@@ -1046,7 +1290,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1058,7 +1302,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1071,7 +1315,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ConfirmResponse) GetAssignment() *Assignment {
@@ -1093,7 +1337,7 @@ type PushRequest struct {
 
 func (x *PushRequest) Reset() {
 	*x = PushRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1105,7 +1349,7 @@ func (x *PushRequest) String() string {
 func (*PushRequest) ProtoMessage() {}
 
 func (x *PushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1118,7 +1362,7 @@ func (x *PushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushRequest.ProtoReflect.Descriptor instead.
 func (*PushRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *PushRequest) GetQuery() *Query {
@@ -1148,7 +1392,7 @@ type PushResponse struct {
 
 func (x *PushResponse) Reset() {
 	*x = PushResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1160,7 +1404,7 @@ func (x *PushResponse) String() string {
 func (*PushResponse) ProtoMessage() {}
 
 func (x *PushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1173,7 +1417,7 @@ func (x *PushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
 func (*PushResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *PushResponse) GetRows() []byte {
@@ -1204,7 +1448,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1216,7 +1460,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1229,7 +1473,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *BatchRequest) GetQuery() *Query {
@@ -1273,7 +1517,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1285,7 +1529,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1298,7 +1542,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *BatchResponse) GetRows() []byte {
@@ -1334,7 +1578,7 @@ type StoredRequest struct {
 
 func (x *StoredRequest) Reset() {
 	*x = StoredRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1590,7 @@ func (x *StoredRequest) String() string {
 func (*StoredRequest) ProtoMessage() {}
 
 func (x *StoredRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1603,7 @@ func (x *StoredRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRequest.ProtoReflect.Descriptor instead.
 func (*StoredRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *StoredRequest) GetStep() uint32 {
@@ -1391,7 +1635,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1403,7 +1647,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1416,7 +1660,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *PullRequest) GetQueryUid() string {
@@ -1461,7 +1705,7 @@ type PartitionRead struct {
 
 func (x *PartitionRead) Reset() {
 	*x = PartitionRead{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1717,7 @@ func (x *PartitionRead) String() string {
 func (*PartitionRead) ProtoMessage() {}
 
 func (x *PartitionRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1730,7 @@ func (x *PartitionRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
 func (*PartitionRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *PartitionRead) GetPartition() int32 {
@@ -1523,7 +1767,7 @@ type ReadPosition struct {
 
 func (x *ReadPosition) Reset() {
 	*x = ReadPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1535,7 +1779,7 @@ func (x *ReadPosition) String() string {
 func (*ReadPosition) ProtoMessage() {}
 
 func (x *ReadPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1548,7 +1792,7 @@ func (x *ReadPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
 func (*ReadPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReadPosition) GetKeys() int32 {
@@ -1584,7 +1828,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1596,7 +1840,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1609,7 +1853,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PullResponse) GetRows() []byte {
@@ -1656,7 +1900,7 @@ type PullBatchRequest struct {
 
 func (x *PullBatchRequest) Reset() {
 	*x = PullBatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1668,7 +1912,7 @@ func (x *PullBatchRequest) String() string {
 func (*PullBatchRequest) ProtoMessage() {}
 
 func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1681,7 +1925,7 @@ func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
@@ -1700,7 +1944,7 @@ type PullBatchResponse struct {
 
 func (x *PullBatchResponse) Reset() {
 	*x = PullBatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1956,7 @@ func (x *PullBatchResponse) String() string {
 func (*PullBatchResponse) ProtoMessage() {}
 
 func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1969,7 @@ func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
@@ -1733,6 +1977,68 @@ func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
 		return x.Answers
 	}
 	return nil
+}
+
+type ReaderOffsets_Sender struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Task  *TaskId                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	// For each shuffle that it writes, by reader. Zero: not known.
+	Read []*ShuffleOffsets `protobuf:"bytes,2,rep,name=read,proto3" json:"read,omitempty"`
+	// It must go on whatever is unread, because its slowest reader waits for it through other tasks.
+	MustRun       bool `protobuf:"varint,3,opt,name=must_run,json=mustRun,proto3" json:"must_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReaderOffsets_Sender) Reset() {
+	*x = ReaderOffsets_Sender{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReaderOffsets_Sender) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReaderOffsets_Sender) ProtoMessage() {}
+
+func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReaderOffsets_Sender.ProtoReflect.Descriptor instead.
+func (*ReaderOffsets_Sender) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8, 0}
+}
+
+func (x *ReaderOffsets_Sender) GetTask() *TaskId {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *ReaderOffsets_Sender) GetRead() []*ShuffleOffsets {
+	if x != nil {
+		return x.Read
+	}
+	return nil
+}
+
+func (x *ReaderOffsets_Sender) GetMustRun() bool {
+	if x != nil {
+		return x.MustRun
+	}
+	return false
 }
 
 type PullBatchRequest_Call struct {
@@ -1745,7 +2051,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2063,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2076,7 @@ func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24, 0}
 }
 
 func (x *PullBatchRequest_Call) GetId() uint64 {
@@ -1798,7 +2104,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1810,7 +2116,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1823,7 +2129,7 @@ func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *PullBatchResponse_Answer) GetId() uint64 {
@@ -1868,12 +2174,13 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\n" +
 	"LocalState\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12)\n" +
-	"\x10changelog_offset\x18\x02 \x01(\x03R\x0fchangelogOffset\"\xa2\x01\n" +
+	"\x10changelog_offset\x18\x02 \x01(\x03R\x0fchangelogOffset\"\xc0\x01\n" +
 	"\fWorkerReport\x12-\n" +
 	"\x12assignment_version\x18\x01 \x01(\x04R\x11assignmentVersion\x12\x1a\n" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
-	"\bdraining\x18\x04 \x01(\bR\bdraining\"\xd8\b\n" +
+	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x1c\n" +
+	"\texecutors\x187 \x01(\x05R\texecutors\"\xe1\t\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -1905,7 +2212,12 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\tthrottled\x18( \x01(\bR\tthrottled\x12\x12\n" +
 	"\x04mark\x18d \x01(\x06R\x04mark\x12\x1b\n" +
 	"\ttook_over\x18e \x01(\bR\btookOver\x12\x1a\n" +
-	"\bsettling\x18f \x01(\bR\bsettling\x1a8\n" +
+	"\bsettling\x18f \x01(\bR\bsettling\x12*\n" +
+	"\x04flow\x187 \x01(\v2\x16.sluice.v1.ShuffleFlowR\x04flow\x12\x17\n" +
+	"\x04load\x188 \x01(\x01H\x00R\x04load\x88\x01\x01\x12\x1d\n" +
+	"\n" +
+	"load_error\x18: \x01(\x01R\tloadError\x12\x1a\n" +
+	"\bexecutor\x189 \x01(\x05R\bexecutor\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1918,7 +2230,24 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
 	"\x0fJoinMissesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa1\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\a\n" +
+	"\x05_load\"\x92\x02\n" +
+	"\vShuffleFlow\x12-\n" +
+	"\x04read\x18\x01 \x03(\v2\x19.sluice.v1.ShuffleOffsetsR\x04read\x128\n" +
+	"\x0eawaited_sender\x18\x02 \x01(\v2\x11.sluice.v1.TaskIdR\rawaitedSender\x12\x18\n" +
+	"\adrained\x18\x03 \x01(\bR\adrained\x12!\n" +
+	"\funread_bytes\x18\x04 \x01(\x03R\vunreadBytes\x12#\n" +
+	"\rwants_offsets\x18\x05 \x01(\bR\fwantsOffsets\x128\n" +
+	"\x0eslowest_reader\x18\x06 \x01(\v2\x11.sluice.v1.TaskIdR\rslowestReader\"D\n" +
+	"\x0eShuffleOffsets\x12\x18\n" +
+	"\ashuffle\x18\x01 \x01(\rR\ashuffle\x12\x18\n" +
+	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\"\xc5\x01\n" +
+	"\rReaderOffsets\x129\n" +
+	"\asenders\x18\x01 \x03(\v2\x1f.sluice.v1.ReaderOffsets.SenderR\asenders\x1ay\n" +
+	"\x06Sender\x12%\n" +
+	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12-\n" +
+	"\x04read\x18\x02 \x03(\v2\x19.sluice.v1.ShuffleOffsetsR\x04read\x12\x19\n" +
+	"\bmust_run\x18\x03 \x01(\bR\amustRun\"\xa1\x01\n" +
 	"\n" +
 	"WindowWait\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x1f\n" +
@@ -1933,12 +2262,13 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
 	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x03R\x06offset\x12%\n" +
-	"\x0euntouched_from\x18d \x01(\x03R\runtouchedFrom\"k\n" +
+	"\x0euntouched_from\x18d \x01(\x03R\runtouchedFrom\"\x9f\x01\n" +
 	"\x0eAttachResponse\x125\n" +
 	"\n" +
 	"assignment\x18\x01 \x01(\v2\x15.sluice.v1.AssignmentR\n" +
 	"assignment\x12\"\n" +
-	"\fcoordinators\x18\x02 \x03(\tR\fcoordinators\"\xec\x01\n" +
+	"\fcoordinators\x18\x02 \x03(\tR\fcoordinators\x122\n" +
+	"\areaders\x187 \x01(\v2\x18.sluice.v1.ReaderOffsetsR\areaders\"\xec\x01\n" +
 	"\n" +
 	"Assignment\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\x04R\aversion\x12*\n" +
@@ -2035,7 +2365,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
@@ -2044,33 +2374,37 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*LocalState)(nil),               // 4: sluice.v1.LocalState
 	(*WorkerReport)(nil),             // 5: sluice.v1.WorkerReport
 	(*TaskReport)(nil),               // 6: sluice.v1.TaskReport
-	(*WindowWait)(nil),               // 7: sluice.v1.WindowWait
-	(*InputPosition)(nil),            // 8: sluice.v1.InputPosition
-	(*AttachResponse)(nil),           // 9: sluice.v1.AttachResponse
-	(*Assignment)(nil),               // 10: sluice.v1.Assignment
-	(*ConfirmRequest)(nil),           // 11: sluice.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 12: sluice.v1.ConfirmResponse
-	(*PushRequest)(nil),              // 13: sluice.v1.PushRequest
-	(*PushResponse)(nil),             // 14: sluice.v1.PushResponse
-	(*BatchRequest)(nil),             // 15: sluice.v1.BatchRequest
-	(*BatchResponse)(nil),            // 16: sluice.v1.BatchResponse
-	(*StoredRequest)(nil),            // 17: sluice.v1.StoredRequest
-	(*PullRequest)(nil),              // 18: sluice.v1.PullRequest
-	(*PartitionRead)(nil),            // 19: sluice.v1.PartitionRead
-	(*ReadPosition)(nil),             // 20: sluice.v1.ReadPosition
-	(*PullResponse)(nil),             // 21: sluice.v1.PullResponse
-	(*PullBatchRequest)(nil),         // 22: sluice.v1.PullBatchRequest
-	(*PullBatchResponse)(nil),        // 23: sluice.v1.PullBatchResponse
-	nil,                              // 24: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 25: sluice.v1.TaskReport.ValueErrorsEntry
-	nil,                              // 26: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 27: sluice.v1.TaskReport.JoinMissesEntry
-	(*PullBatchRequest_Call)(nil),    // 28: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 29: sluice.v1.PullBatchResponse.Answer
-	(*Query)(nil),                    // 30: sluice.v1.Query
-	(*SkippedRecords)(nil),           // 31: sluice.v1.SkippedRecords
-	(*BatchPlan)(nil),                // 32: sluice.v1.BatchPlan
-	(*ValueList)(nil),                // 33: sluice.v1.ValueList
+	(*ShuffleFlow)(nil),              // 7: sluice.v1.ShuffleFlow
+	(*ShuffleOffsets)(nil),           // 8: sluice.v1.ShuffleOffsets
+	(*ReaderOffsets)(nil),            // 9: sluice.v1.ReaderOffsets
+	(*WindowWait)(nil),               // 10: sluice.v1.WindowWait
+	(*InputPosition)(nil),            // 11: sluice.v1.InputPosition
+	(*AttachResponse)(nil),           // 12: sluice.v1.AttachResponse
+	(*Assignment)(nil),               // 13: sluice.v1.Assignment
+	(*ConfirmRequest)(nil),           // 14: sluice.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 15: sluice.v1.ConfirmResponse
+	(*PushRequest)(nil),              // 16: sluice.v1.PushRequest
+	(*PushResponse)(nil),             // 17: sluice.v1.PushResponse
+	(*BatchRequest)(nil),             // 18: sluice.v1.BatchRequest
+	(*BatchResponse)(nil),            // 19: sluice.v1.BatchResponse
+	(*StoredRequest)(nil),            // 20: sluice.v1.StoredRequest
+	(*PullRequest)(nil),              // 21: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 22: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 23: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 24: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 25: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 26: sluice.v1.PullBatchResponse
+	nil,                              // 27: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 28: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 29: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 30: sluice.v1.TaskReport.JoinMissesEntry
+	(*ReaderOffsets_Sender)(nil),     // 31: sluice.v1.ReaderOffsets.Sender
+	(*PullBatchRequest_Call)(nil),    // 32: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 33: sluice.v1.PullBatchResponse.Answer
+	(*Query)(nil),                    // 34: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 35: sluice.v1.SkippedRecords
+	(*BatchPlan)(nil),                // 36: sluice.v1.BatchPlan
+	(*ValueList)(nil),                // 37: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -2080,50 +2414,58 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	24, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	25, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
-	26, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	27, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
-	8,  // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
-	7,  // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
-	10, // 13: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	30, // 14: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	1,  // 15: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	1,  // 16: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	10, // 17: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	30, // 18: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	31, // 19: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	30, // 20: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
-	32, // 21: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
-	31, // 22: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	17, // 23: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
-	33, // 24: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
-	19, // 25: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	33, // 26: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	20, // 27: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	20, // 28: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	33, // 29: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	28, // 30: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	29, // 31: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	18, // 32: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	21, // 33: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 34: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	11, // 35: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	13, // 36: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	15, // 37: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
-	18, // 38: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	22, // 39: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	9,  // 40: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	12, // 41: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	14, // 42: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	16, // 43: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
-	21, // 44: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	23, // 45: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	40, // [40:46] is the sub-list for method output_type
-	34, // [34:40] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	27, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	28, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	29, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	30, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	11, // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
+	10, // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
+	7,  // 13: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
+	8,  // 14: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
+	1,  // 15: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
+	1,  // 16: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
+	31, // 17: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
+	13, // 18: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	9,  // 19: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
+	34, // 20: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	1,  // 21: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	1,  // 22: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	13, // 23: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	34, // 24: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	35, // 25: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	34, // 26: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
+	36, // 27: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
+	35, // 28: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	20, // 29: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
+	37, // 30: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
+	22, // 31: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	37, // 32: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	23, // 33: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	23, // 34: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	37, // 35: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	32, // 36: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	33, // 37: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	1,  // 38: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
+	8,  // 39: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
+	21, // 40: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	24, // 41: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 42: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	14, // 43: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	16, // 44: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	18, // 45: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
+	21, // 46: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	25, // 47: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	12, // 48: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	15, // 49: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	17, // 50: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	19, // 51: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
+	24, // 52: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	26, // 53: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	48, // [48:54] is the sub-list for method output_type
+	42, // [42:48] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -2138,13 +2480,14 @@ func file_sluice_v1_worker_proto_init() {
 		(*AttachRequest_Hello)(nil),
 		(*AttachRequest_Report)(nil),
 	}
+	file_sluice_v1_worker_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
