@@ -136,7 +136,10 @@ func fragmentsOf(batch *pb.BatchPlan, compiled *pb.Plan) *pb.Plan {
 		}
 	}
 	for _, fragment := range compiled.Fragments {
-		fragment.Partitions = fragment.Nodes[0].GetScan().Topic.Partitions
+		fragment.Partitions = 0
+		for _, n := range fragment.Nodes {
+			fragment.Partitions = max(fragment.Partitions, n.GetScan().GetTopic().GetPartitions())
+		}
 	}
 	return compiled
 }

@@ -2,7 +2,6 @@ package bind
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
@@ -29,21 +28,6 @@ func isGrouped(n *logical.Node) bool {
 	}
 	groups, ok := n.Op.(*logical.Aggregate)
 	return ok && groups.Window == nil
-}
-
-// hasEventTime reports whether n's rows are a stream's events, each with its time.
-func hasEventTime(n *logical.Node) bool {
-	switch op := n.Op.(type) {
-	case *logical.Scan:
-		return !op.Source.Table
-	case *logical.Aggregate, *logical.Summarize:
-		return false
-	case *logical.HashJoin:
-		// A row that only a table gives has none.
-		left, right := hasEventTime(n.Inputs[0]), hasEventTime(n.Inputs[1])
-		return left && (right || !op.Preserves(1)) || right && !op.Preserves(0)
-	}
-	return len(n.Inputs) > 0 && !slices.ContainsFunc(n.Inputs, func(input *logical.Node) bool { return !hasEventTime(input) })
 }
 
 // needsBatch reports whether a pull query does more than filter and project streams, or else one stored table, which it also returns.

@@ -72,7 +72,7 @@ func (b *binder) pull(sc *scope, r relation, s *syntax.Select) (relation, error)
 			return r, switchedOff(in.at, "the use of pull queries on streams", "ksql.query.pull.stream.enabled")
 		}
 	}
-	if s.Window != nil && !hasEventTime(r.node) {
+	if s.Window != nil && !logical.HasEventTime(r.node) {
 		return r, syntax.Errorf(s.Window, "only a stream's events can be aggregated in windows, and these rows come from a table, a group or a sort").
 			Suggest("group by an expression of a time column")
 	}

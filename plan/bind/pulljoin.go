@@ -22,7 +22,7 @@ func (b *binder) pullJoin(sc *scope, join *syntax.Join, left, right relation) (r
 	}
 	op := &logical.HashJoin{Kind: joinKinds[join.Kind]}
 	if within := join.Within; within != nil {
-		if !hasEventTime(left.node) || !hasEventTime(right.node) {
+		if !logical.HasEventTime(left.node) || !logical.HasEventTime(right.node) {
 			return left, syntax.Errorf(within, "WITHIN is only for a join of two streams").Suggest("remove it, or compare time columns in ON")
 		}
 		op.Within = &pb.HashJoin_Within{BeforeMs: within.Before.Millis, AfterMs: within.After.Millis}

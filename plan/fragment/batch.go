@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"fmt"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
@@ -28,7 +29,7 @@ func (c *batchCutter) step(n *logical.Node) uint32 {
 	step := &pb.BatchStep{Columns: fields(n.Columns())}
 	if scan := scanUnder(n); scan != nil && scan.Stored != nil {
 		step.Kind = c.storedRead(n, scan, logical.Summary{Outputs: lists.Map(n.Columns(), logical.Column.Ref)})
-	} else if scan != nil {
+	} else if scan != nil || mergesStreams(n) {
 		step.Kind = c.topicRead(n)
 	} else {
 		c.compute(n, step)
@@ -47,6 +48,14 @@ func scanUnder(n *logical.Node) *logical.Scan {
 	}
 	scan, _ := n.Op.(*logical.Scan)
 	return scan
+}
+
+// mergesStreams reports whether n only filters, projects and unites streams, which one task can then read in order of time.
+func mergesStreams(n *logical.Node) bool {
+	if scan, ok := n.Op.(*logical.Scan); ok {
+		return !scan.Source.Table
+	}
+	return n.Op.State() == logical.Stateless && !slices.ContainsFunc(n.Inputs, func(input *logical.Node) bool { return !mergesStreams(input) })
 }
 
 func (c *batchCutter) compute(n *logical.Node, step *pb.BatchStep) {
@@ -103,33 +112,36 @@ func hashJoin(n *logical.Node, op *logical.HashJoin) *pb.BatchStep_Join {
 		RightKeys: right.positions(op.Keys[1]), RightColumns: right.positions(op.Kept[1]),
 		Condition: layoutOf(n.Columns()).expr(op.Condition),
 	}
-	return &pb.BatchStep_Join{Join: &pb.HashJoin{Join: join, Build: int32(op.Build), Lookup: op.Lookup, Within: op.Within}}
+	return &pb.BatchStep_Join{Join: &pb.HashJoin{Join: join, Build: int32(op.Build), Lookup: op.Lookup, Within: op.Within, KeepsOrder: op.KeepsOrder}}
 }
 
 // pipeline takes n and the operators below it that work the same way: stateless ones, or those that lead to the table that n stores.
 func (c *batchCutter) pipeline(n *logical.Node, step *pb.BatchStep) *pb.BatchStep_Pipeline {
+	inside := isStreamed
+	if n.Queryable {
+		inside = func(below *logical.Node) bool { return below.Table && !below.Queryable && scanUnder(below) == nil }
+	}
+	lowest := n
+	for inside(lowest.Input()) {
+		lowest = lowest.Input()
+	}
+	input := lowest.Input()
+	leaf := &logical.Scan{}
+	for at, column := range input.Columns() {
+		leaf.Fields = append(leaf.Fields, logical.ScanColumn{Column: column, From: &pb.ScanColumn{Part: pb.ScanColumn_PART_VALUE, Index: int32(at)}})
+	}
+	step.Inputs = []uint32{c.step(input)}
+	leaf.Source = &pb.Source{Name: fmt.Sprint("step ", step.Inputs[0]), Topic: &pb.Topic{}}
+	lowest.Inputs[0] = &logical.Node{Op: leaf, Table: input.Table && !input.Queryable}
 	if !n.Queryable {
-		c.cutInputs(n, step, isStreamed)
 		return &pb.BatchStep_Pipeline{Pipeline: &pb.BatchPipeline{Fragment: c.delivered(n).Fragment}}
 	}
-	c.cutInputs(n, step, func(below *logical.Node) bool { return below.Table && !below.Queryable && scanUnder(below) == nil })
 	b := newBuilder()
-	return &pb.BatchStep_Pipeline{Pipeline: &pb.BatchPipeline{Fragment: b.Fragment, StoredNode: c.lower(n, b).Node}}
-}
-
-// cutInputs makes steps of the highest nodes below n that are not inside its own, and puts a Scan in the place of each.
-func (c *batchCutter) cutInputs(n *logical.Node, step *pb.BatchStep, inside func(*logical.Node) bool) {
-	for i, input := range n.Inputs {
-		if inside(input) {
-			c.cutInputs(input, step, inside)
-			continue
-		}
-		leaf := &logical.Scan{}
-		for at, column := range input.Columns() {
-			leaf.Fields = append(leaf.Fields, logical.ScanColumn{Column: column, From: &pb.ScanColumn{Part: pb.ScanColumn_PART_VALUE, Index: int32(at)}})
-		}
-		from := c.step(input)
-		leaf.Source = &pb.Source{Name: fmt.Sprint("step ", from), Topic: &pb.Topic{}}
-		step.Inputs, n.Inputs[i] = append(step.Inputs, from), &logical.Node{Op: leaf, Table: input.Table && !input.Queryable}
+	spec := &pb.BatchPipeline{Fragment: b.Fragment, StoredNode: c.lower(n, b).Node}
+	// Rows expire by a time that all keys move.
+	if table, ok := n.Op.(*logical.Materialize); !ok || table.TTL == 0 {
+		_, keys := lowest.Op.Requires(0)
+		spec.Partition = layoutOf(leaf.Columns(nil)).positions(keys)
 	}
+	return &pb.BatchStep_Pipeline{Pipeline: spec}
 }

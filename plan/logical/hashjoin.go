@@ -14,9 +14,10 @@ type HashJoin struct {
 	// Condition, over the output, is what ON asks beside equal keys.
 	Condition *pb.Expr
 	Within    *pb.HashJoin_Within
-	// Build and Lookup are as in pb.HashJoin.
-	Build  int
-	Lookup []int32
+	// These are as in pb.HashJoin.
+	Build      int
+	Lookup     []int32
+	KeepsOrder bool
 }
 
 // Preserves reports whether an input's unmatched rows are in the output.

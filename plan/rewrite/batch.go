@@ -14,6 +14,7 @@ var batchPasses = []pass{
 	takeFinalRows,
 	sinkFilters,
 	planJoins, // after sinkFilters, which finds the reads that are lookups
+	keepOrder,
 	pruneColumns,
 	mergeProjections,
 }

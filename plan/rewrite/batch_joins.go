@@ -96,3 +96,25 @@ func copies(n *logical.Node, column, original logical.ID) bool {
 	}
 	return column == original
 }
+
+// keepOrder has the joins below an aggregate such as LATEST_BY_OFFSET leave a stream's rows in their order.
+func keepOrder(root *logical.Node, _ Options) *logical.Node {
+	enter := func(n *logical.Node, ordered bool) []bool {
+		groups, _ := n.Op.(*logical.Aggregate)
+		switch op := n.Op.(type) {
+		case *logical.Summarize:
+			groups, ordered = op.Groups, false
+		case *logical.HashJoin:
+			// Of two streams, the left one gives the order.
+			if op.KeepsOrder = ordered; ordered && logical.HasEventTime(n.Input()) && op.Build == 0 {
+				op.Build, op.Lookup = 1, nil
+			}
+		}
+		if groups != nil {
+			ordered = slices.ContainsFunc(groups.Calls, dependsOnOrder) && logical.HasEventTime(n.Input())
+		}
+		return slices.Repeat([]bool{ordered}, len(n.Inputs))
+	}
+	logical.Walk(root, false, enter, func(*logical.Node, bool, []struct{}) struct{} { return struct{}{} })
+	return root
+}

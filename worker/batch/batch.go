@@ -3,6 +3,7 @@
 // It runs a pb.BatchPlan on the caller's goroutine. A step runs its inputs one after another and passes
 // its rows on as soon as they are final, so only the steps that must see all of an input keep anything.
 // They keep it in package summary's sorter, or in temporary stores that share the worker's memory budget and disk.
+// The keys for which a store has no room are put off: see spill.go.
 //
 // A row's Meta.Time is that of its event. It is zero for a table's row.
 package batch
@@ -56,7 +57,7 @@ type run struct {
 	cfg   Config
 	query *pb.Query
 	steps []*pb.BatchStep
-	// stores are those that have not been deleted. written is the bytes committed to any.
+	// stores are those that have not been deleted. written is the bytes committed to any, or spilled.
 	stores  []*store
 	written int64
 }
@@ -71,7 +72,7 @@ func (r *run) rows(index uint32, emit emitter) error {
 		return r.readStored(&pb.StoredRequest{Step: index}, emit)
 	case *pb.BatchStep_Pipeline:
 		if kind.Pipeline.StoredNode != 0 {
-			return r.computeTable(index, kind.Pipeline, emit)
+			return r.computeTable(index, emit)
 		}
 		return r.transform(step, kind.Pipeline.Fragment, emit)
 	case *pb.BatchStep_Summary:

@@ -167,7 +167,7 @@ func TestJoinsMatchANestedLoop(t *testing.T) {
 	// The small budget keeps next to nothing in memory.
 	for seed, budget := range []int64{1 << 30, 1 << 10} {
 		random, w := rand.New(rand.NewPCG(uint64(seed), 1)), newWorld(t, budget)
-		rows := map[string][]row{"a": w.fill(random, "a", 150, 40), "b": w.fill(random, "b", 1200, 30), "t": w.fill(random, "t", 300, 50)}
+		rows := map[string][]row{"a": w.fill(random, "a", 100, 40), "b": w.fill(random, "b", 2200, 300), "t": w.fill(random, "t", 2400, 50)}
 		for _, sides := range [][2]string{{"a", "b"}, {"a", "t"}, {"t", "a"}} {
 			for _, kind := range []string{"INNER", "LEFT", "RIGHT", "FULL"} {
 				for on, holds := range conditions {
@@ -178,7 +178,6 @@ func TestJoinsMatchANestedLoop(t *testing.T) {
 				}
 			}
 		}
-		require.Equal(t, budget < 1<<20, w.db.Misses() > 0)
 	}
 }
 
@@ -192,6 +191,7 @@ func TestStateStaysNearTheBudget(t *testing.T) {
 		}
 	}
 	w.write("b", 0, row{k: 7})
+	defer func() { require.Positive(t, w.db.Misses(), "the rows of one key never left memory") }()
 	for sql, want := range map[string]int64{
 		"SELECT SUM(v) FROM t": records,
 		"SELECT COUNT(*) FROM a FULL JOIN t ON a.id = t.id + 100":                                                    records + 100,

@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
@@ -35,11 +36,14 @@ type joinSide struct {
 	// preserved says that its unmatched rows are in the output, and out has its columns there.
 	preserved bool
 	out       []*vector.Vector
+	// later, unless nil, takes the rows of the keys for which the store has no room.
+	later *spill
 }
 
 // hashJoin runs a pb.HashJoin.
 type hashJoin struct {
 	*store
+	run          *run
 	spec         *pb.HashJoin
 	rows         *state.Store
 	build, probe joinSide
@@ -47,14 +51,15 @@ type hashJoin struct {
 	lookup       *lookupKeys   // nil unless the probe input can be looked up
 	emit         emitter
 
-	// out has the pairs that are yet to be tried, and pairs says where each is from. A padded row has no pair.
+	// out has the pairs that are yet to be tried, and pairs says where each is from.
 	out   *rowBuffer
 	pairs []pair
 	// heads has the key of row 0 for each selected row of the input's batch, or nil if the join key has a NULL.
 	heads   [][]byte
 	matched []bool
+	tried   []int32
 	arena   vector.Arena
-	// empty says that no row is stored.
+	// empty says that the build input has had no row with a key.
 	empty      bool
 	key, value []byte
 	fetched    [][]byte
@@ -66,20 +71,43 @@ type pair struct {
 	number uint32
 }
 
+// padding is the number of a pair that stands for a probe row by itself, in case it finds no match.
+const padding = math.MaxUint32
+
 func (r *run) join(index uint32, spec *pb.HashJoin, emit emitter) error {
 	j, err := r.newHashJoin(index, spec, emit)
 	if err != nil {
 		return err
 	}
-	if err := r.rows(j.build.step, j.insert); err != nil {
+	build, probe := r.newSpill(j.build.step), r.newSpill(j.probe.step)
+	defer build.close()
+	defer probe.close()
+	if !spec.KeepsOrder {
+		j.build.later, j.probe.later = build, probe
+	}
+	if err := j.round(index, func() error { return r.rows(j.build.step, j.insert) }, j.readProbe); err != nil {
 		return err
 	}
-	switch keys, known := j.lookup.all(); {
-	case (j.empty || known && len(keys) == 0) && !j.probe.preserved:
-	case known:
-		err = r.readStored(&pb.StoredRequest{Step: j.probe.step, Keys: keys}, r.untilCancelled(j.match))
-	default:
-		err = r.rows(j.probe.step, j.match)
+	j.build.later, j.probe.later, j.lookup = nil, nil, nil
+	for bucket := range buckets {
+		if build.has(bucket) {
+			err = j.round(index, func() error { return build.read(bucket, j.insert) }, func() error { return probe.read(bucket, j.match) })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// round joins some of the rows, with a store of their own.
+func (j *hashJoin) round(index uint32, build, probe func() error) (err error) {
+	if j.store, err = j.run.openStore(index); err != nil {
+		return err
+	}
+	j.rows = j.Store(state.OwnStore)
+	if err = build(); err == nil {
+		err = probe()
 	}
 	if err == nil && j.build.preserved {
 		err = j.padUnmatched()
@@ -87,13 +115,24 @@ func (r *run) join(index uint32, spec *pb.HashJoin, emit emitter) error {
 	return cmp.Or(err, j.drop())
 }
 
+// readProbe reads no more of the probe input than can be in the output.
+func (j *hashJoin) readProbe() error {
+	switch keys, known := j.lookup.all(); {
+	case (j.empty || known && len(keys) == 0) && !j.probe.preserved:
+		return nil
+	case known:
+		return j.run.readStored(&pb.StoredRequest{Step: j.probe.step, Keys: keys}, j.run.untilCancelled(j.match))
+	}
+	return j.run.rows(j.probe.step, j.match)
+}
+
 func (r *run) newHashJoin(index uint32, spec *pb.HashJoin, emit emitter) (j *hashJoin, err error) {
 	step, join := r.steps[index], spec.Join
-	j = &hashJoin{spec: spec, emit: emit, out: newRowBuffer(step), empty: true}
+	j = &hashJoin{run: r, spec: spec, emit: emit, out: newRowBuffer(step), empty: true}
 	full, leftColumns := join.Kind == pb.JoinKind_JOIN_KIND_FULL, len(join.LeftColumns)
 	sides := [2]joinSide{
-		{step.Inputs[0], join.LeftKeys, join.LeftColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_LEFT, j.out.Columns[:leftColumns]},
-		{step.Inputs[1], join.RightKeys, join.RightColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_RIGHT, j.out.Columns[leftColumns:]},
+		{step.Inputs[0], join.LeftKeys, join.LeftColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_LEFT, j.out.Columns[:leftColumns], nil},
+		{step.Inputs[1], join.RightKeys, join.RightColumns, full || join.Kind == pb.JoinKind_JOIN_KIND_RIGHT, j.out.Columns[leftColumns:], nil},
 	}
 	j.build, j.probe = sides[spec.Build], sides[1-spec.Build]
 	if len(spec.Lookup) > 0 {
@@ -104,10 +143,6 @@ func (r *run) newHashJoin(index uint32, spec *pb.HashJoin, emit emitter) (j *has
 			return nil, err
 		}
 	}
-	if j.store, err = r.openStore(index); err != nil {
-		return nil, err
-	}
-	j.rows = j.Store(state.OwnStore)
 	return j, nil
 }
 
@@ -145,6 +180,14 @@ func (j *hashJoin) insert(b *vector.Batch) error {
 			}
 			continue
 		}
+		j.empty = false
+		if j.build.later != nil && j.full() && !j.stored(j.heads[at]) {
+			j.lookup.add(keys, int(row))
+			if err := j.build.later.add(hashOf(j.heads[at]), b, row); err != nil {
+				return err
+			}
+			continue
+		}
 		var header [columnsAt]byte
 		binary.BigEndian.PutUint32(header[countAt:], 1)
 		binary.BigEndian.PutUint64(header[timeAt:], uint64(b.Meta[row].Time))
@@ -153,7 +196,6 @@ func (j *hashJoin) insert(b *vector.Batch) error {
 		if !exists {
 			head.Set(j.value)
 			j.lookup.add(keys, int(row))
-			j.empty = false
 			continue
 		}
 		count := binary.BigEndian.Uint32(head.Value()[countAt:])
@@ -161,6 +203,11 @@ func (j *hashJoin) insert(b *vector.Batch) error {
 		j.rows.Put(j.numbered(j.heads[at], count), j.value)
 	}
 	return j.send()
+}
+
+func (j *hashJoin) stored(head []byte) bool {
+	_, found := j.rows.Get(head)
+	return found
 }
 
 // add starts an output row with the columns of an input's row.
@@ -177,26 +224,35 @@ func (j *hashJoin) match(b *vector.Batch) error {
 	j.load(&j.probe, b)
 	j.matched = append(j.matched[:0], make([]bool, len(b.Sel))...)
 	for at, head := range j.heads {
-		if head == nil {
-			continue
+		if head != nil && j.filled && j.build.later != nil && !j.stored(head) {
+			if hash := hashOf(head); j.build.later.has(int(hash % buckets)) {
+				if err := j.probe.later.add(hash, b, b.Sel[at]); err != nil {
+					return err
+				}
+				continue
+			}
 		}
 		if err := j.pairUp(b, at, head); err != nil {
 			return err
 		}
-	}
-	if err := j.sendPairs(); err != nil || !j.probe.preserved {
-		return err
-	}
-	for at, row := range b.Sel {
-		if !j.matched[at] {
-			j.add(&j.probe, b, row)
+		if j.out.full() {
+			if err := j.sendPairs(); err != nil {
+				return err
+			}
+		}
+		if j.probe.preserved && !j.matched[at] {
+			j.add(&j.probe, b, b.Sel[at])
+			j.pairs = append(j.pairs, pair{at, padding})
 		}
 	}
-	return j.send()
+	return j.sendPairs()
 }
 
 // pairUp pairs one row with each stored row of its key.
 func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
+	if head == nil {
+		return nil
+	}
 	stored, found := j.rows.Get(head)
 	if !found {
 		return nil
@@ -221,7 +277,7 @@ func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
 		}
 		added := j.add(&j.probe, b, row)
 		j.out.Meta[added] = joinedMeta(b.Meta[row], time)
-		j.pairs = append(j.pairs, pair{at, number})
+		j.pairs, j.matched[at] = append(j.pairs, pair{at, number}), j.matched[at] || j.condition == nil
 		err := j.out.decode(stored[columnsAt:], j.build.out, added)
 		if err == nil && j.out.full() {
 			err = j.sendPairs()
@@ -257,25 +313,38 @@ func (j *hashJoin) near(probeTime, storedTime int64) bool {
 	return within == nil || -within.BeforeMs <= rightAhead && rightAhead <= within.AfterMs
 }
 
-// sendPairs sends the pairs that meet the condition, and notes that their rows have matched.
+// sendPairs sends the pairs that meet the condition and the probe rows that have none, in the order of the probe input.
 func (j *hashJoin) sendPairs() error {
-	if out := j.out; j.condition != nil && out.Len() > 0 {
-		holds := j.condition.Eval(out.Columns, out.Len(), out.Sel, func(row int, err error) { j.run.cfg.Report(rowerror.Expression, out.Meta[row], err) })
-		out.Sel = slices.DeleteFunc(out.Sel, func(row int32) bool { return !holds.IsTrue(int(row)) })
+	out := j.out
+	var holds *vector.Vector
+	if j.condition != nil {
+		j.tried = slices.DeleteFunc(append(j.tried[:0], out.Sel...), func(row int32) bool { return j.pairs[row].number == padding })
+		holds = j.condition.Eval(out.Columns, out.Len(), j.tried, func(row int, err error) { j.run.cfg.Report(rowerror.Expression, out.Meta[row], err) })
 	}
-	for _, row := range j.out.Sel {
-		p := j.pairs[row]
-		if j.matched[p.at] = true; !j.build.preserved {
+	out.Sel = out.Sel[:0]
+	for row, p := range j.pairs {
+		switch {
+		case p.number == padding && !j.matched[p.at]:
+		case p.number != padding && (holds == nil || holds.IsTrue(row)):
+			j.noteMatch(p)
+		default:
 			continue
 		}
-		key := j.numbered(j.heads[p.at], p.number)
-		if stored, found := j.rows.Get(key); found && stored[matchedAt] == 0 {
-			slot, _ := j.rows.Edit(key)
-			slot.Value()[matchedAt] = 1
-		}
+		out.Sel = append(out.Sel, int32(row))
 	}
 	j.pairs = j.pairs[:0]
 	return j.send()
+}
+
+func (j *hashJoin) noteMatch(p pair) {
+	if j.matched[p.at] = true; !j.build.preserved {
+		return
+	}
+	key := j.numbered(j.heads[p.at], p.number)
+	if stored, found := j.rows.Get(key); found && stored[matchedAt] == 0 {
+		slot, _ := j.rows.Edit(key)
+		slot.Value()[matchedAt] = 1
+	}
 }
 
 // send empties the output. No stored value that was read lasts past it.

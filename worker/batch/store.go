@@ -13,8 +13,8 @@ const (
 	// A store commits when its changes take this share of the worker's budget, or maxDirtyBytes. Only then can they go to the disk.
 	dirtyShare    = 32
 	maxDirtyBytes = 4 << 20
-	// A finished store that holds more than this leaves memory before it is read out.
-	maxPinnedBytes = 2 << 20
+	// A store that holds this share of the budget takes no new keys. Their rows wait in a spill.
+	fullShare = 4
 )
 
 // store is the temporary state of one step.
@@ -23,6 +23,8 @@ type store struct {
 	run *run
 	// finished says that it is being read out, and so must not be trimmed.
 	finished bool
+	// filled says that it has been full. It then counts as full for good, since a key's rows must all go one way.
+	filled bool
 }
 
 func (r *run) openStore(step uint32) (*store, error) {
@@ -39,12 +41,25 @@ func (s *store) needsCommit() bool {
 	return s.DirtyBytes() > min(s.run.cfg.State.Budget()/dirtyShare, maxDirtyBytes)
 }
 
+// full reports whether more keys would soon have to go to the disk.
+func (s *store) full() bool {
+	db := s.run.cfg.State
+	// When the worker is short of memory, a smaller store is full too.
+	s.filled = s.filled || s.Bytes() > db.Budget()/fullShare || s.Bytes() > db.Budget()/dirtyShare && db.Used() > db.Budget()
+	return s.filled
+}
+
 func (s *store) commit() error {
-	r := s.run
-	s.Freeze(func(key, value []byte) { r.written += int64(len(key) + len(value)) })
+	var written int64
+	s.Freeze(func(key, value []byte) { written += int64(len(key) + len(value)) })
 	// There is no changelog, so the position never moves and no save comes due.
 	s.Commit(0, time.Time{})
-	if r.written > r.cfg.StateBytes {
+	return s.run.charge(written)
+}
+
+// charge counts bytes that may have gone to the disk.
+func (r *run) charge(bytes int64) error {
+	if r.written += bytes; r.written > r.cfg.StateBytes {
 		return fmt.Errorf("the query's temporary state is past the limit of %d MiB: select fewer columns, add a narrower WHERE, "+
 			"or store a part of it with CREATE TABLE ... AS SELECT", r.cfg.StateBytes>>20)
 	}
@@ -70,11 +85,9 @@ func (s *store) finish() error {
 	if err := s.commit(); err != nil {
 		return err
 	}
-	if s.Trim(); s.Bytes() > maxPinnedBytes {
-		s.Evict()
-	}
+	err := s.run.trim()
 	s.finished = true
-	return s.Err()
+	return err
 }
 
 func (s *store) drop() error {

@@ -7,9 +7,9 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// EmitStored gives cfg.Emit every row that a node has committed to cfg.State.
+// EmitStored gives cfg.Emit every row that a node has committed to cfg.State, which must not change meanwhile.
 func EmitStored(node *pb.Node, cfg Config) error {
-	r := &TableReader{limit: math.MaxInt64, scans: true, maxStart: math.MaxInt64}
+	r := &TableReader{limit: math.MaxInt64, ownsTask: true, maxStart: math.MaxInt64}
 	task := cfg.State
 	cfg.State = nil
 	if err := r.compileResult(&pb.TableResult{Nodes: []*pb.Node{node}, Expressions: cfg.Settings.GetExpressions()}, cfg); err != nil {

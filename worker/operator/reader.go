@@ -55,6 +55,8 @@ type TableReader struct {
 	rowTime *vector.Vector
 	limit   int64
 	scans   bool
+	// ownsTask says that nothing changes the task meanwhile, so all its entries can be read in place, in any order.
+	ownsTask bool
 	// until, unless nil, is the stored key before which a scan ends.
 	until []byte
 	// minStart and maxStart bound the starts of the windows that are wanted.
@@ -251,7 +253,9 @@ func (r *TableReader) read(read *pb.PartitionRead) error {
 	}
 	store := r.task.Store(r.node.FirstStore + rowStore)
 	from := read.From.GetStoredKey()
-	if r.keysRead = read.From.GetKeys(); r.scans {
+	if r.keysRead = read.From.GetKeys(); r.ownsTask {
+		return store.EachCommitted(r.scanned)
+	} else if r.scans {
 		return store.ScanCommitted(from, r.until, r.scanned)
 	}
 	for ; int(r.keysRead) < len(read.Keys); r.keysRead, from = r.keysRead+1, nil {

@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/tempfile"
 )
 
 const (
@@ -105,12 +106,8 @@ func (s *sorter) add(key, payload []byte) error {
 
 func (s *sorter) spill() (err error) {
 	if s.file == nil {
-		if s.file, err = os.CreateTemp("", "sluice-sort-"); err != nil {
+		if s.file, err = tempfile.New("sluice-sort-"); err != nil {
 			return fmt.Errorf("making room to sort: %w", err)
-		}
-		// Without a name, the file goes with the process however that ends.
-		if err := os.Remove(s.file.Name()); err != nil {
-			return err
 		}
 	}
 	w := bufio.NewWriterSize(s.file, runBufferBytes)

@@ -304,12 +304,14 @@ func (x *StoredRead) GetKeyTypes() []*Type {
 	return nil
 }
 
-// BatchPipeline runs operators. The fragment has a Scan for each of the step's inputs.
+// BatchPipeline runs operators. The fragment's one Scan stands for the step's input.
 type BatchPipeline struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Fragment *Fragment              `protobuf:"bytes,1,opt,name=fragment,proto3" json:"fragment,omitempty"`
 	// If set, the step's rows are those that this node stores after the last input. Otherwise the fragment ends in a Deliver.
-	StoredNode    uint32 `protobuf:"varint,2,opt,name=stored_node,json=storedNode,proto3" json:"stored_node,omitempty"`
+	StoredNode uint32 `protobuf:"varint,2,opt,name=stored_node,json=storedNode,proto3" json:"stored_node,omitempty"`
+	// Set if input rows that differ in these columns have no effect on each other, so that some can be put off.
+	Partition     []int32 `protobuf:"varint,3,rep,packed,name=partition,proto3" json:"partition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -358,6 +360,13 @@ func (x *BatchPipeline) GetStoredNode() uint32 {
 	return 0
 }
 
+func (x *BatchPipeline) GetPartition() []int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return nil
+}
+
 // HashJoin stores all rows of one input by key, and then looks up those of the other.
 // Its columns are left_columns, then right_columns. A NULL key matches nothing.
 type HashJoin struct {
@@ -369,7 +378,9 @@ type HashJoin struct {
 	// Set if the other input is a StoredRead that needs only the rows which match: the part of the join key for each of its key columns.
 	Lookup []int32 `protobuf:"varint,3,rep,packed,name=lookup,proto3" json:"lookup,omitempty"`
 	// If set, rows match only if they are this near in time.
-	Within        *HashJoin_Within `protobuf:"bytes,4,opt,name=within,proto3" json:"within,omitempty"`
+	Within *HashJoin_Within `protobuf:"bytes,4,opt,name=within,proto3" json:"within,omitempty"`
+	// The output must keep the order of the input that is not stored, so none of its rows can be put off.
+	KeepsOrder    bool `protobuf:"varint,5,opt,name=keeps_order,json=keepsOrder,proto3" json:"keeps_order,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -430,6 +441,13 @@ func (x *HashJoin) GetWithin() *HashJoin_Within {
 		return x.Within
 	}
 	return nil
+}
+
+func (x *HashJoin) GetKeepsOrder() bool {
+	if x != nil {
+		return x.KeepsOrder
+	}
+	return false
 }
 
 // Within is as in StreamStreamJoin.
@@ -508,16 +526,19 @@ const file_sluice_v1_batch_proto_rawDesc = "" +
 	"StoredRead\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12'\n" +
 	"\x04plan\x18\x02 \x01(\v2\x13.sluice.v1.PullPlanR\x04plan\x12,\n" +
-	"\tkey_types\x18\x03 \x03(\v2\x0f.sluice.v1.TypeR\bkeyTypes\"a\n" +
+	"\tkey_types\x18\x03 \x03(\v2\x0f.sluice.v1.TypeR\bkeyTypes\"\x7f\n" +
 	"\rBatchPipeline\x12/\n" +
 	"\bfragment\x18\x01 \x01(\v2\x13.sluice.v1.FragmentR\bfragment\x12\x1f\n" +
 	"\vstored_node\x18\x02 \x01(\rR\n" +
-	"storedNode\"\xd3\x01\n" +
+	"storedNode\x12\x1c\n" +
+	"\tpartition\x18\x03 \x03(\x05R\tpartition\"\xf4\x01\n" +
 	"\bHashJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\x05R\x05build\x12\x16\n" +
 	"\x06lookup\x18\x03 \x03(\x05R\x06lookup\x122\n" +
-	"\x06within\x18\x04 \x01(\v2\x1a.sluice.v1.HashJoin.WithinR\x06within\x1a@\n" +
+	"\x06within\x18\x04 \x01(\v2\x1a.sluice.v1.HashJoin.WithinR\x06within\x12\x1f\n" +
+	"\vkeeps_order\x18\x05 \x01(\bR\n" +
+	"keepsOrder\x1a@\n" +
 	"\x06Within\x12\x1b\n" +
 	"\tbefore_ms\x18\x01 \x01(\x03R\bbeforeMs\x12\x19\n" +
 	"\bafter_ms\x18\x02 \x01(\x03R\aafterMsB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
