@@ -51,6 +51,8 @@ func stepText(batch *pb.BatchPlan, step *pb.BatchStep, title string, plan *pb.Pl
 		d.fragment(undelivered(read.Fragment), how)
 	case *pb.BatchStep_Summary:
 		return strings.TrimSuffix(summaryText(kind.Summary, title+": Summary of "+inputs), "\n")
+	case *pb.BatchStep_OneRow:
+		return title + "\n└─ One row\n"
 	case *pb.BatchStep_Union:
 		return title + "\n└─ Union of " + inputs + "\n"
 	case *pb.BatchStep_Join:

@@ -47,7 +47,7 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 	}
 	uid := c.env.NewUID()
 	query := &pb.Query{
-		Id:         fmt.Sprintf("transient_%s_%s", cmp.Or(q.Selects[0].From.Alias.Value, bound.Sources[0].GetName()), uid),
+		Id:         fmt.Sprintf("transient_%s_%s", firstName(q, bound), uid),
 		Uid:        uid,
 		Statement:  syntax.Format(q) + ";",
 		Plan:       plan,
@@ -61,6 +61,17 @@ func (c *compiler) transient(ctx context.Context, q *syntax.Query) (Action, erro
 		}
 	}
 	return &Push{Query: query, Header: header(query.GetId(), q, bound), Bounded: q.Emit == nil, Summary: planSummary(bound), Batch: batch}, nil
+}
+
+// firstName returns the alias or name of a query's first source, for its id.
+func firstName(q *syntax.Query, bound *bind.Query) string {
+	if from := q.Selects[0].From; from != nil && from.Alias.Value != "" {
+		return from.Alias.Value
+	}
+	if len(bound.Sources) == 0 {
+		return "VALUES"
+	}
+	return bound.Sources[0].GetName()
 }
 
 // refuseScans finds a table of which a pull query would read every row, if the session forbids that.

@@ -40,6 +40,7 @@ func planTransient(q *bind.Query, settings *pb.QuerySettings) *pb.Plan {
 
 // planPull plans a pull query on a table.
 func planPull(q *bind.Query) *pb.PullPlan {
+	rewrite.FindLookup(q.Root)
 	plan := proto.CloneOf(q.Lookup)
 	plan.Summary, plan.Fragment = planSummary(q), planTransient(q, nil).Fragments[0]
 	return plan

@@ -37,7 +37,8 @@ func needsBatch(root *logical.Node) (needs bool, stored *pb.PullPlan) {
 		if scan, ok := n.Op.(*logical.Scan); ok {
 			scans, stored = scans+1, cmp.Or(stored, scan.Stored)
 		}
-		needs = needs || n.Table || n.Op.State() != logical.Stateless
+		_, constant := n.Op.(*logical.OneRow)
+		needs = needs || constant || n.Table || n.Op.State() != logical.Stateless
 		return n
 	})
 	return needs || stored != nil && scans > 1, stored

@@ -20,6 +20,9 @@ var joinKinds = map[syntax.JoinKind]pb.JoinKind{
 
 // sourcesOf binds FROM and each JOIN in turn, from left to right.
 func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
+	if s.From == nil {
+		return b.noSource(s)
+	}
 	if len(s.Joins) >= limits.JoinedSources {
 		return nil, relation{}, syntax.Errorf(s.Joins[limits.JoinedSources-1], "a query can join at most %d sources", limits.JoinedSources)
 	}

@@ -2,6 +2,7 @@ package bind
 
 import (
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -22,8 +23,22 @@ func HasNoSource(query *syntax.Query) bool {
 	return len(query.Selects) == 1 && query.Selects[0].From == nil && query.Emit == nil
 }
 
-func needsFrom(s *syntax.Select) error {
-	return syntax.Errorf(s, "this SELECT needs a FROM").Suggest("only a pull query of one SELECT can do without, as in SELECT NOW()")
+// noSource stands in for the FROM of a SELECT that has none, and is part of a larger query.
+func (b *binder) noSource(s *syntax.Select) (*scope, relation, error) {
+	if b.options.Kind != Pull {
+		return nil, relation{}, syntax.Errorf(s, "this SELECT needs a FROM").Suggest("only a pull query can do without, as in SELECT NOW()")
+	}
+	in := &input{at: s, source: &pb.Source{Name: "a SELECT without FROM"}, derived: true}
+	return &scope{inputs: []*input{in}}, relation{node: &logical.Node{Op: &logical.OneRow{}}}, checkNoStar(s)
+}
+
+func checkNoStar(s *syntax.Select) error {
+	for _, it := range s.Items {
+		if it.Expr == nil || it.Header != nil {
+			return syntax.Errorf(it, "%s needs a FROM", syntax.Format(it))
+		}
+	}
+	return nil
 }
 
 // SelectRow binds a pull query that reads nothing.
@@ -35,10 +50,8 @@ func SelectRow(query *syntax.Query, catalog *pb.Catalog, options Options) (*Row,
 	if len(query.OrderBy) > 0 || s.Window != nil || len(s.GroupBy) > 0 || len(s.PartitionBy) > 0 || s.Having != nil {
 		return nil, syntax.Errorf(s, "a SELECT without FROM can have only WHERE, LIMIT and OFFSET")
 	}
-	for _, it := range s.Items {
-		if it.Expr == nil || it.Header != nil {
-			return nil, syntax.Errorf(it, "%s needs a FROM", syntax.Format(it))
-		}
+	if err := checkNoStar(s); err != nil {
+		return nil, err
 	}
 	items, err := b.in(&scope{}, withoutFrom).items(s.Items, nil)
 	if err != nil {

@@ -10,7 +10,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-func checkPullShape(query *syntax.Query, options Options) error {
+func checkPullShape(query *syntax.Query, options Options, outermost bool) error {
 	switch {
 	case options.NoPull:
 		return switchedOff(query, "the use of pull queries", "ksql.pull.queries.enable")
@@ -20,7 +20,7 @@ func checkPullShape(query *syntax.Query, options Options) error {
 		return switchedOff(query.Limit, "LIMIT in pull queries", "ksql.query.pull.limit.clause.enabled")
 	}
 	for _, s := range query.Selects {
-		if len(s.PartitionBy) > 0 {
+		if outermost && len(s.PartitionBy) > 0 {
 			return syntax.Errorf(s.PartitionBy[0], "a pull query cannot have PARTITION BY").Suggest("remove it: the rows go to no topic")
 		}
 	}

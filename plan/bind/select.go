@@ -53,9 +53,6 @@ func SourceTable(source *pb.Source) *logical.Node {
 
 // selectBody binds one SELECT, from FROM to its items.
 func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool) (body, error) {
-	if s.From == nil {
-		return body{}, needsFrom(s)
-	}
 	defer b.enter(s)()
 	sc, r, err := b.sourcesOf(s)
 	if err != nil {
@@ -90,7 +87,7 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 func checkShape(query *syntax.Query, options Options, outermost bool) error {
 	switch {
 	case options.Kind == Pull:
-		return checkPullShape(query, options)
+		return checkPullShape(query, options, outermost)
 	case len(query.OrderBy) > 0:
 		return syntax.Errorf(query.OrderBy[0], "a query that never ends cannot have ORDER BY").
 			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, write QUALIFY ROW_NUMBER() OVER (ORDER BY ...) <= 10")

@@ -23,6 +23,9 @@ func (b *binder) view(at *syntax.Relation, view *pb.View, joined bool) (*input, 
 	if !ok {
 		return nil, relation{}, syntax.Errorf(at, "the stored definition of the view %s is not a SELECT: %w", name, err)
 	}
+	if b.options.Kind == Pull {
+		query.Emit = nil // A pull query gives each row and window once, however the view would emit it.
+	}
 	b.openViews = append(b.openViews, view)
 	in, r, err := b.subquery(at, query, nil, joined)
 	b.openViews = b.openViews[:len(b.openViews)-1]

@@ -55,7 +55,7 @@ func mergesStreams(n *logical.Node) bool {
 	if scan, ok := n.Op.(*logical.Scan); ok {
 		return !scan.Source.Table
 	}
-	return n.Op.State() == logical.Stateless && !slices.ContainsFunc(n.Inputs, func(input *logical.Node) bool { return !mergesStreams(input) })
+	return len(n.Inputs) > 0 && n.Op.State() == logical.Stateless && !slices.ContainsFunc(n.Inputs, func(input *logical.Node) bool { return !mergesStreams(input) })
 }
 
 func (c *batchCutter) compute(n *logical.Node, step *pb.BatchStep) {
@@ -66,6 +66,8 @@ func (c *batchCutter) compute(n *logical.Node, step *pb.BatchStep) {
 			return
 		}
 		step.Inputs, step.Kind = lists.Map(n.Inputs, c.step), &pb.BatchStep_Summary{Summary: c.summary(n.Input(), op.Summary)}
+	case *logical.OneRow:
+		step.Kind = &pb.BatchStep_OneRow{OneRow: &pb.OneRow{}}
 	case *logical.Union:
 		step.Inputs, step.Kind = lists.Map(n.Inputs, c.step), &pb.BatchStep_Union{Union: &pb.Union{}}
 	case *logical.HashJoin:

@@ -120,6 +120,26 @@ func keeping(n *logical.Node, conditions []*pb.Expr) *logical.Node {
 	return &logical.Node{Op: &logical.Filter{Condition: logical.And(conditions)}, Inputs: []*logical.Node{n}}
 }
 
+// FindLookup makes the scan of a pull query's one stored table a lookup, if the conditions around a view or subquery name its keys.
+func FindLookup(n *logical.Node) {
+	var conditions []*pb.Expr
+	for ; len(n.Inputs) > 0; n = n.Input() {
+		var below []*pb.Expr
+		if filter, ok := n.Op.(*logical.Filter); ok && filter.Condition != nil {
+			below, _ = splitMovable(expr.Fold(filter.Condition))
+		}
+		for _, condition := range conditions {
+			if _, moved := passing(n, condition); moved != nil {
+				below = append(below, moved)
+			}
+		}
+		conditions = below
+	}
+	if scan := n.Op.(*logical.Scan); scan.Stored.Scan {
+		pinKeys(scan, conditions)
+	}
+}
+
 // pinKeys makes a stored table's scan a lookup, if conditions give each key column a few values.
 func pinKeys(scan *logical.Scan, conditions []*pb.Expr) {
 	keys := []*pb.ValueList{{}}

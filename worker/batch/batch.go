@@ -79,6 +79,10 @@ func (r *run) rows(index uint32, emit emitter) error {
 		return r.summarize(step, kind.Summary, emit)
 	case *pb.BatchStep_Join:
 		return r.join(index, kind.Join, emit)
+	case *pb.BatchStep_OneRow:
+		row := vector.NewBatch(nil)
+		row.Append(vector.Meta{})
+		return emit(row)
 	case *pb.BatchStep_Union:
 		for _, input := range step.Inputs {
 			if err := r.rows(input, emit); err != nil {

@@ -89,6 +89,7 @@ type BatchStep struct {
 	//	*BatchStep_Summary
 	//	*BatchStep_Join
 	//	*BatchStep_Union
+	//	*BatchStep_OneRow
 	Kind          isBatchStep_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -199,6 +200,15 @@ func (x *BatchStep) GetUnion() *Union {
 	return nil
 }
 
+func (x *BatchStep) GetOneRow() *OneRow {
+	if x != nil {
+		if x, ok := x.Kind.(*BatchStep_OneRow); ok {
+			return x.OneRow
+		}
+	}
+	return nil
+}
+
 type isBatchStep_Kind interface {
 	isBatchStep_Kind()
 }
@@ -229,6 +239,10 @@ type BatchStep_Union struct {
 	Union *Union `protobuf:"bytes,8,opt,name=union,proto3,oneof"`
 }
 
+type BatchStep_OneRow struct {
+	OneRow *OneRow `protobuf:"bytes,9,opt,name=one_row,json=oneRow,proto3,oneof"`
+}
+
 func (*BatchStep_TopicFragment) isBatchStep_Kind() {}
 
 func (*BatchStep_Stored) isBatchStep_Kind() {}
@@ -240,6 +254,45 @@ func (*BatchStep_Summary) isBatchStep_Kind() {}
 func (*BatchStep_Join) isBatchStep_Kind() {}
 
 func (*BatchStep_Union) isBatchStep_Kind() {}
+
+func (*BatchStep_OneRow) isBatchStep_Kind() {}
+
+// OneRow gives one row of no columns.
+type OneRow struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OneRow) Reset() {
+	*x = OneRow{}
+	mi := &file_sluice_v1_batch_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OneRow) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OneRow) ProtoMessage() {}
+
+func (x *OneRow) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_batch_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OneRow.ProtoReflect.Descriptor instead.
+func (*OneRow) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{2}
+}
 
 // StoredRead reads a table from the workers that store it, by way of the coordinator.
 type StoredRead struct {
@@ -255,7 +308,7 @@ type StoredRead struct {
 
 func (x *StoredRead) Reset() {
 	*x = StoredRead{}
-	mi := &file_sluice_v1_batch_proto_msgTypes[2]
+	mi := &file_sluice_v1_batch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +320,7 @@ func (x *StoredRead) String() string {
 func (*StoredRead) ProtoMessage() {}
 
 func (x *StoredRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_batch_proto_msgTypes[2]
+	mi := &file_sluice_v1_batch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +333,7 @@ func (x *StoredRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRead.ProtoReflect.Descriptor instead.
 func (*StoredRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StoredRead) GetSource() string {
@@ -318,7 +371,7 @@ type BatchPipeline struct {
 
 func (x *BatchPipeline) Reset() {
 	*x = BatchPipeline{}
-	mi := &file_sluice_v1_batch_proto_msgTypes[3]
+	mi := &file_sluice_v1_batch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +383,7 @@ func (x *BatchPipeline) String() string {
 func (*BatchPipeline) ProtoMessage() {}
 
 func (x *BatchPipeline) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_batch_proto_msgTypes[3]
+	mi := &file_sluice_v1_batch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +396,7 @@ func (x *BatchPipeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchPipeline.ProtoReflect.Descriptor instead.
 func (*BatchPipeline) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BatchPipeline) GetFragment() *Fragment {
@@ -387,7 +440,7 @@ type HashJoin struct {
 
 func (x *HashJoin) Reset() {
 	*x = HashJoin{}
-	mi := &file_sluice_v1_batch_proto_msgTypes[4]
+	mi := &file_sluice_v1_batch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -399,7 +452,7 @@ func (x *HashJoin) String() string {
 func (*HashJoin) ProtoMessage() {}
 
 func (x *HashJoin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_batch_proto_msgTypes[4]
+	mi := &file_sluice_v1_batch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -412,7 +465,7 @@ func (x *HashJoin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashJoin.ProtoReflect.Descriptor instead.
 func (*HashJoin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *HashJoin) GetJoin() *Join {
@@ -461,7 +514,7 @@ type HashJoin_Within struct {
 
 func (x *HashJoin_Within) Reset() {
 	*x = HashJoin_Within{}
-	mi := &file_sluice_v1_batch_proto_msgTypes[5]
+	mi := &file_sluice_v1_batch_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +526,7 @@ func (x *HashJoin_Within) String() string {
 func (*HashJoin_Within) ProtoMessage() {}
 
 func (x *HashJoin_Within) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_batch_proto_msgTypes[5]
+	mi := &file_sluice_v1_batch_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +539,7 @@ func (x *HashJoin_Within) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HashJoin_Within.ProtoReflect.Descriptor instead.
 func (*HashJoin_Within) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{4, 0}
+	return file_sluice_v1_batch_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *HashJoin_Within) GetBeforeMs() int64 {
@@ -511,7 +564,7 @@ const file_sluice_v1_batch_proto_rawDesc = "" +
 	"\tBatchPlan\x12*\n" +
 	"\x05steps\x18\x01 \x03(\v2\x14.sluice.v1.BatchStepR\x05steps\x12\x19\n" +
 	"\x05limit\x18\x02 \x01(\x03H\x00R\x05limit\x88\x01\x01B\b\n" +
-	"\x06_limit\"\xee\x02\n" +
+	"\x06_limit\"\x9c\x03\n" +
 	"\tBatchStep\x12\x16\n" +
 	"\x06inputs\x18\x01 \x03(\rR\x06inputs\x12*\n" +
 	"\acolumns\x18\x02 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12'\n" +
@@ -520,8 +573,10 @@ const file_sluice_v1_batch_proto_rawDesc = "" +
 	"\bpipeline\x18\x05 \x01(\v2\x18.sluice.v1.BatchPipelineH\x00R\bpipeline\x12.\n" +
 	"\asummary\x18\x06 \x01(\v2\x12.sluice.v1.SummaryH\x00R\asummary\x12)\n" +
 	"\x04join\x18\a \x01(\v2\x13.sluice.v1.HashJoinH\x00R\x04join\x12(\n" +
-	"\x05union\x18\b \x01(\v2\x10.sluice.v1.UnionH\x00R\x05unionB\x06\n" +
-	"\x04kind\"{\n" +
+	"\x05union\x18\b \x01(\v2\x10.sluice.v1.UnionH\x00R\x05union\x12,\n" +
+	"\aone_row\x18\t \x01(\v2\x11.sluice.v1.OneRowH\x00R\x06oneRowB\x06\n" +
+	"\x04kind\"\b\n" +
+	"\x06OneRow\"{\n" +
 	"\n" +
 	"StoredRead\x12\x16\n" +
 	"\x06source\x18\x01 \x01(\tR\x06source\x12'\n" +
@@ -555,40 +610,42 @@ func file_sluice_v1_batch_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_batch_proto_rawDescData
 }
 
-var file_sluice_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_sluice_v1_batch_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_sluice_v1_batch_proto_goTypes = []any{
 	(*BatchPlan)(nil),       // 0: sluice.v1.BatchPlan
 	(*BatchStep)(nil),       // 1: sluice.v1.BatchStep
-	(*StoredRead)(nil),      // 2: sluice.v1.StoredRead
-	(*BatchPipeline)(nil),   // 3: sluice.v1.BatchPipeline
-	(*HashJoin)(nil),        // 4: sluice.v1.HashJoin
-	(*HashJoin_Within)(nil), // 5: sluice.v1.HashJoin.Within
-	(*Field)(nil),           // 6: sluice.v1.Field
-	(*Summary)(nil),         // 7: sluice.v1.Summary
-	(*Union)(nil),           // 8: sluice.v1.Union
-	(*PullPlan)(nil),        // 9: sluice.v1.PullPlan
-	(*Type)(nil),            // 10: sluice.v1.Type
-	(*Fragment)(nil),        // 11: sluice.v1.Fragment
-	(*Join)(nil),            // 12: sluice.v1.Join
+	(*OneRow)(nil),          // 2: sluice.v1.OneRow
+	(*StoredRead)(nil),      // 3: sluice.v1.StoredRead
+	(*BatchPipeline)(nil),   // 4: sluice.v1.BatchPipeline
+	(*HashJoin)(nil),        // 5: sluice.v1.HashJoin
+	(*HashJoin_Within)(nil), // 6: sluice.v1.HashJoin.Within
+	(*Field)(nil),           // 7: sluice.v1.Field
+	(*Summary)(nil),         // 8: sluice.v1.Summary
+	(*Union)(nil),           // 9: sluice.v1.Union
+	(*PullPlan)(nil),        // 10: sluice.v1.PullPlan
+	(*Type)(nil),            // 11: sluice.v1.Type
+	(*Fragment)(nil),        // 12: sluice.v1.Fragment
+	(*Join)(nil),            // 13: sluice.v1.Join
 }
 var file_sluice_v1_batch_proto_depIdxs = []int32{
 	1,  // 0: sluice.v1.BatchPlan.steps:type_name -> sluice.v1.BatchStep
-	6,  // 1: sluice.v1.BatchStep.columns:type_name -> sluice.v1.Field
-	2,  // 2: sluice.v1.BatchStep.stored:type_name -> sluice.v1.StoredRead
-	3,  // 3: sluice.v1.BatchStep.pipeline:type_name -> sluice.v1.BatchPipeline
-	7,  // 4: sluice.v1.BatchStep.summary:type_name -> sluice.v1.Summary
-	4,  // 5: sluice.v1.BatchStep.join:type_name -> sluice.v1.HashJoin
-	8,  // 6: sluice.v1.BatchStep.union:type_name -> sluice.v1.Union
-	9,  // 7: sluice.v1.StoredRead.plan:type_name -> sluice.v1.PullPlan
-	10, // 8: sluice.v1.StoredRead.key_types:type_name -> sluice.v1.Type
-	11, // 9: sluice.v1.BatchPipeline.fragment:type_name -> sluice.v1.Fragment
-	12, // 10: sluice.v1.HashJoin.join:type_name -> sluice.v1.Join
-	5,  // 11: sluice.v1.HashJoin.within:type_name -> sluice.v1.HashJoin.Within
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	7,  // 1: sluice.v1.BatchStep.columns:type_name -> sluice.v1.Field
+	3,  // 2: sluice.v1.BatchStep.stored:type_name -> sluice.v1.StoredRead
+	4,  // 3: sluice.v1.BatchStep.pipeline:type_name -> sluice.v1.BatchPipeline
+	8,  // 4: sluice.v1.BatchStep.summary:type_name -> sluice.v1.Summary
+	5,  // 5: sluice.v1.BatchStep.join:type_name -> sluice.v1.HashJoin
+	9,  // 6: sluice.v1.BatchStep.union:type_name -> sluice.v1.Union
+	2,  // 7: sluice.v1.BatchStep.one_row:type_name -> sluice.v1.OneRow
+	10, // 8: sluice.v1.StoredRead.plan:type_name -> sluice.v1.PullPlan
+	11, // 9: sluice.v1.StoredRead.key_types:type_name -> sluice.v1.Type
+	12, // 10: sluice.v1.BatchPipeline.fragment:type_name -> sluice.v1.Fragment
+	13, // 11: sluice.v1.HashJoin.join:type_name -> sluice.v1.Join
+	6,  // 12: sluice.v1.HashJoin.within:type_name -> sluice.v1.HashJoin.Within
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_batch_proto_init() }
@@ -606,6 +663,7 @@ func file_sluice_v1_batch_proto_init() {
 		(*BatchStep_Summary)(nil),
 		(*BatchStep_Join)(nil),
 		(*BatchStep_Union)(nil),
+		(*BatchStep_OneRow)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -613,7 +671,7 @@ func file_sluice_v1_batch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_batch_proto_rawDesc), len(file_sluice_v1_batch_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ CREATE STREAM sales (id INT KEY, shop BIGINT, item STRING, units INT, ts BIGINT)
 CREATE TABLE shops (id INT PRIMARY KEY, town STRING, boss INT) WITH (KAFKA_TOPIC='#shops', PARTITIONS=2, FORMAT='JSON');
 CREATE TABLE stored_shops WITH (KAFKA_TOPIC='#stored_shops') AS SELECT * FROM shops;
 CREATE TABLE sold WITH (KAFKA_TOPIC='#sold') AS SELECT shop, SUM(units) AS units FROM sales GROUP BY shop;
+CREATE VIEW by_minute AS SELECT item, COUNT(*) AS n FROM (SELECT * FROM sales PARTITION BY item) WINDOW TUMBLING (SIZE 1 MINUTE) GROUP BY item EMIT FINAL;
 
 INSERT INTO shops VALUES (1, 'Bern', NULL);
 INSERT INTO shops VALUES (5, 'Gone', 1);
