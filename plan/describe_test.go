@@ -112,7 +112,8 @@ func describeNode(n *pb.Node, p *pb.Plan, in, right []string) string {
 	case *pb.Node_Latest:
 		return "latest by " + pick(in, op.Latest.Keys)
 	case *pb.Node_Materialize:
-		return fmt.Sprintf("materialize by %s ids=%v", pick(in, op.Materialize.Keys), op.Materialize.ColumnIds)
+		return fmt.Sprintf("materialize by %s ids=%v", pick(in, op.Materialize.Keys), op.Materialize.ColumnIds) +
+			when(len(op.Materialize.Origin) > 0, "origin "+pick(in, op.Materialize.Origin))
 	case *pb.Node_Aggregate:
 		return describeAggregate(op.Aggregate, in, exprs)
 	case *pb.Node_Deliver:
@@ -150,6 +151,10 @@ func describeJoin(n *pb.Node, left, right []string) string {
 		return "stream-table " + keyed(op.StreamTableJoin.Join)
 	case *pb.Node_TableTableJoin:
 		return "table-table " + keyed(op.TableTableJoin.Join)
+	case *pb.Node_GeneralJoin:
+		j := op.GeneralJoin
+		return "general " + keyed(j.Join) + when(j.Mark, "mark") + when(j.Left.Moves, "left-moves") + when(j.Right.Moves, "right-moves") +
+			when(j.RetentionMs > 0, fmt.Sprint("retention=", j.RetentionMs))
 	case *pb.Node_StreamStreamJoin:
 		j := op.StreamStreamJoin
 		return fmt.Sprintf("stream-stream %s before=%d after=%d", keyed(j.Join), j.BeforeMs, j.AfterMs) + when(j.GraceMs != nil, fmt.Sprint("grace=", j.GetGraceMs()))

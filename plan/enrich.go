@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,7 +30,7 @@ func (d *definition) readEnrichment() error {
 		return nil
 	}
 	joiners := d.queriesWhere(func(q *pb.Query) bool {
-		return slices.Contains(q.GetSources(), source.GetName()) && hasNode(q.GetPlan(), func(n *pb.Node) bool { return n.GetStreamTableJoin() != nil })
+		return slices.Contains(q.GetSources(), source.GetName()) && hasNode(q.GetPlan(), plannode.LooksUp)
 	})
 	if len(joiners) > 0 {
 		return d.cannotReplace("its PRELOAD, BROADCAST or HISTORY would change under query %s", joiners[0].GetId()).

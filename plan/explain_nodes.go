@@ -76,6 +76,8 @@ func (d *drawing) joinLabel(node *pb.Node) string {
 		return "Stream-table " + d.join(node, op.StreamTableJoin.GetJoin()) + clause(", history ", describeTTL(op.StreamTableJoin.GetHistoryMs()))
 	case *pb.Node_TableTableJoin:
 		return "Table-table " + d.join(node, op.TableTableJoin.GetJoin())
+	case *pb.Node_GeneralJoin:
+		return "General " + d.join(node, op.GeneralJoin.GetJoin())
 	case *pb.Node_StreamStreamJoin:
 		j := op.StreamStreamJoin
 		text := fmt.Sprintf("Stream-stream %s, within (%s, %s)", d.join(node, j.GetJoin()), syntax.FormatDuration(j.GetBeforeMs()), syntax.FormatDuration(j.GetAfterMs()))
@@ -97,7 +99,11 @@ func (d *drawing) joinLabel(node *pb.Node) string {
 }
 
 func (d *drawing) join(node *pb.Node, join *pb.Join) string {
-	text := fmt.Sprintf("%s join on %s = %s", enumName(join.GetKind(), "JOIN_KIND_"),
+	kind := enumName(join.GetKind(), "JOIN_KIND_")
+	if node.GetGeneralJoin().GetMark() {
+		kind = "mark"
+	}
+	text := fmt.Sprintf("%s join on %s = %s", kind,
 		pick(d.inputNames(node, 0), join.GetLeftKeys()), pick(d.inputNames(node, 1), join.GetRightKeys()))
 	if join.GetCondition() != nil {
 		text += " and " + expr.String(join.GetCondition(), fieldNames(node.GetColumns()))

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -64,6 +65,9 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		d.source.TimeAheadMs = max(d.source.TimeAheadMs, source.GetTimeAheadMs())
 	}
 	if err := d.startTopic(inheritedKey(bound), bound.Sources[0].GetTopic().GetValue()); err != nil {
+		return nil, err
+	}
+	if err := d.checkNullableKey(bound); err != nil {
 		return nil, err
 	}
 	for _, s := range sides {
@@ -120,12 +124,35 @@ func inheritedKey(bound *bind.Query) *pb.Serde {
 	key := bound.Sources[0].GetTopic().GetKey()
 	keyed, noFormat := slices.ContainsFunc(bound.Columns, isKey), key.GetFormat() == pb.Format_FORMAT_NONE
 	switch {
+	case bound.CombinedKey && !holdsKey(key, bound):
+		return &pb.Serde{Format: pb.Format_FORMAT_JSON}
 	case keyed && noFormat:
 		return nil
 	case !keyed && bound.Rekeyed:
 		return &pb.Serde{Format: pb.Format_FORMAT_NONE}
 	}
 	return key
+}
+
+// holdsKey reports whether a format suits the key of a join or a union of tables, which may have several columns and NULLs.
+func holdsKey(key *pb.Serde, bound *bind.Query) bool {
+	switch key.GetFormat() {
+	case pb.Format_FORMAT_KAFKA:
+		return len(keySide.fields(bound.Columns)) == 1
+	case pb.Format_FORMAT_PROTOBUF, pb.Format_FORMAT_PROTOBUF_NOSR:
+		return !bound.NullableKey
+	}
+	return true
+}
+
+// checkNullableKey refuses a key format that would write a NULL as a zero, which may be another row's key.
+func (d *definition) checkNullableKey(bound *bind.Query) error {
+	key := d.source.GetTopic().GetKey()
+	if !bound.NullableKey || holdsKey(key, bound) || key.GetProtobufNulls() != pb.ProtobufNulls_PROTOBUF_NULLS_UNSPECIFIED {
+		return nil
+	}
+	return syntax.Errorf(d.formatAt(keySide), "some of the result's rows have NULL in a key column, which the %s format cannot hold", format.Name(key.GetFormat())).
+		Suggest("use KEY_FORMAT = 'JSON' or 'AVRO', or for Protobuf set KEY_PROTOBUF_NULLABLE_REPRESENTATION")
 }
 
 func (d *definition) sink() *pb.Sink {

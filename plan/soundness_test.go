@@ -174,10 +174,13 @@ func faultsOf(compiled *pb.Plan, queryable bool) (faults []string) {
 }
 
 func wellTyped(n *pb.Node, inputs []*pb.Node) bool {
-	for _, j := range []*pb.Join{n.GetStreamStreamJoin().GetJoin(), n.GetStreamTableJoin().GetJoin(), n.GetTableTableJoin().GetJoin()} {
+	for _, j := range []*pb.Join{n.GetStreamStreamJoin().GetJoin(), n.GetStreamTableJoin().GetJoin(), n.GetTableTableJoin().GetJoin(), n.GetGeneralJoin().GetJoin()} {
 		if j != nil {
 			left, right := inputs[0].Columns, inputs[1].Columns
 			made := slices.Concat(typesAt(left, j.LeftKeys), typesAt(left, j.LeftColumns), typesAt(right, j.RightColumns))
+			if n.GetGeneralJoin().GetMark() {
+				made = append(made, "BOOLEAN")
+			}
 			return slices.Equal(typesAt(left, j.LeftKeys), typesAt(right, j.RightKeys)) &&
 				slices.EqualFunc(made, n.Columns, func(t string, c *pb.Field) bool { return t == types.FromProto(c.Type).String() })
 		}

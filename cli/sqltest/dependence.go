@@ -39,8 +39,8 @@ func (h *history) dependence() (d dependence) {
 		d.chance = d.chance || callsVolatile(p)
 		d.partitions = d.partitions || p.Settings.GetUsePartitionTime() || !keepsOrder(p, v.backlog)
 		for node := range nodesOf(p) {
-			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node)
-			d.commits = d.commits || groupsTable(p, node)
+			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node) || forgetsWindows(node)
+			d.commits = d.commits || groupsTable(p, node) || forgetsWindows(node)
 		}
 	}
 	return d
@@ -61,6 +61,12 @@ func actsOnStreamTime(node *pb.Node) bool {
 		return over.GraceMs != nil || over.TtlMs > 0
 	}
 	return node.GetAggregate().GetEmitFinal() || node.GetAggregate().GetTtlMs() > 0 || node.GetMaterialize().GetTtlMs() > 0
+}
+
+// forgetsWindows reports whether a node joins windows with a plain table, whose changes reach only those that the task still has.
+func forgetsWindows(node *pb.Node) bool {
+	join := node.GetGeneralJoin()
+	return join != nil && (join.Left.WindowEnd == nil) != (join.Right.WindowEnd == nil)
 }
 
 func readsPartition(node *pb.Node) bool {

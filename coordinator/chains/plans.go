@@ -64,7 +64,7 @@ func inputsOf(plan *pb.Plan, of *pb.Node) []*pb.Node {
 // usesTime says that a row's time does more there than rank it: the query reads it, or it starts a TTL.
 func eachJoinedTable(plan *pb.Plan, visit func(scan *pb.Node, usesTime bool)) {
 	expires := len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetMaterialize().GetTtlMs() > 0 })) > 0
-	for _, join := range nodesWhere(plan, func(n *pb.Node) bool { return n.GetStreamTableJoin() != nil }) {
+	for _, join := range nodesWhere(plan, plannode.LooksUp) {
 		for _, table := range tablesFeeding(plan, join.Inputs[1]) {
 			scan := table.GetScan()
 			readsTime := slices.ContainsFunc(scan.Columns, func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWTIME })

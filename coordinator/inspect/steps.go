@@ -61,7 +61,8 @@ func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb
 			if waitLabels[node.Id] = "EMIT FINAL"; node.GetStreamStreamJoin() != nil {
 				waitLabels[node.Id] = "Outer join"
 			}
-			if node.GetStreamTableJoin() != nil || node.GetTableTableJoin() != nil || node.GetForeignKeyLeft() != nil || node.GetForeignKeyResolve() != nil {
+			if node.GetStreamTableJoin() != nil || node.GetTableTableJoin() != nil || node.GetGeneralJoin() != nil ||
+				node.GetForeignKeyLeft() != nil || node.GetForeignKeyResolve() != nil {
 				tabular.AddRow(joins, tabular.Text(labels[node.Id]), tabular.Count(counts.rows[node.Id]), tabular.Count(counts.misses[node.Id]))
 			}
 		}

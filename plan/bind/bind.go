@@ -70,6 +70,8 @@ type Query struct {
 	Views []*pb.View
 	// Rekeyed is set if the keys are not those of the leftmost source.
 	Rekeyed bool
+	// CombinedKey is set if the keys are those of several tables, and NullableKey if some of them may be NULL.
+	CombinedKey, NullableKey bool
 	// Keys is set for a pull query on a table whose parameters only say which keys to look up.
 	Keys *KeyTemplate
 

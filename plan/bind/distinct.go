@@ -2,6 +2,7 @@ package bind
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -96,14 +97,15 @@ const (
 // withImplicitColumns adds the items that a record needs and the user could not select.
 func withImplicitColumns(r relation, items []item) []item {
 	at := &syntax.SelectItem{Range: items[0].at.Range}
-	add := func(name string, e *pb.Expr) item {
-		for slices.ContainsFunc(items, func(it item) bool { return it.name == name }) {
-			name += "_"
+	add := func(stem string, e *pb.Expr) item {
+		name := stem
+		for n := 1; slices.ContainsFunc(items, func(it item) bool { return it.name == name }); n++ {
+			name = stem + "_" + strconv.Itoa(n)
 		}
 		return item{name, e, at}
 	}
 	for _, k := range r.keys {
-		if k.implicit && len(k.selecting(items)) == 0 {
+		if (k.implicit || k.generated) && len(k.selecting(items)) == 0 {
 			items = append(items, add(implicitKey, k.value))
 		}
 	}

@@ -22,7 +22,7 @@ func historyOf(source *pb.Source) int64 {
 }
 
 // enrich applies PRELOAD, BROADCAST and HISTORY of the tables on the right of a stream-table join.
-func (b *binder) enrich(at *syntax.Join, op *logical.Join, table *logical.Node) error {
+func (b *binder) enrich(at syntax.Node, op *logical.Join, table *logical.Node) error {
 	if scan, ok := table.SkipRowWise().Op.(*logical.Scan); ok && scan.Source.Broadcast {
 		op.Broadcast = scan.Source.Name
 	}
@@ -52,7 +52,7 @@ func (b *binder) enrich(at *syntax.Join, op *logical.Join, table *logical.Node) 
 		return nil
 	}
 	if obstacle != "" {
-		return syntax.Errorf(at.Right, "%s has PRELOAD, and this subquery cannot be loaded ahead of the stream, since it %s", syntax.QuoteName(preloaded), obstacle).
+		return syntax.Errorf(at, "%s has PRELOAD, and this subquery cannot be loaded ahead of the stream, since it %s", syntax.QuoteName(preloaded), obstacle).
 			Suggest("store the subquery with CREATE TABLE ... WITH (PRELOAD = true) AS SELECT, and join that")
 	}
 	op.Preload = true

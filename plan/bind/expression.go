@@ -76,7 +76,12 @@ func (c *context) bindAll(written []syntax.Expr) ([]*pb.Expr, error) {
 }
 
 func (c *context) build(e syntax.Expr) (*pb.Expr, error) {
+	if bound := c.bound[e]; bound != nil {
+		return bound, nil
+	}
 	switch e := e.(type) {
+	case *syntax.SubqueryTest:
+		return nil, syntax.Errorf(e, "a test of a subquery cannot be here in %s", c.clause).Suggest("put it in WHERE or SELECT, if need be of a query around this one")
 	case *syntax.Literal:
 		return literal(e)
 	case *syntax.Parameter:

@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -27,6 +28,13 @@ func keepNullGroups(table *logical.Node) bool {
 		keepNullGroups(table.Input())
 		return true
 	case *logical.Join:
+		if op.General != nil {
+			if op.Kind == pb.JoinKind_JOIN_KIND_FULL {
+				// The padded NULL groups of both sides would have one key.
+				return slices.ContainsFunc(table.Inputs, keepNullGroups)
+			}
+			return keepAllNullGroups(table.Inputs)
+		}
 		// A NULL key matches nothing, so only a side that keeps its unmatched rows has a use for it. And the result has room for one.
 		keepsLeft := op.Method == logical.ForeignKey || op.Kind == pb.JoinKind_JOIN_KIND_LEFT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
 		keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_RIGHT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
@@ -38,8 +46,12 @@ func keepNullGroups(table *logical.Node) bool {
 		}
 		return false
 	default:
-		return slices.ContainsFunc(table.Inputs, keepNullGroups)
+		return keepAllNullGroups(table.Inputs)
 	}
+}
+
+func keepAllNullGroups(tables []*logical.Node) bool {
+	return slices.Contains(lists.Map(tables, keepNullGroups), true)
 }
 
 // withoutEmptyGroups removes a group from an aggregation of a table when its last row leaves.

@@ -128,6 +128,9 @@ func (c *context) star(it *syntax.SelectItem, names *namer, partitioning *partit
 			fields = slices.Concat(fields, in.keys, in.bounds, in.values)
 		}
 	}
+	if all {
+		fields = c.scope.sharedFirst(fields)
+	}
 	if partitioning == nil {
 		return fieldItems(it, slices.Concat(synthetic, fields)), nil
 	}

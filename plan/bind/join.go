@@ -39,10 +39,16 @@ func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
 		if err := sc.add(in); err != nil {
 			return nil, r, err
 		}
-		if b.options.Kind == Pull {
-			r, err = b.pullJoin(sc, join, r, right)
-		} else if err = refuseKafkaValues(sc.inputs, "JOIN"); err == nil {
-			r, err = b.join(sc, join, r, right)
+		withOn := func(join *syntax.Join) (relation, error) {
+			if b.options.Kind == Pull {
+				return b.pullJoin(sc, join, r, right)
+			}
+			return b.join(sc, join, r, right)
+		}
+		if join.On != nil {
+			r, err = withOn(join)
+		} else {
+			r, err = b.using(sc, join, withOn)
 		}
 		if err != nil {
 			return nil, r, err
@@ -66,18 +72,33 @@ func (s *scope) add(in *input) error {
 }
 
 func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation) (relation, error) {
-	left, right, condition, err := b.on(sc, join.On, leftRows, rightRows)
+	if err := refuseKafkaValues(sc.inputs, "JOIN"); err != nil {
+		return relation{}, err
+	}
+	on, err := b.on(sc, join.On, leftRows, rightRows)
 	if err != nil {
 		return relation{}, err
 	}
+	windowedTable := rightRows.node.Table && rightRows.window != nil
+	if windowedTable && !leftRows.node.Table && leftRows.window == nil {
+		return b.streamWithWindows(join, on)
+	}
+	left, right, condition := on.split(joinKey(on.equalities, leftRows, rightRows))
 	right = right.inOrderOfOperands()
-	method, err := checkJoin(join, left, right, condition != nil)
+	switch {
+	case b.needsGeneral(join, on, left, right, condition != nil):
+		return b.generalJoin(join, on)
+	case len(on.equalities) == 0:
+		return relation{}, on.needsEquality()
+	}
+	method, err := b.checkJoin(join, left, right)
 	if err != nil {
 		return relation{}, err
 	}
-	if condition, err = unlessPadded(join, method, condition, left, right); err != nil {
+	if left.types, err = keyTypes(join, left, right); err != nil {
 		return relation{}, err
 	}
+	right.types, condition = left.types, unlessPadded(condition, left, right)
 	op := &logical.Join{Method: method, Kind: joinKinds[join.Kind]}
 	if within := join.Within; within != nil {
 		op.Before, op.After = within.Before.Millis, within.After.Millis
@@ -86,15 +107,11 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 		}
 	}
 	if method == logical.StreamTable {
-		if err := b.enrich(join, op, right.node); err != nil {
+		if err := b.enrich(join.Right, op, right.node); err != nil {
 			return relation{}, err
 		}
 	}
-	node := &logical.Node{Op: op, Inputs: make([]*logical.Node, 2), Table: left.node.Table}
-	node.Inputs[0], op.LeftKeys = b.joinInput(left)
-	node.Inputs[1], op.RightKeys = b.joinInput(right)
-	op.LeftColumns, op.RightColumns = left.node.Columns(), right.node.Columns()
-
+	node := b.joinNode(op, left, right)
 	if method == logical.ForeignKey {
 		return b.foreignKeyJoin(node, op, left, condition)
 	}
@@ -106,14 +123,23 @@ func (b *binder) join(sc *scope, join *syntax.Join, leftRows, rightRows relation
 	return b.keyedJoin(node, op, left, right)
 }
 
+// joinNode gives a join its inputs, its join keys and all the sides' columns.
+func (b *binder) joinNode(op *logical.Join, left, right side) *logical.Node {
+	node := &logical.Node{Op: op, Inputs: make([]*logical.Node, 2), Table: left.node.Table}
+	node.Inputs[0], op.LeftKeys = b.joinInput(left)
+	node.Inputs[1], op.RightKeys = b.joinInput(right)
+	op.LeftColumns, op.RightColumns = left.node.Columns(), right.node.Columns()
+	return node
+}
+
 // joinInput returns a side's rows and the columns that hold its join key, computing those if need be.
 func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
 	outputs, keyed := logical.Pass(s.node.Columns()), s.keyed()
 	var keys []logical.Column
-	for i, t := range s.operands {
-		e := t.expr
-		if keyed {
-			e = s.keys[i].value
+	for i := range s.operands {
+		e := s.keyValue(i)
+		if s.widened(i) {
+			e, _ = expr.Coerce(e, s.types[i]) // keyTypes has chosen a type that holds it.
 		}
 		if !keyed || !s.node.Table { // a table's own key has that form already
 			e = b.equalBytes(e)
@@ -121,7 +147,8 @@ func (b *binder) joinInput(s side) (*logical.Node, []logical.Column) {
 		id, plain := logical.ColumnOf(e)
 		if !plain {
 			computed := b.newColumn("JOIN_KEY", expr.TypeOf(e))
-			id, outputs = computed.ID, append(outputs, logical.Output{Column: computed, Expr: e})
+			onDelete := s.node.Table && (keyed || s.general) && s.followsFromKey(e)
+			id, outputs = computed.ID, append(outputs, logical.Output{Column: computed, Expr: e, OnDelete: onDelete})
 		}
 		keys = append(keys, b.columns[id])
 	}
@@ -146,7 +173,10 @@ func (b *binder) foreignKeyJoin(node *logical.Node, op *logical.Join, left side,
 		node, err = b.padUnless(node, op.RightColumns, condition)
 	}
 	node = node.Then(&logical.Project{Outputs: reading(node.Columns(), same)})
-	return relation{node: node, keys: left.keys, keyRole: "left table's primary key column", rekeyed: left.rekeyed}, err
+	return relation{
+		node: node, keys: left.keys, keyRole: "left table's primary key column", rekeyed: left.rekeyed,
+		combinedKey: left.combinedKey, nullableKey: left.nullableKey,
+	}, err
 }
 
 // padUnless makes some columns NULL in the rows that fail a condition.
@@ -178,6 +208,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 	keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_RIGHT
 	pads := !b.keepsVersion1()
 	r := relation{keyRole: "join column", rekeyed: left.rekeyed || !left.keyed(), window: left.window}
+	r.combinedKey = left.combinedKey
 	// The columns that always equal the join key are read from it. So they are
 	// not stored twice, and later steps can tell that the rows are placed by them.
 	same := map[logical.ID]*pb.Expr{}
@@ -185,7 +216,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 		joinKey := b.newColumn(column.Name, column.Type)
 		k := key{value: joinKey.Ref()}
 		if op.Kind != pb.JoinKind_JOIN_KIND_FULL {
-			k.spellings = slices.Concat(left.spellings(i, pads && !keepsLeft), right.spellings(i, pads && !keepsRight))
+			k.spellings = slices.Concat(left.spellings(i, pads && !keepsLeft || left.widened(i)), right.spellings(i, pads && !keepsRight || right.widened(i)))
 		}
 		op.Keys, r.keys = append(op.Keys, joinKey), append(r.keys, k)
 		if keepsLeft {
@@ -229,7 +260,7 @@ func noteCopies(same map[logical.ID]*pb.Expr, n *logical.Node, column, key logic
 }
 
 // spellings returns the expressions that stand for a part of the side's join key: in a chain, those of earlier joins too.
-// padded says that this join pads the side.
+// padded says that this join pads the side, or widens that part.
 func (s side) spellings(part int, padded bool) []spelling {
 	if !s.keyed() {
 		return []spelling{{s.operands[part].expr, syntax.Format(s.operands[part].written), padded}}
@@ -242,26 +273,20 @@ func (s side) spellings(part int, padded bool) []spelling {
 
 // unlessPadded adds to a join's condition. A side that ON names by a padded column still meets the
 // other by its key, and so stays where it is. But its rows in which that column is NULL match nothing.
-func unlessPadded(join *syntax.Join, method logical.JoinMethod, condition *pb.Expr, sides ...side) (*pb.Expr, error) {
+func unlessPadded(condition *pb.Expr, sides ...side) *pb.Expr {
 	for _, s := range sides {
 		for i, t := range s.operands {
 			if !s.keyed() || s.keys[i].unpadded().spelled(t.expr) {
 				continue
 			}
-			if method == logical.TableTable && join.Kind == syntax.FullJoin {
-				return nil, syntax.Errorf(t.written, "a FULL join of tables cannot be on %s, which an earlier outer join pads: where it is NULL, one key would have two rows",
-					syntax.Format(t.written)).Suggest("join on %s", s.keys[i].unpadded().text())
-			}
-			// Neither can fail: IS NULL takes any type, and gives what NOT takes.
-			isNull, _ := expr.Unary(pb.Expr_OP_IS_NULL, t.expr)
-			matched, _ := expr.Unary(pb.Expr_OP_NOT, isNull)
+			matched, _ := expr.Unary(pb.Expr_OP_NOT, isNull(t.expr)) // IS NULL gives what NOT takes.
 			if condition != nil {
 				matched = logical.And([]*pb.Expr{matched, condition})
 			}
 			condition = matched
 		}
 	}
-	return condition, nil
+	return condition
 }
 
 // nameJoinKey settles how SELECT names each part of the last join's key: by a plain column of ON, or else by a new name.

@@ -3,32 +3,44 @@ package bind
 import (
 	"strings"
 
-	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// checkJoin applies the dialect's rules for one join, and returns the operator that runs it.
-func checkJoin(join *syntax.Join, left, right side, conditional bool) (logical.JoinMethod, error) {
+// keyTypes returns the types in which the parts of a join key are compared. Integers and decimals meet in one that holds both exactly.
+func keyTypes(join *syntax.Join, left, right side) (common []*types.Type, err error) {
+	exact := func(t *types.Type) bool { return t.IsNumber() && t.Kind != types.KindDouble }
+	for i, l := range left.operands {
+		have, want := expr.TypeOf(left.keyValue(i)), expr.TypeOf(right.keyValue(i))
+		switch {
+		case have.Equal(want):
+		case exact(have) && exact(want):
+			have = function.WiderNumber(have, want)
+		default:
+			return nil, syntax.Errorf(join.On, "the sides of ON must have the same type, but %s is %s and %s is %s",
+				syntax.Format(l.written), have, syntax.Format(right.operands[i].written), want).
+				Suggest("write CAST(%s AS %s)", syntax.Format(l.written), want)
+		}
+		if err := checkKeyType(l.written, l.expr); err != nil {
+			return nil, err
+		}
+		common = append(common, have)
+	}
+	return common, nil
+}
+
+// checkJoin applies the dialect's rules for a join that is not a general one, and returns the operator that runs it.
+func (b *binder) checkJoin(join *syntax.Join, left, right side) (logical.JoinMethod, error) {
 	method, err := joinMethod(join, left, right)
 	if err != nil {
 		return method, err
 	}
-	for i, l := range left.operands {
-		r := right.operands[i]
-		if have, want := expr.TypeOf(l.expr), expr.TypeOf(r.expr); !have.Equal(want) {
-			return method, syntax.Errorf(join.On, "the sides of ON must have the same type, but %s is %s and %s is %s",
-				syntax.Format(l.written), have, syntax.Format(r.written), want).
-				Suggest("write CAST(%s AS %s)", syntax.Format(l.written), want)
-		}
-		if err := checkKeyType(l.written, l.expr); err != nil {
-			return method, err
-		}
-	}
-	if err := checkWindowedJoin(join, method, left, right); err != nil {
+	if err := checkWindowedJoin(join, left, right); err != nil {
 		return method, err
 	}
 	switch {
@@ -37,10 +49,10 @@ func checkJoin(join *syntax.Join, left, right side, conditional bool) (logical.J
 			Suggest("add, before ON, WITHIN 1 HOUR GRACE PERIOD 1 MINUTE or the like")
 	case method != logical.StreamStream && join.Within != nil:
 		return method, syntax.Errorf(join.Within, "WITHIN is only for a join of two streams, and %s is a table", right.input.alias).
-			Suggest("remove it: a join finds one row of a table for each key")
-	case method == logical.TableTable && join.Kind == syntax.FullJoin && conditional:
-		return method, syntax.Errorf(join.On, "a FULL join of tables cannot have a condition beside its key: where that fails, one key would have two rows").
-			Suggest("move the condition to WHERE, or use LEFT or RIGHT JOIN")
+			Suggest("remove it: a table's rows match whatever their times")
+	case method == logical.StreamTable && right.window != nil && b.options.Kind == Persistent:
+		return method, syntax.Errorf(join, "a persistent query cannot join the windowed stream %s with a windowed table: it would keep every window for ever", left.input.alias).
+			Suggest("declare a table over the stream's topic, and join that")
 	}
 	return method, nil
 }
@@ -56,38 +68,17 @@ func joinMethod(join *syntax.Join, left, right side) (logical.JoinMethod, error)
 	case !left.node.Table && outer:
 		return 0, syntax.Errorf(join, "a stream cannot be %s joined to a table, since only the stream's rows give results", join.Kind).
 			Suggest("use INNER or LEFT JOIN")
-	case !right.keyed():
-		return 0, notPrimaryKey(left, right)
 	case !left.node.Table:
 		return logical.StreamTable, nil
 	case left.keyed():
 		return logical.TableTable, nil
-	case outer:
-		return 0, syntax.Errorf(join, "%s is not the primary key of %s, and a foreign-key join cannot be %s", left.text(), left.input.alias, join.Kind).
-			Suggest("use INNER or LEFT JOIN")
 	}
 	return logical.ForeignKey, nil
 }
 
-func notPrimaryKey(left, right side) error {
-	keys := lists.Map(right.keys, key.text)
-	err := syntax.Errorf(right.operands[0].written, "a table on the right of a join is looked up by its primary key, which for %s is %s, not %s",
-		right.input.alias, list(keys, "and"), right.text())
-	switch {
-	case len(keys) != 1:
-		return err.Suggest("compare each of its columns, and join the equalities with AND")
-	case left.node.Table && left.keyed():
-		return err.Suggest("for a foreign-key join, put %s on the left", right.input.alias)
-	}
-	return err.Suggest("join on %s, or derive a table with the key you need by GROUP BY", keys[0])
-}
-
-func checkWindowedJoin(join *syntax.Join, method logical.JoinMethod, left, right side) error {
-	if left.window == nil && right.window == nil {
+func checkWindowedJoin(join *syntax.Join, left, right side) error {
+	if left.window == nil && right.window == nil || left.node.Table && join.Within != nil {
 		return nil
-	}
-	if method == logical.ForeignKey {
-		return syntax.Errorf(join, "a foreign-key join cannot read a windowed table").Suggest("join on both tables' primary keys")
 	}
 	const session = pb.WindowKind_WINDOW_KIND_SESSION
 	mismatch := func(rule string) *syntax.Error {

@@ -1,8 +1,6 @@
 package bind
 
 import (
-	"slices"
-
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/eval/function"
@@ -28,7 +26,7 @@ func (b *binder) pullJoin(sc *scope, join *syntax.Join, left, right relation) (r
 		op.Within = &pb.HashJoin_Within{BeforeMs: within.Before.Millis, AfterMs: within.After.Millis}
 	}
 	conditions := logical.Conjuncts(on)
-	if left.window == nil || right.window == nil || comparesBounds(on, left, right) {
+	if left.window == nil || right.window == nil || relatesWindows(on, left, right) {
 		return relation{node: b.hashJoin(op, left.node, right.node, conditions)}, nil
 	}
 	// As in any join, the window is part of a windowed source's key.
@@ -47,14 +45,6 @@ func (b *binder) pullJoin(sc *scope, join *syntax.Join, left, right relation) (r
 	project.Outputs = append(project.Outputs, logical.Pass(joined.Columns())...)
 	r.node = joined.Then(project)
 	return r, nil
-}
-
-// comparesBounds reports whether ON says by itself how the windows of both sides relate.
-func comparesBounds(on *pb.Expr, left, right relation) bool {
-	return slices.ContainsFunc(logical.Conjuncts(on), func(condition *pb.Expr) bool {
-		read := logical.ColumnSet{}.AddReads(condition)
-		return len(read.Among(left.bounds)) > 0 && len(read.Among(right.bounds)) > 0
-	})
 }
 
 // hashJoin joins rows where all conditions hold. Equalities between the sides become the key.

@@ -24,8 +24,10 @@ type relation struct {
 	rekeyed bool
 	// onlyKeys is set if the rows are those of DISTINCT, and so need have no value.
 	onlyKeys bool
-	window   *pb.Window
-	bounds   []logical.Column // the start and the end, if there is a window
+	// combinedKey is set if the keys are those of several tables, and nullableKey if some of them may be NULL.
+	combinedKey, nullableKey bool
+	window                   *pb.Window
+	bounds                   []logical.Column // the start and the end, if there is a window
 }
 
 // key is one part of a relation's key.
@@ -38,6 +40,8 @@ type key struct {
 	fromValue bool
 	// implicit marks the constant that keys an aggregation without GROUP BY. It need not be selected.
 	implicit bool
+	// generated marks a part that no item can select, so that a stored table gets a column for it.
+	generated bool
 }
 
 // spelling is an expression both bound and as a user would write it.

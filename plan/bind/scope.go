@@ -37,6 +37,9 @@ type binder struct {
 	// written remembers where each reference to a column stands in the text.
 	written  map[*pb.Expr]syntax.Node
 	repeated int // see repeat
+	// bound has the expressions that are bound ahead of their clause, and correlation is that of the subquery being tested.
+	bound       map[syntax.Expr]*pb.Expr
+	correlation *correlation
 	// with is the innermost WITH entry in sight, and expanded the bytes of SQL that uses of such entries stand for.
 	with     *commonTable
 	expanded int
@@ -53,7 +56,7 @@ type binder struct {
 }
 
 func newBinder(catalog *pb.Catalog, options Options) *binder {
-	return &binder{catalog: catalog, options: options, written: map[*pb.Expr]syntax.Node{}}
+	return &binder{catalog: catalog, options: options, written: map[*pb.Expr]syntax.Node{}, bound: map[syntax.Expr]*pb.Expr{}}
 }
 
 func (b *binder) newColumn(name string, t *types.Type) logical.Column {
@@ -70,7 +73,7 @@ func (b *binder) newBounds() []logical.Column {
 type field struct {
 	name   string
 	column logical.Column
-	owner  *input // nil for a join's synthetic key
+	owner  *input // nil for a column that a join makes
 }
 
 // input is one entry of FROM or JOIN.
@@ -101,6 +104,7 @@ type scope struct {
 	inputs []*input
 	// syntheticKeys are the parts of a join's key that have no column to name them by.
 	syntheticKeys []field
+	shared        []sharedColumn
 }
 
 func (s *scope) joined() bool { return len(s.inputs) > 1 }
@@ -161,7 +165,7 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 		}
 		return field{}, unknownColumn(ref, clause, []*input{in})
 	}
-	found := s.named(ref.Name)
+	found := s.visible(ref.Name)
 	switch {
 	case len(found) == 1:
 		return found[0], nil
@@ -222,6 +226,9 @@ func (s *scope) owners(e *pb.Expr) []*input {
 
 // qualified spells the column as SQL, with its source.
 func (f field) qualified() string {
+	if f.owner == nil {
+		return syntax.QuoteName(f.name)
+	}
 	return syntax.QuoteName(f.owner.alias) + "." + syntax.QuoteName(f.name)
 }
 

@@ -29,6 +29,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	if q.offset = offsetOf(query); query.Limit != nil {
 		q.Limit = &query.Limit.Count
 	}
+	q.CombinedKey, q.NullableKey = result.combinedKey, result.nullableKey
 	switch options.Kind {
 	case Persistent:
 		err = b.record(result.relation, result.items, query.Selects[0], q)
@@ -55,6 +56,12 @@ func SourceTable(source *pb.Source) *logical.Node {
 func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool) (body, error) {
 	defer b.enter(s)()
 	sc, r, err := b.sourcesOf(s)
+	if err == nil {
+		s, err = b.correlation.without(sc, s)
+	}
+	if err == nil {
+		r, err = b.subqueryTests(sc, r, s)
+	}
 	if err != nil {
 		return body{}, err
 	}

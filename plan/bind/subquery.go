@@ -60,7 +60,7 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		return body{}, err
 	}
 	if len(branches) > 1 {
-		return b.union(branches, q.Selects, outermost && b.options.Kind == Persistent)
+		return b.unions(branches, q, outermost && b.options.Kind == Persistent)
 	}
 	return branches[0], nil
 }
@@ -94,10 +94,6 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 	}
 	if err == nil {
 		err = checkDistinct(result.items)
-	}
-	if err == nil && joined && result.node.Table && result.window != nil && b.options.Kind == Persistent {
-		err = syntax.Errorf(at, "a persistent query cannot join the windowed table %s: the join would keep every window for ever", in.alias).
-			Suggest("join first and aggregate the result, or store it and declare a stream over its topic")
 	}
 	if err != nil {
 		return nil, relation{}, err
@@ -137,7 +133,7 @@ func (b *binder) derive(in *input, result body, joined bool) relation {
 		output := &project.Outputs[at]
 		output.Expr, output.OnDelete = k.value, !k.fromValue
 		derived := keyOf(output.Ref(), text)
-		derived.implicit = k.implicit
+		derived.implicit, derived.generated = k.implicit, k.generated
 		for i, it := range result.items {
 			if k.spelled(it.expr) && !k.unpadded().spelled(it.expr) {
 				derived.spellings = append(derived.spellings, spelling{in.listed[i].column.Ref(), in.listed[i].spelled(joined), true})

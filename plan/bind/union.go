@@ -11,7 +11,25 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// union merges streams. The result has the names of the first branch, and its key if that is selected.
+// unions combines the branches of a query. Those up to the last UNION without ALL give each row once.
+func (b *binder) unions(branches []body, q *syntax.Query, isRecord bool) (body, error) {
+	if q.Distinct == 0 {
+		return b.union(branches, q.Selects, isRecord)
+	}
+	once, err := b.union(branches[:q.Distinct], q.Selects, false)
+	if err == nil {
+		once.relation, once.items, err = b.distinct(once.relation, once.items)
+	}
+	if err != nil || q.Distinct == len(branches) {
+		return once, err
+	}
+	if b.options.Kind == Pull {
+		once.relation = finalRows(once.relation)
+	}
+	return b.union(append([]body{once}, branches[q.Distinct:]...), q.Selects[q.Distinct-1:], isRecord)
+}
+
+// union merges streams, or else tables. The result has the names of the first branch, and its key if that is selected.
 // isRecord says that it goes straight to a sink, so that a padded side's column may stand for the key.
 func (b *binder) union(branches []body, written []*syntax.Select, isRecord bool) (body, error) {
 	columnTypes, err := unionTypes(branches, written)
@@ -19,6 +37,9 @@ func (b *binder) union(branches []body, written []*syntax.Select, isRecord bool)
 		return body{}, err
 	}
 	first := branches[0]
+	if first.node.Table {
+		return b.unionTables(branches, columnTypes)
+	}
 	keys := first.keyPositions()
 	result := body{relation: relation{
 		node: &logical.Node{Op: &logical.Union{}}, keyRole: first.keyRole, rekeyed: first.rekeyed || len(keys) < len(first.keys),
@@ -67,9 +88,11 @@ func unionTypes(branches []body, written []*syntax.Select) ([]*types.Type, error
 	merged := make([]*types.Type, len(branches[0].items))
 	for n, branch := range branches {
 		switch {
-		case branch.node.Table:
-			return nil, syntax.Errorf(written[n], "UNION ALL merges streams, and this SELECT gives a table, which has only one row for each key").
-				Suggest("merge the streams in a subquery and aggregate that, or combine tables with FULL JOIN")
+		case branch.node.Table != branches[0].node.Table:
+			return nil, syntax.Errorf(written[n], "UNION cannot merge a stream with a table, and only one of this SELECT and the first gives a table").
+				Suggest("aggregate the stream, or read the table as a stream with CHANGES")
+		case branch.window != nil && branch.node.Table:
+			return nil, syntax.Errorf(written[n], "UNION cannot merge windowed tables").Suggest("merge the streams in a subquery, and aggregate that in windows")
 		case branch.window != nil:
 			return nil, syntax.Errorf(written[n], "UNION ALL cannot merge windowed streams").Suggest("run INSERT INTO ... SELECT for each")
 		case len(branch.items) != len(merged):

@@ -18,18 +18,23 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 		RightKeys: right.positions(op.RightKeys), RightColumns: right.positions(op.RightColumns),
 		Condition: layoutOf(n.Columns()).expr(op.Condition),
 	}
-	switch op.Method {
-	case logical.StreamStream:
-		node.Operator = &pb.Node_StreamStreamJoin{StreamStreamJoin: &pb.StreamStreamJoin{
-			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace,
+	switch {
+	case op.General != nil:
+		node.Operator = &pb.Node_GeneralJoin{GeneralJoin: &pb.GeneralJoin{
+			Join: join, Left: joinSide(op.General.Sides[0], left), Right: joinSide(op.General.Sides[1], right),
+			Mark: op.General.Mark != nil, RetentionMs: max(op.General.Retention, op.History), TtlMs: op.TTL,
 		}}
-	case logical.StreamTable:
+	case op.Method == logical.StreamStream:
+		node.Operator = &pb.Node_StreamStreamJoin{StreamStreamJoin: &pb.StreamStreamJoin{
+			Join: join, BeforeMs: op.Before, AfterMs: op.After, GraceMs: op.Grace, RightWindowStart: right.optional(op.RightWindowStart),
+		}}
+	case op.Method == logical.StreamTable:
 		node.Operator = &pb.Node_StreamTableJoin{StreamTableJoin: &pb.StreamTableJoin{
 			Join: join, TtlMs: op.TTL, BroadcastTable: op.Broadcast, HistoryMs: op.History,
 		}}
-	case logical.TableTable:
+	case op.Method == logical.TableTable:
 		node.Operator = &pb.Node_TableTableJoin{TableTableJoin: &pb.TableTableJoin{Join: join, NullKeysInput: op.NullKeysInput}}
-	case logical.ForeignKey:
+	case op.Method == logical.ForeignKey:
 		node.Operator = &pb.Node_ForeignKeyLeft{ForeignKeyLeft: &pb.ForeignKeyLeft{
 			Kind: op.Kind, LeftKeys: left.positions(op.Keys), ForeignKeys: join.LeftKeys, LeftColumns: join.LeftColumns,
 		}}
@@ -62,6 +67,18 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 		}
 	}
 	return c.addStateful(b, n, node, leftRows, rightRows)
+}
+
+func joinSide(side logical.JoinSide, in layout) *pb.JoinSide {
+	return &pb.JoinSide{KeyColumns: int32(len(side.Key)), Moves: side.Moves, WindowEnd: in.optional(side.WindowEnd)}
+}
+
+// optional returns the position of a column that may be nil.
+func (l layout) optional(column *logical.Column) *int32 {
+	if column == nil {
+		return nil
+	}
+	return new(l.position(column.ID))
 }
 
 func readsStream(n *logical.Node) bool {

@@ -49,7 +49,7 @@ func (c *cutter) lower(n *logical.Node, b *builder) *pb.Port {
 		node.Operator = &pb.Node_Latest{Latest: &pb.Latest{Keys: in.positions(op.Keys), TtlMs: op.TTL, WindowRetentionMs: op.WindowRetention}}
 	case *logical.Materialize:
 		node.Operator = &pb.Node_Materialize{Materialize: &pb.Materialize{
-			Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL, Window: op.Window,
+			Keys: in.positions(op.Keys), ColumnIds: storedIDs(n.Input()), TtlMs: op.TTL, Window: op.Window, Origin: in.positions(op.Origin),
 		}}
 	case *logical.Over:
 		node.Operator = &pb.Node_Over{Over: over(op, in)}

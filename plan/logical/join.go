@@ -44,6 +44,39 @@ type Join struct {
 	// Preload puts that table's rows before the stream's. Broadcast is its name, if every task gets all of it.
 	Preload   bool
 	Broadcast string
+	// General is set if a table may have many rows for a join key. The method is StreamTable or TableTable.
+	General *GeneralJoin
+	// RightWindowStart is set if the right side of a stream-stream join has the final results of windows.
+	RightWindowStart *Column
+}
+
+// GeneralJoin is what a join needs to tell apart the rows of one join key.
+type GeneralJoin struct {
+	Sides [2]JoinSide
+	// Key identifies a row of the output, if that is a table.
+	Key []Column
+	// Mark, if set, ends the output. It says whether a left row has a match, and each comes out once.
+	Mark *Column
+	// Window is set if that key ends with a window's bounds.
+	Window *pb.Window
+	// Retention is how long after its end a window is kept.
+	Retention int64
+}
+
+// JoinSide is one input of a general join.
+type JoinSide struct {
+	// Key is the table's own. The side's columns in the output start with it.
+	Key []Column
+	// Moves is set if a row's join key can change.
+	Moves bool
+	// WindowEnd is set if the rows are windows that the join may forget.
+	WindowEnd *Column
+}
+
+// Pads reports whether an input's columns are NULL in some results.
+func (j *Join) Pads(input int) bool {
+	padsOther := [...]pb.JoinKind{pb.JoinKind_JOIN_KIND_RIGHT, pb.JoinKind_JOIN_KIND_LEFT}
+	return j.Kind == pb.JoinKind_JOIN_KIND_FULL || j.Kind == padsOther[input]
 }
 
 // side returns an input's join keys, and its columns in the output.
@@ -57,18 +90,31 @@ func (j *Join) side(input int) (keys, columns []Column) {
 // hashed leaves the window bounds out of a join key.
 func (j *Join) hashed(keys []Column) []Column { return keys[:len(j.LeftKeys)-j.WindowKeys] }
 
-func (j *Join) Key([]*Node) []Column   { return j.Keys }
 func (*Join) State() State             { return Stateful }
 func (*Join) Retractions() Retractions { return Retracts }
 func (*Join) RowWise() bool            { return false }
 func (*Join) KeepsNullValues() bool    { return false }
 
+func (j *Join) Key([]*Node) []Column {
+	if j.General != nil {
+		return j.General.Key
+	}
+	return j.Keys
+}
+
 func (j *Join) Columns([]*Node) []Column {
-	return slices.Concat(j.Keys, j.LeftColumns, j.RightColumns)
+	columns := slices.Concat(j.Keys, j.LeftColumns, j.RightColumns)
+	if j.General != nil && j.General.Mark != nil {
+		columns = append(columns, *j.General.Mark)
+	}
+	return columns
 }
 
 func (j *Join) Prune(needed ColumnSet) {
 	needed.Add(j.Kept).AddReads(j.Condition)
+	if j.General != nil {
+		needed.Add(j.General.Sides[0].Key).Add(j.General.Sides[1].Key)
+	}
 	j.LeftColumns, j.RightColumns = needed.Among(j.LeftColumns), needed.Among(j.RightColumns)
 }
 
@@ -77,6 +123,8 @@ func (j *Join) Reads(input int, _ ColumnSet) ColumnSet {
 	read := ColumnSet{}.Add(keys).Add(columns)
 	if input == 0 {
 		read.Add(j.Keys) // those of a foreign-key join are the left table's
+	} else if j.RightWindowStart != nil {
+		read[j.RightWindowStart.ID] = true
 	}
 	return read
 }
@@ -110,18 +158,35 @@ func (j *Join) Distribution(inputs []Distribution) Distribution {
 		return left.through(Pass(j.Keys))
 	case left.KeyedBy(j.hashed(j.LeftKeys)):
 		left.Partitions = max(left.Partitions, inputs[1].Partitions)
-		return left.withKeys(j.hashed(j.Keys))
+		return j.withSideKeys(left.withKeys(j.hashed(j.Keys)))
 	default: // the table is broadcast
 		return left.through(Pass(j.LeftColumns))
 	}
 }
 
+// withSideKeys adds the columns in which a general join's sides hold the join key. A table's own key may be among them.
+func (j *Join) withSideKeys(d Distribution) Distribution {
+	for input := range 2 {
+		keys, _ := j.side(input)
+		for i := range d.keys {
+			if j.General != nil && !j.Pads(input) {
+				d.keys[i] = append(d.keys[i], keys[i].ID)
+			}
+		}
+	}
+	return d
+}
+
 // Updates keeps a stream's table from merging them, since each event must find the row of its own time.
 func (j *Join) Updates(input int) Updates {
+	updates := LatestRows
 	if j.Method == StreamTable && input == 1 {
-		return EveryUpdate
+		updates |= EveryUpdate
 	}
-	return LatestRows
+	if j.General != nil && j.General.Sides[input].Moves {
+		updates |= OldRows // which go to the task of the old join key
+	}
+	return updates
 }
 
 func (j *Join) PassFilter(input int, condition *pb.Expr) (*pb.Expr, bool) {

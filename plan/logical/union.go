@@ -6,11 +6,14 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// Union merges streams. Its inputs are projections, all with the same columns and ids.
-type Union struct{}
+// Union merges streams or tables. Its inputs are projections, all with the same columns and ids.
+type Union struct {
+	// Keys identify a row among those of all the tables.
+	Keys []Column
+}
 
 func (*Union) Columns(inputs []*Node) []Column            { return inputs[0].Columns() }
-func (*Union) Key([]*Node) []Column                       { return nil }
+func (u *Union) Key([]*Node) []Column                     { return u.Keys }
 func (*Union) Prune(ColumnSet)                            {}
 func (*Union) Reads(_ int, needed ColumnSet) ColumnSet    { return needed }
 func (*Union) RewriteExpressions(func(*pb.Expr) *pb.Expr) {}

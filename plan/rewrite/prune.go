@@ -13,7 +13,7 @@ import (
 func keepLookups(root *logical.Node, options Options) *logical.Node {
 	earlier := options.EarlierLookups
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
-		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable && len(earlier) > 0 {
+		if join, ok := n.Op.(*logical.Join); ok && join.Method == logical.StreamTable && join.General == nil && len(earlier) > 0 {
 			join.Kept = slices.DeleteFunc(slices.Clone(join.RightColumns), func(c logical.Column) bool { return !slices.Contains(earlier[0], c.Name) })
 			earlier = earlier[1:]
 		}

@@ -34,6 +34,7 @@ var passes = []pass{
 	pushFilters,   // before there are shuffles, so filters end up below those too
 	placeLatest,   // before placeState, so only the versions that count are stored
 	hoistVolatile, // before placeState, which stores what it computes
+	skipOrigins,   // before placeState, so the join itself retracts
 	placeState,    // before there are shuffles, since stores need them
 	placeShuffles,
 	aggregatePartials, // splits the aggregates that placeShuffles put behind a shuffle

@@ -75,6 +75,10 @@ func windowOf(n *logical.Node) *pb.Window {
 	switch op := n.SkipRowWise().Op.(type) {
 	case *logical.Aggregate:
 		return op.Window
+	case *logical.Join:
+		if op.General != nil {
+			return op.General.Window
+		}
 	case *logical.Materialize:
 		return op.Window
 	case *logical.Latest:

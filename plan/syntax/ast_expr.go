@@ -115,6 +115,14 @@ type In struct {
 	Not  bool
 }
 
+// SubqueryTest is "x [NOT] IN (query)", or without X "EXISTS (query)".
+type SubqueryTest struct {
+	Range
+	X     Expr
+	Query *Query
+	Not   bool
+}
+
 // Like is "x [NOT] LIKE pattern [ESCAPE 'c']".
 type Like struct {
 	Range
@@ -214,25 +222,26 @@ type Lambda struct {
 	Body   Expr
 }
 
-func (*Literal) expr()   {}
-func (*Parameter) expr() {}
-func (*ColumnRef) expr() {}
-func (*TimeUnit) expr()  {}
-func (*Unary) expr()     {}
-func (*Binary) expr()    {}
-func (*IsNull) expr()    {}
-func (*Between) expr()   {}
-func (*In) expr()        {}
-func (*Like) expr()      {}
-func (*Cast) expr()      {}
-func (*Case) expr()      {}
-func (*Array) expr()     {}
-func (*Map) expr()       {}
-func (*Struct) expr()    {}
-func (*Subscript) expr() {}
-func (*Field) expr()     {}
-func (*Call) expr()      {}
-func (*Lambda) expr()    {}
+func (*Literal) expr()      {}
+func (*Parameter) expr()    {}
+func (*ColumnRef) expr()    {}
+func (*TimeUnit) expr()     {}
+func (*Unary) expr()        {}
+func (*Binary) expr()       {}
+func (*IsNull) expr()       {}
+func (*Between) expr()      {}
+func (*In) expr()           {}
+func (*SubqueryTest) expr() {}
+func (*Like) expr()         {}
+func (*Cast) expr()         {}
+func (*Case) expr()         {}
+func (*Array) expr()        {}
+func (*Map) expr()          {}
+func (*Struct) expr()       {}
+func (*Subscript) expr()    {}
+func (*Field) expr()        {}
+func (*Call) expr()         {}
+func (*Lambda) expr()       {}
 
 // TypeKind tells the shape of a Type.
 type TypeKind uint8

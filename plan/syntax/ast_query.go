@@ -4,11 +4,13 @@ package syntax
 type Query struct {
 	Range
 	With    []*CommonTable
-	Selects []*Select // one, or the branches of a UNION ALL
-	OrderBy []*OrderItem
-	Emit    *Emit  // nil without EMIT
-	Limit   *Limit // nil without LIMIT
-	Offset  *Limit // nil without OFFSET
+	Selects []*Select // one, or the branches of a UNION
+	// Distinct counts the branches up to the last UNION without ALL, which drops the repeats among them.
+	Distinct int
+	OrderBy  []*OrderItem
+	Emit     *Emit  // nil without EMIT
+	Limit    *Limit // nil without LIMIT
+	Offset   *Limit // nil without OFFSET
 }
 
 // CommonTable is "name AS (query)" in a WITH clause.
@@ -77,7 +79,8 @@ type Join struct {
 	Kind   JoinKind
 	Right  *Relation
 	Within *Within // may be nil
-	On     Expr
+	On     Expr    // nil with Using
+	Using  []Name
 }
 
 // Within is the time window of a stream-stream join.

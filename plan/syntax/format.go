@@ -113,6 +113,10 @@ func levelOf(e Expr) precedence {
 		return signLevel
 	case *IsNull, *Between, *In, *Like:
 		return comparisonLevel
+	case *SubqueryTest:
+		if e.X != nil {
+			return comparisonLevel
+		}
 	}
 	return primaryLevel
 }
@@ -170,6 +174,12 @@ func (w *writer) expr(e Expr) {
 	case *In:
 		w.operand(e.X, concatLevel, not(e.Not))
 		writeList(w, " IN (", e.List, ")")
+	case *SubqueryTest:
+		if e.X != nil {
+			w.operand(e.X, concatLevel, not(e.Not), " IN ")
+		}
+		w.writeIf(e.X == nil, "EXISTS ")
+		w.write("(", e.Query, ")")
 	case *Like:
 		w.operand(e.X, concatLevel, not(e.Not), " ")
 		w.writeIf(e.IgnoreCase, "I")

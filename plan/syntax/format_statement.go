@@ -161,7 +161,8 @@ func (w *writer) row(columns []Name, keyword string, values []Expr) {
 func (w *writer) query(q *Query) {
 	writeOptionalList(w, "WITH ", q.With, " ")
 	for i, s := range q.Selects {
-		w.writeIf(i > 0, " UNION ALL ")
+		w.writeIf(i > 0, " UNION ")
+		w.writeIf(i > 0 && i >= q.Distinct, "ALL ")
 		w.node(s)
 	}
 	writeOptionalList(w, " ORDER BY ", q.OrderBy, "")
@@ -231,7 +232,8 @@ func (w *writer) clause(n Node) {
 	case *Join:
 		w.write(n.Kind, " JOIN ", n.Right)
 		w.writeIf(n.Within != nil, " ", n.Within)
-		w.write(" ON ", n.On)
+		w.writeIf(n.On != nil, " ON ", n.On)
+		writeOptionalList(w, " USING (", n.Using, ")")
 	case *Within:
 		w.writeIf(n.Before.Millis == n.After.Millis, "WITHIN ", n.Before)
 		w.writeIf(n.Before.Millis != n.After.Millis, "WITHIN (", n.Before, ", ", n.After, ")")

@@ -2,6 +2,7 @@ package syntax
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -13,7 +14,7 @@ import (
 func JoinedTables(pieces []Piece, variables map[string]string) []string {
 	mayJoin := func(p Piece) bool {
 		text := strings.ToUpper(p.SourceText())
-		return strings.Contains(text, "JOIN") || strings.Count(text, "CHANGES") > strings.Count(text, "EMIT CHANGES")
+		return joinWords.MatchString(text) || strings.Count(text, "CHANGES") > strings.Count(text, "EMIT CHANGES")
 	}
 	if !slices.ContainsFunc(pieces, mayJoin) {
 		return nil
@@ -39,6 +40,8 @@ func JoinedTables(pieces []Piece, variables map[string]string) []string {
 	return slices.Sorted(maps.Keys(s.joined))
 }
 
+var joinWords = regexp.MustCompile(`JOIN|(EXISTS|IN)\s*\(`)
+
 // joinSearch is what the statements so far have said, by the names of sources and common tables.
 type joinSearch struct {
 	tables, joined map[string]bool
@@ -61,6 +64,12 @@ func (s *joinSearch) findJoins(q *Query, mayGiveStream bool) {
 				s.mark(relation)
 			}
 		}
+		Walk(branch.Where, func(e Expr) bool {
+			if test, ok := e.(*SubqueryTest); ok && mayReadStream && branch.From != nil && !s.tables[branch.From.Name.Value] {
+				s.mark(&Relation{Subquery: test.Query})
+			}
+			return true
+		})
 		for _, join := range branch.Joins {
 			if join.Within == nil && mayReadStream && (branch.From.Changes || !s.tables[branch.From.Name.Value]) {
 				s.mark(join.Right)

@@ -149,6 +149,10 @@ func (p *parser) predicate(start Node, x Expr) Expr {
 		high := p.operand(concatLevel)
 		return &Between{p.since(start), x, low, high, not}
 	case p.accept("IN"):
+		if p.atSubquery() {
+			query := p.subquery()
+			return &SubqueryTest{p.since(start), x, query, not}
+		}
 		values := parenthesized(p, p.expression)
 		return &In{p.since(start), x, values, not}
 	case p.at("LIKE"), p.at("ILIKE") && (not || p.startsOperand(1)):
@@ -263,8 +267,12 @@ func (p *parser) primary() Expr {
 	case p.accept("STRUCT", "("):
 		fields := listUntil(p, ")", p.structField)
 		return &Struct{p.since(start), fields}
+	case p.at("EXISTS", "("):
+		p.advance()
+		query := p.subquery()
+		return &SubqueryTest{Range: p.since(start), Query: query}
 	case p.at("SELECT"):
-		p.fail(start, "a subquery cannot be used as a value").suggest("put it in FROM and join it")
+		p.fail(start, "a subquery cannot be used as a value").suggest("put it in FROM and join it, or test it with IN or EXISTS")
 	case p.at("DISTINCT"):
 		p.fail(start, "DISTINCT is out of place").suggest("it follows SELECT, or opens an aggregate's arguments, as in COUNT(DISTINCT x)")
 	case start.isName():

@@ -14,7 +14,8 @@ func (p *parser) query() *Query {
 	q.Selects = []*Select{p.selectClauses()}
 	for p.accept("UNION") {
 		if !p.accept("ALL") {
-			p.expected("ALL").suggest("a stream cannot drop duplicates without bound: write UNION ALL")
+			p.accept("DISTINCT")
+			q.Distinct = len(q.Selects) + 1
 		}
 		q.Selects = append(q.Selects, p.selectClauses())
 	}
@@ -37,6 +38,7 @@ func (p *parser) query() *Query {
 
 var clauseOpenings = [][]string{
 	{"JOIN"}, {"WINDOW"}, {"WHERE"}, {"GROUP"}, {"PARTITION", "BY"}, {"HAVING"}, {"UNION", "ALL"}, {"UNION", "SELECT"},
+	{"UNION", "DISTINCT"}, {"USING", "("},
 	{"ORDER", "BY"}, {"EMIT", "CHANGES"}, {"EMIT", "FINAL"}, {"LIMIT"}, {"GRACE", "PERIOD"},
 }
 
@@ -51,6 +53,9 @@ func (p *parser) atClause() bool {
 }
 
 func (p *parser) atAlias() bool { return p.accept("AS") || p.peek(0).isName() && !p.atClause() }
+
+// atSubquery tells a subquery from a list of values.
+func (p *parser) atSubquery() bool { return p.at("(", "SELECT") || p.at("(", "WITH") }
 
 func (p *parser) subquery() *Query {
 	p.expect("(")
@@ -185,8 +190,12 @@ func (p *parser) join() *Join {
 	} else if p.at("GRACE") {
 		p.fail(within, "GRACE PERIOD needs a WITHIN clause before it")
 	}
-	p.expect("ON")
-	j.On = p.expression()
+	if p.accept("USING") {
+		j.Using = parenthesized(p, func() Name { return p.name("the name of a column") })
+	} else {
+		p.expect("ON")
+		j.On = p.expression()
+	}
 	j.Range = p.since(start)
 	return j
 }

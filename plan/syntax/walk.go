@@ -25,6 +25,10 @@ func Children(e Expr) []Expr {
 		return []Expr{e.X, e.Low, e.High}
 	case *In:
 		return append([]Expr{e.X}, e.List...)
+	case *SubqueryTest:
+		if e.X != nil {
+			return []Expr{e.X}
+		}
 	case *Like:
 		return []Expr{e.X, e.Pattern}
 	case *Cast:

@@ -52,6 +52,15 @@ func joinSettings(n *pb.Node) *pb.Node {
 		kind := join.Kind
 		join.Reset()
 		join.Kind = kind
+		// These are positions, which move with the columns. The keys settle what they point at.
+		for _, side := range []*pb.JoinSide{m.GetGeneralJoin().GetLeft(), m.GetGeneralJoin().GetRight()} {
+			if side != nil && side.WindowEnd != nil {
+				*side.WindowEnd = 0
+			}
+		}
+		if streams := m.GetStreamStreamJoin(); streams != nil && streams.RightWindowStart != nil {
+			*streams.RightWindowStart = 0
+		}
 	case m.GetForeignKeyLeft() != nil:
 		spec := m.GetForeignKeyLeft()
 		spec.LeftKeys, spec.ForeignKeys, spec.LeftColumns = nil, nil, nil

@@ -178,7 +178,11 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 			}
 			out = append(out, key)
 		}
-		return slices.Concat(out, pick(left, join.LeftColumns), pick(right, join.RightColumns))
+		out = slices.Concat(out, pick(left, join.LeftColumns), pick(right, join.RightColumns))
+		if n.GetGeneralJoin().GetMark() {
+			out = append(out, l.value("mark", n.Columns[len(out)].Name, pick(right, join.RightKeys)...))
+		}
+		return out
 	}
 	switch op := n.Operator.(type) {
 	case *pb.Node_Scan:
@@ -266,7 +270,7 @@ func (l *lineage) passed(n *pb.Node) []condition {
 	switch {
 	case n.GetScan() != nil, n.GetAggregate() != nil, n.GetOver() != nil, n.GetForeignKeyResolve() != nil, n.Table && len(n.Inputs) > 1:
 		return nil
-	case n.GetStreamTableJoin() == nil: // A table that is looked up gives no rows of its own.
+	case !plannode.LooksUp(n): // A table that is looked up gives no rows of its own.
 		for i := 1; i < len(n.Inputs); i++ {
 			conditions = append(conditions, l.passed(l.above(n, i))...)
 		}

@@ -1,6 +1,10 @@
 package plannode
 
-import pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+import (
+	"slices"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
 
 // Unknown stands for a column that cannot be followed through a node.
 const Unknown int32 = -1
@@ -24,8 +28,15 @@ func Join(n *pb.Node) *pb.Join {
 		return op.StreamStreamJoin.GetJoin()
 	case *pb.Node_TableTableJoin:
 		return op.TableTableJoin.GetJoin()
+	case *pb.Node_GeneralJoin:
+		return op.GeneralJoin.GetJoin()
 	}
 	return nil
+}
+
+// LooksUp reports whether a node joins a stream with a table.
+func LooksUp(n *pb.Node) bool {
+	return n.GetStreamTableJoin() != nil || n.GetGeneralJoin() != nil && !n.Table
 }
 
 func noColumn(*pb.Node, int32) int32 { return Unknown }
@@ -55,6 +66,22 @@ func streamColumn(n *pb.Node, column int32) int32 {
 		return at(Join(n).GetLeftColumns(), column-keys)
 	}
 	return joinKeyColumn(n, column)
+}
+
+// generalColumn follows a side's columns only if the side is never padded. Of the right side's, the join key equals the left's.
+func generalColumn(n *pb.Node, column int32) int32 {
+	join := Join(n)
+	keys, kind := int32(len(join.GetLeftKeys())), join.GetKind()
+	right := column - keys - int32(len(join.GetLeftColumns()))
+	switch inner := kind == pb.JoinKind_JOIN_KIND_INNER; {
+	case column < keys, right < 0 && (inner || kind == pb.JoinKind_JOIN_KIND_LEFT):
+		return streamColumn(n, column)
+	case right >= 0 && (inner || kind == pb.JoinKind_JOIN_KIND_RIGHT):
+		if part := slices.Index(join.RightKeys, at(join.RightColumns, right)); part >= 0 {
+			return join.LeftKeys[part]
+		}
+	}
+	return Unknown
 }
 
 func at(columns []int32, i int32) int32 {

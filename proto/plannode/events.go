@@ -37,7 +37,7 @@ func EventPath(plan *pb.Plan) (path []*pb.Node) {
 		}
 		if read := path[i].GetShuffleRead(); read != nil {
 			inputs = append(inputs, shuffleWrite(plan, read.Shuffle))
-		} else if path[i].GetStreamTableJoin() != nil {
+		} else if LooksUp(path[i]) {
 			inputs = inputs[:1]
 		}
 		for _, input := range inputs {
@@ -51,5 +51,5 @@ func EventPath(plan *pb.Plan) (path []*pb.Node) {
 
 // RemembersEvents reports whether a record of the stream that a plan writes can depend on earlier records of its EventPath.
 func RemembersEvents(plan *pb.Plan) bool {
-	return slices.ContainsFunc(EventPath(plan), func(n *pb.Node) bool { return Of(n).State == Stateful && n.GetStreamTableJoin() == nil })
+	return slices.ContainsFunc(EventPath(plan), func(n *pb.Node) bool { return Of(n).State == Stateful && !LooksUp(n) })
 }

@@ -27,7 +27,11 @@ func TableOrigin(plan *pb.Plan) Origin {
 	for i := range table.GetAggregate().GetKeys() {
 		keys = append(keys, int32(i))
 	}
-	return trace(plan, fragment, table, keys)
+	o := trace(plan, fragment, table, keys)
+	if table.GetMaterialize().GetWindow() != nil && slices.ContainsFunc(o.Keys, func(key int) bool { return key >= len(keys)-2 }) {
+		return Origin{} // A key's windows are in several tasks.
+	}
+	return o
 }
 
 // SinkOrigin returns the Origin of the rows that a fragment writes to a table's topic. Its Keys are columns of the Sink's input.

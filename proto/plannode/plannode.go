@@ -106,6 +106,8 @@ func Of(n *pb.Node) Properties {
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn, streamStreamStores}
 	case *pb.Node_TableTableJoin:
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, joinKeyColumn, bothTables}
+	case *pb.Node_GeneralJoin:
+		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, generalColumn, generalJoinStores}
 	case *pb.Node_ForeignKeyLeft:
 		return Properties{Inner, Stateful, NeedsOrder, KeepJoin, leftKeyColumn, leftRows}
 	case *pb.Node_ForeignKeyRight:

@@ -129,6 +129,23 @@ func bothTables(n *pb.Node) []Store {
 	return append(leftRows(n), Store{Holds: "right rows", Bound: AsInput, Input: 1})
 }
 
+func generalJoinStores(n *pb.Node) []Store {
+	join, stores := n.GetGeneralJoin(), bothTables(n)
+	for i, side := range []*pb.JoinSide{join.GetLeft(), join.GetRight()} {
+		if side != nil && side.WindowEnd != nil {
+			stores[i].Bound, stores[i].Amount = ByRetention, join.RetentionMs
+		}
+	}
+	if n.Table {
+		return stores
+	}
+	stores = []Store{{Holds: "table rows", Bound: AsInput, Input: 1}}
+	if join.GetRetentionMs() > 0 {
+		stores = append(stores, Store{Holds: "earlier versions", Bound: ByHistory, Amount: join.RetentionMs})
+	}
+	return stores
+}
+
 func foreignKeyRightStores(*pb.Node) []Store {
 	return []Store{keyed("left keys", 0), {Holds: "right rows", Bound: AsInput, Input: 1}}
 }

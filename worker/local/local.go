@@ -297,10 +297,15 @@ func (r *Runner) Flush() error {
 
 // Commit processes all input and commits it. The shuffles are then empty, so a new Runner can carry on from the state.
 func (r *Runner) Commit() error {
-	if err := r.Run(); err != nil {
-		return err
+	// The merged updates that a commit releases may start a fan-out that does not end within it.
+	for {
+		if err := r.Run(); err != nil {
+			return err
+		}
+		if err := r.Flush(); err != nil || !slices.ContainsFunc(r.tasks, func(t *running) bool { return t.Pending() }) {
+			return err
+		}
 	}
-	return r.Flush()
 }
 
 // Positions returns how far each task has got in each of its inputs.

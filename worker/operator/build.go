@@ -228,7 +228,7 @@ func (b *builder) merged(s *nodeScope) (func(), error) {
 	if err != nil {
 		return nil, fmt.Errorf("node %d: %w", s.node.Id, err)
 	}
-	m := &merger{op: op, taking: s.taking, inputs: make([]mergeInput, len(s.inputs)), lastWinsTies: s.node.GetStreamTableJoin() != nil}
+	m := &merger{op: op, taking: s.taking, inputs: make([]mergeInput, len(s.inputs)), lastWinsTies: plannode.LooksUp(s.node)}
 	for i, port := range s.node.Inputs {
 		in := &m.inputs[i]
 		input := s.inputs[i]
@@ -236,7 +236,7 @@ func (b *builder) merged(s *nodeScope) (func(), error) {
 			input = b.node(input.Inputs[0].Node)
 		}
 		in.single = isLeaf(input)
-		if in.run, err = b.tree(port, in.take, false); err != nil {
+		if in.run, err = b.tree(port, in.take, s.node.GetGeneralJoin() != nil); err != nil {
 			return nil, err
 		}
 	}
@@ -254,6 +254,8 @@ func (b *builder) newMerging(s *nodeScope) (merging, error) {
 	case *pb.Node_TableTableJoin:
 		join := spec.TableTableJoin.GetJoin()
 		return withOldRows(s, len(join.GetLeftKeys()), func(s *nodeScope) (merging, error) { return newTableTableJoin(s, spec.TableTableJoin) })
+	case *pb.Node_GeneralJoin:
+		return newGeneralJoin(s, spec.GeneralJoin)
 	case *pb.Node_ForeignKeyLeft:
 		requests := b.requests[s.node.Id]
 		if requests == nil {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -65,9 +66,6 @@ func needsOf(n *pb.Node, input int) (value, key bool) {
 	if o := n.GetOver(); o != nil {
 		return true, !o.NullKeys
 	}
-	join := n.GetStreamStreamJoin().GetJoin()
-	if join == nil {
-		join = n.GetStreamTableJoin().GetJoin()
-	}
+	join := plannode.Join(n)
 	return join != nil, !outerSides(join.GetKind())[input]
 }

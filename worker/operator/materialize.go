@@ -19,6 +19,7 @@ import (
 //	0  key columns    time (8 bytes), layout id (4), the other columns
 //	1  layout id      a pb.Type: a STRUCT of those columns, named by their ids
 //	2  with a TTL or a window, the timers on which rows go
+//	3  with an origin, see origins.go
 //
 // A row that an earlier version of the query stored is read by its own layout.
 const (
@@ -37,6 +38,7 @@ type materialize struct {
 	updates *updates
 	expiry  *expiry          // nil without a TTL
 	windows *windowRetention // nil without a window
+	origins *origins         // nil if rows do not move
 	current selection
 	// layoutStored is false until the first row, so that an idle query writes nothing.
 	layoutStored bool
@@ -52,7 +54,7 @@ func newMaterialize(s *nodeScope, spec *pb.Materialize) (*materialize, error) {
 	updates := s.updates(rows.out, rows.render)
 	return &materialize{
 		nodeScope: s, store: s.store(rowStore), keys: keysAt(spec.Keys), values: picker{positions: rows.positions},
-		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates), windows: s.windowRetention(spec),
+		rows: rows, updates: updates, expiry: s.expiry(spec.TtlMs, updates), windows: s.windowRetention(spec), origins: s.origins(spec),
 	}, nil
 }
 
@@ -67,7 +69,10 @@ func (m *materialize) push(b *vector.Batch) {
 	if m.windows != nil {
 		m.windows.watch(b, m.keys.keys)
 	}
-	readsOld := m.updates.retracts || m.expiry != nil
+	if m.origins != nil {
+		m.origins.load(b, m.keys.keys)
+	}
+	readsOld := m.updates.retracts || m.expiry != nil || m.origins != nil
 	if readsOld {
 		m.store.Prefetch(m.keys.keys)
 	}
@@ -84,6 +89,12 @@ func (m *materialize) push(b *vector.Batch) {
 				// The row becomes a delete, so from here on the output differs from the input.
 				m.emit(&vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: b.Sel[:at]})
 				passes = false
+			}
+		}
+		if m.origins != nil {
+			var changes bool
+			if value, changes = m.origins.resolve(key, value, int(row)); !changes {
+				continue
 			}
 		}
 		if passes || !readsOld && !m.store.InMemory() {

@@ -76,6 +76,7 @@ type Pipeline struct {
 	ends []func()
 	// unfinished holds one function for each operator that can leave work for Resume.
 	unfinished []func() bool
+	backlogs   []*joinBacklog
 	// deadlines has those of each operator that holds results, in the fragment's order.
 	deadlines []*deadlines
 	// inputHolds parallels leaves. It and reached are what the task has said through Hold and Reach.
@@ -116,7 +117,7 @@ func (p *Pipeline) Switch(form *pb.Fragment) error {
 	if err := p.Flush(); err != nil {
 		return err
 	}
-	p.leaves, p.ends, p.unfinished, p.deadlines = nil, nil, nil, nil
+	p.leaves, p.ends, p.unfinished, p.backlogs, p.deadlines = nil, nil, nil, nil, nil
 	p.fail(p.build(form))
 	return p.failure()
 }

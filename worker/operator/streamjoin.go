@@ -39,6 +39,9 @@ type streamStreamJoin struct {
 	hasGrace bool
 	padding  *state.Timers
 	entry    []byte
+	// windowStart is the column that has the times of the right rows, if they are windows. window is then a row's Meta.
+	windowStart *int32
+	window      vector.Meta
 	// now is the latest of newest and timedOut.
 	now       int64
 	timedOut  register
@@ -49,7 +52,8 @@ func newStreamStreamJoin(s *nodeScope, spec *pb.StreamStreamJoin) (*streamStream
 	base, err := newJoin(s, spec.GetJoin())
 	j := &streamStreamJoin{
 		join: base, reach: [2]int64{spec.AfterMs, spec.BeforeMs}, grace: spec.GetGraceMs(), hasGrace: spec.GraceMs != nil,
-		newest: [2]streamTime{s.streamTime(leftTimeRegister, leftSeenRegister), s.streamTime(rightTimeRegister, rightSeenRegister)},
+		windowStart: spec.RightWindowStart,
+		newest:      [2]streamTime{s.streamTime(leftTimeRegister, leftSeenRegister), s.streamTime(rightTimeRegister, rightSeenRegister)},
 	}
 	retention := plannode.JoinRetention(spec)
 	for side := range j.rows {
@@ -75,6 +79,12 @@ func (j *streamStreamJoin) load(side int, b *vector.Batch) {
 func (j *streamStreamJoin) row(side int, b *vector.Batch, at int) {
 	row, key := int(b.Sel[at]), j.keys[side].keys[at]
 	meta := &b.Meta[row]
+	if side == right && j.windowStart != nil {
+		j.window = *meta
+		j.window.Time = b.Columns[*j.windowStart].Ints[row]
+		j.window.Ahead = max(j.window.Time-meta.Effective(), 0)
+		meta = &j.window
+	}
 	if meta.Flags&vector.Delete != 0 {
 		j.report(rowerror.NullValue, meta, errNullValue)
 		return

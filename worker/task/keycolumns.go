@@ -74,11 +74,12 @@ func (k keyColumns) markOrigins(n *pb.Node, column int32) {
 		for input := range n.Inputs {
 			k.markInput(n, input, column)
 		}
-	case *pb.Node_StreamTableJoin, *pb.Node_StreamStreamJoin, *pb.Node_TableTableJoin:
+	case *pb.Node_StreamTableJoin, *pb.Node_StreamStreamJoin, *pb.Node_TableTableJoin, *pb.Node_GeneralJoin:
 		join := plannode.Join(n)
-		if right := int(column) - (len(n.Columns) - len(join.RightColumns)); right >= 0 {
+		left := int(column) - len(join.LeftKeys)
+		if right := left - len(join.LeftColumns); right >= 0 && right < len(join.RightColumns) {
 			k.markInput(n, 1, join.RightColumns[right])
-		} else if left := right + len(join.LeftColumns); left >= 0 {
+		} else if left >= 0 && right < 0 {
 			k.markInput(n, 0, join.LeftColumns[left])
 		}
 	}

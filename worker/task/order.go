@@ -145,7 +145,7 @@ func (t *Task) progress() *pb.ShuffleProgress {
 	if reached < math.MaxInt64 && !t.pipeline.Pending() {
 		t.merger.time = max(t.merger.time, reached)
 	}
-	progress.Time = t.merger.time
+	progress.Time = min(t.merger.time, t.pipeline.BacklogTime())
 	progress.Sources = lowestOffsets(progress.Sources)
 	return progress
 }

@@ -320,6 +320,9 @@ func (t *Task) process() error {
 	return t.pipeline.Step(t.batches)
 }
 
+// Pending reports whether a large fan-out is unfinished.
+func (t *Task) Pending() bool { return t.pipeline.Pending() }
+
 // Dirty reports whether there is anything to commit.
 func (t *Task) Dirty() bool { return t.dirty }
 

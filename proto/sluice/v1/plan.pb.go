@@ -419,7 +419,7 @@ func (x Expr_Op) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Expr_Op.Descriptor instead.
 func (Expr_Op) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{41, 0}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{43, 0}
 }
 
 // Plan is a compiled query: all that a worker needs to run it. Workers never see SQL.
@@ -1220,6 +1220,7 @@ type Node struct {
 	//	*Node_Over
 	//	*Node_ForeignKeySubscribe
 	//	*Node_ForeignKeyResolve
+	//	*Node_GeneralJoin
 	Operator      isNode_Operator `protobuf_oneof:"operator"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1500,6 +1501,15 @@ func (x *Node) GetForeignKeyResolve() *ForeignKeyResolve {
 	return nil
 }
 
+func (x *Node) GetGeneralJoin() *GeneralJoin {
+	if x != nil {
+		if x, ok := x.Operator.(*Node_GeneralJoin); ok {
+			return x.GeneralJoin
+		}
+	}
+	return nil
+}
+
 type isNode_Operator interface {
 	isNode_Operator()
 }
@@ -1588,6 +1598,10 @@ type Node_ForeignKeyResolve struct {
 	ForeignKeyResolve *ForeignKeyResolve `protobuf:"bytes,41,opt,name=foreign_key_resolve,json=foreignKeyResolve,proto3,oneof"`
 }
 
+type Node_GeneralJoin struct {
+	GeneralJoin *GeneralJoin `protobuf:"bytes,70,opt,name=general_join,json=generalJoin,proto3,oneof"`
+}
+
 func (*Node_Scan) isNode_Operator() {}
 
 func (*Node_ShuffleRead) isNode_Operator() {}
@@ -1629,6 +1643,8 @@ func (*Node_Over) isNode_Operator() {}
 func (*Node_ForeignKeySubscribe) isNode_Operator() {}
 
 func (*Node_ForeignKeyResolve) isNode_Operator() {}
+
+func (*Node_GeneralJoin) isNode_Operator() {}
 
 // Scan decodes a topic's records. A table's records with a null key are skipped and counted.
 type Scan struct {
@@ -2138,7 +2154,7 @@ func (x *Explode) GetArrays() []*Expr {
 	return nil
 }
 
-// Union merges streams that have the same columns.
+// Union merges streams, or tables whose keys all differ. Its inputs have the same columns.
 type Union struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
@@ -2306,7 +2322,10 @@ type Materialize struct {
 	// Set if the rows are an aggregation's windows. Their keys end with the bounds, and they are forgotten after its retention.
 	Window *Window `protobuf:"bytes,10,opt,name=window,proto3" json:"window,omitempty"`
 	// The highest id that CREATE OR REPLACE has given to a new column, so that none is used twice.
-	LastColumnId  uint32 `protobuf:"varint,11,opt,name=last_column_id,json=lastColumnId,proto3" json:"last_column_id,omitempty"`
+	LastColumnId uint32 `protobuf:"varint,11,opt,name=last_column_id,json=lastColumnId,proto3" json:"last_column_id,omitempty"`
+	// Set if a key's changes come from several tasks: the columns that chose the task. A delete has them too,
+	// and removes only the row that came with the same values.
+	Origin        []int32 `protobuf:"varint,70,rep,packed,name=origin,proto3" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2374,6 +2393,13 @@ func (x *Materialize) GetLastColumnId() uint32 {
 		return x.LastColumnId
 	}
 	return 0
+}
+
+func (x *Materialize) GetOrigin() []int32 {
+	if x != nil {
+		return x.Origin
+	}
+	return nil
 }
 
 // Aggregate groups rows, dropping those with a NULL key. Its columns are the keys, then
@@ -3026,9 +3052,11 @@ type StreamStreamJoin struct {
 	BeforeMs int64                  `protobuf:"varint,2,opt,name=before_ms,json=beforeMs,proto3" json:"before_ms,omitempty"`
 	AfterMs  int64                  `protobuf:"varint,3,opt,name=after_ms,json=afterMs,proto3" json:"after_ms,omitempty"`
 	// Unset: unmatched outer rows are emitted at once.
-	GraceMs       *int64 `protobuf:"varint,4,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	GraceMs *int64 `protobuf:"varint,4,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
+	// Set if the right input has the final results of windows: the column of their starts, which are their times here.
+	RightWindowStart *int32 `protobuf:"varint,70,opt,name=right_window_start,json=rightWindowStart,proto3,oneof" json:"right_window_start,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *StreamStreamJoin) Reset() {
@@ -3089,6 +3117,13 @@ func (x *StreamStreamJoin) GetGraceMs() int64 {
 	return 0
 }
 
+func (x *StreamStreamJoin) GetRightWindowStart() int32 {
+	if x != nil && x.RightWindowStart != nil {
+		return *x.RightWindowStart
+	}
+	return 0
+}
+
 // TableTableJoin joins two tables on their keys.
 type TableTableJoin struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3143,6 +3178,160 @@ func (x *TableTableJoin) GetNullKeysInput() int32 {
 	return 0
 }
 
+// GeneralJoin joins a table or a stream with a table, which may have many rows for a join key. A table's result is
+// identified by the join key and each side's own key, and all of those have values on a delete. A NULL join key matches nothing.
+type GeneralJoin struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Join  *Join                  `protobuf:"bytes,1,opt,name=join,proto3" json:"join,omitempty"`
+	Left  *JoinSide              `protobuf:"bytes,2,opt,name=left,proto3" json:"left,omitempty"`
+	Right *JoinSide              `protobuf:"bytes,3,opt,name=right,proto3" json:"right,omitempty"`
+	// For a LEFT join: each left row comes out once, with NULL in right_columns and
+	// one more BOOLEAN column that says whether any right row matches it.
+	Mark bool `protobuf:"varint,4,opt,name=mark,proto3" json:"mark,omitempty"`
+	// How long after its end a window is kept, or for a stream, a table's earlier row. Zero: a stream sees only current rows.
+	RetentionMs int64 `protobuf:"varint,5,opt,name=retention_ms,json=retentionMs,proto3" json:"retention_ms,omitempty"`
+	// As for StreamTableJoin.
+	TtlMs         int64 `protobuf:"varint,6,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GeneralJoin) Reset() {
+	*x = GeneralJoin{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GeneralJoin) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GeneralJoin) ProtoMessage() {}
+
+func (x *GeneralJoin) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GeneralJoin.ProtoReflect.Descriptor instead.
+func (*GeneralJoin) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GeneralJoin) GetJoin() *Join {
+	if x != nil {
+		return x.Join
+	}
+	return nil
+}
+
+func (x *GeneralJoin) GetLeft() *JoinSide {
+	if x != nil {
+		return x.Left
+	}
+	return nil
+}
+
+func (x *GeneralJoin) GetRight() *JoinSide {
+	if x != nil {
+		return x.Right
+	}
+	return nil
+}
+
+func (x *GeneralJoin) GetMark() bool {
+	if x != nil {
+		return x.Mark
+	}
+	return false
+}
+
+func (x *GeneralJoin) GetRetentionMs() int64 {
+	if x != nil {
+		return x.RetentionMs
+	}
+	return 0
+}
+
+func (x *GeneralJoin) GetTtlMs() int64 {
+	if x != nil {
+		return x.TtlMs
+	}
+	return 0
+}
+
+// JoinSide describes one input of a GeneralJoin.
+type JoinSide struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many of its columns in the output, from the first, are the table's own key.
+	KeyColumns int32 `protobuf:"varint,1,opt,name=key_columns,json=keyColumns,proto3" json:"key_columns,omitempty"`
+	// A row's join key may change. The input then has old rows, which take the place of its deletes.
+	Moves bool `protobuf:"varint,2,opt,name=moves,proto3" json:"moves,omitempty"`
+	// Set if its rows are windows that expire: the input's column of their ends.
+	WindowEnd     *int32 `protobuf:"varint,3,opt,name=window_end,json=windowEnd,proto3,oneof" json:"window_end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *JoinSide) Reset() {
+	*x = JoinSide{}
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *JoinSide) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*JoinSide) ProtoMessage() {}
+
+func (x *JoinSide) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use JoinSide.ProtoReflect.Descriptor instead.
+func (*JoinSide) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *JoinSide) GetKeyColumns() int32 {
+	if x != nil {
+		return x.KeyColumns
+	}
+	return 0
+}
+
+func (x *JoinSide) GetMoves() bool {
+	if x != nil {
+		return x.Moves
+	}
+	return false
+}
+
+func (x *JoinSide) GetWindowEnd() int32 {
+	if x != nil && x.WindowEnd != nil {
+		return *x.WindowEnd
+	}
+	return 0
+}
+
 // ForeignKeyLeft is the half of a foreign-key join that runs with the left table. Its inputs are
 // that table and the responses. Output 0 has the left key, then left_columns, then the right
 // columns. Output 1 has the requests: the foreign key, then one BYTES column.
@@ -3158,7 +3347,7 @@ type ForeignKeyLeft struct {
 
 func (x *ForeignKeyLeft) Reset() {
 	*x = ForeignKeyLeft{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3170,7 +3359,7 @@ func (x *ForeignKeyLeft) String() string {
 func (*ForeignKeyLeft) ProtoMessage() {}
 
 func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[31]
+	mi := &file_sluice_v1_plan_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3183,7 +3372,7 @@ func (x *ForeignKeyLeft) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyLeft.ProtoReflect.Descriptor instead.
 func (*ForeignKeyLeft) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{31}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *ForeignKeyLeft) GetKind() JoinKind {
@@ -3227,7 +3416,7 @@ type ForeignKeyRight struct {
 
 func (x *ForeignKeyRight) Reset() {
 	*x = ForeignKeyRight{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3239,7 +3428,7 @@ func (x *ForeignKeyRight) String() string {
 func (*ForeignKeyRight) ProtoMessage() {}
 
 func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[32]
+	mi := &file_sluice_v1_plan_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3252,7 +3441,7 @@ func (x *ForeignKeyRight) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyRight.ProtoReflect.Descriptor instead.
 func (*ForeignKeyRight) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{32}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ForeignKeyRight) GetKind() JoinKind {
@@ -3290,7 +3479,7 @@ type ForeignKeySubscribe struct {
 
 func (x *ForeignKeySubscribe) Reset() {
 	*x = ForeignKeySubscribe{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3302,7 +3491,7 @@ func (x *ForeignKeySubscribe) String() string {
 func (*ForeignKeySubscribe) ProtoMessage() {}
 
 func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[33]
+	mi := &file_sluice_v1_plan_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3315,7 +3504,7 @@ func (x *ForeignKeySubscribe) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeySubscribe.ProtoReflect.Descriptor instead.
 func (*ForeignKeySubscribe) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{33}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ForeignKeySubscribe) GetLeftKeys() []int32 {
@@ -3351,7 +3540,7 @@ type ForeignKeyResolve struct {
 
 func (x *ForeignKeyResolve) Reset() {
 	*x = ForeignKeyResolve{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3363,7 +3552,7 @@ func (x *ForeignKeyResolve) String() string {
 func (*ForeignKeyResolve) ProtoMessage() {}
 
 func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[34]
+	mi := &file_sluice_v1_plan_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3376,7 +3565,7 @@ func (x *ForeignKeyResolve) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ForeignKeyResolve.ProtoReflect.Descriptor instead.
 func (*ForeignKeyResolve) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{34}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ForeignKeyResolve) GetKind() JoinKind {
@@ -3408,7 +3597,7 @@ type Sink struct {
 
 func (x *Sink) Reset() {
 	*x = Sink{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3420,7 +3609,7 @@ func (x *Sink) String() string {
 func (*Sink) ProtoMessage() {}
 
 func (x *Sink) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[35]
+	mi := &file_sluice_v1_plan_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3433,7 +3622,7 @@ func (x *Sink) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sink.ProtoReflect.Descriptor instead.
 func (*Sink) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{35}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Sink) GetTopic() *Topic {
@@ -3469,7 +3658,7 @@ type SinkHeader struct {
 
 func (x *SinkHeader) Reset() {
 	*x = SinkHeader{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3481,7 +3670,7 @@ func (x *SinkHeader) String() string {
 func (*SinkHeader) ProtoMessage() {}
 
 func (x *SinkHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[36]
+	mi := &file_sluice_v1_plan_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3494,7 +3683,7 @@ func (x *SinkHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SinkHeader.ProtoReflect.Descriptor instead.
 func (*SinkHeader) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{36}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SinkHeader) GetKey() string {
@@ -3521,7 +3710,7 @@ type Deliver struct {
 
 func (x *Deliver) Reset() {
 	*x = Deliver{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3533,7 +3722,7 @@ func (x *Deliver) String() string {
 func (*Deliver) ProtoMessage() {}
 
 func (x *Deliver) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[37]
+	mi := &file_sluice_v1_plan_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3546,7 +3735,7 @@ func (x *Deliver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Deliver.ProtoReflect.Descriptor instead.
 func (*Deliver) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{37}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Deliver) GetLimit() int64 {
@@ -3577,7 +3766,7 @@ type PullPlan struct {
 
 func (x *PullPlan) Reset() {
 	*x = PullPlan{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3589,7 +3778,7 @@ func (x *PullPlan) String() string {
 func (*PullPlan) ProtoMessage() {}
 
 func (x *PullPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[38]
+	mi := &file_sluice_v1_plan_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3602,7 +3791,7 @@ func (x *PullPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullPlan.ProtoReflect.Descriptor instead.
 func (*PullPlan) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{38}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *PullPlan) GetQueryId() string {
@@ -3682,7 +3871,7 @@ type Summary struct {
 
 func (x *Summary) Reset() {
 	*x = Summary{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3694,7 +3883,7 @@ func (x *Summary) String() string {
 func (*Summary) ProtoMessage() {}
 
 func (x *Summary) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[39]
+	mi := &file_sluice_v1_plan_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3707,7 +3896,7 @@ func (x *Summary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summary.ProtoReflect.Descriptor instead.
 func (*Summary) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{39}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Summary) GetColumns() []*Field {
@@ -3778,7 +3967,7 @@ type SortKey struct {
 
 func (x *SortKey) Reset() {
 	*x = SortKey{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[40]
+	mi := &file_sluice_v1_plan_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3790,7 +3979,7 @@ func (x *SortKey) String() string {
 func (*SortKey) ProtoMessage() {}
 
 func (x *SortKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[40]
+	mi := &file_sluice_v1_plan_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3803,7 +3992,7 @@ func (x *SortKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SortKey.ProtoReflect.Descriptor instead.
 func (*SortKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{40}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SortKey) GetValue() *Expr {
@@ -3844,7 +4033,7 @@ type Expr struct {
 
 func (x *Expr) Reset() {
 	*x = Expr{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[41]
+	mi := &file_sluice_v1_plan_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3856,7 +4045,7 @@ func (x *Expr) String() string {
 func (*Expr) ProtoMessage() {}
 
 func (x *Expr) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[41]
+	mi := &file_sluice_v1_plan_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3869,7 +4058,7 @@ func (x *Expr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Expr.ProtoReflect.Descriptor instead.
 func (*Expr) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{41}
+	return file_sluice_v1_plan_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Expr) GetOp() Expr_Op {
@@ -3932,7 +4121,7 @@ type WrittenResults_Range struct {
 
 func (x *WrittenResults_Range) Reset() {
 	*x = WrittenResults_Range{}
-	mi := &file_sluice_v1_plan_proto_msgTypes[42]
+	mi := &file_sluice_v1_plan_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3944,7 +4133,7 @@ func (x *WrittenResults_Range) String() string {
 func (*WrittenResults_Range) ProtoMessage() {}
 
 func (x *WrittenResults_Range) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_plan_proto_msgTypes[42]
+	mi := &file_sluice_v1_plan_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4040,7 +4229,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06result\x18\x02 \x01(\v2\x16.sluice.v1.TableResultR\x06result\"2\n" +
 	"\x04Port\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x16\n" +
-	"\x06output\x18\x02 \x01(\rR\x06output\"\xb2\v\n" +
+	"\x06output\x18\x02 \x01(\rR\x06output\"\xef\v\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12'\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x0f.sluice.v1.PortR\x06inputs\x12*\n" +
@@ -4071,7 +4260,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06latest\x18\x1e \x01(\v2\x11.sluice.v1.LatestH\x00R\x06latest\x12%\n" +
 	"\x04over\x18< \x01(\v2\x0f.sluice.v1.OverH\x00R\x04over\x12T\n" +
 	"\x15foreign_key_subscribe\x18( \x01(\v2\x1e.sluice.v1.ForeignKeySubscribeH\x00R\x13foreignKeySubscribe\x12N\n" +
-	"\x13foreign_key_resolve\x18) \x01(\v2\x1c.sluice.v1.ForeignKeyResolveH\x00R\x11foreignKeyResolveB\n" +
+	"\x13foreign_key_resolve\x18) \x01(\v2\x1c.sluice.v1.ForeignKeyResolveH\x00R\x11foreignKeyResolve\x12;\n" +
+	"\fgeneral_join\x18F \x01(\v2\x16.sluice.v1.GeneralJoinH\x00R\vgeneralJoinB\n" +
 	"\n" +
 	"\boperator\"\x90\x02\n" +
 	"\x04Scan\x12\x16\n" +
@@ -4129,7 +4319,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06Latest\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x15\n" +
 	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\x12.\n" +
-	"\x13window_retention_ms\x18P \x01(\x03R\x11windowRetentionMs\"\xa8\x01\n" +
+	"\x13window_retention_ms\x18P \x01(\x03R\x11windowRetentionMs\"\xc0\x01\n" +
 	"\vMaterialize\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12\x1d\n" +
 	"\n" +
@@ -4137,7 +4327,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06ttl_ms\x18\x03 \x01(\x03R\x05ttlMs\x12)\n" +
 	"\x06window\x18\n" +
 	" \x01(\v2\x11.sluice.v1.WindowR\x06window\x12$\n" +
-	"\x0elast_column_id\x18\v \x01(\rR\flastColumnId\"\xdf\x02\n" +
+	"\x0elast_column_id\x18\v \x01(\rR\flastColumnId\x12\x16\n" +
+	"\x06origin\x18F \x03(\x05R\x06origin\"\xdf\x02\n" +
 	"\tAggregate\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\x05R\x04keys\x12.\n" +
 	"\x05calls\x18\x02 \x03(\v2\x18.sluice.v1.AggregateCallR\x05calls\x12)\n" +
@@ -4204,17 +4395,33 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06ttl_ms\x18\x02 \x01(\x03R\x05ttlMs\x12'\n" +
 	"\x0fbroadcast_table\x18\x03 \x01(\tR\x0ebroadcastTable\x12\x1d\n" +
 	"\n" +
-	"history_ms\x18\x04 \x01(\x03R\thistoryMs\"\x9c\x01\n" +
+	"history_ms\x18\x04 \x01(\x03R\thistoryMs\"\xe6\x01\n" +
 	"\x10StreamStreamJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x1b\n" +
 	"\tbefore_ms\x18\x02 \x01(\x03R\bbeforeMs\x12\x19\n" +
 	"\bafter_ms\x18\x03 \x01(\x03R\aafterMs\x12\x1e\n" +
-	"\bgrace_ms\x18\x04 \x01(\x03H\x00R\agraceMs\x88\x01\x01B\v\n" +
-	"\t_grace_ms\"v\n" +
+	"\bgrace_ms\x18\x04 \x01(\x03H\x00R\agraceMs\x88\x01\x01\x121\n" +
+	"\x12right_window_start\x18F \x01(\x05H\x01R\x10rightWindowStart\x88\x01\x01B\v\n" +
+	"\t_grace_msB\x15\n" +
+	"\x13_right_window_start\"v\n" +
 	"\x0eTableTableJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12+\n" +
 	"\x0fnull_keys_input\x18\x02 \x01(\x05H\x00R\rnullKeysInput\x88\x01\x01B\x12\n" +
-	"\x10_null_keys_input\"\x9c\x01\n" +
+	"\x10_null_keys_input\"\xd4\x01\n" +
+	"\vGeneralJoin\x12#\n" +
+	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12'\n" +
+	"\x04left\x18\x02 \x01(\v2\x13.sluice.v1.JoinSideR\x04left\x12)\n" +
+	"\x05right\x18\x03 \x01(\v2\x13.sluice.v1.JoinSideR\x05right\x12\x12\n" +
+	"\x04mark\x18\x04 \x01(\bR\x04mark\x12!\n" +
+	"\fretention_ms\x18\x05 \x01(\x03R\vretentionMs\x12\x15\n" +
+	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"t\n" +
+	"\bJoinSide\x12\x1f\n" +
+	"\vkey_columns\x18\x01 \x01(\x05R\n" +
+	"keyColumns\x12\x14\n" +
+	"\x05moves\x18\x02 \x01(\bR\x05moves\x12\"\n" +
+	"\n" +
+	"window_end\x18\x03 \x01(\x05H\x00R\twindowEnd\x88\x01\x01B\r\n" +
+	"\v_window_end\"\x9c\x01\n" +
 	"\x0eForeignKeyLeft\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
 	"\tleft_keys\x18\x02 \x03(\x05R\bleftKeys\x12!\n" +
@@ -4352,7 +4559,7 @@ func file_sluice_v1_plan_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_plan_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
+var file_sluice_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 45)
 var file_sluice_v1_plan_proto_goTypes = []any{
 	(Ranking)(0),                 // 0: sluice.v1.Ranking
 	(JoinKind)(0),                // 1: sluice.v1.JoinKind
@@ -4390,24 +4597,26 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*StreamTableJoin)(nil),      // 33: sluice.v1.StreamTableJoin
 	(*StreamStreamJoin)(nil),     // 34: sluice.v1.StreamStreamJoin
 	(*TableTableJoin)(nil),       // 35: sluice.v1.TableTableJoin
-	(*ForeignKeyLeft)(nil),       // 36: sluice.v1.ForeignKeyLeft
-	(*ForeignKeyRight)(nil),      // 37: sluice.v1.ForeignKeyRight
-	(*ForeignKeySubscribe)(nil),  // 38: sluice.v1.ForeignKeySubscribe
-	(*ForeignKeyResolve)(nil),    // 39: sluice.v1.ForeignKeyResolve
-	(*Sink)(nil),                 // 40: sluice.v1.Sink
-	(*SinkHeader)(nil),           // 41: sluice.v1.SinkHeader
-	(*Deliver)(nil),              // 42: sluice.v1.Deliver
-	(*PullPlan)(nil),             // 43: sluice.v1.PullPlan
-	(*Summary)(nil),              // 44: sluice.v1.Summary
-	(*SortKey)(nil),              // 45: sluice.v1.SortKey
-	(*Expr)(nil),                 // 46: sluice.v1.Expr
-	(*WrittenResults_Range)(nil), // 47: sluice.v1.WrittenResults.Range
-	(*Field)(nil),                // 48: sluice.v1.Field
-	(*Topic)(nil),                // 49: sluice.v1.Topic
-	(*Window)(nil),               // 50: sluice.v1.Window
-	(*Type)(nil),                 // 51: sluice.v1.Type
-	(*ValueList)(nil),            // 52: sluice.v1.ValueList
-	(*Value)(nil),                // 53: sluice.v1.Value
+	(*GeneralJoin)(nil),          // 36: sluice.v1.GeneralJoin
+	(*JoinSide)(nil),             // 37: sluice.v1.JoinSide
+	(*ForeignKeyLeft)(nil),       // 38: sluice.v1.ForeignKeyLeft
+	(*ForeignKeyRight)(nil),      // 39: sluice.v1.ForeignKeyRight
+	(*ForeignKeySubscribe)(nil),  // 40: sluice.v1.ForeignKeySubscribe
+	(*ForeignKeyResolve)(nil),    // 41: sluice.v1.ForeignKeyResolve
+	(*Sink)(nil),                 // 42: sluice.v1.Sink
+	(*SinkHeader)(nil),           // 43: sluice.v1.SinkHeader
+	(*Deliver)(nil),              // 44: sluice.v1.Deliver
+	(*PullPlan)(nil),             // 45: sluice.v1.PullPlan
+	(*Summary)(nil),              // 46: sluice.v1.Summary
+	(*SortKey)(nil),              // 47: sluice.v1.SortKey
+	(*Expr)(nil),                 // 48: sluice.v1.Expr
+	(*WrittenResults_Range)(nil), // 49: sluice.v1.WrittenResults.Range
+	(*Field)(nil),                // 50: sluice.v1.Field
+	(*Topic)(nil),                // 51: sluice.v1.Topic
+	(*Window)(nil),               // 52: sluice.v1.Window
+	(*Type)(nil),                 // 53: sluice.v1.Type
+	(*ValueList)(nil),            // 54: sluice.v1.ValueList
+	(*Value)(nil),                // 55: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	9,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -4418,13 +4627,13 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	7,  // 5: sluice.v1.QuerySettings.dead_letters:type_name -> sluice.v1.DeadLetters
 	15, // 6: sluice.v1.Fragment.nodes:type_name -> sluice.v1.Node
 	9,  // 7: sluice.v1.Fragment.earlier:type_name -> sluice.v1.Fragment
-	48, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
+	50, // 8: sluice.v1.Shuffle.columns:type_name -> sluice.v1.Field
 	12, // 9: sluice.v1.Materialization.first_result:type_name -> sluice.v1.TableResult
 	15, // 10: sluice.v1.TableResult.nodes:type_name -> sluice.v1.Node
 	8,  // 11: sluice.v1.TableResult.expressions:type_name -> sluice.v1.ExprSettings
-	47, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
+	49, // 12: sluice.v1.WrittenResults.ranges:type_name -> sluice.v1.WrittenResults.Range
 	14, // 13: sluice.v1.Node.inputs:type_name -> sluice.v1.Port
-	48, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
+	50, // 14: sluice.v1.Node.columns:type_name -> sluice.v1.Field
 	16, // 15: sluice.v1.Node.scan:type_name -> sluice.v1.Scan
 	19, // 16: sluice.v1.Node.shuffle_read:type_name -> sluice.v1.ShuffleRead
 	21, // 17: sluice.v1.Node.filter:type_name -> sluice.v1.Filter
@@ -4435,70 +4644,74 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	33, // 22: sluice.v1.Node.stream_table_join:type_name -> sluice.v1.StreamTableJoin
 	34, // 23: sluice.v1.Node.stream_stream_join:type_name -> sluice.v1.StreamStreamJoin
 	35, // 24: sluice.v1.Node.table_table_join:type_name -> sluice.v1.TableTableJoin
-	36, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
-	37, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
+	38, // 25: sluice.v1.Node.foreign_key_left:type_name -> sluice.v1.ForeignKeyLeft
+	39, // 26: sluice.v1.Node.foreign_key_right:type_name -> sluice.v1.ForeignKeyRight
 	20, // 27: sluice.v1.Node.shuffle_write:type_name -> sluice.v1.ShuffleWrite
-	40, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
-	42, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
+	42, // 28: sluice.v1.Node.sink:type_name -> sluice.v1.Sink
+	44, // 29: sluice.v1.Node.deliver:type_name -> sluice.v1.Deliver
 	24, // 30: sluice.v1.Node.union:type_name -> sluice.v1.Union
 	25, // 31: sluice.v1.Node.changes:type_name -> sluice.v1.Changes
 	26, // 32: sluice.v1.Node.latest:type_name -> sluice.v1.Latest
 	30, // 33: sluice.v1.Node.over:type_name -> sluice.v1.Over
-	38, // 34: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
-	39, // 35: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
-	49, // 36: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
-	17, // 37: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
-	18, // 38: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
-	2,  // 39: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
-	46, // 40: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
-	46, // 41: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
-	46, // 42: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
-	50, // 43: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
-	29, // 44: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
-	50, // 45: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
-	3,  // 46: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
-	46, // 47: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
-	51, // 48: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
-	45, // 49: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
-	45, // 50: sluice.v1.Over.order:type_name -> sluice.v1.SortKey
-	0,  // 51: sluice.v1.Over.rankings:type_name -> sluice.v1.Ranking
-	31, // 52: sluice.v1.Over.frames:type_name -> sluice.v1.Frame
-	0,  // 53: sluice.v1.Over.limit_by:type_name -> sluice.v1.Ranking
-	50, // 54: sluice.v1.Over.window:type_name -> sluice.v1.Window
-	29, // 55: sluice.v1.Frame.calls:type_name -> sluice.v1.AggregateCall
-	1,  // 56: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	46, // 57: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	32, // 58: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	32, // 59: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	32, // 60: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	1,  // 61: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	1,  // 62: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	1,  // 63: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	49, // 64: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	18, // 65: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	41, // 66: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	52, // 67: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	9,  // 68: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	8,  // 69: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	44, // 70: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	48, // 71: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	28, // 72: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	46, // 73: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	46, // 74: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	45, // 75: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	8,  // 76: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	46, // 77: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	4,  // 78: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	51, // 79: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	46, // 80: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	53, // 81: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	50, // 82: sluice.v1.Expr.window:type_name -> sluice.v1.Window
-	12, // 83: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	84, // [84:84] is the sub-list for method output_type
-	84, // [84:84] is the sub-list for method input_type
-	84, // [84:84] is the sub-list for extension type_name
-	84, // [84:84] is the sub-list for extension extendee
-	0,  // [0:84] is the sub-list for field type_name
+	40, // 34: sluice.v1.Node.foreign_key_subscribe:type_name -> sluice.v1.ForeignKeySubscribe
+	41, // 35: sluice.v1.Node.foreign_key_resolve:type_name -> sluice.v1.ForeignKeyResolve
+	36, // 36: sluice.v1.Node.general_join:type_name -> sluice.v1.GeneralJoin
+	51, // 37: sluice.v1.Scan.topic:type_name -> sluice.v1.Topic
+	17, // 38: sluice.v1.Scan.columns:type_name -> sluice.v1.ScanColumn
+	18, // 39: sluice.v1.Scan.timestamp:type_name -> sluice.v1.TimestampColumn
+	2,  // 40: sluice.v1.ScanColumn.part:type_name -> sluice.v1.ScanColumn.Part
+	48, // 41: sluice.v1.Filter.condition:type_name -> sluice.v1.Expr
+	48, // 42: sluice.v1.Project.expressions:type_name -> sluice.v1.Expr
+	48, // 43: sluice.v1.Explode.arrays:type_name -> sluice.v1.Expr
+	52, // 44: sluice.v1.Materialize.window:type_name -> sluice.v1.Window
+	29, // 45: sluice.v1.Aggregate.calls:type_name -> sluice.v1.AggregateCall
+	52, // 46: sluice.v1.Aggregate.window:type_name -> sluice.v1.Window
+	3,  // 47: sluice.v1.Aggregate.phase:type_name -> sluice.v1.Aggregate.Phase
+	48, // 48: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
+	53, // 49: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
+	47, // 50: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
+	47, // 51: sluice.v1.Over.order:type_name -> sluice.v1.SortKey
+	0,  // 52: sluice.v1.Over.rankings:type_name -> sluice.v1.Ranking
+	31, // 53: sluice.v1.Over.frames:type_name -> sluice.v1.Frame
+	0,  // 54: sluice.v1.Over.limit_by:type_name -> sluice.v1.Ranking
+	52, // 55: sluice.v1.Over.window:type_name -> sluice.v1.Window
+	29, // 56: sluice.v1.Frame.calls:type_name -> sluice.v1.AggregateCall
+	1,  // 57: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	48, // 58: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	32, // 59: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	32, // 60: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	32, // 61: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	32, // 62: sluice.v1.GeneralJoin.join:type_name -> sluice.v1.Join
+	37, // 63: sluice.v1.GeneralJoin.left:type_name -> sluice.v1.JoinSide
+	37, // 64: sluice.v1.GeneralJoin.right:type_name -> sluice.v1.JoinSide
+	1,  // 65: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	1,  // 66: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	1,  // 67: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	51, // 68: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	18, // 69: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	43, // 70: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	54, // 71: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	9,  // 72: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	8,  // 73: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	46, // 74: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	50, // 75: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	28, // 76: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	48, // 77: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	48, // 78: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	47, // 79: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	8,  // 80: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	48, // 81: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	4,  // 82: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	53, // 83: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	48, // 84: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	55, // 85: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	52, // 86: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	12, // 87: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	88, // [88:88] is the sub-list for method output_type
+	88, // [88:88] is the sub-list for method input_type
+	88, // [88:88] is the sub-list for extension type_name
+	88, // [88:88] is the sub-list for extension extendee
+	0,  // [0:88] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }
@@ -4529,22 +4742,24 @@ func file_sluice_v1_plan_proto_init() {
 		(*Node_Over)(nil),
 		(*Node_ForeignKeySubscribe)(nil),
 		(*Node_ForeignKeyResolve)(nil),
+		(*Node_GeneralJoin)(nil),
 	}
 	file_sluice_v1_plan_proto_msgTypes[15].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[25].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[26].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[29].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[30].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[37].OneofWrappers = []any{}
-	file_sluice_v1_plan_proto_msgTypes[38].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[32].OneofWrappers = []any{}
 	file_sluice_v1_plan_proto_msgTypes[39].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[40].OneofWrappers = []any{}
+	file_sluice_v1_plan_proto_msgTypes[41].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_plan_proto_rawDesc), len(file_sluice_v1_plan_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   43,
+			NumMessages:   45,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
