@@ -32,7 +32,9 @@ func (in *Inspector) describeTopic(ctx context.Context, s *syntax.DescribeTopic,
 	}
 	inference := &infer.Inference{
 		Registry: in.Registry,
-		Taken:    func(name string) bool { return state.Catalog.GetSources()[name] != nil || state.Catalog.GetViews()[name] != nil },
+		Taken: func(name string) bool {
+			return state.Catalog.GetSources()[name] != nil || state.Catalog.GetViews()[name] != nil
+		},
 		Compile: func(sql string) (*pb.Source, error) {
 			parsed, err := syntax.Parse(sql, nil)
 			if err != nil {

@@ -209,7 +209,7 @@ func (b *binder) repeat(e *pb.Expr, times int) error {
 		return b.repeated <= limits.RepeatedTerms
 	})
 	if b.repeated > limits.RepeatedTerms {
-		return fmt.Errorf("BETWEEN and ->* repeat their operands, which here adds more than the limit of %d terms", limits.RepeatedTerms)
+		return fmt.Errorf("BETWEEN, FILTER, aliases and ->* repeat their operands, which here adds more than the limit of %d terms", limits.RepeatedTerms)
 	}
 	return nil
 }

@@ -1,6 +1,13 @@
 package e2e
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/test/sluicetest"
+)
 
 // Merging would leave a backlog with one change for each key, and live input with many.
 func TestABacklogGivesEveryChangeAlongAChain(t *testing.T) {
@@ -26,4 +33,28 @@ func TestStoredWindowsRollUpOnACluster(t *testing.T) {
 	s.holds("SELECT COUNT(*) FROM pairs", []string{row(280 * 3)})
 	s.holds("SELECT COUNT(*), MAX(WINDOWEND - WINDOWSTART) FROM pairs WHERE k = 1", []string{row(120, 1000)})
 	s.holds("SELECT n FROM total WHERE ROWKEY = 0", []string{row(2800)})
+}
+
+func TestPushQueriesTakeDistinctViewsAndChanges(t *testing.T) {
+	s := newScenario(t)
+	s.write("a", &s.a, ordered(0, 70))
+	s.exec(`SET 'auto.offset.reset' = 'earliest'; CREATE VIEW full_groups AS SELECT k, COUNT(DISTINCT v) n FROM a GROUP BY k HAVING n = 10`)
+	s.holds("SELECT DISTINCT k % 2 FROM a EMIT CHANGES LIMIT 2", []string{row(0), row(1)})
+	s.holds("SELECT n, change_type FROM CHANGES(full_groups) WHERE k = 3 EMIT CHANGES LIMIT 1", []string{row(10, "INSERT")})
+	s.holds("SELECT MAX_BY(k, v) FILTER (WHERE k < 5) FROM a HAVING COUNT(*) = 70 EMIT CHANGES LIMIT 1", []string{row(4)})
+}
+
+func TestViewsAreListedAndDescribed(t *testing.T) {
+	c := sluicetest.Connect(t, sluicetest.Start(t).Address)
+	results := sluicetest.Exec(t, c, `CREATE STREAM s (k INT KEY, n INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON', PARTITIONS = 1);
+		CREATE VIEW sums AS SELECT k, SUM(n) n FROM s GROUP BY k; CREATE VIEW moves AS SELECT * FROM CHANGES(sums);
+		SHOW VIEWS; DESCRIBE sums;`)
+	listed, described := results[3].GetViews().GetViews(), results[4].GetViews().GetViews()
+	require.Len(t, listed, 2)
+	require.Equal(t, []string{"S", "SUMS"}, listed[0].Reads)
+	require.False(t, listed[0].Table)
+	require.True(t, described[0].Table)
+	require.Equal(t, pb.Column_ROLE_KEY, described[0].Columns[0].Role)
+	_, err := c.Describe(t.Context(), "sums")
+	require.ErrorContains(t, err, "is a view")
 }
