@@ -167,13 +167,20 @@ func (u update) restore(backup *pb.Metastore, key []byte) error {
 	// The revision keeps rising, so that no statement checked against the old catalog applies.
 	catalog := message.ShallowCopy(backup.GetCatalog())
 	catalog.Revision = max(catalog.Revision, u.Catalog.GetRevision()) + 1
+	catalog.Queries = maps.Clone(catalog.Queries)
+	for id, query := range catalog.Queries {
+		if query.Rebuild.GetPhase() != pb.Rebuild_PHASE_UNSPECIFIED {
+			catalog.Queries[id] = proto.CloneOf(query)
+			catalog.Queries[id].Rebuild.Phase = pb.Rebuild_PHASE_RESTORED
+		}
+	}
 	u.Catalog, u.ProgressTopics = catalog, backup.GetProgressTopics()
 	queries := queriesByUID(catalog)
 	u.syncRuns(nil, queries)
 	for uid, saved := range backup.Runs {
 		if saved.GetDropped() || queries[uid] != nil {
 			run := message.ShallowCopy(saved)
-			run.Tasks = u.Runs[uid].GetTasks()
+			run.Tasks, run.Suspended = u.Runs[uid].GetTasks(), u.Runs[uid].GetSuspended()
 			u.Runs[uid] = run
 		}
 	}

@@ -126,7 +126,7 @@ func asRunning(query *pb.Query) *pb.Query {
 // suspended reports whether a query must have no tasks, so that its next version can take its place.
 func suspended(query *pb.Query) bool {
 	phase := query.Rebuild.GetPhase()
-	return phase == pb.Rebuild_PHASE_STOPPING || phase == pb.Rebuild_PHASE_FINISHING
+	return phase == pb.Rebuild_PHASE_STOPPING || phase == pb.Rebuild_PHASE_FINISHING || phase == pb.Rebuild_PHASE_RESTORED
 }
 
 func findReceipt(m *pb.Metastore, key []byte) *pb.Receipt {

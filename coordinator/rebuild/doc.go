@@ -32,4 +32,7 @@
 // Until the switch only the old version has written, so any phase can go back to BUILDING, or the rebuild be
 // cancelled, and the old version goes on from its own checkpoints. That happens when a switch takes too long.
 // From the switch on only the new version has tasks.
+//
+// A backup may be older than the switch. So after a restore the phase is RESTORED, in which the old version has no
+// tasks, until the new one's checkpoints have told whether it has taken over.
 package rebuild

@@ -88,10 +88,20 @@ func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
 	r := f.Query.Rebuild
 	if f.Next.any((*pb.TaskReport).GetTookOver) {
 		// The catalog comes from a backup that was made before the switch.
-		if r.Phase != pb.Rebuild_PHASE_FINISHING {
-			return edit(f, pb.Rebuild_PHASE_FINISHING, func(*pb.Rebuild) {}), nil
+		if r.Phase != pb.Rebuild_PHASE_RESTORED {
+			return edit(f, pb.Rebuild_PHASE_RESTORED, func(*pb.Rebuild) {}), nil
 		}
 		return Step{Switch: f.Old.Stopped}, nil
+	}
+	if r.Phase == pb.Rebuild_PHASE_RESTORED {
+		// A task that has read its checkpoint has positions. One fails if the rebuild has since been cancelled.
+		unread := func(report *pb.TaskReport) bool {
+			return len(report.GetPositions()) == 0 && report.GetState() != pb.TaskState_TASK_STATE_RUNNING
+		}
+		if f.Next.any(unread) && !f.Next.failing() && !f.Next.Failed {
+			return Step{}, nil
+		}
+		return goBack(f), nil
 	}
 	if r.Phase == pb.Rebuild_PHASE_UNSPECIFIED || r.Phase == pb.Rebuild_PHASE_BUILDING {
 		d.switchBegan = time.Time{}
@@ -104,9 +114,14 @@ func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
 	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.failing() || f.Now.Sub(d.switchBegan) > switchTimeout
 	if step.Put == nil && !step.Switch && cannotFinish {
 		d.rounds, d.notBefore = 0, f.Now.Add(retryPause)
-		return edit(f, pb.Rebuild_PHASE_BUILDING, func(r *pb.Rebuild) { r.Cut = nil }), nil
+		return goBack(f), nil
 	}
 	return step, err
+}
+
+// goBack returns the step that lets the old version go on.
+func goBack(f Facts) Step {
+	return edit(f, pb.Rebuild_PHASE_BUILDING, func(r *pb.Rebuild) { r.Cut = nil })
 }
 
 // edit returns the step to a phase. change may set the fields of the Rebuild and of its next version.

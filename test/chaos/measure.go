@@ -24,6 +24,7 @@ type measurement struct {
 
 var measurements = []measurement{
 	{"failover", 3, (*rig).measureFailover},
+	{"rebuild", 1, (*rig).measureRebuild},
 	{"queries", 1, (*rig).measureSmallQueries},
 	{"state", 1, (*rig).measureLargeState},
 	{"backpressure", 1, (*rig).measureSlowBroker},

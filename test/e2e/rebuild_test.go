@@ -256,3 +256,40 @@ func TestARebuildThatCannotCatchUpLeavesTheQueryAlone(t *testing.T) {
 	n.exec("DROP TABLE sums")
 	versions(0)
 }
+
+func TestABackupOfARebuildIsRestoredBeforeOrAfterItsSwitch(t *testing.T) {
+	for _, switches := range []bool{false, true} {
+		t.Run(fmt.Sprint("switched=", switches), func(t *testing.T) {
+			t.Parallel()
+			n := startNumbered(t)
+			n.exec("CREATE TABLE sums AS SELECT id, SUM(n) AS n FROM input GROUP BY id; CREATE STREAM copy AS SELECT * FROM input")
+			n.produce(300, goodValue)
+			n.exec("REBUILD CTAS_SUMS_0; REBUILD CSAS_COPY_1")
+			sluicetest.Eventually(t, func() error {
+				for _, query := range n.Status().Queries {
+					if next := query.Rebuild.GetNext(); next != nil && len(next.Tasks) == 0 {
+						return fmt.Errorf("the next version of %s has no tasks", query.Id)
+					}
+				}
+				return nil
+			})
+			n.exec("PAUSE ALL")
+			backup, err := n.Client.Admin().Backup(t.Context(), &pb.BackupRequest{})
+			must(t, err)
+			if switches {
+				n.exec("RESUME ALL")
+				awaitRebuilds(t, n.Client, func() { n.produce(n.count+10, goodValue) })
+				n.produce(n.count+300, goodValue)
+				n.expect("SELECT n FROM copy", func(int) bool { return true })
+			}
+
+			n.StartAfresh()
+			_, err = n.Client.Admin().Restore(t.Context(), &pb.RestoreRequest{Backup: backup.Backup})
+			must(t, err)
+			n.exec("RESUME ALL")
+			awaitRebuilds(t, n.Client, func() { n.produce(n.count+10, goodValue) })
+			n.expect("SELECT n FROM copy", func(int) bool { return true })
+			n.expect("SELECT n FROM sums", func(int) bool { return true })
+		})
+	}
+}

@@ -57,17 +57,33 @@ func StartCluster(t testing.TB, config ClusterConfig) *Cluster {
 	if shared.Registry == nil {
 		shared.Registry = registry.NewMemory()
 	}
-	for i := range max(config.Coordinators, 1) {
-		role := config.Coordinator
+	c.startNodes()
+	return c
+}
+
+func (c *Cluster) startNodes() {
+	for i := range max(c.config.Coordinators, 1) {
+		role := c.config.Coordinator
 		role.Join = c.Addresses()
-		c.Coordinators = append(c.Coordinators, c.start(fmt.Sprint("coordinator ", i), *shared, node.Roles{Coordinator: &role}))
+		c.Coordinators = append(c.Coordinators, c.start(fmt.Sprint("coordinator ", i), c.config.Node, node.Roles{Coordinator: &role}))
 		c.awaitReady(c.Coordinators[i])
 	}
-	c.Client = Connect(t, c.Addresses()...)
-	for range config.Workers {
+	c.Client = Connect(c.t, c.Addresses()...)
+	for range c.config.Workers {
 		c.AddWorker()
 	}
-	return c
+}
+
+// StartAfresh kills every node, and starts a cluster of the same service that has lost its catalog and its disks.
+func (c *Cluster) StartAfresh() {
+	for _, w := range c.Workers {
+		w.Kill()
+	}
+	for _, n := range c.Coordinators {
+		_ = n.Stop() // The test's clean-up reports a failure.
+	}
+	c.Coordinators, c.Workers = nil, nil
+	c.startNodes()
 }
 
 // Addresses lists the coordinators' gRPC addresses.

@@ -94,6 +94,10 @@ func TestRollingUpgradeAndRestore(t *testing.T) {
 	_, err = u.SQL.Admin().Restore(ctx, &pb.RestoreRequest{Backup: backup.Backup})
 	require.NoError(t, err)
 	u.await(u.Whole)
+
+	t.Log("the release's queries are rebuilt")
+	u.rebuildAll()
+	u.awaitResults(queries...)
 	close(stop)
 	require.NoError(t, <-stopped)
 
@@ -126,6 +130,24 @@ func (u *upgrade) roll() {
 
 	u.replace(u.Coordinators[2], syscall.SIGTERM)
 	u.await(func() error { return u.hasVersion(version.Cluster) })
+}
+
+// rebuildAll returns once no query has a plan of the release.
+func (u *upgrade) rebuildAll() {
+	status, err := u.Status()
+	require.NoError(u.t, err)
+	for _, query := range status.Queries {
+		u.exec("REBUILD " + query.Id + ";")
+	}
+	u.await(func() error {
+		status, err := u.Status()
+		for _, query := range status.GetQueries() {
+			if query.Rebuild != nil || len(query.Warnings) > 0 {
+				return fmt.Errorf("%s has the warnings %q and the rebuild %v", query.Id, query.Warnings, query.Rebuild)
+			}
+		}
+		return err
+	})
 }
 
 // logDir returns a folder that is kept only if the test fails.

@@ -89,6 +89,8 @@ const (
 	Rebuild_PHASE_STOPPING Rebuild_Phase = 4
 	// The running version has no tasks, and the next one goes to its last mark.
 	Rebuild_PHASE_FINISHING Rebuild_Phase = 5
+	// The catalog comes from a backup. The running version has no tasks until it is known that the switch has not happened since.
+	Rebuild_PHASE_RESTORED Rebuild_Phase = 6
 )
 
 // Enum value maps for Rebuild_Phase.
@@ -100,6 +102,7 @@ var (
 		3: "PHASE_DRAINING",
 		4: "PHASE_STOPPING",
 		5: "PHASE_FINISHING",
+		6: "PHASE_RESTORED",
 	}
 	Rebuild_Phase_value = map[string]int32{
 		"PHASE_UNSPECIFIED": 0,
@@ -108,6 +111,7 @@ var (
 		"PHASE_DRAINING":    3,
 		"PHASE_STOPPING":    4,
 		"PHASE_FINISHING":   5,
+		"PHASE_RESTORED":    6,
 	}
 )
 
@@ -1713,21 +1717,22 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"keeps_rows\x18i \x01(\bR\tkeepsRows\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe6\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x02\n" +
 	"\aRebuild\x12$\n" +
 	"\x04next\x18\x01 \x01(\v2\x10.sluice.v1.QueryR\x04next\x12)\n" +
 	"\x06source\x18\x02 \x01(\v2\x11.sluice.v1.SourceR\x06source\x12.\n" +
 	"\x05phase\x18\x03 \x01(\x0e2\x18.sluice.v1.Rebuild.PhaseR\x05phase\x12!\n" +
 	"\x03cut\x18\x04 \x01(\v2\x0f.sluice.v1.MarkR\x03cut\x12\x14\n" +
 	"\x05stuck\x18\x05 \x01(\bR\x05stuck\x12\x1c\n" +
-	"\trequested\x18\x06 \x01(\bR\trequested\"\x82\x01\n" +
+	"\trequested\x18\x06 \x01(\bR\trequested\"\x96\x01\n" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0ePHASE_BUILDING\x10\x01\x12\x11\n" +
 	"\rPHASE_HOLDING\x10\x02\x12\x12\n" +
 	"\x0ePHASE_DRAINING\x10\x03\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x04\x12\x13\n" +
-	"\x0fPHASE_FINISHING\x10\x05\"\xf5\x01\n" +
+	"\x0fPHASE_FINISHING\x10\x05\x12\x12\n" +
+	"\x0ePHASE_RESTORED\x10\x06\"\xf5\x01\n" +
 	"\x04Mark\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12(\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x14.sluice.v1.Mark.KindR\x04kind\x12*\n" +
