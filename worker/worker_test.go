@@ -264,7 +264,7 @@ func TestADroppedQueryLeavesNoLocalStateAndItsSinkCanComeBack(t *testing.T) {
 		_, err := c.admin.CreateTopic(c.Context(), 2, 1, nil, c.expand("#counts"))
 		require.NoError(t, err)
 	})
-	again := c.start(`CREATE TABLE again WITH (kafka_topic='#counts') AS SELECT kind, COUNT(*) n FROM events GROUP BY kind`)
+	again := c.start(`DROP TABLE counts; CREATE TABLE again WITH (kafka_topic='#counts') AS SELECT kind, COUNT(*) n FROM events GROUP BY kind`)
 	c.assign(m, tasksOf(again), nil)
 	c.check()
 }

@@ -23,7 +23,7 @@
 //	BUILDING   Each mark is a limit that the old version has passed, so the new one is never ahead of it.
 //	HOLDING    The old version stands still and reports how far it has read.
 //	DRAINING   The cut is where the streams end now, which is as if their producers had paused. If the old
-//	           version is paused or failing, it is where that stands. It finishes all before the cut, shuffles included.
+//	           version is paused or at a bad record, it is where that stands. It finishes all before the cut, shuffles included.
 //	FINISHING  Its tasks are taken away, and the new version goes to the cut.
 //	the switch As for a table. The new version writes all that it makes from then on.
 //

@@ -2,8 +2,13 @@ package rebuild
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/proto/plannode"
@@ -27,14 +32,25 @@ func eventScans(query *pb.Query) []*pb.Node {
 	return slices.DeleteFunc(plannode.EventPath(query.Plan), func(n *pb.Node) bool { return n.GetScan() == nil })
 }
 
-func (d *Driver) endsOf(ctx context.Context, scans []*pb.Node) (ends offsets, err error) {
-	ends = offsets{}
-	for _, scan := range scans {
-		if topic := topicOf(scan); ends[topic] == nil {
-			if ends[topic], err = d.Ends(ctx, topic); err != nil {
-				return nil, err
-			}
-		}
+var errSlowListing = errors.New("the brokers are slow to say where the streams end")
+
+// endsOf returns where the topics of some of a query's Scans end. For a stream they are all of one moment.
+func (d *Driver) endsOf(ctx context.Context, f Facts, scans []*pb.Node) (offsets, error) {
+	topics := slices.Compact(slices.Sorted(slices.Values(lists.Map(scans, topicOf))))
+	listed, began := make([][]int64, len(topics)), time.Now()
+	var listing errgroup.Group
+	for i, topic := range topics {
+		listing.Go(func() (err error) { listed[i], err = d.Ends(ctx, topic); return err })
+	}
+	if err := listing.Wait(); err != nil {
+		return nil, err
+	}
+	if time.Since(began) > oneMoment && writesStream(f.Query) {
+		return nil, errSlowListing
+	}
+	ends := offsets{}
+	for i, topic := range topics {
+		ends[topic] = listed[i]
 	}
 	return ends, nil
 }
@@ -79,7 +95,7 @@ func markAt(query *pb.Query, scans []*pb.Node, at offsets, kind pb.Mark_Kind) *p
 func (d *Driver) nextMark(ctx context.Context, f Facts) (mark *pb.Mark, err error) {
 	next := f.Query.Rebuild.Next
 	if d.wanted == nil {
-		if d.wanted, err = d.endsOf(ctx, scans(next)); err != nil {
+		if d.wanted, err = d.endsOf(ctx, f, scans(next)); err != nil {
 			return nil, err
 		}
 	}
@@ -139,7 +155,7 @@ func (d *Driver) cut(ctx context.Context, f Facts) (*pb.Mark, error) {
 	events := eventScans(f.Query)
 	_, at := positions(f)
 	if !stuck(f) {
-		ends, err := d.endsOf(ctx, events)
+		ends, err := d.endsOf(ctx, f, events)
 		if err != nil {
 			return nil, err
 		}
@@ -156,11 +172,11 @@ func (d *Driver) cut(ctx context.Context, f Facts) (*pb.Mark, error) {
 func (d *Driver) lastMark(ctx context.Context, f Facts) (*pb.Mark, error) {
 	next := f.Query.Rebuild.Next
 	if !writesStream(next) {
-		ends, err := d.endsOf(ctx, scans(next))
+		ends, err := d.endsOf(ctx, f, scans(next))
 		return markAt(next, scans(next), ends, pb.Mark_KIND_UNSPECIFIED), err
 	}
 	// A stream that only the next version reads counts from now on.
-	at, err := d.endsOf(ctx, eventScans(next))
+	at, err := d.endsOf(ctx, f, eventScans(next))
 	if err != nil {
 		return nil, err
 	}

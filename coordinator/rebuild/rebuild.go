@@ -17,6 +17,8 @@ const (
 	quickRound, slowRound = 500 * time.Millisecond, 5 * time.Second
 	// leastRounds gives the responses of one foreign-key join the time to pass through another.
 	leastRounds = 2
+	// oneMoment is the longest that the listing of some ends may take, if they are to cut the streams at one time.
+	oneMoment = 250 * time.Millisecond
 	// switchTimeout outlasts the failover of a worker. After it the old version goes on for at least retryPause.
 	switchTimeout, retryPause = 15 * time.Second, 5 * time.Second
 )
@@ -27,7 +29,6 @@ type Version struct {
 	Tasks map[*pb.TaskId]*pb.TaskReport
 	// Stopped says that no worker may write for it, and Failed that none will until it is replaced.
 	Stopped, Failed bool
-	Paused          bool
 }
 
 func (v Version) passed(mark *pb.Mark) bool {
@@ -43,12 +44,7 @@ func (v Version) any(holds func(*pb.TaskReport) bool) bool {
 	return false
 }
 
-// fails reports whether one of its tasks cannot go on. One that lacks a schema pauses itself.
-func (v Version) fails(report *pb.TaskReport) bool {
-	return report.GetState() == pb.TaskState_TASK_STATE_FAILED || report.GetState() == pb.TaskState_TASK_STATE_PAUSED && !v.Paused && report.LastError != ""
-}
-
-func (v Version) failing() bool { return v.any(v.fails) }
+func failing(report *pb.TaskReport) bool { return report.GetState() == pb.TaskState_TASK_STATE_FAILED }
 
 // Facts is all that a step goes by.
 type Facts struct {
@@ -98,7 +94,7 @@ func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
 		unread := func(report *pb.TaskReport) bool {
 			return len(report.GetPositions()) == 0 && report.GetState() != pb.TaskState_TASK_STATE_RUNNING
 		}
-		if f.Next.any(unread) && !f.Next.failing() && !f.Next.Failed {
+		if f.Next.any(unread) && !f.Next.any(failing) && !f.Next.Failed {
 			return Step{}, nil
 		}
 		return goBack(f), nil
@@ -111,7 +107,7 @@ func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
 		d.switchBegan = f.Now
 	}
 	step, err := d.switchOver(ctx, f)
-	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.failing() || f.Now.Sub(d.switchBegan) > switchTimeout
+	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.any(failing) || f.Now.Sub(d.switchBegan) > switchTimeout
 	if step.Put == nil && !step.Switch && cannotFinish {
 		d.rounds, d.notBefore = 0, f.Now.Add(retryPause)
 		return goBack(f), nil
@@ -135,8 +131,10 @@ func edit(f Facts, phase pb.Rebuild_Phase, change func(*pb.Rebuild)) Step {
 
 func writesStream(query *pb.Query) bool { return len(plannode.EventPath(query.Plan)) > 0 }
 
-// stuck reports whether the old version cannot be counted on to read any further.
-func stuck(f Facts) bool { return f.Query.Paused || f.Query.Rebuild.Stuck || f.Old.failing() }
+// stuck reports whether the old version will not read on by itself.
+func stuck(f Facts) bool {
+	return f.Query.Paused || f.Query.Rebuild.Stuck || f.Old.any((*pb.TaskReport).GetAtBadRecord)
+}
 
 // build gives the next version mark after mark, until it is close enough to begin the switch.
 func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
@@ -151,8 +149,8 @@ func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 		return Step{WaitsFor: "RESUME"}, nil
 	case r.Phase == pb.Rebuild_PHASE_BUILDING && !f.Next.passed(r.Next.Mark), f.Now.Before(d.notBefore):
 		return Step{}, nil
-	case r.Phase == pb.Rebuild_PHASE_BUILDING && stream && failsBehindShuffle(f):
-		return Step{WaitsFor: "the running version to finish the rows that it has read: give it an ON_ERROR that lets it, and rebuild again"}, nil
+	case stream && obstacle(f) != "":
+		return Step{WaitsFor: obstacle(f)}, nil
 	}
 	round := f.Now.Sub(d.markedAt)
 	if d.wanted == nil && d.rounds >= leastRounds && (round < quickRound || round < slowRound && round > d.lastRound*4/5) {
@@ -166,7 +164,10 @@ func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 	}
 	mark, err := d.nextMark(ctx, f)
 	if mark == nil {
-		return Step{WaitsFor: "the running version to read what its streams hold"}, err
+		if err == nil && round > slowRound {
+			return Step{WaitsFor: "the running version to read what its streams hold"}, nil
+		}
+		return Step{}, err
 	}
 	d.rounds, d.markedAt = d.rounds+1, f.Now
 	return edit(f, pb.Rebuild_PHASE_BUILDING, func(next *pb.Rebuild) {
@@ -176,22 +177,34 @@ func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 	}), nil
 }
 
-// failsBehindShuffle reports whether the old version has read rows that it cannot finish.
-func failsBehindShuffle(f Facts) bool {
+// obstacle says what a stream's rebuild must wait for before the old version can be cut, if anything.
+func obstacle(f Facts) string {
+	const letItGoOn = "the running version to get past a record: change its ON_ERROR in place, and rebuild again"
+	// Where a stuck version stands, its partitions are not at one time. Rows that are kept for others would expire too soon.
+	needsOneTime := !f.Query.Rebuild.Stuck && (plannode.RemembersEvents(f.Query.Plan) || plannode.RemembersEvents(f.Query.Rebuild.Next.Plan))
+	if f.Query.Paused && needsOneTime {
+		return "RESUME"
+	}
 	events := eventScans(f.Query)
 	for id, report := range f.Old.Tasks {
-		nodes := f.Query.Plan.Fragments[id.Fragment].Nodes
-		if f.Old.fails(report) && !slices.ContainsFunc(nodes, func(n *pb.Node) bool { return slices.Contains(events, n) }) {
-			return true
+		scans := slices.ContainsFunc(f.Query.Plan.Fragments[id.Fragment].Nodes, func(n *pb.Node) bool { return slices.Contains(events, n) })
+		switch {
+		case report.GetAtBadRecord() && (needsOneTime || !scans):
+			return letItGoOn
+		case failing(report) && !report.AtBadRecord:
+			return "the running version to recover"
 		}
 	}
-	return false
+	return ""
 }
 
 // switchOver takes the phases after BUILDING.
 func (d *Driver) switchOver(ctx context.Context, f Facts) (Step, error) {
 	switch r := f.Query.Rebuild; {
 	case r.Phase == pb.Rebuild_PHASE_HOLDING && f.Old.passed(r.Cut):
+		if obstacle(f) != "" {
+			return goBack(f), nil
+		}
 		cut, err := d.cut(ctx, f)
 		if err != nil {
 			return Step{}, err

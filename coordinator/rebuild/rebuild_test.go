@@ -66,7 +66,9 @@ func (s *script) step(phase pb.Rebuild_Phase) rebuild.Step {
 }
 
 func (s *script) nextPasses() { s.next.Mark = s.Query.Rebuild.Next.Mark.Id }
-func (s *script) oldPasses()  { s.reader.Mark, s.writer.Mark = s.Query.Rebuild.Cut.Id, s.Query.Rebuild.Cut.Id }
+func (s *script) oldPasses() {
+	s.reader.Mark, s.writer.Mark = s.Query.Rebuild.Cut.Id, s.Query.Rebuild.Cut.Id
+}
 
 func (s *script) limit() []int64 { return s.Query.Rebuild.Next.Mark.Scans[0].Offsets }
 
@@ -108,15 +110,14 @@ func TestAStreamSwitchesAtACutThatBothVersionsHaveReached(t *testing.T) {
 func TestAFailingStreamIsCutWhereItStandsUnlessRowsWaitInItsShuffle(t *testing.T) {
 	s := newScript(t, false)
 	s.stands(4, 20)
-	s.writer.State = pb.TaskState_TASK_STATE_FAILED
-	s.step(pb.Rebuild_PHASE_BUILDING)
-	require.Equal(t, []int64{4, 20}, s.limit())
-	s.nextPasses()
-	require.Contains(t, s.step(pb.Rebuild_PHASE_BUILDING).WaitsFor, "ON_ERROR")
+	s.reader.State = pb.TaskState_TASK_STATE_FAILED
+	require.Contains(t, s.step(pb.Rebuild_PHASE_UNSPECIFIED).WaitsFor, "recover")
+	s.reader.AtBadRecord, s.writer.AtBadRecord = true, true
+	require.Contains(t, s.step(pb.Rebuild_PHASE_UNSPECIFIED).WaitsFor, "ON_ERROR")
 
-	s.reader.State, s.writer.State = pb.TaskState_TASK_STATE_FAILED, pb.TaskState_TASK_STATE_RUNNING
-	s.step(pb.Rebuild_PHASE_BUILDING)
-	s.nextPasses()
+	s.writer.AtBadRecord = false
+	s.catchUp()
+	require.Equal(t, []int64{4, 20}, s.limit())
 	s.step(pb.Rebuild_PHASE_HOLDING)
 	s.oldPasses()
 	s.step(pb.Rebuild_PHASE_DRAINING)

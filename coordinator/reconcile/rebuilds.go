@@ -54,7 +54,7 @@ func (l *Leader) rebuild(ctx context.Context, began *pb.Query) error {
 		}
 		// The driver must go on after an error, to give the old version its tasks back in time.
 		if err != nil && status.Code(err) != codes.Aborted {
-			step.WaitsFor = err.Error()
+			step.WaitsFor = "another attempt: " + err.Error()
 		}
 		l.mu.Lock()
 		l.jobs[name].waitsFor = step.WaitsFor
@@ -113,7 +113,7 @@ func (l *Leader) endsOf(ctx context.Context, name string) ([]int64, error) {
 // version collects the reports that reflect a query as the state has it. The caller holds mu.
 func (l *Leader) version(state *metastore.State, query *pb.Query) rebuild.Version {
 	run := state.Runs[query.Uid]
-	v := rebuild.Version{Tasks: map[*pb.TaskId]*pb.TaskReport{}, Stopped: metastore.Stopped(run), Failed: run.GetFailure() != "", Paused: query.Paused}
+	v := rebuild.Version{Tasks: map[*pb.TaskId]*pb.TaskReport{}, Stopped: metastore.Stopped(run), Failed: run.GetFailure() != ""}
 	for _, p := range run.GetTasks() {
 		if v.Tasks[p.Task] = l.taskStatus(state, query, p).Report; v.Tasks[p.Task].GetGeneration() != query.Generation {
 			v.Tasks[p.Task] = nil

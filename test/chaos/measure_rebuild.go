@@ -60,13 +60,13 @@ func (r *rig) rebuildUnderLoad(worker *testbed.Node, value []byte) error {
 	}()
 	live, rewritten := pauses{last: map[int32]time.Time{}}, atomic.Int64{}
 	complete := fmt.Sprintf(`{"AMOUNT":%d,"N":%d}`, 7*rebuildRounds, rebuildRounds)
-	if err := r.follow("rebuilt", func(record *kgo.Record) {
+	if err := testbed.Follow(r.Ctx, []string{r.Broker.Direct}, []string{"rebuilt"}, func(record *kgo.Record) {
 		if binary.BigEndian.Uint32(record.Key) >= rebuildKeys {
 			live.see(record)
 		} else if string(record.Value) == complete {
 			rewritten.Add(1)
 		}
-	}); err != nil {
+	}, kgo.ConsumeResetOffset(kgo.NewOffset().AtEnd())); err != nil {
 		return err
 	}
 	longestPause := func() (pause time.Duration, err error) {

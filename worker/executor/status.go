@@ -38,6 +38,8 @@ type taskStatus struct {
 	waits     []*pb.WindowWait
 	awaited   string
 	throttled bool
+	// atBadRecord goes with lastError.
+	atBadRecord bool
 	// standing is as of the last commit.
 	standing task.Standing
 	// flow describes the task as a reader of shuffles, and is never changed in place.
@@ -76,7 +78,7 @@ func (s *taskStatus) fail(state pb.TaskState, query *pb.Query, err error) (isNew
 	s.update(func() {
 		isNew = !s.failing || s.lastError != err.Error()
 		s.state, s.generation, s.lastError, s.perSecond, s.restoreLag = state, query.Generation, rowerror.Text(err), 0, -1
-		s.failing = state != pb.TaskState_TASK_STATE_RESTORING
+		s.failing, s.atBadRecord = state != pb.TaskState_TASK_STATE_RESTORING, task.AtBadRecord(err)
 	})
 	return isNew
 }
@@ -205,6 +207,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 	if load, known := s.load.Load(); known {
 		r.Load, r.LoadError = &load.Mean, load.Error
 	}
+	r.AtBadRecord = s.failing && s.atBadRecord
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0), UntouchedFrom: max(p.UntouchedFrom, 0)})

@@ -80,8 +80,19 @@ func (t *Task) stoppedAt(meta vector.Meta, err error) error {
 	if meta.Offset == operator.NoRecord {
 		return fmt.Errorf("a result that the passing of time or a replacement brought out: %w%s", err, advice)
 	}
-	return fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
+	err = fmt.Errorf("%s partition %d offset %d: %w%s", ScannedTopic(t.plan, meta.Scan), meta.Partition, meta.Offset, err, advice)
+	if isSchemaTrouble(err) {
+		return err
+	}
+	return badRecord{err}
 }
+
+type badRecord struct{ error }
+
+func (e badRecord) Unwrap() error { return e.error }
+
+// AtBadRecord reports whether a task's error is that of a record which it may not skip.
+func AtBadRecord(err error) bool { return errors.As(err, new(badRecord)) }
 
 // rowError ends a task at a row. Operators work on whole batches and cannot take one
 // back, so all since the last commit is lost. The error therefore says how many rows came before

@@ -512,6 +512,8 @@ type TaskReport struct {
 	TookOver bool   `protobuf:"varint,101,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
 	// It has yet to write the differences between its rows and those of its topic, or dead letters that it held back.
 	Settling bool `protobuf:"varint,102,opt,name=settling,proto3" json:"settling,omitempty"`
+	// It has failed at a record that it may not skip, so it will not get further by itself.
+	AtBadRecord bool `protobuf:"varint,103,opt,name=at_bad_record,json=atBadRecord,proto3" json:"at_bad_record,omitempty"`
 	// Unset in a standby, and by a worker of version 1.
 	Flow *ShuffleFlow `protobuf:"bytes,55,opt,name=flow,proto3" json:"flow,omitempty"`
 	// The smoothed share of an executor's time that it takes. Unset until it has run here for long enough to tell.
@@ -697,6 +699,13 @@ func (x *TaskReport) GetTookOver() bool {
 func (x *TaskReport) GetSettling() bool {
 	if x != nil {
 		return x.Settling
+	}
+	return false
+}
+
+func (x *TaskReport) GetAtBadRecord() bool {
+	if x != nil {
+		return x.AtBadRecord
 	}
 	return false
 }
@@ -2180,7 +2189,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x1c\n" +
-	"\texecutors\x187 \x01(\x05R\texecutors\"\xe1\t\n" +
+	"\texecutors\x187 \x01(\x05R\texecutors\"\x85\n" +
+	"\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -2212,7 +2222,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\tthrottled\x18( \x01(\bR\tthrottled\x12\x12\n" +
 	"\x04mark\x18d \x01(\x06R\x04mark\x12\x1b\n" +
 	"\ttook_over\x18e \x01(\bR\btookOver\x12\x1a\n" +
-	"\bsettling\x18f \x01(\bR\bsettling\x12*\n" +
+	"\bsettling\x18f \x01(\bR\bsettling\x12\"\n" +
+	"\rat_bad_record\x18g \x01(\bR\vatBadRecord\x12*\n" +
 	"\x04flow\x187 \x01(\v2\x16.sluice.v1.ShuffleFlowR\x04flow\x12\x17\n" +
 	"\x04load\x188 \x01(\x01H\x00R\x04load\x88\x01\x01\x12\x1d\n" +
 	"\n" +
