@@ -43,6 +43,14 @@ func noColumn(*pb.Node, int32) int32 { return Unknown }
 
 func sameColumn(_ *pb.Node, column int32) int32 { return column }
 
+// unionColumn follows tables. They are stored in the union's own fragment only if the same columns have placed them all.
+func unionColumn(n *pb.Node, column int32) int32 {
+	if n.Table {
+		return column
+	}
+	return Unknown
+}
+
 func projectedColumn(n *pb.Node, column int32) int32 {
 	if e := n.GetProject().Expressions[column]; e.Op == pb.Expr_OP_COLUMN {
 		return e.Index

@@ -83,7 +83,7 @@ func Of(n *pb.Node) Properties {
 	case *pb.Node_Explode:
 		return Properties{Inner, Stateless, NeedsOrder, KeepNothing, noColumn, noStores}
 	case *pb.Node_Union:
-		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, noColumn, noStores}
+		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, unionColumn, noStores}
 	case *pb.Node_Changes:
 		return Properties{Inner, Stateless, NeedsOrder, KeepPlace, changedColumn, noStores}
 	case *pb.Node_Latest:
