@@ -43,6 +43,8 @@ type frame struct {
 	long bool
 	// sums has the total that is being added up at each level. The last is that of a whole stretch.
 	sums [topLevel + 2]total
+	// runKeys has the key of each level's in totalStore.
+	runKeys [topLevel + 1][]byte
 	// cached says that the last of sums is that of the rows between from and to, as they still are.
 	cached   bool
 	from, to []byte
@@ -52,6 +54,8 @@ type total struct {
 	// peerGroups counts the rows that are the last of their peers.
 	rows, peerGroups int64
 	state            []byte
+	// tooLarge is set if it or a run inside it cannot be stored.
+	tooLarge bool
 }
 
 func (t *total) append(dst []byte) []byte {
@@ -61,7 +65,7 @@ func (t *total) append(dst []byte) []byte {
 func totalAt(stored []byte) total {
 	rows, first := binary.Uvarint(stored)
 	groups, second := binary.Uvarint(stored[first:])
-	return total{int64(rows), int64(groups), stored[first+second:]}
+	return total{rows: int64(rows), peerGroups: int64(groups), state: stored[first+second:]}
 }
 
 func (o *orderedRows) newFrame(spec *pb.Frame, out *vector.Batch) (*frame, error) {
@@ -79,7 +83,7 @@ func (o *orderedRows) newFrame(spec *pb.Frame, out *vector.Batch) (*frame, error
 }
 
 func (f *frame) clear(t *total) {
-	if t.rows, t.peerGroups = 0, 0; f.accumulators != nil {
+	if t.rows, t.peerGroups, t.tooLarge = 0, 0, false; f.accumulators != nil {
 		t.state = zeros(t.state, f.accumulators.initialBytes())
 	}
 }
@@ -109,62 +113,86 @@ func (o *orderedRows) total(f *frame, from, to []byte) *total {
 			o.merge(f, sum, totalAt(trimmed))
 		}
 	}
-	if bytes.Compare(next, to) < 0 {
-		o.seek(next)
+	if bytes.Compare(next, to) < 0 && o.seek(next) {
+		o.adding = adding{next: append(o.adding.next[:0], o.rows.Key()...), atRow: true}
 		o.addRun(f, topLevel+1, to)
 	}
 	f.cached, f.from, f.to = true, append(f.from[:0], from...), append(f.to[:0], to...)
 	return sum
 }
 
-// addRun adds rows to a level's sum, from the cursor's up to a bound. It reports whether it stopped at the end of that level's run.
+// adding is how far a total has got. Searches are most of its cost, so it notes which cursors need none.
+type adding struct {
+	// next is the key of the row to add next, or afterAll.
+	next []byte
+	// atRow says that the cursor of the rows is at that row, and afterRun that the one of the totals is at the run before it.
+	atRow, afterRun bool
+}
+
+// addRun adds rows to a level's sum, up to a bound. It reports whether it stopped at the end of that level's run.
 func (o *orderedRows) addRun(f *frame, level int, to []byte) (whole bool) {
 	sum, usesRuns := &f.sums[level], f.long && o.rows.Len() > shortRows
-	for first := true; o.more; first = false {
-		key, rowLevel := o.rows.Key(), 0
+	for first := true; !bytes.Equal(o.adding.next, afterAll); first = false {
+		rowLevel := 0
 		if usesRuns {
-			rowLevel = levelOf(key)
+			rowLevel = levelOf(o.adding.next)
 		}
 		switch below := min(rowLevel, level-1); {
 		case rowLevel >= level && !first:
 			return true
-		case bytes.Compare(key, to) >= 0:
+		case bytes.Compare(o.adding.next, to) >= 0:
 			return false
 		case below > 0:
-			o.addLowerRun(f, sum, below, key, to)
+			o.addLowerRun(f, sum, below, to)
 		default:
-			o.addRow(f, sum, key)
+			o.addRow(f, sum)
 		}
 	}
 	return false
 }
 
-func (o *orderedRows) addRow(f *frame, sum *total, key []byte) {
-	if sum.rows++; f.accumulators != nil {
-		o.decodeArguments(o.rows.Value())
-		sum.keep(f.accumulators.add(sum.state, 0, 0, &o.cause))
+func (o *orderedRows) addRow(f *frame, sum *total) {
+	next := afterAll
+	if o.adding.atRow || o.seek(o.adding.next) {
+		if sum.rows++; f.accumulators != nil {
+			o.decodeArguments(o.rows.Value())
+			sum.keep(f.accumulators.add(sum.state, 0, 0, &o.cause))
+		}
+		more := o.rows.Next()
+		if more {
+			next = o.rows.Key()
+		}
+		if f == o.counting && (!more || !bytes.Equal(orderOf(o.adding.next), orderOf(next))) {
+			sum.peerGroups++
+		}
 	}
-	if o.more = o.rows.Next(); f == o.counting && (!o.more || !bytes.Equal(orderOf(key), orderOf(o.rows.Key()))) {
-		sum.peerGroups++
-	}
+	o.adding = adding{next: append(o.adding.next[:0], next...), atRow: true}
 }
 
-// addLowerRun adds the run that starts at the cursor, or as much of it as lies before a bound.
-func (o *orderedRows) addLowerRun(f *frame, sum *total, level int, key, to []byte) {
-	stored, found := o.totals.Get(o.runKey(f, level, key))
-	if found {
-		if end, run := cutPart(stored); bytes.Compare(end, to) <= 0 {
+// addLowerRun adds the run that starts at the next row, or as much of it as lies before a bound.
+func (o *orderedRows) addLowerRun(f *frame, sum *total, level int, to []byte) {
+	f.runKeys[level] = append(append(f.runKeys[level][:0], f.id, byte(level)), o.adding.next...)
+	key := f.runKeys[level]
+	found := o.adding.afterRun && o.totals.Next() && bytes.Equal(o.totals.Key(), key)
+	if !found {
+		_, found = o.totals.Get(key)
+	}
+	if o.adding.afterRun = false; found {
+		if end, run := cutPart(o.totals.Value()); bytes.Compare(end, to) <= 0 {
 			o.merge(f, sum, totalAt(run))
-			o.seek(end)
+			o.adding = adding{next: append(o.adding.next[:0], end...), afterRun: true}
 			return
 		}
 	}
 	run := &f.sums[level]
 	f.clear(run)
-	if o.addRun(f, level, to) && !found && len(run.state) <= maxTotalBytes {
-		o.entry = run.append(appendPart(o.entry[:0], o.rows.Key()))
-		o.totals.Put(o.runKey(f, level, key), o.entry)
+	whole := o.addRun(f, level, to)
+	if run.tooLarge = run.tooLarge || len(run.state) > maxTotalBytes; whole && !found && !run.tooLarge {
+		o.entry = run.append(appendPart(o.entry[:0], o.adding.next))
+		o.totals.Put(key, o.entry)
+		o.adding.afterRun = false
 	}
+	sum.tooLarge = sum.tooLarge || run.tooLarge
 	o.merge(f, sum, *run)
 }
 
@@ -173,27 +201,41 @@ func (o *orderedRows) runKey(f *frame, level int, first []byte) []byte {
 	return o.totalKey
 }
 
-// eachLevel calls visit for each level of each frame that may have stored runs.
-func (o *orderedRows) eachLevel(visit func(f *frame, level int)) {
+// invalidate deletes the runs that are wrong once the row of a key has come, gone or changed.
+// A run is stored only while all those inside it are, so the first level that has none is the last to look at.
+func (o *orderedRows) invalidate(key []byte) {
 	for _, f := range o.frames {
 		f.cached = false
-		for level := 1; level <= topLevel && f.long && o.totals.Len() > 0; level++ {
-			visit(f, level)
+		for level := 1; level <= topLevel && f.long && o.totals.Len() > 0 && o.deleteRunsAt(f, level, key); {
+			level++
 		}
 	}
 }
 
-// invalidate deletes the runs that are wrong once the row of a key has come, gone or changed.
-func (o *orderedRows) invalidate(key []byte) {
-	o.eachLevel(func(f *frame, level int) {
-		// One may start at the key, and another end there.
-		for at := o.runKey(f, level, key); o.totals.Floor(at) && bytes.HasPrefix(o.totals.Key(), at[:runPrefixBytes]); {
-			if end, _ := cutPart(o.totals.Value()); bytes.Compare(end, key) < 0 {
-				break
-			}
+// deleteRunsAt deletes the run that a key is in or starts, and the one that ends at it. It reports whether there was any.
+func (o *orderedRows) deleteRunsAt(f *frame, level int, key []byte) (deleted bool) {
+	for at := o.runKey(f, level, key); o.totals.Floor(at) && bytes.HasPrefix(o.totals.Key(), at[:runPrefixBytes]); {
+		end, _ := cutPart(o.totals.Value())
+		if bytes.Compare(end, key) < 0 {
+			break
+		}
+		startsHere := bytes.Equal(o.totals.Key(), at)
+		if o.totals.Remove(); !startsHere {
+			return true
+		}
+		deleted = true
+	}
+	return deleted
+}
+
+// deleteRunsBefore deletes a frame's runs that start before a bound.
+func (o *orderedRows) deleteRunsBefore(f *frame, bound []byte) {
+	for level := 1; level <= topLevel && f.long; level++ {
+		end := o.runKey(f, level, bound)
+		for o.totals.SeekTo(end[:runPrefixBytes]); o.totals.Next() && bytes.Compare(o.totals.Key(), end) < 0; o.totals.SeekTo(end[:runPrefixBytes]) {
 			o.totals.Remove()
 		}
-	})
+	}
 }
 
 // trim deletes the rows before a bound between peer groups, and keeps their totals for the frames that have no start.
@@ -207,13 +249,9 @@ func (o *orderedRows) trim(floor []byte) {
 			o.entry = sum.append(appendPart(o.entry[:0], nil))
 			o.totals.Put(o.runKey(f, 0, nil), o.entry)
 		}
+		o.deleteRunsBefore(f, floor)
+		f.cached = false
 	}
-	o.eachLevel(func(f *frame, level int) {
-		end := o.runKey(f, level, floor)
-		for o.totals.SeekTo(end[:runPrefixBytes]); o.totals.Next() && bytes.Compare(o.totals.Key(), end) < 0; o.totals.SeekTo(end[:runPrefixBytes]) {
-			o.totals.Remove()
-		}
-	})
 	count := 0
 	for o.rows.SeekFirst(); o.rows.Next() && bytes.Compare(o.rows.Key(), floor) < 0; {
 		count++

@@ -38,7 +38,7 @@ type orderedRows struct {
 	decoded         *vector.Batch
 	decodedColumns  []*vector.Vector
 	cause           vector.Meta
-	more            bool // the cursor of rows is at an entry
+	adding          adding
 	from, to, entry []byte
 	totalKey        []byte
 }
@@ -135,8 +135,7 @@ func (o *orderedRows) decodeArguments(value []byte) {
 // seek moves to the first row at or after a bound, and reports whether there is one.
 func (o *orderedRows) seek(bound []byte) bool {
 	o.rows.SeekTo(bound)
-	o.more = o.rows.Next()
-	return o.more
+	return o.rows.Next()
 }
 
 // rowBound returns the bound before the row that is so many after a key's own, or before it if negative.
