@@ -41,6 +41,8 @@ func (h *history) dependence() (d dependence) {
 		for node := range nodesOf(p) {
 			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node) || forgetsWindows(node)
 			d.commits = d.commits || groupsTable(p, node) || forgetsWindows(node)
+			// A record that is too late for OVER in one task may also not be in another.
+			d.partitions = d.partitions || node.GetOver().GetHistoryMs() > 0 && slices.Contains(h.reported, rowerror.Expression)
 		}
 	}
 	return d

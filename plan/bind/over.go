@@ -97,6 +97,9 @@ func (b *binder) selectListWithOver(sc *scope, r relation, s *syntax.Select, emi
 	if b.subqueries--; err != nil {
 		return r, nil, err
 	}
+	if s.Having != nil && filtersByLaterColumn(r.node) {
+		return r, nil, syntax.Errorf(s.Having, "HAVING comes before OVER, so it cannot use the alias of its result").Suggest("write that condition in QUALIFY")
+	}
 	items, qualify := slices.Clip(items[:len(items)-conditions]), items[len(items)-conditions:]
 	for _, condition := range qualify {
 		if t := expr.TypeOf(condition.expr); t.Kind != types.KindBoolean {
@@ -115,6 +118,16 @@ func (b *binder) selectListWithOver(sc *scope, r relation, s *syntax.Select, emi
 		r = r.then(&logical.Filter{Condition: logical.And(rest)})
 	}
 	return r, items, nil
+}
+
+// filtersByLaterColumn reports whether the filters that end in n read a column which their rows do not have yet.
+func filtersByLaterColumn(n *logical.Node) bool {
+	filter, ok := n.Op.(*logical.Filter)
+	if !ok {
+		return false
+	}
+	read := logical.ColumnSet{}.AddReads(filter.Condition)
+	return len(read.Among(n.Columns())) < len(read) || filtersByLaterColumn(n.Input())
 }
 
 // staysStream reports whether r is a stream whose rows can get their results once and for all.

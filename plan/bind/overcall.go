@@ -54,7 +54,7 @@ func (c *context) overCall(call *syntax.Call) (*pb.Expr, error) {
 	}
 	// The operands read the rows before OVER, so no lambda's parameter is in sight.
 	operands := *c
-	operands.clause, operands.parameters = "OVER or its function's arguments", nil
+	operands.clause, operands.parameters = "a call with OVER", nil
 	o, err := operands.ordering(call.Over)
 	switch {
 	case err != nil:
@@ -232,7 +232,11 @@ func (c *context) neighbour(o *ordering, call *syntax.Call, outer *context) (*pb
 			fallback = fitted
 		}
 	}
-	return expr.Case([]*pb.Expr{none}, []*pb.Expr{fallback}, value)
+	either, err := expr.Case([]*pb.Expr{none}, []*pb.Expr{fallback}, value)
+	if err != nil {
+		return nil, syntax.Errorf(call.Args[2], "the default of %s is %s, but its value is %s", name, expr.TypeOf(fallback), expr.TypeOf(value)).Suggest("add a CAST")
+	}
+	return either, nil
 }
 
 // pickValue binds one of valueFunctions over a frame.

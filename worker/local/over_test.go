@@ -2,6 +2,7 @@ package local_test
 
 import (
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"syscall"
@@ -10,8 +11,10 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/internal/plantest"
 	"github.com/sluice-sql/sluice/worker/local"
+	"github.com/sluice-sql/sluice/worker/state"
 )
 
 const overSources = `
@@ -40,36 +43,82 @@ func cpuTime(b *testing.B) time.Duration {
 	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
 }
 
-// BenchmarkOver gives the CPU time of one record, from JSON to JSON, once a single partition has so many rows.
-// Records are a millisecond apart and up to 100 out of order, and a commit has 100, so that few updates merge.
+// longPartition is a query whose input is one partition of OVER. Its records are a millisecond apart and up to 100 out of order.
+type longPartition struct {
+	*local.Runner
+	tb                    testing.TB
+	query                 *pb.Query
+	db                    *state.DB
+	random                *rand.Rand
+	size, records, logged int64
+}
+
+func newLongPartition(tb testing.TB, query string, size int64) *longPartition {
+	p := &longPartition{tb: tb, db: state.Open(state.NewMemoryDisk(), math.MaxInt64), random: rand.New(rand.NewPCG(1, 0)), size: size}
+	p.query = new(plantest.Planner).Query(tb, overSources+"CREATE "+strings.ReplaceAll(query, "$size", fmt.Sprint(size)))
+	var err error
+	p.Runner, err = local.New(p.query, local.Config{
+		State: p.db, Now: time.Now,
+		Output:    func(string, int32, local.Record) {},
+		Changelog: func(_ string, key, value []byte) { p.logged += int64(len(key) + len(value)) },
+	})
+	require.NoError(tb, err)
+	for id := range size {
+		p.feed(id)
+	}
+	require.NoError(tb, p.Commit())
+	return p
+}
+
+func (p *longPartition) feed(id int64) {
+	p.records++
+	value := fmt.Appendf(nil, `{"p":1,"v":%d}`, p.random.IntN(100_000))
+	p.Feed("in", 0, local.Record{Key: fmt.Append(nil, id), Value: value, Time: p.records + p.random.Int64N(100)})
+}
+
+// change commits records that repeat random ids.
+func (p *longPartition) change(records int) {
+	for range records {
+		p.feed(p.random.Int64N(p.size))
+	}
+	require.NoError(p.tb, p.Commit())
+}
+
+// cost counts, over some commits of one record with nothing in memory, the keys that are read from the disk and the bytes that are logged.
+func (p *longPartition) cost() (read, logged int64) {
+	read, logged = p.db.Misses(), p.logged
+	for range 40 {
+		for _, fragment := range p.query.Plan.Fragments {
+			for _, task := range p.State(p.query.Uid, fragment.Id) {
+				task.Evict()
+			}
+		}
+		p.change(1)
+	}
+	return p.db.Misses() - read, p.logged - logged
+}
+
+func TestARecordOfOverCostsLittleMoreInAPartitionTenTimesAsLong(t *testing.T) {
+	for _, c := range overQueries[1:] {
+		shortRead, shortLogged := newLongPartition(t, c.query, 1500).cost()
+		longRead, longLogged := newLongPartition(t, c.query, 15_000).cost()
+		t.Logf("%s: keys read %d and %d, bytes logged %d and %d", c.name, shortRead, longRead, shortLogged, longLogged)
+		require.Less(t, longRead, 5*shortRead/2, c.name)
+		require.Less(t, longLogged, 2*shortLogged, c.name)
+	}
+}
+
+// BenchmarkOver gives the CPU time of one record, from JSON to JSON. A commit has only 100, so that few updates merge.
 func BenchmarkOver(b *testing.B) {
-	const recordsPerCommit = 100
 	for _, c := range overQueries {
 		for _, size := range []int64{10_000, 100_000} {
 			b.Run(fmt.Sprint(c.name, "/", size), func(b *testing.B) {
-				query := strings.ReplaceAll(c.query, "$size", fmt.Sprint(size))
-				runner, err := local.New(new(plantest.Planner).Query(b, overSources+"CREATE "+query), local.Config{
-					Output: func(string, int32, local.Record) {}, Now: time.Now,
-				})
-				require.NoError(b, err)
-				random, records := rand.New(rand.NewPCG(1, 0)), int64(0)
-				feed := func(id int64) {
-					records++
-					value := fmt.Appendf(nil, `{"p":1,"v":%d}`, random.IntN(100_000))
-					runner.Feed("in", 0, local.Record{Key: fmt.Append(nil, id), Value: value, Time: records + random.Int64N(100)})
-				}
-				for id := range size {
-					feed(id)
-				}
-				require.NoError(b, runner.Commit())
+				p := newLongPartition(b, c.query, size)
 				start := cpuTime(b)
 				for b.Loop() {
-					for range recordsPerCommit {
-						feed(random.Int64N(size))
-					}
-					require.NoError(b, runner.Commit())
+					p.change(100)
 				}
-				b.ReportMetric(float64(cpuTime(b)-start)/float64(records-size), "cpu-ns/record")
+				b.ReportMetric(float64(cpuTime(b)-start)/float64(p.records-size), "cpu-ns/record")
 			})
 		}
 	}

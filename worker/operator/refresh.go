@@ -113,16 +113,14 @@ func (r *refresher) refresh(changes []change) {
 			r.gone = append(r.gone, old)
 		}
 	}
-	slices.SortFunc(changes, func(a, b change) int {
-		if a.alone != b.alone {
-			return cmp.Compare(boolRank(a.alone), boolRank(b.alone))
+	reaching := 0
+	for i, c := range changes {
+		if !c.alone {
+			changes[i], changes[reaching] = changes[reaching], c
+			reaching++
 		}
-		return bytes.Compare(a.key, b.key)
-	})
-	reaching := len(changes)
-	for reaching > 0 && changes[reaching-1].alone {
-		reaching--
 	}
+	slices.SortFunc(changes[:reaching], func(a, b change) int { return bytes.Compare(a.key, b.key) })
 	r.done, r.limitReached = r.done[:0], false
 	for rest := changes[:reaching]; len(rest) > 0; {
 		rest = r.walk(rest)
@@ -136,13 +134,6 @@ func (r *refresher) refresh(changes []change) {
 		}
 	}
 	r.putDifferences()
-}
-
-func boolRank(b bool) int {
-	if b {
-		return 1
-	}
-	return 0
 }
 
 // followsLimit reports whether the row before a bound, which must be up to date, is past the limit.
