@@ -79,5 +79,8 @@ func hashJoinLabel(batch *pb.BatchPlan, step *pb.BatchStep, inputs string) strin
 	if within := spec.Within; within != nil {
 		text += fmt.Sprintf(", within (%s, %s)", syntax.FormatDuration(within.BeforeMs), syntax.FormatDuration(within.AfterMs))
 	}
+	if spec.FirstMatch {
+		text += ", first match only"
+	}
 	return fmt.Sprintf("%s, storing step %d", text, step.Inputs[spec.Build])
 }

@@ -81,7 +81,7 @@ func isNull(x *pb.Expr) *pb.Expr {
 // meetsNull returns a condition that holds where the subquery has a NULL for a row, or has any value and x is NULL.
 func (b *binder) meetsNull(test *syntax.SubqueryTest, r relation, x *pb.Expr, tested testedRows) (relation, *pb.Expr, error) {
 	hasNull := isNull(tested.value)
-	if left, right, further := matching(r, tested.relation, tested.conditions); further == nil && b.options.Kind != Pull {
+	if left, right, further := matching(r, tested.relation, tested.conditions); further == nil {
 		// One row for each join key stands for all, and it seldom changes. So a change to the subquery costs no pass over the other side.
 		groups, nulls, err := b.summarized(right, tested.value)
 		if err != nil {
@@ -121,7 +121,7 @@ func (b *binder) summarized(s side, value *pb.Expr) (_ side, hasNull *pb.Expr, e
 		fewer := mustBinary(pb.Expr_OP_LESS, b.resultColumn(g, values, "COUNT("+b.label(value)+")").Ref(), count)
 		outputs, hasNull = append(outputs, logical.Output{Column: column, Expr: fewer}), column.Ref()
 	}
-	if s.node.Table {
+	if s.node.Table || b.options.Kind == Pull { // There a total has a row even for no input.
 		groups = groups.then(&logical.Filter{Condition: mustBinary(pb.Expr_OP_GREATER, count, bigintLiteral(0))})
 	}
 	s.relation = groups.then(&logical.Project{Outputs: outputs})
@@ -145,6 +145,9 @@ func matching(leftRows, rightRows relation, conditions []*pb.Expr) (left, right 
 
 // markJoin gives the left rows a column that says whether any right row meets all the conditions with them.
 func (b *binder) markJoin(test *syntax.SubqueryTest, leftRows, rightRows relation, conditions []*pb.Expr) (relation, *pb.Expr, error) {
+	if b.options.Kind == Pull {
+		return b.pullMark(leftRows, rightRows, conditions)
+	}
 	left, right, further := matching(leftRows, rightRows, slices.Clone(conditions))
 	switch {
 	case !left.node.Table && !right.node.Table:

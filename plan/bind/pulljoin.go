@@ -98,3 +98,13 @@ func joinedBy(condition *pb.Expr, sides [2][]logical.Column) (halves [2]*pb.Expr
 	}
 	return halves, true
 }
+
+// pullMark is markJoin for a pull query.
+func (b *binder) pullMark(left, right relation, conditions []*pb.Expr) (relation, *pb.Expr, error) {
+	mark := logical.Output{Column: b.newColumn("MATCHED", types.Boolean), Expr: booleanLiteral(true)}
+	right = finalRows(right)
+	right = right.then(&logical.Project{Outputs: append(logical.Pass(right.node.Columns()), mark)})
+	left.node = b.hashJoin(&logical.HashJoin{Kind: pb.JoinKind_JOIN_KIND_LEFT, FirstMatch: true}, left.node, right.node, conditions)
+	matched, err := expr.Unary(pb.Expr_OP_NOT, isNull(mark.Ref()))
+	return left, matched, err
+}

@@ -114,7 +114,7 @@ func hashJoin(n *logical.Node, op *logical.HashJoin) *pb.BatchStep_Join {
 		RightKeys: right.positions(op.Keys[1]), RightColumns: right.positions(op.Kept[1]),
 		Condition: layoutOf(n.Columns()).expr(op.Condition),
 	}
-	return &pb.BatchStep_Join{Join: &pb.HashJoin{Join: join, Build: int32(op.Build), Lookup: op.Lookup, Within: op.Within, KeepsOrder: op.KeepsOrder}}
+	return &pb.BatchStep_Join{Join: &pb.HashJoin{Join: join, Build: int32(op.Build), Lookup: op.Lookup, Within: op.Within, KeepsOrder: op.KeepsOrder, FirstMatch: op.FirstMatch}}
 }
 
 // pipeline takes n and the operators below it that work the same way: stateless ones, or those that lead to the table that n stores.
@@ -140,6 +140,9 @@ func (c *batchCutter) pipeline(n *logical.Node, step *pb.BatchStep) *pb.BatchSte
 	}
 	b := newBuilder()
 	spec := &pb.BatchPipeline{Fragment: b.Fragment, StoredNode: c.lower(n, b).Node}
+	if !n.Table {
+		c.add(b, &pb.Node{Columns: step.Columns, Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}}}, &pb.Port{Node: spec.StoredNode})
+	}
 	// Rows expire by a time that all keys move.
 	if table, ok := n.Op.(*logical.Materialize); !ok || table.TTL == 0 {
 		_, keys := lowest.Op.Requires(0)

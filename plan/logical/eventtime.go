@@ -11,7 +11,7 @@ func HasEventTime(n *Node) bool {
 		return false
 	case *HashJoin:
 		// A row that only a table gives has none.
-		left, right := HasEventTime(n.Inputs[0]), HasEventTime(n.Inputs[1])
+		left, right := HasEventTime(n.Inputs[0]), HasEventTime(n.Inputs[1]) && !op.FirstMatch
 		return left && (right || !op.Preserves(1)) || right && !op.Preserves(0)
 	}
 	return len(n.Inputs) > 0 && !slices.ContainsFunc(n.Inputs, func(input *Node) bool { return !HasEventTime(input) })

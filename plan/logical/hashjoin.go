@@ -15,9 +15,9 @@ type HashJoin struct {
 	Condition *pb.Expr
 	Within    *pb.HashJoin_Within
 	// These are as in pb.HashJoin.
-	Build      int
-	Lookup     []int32
-	KeepsOrder bool
+	Build                  int
+	Lookup                 []int32
+	KeepsOrder, FirstMatch bool
 }
 
 // Preserves reports whether an input's unmatched rows are in the output.

@@ -38,7 +38,7 @@ func takeFinalRows(root *logical.Node, options Options) *logical.Node {
 			}
 			n = placeLatest(n, options).Then(&logical.Materialize{Keys: op.Keys, TTL: op.TTL})
 		case *logical.Over:
-			n = n.Then(&logical.Materialize{Keys: op.Keys})
+			op.Spec.AtEnd, op.RowID, op.Keys, n.Table = true, nil, nil, false
 		case *logical.Aggregate:
 			if op.NullKeys = true; op.Window == nil {
 				return summarized(n, op)

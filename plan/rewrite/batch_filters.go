@@ -50,6 +50,7 @@ func sink(n *logical.Node, conditions []*pb.Expr) *logical.Node {
 			return keeping(n, conditions)
 		}
 	case *logical.HashJoin:
+		narrowKind(op, conditions)
 		sinkOn(op, below)
 	}
 	var staying []*pb.Expr
@@ -88,6 +89,39 @@ func passing(n *logical.Node, condition *pb.Expr) (int, *pb.Expr) {
 		}
 	}
 	return 0, nil
+}
+
+// narrowKind stops an outer join from padding rows that a condition above it would drop.
+func narrowKind(join *logical.HashJoin, conditions []*pb.Expr) {
+	var preserves [2]bool
+	for input := range preserves {
+		padded := join.Kept[1-input]
+		preserves[input] = join.Preserves(input) && !slices.ContainsFunc(conditions, func(c *pb.Expr) bool { return rejectsNulls(c, padded) })
+	}
+	join.Kind = map[[2]bool]pb.JoinKind{
+		{false, false}: pb.JoinKind_JOIN_KIND_INNER, {true, false}: pb.JoinKind_JOIN_KIND_LEFT,
+		{false, true}: pb.JoinKind_JOIN_KIND_RIGHT, {true, true}: pb.JoinKind_JOIN_KIND_FULL,
+	}[preserves]
+}
+
+// rejectsNulls reports whether a condition is sure to fail where all of the columns are NULL.
+func rejectsNulls(condition *pb.Expr, columns []logical.Column) bool {
+	var operands []*pb.Expr
+	switch condition.Op {
+	case pb.Expr_OP_EQUAL, pb.Expr_OP_LESS, pb.Expr_OP_LESS_EQUAL, pb.Expr_OP_GREATER, pb.Expr_OP_GREATER_EQUAL:
+		operands = condition.Arguments
+	case pb.Expr_OP_IN:
+		operands = condition.Arguments[:1]
+	case pb.Expr_OP_NOT:
+		if negated := condition.Arguments[0]; negated.Op == pb.Expr_OP_IS_NULL {
+			operands = negated.Arguments
+		}
+	default:
+	}
+	return slices.ContainsFunc(operands, func(e *pb.Expr) bool {
+		id, bare := logical.ColumnOf(unwidened(e))
+		return bare && logical.Index(columns, id) >= 0
+	})
 }
 
 // sinkOn hands the conditions of ON that read one input to that, unless the join keeps its unmatched rows.

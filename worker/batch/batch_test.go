@@ -169,6 +169,16 @@ func TestJoinsMatchANestedLoop(t *testing.T) {
 		random, w := rand.New(rand.NewPCG(uint64(seed), 1)), newWorld(t, budget)
 		rows := map[string][]row{"a": w.fill(random, "a", 100, 40), "b": w.fill(random, "b", 2200, 300), "t": w.fill(random, "t", 2400, 50)}
 		for _, sides := range [][2]string{{"a", "b"}, {"a", "t"}, {"t", "a"}} {
+			for _, least := range []int64{0, 12} {
+				var marked [][]int64
+				for _, l := range rows[sides[0]] {
+					if !slices.ContainsFunc(rows[sides[1]], func(r row) bool { return sameKey(l, r) && (least == 0 || r.v-l.v > least) }) {
+						marked = append(marked, []int64{l.id})
+					}
+				}
+				further := map[int64]string{12: " AND r.v - l.v > 12"}[least]
+				w.expect(fmt.Sprintf("SELECT id FROM %s l WHERE NOT EXISTS (SELECT 1 FROM %s r WHERE l.k = r.k%s)", sides[0], sides[1], further), marked)
+			}
 			for _, kind := range []string{"INNER", "LEFT", "RIGHT", "FULL"} {
 				for on, holds := range conditions {
 					if !strings.HasPrefix(on, "WITHIN") || sides[1] == "b" {
@@ -196,6 +206,8 @@ func TestStateStaysNearTheBudget(t *testing.T) {
 		"SELECT SUM(v) FROM t": records,
 		"SELECT COUNT(*) FROM a FULL JOIN t ON a.id = t.id + 100":                                                    records + 100,
 		"SELECT COUNT(*) FROM b LEFT JOIN t ON b.k = t.k":                                                            records,
+		"SELECT MAX(n + r) FROM (SELECT SUM(v) OVER () n, SUM(v) OVER (ORDER BY -id) r FROM a)":                      2 * records,
+		"SELECT SUM(n) FROM (SELECT RANK() OVER (PARTITION BY id / 2 ORDER BY id) n FROM t)":                         3 * records / 2,
 		"SELECT SUM(n) FROM (SELECT COUNT(*) n FROM a WINDOW HOPPING (SIZE 2 HOURS, ADVANCE BY 1 HOUR) GROUP BY id)": 2 * records,
 		"SELECT COUNT(*) FROM (SELECT COUNT(*) n FROM a WINDOW SESSION (1 HOUR) GROUP BY k)":                         records,
 	} {

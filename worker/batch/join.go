@@ -26,8 +26,12 @@ const (
 	columnsAt = timeAt + 8
 )
 
-// fetchedRows is how many rows of one key are read from the disk at once.
-const fetchedRows = 256
+const (
+	// fetchedRows is how many rows of one key are read from the disk at once.
+	fetchedRows = 256
+	// earlyPairs is how many pairs of a row that needs only one match are tried before a whole batch of them is.
+	earlyPairs = 32
+)
 
 // joinSide is one input of a join.
 type joinSide struct {
@@ -198,12 +202,19 @@ func (j *hashJoin) insert(b *vector.Batch) error {
 			j.lookup.add(keys, int(row))
 			continue
 		}
+		if j.probesOnce() && j.condition == nil {
+			continue // The first row of a key decides.
+		}
 		count := binary.BigEndian.Uint32(head.Value()[countAt:])
 		binary.BigEndian.PutUint32(head.Value()[countAt:], count+1)
 		j.rows.Put(j.numbered(j.heads[at], count), j.value)
 	}
 	return j.send()
 }
+
+// probesOnce and buildsOnce say which input's rows have only their first match in the output, if any do.
+func (j *hashJoin) probesOnce() bool { return j.spec.FirstMatch && j.spec.Build == 1 }
+func (j *hashJoin) buildsOnce() bool { return j.spec.FirstMatch && j.spec.Build == 0 }
 
 func (j *hashJoin) stored(head []byte) bool {
 	_, found := j.rows.Get(head)
@@ -258,12 +269,21 @@ func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
 		return nil
 	}
 	row, count := b.Sel[at], binary.BigEndian.Uint32(stored[countAt:])
+	if j.buildsOnce() && j.condition == nil && stored[matchedAt] != 0 {
+		return nil // All rows of the key have matched together.
+	}
 	for number := range count {
-		if number%fetchedRows == 1 && !j.rows.InMemory() {
-			// A long run of rows that are too far apart in time sends nothing, and must still leave the cache.
+		fetches := number%fetchedRows == 1 && !j.rows.InMemory()
+		// Sending lets a long run of rows that give nothing leave the cache, and finds an early match.
+		if fetches || j.probesOnce() && number == earlyPairs {
 			if err := j.sendPairs(); err != nil {
 				return err
 			}
+		}
+		if j.probesOnce() && j.matched[at] {
+			break
+		}
+		if fetches {
 			j.fetch(head, number, min(number+fetchedRows, count))
 		}
 		if number > 0 {
@@ -272,12 +292,12 @@ func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
 			}
 		}
 		time := int64(binary.BigEndian.Uint64(stored[timeAt:]))
-		if !j.near(b.Meta[row].Time, time) {
+		if !j.near(b.Meta[row].Time, time) || j.buildsOnce() && stored[matchedAt] != 0 {
 			continue
 		}
 		added := j.add(&j.probe, b, row)
-		j.out.Meta[added] = joinedMeta(b.Meta[row], time)
-		j.pairs, j.matched[at] = append(j.pairs, pair{at, number}), j.matched[at] || j.condition == nil
+		j.out.Meta[added].Time = j.joinedTime(b.Meta[row].Time, time)
+		j.pairs, j.matched[at] = append(j.pairs, pair{at, number}), j.matched[at] || j.condition == nil && !j.probesOnce()
 		err := j.out.decode(stored[columnsAt:], j.build.out, added)
 		if err == nil && j.out.full() {
 			err = j.sendPairs()
@@ -289,10 +309,15 @@ func (j *hashJoin) pairUp(b *vector.Batch, at int, head []byte) error {
 	return j.run.ctx.Err()
 }
 
-// joinedMeta gives a pair the later of its times.
-func joinedMeta(probe vector.Meta, stored int64) vector.Meta {
-	probe.Time = max(probe.Time, stored)
-	return probe
+// joinedTime gives a pair the later of its times. A row that is only tested for a match keeps its own.
+func (j *hashJoin) joinedTime(probe, stored int64) int64 {
+	switch {
+	case j.probesOnce():
+		return probe
+	case j.buildsOnce():
+		return stored
+	}
+	return max(probe, stored)
 }
 
 func (j *hashJoin) fetch(head []byte, first, end uint32) {
@@ -325,8 +350,7 @@ func (j *hashJoin) sendPairs() error {
 	for row, p := range j.pairs {
 		switch {
 		case p.number == padding && !j.matched[p.at]:
-		case p.number != padding && (holds == nil || holds.IsTrue(row)):
-			j.noteMatch(p)
+		case p.number != padding && (holds == nil || holds.IsTrue(row)) && j.noteMatch(p):
 		default:
 			continue
 		}
@@ -336,15 +360,19 @@ func (j *hashJoin) sendPairs() error {
 	return j.send()
 }
 
-func (j *hashJoin) noteMatch(p pair) {
-	if j.matched[p.at] = true; !j.build.preserved {
-		return
+// noteMatch reports whether a pair that has matched belongs in the output.
+func (j *hashJoin) noteMatch(p pair) bool {
+	probeMatched := j.matched[p.at]
+	if j.matched[p.at] = true; !j.build.preserved && !j.buildsOnce() {
+		return !probeMatched || !j.probesOnce()
 	}
 	key := j.numbered(j.heads[p.at], p.number)
-	if stored, found := j.rows.Get(key); found && stored[matchedAt] == 0 {
-		slot, _ := j.rows.Edit(key)
-		slot.Value()[matchedAt] = 1
+	if stored, found := j.rows.Get(key); !found || stored[matchedAt] != 0 {
+		return !j.buildsOnce()
 	}
+	slot, _ := j.rows.Edit(key)
+	slot.Value()[matchedAt] = 1
+	return true
 }
 
 // send empties the output. No stored value that was read lasts past it.

@@ -21,8 +21,8 @@ const (
 type store struct {
 	*state.Task
 	run *run
-	// finished says that it is being read out, and so must not be trimmed.
-	finished bool
+	// busy says that its step is emitting rows straight from it, so it must not be trimmed.
+	busy bool
 	// filled says that it has been full. It then counts as full for good, since a key's rows must all go one way.
 	filled bool
 }
@@ -70,7 +70,7 @@ func (r *run) charge(bytes int64) error {
 // No value that was read from any of them lasts past it.
 func (r *run) trim() error {
 	for _, s := range r.stores {
-		if !s.finished {
+		if !s.busy {
 			s.Trim()
 		}
 		if err := s.Err(); err != nil {
@@ -86,7 +86,7 @@ func (s *store) finish() error {
 		return err
 	}
 	err := s.run.trim()
-	s.finished = true
+	s.busy = true
 	return err
 }
 

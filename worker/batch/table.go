@@ -51,22 +51,32 @@ func (r *run) tableRound(index uint32, emit emitter, fill func(*table) error) (e
 	}
 	settings := &pb.QuerySettings{MergeUpdates: true, Expressions: r.query.Plan.Settings.GetExpressions()}
 	cfg := operator.Config{Settings: settings, State: t.Task, Reject: t.reject}
+	cfg.Emit = func(_ *pb.Node, b *vector.Batch) error {
+		if t.lost != nil {
+			return t.lost
+		}
+		return emit(b)
+	}
 	if t.pipeline, err = operator.New(t.spec.Fragment, cfg); err != nil {
 		return err
 	}
 	if err := fill(t); err != nil {
 		return err
 	}
+	result := t.pipeline.Node(t.spec.StoredNode)
+	if !result.Table {
+		t.pipeline.EndInput()
+		return cmp.Or(t.step(nil), t.drop())
+	}
 	if err := cmp.Or(t.pipeline.Flush(), t.finish(), t.lost); err != nil {
 		return err
 	}
-	cfg.Emit = func(_ *pb.Node, b *vector.Batch) error {
-		if clear(b.Meta); t.lost != nil {
-			return t.lost
-		}
-		return emit(b)
+	timed := cfg.Emit
+	cfg.Emit = func(end *pb.Node, b *vector.Batch) error {
+		clear(b.Meta)
+		return timed(end, b)
 	}
-	return cmp.Or(operator.EmitStored(t.pipeline.Node(t.spec.StoredNode), cfg), t.drop())
+	return cmp.Or(operator.EmitStored(result, cfg), t.drop())
 }
 
 // admit is step for the rows whose keys the store has room for. It puts the others off.
@@ -92,15 +102,18 @@ func (t *table) admit(b *vector.Batch, later *spill) error {
 	return t.step(&t.taken)
 }
 
+// step processes a batch, which may be nil, and all that is then pending.
 func (t *table) step(b *vector.Batch) error {
-	t.inputs[0] = b
+	t.inputs[0], t.busy = b, true
 	for err := t.pipeline.Step(t.inputs[:]); ; err = t.pipeline.Resume() {
+		t.busy = false
 		if err == nil && t.needsCommit() {
 			err = cmp.Or(t.pipeline.Flush(), t.commit())
 		}
 		if err = cmp.Or(err, t.lost, t.run.trim(), context.Cause(t.run.ctx)); err != nil || !t.pipeline.Pending() {
 			return err
 		}
+		t.busy = true
 	}
 }
 

@@ -219,6 +219,18 @@ func (o *orderedRows) rank(key []byte, follows bool) {
 	r.order = append(r.order[:0], order...)
 }
 
+// ranksTooLow reports whether a stream's row is sure to be past the limit in a partition that has that many rows.
+// No row ever leaves to make room for it, so it need not be stored.
+func (o *orderedRows) ranksTooLow(key []byte) bool {
+	switch o.rows.Last(); {
+	case o.spec.LimitBy == pb.Ranking_RANKING_ROW_NUMBER:
+		return bytes.Compare(key, o.rows.Key()) > 0
+	case bytes.Compare(orderOf(key), orderOf(o.rows.Key())) <= 0:
+		return false
+	}
+	return o.spec.LimitBy == pb.Ranking_RANKING_RANK || o.spec.Limit == 1
+}
+
 // results sets one row of columns, which has one for each ranking and call, once rank has been called if there are ranks.
 // It returns about how many bytes that took, and whether all are known. Those that need trimmed rows stay NULL.
 func (o *orderedRows) results(key []byte, columns []*vector.Vector, row int) (size int, known bool) {

@@ -31,6 +31,8 @@ const (
 
 func newOver(s *nodeScope, spec *pb.Over) (unary, error) {
 	switch {
+	case spec.AtEnd:
+		return newFinalOver(s, spec)
 	case s.node.Table:
 		return newTableOver(s, spec)
 	case spec.Limit > 0:

@@ -88,6 +88,8 @@ type Pipeline struct {
 	phase  phase
 	inputs []*vector.Batch
 	err    error
+	// inputEnded is set by EndInput.
+	inputEnded bool
 	// merged is what TakeMerged returns.
 	merged bool
 }
@@ -149,6 +151,9 @@ func (p *Pipeline) Pending() bool {
 	}
 	return false
 }
+
+// EndInput says that there will be no more steps. What waited for that is then Pending.
+func (p *Pipeline) EndInput() { p.inputEnded = true }
 
 // Resume does a bounded part of the pending work.
 func (p *Pipeline) Resume() error { return p.run(resuming, nil) }

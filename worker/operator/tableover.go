@@ -151,18 +151,6 @@ func (t *tableOver) apply(b *vector.Batch, at int) {
 	}
 }
 
-// ranksTooLow reports whether a stream's row is sure to be past the limit in a partition that has that many rows.
-// No row ever leaves to make room for it, so it need not be stored.
-func (t *tableOver) ranksTooLow(key []byte) bool {
-	switch t.rows.Last(); {
-	case t.spec.LimitBy == pb.Ranking_RANKING_ROW_NUMBER:
-		return bytes.Compare(key, t.rows.Key()) > 0
-	case bytes.Compare(orderOf(key), orderOf(t.rows.Key())) <= 0:
-		return false
-	}
-	return t.spec.LimitBy == pb.Ranking_RANKING_RANK || t.spec.Limit == 1
-}
-
 func (t *tableOver) put(key, value []byte, cause *vector.Meta) {
 	old, found := t.rows.Get(key)
 	before, _ := cutPart(old)

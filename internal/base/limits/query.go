@@ -25,7 +25,7 @@ const (
 	PullMemoryBytes = 16 << 20
 	// PullSpillBytes bounds what each of the two puts in a temporary file.
 	PullSpillBytes = 4 << 30
-	// PullStateBytes bounds what one pull query writes to its temporary stores and files: those of its joins, windows and unstored tables.
+	// PullStateBytes bounds what one pull query writes to its temporary stores and files: those of its joins, windows, OVER and unstored tables.
 	PullStateBytes = 16 << 30
 	// BatchQueries bounds the pull queries that one worker computes at once. Others wait for their turn.
 	BatchQueries = 32

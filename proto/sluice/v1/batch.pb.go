@@ -361,7 +361,7 @@ func (x *StoredRead) GetKeyTypes() []*Type {
 type BatchPipeline struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Fragment *Fragment              `protobuf:"bytes,1,opt,name=fragment,proto3" json:"fragment,omitempty"`
-	// If set, the step's rows are those that this node stores after the last input. Otherwise the fragment ends in a Deliver.
+	// The fragment's last stateful node, if it has one. Unless a Deliver follows, the step's rows are those that it stores in the end.
 	StoredNode uint32 `protobuf:"varint,2,opt,name=stored_node,json=storedNode,proto3" json:"stored_node,omitempty"`
 	// Set if input rows that differ in these columns have no effect on each other, so that some can be put off.
 	Partition     []int32 `protobuf:"varint,3,rep,packed,name=partition,proto3" json:"partition,omitempty"`
@@ -433,7 +433,9 @@ type HashJoin struct {
 	// If set, rows match only if they are this near in time.
 	Within *HashJoin_Within `protobuf:"bytes,4,opt,name=within,proto3" json:"within,omitempty"`
 	// The output must keep the order of the input that is not stored, so none of its rows can be put off.
-	KeepsOrder    bool `protobuf:"varint,5,opt,name=keeps_order,json=keepsOrder,proto3" json:"keeps_order,omitempty"`
+	KeepsOrder bool `protobuf:"varint,5,opt,name=keeps_order,json=keepsOrder,proto3" json:"keeps_order,omitempty"`
+	// A left row is in the output at most once, as IN and EXISTS need.
+	FirstMatch    bool `protobuf:"varint,6,opt,name=first_match,json=firstMatch,proto3" json:"first_match,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,6 +501,13 @@ func (x *HashJoin) GetWithin() *HashJoin_Within {
 func (x *HashJoin) GetKeepsOrder() bool {
 	if x != nil {
 		return x.KeepsOrder
+	}
+	return false
+}
+
+func (x *HashJoin) GetFirstMatch() bool {
+	if x != nil {
+		return x.FirstMatch
 	}
 	return false
 }
@@ -586,14 +595,16 @@ const file_sluice_v1_batch_proto_rawDesc = "" +
 	"\bfragment\x18\x01 \x01(\v2\x13.sluice.v1.FragmentR\bfragment\x12\x1f\n" +
 	"\vstored_node\x18\x02 \x01(\rR\n" +
 	"storedNode\x12\x1c\n" +
-	"\tpartition\x18\x03 \x03(\x05R\tpartition\"\xf4\x01\n" +
+	"\tpartition\x18\x03 \x03(\x05R\tpartition\"\x95\x02\n" +
 	"\bHashJoin\x12#\n" +
 	"\x04join\x18\x01 \x01(\v2\x0f.sluice.v1.JoinR\x04join\x12\x14\n" +
 	"\x05build\x18\x02 \x01(\x05R\x05build\x12\x16\n" +
 	"\x06lookup\x18\x03 \x03(\x05R\x06lookup\x122\n" +
 	"\x06within\x18\x04 \x01(\v2\x1a.sluice.v1.HashJoin.WithinR\x06within\x12\x1f\n" +
 	"\vkeeps_order\x18\x05 \x01(\bR\n" +
-	"keepsOrder\x1a@\n" +
+	"keepsOrder\x12\x1f\n" +
+	"\vfirst_match\x18\x06 \x01(\bR\n" +
+	"firstMatch\x1a@\n" +
 	"\x06Within\x12\x1b\n" +
 	"\tbefore_ms\x18\x01 \x01(\x03R\bbeforeMs\x12\x19\n" +
 	"\bafter_ms\x18\x02 \x01(\x03R\aafterMsB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"

@@ -2649,8 +2649,10 @@ type Over struct {
 	// A stream's partition is forgotten this long after it last changed. Zero: never.
 	TtlMs int64 `protobuf:"varint,15,opt,name=ttl_ms,json=ttlMs,proto3" json:"ttl_ms,omitempty"`
 	// If the node is a stream: how long rows wait to be put in order, and how late one can be and still find all that precede it.
-	GraceMs       *int64 `protobuf:"varint,16,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
-	HistoryMs     int64  `protobuf:"varint,17,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
+	GraceMs   *int64 `protobuf:"varint,16,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
+	HistoryMs int64  `protobuf:"varint,17,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
+	// Only in a pull query: each row comes out once, with its own time, after the input has ended.
+	AtEnd         bool `protobuf:"varint,95,opt,name=at_end,json=atEnd,proto3" json:"at_end,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2802,6 +2804,13 @@ func (x *Over) GetHistoryMs() int64 {
 		return x.HistoryMs
 	}
 	return 0
+}
+
+func (x *Over) GetAtEnd() bool {
+	if x != nil {
+		return x.AtEnd
+	}
+	return false
 }
 
 // Frame is the aggregate calls of an Over that read the same rows around each row.
@@ -4351,7 +4360,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\twide_sums\x18\x05 \x01(\bR\bwideSums\x12\x1a\n" +
 	"\bdistinct\x18P \x01(\bR\bdistinct\x12(\n" +
 	"\x05order\x18Q \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1a\n" +
-	"\bfiltered\x18R \x01(\bR\bfiltered\"\xc6\x04\n" +
+	"\bfiltered\x18R \x01(\bR\bfiltered\"\xdd\x04\n" +
 	"\x04Over\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\x05R\tpartition\x12(\n" +
 	"\x05order\x18\x02 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1b\n" +
@@ -4372,7 +4381,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x06ttl_ms\x18\x0f \x01(\x03R\x05ttlMs\x12\x1e\n" +
 	"\bgrace_ms\x18\x10 \x01(\x03H\x00R\agraceMs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
-	"history_ms\x18\x11 \x01(\x03R\thistoryMsB\v\n" +
+	"history_ms\x18\x11 \x01(\x03R\thistoryMs\x12\x15\n" +
+	"\x06at_end\x18_ \x01(\bR\x05atEndB\v\n" +
 	"\t_grace_ms\"\xb2\x01\n" +
 	"\x05Frame\x12\x19\n" +
 	"\bby_value\x18\x01 \x01(\bR\abyValue\x12\x19\n" +
