@@ -127,12 +127,12 @@ func (c *compiler) startRebuild(ctx context.Context, change *Change, old, next *
 	return nil
 }
 
-// checkHeldRows refuses a stream's new version that would not pad the same rows at the cut as the old one.
+// checkHeldRows refuses a stream's new version that would not hold the same rows back at the cut as the old one.
 func checkHeldRows(old, next *pb.Plan) error {
 	deadlines := func(plan *pb.Plan) (all string) {
 		for _, n := range plannode.EventPath(plan) {
-			if join := n.GetStreamStreamJoin(); join != nil && holdsResults(n) {
-				all += fmt.Sprintln(join.BeforeMs, join.AfterMs, join.GetGraceMs())
+			if join := n.GetStreamStreamJoin(); holdsResults(n) {
+				all += fmt.Sprintln(join.GetBeforeMs(), join.GetAfterMs(), join.GetGraceMs(), n.GetOver().GetGraceMs(), n.GetAggregate().GetWindow().GetGraceMs())
 			}
 		}
 		return all
@@ -141,7 +141,7 @@ func checkHeldRows(old, next *pb.Plan) error {
 	case old.GetIdleTimeoutMs() > 0 && len(plannode.EventPath(old)) > 0:
 		return errors.New("the new version cannot tell which rows IDLE_TIMEOUT has released, and would write them again")
 	case before != "" && before != deadlines(next):
-		return errors.New("with another kind of join, WITHIN or GRACE PERIOD, some of the rows that wait for a match would be padded twice or never")
+		return errors.New("it holds rows back for a grace period, and the new version would for another time, so some would come out twice or never")
 	}
 	return nil
 }

@@ -40,6 +40,11 @@ func (s *Shell) ShowStatus(status *pb.GetClusterStatusResponse) error {
 		}
 	}
 	result := &client.Result{Tables: []*pb.ResultTable{coordinators.ResultTable, workers.ResultTable, queries.ResultTable}, Warnings: status.GetProblems()}
+	for _, q := range status.GetQueries() {
+		if text := pb.RebuildText(q); text != "" {
+			result.Warnings = append(result.Warnings, q.GetId()+": "+text)
+		}
+	}
 	if len(tasks.Rows) > 0 {
 		result.Tables = append(result.Tables, tasks.ResultTable)
 	}

@@ -36,7 +36,7 @@ func (in *Inspector) showQueries(ctx context.Context, catalog *pb.Catalog, exten
 
 func queryWarnings(queries []*pb.QueryDescription) (warnings []string) {
 	for _, query := range queries {
-		if text := rebuildText(query); text != "" {
+		if text := pb.RebuildText(query); text != "" {
 			warnings = append(warnings, query.Id+": "+text)
 		}
 		for _, warning := range query.Warnings {
@@ -69,7 +69,7 @@ func (in *Inspector) Explain(ctx context.Context, state *metastore.State, explai
 		about := tabular.NewFacts("")
 		about.Add("Query", description.Id)
 		about.Add("State", stateText(description.State))
-		about.Add("Rebuild", rebuildText(description))
+		about.Add("Rebuild", pb.RebuildText(description))
 		about.Add("Statement", description.Statement)
 		about.Add("Dropped records", dropsText(description.Drops))
 		about.Add("Value errors", dropsText(description.ValueErrors))

@@ -24,6 +24,7 @@
 //	HOLDING    The old version stands still and reports how far it has read.
 //	DRAINING   The cut is where the streams end now, which is as if their producers had paused. If the old
 //	           version is paused or at a bad record, it is where that stands. It finishes all before the cut, shuffles included.
+//	           If it keeps events, a second mark at the cut brings all its tasks to one record time.
 //	FINISHING  Its tasks are taken away, and the new version goes to the cut.
 //	the switch As for a table. The new version writes all that it makes from then on.
 //

@@ -168,6 +168,17 @@ func (d *Driver) cut(ctx context.Context, f Facts) (*pb.Mark, error) {
 	return markAt(f.Query, events, at, pb.Mark_KIND_FINAL), nil
 }
 
+// atOneTime returns the cut again, with the latest time that the old version has reached there. How far a task's own time
+// follows the others' depends on its plan, and both versions must have given the same results of those that wait for it.
+func atOneTime(f Facts) *pb.Mark {
+	cut := message.ShallowCopy(f.Query.Rebuild.Cut)
+	cut.Id, cut.Time = newID(), 1
+	for _, report := range f.Old.Tasks {
+		cut.Time = max(cut.Time, report.FinalTime)
+	}
+	return cut
+}
+
 // lastMark returns the mark from which the next version is to write.
 func (d *Driver) lastMark(ctx context.Context, f Facts) (*pb.Mark, error) {
 	next := f.Query.Rebuild.Next
@@ -184,5 +195,7 @@ func (d *Driver) lastMark(ctx context.Context, f Facts) (*pb.Mark, error) {
 		i := slices.IndexFunc(f.Query.Rebuild.Cut.Scans, func(s *pb.Mark_Scan) bool { return s.Node == scan.Id })
 		at[topicOf(scan)] = f.Query.Rebuild.Cut.Scans[i].Offsets
 	}
-	return markAt(next, eventScans(next), at, pb.Mark_KIND_FINAL), nil
+	mark := markAt(next, eventScans(next), at, pb.Mark_KIND_FINAL)
+	mark.Time = f.Query.Rebuild.Cut.Time
+	return mark, nil
 }

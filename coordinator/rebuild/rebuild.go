@@ -210,6 +210,8 @@ func (d *Driver) switchOver(ctx context.Context, f Facts) (Step, error) {
 			return Step{}, err
 		}
 		return edit(f, pb.Rebuild_PHASE_DRAINING, func(r *pb.Rebuild) { r.Cut = cut }), nil
+	case r.Phase == pb.Rebuild_PHASE_DRAINING && f.Old.passed(r.Cut) && r.Cut.Time == 0 && plannode.RemembersEvents(f.Query.Plan):
+		return edit(f, r.Phase, func(r *pb.Rebuild) { r.Cut = atOneTime(f) }), nil
 	case r.Phase == pb.Rebuild_PHASE_DRAINING && f.Old.passed(r.Cut), r.Phase == pb.Rebuild_PHASE_STOPPING && f.Old.Stopped:
 		mark, err := d.lastMark(ctx, f)
 		if err != nil {

@@ -207,7 +207,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 	if load, known := s.load.Load(); known {
 		r.Load, r.LoadError = &load.Mean, load.Error
 	}
-	r.AtBadRecord = s.failing && s.atBadRecord
+	r.AtBadRecord, r.FinalTime = s.failing && s.atBadRecord, s.standing.FinalTime
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0), UntouchedFrom: max(p.UntouchedFrom, 0)})

@@ -63,6 +63,9 @@ func (t *Task) passTimes() (moved bool, err error) {
 		t.merger.time = max(t.merger.time, reached)
 		moved = t.pipeline.Reach(reached) || moved
 	}
+	if time := t.marker.GetTime(); time > 0 && t.inputsAtMark() {
+		moved = t.pipeline.Reach(time) || moved
+	}
 	return moved, t.warnReaders()
 }
 

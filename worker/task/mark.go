@@ -88,6 +88,10 @@ func (t *Task) passMark() bool {
 	return true
 }
 
+func (t *Task) inputsAtMark() bool {
+	return !slices.ContainsFunc(t.inputs, func(in input) bool { passed, _ := in.atMark(); return !passed })
+}
+
 func (in *scanInput) atMark() (passed, atLimit bool) {
 	passed = max(in.offset(), 0) >= in.mark
 	return passed, passed && in.limited
@@ -154,6 +158,7 @@ func (s *limitedSource) Read() (batch record.Batch, err error) {
 type Standing struct {
 	Mark               uint64
 	TookOver, Settling bool
+	FinalTime          int64
 }
 
 // Standing is exact directly after New or Prepare.
@@ -161,6 +166,9 @@ func (t *Task) Standing() Standing {
 	standing := Standing{TookOver: t.tookOver, Settling: t.takeover.settling()}
 	if t.marker.passed {
 		standing.Mark = t.marker.Id
+	}
+	if t.marker.GetKind() == pb.Mark_KIND_FINAL && t.marker.stopped() {
+		standing.FinalTime = t.merger.time
 	}
 	return standing
 }

@@ -944,9 +944,11 @@ func (x *Rebuild) GetRequested() bool {
 type Mark struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Random, and never zero.
-	Id            uint64       `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
-	Kind          Mark_Kind    `protobuf:"varint,2,opt,name=kind,proto3,enum=sluice.v1.Mark_Kind" json:"kind,omitempty"`
-	Scans         []*Mark_Scan `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty"`
+	Id    uint64       `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Kind  Mark_Kind    `protobuf:"varint,2,opt,name=kind,proto3,enum=sluice.v1.Mark_Kind" json:"kind,omitempty"`
+	Scans []*Mark_Scan `protobuf:"bytes,3,rep,name=scans,proto3" json:"scans,omitempty"`
+	// With KIND_FINAL, a task that has reached the mark gives the results that wait for this record time or an earlier one.
+	Time          int64 `protobuf:"varint,4,opt,name=time,proto3" json:"time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1000,6 +1002,13 @@ func (x *Mark) GetScans() []*Mark_Scan {
 		return x.Scans
 	}
 	return nil
+}
+
+func (x *Mark) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 // Takeover is what a query needs to carry on from another writer of its sink: see worker/task/takeover.go.
@@ -1732,11 +1741,12 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x0ePHASE_DRAINING\x10\x03\x12\x12\n" +
 	"\x0ePHASE_STOPPING\x10\x04\x12\x13\n" +
 	"\x0fPHASE_FINISHING\x10\x05\x12\x12\n" +
-	"\x0ePHASE_RESTORED\x10\x06\"\xf5\x01\n" +
+	"\x0ePHASE_RESTORED\x10\x06\"\x89\x02\n" +
 	"\x04Mark\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12(\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x14.sluice.v1.Mark.KindR\x04kind\x12*\n" +
-	"\x05scans\x18\x03 \x03(\v2\x14.sluice.v1.Mark.ScanR\x05scans\x1aJ\n" +
+	"\x05scans\x18\x03 \x03(\v2\x14.sluice.v1.Mark.ScanR\x05scans\x12\x12\n" +
+	"\x04time\x18\x04 \x01(\x03R\x04time\x1aJ\n" +
 	"\x04Scan\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x18\n" +
 	"\aoffsets\x18\x02 \x03(\x03R\aoffsets\x12\x14\n" +

@@ -514,6 +514,8 @@ type TaskReport struct {
 	Settling bool `protobuf:"varint,102,opt,name=settling,proto3" json:"settling,omitempty"`
 	// It has failed at a record that it may not skip, so it will not get further by itself.
 	AtBadRecord bool `protobuf:"varint,103,opt,name=at_bad_record,json=atBadRecord,proto3" json:"at_bad_record,omitempty"`
+	// The record time that it has reached, once a final mark has stopped it.
+	FinalTime int64 `protobuf:"varint,104,opt,name=final_time,json=finalTime,proto3" json:"final_time,omitempty"`
 	// Unset in a standby, and by a worker of version 1.
 	Flow *ShuffleFlow `protobuf:"bytes,55,opt,name=flow,proto3" json:"flow,omitempty"`
 	// The smoothed share of an executor's time that it takes. Unset until it has run here for long enough to tell.
@@ -708,6 +710,13 @@ func (x *TaskReport) GetAtBadRecord() bool {
 		return x.AtBadRecord
 	}
 	return false
+}
+
+func (x *TaskReport) GetFinalTime() int64 {
+	if x != nil {
+		return x.FinalTime
+	}
+	return 0
 }
 
 func (x *TaskReport) GetFlow() *ShuffleFlow {
@@ -2189,7 +2198,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x1c\n" +
-	"\texecutors\x187 \x01(\x05R\texecutors\"\x85\n" +
+	"\texecutors\x187 \x01(\x05R\texecutors\"\xa4\n" +
 	"\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
@@ -2223,7 +2232,9 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x04mark\x18d \x01(\x06R\x04mark\x12\x1b\n" +
 	"\ttook_over\x18e \x01(\bR\btookOver\x12\x1a\n" +
 	"\bsettling\x18f \x01(\bR\bsettling\x12\"\n" +
-	"\rat_bad_record\x18g \x01(\bR\vatBadRecord\x12*\n" +
+	"\rat_bad_record\x18g \x01(\bR\vatBadRecord\x12\x1d\n" +
+	"\n" +
+	"final_time\x18h \x01(\x03R\tfinalTime\x12*\n" +
 	"\x04flow\x187 \x01(\v2\x16.sluice.v1.ShuffleFlowR\x04flow\x12\x17\n" +
 	"\x04load\x188 \x01(\x01H\x00R\x04load\x88\x01\x01\x12\x1d\n" +
 	"\n" +
