@@ -91,7 +91,7 @@ func TestTheShellOnATerminal(t *testing.T) {
 	term.press("help\r", `or exit leaves\.`+ready)
 	term.press("SET 'auto.offset.reset' = 'earliest';\r", `'earliest'`+ready)
 	term.press("sel\t", `sluice> select$`)
-	term.press(" item, qua\t", `select item, quantity$`)
+	term.press(" item, quan\t", `select item, quantity$`)
 	term.press("\rfrom sto\t", `from stock$`)
 	term.press("\remit changes;", `'earliest'\nsluice> select item, quantity\n +from stock\n +emit changes;$`)
 
