@@ -90,6 +90,7 @@ func (c *Coordinator) wireCluster(config Config) {
 			Names: config.names(), Store: c.store, Kafka: c.kafka, Registry: config.Registry, Logger: config.Logger,
 			Standbys: config.Standbys, InternalReplicas: config.InternalReplicas,
 			WorkerTimeout: config.WorkerTimeout, PartitionCheck: config.PartitionCheck, LoadCheck: config.LoadCheck,
+			Exited: reconcile.PortRefuses,
 		},
 	}
 	c.members = &cluster.Members{Store: c.store, Conns: c.conns, Address: config.Address, Seeds: config.Join, Logger: config.Logger}

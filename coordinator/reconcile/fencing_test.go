@@ -108,6 +108,23 @@ func TestAWorkerThatAttachesAgainInTimeKeepsItsTask(t *testing.T) {
 	})
 }
 
+func TestAWorkerWhoseProcessHasEndedIsReplacedAtOnce(t *testing.T) {
+	script(t, "", func(c *cluster) {
+		a := c.attach("a1")
+		c.createQuery()
+		c.attach("b1")
+		c.want("a1")
+		c.kafka.takeCalls()
+		a.disconnect()
+		c.pass(10 * time.Millisecond)
+		c.want("a1")
+		c.exited.Store("a", true)
+		c.pass(20 * time.Millisecond)
+		c.wantCalls("fence txn-a1")
+		c.want("b1")
+	})
+}
+
 func TestARestartedWorkerWaitsForItsEarlierRunToBeFenced(t *testing.T) {
 	running(t, func(c *cluster, _, b *worker) {
 		b.disconnect()

@@ -37,6 +37,8 @@ type cluster struct {
 	kafka *fakeKafka
 	// skew is added to the leader's clock.
 	skew atomic.Int64
+	// exited has the addresses at which nothing listens.
+	exited sync.Map
 
 	leader     *reconcile.Leader
 	stopLeader func()
@@ -66,7 +68,8 @@ func (c *cluster) elect() {
 	ctx, cancel := context.WithCancel(context.Background())
 	c.leader = reconcile.New(ctx, reconcile.Config{
 		Names: names, Store: c.store, Kafka: c.kafka, Logger: slog.New(slog.DiscardHandler), WorkerTimeout: workerTimeout, PartitionCheck: time.Hour, LoadCheck: loadCheck,
-		Clock: func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) },
+		Exited: func(_ context.Context, address string) bool { _, gone := c.exited.Load(address); return gone },
+		Clock:  func() time.Time { return time.Now().Add(time.Duration(c.skew.Load())) },
 	})
 	var running sync.WaitGroup
 	running.Go(c.leader.Run)

@@ -21,6 +21,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -40,7 +41,7 @@ type Admin interface {
 	Fence(ctx context.Context, transactionalIDs []string) error
 }
 
-// Config is what a leader works with. Only Registry, Clock and InternalReplicas may be zero.
+// Config is what a leader works with. Only Registry, Clock, Exited and InternalReplicas may be zero.
 type Config struct {
 	Names    kafka.Names
 	Store    *metastore.Store
@@ -49,6 +50,8 @@ type Config struct {
 	Logger   *slog.Logger
 	// Clock gives the time by which workers' deadlines are judged. Nil: time.Now.
 	Clock func() time.Time
+	// Exited reports whether the worker at an address is sure to be gone.
+	Exited func(ctx context.Context, address string) bool
 	// Standbys is how many each stateful task should have.
 	Standbys int
 	// InternalReplicas is the replication factor of internal topics. Zero: 3, or the number of brokers if less.
@@ -68,6 +71,8 @@ type Leader struct {
 	// wanted has room for one request for a pass.
 	wanted  chan struct{}
 	running sync.WaitGroup
+	// exits has the deadlines checked at once.
+	exits wake.Signal
 	// topicWork bounds the jobs that create or delete topics at once.
 	topicWork chan struct{}
 	// hasDeadLetters says that the dead-letter topic is known to exist.
@@ -94,6 +99,7 @@ func New(lasting context.Context, config Config) *Leader {
 		Config:    config,
 		lasting:   lasting,
 		wanted:    make(chan struct{}, 1),
+		exits:     wake.NewSignal(),
 		topicWork: make(chan struct{}, 8),
 		sessions:  map[string]*session{},
 		jobs:      map[string]*job{},

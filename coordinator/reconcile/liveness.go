@@ -2,10 +2,14 @@ package reconcile
 
 import (
 	"context"
+	"errors"
 	"maps"
+	"net"
+	"syscall"
 	"time"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/internal/base/sleep"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -17,6 +21,8 @@ const (
 	releaseTimeouts = 12
 	// checksPerTimeout is how often in a WorkerTimeout the deadlines are checked.
 	checksPerTimeout = 50
+	// A process closes its sockets one by one as it ends, so its port is tried a few times.
+	exitProbes, exitProbePause = 5, 20 * time.Millisecond
 )
 
 // watchWorkers revokes the workers that miss a deadline.
@@ -26,6 +32,7 @@ func (l *Leader) watchWorkers() {
 	for last := l.Clock(); ; {
 		select {
 		case <-ticker.C:
+		case <-l.exits:
 		case <-l.lasting.Done():
 			return
 		}
@@ -48,6 +55,8 @@ func (l *Leader) overdue(now time.Time, stalled bool) map[*pb.Worker]string {
 	for incarnation, worker := range state.Workers {
 		switch s := l.session(incarnation); {
 		case worker.Revoked:
+		case s.exited:
+			overdue[worker] = "its process has ended"
 		case stalled:
 			s.heard = now
 		case now.Sub(s.heard) > l.WorkerTimeout:
@@ -62,6 +71,34 @@ func (l *Leader) overdue(now time.Time, stalled bool) map[*pb.Worker]string {
 		}
 	}
 	return overdue
+}
+
+// noticeExit spares a worker whose stream has broken the wait to attach again, if its machine says that it is gone.
+// To be wrong about that costs only a needless failover.
+func (l *Leader) noticeExit(address string, s *session, broken time.Time) {
+	if l.Exited == nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(l.lasting, l.WorkerTimeout/reattachShare)
+	defer cancel()
+	for probes := 1; !l.Exited(ctx, address); probes++ {
+		if probes == exitProbes || sleep.For(ctx, exitProbePause) != nil {
+			return
+		}
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	s.exited = s.exited || s.stream == nil && s.broken.Equal(broken)
+	l.exits.Notify()
+}
+
+// PortRefuses is a Config.Exited that tries to connect.
+func PortRefuses(ctx context.Context, address string) bool {
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err == nil {
+		conn.Close()
+	}
+	return errors.Is(err, syscall.ECONNREFUSED)
 }
 
 // revoke leaves a failure to the next check of the deadlines.

@@ -39,6 +39,8 @@ type session struct {
 	heard time.Time
 	// broken is when its last stream ended; zero if it has had none with this leader.
 	broken time.Time
+	// exited says that since then nothing has listened at its address.
+	exited bool
 	// version is the assignment that tasks reflects.
 	version uint64
 	// tasks is nil until the stream has brought a complete report.
@@ -72,7 +74,7 @@ func (l *Leader) Attach(hello *pb.WorkerHello, stream pb.ControlService_AttachSe
 		return err
 	}
 	s := l.open(hello, stream)
-	defer l.detach(s, stream)
+	defer l.detach(hello.Address, s, stream)
 	go func() { end(l.receive(ctx, hello.Incarnation, s, stream)) }()
 
 	heartbeat := time.NewTicker(heartbeatInterval)
@@ -160,12 +162,13 @@ func (l *Leader) open(hello *pb.WorkerHello, stream pb.ControlService_AttachServ
 	return s
 }
 
-func (l *Leader) detach(s *session, stream pb.ControlService_AttachServer) {
+func (l *Leader) detach(address string, s *session, stream pb.ControlService_AttachServer) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if s.stream == stream {
 		s.stream, s.broken = nil, l.Clock()
 		l.announce()
+		go l.noticeExit(address, s, s.broken)
 	}
 }
 
