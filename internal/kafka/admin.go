@@ -10,11 +10,14 @@ import (
 
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
 const (
 	// adminTimeout bounds one administrative call, retries included.
-	adminTimeout    = 5 * time.Second
+	adminTimeout = 5 * time.Second
+	// hungTimeout takes its place while one broker is silent and others answer. Kafka drops a broker after 9 s by default.
+	hungTimeout     = 20 * time.Second
 	adminRetryPause = 20 * time.Millisecond
 )
 
@@ -28,7 +31,7 @@ type Admin struct {
 	// producer only lends admin its connections. A bare admin client never drains its events.
 	producer *confluent.Producer
 	admin    *confluent.AdminClient
-	// router sends the requests that librdkafka has no call for, and those that one sick broker must not answer alone.
+	// router sends the requests that librdkafka has no call for, and those that a sick broker must not hold up or answer alone.
 	router *router
 	// lastFault is the last thing that went wrong with a connection.
 	lastFault atomic.Pointer[confluent.Error]
@@ -61,9 +64,13 @@ func (a *Admin) connect() error {
 		"allow.auto.create.topics": false,
 		"enable.metrics.push":      false,
 		"reconnect.backoff.max.ms": 1000,
-		"log_level":                0,
-		"go.events.channel.size":   16,
-		"go.produce.channel.size":  1,
+		// A broker that is silent for this long is left for another.
+		"socket.timeout.ms":                  2000,
+		"socket.connection.setup.timeout.ms": 3000,
+		"api.version.request.timeout.ms":     2000,
+		"log_level":                          0,
+		"go.events.channel.size":             16,
+		"go.produce.channel.size":            1,
 	}
 	security.configure(config)
 	if a.producer, err = confluent.NewProducer(&config); err != nil {
@@ -101,7 +108,13 @@ func (a *Admin) call(ctx context.Context, doing string, attempt func(context.Con
 	defer a.inUse.RUnlock()
 	bounded, cancel := context.WithTimeout(ctx, adminTimeout)
 	defer cancel()
-	err := retry(bounded, retriable, fixedBackoff(adminRetryPause), func() error { return attempt(bounded) })
+	try := func() error { return attempt(bounded) }
+	err := retry(bounded, retriable, fixedBackoff(adminRetryPause), try)
+	if errors.Is(err, context.DeadlineExceeded) && a.awaitsFailover(ctx) {
+		bounded, cancel = context.WithTimeout(ctx, hungTimeout-adminTimeout)
+		defer cancel()
+		err = retry(bounded, retriable, fixedBackoff(adminRetryPause), try)
+	}
 	switch {
 	case err == nil:
 		a.lastFault.Store(nil)
@@ -118,10 +131,22 @@ func (a *Admin) call(ctx context.Context, doing string, attempt func(context.Con
 	}
 }
 
+// awaitsFailover reports whether some brokers answer and others do not.
+func (a *Admin) awaitsFailover(ctx context.Context) bool {
+	addresses := a.router.knownAddresses()
+	if len(addresses) < 2 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, checkInterval)
+	defer cancel()
+	replies, err := askEach[*kmsg.MetadataResponse](ctx, a.router, addresses, func() kmsg.Request { return metadataRequest(nil) })
+	return err == nil && len(replies) < len(addresses)
+}
+
 func retriable(err error) bool {
 	return errors.Is(err, errNotYet) || temporary(err) || hasCode(err,
 		confluent.ErrTransport, confluent.ErrTimedOut, confluent.ErrAllBrokersDown, confluent.ErrRequestTimedOut,
-		confluent.ErrNotController, confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
+		confluent.ErrLeaderNotAvailable, confluent.ErrNotLeaderForPartition, confluent.ErrUnknownTopicOrPart,
 		confluent.ErrNotCoordinator, confluent.ErrCoordinatorNotAvailable, confluent.ErrCoordinatorLoadInProgress,
 		confluent.ErrUnstableOffsetCommit)
 }
@@ -168,6 +193,6 @@ func (a *Admin) Cluster(ctx context.Context) (cluster Cluster, err error) {
 
 // Denied says whether Kafka's access rules caused an error.
 func Denied(err error) bool {
-	return errors.Is(err, kerr.TopicAuthorizationFailed) ||
+	return isAny(err, kerr.TopicAuthorizationFailed, kerr.ClusterAuthorizationFailed) ||
 		hasCode(err, confluent.ErrTopicAuthorizationFailed, confluent.ErrGroupAuthorizationFailed, confluent.ErrClusterAuthorizationFailed)
 }

@@ -3,11 +3,13 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"strconv"
 
-	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 )
@@ -17,31 +19,28 @@ const InternalReplicas = -3
 
 // create creates a topic unless it exists.
 func (a *Admin) create(ctx context.Context, spec TopicSpec) error {
-	request := confluent.TopicSpecification{
-		Topic: spec.Name, NumPartitions: int(spec.Partitions), ReplicationFactor: int(cmp.Or(spec.Replicas, -1)), Config: spec.Configs,
-	}
 	if spec.Replicas != InternalReplicas {
-		return a.createWithinPolicy(ctx, request)
+		return a.createWithinPolicy(ctx, spec)
 	}
 	// Clients are not told of brokers that are down. A KRaft controller counts them, and so is asked for the most first.
-	for request.ReplicationFactor = 3; ; request.ReplicationFactor-- {
-		refusal := a.createWithinPolicy(ctx, request)
-		if !hasCode(refusal, confluent.ErrInvalidReplicationFactor) {
+	for spec.Replicas = 3; ; spec.Replicas-- {
+		refusal := a.createWithinPolicy(ctx, spec)
+		if !errors.Is(refusal, kerr.InvalidReplicationFactor) {
 			return refusal
 		}
-		if least, err := a.ownReplicas(ctx); err != nil || request.ReplicationFactor <= least {
+		if least, err := a.ownReplicas(ctx); err != nil || spec.Replicas <= least {
 			return cmp.Or(err, refusal)
 		}
 	}
 }
 
 // ownReplicas returns the replication factor of Kafka's own topics, which shows the size of a cluster with ZooKeeper. It is 1 if they are hidden.
-func (a *Admin) ownReplicas(ctx context.Context) (int, error) {
+func (a *Admin) ownReplicas(ctx context.Context) (int32, error) {
 	topics, err := a.router.describe(ctx, "__transaction_state", "__consumer_offsets")
-	replicas := 1
+	replicas := int32(1)
 	for _, topic := range topics {
 		if len(topic.Partitions) > 0 {
-			replicas = max(replicas, len(topic.Partitions[0].Replicas))
+			replicas = max(replicas, int32(len(topic.Partitions[0].Replicas)))
 		}
 	}
 	return replicas, err
@@ -77,15 +76,20 @@ func splitSettings(wanted topicSettings) (required topicSettings, preferences []
 }
 
 // createWithinPolicy creates a topic with the best of each preference that the broker accepts.
-func (a *Admin) createWithinPolicy(ctx context.Context, request confluent.TopicSpecification) error {
+func (a *Admin) createWithinPolicy(ctx context.Context, spec TopicSpec) error {
 	try := func(base, more topicSettings, validateOnly bool) error {
-		request.Config = maps.Clone(base)
-		maps.Copy(request.Config, more)
-		results, err := a.admin.CreateTopics(ctx, []confluent.TopicSpecification{request}, confluent.SetAdminValidateOnly(validateOnly))
-		return topicFailures(results, err, confluent.ErrTopicAlreadyExists)
+		settings := maps.Clone(base)
+		maps.Copy(settings, more)
+		topic := kmsg.CreateTopicsRequestTopic{Topic: spec.Name, NumPartitions: spec.Partitions, ReplicationFactor: int16(min(cmp.Or(spec.Replicas, -1), math.MaxInt16))}
+		for name, value := range settings {
+			topic.Configs = append(topic.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+		}
+		request := kmsg.NewPtrCreateTopicsRequest()
+		request.Topics, request.ValidateOnly = []kmsg.CreateTopicsRequestTopic{topic}, validateOnly
+		return a.change(ctx, request, kerr.TopicAlreadyExists)
 	}
-	forbidden := func(err error) bool { return hasCode(err, confluent.ErrInvalidConfig, confluent.ErrPolicyViolation) }
-	accepted, preferences := splitSettings(request.Config)
+	forbidden := func(err error) bool { return isAny(err, kerr.InvalidConfig, kerr.PolicyViolation) }
+	accepted, preferences := splitSettings(spec.Configs)
 	best := topicSettings{}
 	for _, p := range preferences {
 		maps.Copy(best, p[0])

@@ -6,8 +6,8 @@ import (
 	"errors"
 	"slices"
 
-	confluent "github.com/confluentinc/confluent-kafka-go/v2/kafka"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -15,12 +15,20 @@ import (
 // Topic is a topic that exists.
 type Topic struct {
 	Name string
-	// ID tells a recreated topic from its namesake. Topics does not set it.
+	// ID tells a recreated topic from its namesake.
 	ID []byte
 	// Replicas has the number of replicas of each partition.
 	Replicas []int32
 	// brokers, if set, has the addresses of some that were live when it was described.
 	brokers []string
+}
+
+func newTopic(t *kmsg.MetadataResponseTopic) Topic {
+	topic := Topic{Name: *t.Topic, ID: t.TopicID[:]}
+	for _, partition := range t.Partitions {
+		topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
+	}
+	return topic
 }
 
 // Partitions is the number of partitions.
@@ -37,19 +45,12 @@ type TopicSpec struct {
 
 // Topics lists every topic, by name.
 func (a *Admin) Topics(ctx context.Context) (topics []Topic, err error) {
-	err = a.call(ctx, "list topics", func(context.Context) error {
-		metadata, err := a.admin.GetMetadata(nil, true, int(adminTimeout.Milliseconds()))
-		if err != nil {
-			return err
+	err = a.call(ctx, "list topics", func(ctx context.Context) error {
+		described, err := a.router.describeAll(ctx)
+		for _, t := range described {
+			topics = append(topics, newTopic(t))
 		}
-		for name, t := range metadata.Topics {
-			topic := Topic{Name: name}
-			for _, partition := range t.Partitions {
-				topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
-			}
-			topics = append(topics, topic)
-		}
-		return nil
+		return err
 	})
 	slices.SortFunc(topics, func(a, b Topic) int { return cmp.Compare(a.Name, b.Name) })
 	return topics, err
@@ -79,30 +80,18 @@ func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
 	case t.ErrorCode != 0:
 		return nil, kerr.ErrorForCode(t.ErrorCode)
 	}
-	brokers, err := a.router.sample(ctx)
-	if err != nil {
-		return nil, err
-	}
-	topic := &Topic{Name: name, ID: t.TopicID[:], brokers: brokers}
-	for _, partition := range t.Partitions {
-		topic.Replicas = append(topic.Replicas, int32(len(partition.Replicas)))
-	}
-	return topic, nil
+	topic := newTopic(t)
+	topic.brokers, err = a.router.sample(ctx)
+	return &topic, err
 }
 
 // TopicConfigs returns the settings of a topic that exists, such as retention.ms.
-func (a *Admin) TopicConfigs(ctx context.Context, name string) (map[string]string, error) {
-	configs := map[string]string{}
-	return configs, a.call(ctx, "read the settings of topic "+name, func(ctx context.Context) error {
-		results, err := a.admin.DescribeConfigs(ctx, []confluent.ConfigResource{{Type: confluent.ResourceTopic, Name: name}})
-		for _, result := range results {
-			err = errors.Join(err, failure(result.Error))
-			for key, entry := range result.Config {
-				configs[key] = entry.Value
-			}
-		}
+func (a *Admin) TopicConfigs(ctx context.Context, name string) (configs map[string]string, err error) {
+	err = a.call(ctx, "read the settings of topic "+name, func(ctx context.Context) error {
+		configs, err = a.router.topicSettings(ctx, name)
 		return err
 	})
+	return configs, err
 }
 
 // CreateTopic creates a topic unless it exists, and returns it as it is once brokers know of it.
@@ -126,8 +115,9 @@ func (a *Admin) CreateTopic(ctx context.Context, spec TopicSpec) (topic *Topic, 
 // GrowTopic adds partitions to a topic until it has at least this many.
 func (a *Admin) GrowTopic(ctx context.Context, name string, partitions int32) error {
 	return a.call(ctx, "add partitions to topic "+name, func(ctx context.Context) error {
-		results, err := a.admin.CreatePartitions(ctx, []confluent.PartitionsSpecification{{Topic: name, IncreaseTo: int(partitions)}})
-		if err := topicFailures(results, err, confluent.ErrInvalidPartitions); err != nil {
+		request := kmsg.NewPtrCreatePartitionsRequest()
+		request.Topics = []kmsg.CreatePartitionsRequestTopic{{Topic: name, Count: partitions}}
+		if err := a.change(ctx, request, kerr.InvalidPartitions); err != nil {
 			return err
 		}
 		if topic, err := a.describe(ctx, name); topic == nil || topic.Partitions() < partitions {
@@ -143,8 +133,12 @@ func (a *Admin) DeleteTopics(ctx context.Context, names []string) error {
 		return nil
 	}
 	return a.call(ctx, "delete topic "+names[0], func(ctx context.Context) error {
-		results, err := a.admin.DeleteTopics(ctx, names)
-		if err := topicFailures(results, err, confluent.ErrUnknownTopicOrPart); err != nil {
+		request := kmsg.NewPtrDeleteTopicsRequest()
+		request.TopicNames = names
+		for _, name := range names {
+			request.Topics = append(request.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &name})
+		}
+		if err := a.change(ctx, request, kerr.UnknownTopicOrPartition); err != nil {
 			return err
 		}
 		for _, name := range names {
@@ -156,12 +150,55 @@ func (a *Admin) DeleteTopics(ctx context.Context, names []string) error {
 	})
 }
 
-func topicFailures(results []confluent.TopicResult, err error, harmless confluent.ErrorCode) error {
-	for _, result := range results {
-		err = errors.Join(err, failure(result.Error, harmless))
+// change sends a request that creates, grows or deletes topics. The harmless error counts as success.
+// librdkafka would send it to the broker that it last heard named as the controller, even a hung one.
+func (a *Admin) change(ctx context.Context, request kmsg.Request, harmless *kerr.Error) error {
+	to, controller, err := a.router.anyBroker(ctx)
+	if err != nil {
+		return err
+	}
+	if err = changeAt(ctx, to, request, harmless); errors.Is(err, kerr.NotController) {
+		return changeAt(ctx, controller, request, harmless)
 	}
 	return err
 }
+
+func changeAt(ctx context.Context, to broker, request kmsg.Request, harmless *kerr.Error) error {
+	response, err := to.Request(ctx, request)
+	note := func(code int16, message *string) {
+		switch failure := kerr.TypedErrorForCode(code); {
+		case failure == nil || failure == harmless:
+		case message != nil && *message != "":
+			// The broker's own words name the setting or the limit.
+			err = errors.Join(err, &explainedError{failure, *message})
+		default:
+			err = errors.Join(err, failure)
+		}
+	}
+	switch r := response.(type) {
+	case *kmsg.CreateTopicsResponse:
+		for _, t := range r.Topics {
+			note(t.ErrorCode, t.ErrorMessage)
+		}
+	case *kmsg.CreatePartitionsResponse:
+		for _, t := range r.Topics {
+			note(t.ErrorCode, t.ErrorMessage)
+		}
+	case *kmsg.DeleteTopicsResponse:
+		for _, t := range r.Topics {
+			note(t.ErrorCode, t.ErrorMessage)
+		}
+	}
+	return err
+}
+
+type explainedError struct {
+	code        *kerr.Error
+	explanation string
+}
+
+func (e *explainedError) Error() string { return e.explanation }
+func (e *explainedError) Unwrap() error { return e.code }
 
 // StartOffsets returns the first offset of each partition.
 func (a *Admin) StartOffsets(ctx context.Context, topic *Topic) ([]int64, error) {

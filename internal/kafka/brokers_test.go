@@ -1,7 +1,9 @@
 package kafka_test
 
 import (
+	"context"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -137,6 +139,97 @@ func TestAnIDIsFencedWhileItsAbortWaitsForAPartition(t *testing.T) {
 				}, nil, true
 			})
 			require.Equal(t, fenced, newAdmin(t, brokers.Addresses).Fence(t.Context(), []string{"id"}) == nil)
+		})
+	}
+}
+
+func TestACommitLeavesADeposedBrokerThatKeepsItWaiting(t *testing.T) {
+	for _, key := range []kmsg.Key{kmsg.Produce, kmsg.EndTxn} {
+		t.Run(key.Name(), func(t *testing.T) {
+			p, brokers := onSickBroker(t)
+			id := "a"
+			for brokers.CoordinatorFor(p.Topic+id) != kafkatest.Sick {
+				id += "a"
+			}
+			producer := p.producer(id)
+			require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("a")}))
+			waits := brokers.Fault(kfake.Fault{Keys: []kmsg.Key{key}, Nodes: []int32{kafkatest.Sick}, Err: kerr.ConcurrentTransactions, Count: -1})
+			committed := make(chan error)
+			go func() { committed <- producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("b")}) }()
+			require.Eventually(t, func() bool { return waits.Hits() > 0 }, time.Minute, time.Millisecond)
+			brokers.Drop()
+			require.NoError(t, <-committed)
+			require.Equal(t, []string{"a", "b"}, p.open(0).values(2))
+		})
+	}
+}
+
+func TestACommitGivesUpOnMarkersThatADegradedPartitionCannotTake(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	producer := p.producer("")
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("a")}))
+	brokers.ShrinkISRs()
+	brokers.Fault(kfake.Fault{Keys: []kmsg.Key{kmsg.Produce}, Err: kerr.ConcurrentTransactions, Count: -1})
+	o := p.outbox("b")
+	require.ErrorIs(t, producer.Commit(t.Context(), []*kafka.Outbox{o}), kafka.ErrStuck)
+	require.NoError(t, o.Fault())
+}
+
+func TestTopicsAreManagedWhileAListedBrokerHangs(t *testing.T) {
+	t.Parallel()
+	brokers := kafkatest.NewCluster(t)
+	// It is not Sick, which as the controller alone takes changes.
+	const hung = 0
+	brokers.ControlKey(kmsg.Metadata.Int16(), func(kmsg.Request) (kmsg.Response, error, bool) {
+		brokers.KeepControl()
+		return nil, nil, brokers.CurrentNode() == hung
+	})
+	admin := newAdmin(t, brokers.Addresses)
+	_, err := admin.CreateTopic(t.Context(), kafka.TopicSpec{Name: "new", Partitions: 1, Configs: map[string]string{"retention.ms": "7"}})
+	require.NoError(t, err)
+	require.NoError(t, admin.GrowTopic(t.Context(), "new", 2))
+	topics, err := admin.Topics(t.Context())
+	require.NoError(t, err)
+	require.EqualValues(t, 2, topics[0].Partitions())
+	settings, err := admin.TopicConfigs(t.Context(), "new")
+	require.NoError(t, err)
+	require.Equal(t, "7", settings["retention.ms"])
+	require.NoError(t, admin.DeleteTopics(t.Context(), []string{"new"}))
+}
+
+func TestWritersAndReadersOfATopicLeaveASickBroker(t *testing.T) {
+	for name, harm := range map[string]func(*kafkatest.Cluster){
+		"hung":    func(c *kafkatest.Cluster) { c.Hang(); c.Drop() },
+		"deposed": (*kafkatest.Cluster).Depose,
+	} {
+		t.Run(name, func(t *testing.T) {
+			p, brokers := onSickBroker(t)
+			settings := kafka.Settings{Brokers: brokers.Addresses}
+			topic, err := newAdmin(t, settings.Brokers).ExistingTopic(t.Context(), p.Topic)
+			require.NoError(t, err)
+			writers := &kafka.TopicWriters{Settings: settings}
+			defer writers.Close()
+			writer, err := writers.Acquire(topic)
+			require.NoError(t, err)
+			reader, err := settings.NewTopicReader(kafka.TopicRead{Topic: p.Topic, Start: map[int32]int64{0: 0}})
+			require.NoError(t, err)
+			defer reader.Close()
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			pass := func(value string) {
+				require.NoError(t, writer.Send(ctx, []kafka.TopicRecord{{Value: []byte(value)}}).Wait(ctx))
+				for last := ""; last != value; {
+					// The embedded broker's epochs can make an election look like a loss of records.
+					records, _ := reader.Poll(ctx)
+					require.NoError(t, ctx.Err())
+					for _, r := range records {
+						last = string(r.Value)
+					}
+				}
+			}
+			pass("before")
+			harm(brokers)
+			pass("after")
 		})
 	}
 }

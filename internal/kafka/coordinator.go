@@ -15,10 +15,12 @@ type coordinator struct {
 	router          *router
 	transactionalID string
 	broker          int32
+	// markerWaits counts the latest answers in a row that were CONCURRENT_TRANSACTIONS.
+	markerWaits int
 }
 
 func (r *router) coordinator(transactionalID string) *coordinator {
-	return &coordinator{r, transactionalID, noLeader}
+	return &coordinator{router: r, transactionalID: transactionalID, broker: noLeader}
 }
 
 func (c *coordinator) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
@@ -37,7 +39,10 @@ func (c *coordinator) Request(ctx context.Context, request kmsg.Request) (kmsg.R
 // errorFor returns the error of an answer, and has the coordinator found again if it may have moved.
 func (c *coordinator) errorFor(code int16) error {
 	err := kerr.ErrorForCode(code)
-	if isAny(err, kerr.NotCoordinator, kerr.CoordinatorNotAvailable) {
+	if c.markerWaits++; code != kerr.ConcurrentTransactions.Code {
+		c.markerWaits = 0
+	}
+	if isAny(err, kerr.NotCoordinator, kerr.CoordinatorNotAvailable) || c.markerWaits > usualMarkerWaits {
 		c.broker = noLeader
 	}
 	return err

@@ -17,6 +17,8 @@ const (
 	maxNotFound = 30
 	// A partition that lacks in-sync replicas for this long fails the transaction, so that the other queries in it can go on.
 	maxLacking = 5 * time.Second
+	// maxMarkerWait is longer than Kafka takes to drop a hung broker, after which the markers get written.
+	maxMarkerWait = 15 * time.Second
 	// describeTimeout bounds the requests that a commit can do without.
 	describeTimeout = 3 * time.Second
 )
@@ -39,6 +41,10 @@ type retryState struct {
 	lackingSince time.Time
 	// awaitsMarkers says that it waits for Kafka to finish the transaction before, through no fault of its own.
 	awaitsMarkers bool
+	// markersSince is when that wait began, and markersCheckedAt when its cause was last looked for.
+	markersSince, markersCheckedAt time.Time
+	// degraded says that at the last check the transaction before had a partition without all its replicas.
+	degraded bool
 }
 
 // countNotFound takes each failure, and reports whether the partition is gone.
@@ -87,7 +93,7 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 			final = append(final, w)
 		default:
 			w.retries.countRetry(ctx, w.err)
-			if !w.retries.awaitsMarkers {
+			if !w.retries.awaitsMarkers || w.retries.failures > usualMarkerWaits {
 				w.route.leader = noLeader
 			}
 			waiting = append(waiting, w)
@@ -97,6 +103,9 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 		return assignFaults(final)
 	}
 	worst := slices.MaxFunc(waiting, func(a, b *partitionWrite) int { return a.retries.failures - b.retries.failures })
+	if p.isStuck(ctx, &worst.retries) {
+		return ErrStuck
+	}
 	if sleep.For(ctx, transactionBackoff(worst.err, worst.retries.failures)) == nil {
 		return nil
 	}
@@ -108,6 +117,27 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 		}))
 	}
 	return err
+}
+
+// isStuck reports whether a write should give up waiting for the markers of the transaction before.
+// It is slow to while all replicas seem to be in sync: then one hangs, and Kafka will soon do without it.
+func (p *Producer) isStuck(ctx context.Context, r *retryState) bool {
+	switch {
+	case !r.awaitsMarkers || r.markersSince.IsZero():
+		r.markersSince = time.Now()
+		return false
+	case time.Since(r.markersSince) > maxMarkerWait:
+		return true
+	case time.Since(r.markersSince) < stuckAfter-checkInterval || time.Since(r.markersCheckedAt) < checkInterval:
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
+	defer cancel()
+	topics, _ := p.router.describe(ctx, topicsOf(p.lastWritten)...) // Without an answer it waits on.
+	// One sighting may be of the very change that lets the markers through.
+	degradedBefore := r.degraded
+	r.degraded, r.markersCheckedAt = slices.ContainsFunc(p.lastWritten, topics.isDegraded), time.Now()
+	return degradedBefore && r.degraded
 }
 
 // worthResending reports whether a batch is worth sending again after an error.

@@ -91,6 +91,16 @@ func (m metadata) leaderOf(partition record.Partition, knownID *[16]byte) (leade
 	}
 }
 
+// isDegraded reports whether a partition is known to lack a leader or an in-sync replica.
+func (m metadata) isDegraded(partition record.Partition) bool {
+	topic := m[partition.Topic]
+	if topic == nil || int(partition.Index) >= len(topic.Partitions) {
+		return false
+	}
+	p := &topic.Partitions[partition.Index]
+	return p.Leader < 0 || len(p.ISR) < len(p.Replicas)
+}
+
 func topicsOf(partitions []record.Partition) []string {
 	topics := make([]string, len(partitions))
 	for i, p := range partitions {

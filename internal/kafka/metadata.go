@@ -104,16 +104,25 @@ func (r *router) forgetBrokers() {
 	r.live = nil
 }
 
-// anyBroker returns a live one.
-func (r *router) anyBroker(ctx context.Context) (broker, error) {
-	live := r.liveBrokers()
-	if len(live) == 0 {
-		_, err := r.describe(ctx)
-		if live = r.liveBrokers(); len(live) == 0 {
-			return broker{}, cmp.Or(err, errNoBrokers)
+// anyBroker returns a live one that has just answered: the controller if that has, as a cluster with ZooKeeper
+// changes topics only there. With KRaft every broker passes changes on, and each names any as the controller.
+func (r *router) anyBroker(ctx context.Context) (to, controller broker, err error) {
+	replies, err := askSome[*kmsg.MetadataResponse](ctx, r, func() kmsg.Request { return metadataRequest(nil) })
+	if err != nil {
+		return to, controller, err
+	}
+	replies = r.noteBrokers(replies)
+	to, controller = r.broker(noLeader), r.broker(replies[0].response.ControllerID)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, reply := range replies {
+		for _, id := range r.live {
+			if r.addresses[id] == reply.address && (to.id == noLeader || id == controller.id) {
+				to.id = id
+			}
 		}
 	}
-	return r.broker(live[rand.IntN(len(live))]), nil
+	return to, controller, nil
 }
 
 func metadataRequest(topics []string) *kmsg.MetadataRequest {
@@ -129,7 +138,16 @@ func metadataRequest(topics []string) *kmsg.MetadataRequest {
 // describe returns the newest that a few brokers know of some topics, and brings the list of live brokers up to date.
 func (r *router) describe(ctx context.Context, topics ...string) (metadata, error) {
 	topics = slices.Compact(slices.Sorted(slices.Values(topics)))
-	replies, err := askSome[*kmsg.MetadataResponse](ctx, r, func() kmsg.Request { return metadataRequest(topics) })
+	return r.mergeAnswers(ctx, func() kmsg.Request { return metadataRequest(topics) })
+}
+
+// describeAll is describe for every topic.
+func (r *router) describeAll(ctx context.Context) (metadata, error) {
+	return r.mergeAnswers(ctx, func() kmsg.Request { return kmsg.NewPtrMetadataRequest() })
+}
+
+func (r *router) mergeAnswers(ctx context.Context, request func() kmsg.Request) (metadata, error) {
+	replies, err := askSome[*kmsg.MetadataResponse](ctx, r, request)
 	if err != nil {
 		return nil, err
 	}

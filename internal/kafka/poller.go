@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -20,9 +19,13 @@ import (
 const (
 	// Cursors that have caught up are polled at this pace, which batches a steady trickle.
 	activePace = 10 * time.Millisecond
+	// A broker that is slow even to say that it has nothing is left alone for slowRatio times as long, up to slowestPace.
+	slowRatio, slowestPace = 4, 100 * time.Millisecond
 	// After this long without a record a cursor moves to the long poll, which waits for quietWait.
 	quietAfter = 200 * time.Millisecond
 	quietWait  = time.Second
+	// A leader that refers a client to a follower does not wait for records, so the long poll takes this pace instead.
+	referredPace = 100 * time.Millisecond
 
 	minPartitionBytes = 128 << 10
 	maxPartitionBytes = 2 << 20
@@ -39,8 +42,10 @@ type pollerID struct {
 // poller fetches from one broker for either the active cursors or the quiet ones.
 type poller struct {
 	pollerID
-	fetcher *Fetcher
-	wake    wake.Signal
+	fetcher   *Fetcher
+	wake      wake.Signal
+	session   fetchSession
+	followers followers
 }
 
 // partitionFetch is one partition of a fetch request, and its answer.
@@ -57,6 +62,8 @@ type partitionFetch struct {
 	batches []batch
 	// next is the offset after the batches, and end the partition's last stable offset.
 	next, end, highWatermark int64
+	// follower is the broker to which the leader has referred the client for the records, or noLeader.
+	follower int32
 }
 
 // poller returns the one with the id, which it starts if it is new. The caller holds the lock.
@@ -70,19 +77,28 @@ func (f *Fetcher) poller(id pollerID) *poller {
 
 func (p *poller) run() {
 	f := p.fetcher
+	defer p.endSession()
 	for f.ctx.Err() == nil {
 		var pause <-chan time.Time
 		if fetches, partitionBytes := p.plan(); len(fetches) > 0 {
+			began := time.Now()
 			throttled := p.fetch(fetches, partitionBytes)
 			ends, err := f.watch(p.broker, fetches)
 			more := p.deliver(fetches, ends, err)
 			if throttled > 0 {
 				_ = sleep.For(f.ctx, throttled)
 			}
-			if more || p.quiet && !slices.ContainsFunc(fetches, (*partitionFetch).failed) {
+			referred := slices.ContainsFunc(fetches, (*partitionFetch).referred)
+			switch {
+			case more:
+				continue
+			case !p.quiet || slices.ContainsFunc(fetches, (*partitionFetch).failed):
+				pause = time.After(pace(fetches, time.Since(began)))
+			case referred:
+				pause = time.After(referredPace)
+			default:
 				continue
 			}
-			pause = time.After(activePace)
 		}
 		select {
 		case <-pause:
@@ -92,7 +108,17 @@ func (p *poller) run() {
 	}
 }
 
+// pace returns the wait after a round that took so long.
+func pace(fetches []*partitionFetch, took time.Duration) time.Duration {
+	if slices.ContainsFunc(fetches, func(a *partitionFetch) bool { return len(a.batches) > 0 }) {
+		return activePace
+	}
+	return min(max(slowRatio*took, activePace), slowestPace)
+}
+
 func (a *partitionFetch) failed() bool { return a.err != nil }
+
+func (a *partitionFetch) referred() bool { return a.follower != noLeader }
 
 // plan picks one offset in each partition that needs fetching, and the bytes to ask of each.
 func (p *poller) plan() ([]*partitionFetch, int) {
@@ -124,7 +150,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		}
 		a := byPartition[c.cfg.Partition]
 		if a == nil {
-			a = &partitionFetch{partition: c.cfg.Partition, topicID: c.topicID, epoch: c.epoch, offset: c.fetchAt, turn: c.turn}
+			a = &partitionFetch{partition: c.cfg.Partition, topicID: c.topicID, epoch: c.epoch, offset: c.fetchAt, turn: c.turn, follower: noLeader}
 			fetches, byPartition[a.partition] = append(fetches, a), a
 		} else if cmp.Or(cmp.Compare(c.turn, a.turn), cmp.Compare(c.fetchAt, a.offset)) < 0 {
 			a.topicID, a.epoch, a.offset, a.turn = c.topicID, c.epoch, c.fetchAt, c.turn
@@ -138,66 +164,71 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	return fetches, partitionBytes
 }
 
-// fetch fills in each partition's answer, and returns how long the broker wants no further request.
+// fetch fills in each partition's answer, and returns how long the brokers want no further request.
 func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled time.Duration) {
 	f := p.fetcher
-	to := f.router.broker(p.broker)
-	request := kmsg.NewPtrFetchRequest()
-	request.IsolationLevel, request.MinBytes, request.MaxBytes = readCommitted, 1, maxResponseBytes
-	if p.quiet {
-		to.use, request.MaxWaitMillis = forLongPolls, int32(quietWait.Milliseconds())
-	}
-	asked := make(map[answerKey]*partitionFetch, 2*len(fetches))
-	for _, a := range fetches {
-		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != a.partition.Topic || request.Topics[n-1].TopicID != a.topicID {
-			request.Topics = append(request.Topics, kmsg.FetchRequestTopic{Topic: a.partition.Topic, TopicID: a.topicID})
-		}
-		partition := kmsg.NewFetchRequestTopicPartition()
-		partition.Partition, partition.FetchOffset, partition.PartitionMaxBytes = a.partition.Index, a.offset, int32(partitionBytes)
-		partition.CurrentLeaderEpoch = a.epoch
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, partition)
-		index(asked, a.partition, a.topicID, a)
-	}
 	ctx, cancel := context.WithTimeout(f.ctx, fetchTimeout)
 	defer cancel()
-	response, err := request.RequestWith(ctx, to)
-	if err == nil {
-		err = kerr.ErrorForCode(response.ErrorCode)
+	response, err := p.askLeader(ctx, fetches, partitionBytes)
+	if isAny(err, kerr.FetchSessionIDNotFound, kerr.InvalidFetchSessionEpoch, kerr.FetchSessionTopicIDError) {
+		response, err = p.askLeader(ctx, fetches, partitionBytes)
 	}
-	unanswered := cmp.Or(err, errUnanswered)
 	if err == nil && response.ThrottleMillis > 0 {
 		// Such an answer has no partitions.
 		f.note(response.ThrottleMillis)
-		throttled, unanswered = time.Duration(response.ThrottleMillis)*time.Millisecond, ErrThrottled
+		throttled, err = time.Duration(response.ThrottleMillis)*time.Millisecond, ErrThrottled
 	}
 	for _, a := range fetches {
-		a.err = unanswered
+		a.err = cmp.Or(err, errUnanswered)
 	}
 	if err != nil {
-		return 0
+		return throttled
 	}
-	total := 0
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			total += len(topic.Partitions[i].RecordBatches)
+	for a, answer := range answers(fetches, response) {
+		a.end, a.highWatermark, a.follower = answer.LastStableOffset, answer.HighWatermark, max(answer.PreferredReadReplica, noLeader)
+		if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
+			a.batches, a.next, a.err = committedBatches(answer, a.offset)
 		}
 	}
-	for _, topic := range response.Topics {
-		for i := range topic.Partitions {
-			answer := &topic.Partitions[i]
-			if len(answer.RecordBatches)*pinRatio < total {
-				answer.RecordBatches = bytes.Clone(answer.RecordBatches)
-			}
-			if a := asked[answerKey{topic.Topic, topic.TopicID, answer.Partition}]; a != nil {
-				a.end, a.highWatermark = answer.LastStableOffset, answer.HighWatermark
-				if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
-					a.batches, a.next, a.err = committedBatches(answer, a.offset)
-				}
-			}
-		}
+	p.session.complete(fetches)
+	return p.followers.fetch(f, fetches, partitionBytes)
+}
+
+func (p *poller) leader() broker {
+	to := p.fetcher.router.broker(p.broker)
+	if p.quiet {
+		to.use = forLongPolls
 	}
-	return throttled
+	return to
+}
+
+func (p *poller) askLeader(ctx context.Context, fetches []*partitionFetch, partitionBytes int) (*kmsg.FetchResponse, error) {
+	request := p.session.request(fetches, partitionBytes)
+	if p.quiet {
+		request.MaxWaitMillis = int32(quietWait.Milliseconds())
+	}
+	if p.followers.usable() {
+		request.Rack = p.fetcher.settings.rack()
+	}
+	response, err := request.RequestWith(ctx, p.leader())
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil || response.ThrottleMillis > 0 {
+		p.session.restart()
+	} else {
+		p.session.advance(response.SessionID)
+	}
+	return response, err
+}
+
+// endSession frees the broker's slot for it, which it would otherwise keep until it runs out.
+func (p *poller) endSession() {
+	if p.session.id != 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), answerGrace)
+		defer cancel()
+		_, _ = p.session.last().RequestWith(ctx, p.leader())
+	}
 }
 
 // deliver hands out the answers, and reports whether another request should follow at once.

@@ -49,6 +49,8 @@ type Producer struct {
 	// partition joins a transaction by being written to, and each transaction has its own epoch.
 	explicit bool
 	routes   map[record.Partition]*route
+	// lastWritten has the partitions of the transaction before.
+	lastWritten []record.Partition
 	// limits has the batch size of each topic that has refused a larger one.
 	limits map[string]int
 }
@@ -157,6 +159,10 @@ func (p *Producer) Commit(ctx context.Context, outboxes []*Outbox) error {
 	p.Quota.adapt(written, p.throttled+max(p.Quota.left(), 0))
 	if err == nil && len(writes) > 0 {
 		err = retryTransactional(ctx, func() error { return p.end(ctx, writes) })
+		p.lastWritten = p.lastWritten[:0]
+		for _, w := range writes {
+			p.lastWritten = append(p.lastWritten, w.to)
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("committing to Kafka at %s: %w", p.address, err)

@@ -12,8 +12,12 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 )
 
-// markerPause is the first wait for Kafka to finish the transaction before.
-const markerPause = 5 * time.Millisecond
+const (
+	// markerPause is the first wait for Kafka to finish the transaction before.
+	markerPause = 5 * time.Millisecond
+	// A broker that has asked for that wait more often in a row may be a deposed one, which would ask for ever.
+	usualMarkerWaits = 5
+)
 
 // backoff gives the wait after the latest of some failures in a row.
 type backoff func(failure error, failures int) time.Duration
@@ -24,7 +28,7 @@ func fixedBackoff(pause time.Duration) backoff {
 
 func transactionBackoff(failure error, failures int) time.Duration {
 	if errors.Is(failure, kerr.ConcurrentTransactions) {
-		return min(time.Duration(failures)*markerPause, time.Second)
+		return min(time.Duration(failures)*markerPause, 2*retryPause)
 	}
 	return retryPause
 }

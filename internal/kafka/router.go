@@ -19,7 +19,7 @@ import (
 // checkInterval is how often the cluster is asked whether a broker that Sluice waits for is still in it.
 const checkInterval = time.Second
 
-var errDropped = errors.New("the broker has not answered, and the cluster has dropped it")
+var errDropped = errors.New("no answer has come, and the cluster has dropped a broker")
 
 // router sends each request to the broker that its caller names. It is safe to share.
 //
@@ -51,6 +51,7 @@ const (
 	forMost use = iota
 	forLongPolls
 	forProofs
+	forFollowers
 )
 
 func newRouter(settings Settings, more ...kgo.Opt) (*router, error) {
@@ -116,6 +117,15 @@ func (r *router) knownAddresses() []string {
 	return slices.Collect(maps.Values(r.addresses))
 }
 
+func (r *router) liveAddresses() (addresses []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, id := range r.live {
+		addresses = append(addresses, r.addresses[id])
+	}
+	return addresses
+}
+
 // broker is a kmsg.Requestor for one broker.
 type broker struct {
 	router *router
@@ -126,10 +136,12 @@ type broker struct {
 func (r *router) broker(id int32) broker { return broker{router: r, id: id} }
 
 // Request gives up as soon as the cluster has dropped the broker, whose work others have by then taken over.
+// It also does if another is dropped, since a write may wait for that one as the coordinator of its transaction.
 func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Response, error) {
 	r := b.router
 	r.mu.Lock()
 	to, alone := connection{r.addresses[b.id], b.use}, len(r.addresses) == 1
+	live := r.live
 	r.mu.Unlock()
 	if to.address == "" {
 		return nil, &requestError{fmt.Errorf("broker %d: %w", b.id, kerr.BrokerNotAvailable)}
@@ -140,7 +152,7 @@ func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	check := time.AfterFunc(checkInterval, func() {
-		if r.awaitDrop(ctx, b.id) {
+		if r.awaitDrop(ctx, append(slices.Clip(live), b.id)) {
 			cancel(errDropped)
 		}
 	})
@@ -152,10 +164,11 @@ func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 	return response, err
 }
 
-// awaitDrop reports whether the cluster has dropped a broker before ctx ended.
-func (r *router) awaitDrop(ctx context.Context, id int32) bool {
+// awaitDrop reports whether the cluster has dropped one of some brokers before ctx ended.
+func (r *router) awaitDrop(ctx context.Context, ids []int32) bool {
+	dropped := func(id int32) bool { return !slices.Contains(r.liveBrokers(), id) }
 	for {
-		if _, err := r.describe(ctx); err == nil && !slices.Contains(r.liveBrokers(), id) {
+		if _, err := r.describe(ctx); err == nil && slices.ContainsFunc(ids, dropped) {
 			return true
 		}
 		if sleep.For(ctx, checkInterval/2) != nil {

@@ -75,22 +75,21 @@ func (k *knownRules) current() record.Rules {
 func (k *knownRules) read(ctx context.Context, client *AuxClient, topic string) {
 	ctx, cancel := context.WithTimeout(ctx, rulesTimeout)
 	defer cancel()
-	if settings, err := client.topicSettings(ctx, topic); err == nil && !maps.Equal(settings, k.settings) {
+	if settings, err := client.router.topicSettings(ctx, topic); err == nil && !maps.Equal(settings, k.settings) {
 		k.settings, k.configured, k.taughtUntil = settings, rulesOf(settings), time.Time{}
 	}
 	k.readAt = time.Now()
 }
 
-func (c *AuxClient) topicSettings(ctx context.Context, topic string) (map[string]string, error) {
+func (r *router) topicSettings(ctx context.Context, topic string) (map[string]string, error) {
 	request := kmsg.NewPtrDescribeConfigsRequest()
 	request.Resources = []kmsg.DescribeConfigsRequestResource{{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic}}
-	broker, err := c.router.anyBroker(ctx)
+	broker, _, err := r.anyBroker(ctx)
 	if err != nil {
 		return nil, err
 	}
 	described, err := request.RequestWith(ctx, broker)
 	if err != nil {
-		c.router.forgetBrokers()
 		return nil, err
 	}
 	settings := map[string]string{}

@@ -34,6 +34,8 @@ func (s Settings) seeds() []string {
 
 func (s Settings) clientID() string { return cmp.Or(s.Properties["client.id"], "sluice") }
 
+func (s Settings) rack() string { return s.Properties["client.rack"] }
+
 var codecs = map[string]kgo.CompressionCodec{
 	"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(), "zstd": kgo.ZstdCompression(),
 }
@@ -71,19 +73,10 @@ func (s Settings) Options() ([]kgo.Opt, error) {
 	return append(secure,
 		kgo.SeedBrokers(s.seeds()...),
 		kgo.ClientID(s.clientID()),
-		kgo.Rack(s.Properties["client.rack"]),
+		kgo.Rack(s.rack()),
 		// Without this, a client that has no compressor would use snappy.
 		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.WithCompressor(compressor),
 		kgo.DisableClientMetrics(),
 	), err
-}
-
-// NewClient returns a franz-go client with these settings and any further options.
-func (s Settings) NewClient(more ...kgo.Opt) (*kgo.Client, error) {
-	options, err := s.Options()
-	if err != nil {
-		return nil, err
-	}
-	return kgo.NewClient(append(options, more...)...)
 }

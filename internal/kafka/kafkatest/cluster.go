@@ -28,6 +28,8 @@ type Cluster struct {
 	// past is set once Sick is deposed. While unnoticed is, the other brokers give its metadata too.
 	past      *snapshot
 	unnoticed bool
+	// shrunk, if set, is the metadata that every broker gives.
+	shrunk *snapshot
 }
 
 // snapshot is what Sick knew when it lost the controller.
@@ -131,14 +133,30 @@ func (c *Cluster) Mislead() {
 	c.unnoticed = true
 }
 
+// ShrinkISRs has every partition described from now on with a replica that is out of sync.
+func (c *Cluster) ShrinkISRs() {
+	metadata := c.leadAll()
+	for _, topic := range metadata.Topics {
+		for i := range topic.Partitions {
+			topic.Partitions[i].Replicas, topic.Partitions[i].ISR = []int32{Sick, 0}, []int32{Sick}
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.shrunk = &snapshot{metadata: metadata}
+}
+
 func (c *Cluster) answer(request kmsg.Request) (_ kmsg.Response, handled bool) {
 	c.mu.Lock()
 	sick, hung, past := c.CurrentNode() == Sick, c.hung, c.past
 	if sick && request.Key() == kmsg.Produce.Int16() {
 		c.unnoticed = false
 	}
-	unnoticed := c.unnoticed
+	unnoticed, shrunk := c.unnoticed, c.shrunk
 	c.mu.Unlock()
+	if asked, ok := request.(*kmsg.MetadataRequest); ok && shrunk != nil {
+		return shrunk.describe(asked), true
+	}
 	if asked, ok := request.(*kmsg.MetadataRequest); ok && past != nil && (sick || unnoticed) {
 		return past.describe(asked), true
 	}
