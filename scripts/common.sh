@@ -48,9 +48,9 @@ maven() {
   mvn -B -q "$@" >&2
 }
 
-# maven_jars POM DIR copies a pom's dependencies into DIR.
+# maven_jars POM DIR [OPTION...] copies a pom's dependencies into DIR.
 maven_jars() {
-  maven -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2"
+  maven -f "$1" org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DoutputDirectory="$2" "${@:3}"
 }
 
 # free_ports N prints N free loopback ports. They lie below those that throwaway_kafka and outgoing connections take.
@@ -68,13 +68,15 @@ print(*list(filter(free, random.sample(range(10000, 20000), 100)))[:int(sys.argv
 }
 
 # throwaway_kafka starts a broker on KAFKA_PORT, which it picks, and removes it when the script ends.
+# SLUICE_TEST_PORTS=FIRST-LAST limits its choice.
 throwaway_kafka() {
   KAFKA_DIR=$(mktemp -d)
   export KAFKA_DIR KAFKA_PORT
   trap '"$root/scripts/kafka" stop; rm -rf "$KAFKA_DIR"' EXIT
   # A broker whose port is taken fails to start, so another port is tried.
+  local ports=${SLUICE_TEST_PORTS:-20000-29999}
   for _ in 1 2 3; do
-    KAFKA_PORT=$((20000 + RANDOM % 5000 * 2))
+    KAFKA_PORT=$((${ports%-*} + RANDOM % (${ports#*-} - ${ports%-*} - 4)))
     "$root/scripts/kafka" start && return
   done
   exit 1

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -29,13 +29,14 @@ func TestExactlyOnceWhenTheSeedIsADeposedLeader(t *testing.T) {
 	t.Chdir("../..")
 	ctx, dir := t.Context(), t.TempDir()
 	binary := sluiceBinary(t)
-	brokers, toController, err := testbed.StartBrokerPair(ctx, dir)
+	brokers, err := testbed.StartBrokers(ctx, dir, 2)
 	require.NoError(t, err)
+	brokers.SeedOnly(deposed)
 	defer func() { require.NoError(t, brokers.Do("kill")) }()
 	client, err := testbed.NewProducer(brokers.Direct)
 	require.NoError(t, err)
 	defer client.Close()
-	createOnHealthyBroker(t, client, "events", "copies")
+	createOn(t, client, []int32{healthy}, "events", "copies")
 
 	c, err := testbed.StartCluster(ctx, brokers, binary, filepath.Join(dir, "deposed"), 1)
 	defer c.Stop()
@@ -54,22 +55,21 @@ func TestExactlyOnceWhenTheSeedIsADeposedLeader(t *testing.T) {
 		committed++
 		distinct[string(r.Value)] = true
 	}))
+	copied := func() error {
+		mu.Lock()
+		defer mu.Unlock()
+		require.Equal(t, len(distinct), committed, "committed records")
+		return testbed.Unless(len(distinct) == sent, "%d of %d records have been copied", len(distinct), sent)
+	}
 	// Each partition gets some, so a repeated record is read before the last new one.
-	copyMore := func() {
+	sendMore := func() {
 		for range 100 {
 			client.Produce(ctx, &kgo.Record{Topic: "events", Key: fmt.Append(nil, sent), Value: fmt.Appendf(nil, `{"N":%d}`, sent)}, nil)
 			sent++
 		}
-		require.NoError(t, c.Await(func() error {
-			mu.Lock()
-			defer mu.Unlock()
-			return testbed.Unless(len(distinct) == sent, "%d of %d records have been copied", len(distinct), sent)
-		}))
-		mu.Lock()
-		defer mu.Unlock()
-		require.Equal(t, sent, committed, "committed records")
 	}
-	copyMore()
+	sendMore()
+	require.NoError(t, c.Await(copied))
 
 	// changelogLeaders asks one broker.
 	changelogLeaders := func(seed string) (leaders []int32) {
@@ -87,22 +87,25 @@ func TestExactlyOnceWhenTheSeedIsADeposedLeader(t *testing.T) {
 		}
 		return leaders
 	}
-	members, err := kadm.NewClient(client).ListBrokers(ctx)
-	require.NoError(t, err)
-	sick := testbed.Loopback(int(members[deposed-1].Port))
+	sick, toController := brokers.Addresses[deposed-1], brokers.ToController(deposed)
 	toController.Cut()
 	defer toController.Mend()
 	require.NoError(t, c.Await(func() error {
 		return testbed.Unless(!slices.Contains(changelogLeaders(brokers.Direct), deposed), "the leaders have not moved")
 	}))
-	copyMore()
-	for range 3 {
+	// Which broker a client believes is a matter of chance. A run that gets nowhere is not waited for, so that the next has its turn.
+	for range 8 {
+		sendMore()
+		for began := time.Now(); copied() != nil && time.Since(began) < 10*time.Second; {
+			c.Sleep(50 * time.Millisecond)
+		}
 		require.Contains(t, changelogLeaders(sick), int32(deposed), "it takes itself for a leader")
 		worker.Kill()
 		require.NoError(t, worker.Wipe())
 		require.NoError(t, worker.Start())
-		copyMore()
 	}
+	sendMore()
+	require.NoError(t, c.Await(copied))
 }
 
 func sluiceBinary(t *testing.T) string {
@@ -115,13 +118,13 @@ func sluiceBinary(t *testing.T) string {
 	return built
 }
 
-// createOnHealthyBroker keeps the test's own clients out of the fault.
-func createOnHealthyBroker(t *testing.T, client *kgo.Client, topics ...string) {
+// createOn makes topics whose partitions all have these replicas, so that the test's own clients stay out of a fault.
+func createOn(t *testing.T, client *kgo.Client, replicas []int32, topics ...string) {
 	request := kmsg.NewPtrCreateTopicsRequest()
 	for _, name := range topics {
 		topic := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: -1, ReplicationFactor: -1}
 		for partition := range int32(partitions) {
-			topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: []int32{healthy}})
+			topic.ReplicaAssignment = append(topic.ReplicaAssignment, kmsg.CreateTopicsRequestTopicReplicaAssignment{Partition: partition, Replicas: replicas})
 		}
 		request.Topics = append(request.Topics, topic)
 	}

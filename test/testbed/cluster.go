@@ -20,7 +20,7 @@ const (
 	pollInterval = 25 * time.Millisecond
 )
 
-// Cluster is Sluice's processes on one broker. It belongs to one goroutine.
+// Cluster is Sluice's processes on one Kafka. It belongs to one goroutine.
 type Cluster struct {
 	Ctx    context.Context
 	Broker *Broker
@@ -30,6 +30,8 @@ type Cluster struct {
 
 	Coordinators, Workers []*Node
 	WorkersMade           int
+	// ClientProperties are lines for the Kafka settings of the next nodes.
+	ClientProperties string
 	// SQL reaches the coordinators over no link.
 	SQL *client.Client
 }
@@ -83,7 +85,7 @@ func (c *Cluster) newNode(role string, number int) (*Node, error) {
 	settings := n.data() + ".properties"
 	n.Command = []string{c.Binary, role, "--service-id=" + c.ID, "--listen=" + n.direct, "--data-dir=" + n.data(),
 		"--http-listen=127.0.0.1:0", "--pprof", "--kafka=" + c.Broker.proxied, "--kafka-config=" + settings}
-	return n, os.WriteFile(settings, []byte("client.id="+n.Name+"\n"), 0o644)
+	return n, os.WriteFile(settings, []byte("client.id="+n.Name+"\n"+c.ClientProperties), 0o644)
 }
 
 // AddWorker starts one that has a link of its own to the coordinators. Each tries a different one first.
