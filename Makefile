@@ -80,9 +80,9 @@ bench: build
 bench-check: build
 	MODES=check scripts/bench
 
-# SEED is one seed or several with commas, FAULTS the number for each, and KINDS a choice of faults.
+# SEED is one seed or several with commas, FAULTS the number for each, and KINDS a choice of faults. ALONE=1 keeps them from overlapping.
 chaos: build bin/chaos
-	bin/chaos $(SEED:%=--seeds=%) $(FAULTS:%=--faults=%) $(KINDS:%=--kinds=%)
+	bin/chaos $(SEED:%=--seeds=%) $(FAULTS:%=--faults=%) $(KINDS:%=--kinds=%) $(ALONE:%=--alone)
 
 # Passes only if the checker finds the duplicates of a build that does not fence.
 chaos-nofence: rocksdb bin/chaos

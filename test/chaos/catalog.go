@@ -28,7 +28,7 @@ func (c *catalog) create(ctx context.Context, sql *client.Client) error {
 }
 
 // inspect adds to a verdict what a coordinator answers wrongly: about the catalog, and to a pull query of the table aggregate.
-func (c *catalog) inspect(ctx context.Context, sql *client.Client, history []event, v *verdict) error {
+func (c *catalog) inspect(ctx context.Context, sql *client.Client, input history, v *verdict) error {
 	ctx, cancel := context.WithTimeout(ctx, testbed.Patience)
 	defer cancel()
 	results, err := sql.Exec(ctx, "SHOW STREAMS; SHOW QUERIES;")
@@ -42,7 +42,7 @@ func (c *catalog) inspect(ctx context.Context, sql *client.Client, history []eve
 	for _, name := range missing {
 		v.add(&v.Lost, 1, "the catalog has no stream %s", name)
 	}
-	if listed := len(results[1].GetQueries().GetQueries()); listed != len(sinkTopics) {
+	if listed := len(results[1].GetQueries().GetQueries()); listed != len(queries) {
 		v.add(&v.Wrong, 1, "the catalog has %d queries", listed)
 	}
 
@@ -50,13 +50,13 @@ func (c *catalog) inspect(ctx context.Context, sql *client.Client, history []eve
 		Customer          int32
 		N, Serial, Amount int64
 	}
-	pulled := map[rowKey]values{}
+	pulled := table{}
 	for h, err := range client.Select[holding](ctx, sql, "SELECT * FROM holdings;") {
 		if err != nil {
 			return err
 		}
 		pulled[rowKey{id: h.Customer}] = values{N: h.N, Serial: h.Serial, Amount: h.Amount}
 	}
-	v.checkTotals("a pull query of "+tableSink, expect(history).holdings, pulled)
+	v.checkTotals("a pull query of "+tableSink, input.holdings(), pulled)
 	return nil
 }

@@ -8,14 +8,15 @@ import (
 )
 
 func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
-	history := []event{
+	input := history{
 		{topic: customersTopic, key: 1, Serial: 1, Revision: 1},
 		{topic: accountsTopic, key: 8, Serial: 2, Customer: 1, Amount: 50},
 		{topic: accountsTopic, key: 9, Serial: 3, Customer: 1, Amount: 60},
-		{topic: ordersTopic, time: 2100, Serial: 4, Customer: 1, Amount: 5},
+		{topic: ordersTopic, key: 4, time: 2100, Serial: 4, Customer: 1, Amount: 5},
 		{topic: customersTopic, key: 1, Serial: 5, Revision: 5},
 		{topic: accountsTopic, key: 9, Serial: 6, deleted: true},
-		{topic: ordersTopic, time: 3999, Serial: 7, Customer: 1, Amount: 6},
+		{topic: ordersTopic, key: 7, time: 3999, Serial: 7, Customer: 1, Amount: 6},
+		{topic: paymentsTopic, key: 7, time: 4200, Serial: 8, Revision: 8},
 	}
 	at := func(id int32, window int64, v values) row { return row{key: rowKey{id, window}, values: v} }
 	right := map[string][]row{
@@ -24,10 +25,14 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 			at(8, 0, values{Serial: 2, Amount: 50, Revision: 1}), at(9, 0, values{Serial: 3, Amount: 60, Revision: 1}),
 			at(8, 0, values{Serial: 2, Amount: 50, Revision: 5}), {key: rowKey{id: 9}, deleted: true},
 		},
-		windowSink: {at(1, 2000, values{N: 1, Serial: 4, Amount: 5}), at(1, 2000, values{N: 2, Serial: 11, Amount: 11})},
-		tableSink:  {at(1, 0, values{N: 2, Serial: 5, Amount: 110}), at(1, 0, values{N: 1, Serial: 2, Amount: 50})},
+		streamJoinSink: {at(4, 0, values{Serial: 4, Amount: 5}), at(7, 0, values{Serial: 7, Amount: 6, Revision: 8})},
+		chainSink:      {at(5, 2000, values{N: 1, Serial: 4, Revision: 1}), at(6, 2000, values{N: 1, Serial: 7, Revision: 5})},
+		topSink:        {at(1, 1, values{Serial: 3, Amount: 60}), at(1, 1, values{Serial: 2, Amount: 50})},
+		firstSink:      {at(4, 0, values{Serial: 4, Amount: 5}), at(7, 0, values{Serial: 7, Amount: 6})},
+		windowSink:     {at(1, 2000, values{N: 1, Serial: 4, Amount: 5}), at(1, 2000, values{N: 2, Serial: 11, Amount: 11})},
+		tableSink:      {at(1, 0, values{N: 2, Serial: 5, Amount: 110}), at(1, 0, values{N: 1, Serial: 2, Amount: 50})},
 	}
-	require.NoError(t, check(history, right).err())
+	require.NoError(t, check(input, right).err())
 
 	repeat := func(i int) func([]row) []row { return func(r []row) []row { return slices.Insert(r, i, r[i]) } }
 	drop := func(i int) func([]row) []row { return func(r []row) []row { return slices.Delete(r, i, i+1) } }
@@ -47,6 +52,12 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 		"a last update missing":    {foreignKeySink, drop(2), verdict{Lost: 1}},
 		"a tombstone missing":      {foreignKeySink, drop(3), verdict{Lost: 1}},
 		"another account's amount": {foreignKeySink, alter(0, func(r *row) { r.Amount = 60 }), verdict{Wrong: 1}},
+		"an unpaid order missing":  {streamJoinSink, drop(0), verdict{Lost: 1}},
+		"a payment missed":         {streamJoinSink, alter(1, func(r *row) { r.Revision = 0 }), verdict{Wrong: 1}},
+		"a chained order missing":  {chainSink, drop(1), verdict{Lost: 1}},
+		"a deleted row that leads": {topSink, drop(1), verdict{Wrong: 1}},
+		"a first order twice":      {firstSink, repeat(0), verdict{Duplicated: 1}},
+		"a first order missing":    {firstSink, drop(0), verdict{Lost: 1}},
 		"a count twice":            {windowSink, repeat(0), verdict{Duplicated: 1}},
 		"an order not counted":     {windowSink, drop(1), verdict{Lost: 1}},
 		"an order counted twice":   {windowSink, alter(1, func(r *row) { r.N++ }), verdict{Duplicated: 1}},
@@ -59,7 +70,7 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 				rows[sink] = slices.Clone(right[sink])
 			}
 			rows[c.sink] = c.spoil(rows[c.sink])
-			got := check(history, rows)
+			got := check(input, rows)
 			require.Error(t, got.err())
 			got.examples = nil
 			require.Equal(t, c.want, got)

@@ -17,6 +17,9 @@ import (
 // pastTimeout is longer than the coordinators' default --worker-timeout.
 const pastTimeout = 6 * time.Second
 
+// caughtUpMillis is how far results may trail the input when there is no backlog.
+const caughtUpMillis = 3000
+
 // fault is one kind of harm. inject returns once it has been done and undone.
 type fault struct {
 	name string
@@ -26,21 +29,27 @@ type fault struct {
 }
 
 var faults = []fault{
-	{"kill-worker", 4, (*trial).killWorker},
-	{"wipe-worker", 3, (*trial).wipeWorker},
+	{"kill-worker", 8, (*trial).killWorker},
+	{"wipe-worker", 6, (*trial).wipeWorker},
 	{"pause-worker", 2, (*trial).pauseWorker},
 	{"fail-disk", 1, (*trial).failDisk},
 	{"isolate-worker", 1, (*trial).isolateWorker},
-	{"cut-link", 3, (*trial).cutLink},
-	{"delay-link", 2, (*trial).delayLink},
-	{"lose-commit", 5, (*trial).loseCommit},
-	{"add-worker", 2, (*trial).addOneWorker},
-	{"drain-worker", 2, (*trial).drainWorker},
-	{"kill-leader", 3, (*trial).killLeader},
+	{"cut-link", 5, (*trial).cutLink},
+	{"delay-link", 3, (*trial).delayLink},
+	{"lose-commit", 12, (*trial).loseCommit},
+	{"add-worker", 3, (*trial).addOneWorker},
+	{"drain-worker", 3, (*trial).drainWorker},
+	{"kill-leader", 4, (*trial).killLeader},
 	{"pause-leader", 2, (*trial).pauseLeader},
 	{"wipe-coordinator", 1, (*trial).wipeCoordinator},
 	{"lose-quorum", 2, (*trial).loseQuorum},
-	{"restart-broker", 1, (*trial).restartBroker},
+	{"hang-broker", 3, comparedWithPlain((*trial).hangBroker)},
+	{"depose-broker", 3, comparedWithPlain((*trial).deposeBroker)},
+	{"kill-broker", 1, comparedWithPlain((*trial).killBroker)},
+	{"roll-brokers", 1, comparedWithPlain((*trial).rollBrokers)},
+	{"reassign", 3, comparedWithPlain((*trial).reassign)},
+	{"set-quota", 3, (*trial).setQuota},
+	{"add-partition", 1, (*trial).addPartition},
 }
 
 // chooseFaults returns those that are named, or all.
@@ -160,9 +169,16 @@ func (t *trial) failDisk() error {
 		return err
 	}
 	n.Up = false
-	t.load.bulky.Store(true)
-	err := t.Await(func() error { return testbed.Unless(n.DiskErrors.Load() > before, "no write of %s has failed", n.Name) })
-	t.load.bulky.Store(false)
+	err := t.Await(func() error {
+		if n.DiskErrors.Load() > before {
+			return nil
+		}
+		// It gets more only once it has dealt with the last, or a slow machine would never catch up.
+		if t.load.bulky.Load() == 0 && t.sinks.past(t.load.clock.now()-caughtUpMillis) == nil {
+			t.load.bulky.Store(bulkyAccounts)
+		}
+		return fmt.Errorf("no write of %s has failed", n.Name)
+	})
 	if err == nil {
 		err = t.awaitResults()
 	}
@@ -337,12 +353,4 @@ func (t *trial) loseQuorum() error {
 		errs = append(errs, n.Start())
 	}
 	return errors.Join(append(errs, <-created)...)
-}
-
-func (t *trial) restartBroker() error {
-	how := "stop"
-	if t.maybe("kill -9") {
-		how = "kill"
-	}
-	return errors.Join(t.Broker.Do(how), t.Broker.Do("start"))
 }

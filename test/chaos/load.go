@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"hash/crc32"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -14,43 +16,32 @@ import (
 )
 
 const (
-	partitions = 3
-	// A tick writes to the tables and then to the stream, each at a record time of its own.
-	tickInterval                   = 50 * time.Millisecond
+	partitions = 2
+	// A tick writes to the tables and the payments and then to the orders, each at a record time of its own.
+	tickInterval                   = 200 * time.Millisecond
 	customers, accounts            = 24, 200
-	ordersPerTick, accountsPerTick = 12, 6
-	windowMillis                   = 2000
+	customersPerTick               = 3
+	ordersPerTick, accountsPerTick = 36, 18
 
 	// Bulky accounts outgrow the workers' memory. Their customer never changes, so they are not joined again and again.
-	bulkyAccounts, bulkyPerTick, bulkyBytes = 1024, 32, 32 << 10
+	bulkyAccounts, bulkyPerTick, bulkyBytes = 1024, 96, 32 << 10
 	bulkyCustomer                           = 0
 )
 
-// The topics, each of which gets a prefix.
-const (
-	customersTopic, accountsTopic, ordersTopic = "customers", "accounts", "orders"
-	joinSink, foreignKeySink                   = "enriched", "owned"
-	windowSink, tableSink                      = "spend", "holdings"
-)
+// kafkaAccess is how the test's own clients reach its topics.
+type kafkaAccess struct {
+	brokers []string
+	prefix  string
+	// dialer may be nil.
+	dialer kgo.Opt
+}
 
-var sinkTopics = []string{joinSink, foreignKeySink, windowSink, tableSink}
-
-// queries all cross a shuffle. The window has no grace, as no record is late in its own partition.
-const queries = `
-SET 'auto.offset.reset' = 'earliest';
-CREATE TABLE customers (id INT PRIMARY KEY, revision BIGINT) WITH (KAFKA_TOPIC = '@customers', VALUE_FORMAT = 'JSON');
-CREATE TABLE accounts (id INT PRIMARY KEY, serial BIGINT, customer INT, amount BIGINT, note STRING) WITH (KAFKA_TOPIC = '@accounts', VALUE_FORMAT = 'JSON');
-CREATE STREAM orders (id INT KEY, serial BIGINT, customer INT, amount BIGINT) WITH (KAFKA_TOPIC = '@orders', VALUE_FORMAT = 'JSON');
-
-CREATE STREAM enriched WITH (KAFKA_TOPIC = '@enriched') AS
-  SELECT o.customer, o.serial, o.amount, c.revision FROM orders o JOIN customers c ON o.customer = c.id;
-CREATE TABLE owned WITH (KAFKA_TOPIC = '@owned') AS
-  SELECT a.id, a.serial, a.amount, a.note, c.revision FROM accounts a JOIN customers c ON a.customer = c.id;
-CREATE TABLE spend WITH (KAFKA_TOPIC = '@spend') AS
-  SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount
-  FROM orders WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY customer;
-CREATE TABLE holdings WITH (KAFKA_TOPIC = '@holdings') AS
-  SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount FROM accounts GROUP BY customer;`
+func (a kafkaAccess) options() []kgo.Opt {
+	if a.dialer == nil {
+		return nil
+	}
+	return []kgo.Opt{a.dialer}
+}
 
 // event is one input record. Its serial is its place in the load's history, from 1.
 type event struct {
@@ -74,11 +65,14 @@ type load struct {
 	producer *kgo.Client
 	random   *rand.Rand
 	// history is for others to read once stop has returned.
-	history []event
-	// now is the record time that it has reached.
-	now atomic.Int64
-	// bulky makes it add bulky accounts to each tick.
-	bulky   atomic.Bool
+	history history
+	clock   *recordClock
+	// partitions has the number that each input topic has, which may grow.
+	partitions map[string]*atomic.Int32
+	// unpaid has the keys of the orders that the next tick pays.
+	unpaid []int32
+	// bulky counts the bulky accounts that it has yet to write.
+	bulky   atomic.Int32
 	stopped atomic.Bool
 	// done is closed when it has stopped, and err says why.
 	done chan struct{}
@@ -86,21 +80,27 @@ type load struct {
 }
 
 // startLoad creates the topics, and writes to them until stop is called.
-func startLoad(ctx context.Context, brokers []string, prefix string, seed uint64) (*load, error) {
-	producer, err := testbed.NewProducer(brokers...)
+func startLoad(ctx context.Context, to kafkaAccess, seed uint64) (*load, error) {
+	producer, err := testbed.NewClient(to.brokers, append(to.options(), kgo.RecordPartitioner(kgo.BasicConsistentPartitioner(toNamedPartition)))...)
 	if err != nil {
 		return nil, err
 	}
 	var topics []string
-	for _, topic := range append([]string{customersTopic, accountsTopic, ordersTopic}, sinkTopics...) {
-		topics = append(topics, prefix+topic)
+	for _, topic := range slices.Concat(inputTopics, sinkTopics(), []string{plainSink}) {
+		topics = append(topics, to.prefix+topic)
 	}
 	if err := testbed.CreateTopics(ctx, producer, partitions, topics...); err != nil {
 		producer.Close()
 		return nil, err
 	}
-	l := &load{prefix: prefix, producer: producer, random: rand.New(rand.NewPCG(seed, 1)), done: make(chan struct{})}
-	l.now.Store(time.Now().Truncate(time.Minute).UnixMilli())
+	l := &load{
+		prefix: to.prefix, producer: producer, random: rand.New(rand.NewPCG(seed, 1)),
+		clock: newRecordClock(), partitions: map[string]*atomic.Int32{}, done: make(chan struct{}),
+	}
+	for _, topic := range inputTopics {
+		l.partitions[topic] = new(atomic.Int32)
+		l.partitions[topic].Store(partitions)
+	}
 	go func() {
 		defer producer.Close()
 		defer close(l.done)
@@ -109,8 +109,10 @@ func startLoad(ctx context.Context, brokers []string, prefix string, seed uint64
 	return l, nil
 }
 
-// statements returns the SQL that reads the load's topics.
-func (l *load) statements() string { return strings.ReplaceAll(queries, "@", l.prefix) }
+// toNamedPartition takes another while the client has not yet heard of a new one.
+func toNamedPartition(string) func(*kgo.Record, int) int {
+	return func(r *kgo.Record, known int) int { return int(r.Partition) % known }
+}
 
 func (l *load) stop() error {
 	l.stopped.Store(true)
@@ -134,21 +136,31 @@ func (l *load) run(ctx context.Context) error {
 
 // tick waits for the broker between the customers and the orders, so that each order has one right revision.
 func (l *load) tick(ctx context.Context) error {
-	tables := []event{{topic: customersTopic, key: 1 + l.random.Int32N(customers-1)}}
+	var tables []event
+	for range customersPerTick {
+		tables = append(tables, event{topic: customersTopic, key: 1 + l.random.Int32N(customers-1)})
+	}
 	for range accountsPerTick {
 		tables = append(tables, l.purchase(accountsTopic, l.random.Int32N(accounts)))
 		tables[len(tables)-1].deleted = l.random.IntN(10) == 0
 	}
-	for i := 0; i < bulkyPerTick && l.bulky.Load(); i++ {
-		key := accounts + int32(len(l.history)+i)%bulkyAccounts
+	for i := 0; i < bulkyPerTick && l.bulky.Load() > 0; i++ {
+		key := accounts + l.bulky.Add(-1)
 		tables = append(tables, event{topic: accountsTopic, key: key, Customer: bulkyCustomer, Amount: 1, Note: bulkyNote})
+	}
+	for _, key := range l.unpaid {
+		tables = append(tables, event{topic: paymentsTopic, key: key})
 	}
 	if err := l.write(ctx, tables); err != nil {
 		return err
 	}
 	var orders []event
-	for range ordersPerTick {
-		orders = append(orders, l.purchase(ordersTopic, l.random.Int32()))
+	l.unpaid = nil
+	for i := range ordersPerTick {
+		key := int32(len(l.history) + i)
+		if orders = append(orders, l.purchase(ordersTopic, key)); l.random.IntN(3) > 0 {
+			l.unpaid = append(l.unpaid, key)
+		}
 	}
 	return l.write(ctx, orders)
 }
@@ -157,15 +169,35 @@ func (l *load) purchase(topic string, key int32) event {
 	return event{topic: topic, key: key, Customer: 1 + l.random.Int32N(customers-1), Amount: 1 + l.random.Int64N(1_000_000)}
 }
 
+// anyPartitioner returns Java's, librdkafka's, or one that ignores the key.
+func (l *load) anyPartitioner() func(key []byte, partitions int) int {
+	switch l.random.IntN(3) {
+	case 0:
+		java := kgo.StickyKeyPartitioner(nil).ForTopic("")
+		return func(key []byte, n int) int { return java.Partition(&kgo.Record{Key: key}, n) }
+	case 1:
+		return func(key []byte, n int) int { return int(crc32.ChecksumIEEE(key)) % n }
+	default:
+		sticky := l.random.IntN(1 << 20)
+		return func(_ []byte, n int) int { return sticky % n }
+	}
+}
+
 // write gives the events their serials and the next record time.
 func (l *load) write(ctx context.Context, events []event) error {
-	now := l.now.Add(tickInterval.Milliseconds() / 2)
+	now, partitioner := l.clock.advance(), l.anyPartitioner()
+	// A key keeps to one partition within a record time, or its versions would have no order.
+	counts := map[string]int{}
+	for topic, count := range l.partitions {
+		counts[topic] = int(count.Load())
+	}
 	var records []*kgo.Record
 	for _, e := range events {
-		if e.time, e.Serial = now, int64(len(l.history)+1); e.topic == customersTopic {
+		if e.time, e.Serial = now, int64(len(l.history)+1); e.topic == customersTopic || e.topic == paymentsTopic {
 			e.Revision = e.Serial
 		}
 		record := &kgo.Record{Topic: l.prefix + e.topic, Key: testbed.IntKey(e.key), Timestamp: time.UnixMilli(now)}
+		record.Partition = int32(partitioner(record.Key, counts[e.topic]))
 		if !e.deleted {
 			record.Value, _ = json.Marshal(e)
 		}

@@ -22,6 +22,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
+	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/sluice-sql/sluice/test/testbed"
 )
@@ -31,6 +32,7 @@ var (
 	seedsFlag    = pflag.UintSlice("seeds", []uint{uint(rand.Uint32N(1_000_000))}, "run a cluster for each of these seeds")
 	faultsFlag   = pflag.Int("faults", 50, "the number of faults for each seed")
 	kindsFlag    = pflag.StringSlice("kinds", nil, "use only these kinds of fault")
+	aloneFlag    = pflag.Bool("alone", false, "never overlap faults, so that each is timed")
 	outputFlag   = pflag.String("output", "bin/chaos.json", "where to write the report")
 	mustFailFlag = pflag.Bool("must-fail", false, "succeed only if the checker finds bad results")
 	measureFlag  = pflag.StringSlice("measure", nil, "take these measurements instead")
@@ -59,8 +61,8 @@ func main() {
 	}
 }
 
-// withBroker runs work in a new folder, which is kept only if that fails.
-func withBroker(ctx context.Context, work func(setup) error) (err error) {
+// withBrokers runs work in a new folder, which is kept only if that fails.
+func withBrokers(ctx context.Context, n int, work func(setup) error) (err error) {
 	s := setup{binary: *binaryFlag}
 	if s.dir, err = os.MkdirTemp("bin", "chaos-"); err != nil {
 		return err
@@ -71,7 +73,7 @@ func withBroker(ctx context.Context, work func(setup) error) (err error) {
 	}
 	defer journal.Close()
 	log.SetOutput(io.MultiWriter(os.Stderr, journal))
-	if s.broker, err = testbed.StartBroker(ctx, s.dir); err == nil {
+	if s.broker, err = testbed.StartBrokers(ctx, s.dir, n); err == nil {
 		err = errors.Join(work(s), s.broker.Do("kill"))
 	}
 	if err != nil {
@@ -88,8 +90,8 @@ func runFaults(ctx context.Context) error {
 	if *faultsFlag < 0 {
 		return errors.New("the number of faults cannot be negative")
 	}
-	r := &report{Kinds: map[string]int{}}
-	err = withBroker(ctx, func(s setup) error {
+	r := &report{Kinds: map[string]int{}, BehindPlain: map[string]float64{}}
+	err = withBrokers(ctx, trialBrokers, func(s setup) error {
 		for _, seed := range slices.Compact(slices.Sorted(slices.Values(*seedsFlag))) {
 			r.Seeds = append(r.Seeds, uint64(seed))
 			err := runTrial(ctx, s, uint64(seed), schedule(uint64(seed), kinds, *faultsFlag), r)
@@ -100,6 +102,9 @@ func runFaults(ctx context.Context) error {
 			if err := errors.Join(err, r.err()); err != nil {
 				return fmt.Errorf("%w\nTo replay it: make chaos SEED=%d FAULTS=%d KINDS=%s", err, seed, *faultsFlag, strings.Join(*kindsFlag, ","))
 			}
+			if err := deleteTopics(ctx, s.broker); err != nil {
+				return err
+			}
 		}
 		return testbed.Unless(!*mustFailFlag, "the checker has found no duplicate")
 	})
@@ -109,6 +114,20 @@ func runFaults(ctx context.Context) error {
 	text, _ := json.Marshal(r)
 	fmt.Printf("%s\n", text)
 	return cmp.Or(err, os.WriteFile(*outputFlag, append(text, '\n'), 0o644))
+}
+
+// deleteTopics spares the next seed's brokers the partitions of the last.
+func deleteTopics(ctx context.Context, b *testbed.Broker) error {
+	client, err := testbed.NewProducer(b.Addresses...)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	topics, err := kadm.NewClient(client).ListTopics(ctx)
+	if err == nil {
+		_, err = kadm.NewClient(client).DeleteTopics(ctx, topics.Names()...)
+	}
+	return err
 }
 
 func chooseByName[T any](names []string, all []T, nameOf func(T) string) (chosen []T, err error) {

@@ -41,7 +41,7 @@ func runMeasurements(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return withBroker(ctx, func(s setup) error {
+	return withBrokers(ctx, 1, func(s setup) error {
 		for _, m := range chosen {
 			log.Print("measuring: ", m.name)
 			if err := m.run(ctx, s); err != nil {

@@ -14,13 +14,13 @@ import (
 	"github.com/sluice-sql/sluice/test/testbed"
 )
 
-// rowKey is an INT key, and the start of its window if it has one.
+// rowKey is an INT key, and the start of its window or its place if it has one.
 type rowKey struct {
 	id     int32
 	window int64
 }
 
-// values has the columns of all four sinks.
+// values has the columns of all sinks.
 type values struct{ N, Serial, Amount, Revision int64 }
 
 // row is one record of a sink.
@@ -41,7 +41,12 @@ func parseRow(record *kgo.Record) row {
 	case 4:
 		r.key.id = int32(binary.BigEndian.Uint32(record.Key))
 	default:
-		r.unreadable = true
+		var key struct {
+			ID    int32
+			Place int64
+		}
+		r.unreadable = json.Unmarshal(record.Key, &key) != nil
+		r.key = rowKey{key.ID, key.Place}
 	}
 	var value struct {
 		values
@@ -62,21 +67,39 @@ type sinks struct {
 	// reached is the latest record time in each partition of each sink.
 	reached  map[string]*[partitions]int64
 	lastNews time.Time
+	// delays has, for each sink, the greatest age that a partition's newest result has had when a newer one came.
+	delays map[string]time.Duration
 }
 
-func watchSinks(ctx context.Context, brokers []string, prefix string) (*sinks, error) {
-	s := &sinks{rows: map[string][]row{}, reached: map[string]*[partitions]int64{}, lastNews: time.Now()}
+func watchSinks(ctx context.Context, at kafkaAccess, clock *recordClock, names ...string) (*sinks, error) {
+	s := &sinks{rows: map[string][]row{}, reached: map[string]*[partitions]int64{}, lastNews: time.Now(), delays: map[string]time.Duration{}}
 	var topics []string
-	for _, sink := range sinkTopics {
-		topics, s.reached[sink] = append(topics, prefix+sink), new([partitions]int64)
+	for _, sink := range names {
+		topics, s.reached[sink] = append(topics, at.prefix+sink), new([partitions]int64)
 	}
-	return s, testbed.Follow(ctx, brokers, topics, func(record *kgo.Record) {
-		sink, r := strings.TrimPrefix(record.Topic, prefix), parseRow(record)
+	return s, testbed.Follow(ctx, at.brokers, topics, func(record *kgo.Record) {
+		sink, r := strings.TrimPrefix(record.Topic, at.prefix), parseRow(record)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		s.rows[sink], s.lastNews = append(s.rows[sink], r), time.Now()
-		s.reached[sink][r.partition] = max(s.reached[sink][r.partition], record.Timestamp.UnixMilli())
-	})
+		if sink != plainSink {
+			s.rows[sink], s.lastNews = append(s.rows[sink], r), time.Now()
+		}
+		if reached := &s.reached[sink][r.partition]; record.Timestamp.UnixMilli() > *reached {
+			s.delays[sink], *reached = max(s.delays[sink], clock.age(*reached)), record.Timestamp.UnixMilli()
+		}
+	}, at.options()...)
+}
+
+// takeDelays returns the longest since the last call, of any query and of the plain client.
+func (s *sinks) takeDelays() (sluice, plain time.Duration) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, q := range queries {
+		sluice = max(sluice, s.delays[q.sink])
+	}
+	plain = s.delays[plainSink]
+	clear(s.delays)
+	return sluice.Round(time.Millisecond), plain.Round(time.Millisecond)
 }
 
 // past names a partition that has no result of input later than a record time.
@@ -94,11 +117,11 @@ func (s *sinks) past(recordTime int64) error {
 }
 
 // settle returns the verdict once the sinks have stopped changing. It waits longer for results that are missing.
-func (s *sinks) settle(ctx context.Context, history []event) verdict {
+func (s *sinks) settle(ctx context.Context, input history) verdict {
 	const quietIfRight, quietIfWrong = 2 * time.Second, 30 * time.Second
 	for began := time.Now(); ; time.Sleep(quietIfRight / 4) {
 		s.mu.Lock()
-		v, quiet := check(history, s.rows), min(time.Since(s.lastNews), time.Since(began))
+		v, quiet := check(input, s.rows), min(time.Since(s.lastNews), time.Since(began))
 		s.mu.Unlock()
 		if v.err() == nil && quiet > quietIfRight || quiet > quietIfWrong || time.Since(began) > testbed.Patience || ctx.Err() != nil {
 			return v

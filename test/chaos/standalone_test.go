@@ -26,37 +26,37 @@ func durable(t *testing.T, dir string) (serve func() *sluicetest.Process) {
 
 func TestAKilledStandaloneServerGivesEveryResultOnce(t *testing.T) {
 	kafkatest.RequireReal(t)
-	brokers, prefix, dir := kafkatest.Brokers(t), kafkatest.Name("killed")+"_", t.TempDir()
+	prefix, dir := kafkatest.Name("killed")+"_", t.TempDir()
+	access := kafkaAccess{brokers: kafkatest.Brokers(t), prefix: prefix}
 	serve := durable(t, dir)
 	server := serve()
 	sql := sluicetest.Connect(t, server.Address)
-	load, err := startLoad(t.Context(), brokers, prefix, 1)
+	load, err := startLoad(t.Context(), access, 1)
 	require.NoError(t, err)
-	sinks, err := watchSinks(t.Context(), brokers, prefix)
+	sinks, err := watchSinks(t.Context(), access, load.clock, sinkTopics()...)
 	require.NoError(t, err)
-	sluicetest.Exec(t, sql, load.statements())
+	sluicetest.Exec(t, sql, statements(prefix))
 
 	streams := catalog{topic: prefix + ordersTopic}
 	for round := range 6 {
 		// State outgrows the memory in one round, so that the later kills leave some on the disk.
-		load.bulky.Store(round == 1)
-		now := load.now.Load()
+		now := load.clock.now()
 		if round == 1 {
-			now += 1000
+			load.bulky.Store(bulkyAccounts)
+			now += bulkyAccounts / bulkyPerTick * tickInterval.Milliseconds()
 		}
 		sluicetest.Eventually(t, func() error { return sinks.past(now) })
 		require.NoError(t, streams.create(t.Context(), sql))
 		// The kills fall at different points of the commit interval.
 		time.Sleep(time.Duration(round) * 19 * time.Millisecond)
 		server.Stop(syscall.SIGKILL)
-		load.bulky.Store(false)
 		if round%3 == 2 {
 			require.DirExists(t, filepath.Join(dir, "worker"))
 			require.NoError(t, os.RemoveAll(filepath.Join(dir, "worker")))
 		}
 		server = serve()
 	}
-	now := load.now.Load()
+	now := load.clock.now()
 	sluicetest.Eventually(t, func() error { return sinks.past(now) })
 	require.NoError(t, load.stop())
 	v := sinks.settle(t.Context(), load.history)

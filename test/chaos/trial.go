@@ -13,17 +13,23 @@ import (
 	"github.com/sluice-sql/sluice/test/testbed"
 )
 
-const trialCoordinators, trialWorkers = 3, 3
+const (
+	trialCoordinators, trialWorkers = 3, 3
+	// commitInterval is above the default, so that three brokers fit on a small machine.
+	commitInterval = 300 * time.Millisecond
+)
 
 // report is bin/chaos.json. The failovers are the worst seen, in seconds.
 type report struct {
 	Faults int `json:"faults"`
 	verdict
-	WorkerFailover float64        `json:"worker_failover_s"`
-	LeaderFailover float64        `json:"leader_failover_s"`
-	Seeds          []uint64       `json:"seeds"`
-	Kinds          map[string]int `json:"kinds"`
-	Records        int            `json:"records"`
+	WorkerFailover float64 `json:"worker_failover_s"`
+	LeaderFailover float64 `json:"leader_failover_s"`
+	// BehindPlain is, for each kind of a broker's fault, the most by which results were held up longer than a plain client's.
+	BehindPlain map[string]float64 `json:"behind_plain_client_s"`
+	Seeds       []uint64           `json:"seeds"`
+	Kinds       map[string]int     `json:"kinds"`
+	Records     int                `json:"records"`
 	// Error says why a run failed, which may be a cluster that did not recover.
 	Error string `json:"error,omitempty"`
 }
@@ -38,6 +44,9 @@ type trial struct {
 	// random makes the choices of the fault in hand, and notes tells them.
 	random *rand.Rand
 	notes  []string
+	kind   string
+	// alone says that nothing else has been done to the cluster since it last recovered.
+	alone bool
 }
 
 // runTrial adds its counts to the report. The error is about anything but the results.
@@ -74,35 +83,43 @@ func (t *trial) begin(seed uint64) (err error) {
 			return err
 		}
 	}
-	brokers, prefix := []string{t.Broker.Direct}, t.ID+"_"
-	t.catalog.topic = prefix + ordersTopic
-	if t.load, err = startLoad(t.Ctx, brokers, prefix, seed); err != nil {
+	access := kafkaAccess{t.Broker.Addresses, t.ID + "_", t.Broker.Dialer()}
+	t.catalog.topic = access.prefix + ordersTopic
+	if t.load, err = startLoad(t.Ctx, access, seed); err != nil {
 		return err
 	}
-	if t.sinks, err = watchSinks(t.Ctx, brokers, prefix); err != nil {
+	if t.sinks, err = watchSinks(t.Ctx, access, t.load.clock, append(sinkTopics(), plainSink)...); err != nil {
 		return err
 	}
-	if err := t.Exec(t.load.statements()); err != nil {
+	for number := range plainClients {
+		go runPlainClient(t.Ctx, access, number, t.load.clock)
+	}
+	if err := t.Exec(statements(access.prefix)); err != nil {
 		return err
 	}
 	return t.recover()
 }
 
 // startWorker gives it the least memory, so that state reaches the disk, and every third worker two producers.
+// Every other one fetches from the broker of its rack.
 func (t *trial) startWorker() error {
-	_, err := t.AddWorker("--memory=16MiB", fmt.Sprint("--executors=", 1+t.WorkersMade%3/2))
+	t.ClientProperties = ""
+	if t.WorkersMade%2 == 1 {
+		t.ClientProperties = fmt.Sprint("client.rack=rack-", 1+t.WorkersMade%trialBrokers)
+	}
+	_, err := t.AddWorker("--memory=16MiB", fmt.Sprint("--commit-interval=", commitInterval), fmt.Sprint("--executors=", 1+t.WorkersMade%3/2))
 	return err
 }
 
 func (t *trial) inject(seed uint64, plan []fault) error {
 	for i, f := range plan {
-		t.random, t.notes = rand.New(rand.NewPCG(seed, uint64(2+i))), nil
+		t.random, t.notes, t.kind = rand.New(rand.NewPCG(seed, uint64(2+i))), nil, f.name
 		// One fault in four is followed at once, so that the next falls on a cluster that is recovering.
-		overlap := t.random.IntN(4) == 0 && i < len(plan)-1
+		overlap := t.random.IntN(4) == 0 && i < len(plan)-1 && !*aloneFlag
 		began := time.Now()
 		log.Printf("seed %d, fault %d of %d: %s", seed, i+1, len(plan), f.name)
 		err := f.inject(t)
-		if err == nil && !overlap {
+		if t.alone = false; err == nil && !overlap {
 			err = t.recover()
 		}
 		t.report.Faults++
@@ -134,7 +151,7 @@ func (t *trial) timed(worst *float64, took time.Duration) {
 
 // awaitResults returns when every partition of every sink has a result of input from after the call.
 func (t *trial) awaitResults() error {
-	now := t.load.now.Load()
+	now := t.load.clock.now()
 	return t.Await(func() error { return t.sinks.past(now) })
 }
 
@@ -142,5 +159,6 @@ func (t *trial) recover() error {
 	if err := t.awaitResults(); err != nil {
 		return err
 	}
+	t.alone = true
 	return t.Await(t.Whole)
 }
