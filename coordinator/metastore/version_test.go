@@ -224,5 +224,5 @@ func TestNoFieldIsLostOnTheWay(t *testing.T) {
 	restored.do(`initialize {service_id: "s"}`)
 	check(t, restored.apply(&pb.Command{Kind: &pb.Command_Restore_{Restore: &pb.Command_Restore{Backup: backup, Key: []byte("k")}}}))
 	requireEveryField(t, restored.now().Catalog)
-	requireEveryField(t, restored.now().Runs["q"], "tasks")
+	requireEveryField(t, restored.now().Runs["q"], "tasks", "suspended")
 }
