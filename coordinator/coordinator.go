@@ -104,7 +104,7 @@ func (c *Coordinator) wireServices(config Config) {
 	compiler := &compile.Compiler{Store: c.store, Kafka: c.kafka, Registry: config.Registry}
 	catalog := ddl.NewCatalog(c.store, c.kafka, config.Registry, config.names(), compiler, c.leadership, config.InternalReplicas)
 	inspector := &inspect.Inspector{
-		Leadership: c.leadership, Pushes: c.pushes, Compiler: compiler, Kafka: c.kafka, Settings: config.Kafka, Registry: config.Registry, Connect: config.Connect,
+		Leadership: c.leadership, Pushes: c.pushes, Conns: c.conns, Compiler: compiler, Kafka: c.kafka, Settings: config.Kafka, Registry: config.Registry, Connect: config.Connect,
 		ServiceID: config.ServiceID, Brokers: config.Kafka.Address(), RegistryURL: config.RegistryURL,
 	}
 	c.sluice.ingest = &ingest.Service{

@@ -94,7 +94,7 @@ func (w *Worker) openParts() (err error) {
 	w.closers = append(w.closers, pushFetcher.Close)
 
 	w.service, err = serve.New(serve.Config{
-		Tables: tables, DB: w.db, Fetcher: pushFetcher, Registry: cfg.Registry, ProcessingLog: log,
+		Tables: tables, MissedKeys: w.missedKeys, DB: w.db, Fetcher: pushFetcher, Registry: cfg.Registry, ProcessingLog: log,
 		FlushInterval: cfg.CommitInterval, Logger: cfg.Logger,
 	})
 	if err != nil {
@@ -102,6 +102,13 @@ func (w *Worker) openParts() (err error) {
 	}
 	w.closers = append(w.closers, w.service.Close)
 	return nil
+}
+
+func (w *Worker) missedKeys(queryUID string) ([]*pb.MissedKey, error) {
+	if inc := w.current.Load(); inc != nil {
+		return inc.MissedKeys(queryUID)
+	}
+	return nil, nil
 }
 
 func (w *Worker) close() {

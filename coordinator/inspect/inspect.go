@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/cluster"
 	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/coordinator/conns"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/coordinator/tabular"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -25,6 +26,7 @@ import (
 type Inspector struct {
 	Leadership *cluster.Leadership
 	Pushes     *cluster.PushQueries
+	Conns      *conns.Pool
 	Compiler   *compile.Compiler
 	Kafka      *kafka.Admin
 	Settings   kafka.Settings

@@ -16,7 +16,7 @@ import (
 )
 
 func (in *Inspector) showQueries(ctx context.Context, catalog *pb.Catalog, extended bool) (*pb.StatementResult, error) {
-	queries, err := in.Leadership.Observe(ctx, slices.Sorted(maps.Keys(catalog.Queries)), extended)
+	queries, err := in.observe(ctx, catalog, slices.Sorted(maps.Keys(catalog.Queries)), extended)
 	if err != nil {
 		return nil, err
 	}
@@ -54,7 +54,7 @@ func (in *Inspector) Explain(ctx context.Context, state *metastore.State, explai
 		Sink: query.Sink, SinkTopic: state.Catalog.Sources[query.Sink].GetTopic().GetName(),
 	}
 	if explain.Running {
-		live, err := in.Leadership.Observe(ctx, []string{query.Id}, true)
+		live, err := in.observe(ctx, state.Catalog, []string{query.Id}, true)
 		if err != nil {
 			return nil, err
 		}

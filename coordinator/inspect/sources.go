@@ -54,7 +54,7 @@ func (in *Inspector) describeSources(ctx context.Context, catalog *pb.Catalog, s
 		return slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.Name == query.Sink || slices.Contains(query.Sources, s.Name) })
 	}
 	ids := slices.DeleteFunc(slices.Sorted(maps.Keys(catalog.Queries)), func(id string) bool { return !uses(catalog.Queries[id]) })
-	queries, err := in.Leadership.Observe(ctx, ids, extended)
+	queries, err := in.observe(ctx, catalog, ids, extended)
 	if err != nil {
 		return nil, err
 	}

@@ -51,7 +51,7 @@ func (c nodeCounts) notes() map[uint32]string {
 	return notes
 }
 
-// stepTables describes a running query's joins with tables and its open windows, if it has any.
+// stepTables describes a running query's joins with tables, their missed keys and its open windows, if it has any.
 func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb.ResultTable) {
 	counts, labels := countNodes(description), plan.Labels(query.GetPlan())
 	joins := tabular.New("Joins of "+description.Id, tabular.TextColumn("Step"), tabular.CountColumn("Rows"), tabular.CountColumn("Misses"))
@@ -75,7 +75,7 @@ func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb
 				tabular.Text(timeText(wait.StreamTime)), tabular.Text(waitText(task, wait)))
 		}
 	}
-	for _, table := range []*pb.ResultTable{joins, windows} {
+	for _, table := range []*pb.ResultTable{joins, missedKeysTable(description), windows} {
 		if len(table.Rows) > 0 {
 			tables = append(tables, table)
 		}

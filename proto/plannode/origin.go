@@ -100,3 +100,31 @@ func shuffleWrite(plan *pb.Plan, shuffle uint32) *pb.Node {
 	}
 	return nil
 }
+
+// SourcesOf returns the streams and tables whose rows reach one input of a node, in order of their names.
+func SourcesOf(plan *pb.Plan, node uint32, input int32) (sources []string) {
+	nodes := map[uint32]*pb.Node{}
+	for _, fragment := range plan.GetFragments() {
+		for _, n := range fragment.Nodes {
+			nodes[n.Id] = n
+		}
+	}
+	var visit func(id uint32)
+	visit = func(id uint32) {
+		n := nodes[id]
+		delete(nodes, id) // A foreign-key join has a cycle.
+		if scan := n.GetScan(); scan != nil {
+			sources = append(sources, scan.Source)
+		} else if read := n.GetShuffleRead(); read != nil {
+			visit(shuffleWrite(plan, read.Shuffle).GetId())
+		}
+		for _, port := range n.GetInputs() {
+			visit(port.Node)
+		}
+	}
+	if inputs := nodes[node].GetInputs(); int(input) < len(inputs) {
+		visit(inputs[input].Node)
+	}
+	slices.Sort(sources)
+	return slices.Compact(sources)
+}

@@ -98,7 +98,7 @@ func (a *activeTask) open(notify func()) (err error) {
 				inc.cfg.ProcessingLog.Write(query, reason, meta, err)
 			}
 		},
-		ShuffleBytes: int(inc.cfg.Budget.Shuffle), StopAfter: a.spec.stopAfter, Now: time.Now,
+		ShuffleBytes: int(inc.cfg.Budget.Shuffle), StopAfter: a.spec.stopAfter, Now: time.Now, MissedKeys: &a.slot.missedKeys,
 		ListEnds: func(partitions []record.Partition) <-chan record.Ends {
 			return cursors.ListEnds(a.spec.ctx, a.slot.fetcher, partitions, notify)
 		},

@@ -154,3 +154,18 @@ func (inc *Incarnation) isLive(queryUID string) bool {
 	defer inc.mu.Unlock()
 	return inc.live[queryUID]
 }
+
+// MissedKeys returns the keys that the joins of a query's active tasks have lately not found.
+func (inc *Incarnation) MissedKeys(queryUID string) (keys []*pb.MissedKey, err error) {
+	inc.mu.Lock()
+	slots := slices.DeleteFunc(slices.Collect(maps.Values(inc.slots)), func(s *slot) bool {
+		return s.key.query != queryUID || s.spec.role != roleActive
+	})
+	inc.mu.Unlock()
+	for _, s := range slots {
+		if keys, err = s.missedKeys.Append(keys); err != nil {
+			return nil, err
+		}
+	}
+	return keys, nil
+}

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
 	"github.com/sluice-sql/sluice/worker/state"
 	"github.com/sluice-sql/sluice/worker/task"
 )
@@ -53,6 +54,8 @@ type slot struct {
 	state   *state.Task
 	status  taskStatus
 	unread  unreadBlocks
+	// missedKeys lasts as long as the counts in status do.
+	missedKeys operator.MissedKeys
 
 	// The incarnation's lock guards these. writing says that the task may yet commit here.
 	spec    spec

@@ -42,6 +42,7 @@ type foreignKeyRight struct {
 	*nodeScope
 	table, cursors       *state.Store
 	subscribers, backlog *state.List
+	missed               *recentMisses
 	// keys has the requests' foreign keys, then the table's keys.
 	keys    [2]keyBatch
 	columns picker
@@ -58,6 +59,7 @@ func newForeignKeyRight(s *nodeScope, spec *pb.ForeignKeyRight) *foreignKeyRight
 		keys:    [2]keyBatch{keysAt(firstColumns(len(spec.RightKeys))), keysAt(spec.RightKeys)},
 		columns: picker{positions: spec.RightColumns}, out: s.output(),
 	}
+	j.missed = s.recentMisses(right, spec.RightKeys, j.table)
 	s.pipeline.unfinished = append(s.pipeline.unfinished, func() bool { return j.backlog.Open(backlogKey) })
 	return j
 }
@@ -102,7 +104,10 @@ func (j *foreignKeyRight) serve(key []byte, m *message, cause *vector.Meta) {
 		}
 	}
 	if m.version != 0 {
-		value, _ := j.table.Get(key)
+		value, found := j.table.Get(key)
+		if !found && m.flags != unsubscribe {
+			j.missed.add(key, cause.Time)
+		}
 		j.respond(m, value, cause)
 	}
 }

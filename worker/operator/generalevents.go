@@ -52,6 +52,7 @@ func (j *generalJoin) lookUp(event *joinChange, cursor *fanOutCursor) (done bool
 	}
 	if cursor.matches == 0 {
 		j.stats.JoinMisses++
+		j.sides[right].missed.add(event.joinKey, event.cause.Time)
 	}
 	if j.spec.Mark || cursor.matches == 0 && j.sides[left].outer {
 		j.put(event, event.cause.Time, event.cause.Flags&vector.NullKey, sidesOf(left, event.sideRow, sideRow{}), cursor.matches > 0)

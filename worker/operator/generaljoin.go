@@ -61,6 +61,8 @@ type joinSide struct {
 	joinKeys    keyBatch
 	key, values picker
 	rows        *state.Map
+	// missed has the join keys that the other side has not found here.
+	missed *recentMisses
 	// outer says that its unmatched rows are kept.
 	outer bool
 }
@@ -100,7 +102,8 @@ func newGeneralJoin(s *nodeScope, spec *pb.GeneralJoin) (j *generalJoin, err err
 	newSide := func(side int, own *pb.JoinSide, joinKeys, columns []int32) joinSide {
 		return joinSide{
 			JoinSide: own, joinKeys: keysAt(joinKeys), rows: s.store(sideStores[side]).Map(), outer: outer[side],
-			key: picker{positions: columns[:own.GetKeyColumns()]}, values: picker{positions: columns[own.GetKeyColumns():]},
+			missed: s.recentMisses(side, joinKeys, s.store(sideStores[side])),
+			key:    picker{positions: columns[:own.GetKeyColumns()]}, values: picker{positions: columns[own.GetKeyColumns():]},
 		}
 	}
 	j.sides[left] = newSide(left, spec.Left, join.GetLeftKeys(), join.GetLeftColumns())

@@ -20,6 +20,7 @@ func (j *generalJoin) updateResults(c *joinChange, old sideRow, cursor *fanOutCu
 	}
 	if c.row != nil && cursor.matches == 0 {
 		j.stats.JoinMisses++
+		j.sides[1-c.side].missed.add(c.joinKey, c.cause.Time)
 	}
 	if !j.sides[c.side].outer {
 		return true

@@ -134,6 +134,7 @@ type streamTableJoin struct {
 	ttl   int64
 	// history is nil if events see only current rows.
 	history *history
+	missed  *recentMisses
 	// broadcast names the table if this is a whole copy, which then has size bytes.
 	broadcast string
 	size      register
@@ -142,7 +143,7 @@ type streamTableJoin struct {
 func newStreamTableJoin(s *nodeScope, spec *pb.StreamTableJoin) (*streamTableJoin, error) {
 	j, err := newJoin(s, spec.GetJoin())
 	op := &streamTableJoin{join: j, table: s.store(sideStores[right]), ttl: spec.TtlMs, broadcast: spec.BroadcastTable}
-	op.history = s.history(spec.HistoryMs, op.table)
+	op.history, op.missed = s.history(spec.HistoryMs, op.table), s.recentMisses(right, spec.GetJoin().GetRightKeys(), op.table)
 	if op.broadcast != "" {
 		op.size = s.register(bytesRegister)
 	}
@@ -201,6 +202,7 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 		j.report(rowerror.NullKey, meta, errNullKey)
 	case !found:
 		j.stats.JoinMisses++
+		j.missed.add(key, meta.Time)
 	}
 	if found {
 		j.out.decode(match.columns, j.out.sides[right], row)
@@ -257,6 +259,7 @@ func (j *streamTableJoin) finish(phase phase) {
 type tableTableJoin struct {
 	*join
 	tables [2]*state.Store
+	missed [2]*recentMisses
 }
 
 func newTableTableJoin(s *nodeScope, node *pb.TableTableJoin) (*tableTableJoin, error) {
@@ -269,7 +272,12 @@ func newTableTableJoin(s *nodeScope, node *pb.TableTableJoin) (*tableTableJoin, 
 		// The other side stores no NULL key, so these rows find no match.
 		j.keys[*node.NullKeysInput].allowsNull = true
 	}
-	return &tableTableJoin{j, [2]*state.Store{s.store(sideStores[left]), s.store(sideStores[right])}}, err
+	op := &tableTableJoin{join: j}
+	for side, store := range sideStores {
+		op.tables[side] = s.store(store)
+		op.missed[side] = s.recentMisses(side, j.keys[side].positions, op.tables[side])
+	}
+	return op, err
 }
 
 func (j *tableTableJoin) load(side int, b *vector.Batch) {
@@ -298,6 +306,7 @@ func (j *tableTableJoin) row(side int, b *vector.Batch, at int) {
 	}
 	if value != nil && !found {
 		j.stats.JoinMisses++
+		j.missed[1-side].add(key, meta.Time)
 	}
 	putOrDelete(j.tables[side], key, value)
 	if !changesResult {

@@ -43,6 +43,8 @@ type Config struct {
 	StoredRowBytes func() int
 	// ReadersTime, if set, gives a record time that no reader of the fragment's shuffles has passed.
 	ReadersTime func() int64
+	// MissedKeys, if set, is told which keys the joins do not find.
+	MissedKeys *MissedKeys
 }
 
 // NodeStats counts what a node has done since the pipeline was built.

@@ -32,6 +32,8 @@ var errStopping = status.Error(codes.Unavailable, "the worker is stopping")
 // Config is all that a Service needs. It has no defaults.
 type Config struct {
 	Tables *Tables
+	// MissedKeys returns the keys that the joins of a persistent query have lately not found.
+	MissedKeys func(queryUID string) ([]*pb.MissedKey, error)
 	// DB holds the state of push queries, and Fetcher reads their sources.
 	DB      *state.DB
 	Fetcher *kafka.Fetcher
@@ -118,4 +120,13 @@ func (s *Service) whileRunning(ctx context.Context) (context.Context, context.Ca
 	ctx, cancel := context.WithCancelCause(ctx)
 	stop := context.AfterFunc(s.stopping, func() { cancel(errStopping) })
 	return ctx, func() { stop(); cancel(nil) }
+}
+
+// ListMissedKeys implements WorkerService.
+func (s *Service) ListMissedKeys(_ context.Context, request *pb.ListMissedKeysRequest) (*pb.ListMissedKeysResponse, error) {
+	response := new(pb.ListMissedKeysResponse)
+	return response, s.serve(func() (err error) {
+		response.Keys, err = s.cfg.MissedKeys(request.QueryUid)
+		return err
+	})
 }

@@ -54,6 +54,8 @@ type Config struct {
 	Rules func(topic string) record.Rules
 	// Report is told of each record that is left out and each value that is lost, before that is committed. It may be nil.
 	Report rowerror.Reporter
+	// MissedKeys is that of operator.Config.
+	MissedKeys *operator.MissedKeys
 	// BatchRows bounds the rows of a step, and ShuffleBytes the blocks that wait in each shuffle. Zero is the default.
 	BatchRows, ShuffleBytes int
 	// StopAfter, unless zero, ends the task with an InputError once it has taken so many rows. NextStopAfter gives it.
@@ -199,7 +201,7 @@ func New(cfg Config) (_ *Task, err error) {
 	if err != nil {
 		return nil, err
 	}
-	operators := operator.Config{Plan: t.plan, Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit}
+	operators := operator.Config{Plan: t.plan, Settings: t.plan.Settings, Partition: cfg.Partition, State: cfg.State, Emit: t.emit, MissedKeys: cfg.MissedKeys}
 	operators.Reject, operators.Withhold, operators.ReadersTime = t.reject, t.strict(), t.readersTime
 	operators.HoldsReaders = cfg.Query.Chain.GetHoldsReaders()
 	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }

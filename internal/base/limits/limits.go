@@ -17,6 +17,8 @@ const (
 	CollectedBytes = 16 << 20
 	// BroadcastBytes bounds the keys and columns of a BROADCAST table that one task of a join stores.
 	BroadcastBytes = 64 << 20
+	// MissedKeys bounds the keys that are remembered and shown for one table of a join, and MissedKeyBytes each of them.
+	MissedKeys, MissedKeyBytes = 10, 4096
 	// FutureMs bounds how far ahead of the clock a record may be and still move time. It is also how far Kafka 4 lets a timestamp be ahead.
 	FutureMs = 60 * 60 * 1000
 	// SchemaBytes bounds a request to the embedded schema registry.

@@ -688,7 +688,9 @@ type Query struct {
 	// Kafka's id of the topic that a table's query writes. Empty if 0.1.0 started it.
 	SinkTopicId []byte `protobuf:"bytes,104,opt,name=sink_topic_id,json=sinkTopicId,proto3" json:"sink_topic_id,omitempty"`
 	// The rows of that topic which it does not produce are to stay.
-	KeepsRows     bool `protobuf:"varint,105,opt,name=keeps_rows,json=keepsRows,proto3" json:"keeps_rows,omitempty"`
+	KeepsRows bool `protobuf:"varint,105,opt,name=keeps_rows,json=keepsRows,proto3" json:"keeps_rows,omitempty"`
+	// The last RESUME ... SKIP LOST INPUT, if there has been one.
+	Skip          *InputSkip `protobuf:"bytes,130,opt,name=skip,proto3" json:"skip,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -847,6 +849,13 @@ func (x *Query) GetKeepsRows() bool {
 		return x.KeepsRows
 	}
 	return false
+}
+
+func (x *Query) GetSkip() *InputSkip {
+	if x != nil {
+		return x.Skip
+	}
+	return nil
 }
 
 // Rebuild is a query's next version, and how far the switch to it has got. Package coordinator/rebuild has the protocol.
@@ -1138,6 +1147,61 @@ func (x *StartPosition) GetProgressOffset() int64 {
 	return 0
 }
 
+// InputSkip is where a query's topics began when it was told to go on without the input that it had lost.
+type InputSkip struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// When that was, in epoch milliseconds. It rises with each such statement.
+	Time int64 `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	// A task that stands before one of these, or in an earlier topic of the same name, moves there.
+	First         []*StartPosition `protobuf:"bytes,2,rep,name=first,proto3" json:"first,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *InputSkip) Reset() {
+	*x = InputSkip{}
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *InputSkip) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*InputSkip) ProtoMessage() {}
+
+func (x *InputSkip) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use InputSkip.ProtoReflect.Descriptor instead.
+func (*InputSkip) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *InputSkip) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *InputSkip) GetFirst() []*StartPosition {
+	if x != nil {
+		return x.First
+	}
+	return nil
+}
+
 // Chain is what a query must know of the queries before and after it.
 type Chain struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1155,7 +1219,7 @@ type Chain struct {
 
 func (x *Chain) Reset() {
 	*x = Chain{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1167,7 +1231,7 @@ func (x *Chain) String() string {
 func (*Chain) ProtoMessage() {}
 
 func (x *Chain) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[10]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1180,7 +1244,7 @@ func (x *Chain) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Chain.ProtoReflect.Descriptor instead.
 func (*Chain) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Chain) GetProgressTopic() string {
@@ -1228,7 +1292,7 @@ type ChainInput struct {
 
 func (x *ChainInput) Reset() {
 	*x = ChainInput{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1240,7 +1304,7 @@ func (x *ChainInput) String() string {
 func (*ChainInput) ProtoMessage() {}
 
 func (x *ChainInput) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[11]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1253,7 +1317,7 @@ func (x *ChainInput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainInput.ProtoReflect.Descriptor instead.
 func (*ChainInput) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ChainInput) GetNode() uint32 {
@@ -1304,7 +1368,7 @@ type ChainWriter struct {
 
 func (x *ChainWriter) Reset() {
 	*x = ChainWriter{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1316,7 +1380,7 @@ func (x *ChainWriter) String() string {
 func (*ChainWriter) ProtoMessage() {}
 
 func (x *ChainWriter) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[12]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1329,7 +1393,7 @@ func (x *ChainWriter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainWriter.ProtoReflect.Descriptor instead.
 func (*ChainWriter) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ChainWriter) GetId() string {
@@ -1376,7 +1440,7 @@ type CatalogChange struct {
 
 func (x *CatalogChange) Reset() {
 	*x = CatalogChange{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1388,7 +1452,7 @@ func (x *CatalogChange) String() string {
 func (*CatalogChange) ProtoMessage() {}
 
 func (x *CatalogChange) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[13]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1401,7 +1465,7 @@ func (x *CatalogChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CatalogChange.ProtoReflect.Descriptor instead.
 func (*CatalogChange) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_catalog_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CatalogChange) GetBaseRevision() uint64 {
@@ -1503,7 +1567,7 @@ type ScriptStep_Record struct {
 
 func (x *ScriptStep_Record) Reset() {
 	*x = ScriptStep_Record{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1515,7 +1579,7 @@ func (x *ScriptStep_Record) String() string {
 func (*ScriptStep_Record) ProtoMessage() {}
 
 func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[20]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1573,7 +1637,7 @@ type Mark_Scan struct {
 
 func (x *Mark_Scan) Reset() {
 	*x = Mark_Scan{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[22]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1585,7 +1649,7 @@ func (x *Mark_Scan) String() string {
 func (*Mark_Scan) ProtoMessage() {}
 
 func (x *Mark_Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[22]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1698,7 +1762,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"history_ms\x18\r \x01(\x03R\thistoryMs\"0\n" +
 	"\x04View\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05query\x18\x02 \x01(\tR\x05query\"\xaf\x05\n" +
+	"\x05query\x18\x02 \x01(\tR\x05query\"\xda\x05\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +
@@ -1723,7 +1787,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\btakeover\x18g \x01(\v2\x13.sluice.v1.TakeoverR\btakeover\x12\"\n" +
 	"\rsink_topic_id\x18h \x01(\fR\vsinkTopicId\x12\x1d\n" +
 	"\n" +
-	"keeps_rows\x18i \x01(\bR\tkeepsRows\x1a=\n" +
+	"keeps_rows\x18i \x01(\bR\tkeepsRows\x12)\n" +
+	"\x04skip\x18\x82\x01 \x01(\v2\x14.sluice.v1.InputSkipR\x04skip\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x02\n" +
@@ -1766,7 +1831,10 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x18\n" +
 	"\aoffsets\x18\x03 \x03(\x03R\aoffsets\x12'\n" +
 	"\x0fprogress_offset\x18\n" +
-	" \x01(\x03R\x0eprogressOffset\"\xa5\x01\n" +
+	" \x01(\x03R\x0eprogressOffset\"O\n" +
+	"\tInputSkip\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12.\n" +
+	"\x05first\x18\x02 \x03(\v2\x18.sluice.v1.StartPositionR\x05first\"\xa5\x01\n" +
 	"\x05Chain\x12%\n" +
 	"\x0eprogress_topic\x18\x01 \x01(\tR\rprogressTopic\x12-\n" +
 	"\x06inputs\x18\x02 \x03(\v2\x15.sluice.v1.ChainInputR\x06inputs\x12!\n" +
@@ -1825,7 +1893,7 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
 var file_sluice_v1_catalog_proto_goTypes = []any{
 	(Column_Role)(0),          // 0: sluice.v1.Column.Role
 	(Rebuild_Phase)(0),        // 1: sluice.v1.Rebuild.Phase
@@ -1840,72 +1908,75 @@ var file_sluice_v1_catalog_proto_goTypes = []any{
 	(*Mark)(nil),              // 10: sluice.v1.Mark
 	(*Takeover)(nil),          // 11: sluice.v1.Takeover
 	(*StartPosition)(nil),     // 12: sluice.v1.StartPosition
-	(*Chain)(nil),             // 13: sluice.v1.Chain
-	(*ChainInput)(nil),        // 14: sluice.v1.ChainInput
-	(*ChainWriter)(nil),       // 15: sluice.v1.ChainWriter
-	(*CatalogChange)(nil),     // 16: sluice.v1.CatalogChange
-	nil,                       // 17: sluice.v1.Catalog.SourcesEntry
-	nil,                       // 18: sluice.v1.Catalog.QueriesEntry
-	nil,                       // 19: sluice.v1.Catalog.TypesEntry
-	nil,                       // 20: sluice.v1.Catalog.PropertiesEntry
-	nil,                       // 21: sluice.v1.Catalog.ViewsEntry
-	nil,                       // 22: sluice.v1.Catalog.WrittenTopicsEntry
-	(*ScriptStep_Record)(nil), // 23: sluice.v1.ScriptStep.Record
-	nil,                       // 24: sluice.v1.Query.PropertiesEntry
-	(*Mark_Scan)(nil),         // 25: sluice.v1.Mark.Scan
-	nil,                       // 26: sluice.v1.ChainInput.UpstreamEntry
-	nil,                       // 27: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                       // 28: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),              // 29: sluice.v1.Type
-	(*Topic)(nil),             // 30: sluice.v1.Topic
-	(*Plan)(nil),              // 31: sluice.v1.Plan
+	(*InputSkip)(nil),         // 13: sluice.v1.InputSkip
+	(*Chain)(nil),             // 14: sluice.v1.Chain
+	(*ChainInput)(nil),        // 15: sluice.v1.ChainInput
+	(*ChainWriter)(nil),       // 16: sluice.v1.ChainWriter
+	(*CatalogChange)(nil),     // 17: sluice.v1.CatalogChange
+	nil,                       // 18: sluice.v1.Catalog.SourcesEntry
+	nil,                       // 19: sluice.v1.Catalog.QueriesEntry
+	nil,                       // 20: sluice.v1.Catalog.TypesEntry
+	nil,                       // 21: sluice.v1.Catalog.PropertiesEntry
+	nil,                       // 22: sluice.v1.Catalog.ViewsEntry
+	nil,                       // 23: sluice.v1.Catalog.WrittenTopicsEntry
+	(*ScriptStep_Record)(nil), // 24: sluice.v1.ScriptStep.Record
+	nil,                       // 25: sluice.v1.Query.PropertiesEntry
+	(*Mark_Scan)(nil),         // 26: sluice.v1.Mark.Scan
+	nil,                       // 27: sluice.v1.ChainInput.UpstreamEntry
+	nil,                       // 28: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 29: sluice.v1.CatalogChange.PutPropertiesEntry
+	(*Type)(nil),              // 30: sluice.v1.Type
+	(*Topic)(nil),             // 31: sluice.v1.Topic
+	(*Plan)(nil),              // 32: sluice.v1.Plan
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
-	17, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
-	18, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
-	19, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
-	20, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
+	18, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
+	19, // 1: sluice.v1.Catalog.queries:type_name -> sluice.v1.Catalog.QueriesEntry
+	20, // 2: sluice.v1.Catalog.types:type_name -> sluice.v1.Catalog.TypesEntry
+	21, // 3: sluice.v1.Catalog.properties:type_name -> sluice.v1.Catalog.PropertiesEntry
 	4,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
-	21, // 5: sluice.v1.Catalog.views:type_name -> sluice.v1.Catalog.ViewsEntry
-	22, // 6: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
-	23, // 7: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
-	29, // 8: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	22, // 5: sluice.v1.Catalog.views:type_name -> sluice.v1.Catalog.ViewsEntry
+	23, // 6: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
+	24, // 7: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	30, // 8: sluice.v1.Column.type:type_name -> sluice.v1.Type
 	0,  // 9: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
 	5,  // 10: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	30, // 11: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	31, // 12: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	24, // 13: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	31, // 11: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	32, // 12: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	25, // 13: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
 	12, // 14: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	13, // 15: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
+	14, // 15: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
 	7,  // 16: sluice.v1.Query.views:type_name -> sluice.v1.View
 	9,  // 17: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
 	10, // 18: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
 	11, // 19: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
-	8,  // 20: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
-	6,  // 21: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
-	1,  // 22: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
-	10, // 23: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
-	2,  // 24: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
-	25, // 25: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
-	14, // 26: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
-	15, // 27: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
-	26, // 28: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
-	6,  // 29: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	8,  // 30: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	27, // 31: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	28, // 32: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	4,  // 33: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
-	7,  // 34: sluice.v1.CatalogChange.put_views:type_name -> sluice.v1.View
-	6,  // 35: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	8,  // 36: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	29, // 37: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	7,  // 38: sluice.v1.Catalog.ViewsEntry.value:type_name -> sluice.v1.View
-	29, // 39: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	40, // [40:40] is the sub-list for method output_type
-	40, // [40:40] is the sub-list for method input_type
-	40, // [40:40] is the sub-list for extension type_name
-	40, // [40:40] is the sub-list for extension extendee
-	0,  // [0:40] is the sub-list for field type_name
+	13, // 20: sluice.v1.Query.skip:type_name -> sluice.v1.InputSkip
+	8,  // 21: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
+	6,  // 22: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
+	1,  // 23: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
+	10, // 24: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
+	2,  // 25: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
+	26, // 26: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
+	12, // 27: sluice.v1.InputSkip.first:type_name -> sluice.v1.StartPosition
+	15, // 28: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
+	16, // 29: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
+	27, // 30: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
+	6,  // 31: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	8,  // 32: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	28, // 33: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	29, // 34: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	4,  // 35: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	7,  // 36: sluice.v1.CatalogChange.put_views:type_name -> sluice.v1.View
+	6,  // 37: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	8,  // 38: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	30, // 39: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	7,  // 40: sluice.v1.Catalog.ViewsEntry.value:type_name -> sluice.v1.View
+	30, // 41: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	42, // [42:42] is the sub-list for method output_type
+	42, // [42:42] is the sub-list for method input_type
+	42, // [42:42] is the sub-list for extension type_name
+	42, // [42:42] is the sub-list for extension extendee
+	0,  // [0:42] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -1921,7 +1992,7 @@ func file_sluice_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   26,
+			NumMessages:   27,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

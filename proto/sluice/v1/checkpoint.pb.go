@@ -40,7 +40,11 @@ type Checkpoint struct {
 	// It stopped at a limit of that mark, or a task upstream did.
 	AtLimit bool `protobuf:"varint,101,opt,name=at_limit,json=atLimit,proto3" json:"at_limit,omitempty"`
 	// It has run as its sink's writer under a Takeover.
-	TookOver      bool `protobuf:"varint,102,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
+	TookOver bool `protobuf:"varint,102,opt,name=took_over,json=tookOver,proto3" json:"took_over,omitempty"`
+	// The InputSkip.time of the last skip that it has made.
+	SkippedAt int64 `protobuf:"varint,130,opt,name=skipped_at,json=skippedAt,proto3" json:"skipped_at,omitempty"`
+	// What its last few skips went past, oldest first.
+	LostInput     []*LostInput `protobuf:"bytes,131,rep,name=lost_input,json=lostInput,proto3" json:"lost_input,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -138,6 +142,109 @@ func (x *Checkpoint) GetTookOver() bool {
 	return false
 }
 
+func (x *Checkpoint) GetSkippedAt() int64 {
+	if x != nil {
+		return x.SkippedAt
+	}
+	return 0
+}
+
+func (x *Checkpoint) GetLostInput() []*LostInput {
+	if x != nil {
+		return x.LostInput
+	}
+	return nil
+}
+
+// LostInput is a part of a source partition that was gone before a query had read it.
+type LostInput struct {
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Topic     string                 `protobuf:"bytes,1,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition int32                  `protobuf:"varint,2,opt,name=partition,proto3" json:"partition,omitempty"`
+	// The offset that the query was to read next.
+	From int64 `protobuf:"varint,3,opt,name=from,proto3" json:"from,omitempty"`
+	// The offset at which it went on.
+	To int64 `protobuf:"varint,4,opt,name=to,proto3" json:"to,omitempty"`
+	// The topic had been deleted and created again. From is in the old one, whose end is not known, and to in the new.
+	Recreated bool `protobuf:"varint,5,opt,name=recreated,proto3" json:"recreated,omitempty"`
+	// As InputSkip.time.
+	SkippedAt     int64 `protobuf:"varint,6,opt,name=skipped_at,json=skippedAt,proto3" json:"skipped_at,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LostInput) Reset() {
+	*x = LostInput{}
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LostInput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LostInput) ProtoMessage() {}
+
+func (x *LostInput) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LostInput.ProtoReflect.Descriptor instead.
+func (*LostInput) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *LostInput) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *LostInput) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *LostInput) GetFrom() int64 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *LostInput) GetTo() int64 {
+	if x != nil {
+		return x.To
+	}
+	return 0
+}
+
+func (x *LostInput) GetRecreated() bool {
+	if x != nil {
+		return x.Recreated
+	}
+	return false
+}
+
+func (x *LostInput) GetSkippedAt() int64 {
+	if x != nil {
+		return x.SkippedAt
+	}
+	return 0
+}
+
 // InputCheckpoint is the position of one Scan or ShuffleRead.
 type InputCheckpoint struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -160,7 +267,7 @@ type InputCheckpoint struct {
 
 func (x *InputCheckpoint) Reset() {
 	*x = InputCheckpoint{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -172,7 +279,7 @@ func (x *InputCheckpoint) String() string {
 func (*InputCheckpoint) ProtoMessage() {}
 
 func (x *InputCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[1]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -185,7 +292,7 @@ func (x *InputCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputCheckpoint.ProtoReflect.Descriptor instead.
 func (*InputCheckpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *InputCheckpoint) GetNode() uint32 {
@@ -251,7 +358,7 @@ type SenderCheckpoint struct {
 
 func (x *SenderCheckpoint) Reset() {
 	*x = SenderCheckpoint{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[2]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -263,7 +370,7 @@ func (x *SenderCheckpoint) String() string {
 func (*SenderCheckpoint) ProtoMessage() {}
 
 func (x *SenderCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[2]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -276,7 +383,7 @@ func (x *SenderCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SenderCheckpoint.ProtoReflect.Descriptor instead.
 func (*SenderCheckpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *SenderCheckpoint) GetOffset() int64 {
@@ -315,13 +422,14 @@ type ShuffleProgress struct {
 	// As in Checkpoint.
 	Mark          uint64 `protobuf:"fixed64,100,opt,name=mark,proto3" json:"mark,omitempty"`
 	AtLimit       bool   `protobuf:"varint,101,opt,name=at_limit,json=atLimit,proto3" json:"at_limit,omitempty"`
+	SkippedAt     int64  `protobuf:"varint,130,opt,name=skipped_at,json=skippedAt,proto3" json:"skipped_at,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ShuffleProgress) Reset() {
 	*x = ShuffleProgress{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[3]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +441,7 @@ func (x *ShuffleProgress) String() string {
 func (*ShuffleProgress) ProtoMessage() {}
 
 func (x *ShuffleProgress) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[3]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +454,7 @@ func (x *ShuffleProgress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleProgress.ProtoReflect.Descriptor instead.
 func (*ShuffleProgress) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ShuffleProgress) GetTime() int64 {
@@ -391,6 +499,13 @@ func (x *ShuffleProgress) GetAtLimit() bool {
 	return false
 }
 
+func (x *ShuffleProgress) GetSkippedAt() int64 {
+	if x != nil {
+		return x.SkippedAt
+	}
+	return 0
+}
+
 // SourceOffset is the next offset to read in a partition of a source topic.
 type SourceOffset struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -405,7 +520,7 @@ type SourceOffset struct {
 
 func (x *SourceOffset) Reset() {
 	*x = SourceOffset{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[4]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +532,7 @@ func (x *SourceOffset) String() string {
 func (*SourceOffset) ProtoMessage() {}
 
 func (x *SourceOffset) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[4]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +545,7 @@ func (x *SourceOffset) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceOffset.ProtoReflect.Descriptor instead.
 func (*SourceOffset) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SourceOffset) GetTopic() string {
@@ -484,7 +599,7 @@ type ProgressEntry struct {
 
 func (x *ProgressEntry) Reset() {
 	*x = ProgressEntry{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -496,7 +611,7 @@ func (x *ProgressEntry) String() string {
 func (*ProgressEntry) ProtoMessage() {}
 
 func (x *ProgressEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[5]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -509,7 +624,7 @@ func (x *ProgressEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProgressEntry.ProtoReflect.Descriptor instead.
 func (*ProgressEntry) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ProgressEntry) GetVersion() uint32 {
@@ -583,7 +698,7 @@ type ChainCheckpoint struct {
 
 func (x *ChainCheckpoint) Reset() {
 	*x = ChainCheckpoint{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -595,7 +710,7 @@ func (x *ChainCheckpoint) String() string {
 func (*ChainCheckpoint) ProtoMessage() {}
 
 func (x *ChainCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[6]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -608,7 +723,7 @@ func (x *ChainCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainCheckpoint.ProtoReflect.Descriptor instead.
 func (*ChainCheckpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ChainCheckpoint) GetSortedOffset() int64 {
@@ -657,7 +772,7 @@ type ChainSenderCheckpoint struct {
 
 func (x *ChainSenderCheckpoint) Reset() {
 	*x = ChainSenderCheckpoint{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +784,7 @@ func (x *ChainSenderCheckpoint) String() string {
 func (*ChainSenderCheckpoint) ProtoMessage() {}
 
 func (x *ChainSenderCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[7]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +797,7 @@ func (x *ChainSenderCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ChainSenderCheckpoint.ProtoReflect.Descriptor instead.
 func (*ChainSenderCheckpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ChainSenderCheckpoint) GetQueryUid() string {
@@ -746,7 +861,7 @@ type Spans struct {
 
 func (x *Spans) Reset() {
 	*x = Spans{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -758,7 +873,7 @@ func (x *Spans) String() string {
 func (*Spans) ProtoMessage() {}
 
 func (x *Spans) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[8]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -771,7 +886,7 @@ func (x *Spans) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Spans.ProtoReflect.Descriptor instead.
 func (*Spans) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Spans) GetNumbers() []int64 {
@@ -797,7 +912,7 @@ type LedgerCheckpoint struct {
 
 func (x *LedgerCheckpoint) Reset() {
 	*x = LedgerCheckpoint{}
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +924,7 @@ func (x *LedgerCheckpoint) String() string {
 func (*LedgerCheckpoint) ProtoMessage() {}
 
 func (x *LedgerCheckpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_checkpoint_proto_msgTypes[9]
+	mi := &file_sluice_v1_checkpoint_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +937,7 @@ func (x *LedgerCheckpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LedgerCheckpoint.ProtoReflect.Descriptor instead.
 func (*LedgerCheckpoint) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_checkpoint_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LedgerCheckpoint) GetOffsets() []int64 {
@@ -857,7 +972,7 @@ var File_sluice_v1_checkpoint_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\n" +
-	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"\xd2\x03\n" +
+	"\x1asluice/v1/checkpoint.proto\x12\tsluice.v1\"\xa8\x04\n" +
 	"\n" +
 	"Checkpoint\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x122\n" +
@@ -869,14 +984,26 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\bwas_idle\x18\f \x01(\bR\awasIdle\x12\x12\n" +
 	"\x04mark\x18d \x01(\x06R\x04mark\x12\x19\n" +
 	"\bat_limit\x18e \x01(\bR\aatLimit\x12\x1b\n" +
-	"\ttook_over\x18f \x01(\bR\btookOver\x1a8\n" +
+	"\ttook_over\x18f \x01(\bR\btookOver\x12\x1e\n" +
+	"\n" +
+	"skipped_at\x18\x82\x01 \x01(\x03R\tskippedAt\x124\n" +
+	"\n" +
+	"lost_input\x18\x83\x01 \x03(\v2\x14.sluice.v1.LostInputR\tlostInput\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
 	"\x10ValueErrorsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xb1\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa0\x01\n" +
+	"\tLostInput\x12\x14\n" +
+	"\x05topic\x18\x01 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x02 \x01(\x05R\tpartition\x12\x12\n" +
+	"\x04from\x18\x03 \x01(\x03R\x04from\x12\x0e\n" +
+	"\x02to\x18\x04 \x01(\x03R\x02to\x12\x1c\n" +
+	"\trecreated\x18\x05 \x01(\bR\trecreated\x12\x1d\n" +
+	"\n" +
+	"skipped_at\x18\x06 \x01(\x03R\tskippedAt\"\xb1\x02\n" +
 	"\x0fInputCheckpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\rR\x04node\x12\x19\n" +
 	"\btopic_id\x18\x02 \x01(\fR\atopicId\x12\x16\n" +
@@ -892,14 +1019,16 @@ const file_sluice_v1_checkpoint_proto_rawDesc = "" +
 	"\x10SenderCheckpoint\x12\x16\n" +
 	"\x06offset\x18\x01 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04rows\x18\x02 \x01(\x05R\x04rows\x126\n" +
-	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"\xcb\x01\n" +
+	"\bprogress\x18\x03 \x01(\v2\x1a.sluice.v1.ShuffleProgressR\bprogress\"\xeb\x01\n" +
 	"\x0fShuffleProgress\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04idle\x18\x02 \x01(\bR\x04idle\x121\n" +
 	"\asources\x18\x03 \x03(\v2\x17.sluice.v1.SourceOffsetR\asources\x12 \n" +
 	"\theld_time\x18\x04 \x01(\x03H\x00R\bheldTime\x88\x01\x01\x12\x12\n" +
 	"\x04mark\x18d \x01(\x06R\x04mark\x12\x19\n" +
-	"\bat_limit\x18e \x01(\bR\aatLimitB\f\n" +
+	"\bat_limit\x18e \x01(\bR\aatLimit\x12\x1e\n" +
+	"\n" +
+	"skipped_at\x18\x82\x01 \x01(\x03R\tskippedAtB\f\n" +
 	"\n" +
 	"_held_time\"z\n" +
 	"\fSourceOffset\x12\x14\n" +
@@ -955,39 +1084,41 @@ func file_sluice_v1_checkpoint_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_checkpoint_proto_rawDescData
 }
 
-var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_sluice_v1_checkpoint_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_sluice_v1_checkpoint_proto_goTypes = []any{
 	(*Checkpoint)(nil),            // 0: sluice.v1.Checkpoint
-	(*InputCheckpoint)(nil),       // 1: sluice.v1.InputCheckpoint
-	(*SenderCheckpoint)(nil),      // 2: sluice.v1.SenderCheckpoint
-	(*ShuffleProgress)(nil),       // 3: sluice.v1.ShuffleProgress
-	(*SourceOffset)(nil),          // 4: sluice.v1.SourceOffset
-	(*ProgressEntry)(nil),         // 5: sluice.v1.ProgressEntry
-	(*ChainCheckpoint)(nil),       // 6: sluice.v1.ChainCheckpoint
-	(*ChainSenderCheckpoint)(nil), // 7: sluice.v1.ChainSenderCheckpoint
-	(*Spans)(nil),                 // 8: sluice.v1.Spans
-	(*LedgerCheckpoint)(nil),      // 9: sluice.v1.LedgerCheckpoint
-	nil,                           // 10: sluice.v1.Checkpoint.DropsEntry
-	nil,                           // 11: sluice.v1.Checkpoint.ValueErrorsEntry
+	(*LostInput)(nil),             // 1: sluice.v1.LostInput
+	(*InputCheckpoint)(nil),       // 2: sluice.v1.InputCheckpoint
+	(*SenderCheckpoint)(nil),      // 3: sluice.v1.SenderCheckpoint
+	(*ShuffleProgress)(nil),       // 4: sluice.v1.ShuffleProgress
+	(*SourceOffset)(nil),          // 5: sluice.v1.SourceOffset
+	(*ProgressEntry)(nil),         // 6: sluice.v1.ProgressEntry
+	(*ChainCheckpoint)(nil),       // 7: sluice.v1.ChainCheckpoint
+	(*ChainSenderCheckpoint)(nil), // 8: sluice.v1.ChainSenderCheckpoint
+	(*Spans)(nil),                 // 9: sluice.v1.Spans
+	(*LedgerCheckpoint)(nil),      // 10: sluice.v1.LedgerCheckpoint
+	nil,                           // 11: sluice.v1.Checkpoint.DropsEntry
+	nil,                           // 12: sluice.v1.Checkpoint.ValueErrorsEntry
 }
 var file_sluice_v1_checkpoint_proto_depIdxs = []int32{
-	1,  // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
-	10, // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
-	11, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
-	2,  // 3: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
-	6,  // 4: sluice.v1.InputCheckpoint.chain:type_name -> sluice.v1.ChainCheckpoint
-	3,  // 5: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
-	4,  // 6: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
-	3,  // 7: sluice.v1.ProgressEntry.progress:type_name -> sluice.v1.ShuffleProgress
-	7,  // 8: sluice.v1.ChainCheckpoint.senders:type_name -> sluice.v1.ChainSenderCheckpoint
-	3,  // 9: sluice.v1.ChainSenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
-	8,  // 10: sluice.v1.ChainSenderCheckpoint.head:type_name -> sluice.v1.Spans
-	8,  // 11: sluice.v1.ChainSenderCheckpoint.tail:type_name -> sluice.v1.Spans
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	2,  // 0: sluice.v1.Checkpoint.inputs:type_name -> sluice.v1.InputCheckpoint
+	11, // 1: sluice.v1.Checkpoint.drops:type_name -> sluice.v1.Checkpoint.DropsEntry
+	12, // 2: sluice.v1.Checkpoint.value_errors:type_name -> sluice.v1.Checkpoint.ValueErrorsEntry
+	1,  // 3: sluice.v1.Checkpoint.lost_input:type_name -> sluice.v1.LostInput
+	3,  // 4: sluice.v1.InputCheckpoint.senders:type_name -> sluice.v1.SenderCheckpoint
+	7,  // 5: sluice.v1.InputCheckpoint.chain:type_name -> sluice.v1.ChainCheckpoint
+	4,  // 6: sluice.v1.SenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
+	5,  // 7: sluice.v1.ShuffleProgress.sources:type_name -> sluice.v1.SourceOffset
+	4,  // 8: sluice.v1.ProgressEntry.progress:type_name -> sluice.v1.ShuffleProgress
+	8,  // 9: sluice.v1.ChainCheckpoint.senders:type_name -> sluice.v1.ChainSenderCheckpoint
+	4,  // 10: sluice.v1.ChainSenderCheckpoint.progress:type_name -> sluice.v1.ShuffleProgress
+	9,  // 11: sluice.v1.ChainSenderCheckpoint.head:type_name -> sluice.v1.Spans
+	9,  // 12: sluice.v1.ChainSenderCheckpoint.tail:type_name -> sluice.v1.Spans
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_checkpoint_proto_init() }
@@ -995,15 +1126,15 @@ func file_sluice_v1_checkpoint_proto_init() {
 	if File_sluice_v1_checkpoint_proto != nil {
 		return
 	}
-	file_sluice_v1_checkpoint_proto_msgTypes[1].OneofWrappers = []any{}
-	file_sluice_v1_checkpoint_proto_msgTypes[3].OneofWrappers = []any{}
+	file_sluice_v1_checkpoint_proto_msgTypes[2].OneofWrappers = []any{}
+	file_sluice_v1_checkpoint_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_checkpoint_proto_rawDesc), len(file_sluice_v1_checkpoint_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -570,12 +570,16 @@ type QueryDescription struct {
 	JoinMisses int64 `protobuf:"varint,18,opt,name=join_misses,json=joinMisses,proto3" json:"join_misses,omitempty"`
 	// What its owner should do about it, though it runs.
 	Warnings []string `protobuf:"bytes,30,rep,name=warnings,proto3" json:"warnings,omitempty"`
+	// What RESUME ... SKIP LOST INPUT has taken it past, oldest first.
+	LostInput []*LostInput `protobuf:"bytes,131,rep,name=lost_input,json=lostInput,proto3" json:"lost_input,omitempty"`
 	// The rest is set only by EXTENDED and EXPLAIN.
 	Columns []*Field `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
 	Window  *Window  `protobuf:"bytes,15,opt,name=window,proto3" json:"window,omitempty"`
 	// The plan as a tree, with live counts.
 	Plan  string        `protobuf:"bytes,16,opt,name=plan,proto3" json:"plan,omitempty"`
 	Tasks []*TaskStatus `protobuf:"bytes,17,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	// For each join, the last few keys that it did not find, the latest first.
+	MissedKeys []*MissedKey `protobuf:"bytes,130,rep,name=missed_keys,json=missedKeys,proto3" json:"missed_keys,omitempty"`
 	// Set from the start of a rebuild until the topic has all its differences.
 	Rebuild       *RebuildStatus `protobuf:"bytes,100,opt,name=rebuild,proto3" json:"rebuild,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -724,6 +728,13 @@ func (x *QueryDescription) GetWarnings() []string {
 	return nil
 }
 
+func (x *QueryDescription) GetLostInput() []*LostInput {
+	if x != nil {
+		return x.LostInput
+	}
+	return nil
+}
+
 func (x *QueryDescription) GetColumns() []*Field {
 	if x != nil {
 		return x.Columns
@@ -748,6 +759,13 @@ func (x *QueryDescription) GetPlan() string {
 func (x *QueryDescription) GetTasks() []*TaskStatus {
 	if x != nil {
 		return x.Tasks
+	}
+	return nil
+}
+
+func (x *QueryDescription) GetMissedKeys() []*MissedKey {
+	if x != nil {
+		return x.MissedKeys
 	}
 	return nil
 }
@@ -1846,7 +1864,7 @@ var File_sluice_v1_inspect_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/inspect.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\x1a\x16sluice/v1/worker.proto\"<\n" +
+	"\x17sluice/v1/inspect.proto\x12\tsluice.v1\x1a\x17sluice/v1/catalog.proto\x1a\x1asluice/v1/checkpoint.proto\x1a\x15sluice/v1/types.proto\x1a\x16sluice/v1/worker.proto\"<\n" +
 	"\x0eCommandOutcome\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"D\n" +
@@ -1869,7 +1887,7 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\vonly_pulled\x18\x06 \x01(\bR\n" +
 	"onlyPulled\"B\n" +
 	"\tQueryList\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xeb\a\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xd9\b\n" +
 	"\x10QueryDescription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x12\x12\n" +
@@ -1891,11 +1909,15 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x0econsumer_group\x18\r \x01(\tR\rconsumerGroup\x12\x1f\n" +
 	"\vjoin_misses\x18\x12 \x01(\x03R\n" +
 	"joinMisses\x12\x1a\n" +
-	"\bwarnings\x18\x1e \x03(\tR\bwarnings\x12*\n" +
+	"\bwarnings\x18\x1e \x03(\tR\bwarnings\x124\n" +
+	"\n" +
+	"lost_input\x18\x83\x01 \x03(\v2\x14.sluice.v1.LostInputR\tlostInput\x12*\n" +
 	"\acolumns\x18\x0e \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12)\n" +
 	"\x06window\x18\x0f \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x12\n" +
 	"\x04plan\x18\x10 \x01(\tR\x04plan\x12+\n" +
-	"\x05tasks\x18\x11 \x03(\v2\x15.sluice.v1.TaskStatusR\x05tasks\x122\n" +
+	"\x05tasks\x18\x11 \x03(\v2\x15.sluice.v1.TaskStatusR\x05tasks\x126\n" +
+	"\vmissed_keys\x18\x82\x01 \x03(\v2\x14.sluice.v1.MissedKeyR\n" +
+	"missedKeys\x122\n" +
 	"\arebuild\x18d \x01(\v2\x18.sluice.v1.RebuildStatusR\arebuild\x1a8\n" +
 	"\n" +
 	"DropsEntry\x12\x10\n" +
@@ -2066,11 +2088,13 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*Source)(nil),                      // 33: sluice.v1.Source
 	(*View)(nil),                        // 34: sluice.v1.View
 	(*Column)(nil),                      // 35: sluice.v1.Column
-	(*Field)(nil),                       // 36: sluice.v1.Field
-	(*Window)(nil),                      // 37: sluice.v1.Window
-	(*TaskId)(nil),                      // 38: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 39: sluice.v1.TaskReport
-	(*Type)(nil),                        // 40: sluice.v1.Type
+	(*LostInput)(nil),                   // 36: sluice.v1.LostInput
+	(*Field)(nil),                       // 37: sluice.v1.Field
+	(*Window)(nil),                      // 38: sluice.v1.Window
+	(*MissedKey)(nil),                   // 39: sluice.v1.MissedKey
+	(*TaskId)(nil),                      // 40: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 41: sluice.v1.TaskReport
+	(*Type)(nil),                        // 42: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
@@ -2086,34 +2110,36 @@ var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	25, // 10: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
 	26, // 11: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
 	27, // 12: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	36, // 13: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	37, // 14: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
-	11, // 15: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	10, // 16: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
-	1,  // 17: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
-	9,  // 18: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
-	38, // 19: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
-	0,  // 20: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	39, // 21: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
-	13, // 22: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
-	15, // 23: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
-	2,  // 24: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	28, // 25: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	29, // 26: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
-	19, // 27: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	30, // 28: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	22, // 29: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	32, // 30: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	31, // 31: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	31, // 32: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	5,  // 33: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	24, // 34: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	40, // 35: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	36, // 13: sluice.v1.QueryDescription.lost_input:type_name -> sluice.v1.LostInput
+	37, // 14: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	38, // 15: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	11, // 16: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
+	39, // 17: sluice.v1.QueryDescription.missed_keys:type_name -> sluice.v1.MissedKey
+	10, // 18: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
+	1,  // 19: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
+	9,  // 20: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
+	40, // 21: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	0,  // 22: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
+	41, // 23: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	13, // 24: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
+	15, // 25: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
+	2,  // 26: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
+	28, // 27: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	29, // 28: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	19, // 29: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
+	30, // 30: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	22, // 31: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	32, // 32: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	31, // 33: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	31, // 34: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	5,  // 35: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	24, // 36: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	42, // 37: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	38, // [38:38] is the sub-list for method output_type
+	38, // [38:38] is the sub-list for method input_type
+	38, // [38:38] is the sub-list for extension type_name
+	38, // [38:38] is the sub-list for extension extendee
+	0,  // [0:38] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -2122,6 +2148,7 @@ func file_sluice_v1_inspect_proto_init() {
 		return
 	}
 	file_sluice_v1_catalog_proto_init()
+	file_sluice_v1_checkpoint_proto_init()
 	file_sluice_v1_types_proto_init()
 	file_sluice_v1_worker_proto_init()
 	type x struct{}

@@ -516,6 +516,8 @@ type TaskReport struct {
 	AtBadRecord bool `protobuf:"varint,103,opt,name=at_bad_record,json=atBadRecord,proto3" json:"at_bad_record,omitempty"`
 	// The record time that it has reached, once a final mark has stopped it.
 	FinalTime int64 `protobuf:"varint,104,opt,name=final_time,json=finalTime,proto3" json:"final_time,omitempty"`
+	// As in its Checkpoint.
+	LostInput []*LostInput `protobuf:"bytes,130,rep,name=lost_input,json=lostInput,proto3" json:"lost_input,omitempty"`
 	// Unset in a standby, and by a worker of version 1.
 	Flow *ShuffleFlow `protobuf:"bytes,55,opt,name=flow,proto3" json:"flow,omitempty"`
 	// The smoothed share of an executor's time that it takes. Unset until it has run here for long enough to tell.
@@ -717,6 +719,13 @@ func (x *TaskReport) GetFinalTime() int64 {
 		return x.FinalTime
 	}
 	return 0
+}
+
+func (x *TaskReport) GetLostInput() []*LostInput {
+	if x != nil {
+		return x.LostInput
+	}
+	return nil
 }
 
 func (x *TaskReport) GetFlow() *ShuffleFlow {
@@ -1997,6 +2006,201 @@ func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
 	return nil
 }
 
+type ListMissedKeysRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	QueryUid      string                 `protobuf:"bytes,1,opt,name=query_uid,json=queryUid,proto3" json:"query_uid,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMissedKeysRequest) Reset() {
+	*x = ListMissedKeysRequest{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMissedKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMissedKeysRequest) ProtoMessage() {}
+
+func (x *ListMissedKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMissedKeysRequest.ProtoReflect.Descriptor instead.
+func (*ListMissedKeysRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26}
+}
+
+func (x *ListMissedKeysRequest) GetQueryUid() string {
+	if x != nil {
+		return x.QueryUid
+	}
+	return ""
+}
+
+type ListMissedKeysResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keys          []*MissedKey           `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ListMissedKeysResponse) Reset() {
+	*x = ListMissedKeysResponse{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ListMissedKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ListMissedKeysResponse) ProtoMessage() {}
+
+func (x *ListMissedKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ListMissedKeysResponse.ProtoReflect.Descriptor instead.
+func (*ListMissedKeysResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *ListMissedKeysResponse) GetKeys() []*MissedKey {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// MissedKey is a key that a join has looked up in a table and not found.
+type MissedKey struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The join's Node.id, and its input that lacked the key: 0 is the left and 1 the right.
+	Node  uint32 `protobuf:"varint,1,opt,name=node,proto3" json:"node,omitempty"`
+	Input int32  `protobuf:"varint,2,opt,name=input,proto3" json:"input,omitempty"`
+	// One for each column of the key, as text. A string is in quotes, so that its blanks show.
+	Key []string `protobuf:"bytes,3,rep,name=key,proto3" json:"key,omitempty"`
+	// The time of the last record that missed it, in epoch milliseconds.
+	RecordTime int64 `protobuf:"varint,4,opt,name=record_time,json=recordTime,proto3" json:"record_time,omitempty"`
+	// The join's copy of the table has the key now, as of its last commit.
+	Present bool `protobuf:"varint,5,opt,name=present,proto3" json:"present,omitempty"`
+	// The time of that row. Unset if the join keeps several rows for a key.
+	RowTime *int64 `protobuf:"varint,6,opt,name=row_time,json=rowTime,proto3,oneof" json:"row_time,omitempty"`
+	// The join in words, and the sources of that input. A coordinator fills these in.
+	Step          string   `protobuf:"bytes,7,opt,name=step,proto3" json:"step,omitempty"`
+	Tables        []string `protobuf:"bytes,8,rep,name=tables,proto3" json:"tables,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MissedKey) Reset() {
+	*x = MissedKey{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MissedKey) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MissedKey) ProtoMessage() {}
+
+func (x *MissedKey) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MissedKey.ProtoReflect.Descriptor instead.
+func (*MissedKey) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28}
+}
+
+func (x *MissedKey) GetNode() uint32 {
+	if x != nil {
+		return x.Node
+	}
+	return 0
+}
+
+func (x *MissedKey) GetInput() int32 {
+	if x != nil {
+		return x.Input
+	}
+	return 0
+}
+
+func (x *MissedKey) GetKey() []string {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *MissedKey) GetRecordTime() int64 {
+	if x != nil {
+		return x.RecordTime
+	}
+	return 0
+}
+
+func (x *MissedKey) GetPresent() bool {
+	if x != nil {
+		return x.Present
+	}
+	return false
+}
+
+func (x *MissedKey) GetRowTime() int64 {
+	if x != nil && x.RowTime != nil {
+		return *x.RowTime
+	}
+	return 0
+}
+
+func (x *MissedKey) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
+func (x *MissedKey) GetTables() []string {
+	if x != nil {
+		return x.Tables
+	}
+	return nil
+}
+
 type ReaderOffsets_Sender struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  *TaskId                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -2010,7 +2214,7 @@ type ReaderOffsets_Sender struct {
 
 func (x *ReaderOffsets_Sender) Reset() {
 	*x = ReaderOffsets_Sender{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	mi := &file_sluice_v1_worker_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2022,7 +2226,7 @@ func (x *ReaderOffsets_Sender) String() string {
 func (*ReaderOffsets_Sender) ProtoMessage() {}
 
 func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	mi := &file_sluice_v1_worker_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2069,7 +2273,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[31]
+	mi := &file_sluice_v1_worker_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2081,7 +2285,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[31]
+	mi := &file_sluice_v1_worker_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2122,7 +2326,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[32]
+	mi := &file_sluice_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2134,7 +2338,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[32]
+	mi := &file_sluice_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2168,7 +2372,7 @@ var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x15sluice/v1/batch.proto\x1a\x17sluice/v1/catalog.proto\x1a\x15sluice/v1/types.proto\"_\n" +
+	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x15sluice/v1/batch.proto\x1a\x17sluice/v1/catalog.proto\x1a\x1asluice/v1/checkpoint.proto\x1a\x15sluice/v1/types.proto\"_\n" +
 	"\x06TaskId\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x1a\n" +
 	"\bfragment\x18\x02 \x01(\rR\bfragment\x12\x1c\n" +
@@ -2198,7 +2402,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x1c\n" +
-	"\texecutors\x187 \x01(\x05R\texecutors\"\xa4\n" +
+	"\texecutors\x187 \x01(\x05R\texecutors\"\xda\n" +
 	"\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
@@ -2234,7 +2438,9 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\bsettling\x18f \x01(\bR\bsettling\x12\"\n" +
 	"\rat_bad_record\x18g \x01(\bR\vatBadRecord\x12\x1d\n" +
 	"\n" +
-	"final_time\x18h \x01(\x03R\tfinalTime\x12*\n" +
+	"final_time\x18h \x01(\x03R\tfinalTime\x124\n" +
+	"\n" +
+	"lost_input\x18\x82\x01 \x03(\v2\x14.sluice.v1.LostInputR\tlostInput\x12*\n" +
 	"\x04flow\x187 \x01(\v2\x16.sluice.v1.ShuffleFlowR\x04flow\x12\x17\n" +
 	"\x04load\x188 \x01(\x01H\x00R\x04load\x88\x01\x01\x12\x1d\n" +
 	"\n" +
@@ -2357,7 +2563,22 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\aanswers\x18\x01 \x03(\v2#.sluice.v1.PullBatchResponse.AnswerR\aanswers\x1aI\n" +
 	"\x06Answer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12/\n" +
-	"\x06result\x18\x02 \x01(\v2\x17.sluice.v1.PullResponseR\x06result*\x9f\x01\n" +
+	"\x06result\x18\x02 \x01(\v2\x17.sluice.v1.PullResponseR\x06result\"4\n" +
+	"\x15ListMissedKeysRequest\x12\x1b\n" +
+	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\"B\n" +
+	"\x16ListMissedKeysResponse\x12(\n" +
+	"\x04keys\x18\x01 \x03(\v2\x14.sluice.v1.MissedKeyR\x04keys\"\xdb\x01\n" +
+	"\tMissedKey\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\rR\x04node\x12\x14\n" +
+	"\x05input\x18\x02 \x01(\x05R\x05input\x12\x10\n" +
+	"\x03key\x18\x03 \x03(\tR\x03key\x12\x1f\n" +
+	"\vrecord_time\x18\x04 \x01(\x03R\n" +
+	"recordTime\x12\x18\n" +
+	"\apresent\x18\x05 \x01(\bR\apresent\x12\x1e\n" +
+	"\brow_time\x18\x06 \x01(\x03H\x00R\arowTime\x88\x01\x01\x12\x12\n" +
+	"\x04step\x18\a \x01(\tR\x04step\x12\x16\n" +
+	"\x06tables\x18\b \x03(\tR\x06tablesB\v\n" +
+	"\t_row_time*\x9f\x01\n" +
 	"\tTaskState\x12\x1a\n" +
 	"\x16TASK_STATE_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14TASK_STATE_RESTORING\x10\x01\x12\x16\n" +
@@ -2367,12 +2588,13 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12TASK_STATE_STANDBY\x10\x052\x95\x01\n" +
 	"\x0eControlService\x12A\n" +
 	"\x06Attach\x12\x18.sluice.v1.AttachRequest\x1a\x19.sluice.v1.AttachResponse(\x010\x01\x12@\n" +
-	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\x91\x02\n" +
+	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\xe8\x02\n" +
 	"\rWorkerService\x129\n" +
 	"\x04Push\x12\x16.sluice.v1.PushRequest\x1a\x17.sluice.v1.PushResponse0\x01\x12>\n" +
 	"\x05Batch\x12\x17.sluice.v1.BatchRequest\x1a\x18.sluice.v1.BatchResponse(\x010\x01\x129\n" +
 	"\x04Pull\x12\x16.sluice.v1.PullRequest\x1a\x17.sluice.v1.PullResponse0\x01\x12J\n" +
-	"\tPullBatch\x12\x1b.sluice.v1.PullBatchRequest\x1a\x1c.sluice.v1.PullBatchResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\tPullBatch\x12\x1b.sluice.v1.PullBatchRequest\x1a\x1c.sluice.v1.PullBatchResponse(\x010\x01\x12U\n" +
+	"\x0eListMissedKeys\x12 .sluice.v1.ListMissedKeysRequest\x1a!.sluice.v1.ListMissedKeysResponseB7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_worker_proto_rawDescOnce sync.Once
@@ -2387,7 +2609,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
@@ -2416,17 +2638,21 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*PullResponse)(nil),             // 24: sluice.v1.PullResponse
 	(*PullBatchRequest)(nil),         // 25: sluice.v1.PullBatchRequest
 	(*PullBatchResponse)(nil),        // 26: sluice.v1.PullBatchResponse
-	nil,                              // 27: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 28: sluice.v1.TaskReport.ValueErrorsEntry
-	nil,                              // 29: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 30: sluice.v1.TaskReport.JoinMissesEntry
-	(*ReaderOffsets_Sender)(nil),     // 31: sluice.v1.ReaderOffsets.Sender
-	(*PullBatchRequest_Call)(nil),    // 32: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 33: sluice.v1.PullBatchResponse.Answer
-	(*Query)(nil),                    // 34: sluice.v1.Query
-	(*SkippedRecords)(nil),           // 35: sluice.v1.SkippedRecords
-	(*BatchPlan)(nil),                // 36: sluice.v1.BatchPlan
-	(*ValueList)(nil),                // 37: sluice.v1.ValueList
+	(*ListMissedKeysRequest)(nil),    // 27: sluice.v1.ListMissedKeysRequest
+	(*ListMissedKeysResponse)(nil),   // 28: sluice.v1.ListMissedKeysResponse
+	(*MissedKey)(nil),                // 29: sluice.v1.MissedKey
+	nil,                              // 30: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 31: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 32: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 33: sluice.v1.TaskReport.JoinMissesEntry
+	(*ReaderOffsets_Sender)(nil),     // 34: sluice.v1.ReaderOffsets.Sender
+	(*PullBatchRequest_Call)(nil),    // 35: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 36: sluice.v1.PullBatchResponse.Answer
+	(*LostInput)(nil),                // 37: sluice.v1.LostInput
+	(*Query)(nil),                    // 38: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 39: sluice.v1.SkippedRecords
+	(*BatchPlan)(nil),                // 40: sluice.v1.BatchPlan
+	(*ValueList)(nil),                // 41: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -2436,58 +2662,62 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	27, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	28, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
-	29, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	30, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	30, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	31, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	32, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	33, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
 	11, // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
 	10, // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
-	7,  // 13: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
-	8,  // 14: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
-	1,  // 15: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
-	1,  // 16: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
-	31, // 17: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
-	13, // 18: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	9,  // 19: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
-	34, // 20: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	1,  // 21: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	1,  // 22: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	13, // 23: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	34, // 24: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	35, // 25: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	34, // 26: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
-	36, // 27: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
-	35, // 28: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	20, // 29: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
-	37, // 30: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
-	22, // 31: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	37, // 32: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	23, // 33: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	23, // 34: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	37, // 35: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	32, // 36: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	33, // 37: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	1,  // 38: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
-	8,  // 39: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
-	21, // 40: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	24, // 41: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 42: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	14, // 43: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	16, // 44: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	18, // 45: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
-	21, // 46: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	25, // 47: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	12, // 48: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	15, // 49: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	17, // 50: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	19, // 51: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
-	24, // 52: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	26, // 53: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	48, // [48:54] is the sub-list for method output_type
-	42, // [42:48] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	37, // 13: sluice.v1.TaskReport.lost_input:type_name -> sluice.v1.LostInput
+	7,  // 14: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
+	8,  // 15: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
+	1,  // 16: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
+	1,  // 17: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
+	34, // 18: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
+	13, // 19: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	9,  // 20: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
+	38, // 21: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	1,  // 22: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	1,  // 23: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	13, // 24: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	38, // 25: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	39, // 26: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	38, // 27: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
+	40, // 28: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
+	39, // 29: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	20, // 30: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
+	41, // 31: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
+	22, // 32: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	41, // 33: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	23, // 34: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	23, // 35: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	41, // 36: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	35, // 37: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	36, // 38: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	29, // 39: sluice.v1.ListMissedKeysResponse.keys:type_name -> sluice.v1.MissedKey
+	1,  // 40: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
+	8,  // 41: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
+	21, // 42: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	24, // 43: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	2,  // 44: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	14, // 45: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	16, // 46: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	18, // 47: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
+	21, // 48: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	25, // 49: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	27, // 50: sluice.v1.WorkerService.ListMissedKeys:input_type -> sluice.v1.ListMissedKeysRequest
+	12, // 51: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	15, // 52: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	17, // 53: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	19, // 54: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
+	24, // 55: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	26, // 56: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	28, // 57: sluice.v1.WorkerService.ListMissedKeys:output_type -> sluice.v1.ListMissedKeysResponse
+	51, // [51:58] is the sub-list for method output_type
+	44, // [44:51] is the sub-list for method input_type
+	44, // [44:44] is the sub-list for extension type_name
+	44, // [44:44] is the sub-list for extension extendee
+	0,  // [0:44] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -2497,19 +2727,21 @@ func file_sluice_v1_worker_proto_init() {
 	}
 	file_sluice_v1_batch_proto_init()
 	file_sluice_v1_catalog_proto_init()
+	file_sluice_v1_checkpoint_proto_init()
 	file_sluice_v1_types_proto_init()
 	file_sluice_v1_worker_proto_msgTypes[1].OneofWrappers = []any{
 		(*AttachRequest_Hello)(nil),
 		(*AttachRequest_Report)(nil),
 	}
 	file_sluice_v1_worker_proto_msgTypes[5].OneofWrappers = []any{}
+	file_sluice_v1_worker_proto_msgTypes[28].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   33,
+			NumMessages:   36,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -168,10 +168,11 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	WorkerService_Push_FullMethodName      = "/sluice.v1.WorkerService/Push"
-	WorkerService_Batch_FullMethodName     = "/sluice.v1.WorkerService/Batch"
-	WorkerService_Pull_FullMethodName      = "/sluice.v1.WorkerService/Pull"
-	WorkerService_PullBatch_FullMethodName = "/sluice.v1.WorkerService/PullBatch"
+	WorkerService_Push_FullMethodName           = "/sluice.v1.WorkerService/Push"
+	WorkerService_Batch_FullMethodName          = "/sluice.v1.WorkerService/Batch"
+	WorkerService_Pull_FullMethodName           = "/sluice.v1.WorkerService/Pull"
+	WorkerService_PullBatch_FullMethodName      = "/sluice.v1.WorkerService/PullBatch"
+	WorkerService_ListMissedKeys_FullMethodName = "/sluice.v1.WorkerService/ListMissedKeys"
 )
 
 // WorkerServiceClient is the client API for WorkerService service.
@@ -188,6 +189,8 @@ type WorkerServiceClient interface {
 	Pull(ctx context.Context, in *PullRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PullResponse], error)
 	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
 	PullBatch(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse], error)
+	// ListMissedKeys gives the keys that a query's joins have lately not found here. They are users' data, so no report has them.
+	ListMissedKeys(ctx context.Context, in *ListMissedKeysRequest, opts ...grpc.CallOption) (*ListMissedKeysResponse, error)
 }
 
 type workerServiceClient struct {
@@ -262,6 +265,16 @@ func (c *workerServiceClient) PullBatch(ctx context.Context, opts ...grpc.CallOp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PullBatchClient = grpc.BidiStreamingClient[PullBatchRequest, PullBatchResponse]
 
+func (c *workerServiceClient) ListMissedKeys(ctx context.Context, in *ListMissedKeysRequest, opts ...grpc.CallOption) (*ListMissedKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ListMissedKeysResponse)
+	err := c.cc.Invoke(ctx, WorkerService_ListMissedKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // WorkerServiceServer is the server API for WorkerService service.
 // All implementations must embed UnimplementedWorkerServiceServer
 // for forward compatibility.
@@ -276,6 +289,8 @@ type WorkerServiceServer interface {
 	Pull(*PullRequest, grpc.ServerStreamingServer[PullResponse]) error
 	// PullBatch is a shortcut for Pull: it answers many small requests over one stream, in any order.
 	PullBatch(grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]) error
+	// ListMissedKeys gives the keys that a query's joins have lately not found here. They are users' data, so no report has them.
+	ListMissedKeys(context.Context, *ListMissedKeysRequest) (*ListMissedKeysResponse, error)
 	mustEmbedUnimplementedWorkerServiceServer()
 }
 
@@ -297,6 +312,9 @@ func (UnimplementedWorkerServiceServer) Pull(*PullRequest, grpc.ServerStreamingS
 }
 func (UnimplementedWorkerServiceServer) PullBatch(grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]) error {
 	return status.Error(codes.Unimplemented, "method PullBatch not implemented")
+}
+func (UnimplementedWorkerServiceServer) ListMissedKeys(context.Context, *ListMissedKeysRequest) (*ListMissedKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListMissedKeys not implemented")
 }
 func (UnimplementedWorkerServiceServer) mustEmbedUnimplementedWorkerServiceServer() {}
 func (UnimplementedWorkerServiceServer) testEmbeddedByValue()                       {}
@@ -355,13 +373,36 @@ func _WorkerService_PullBatch_Handler(srv interface{}, stream grpc.ServerStream)
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type WorkerService_PullBatchServer = grpc.BidiStreamingServer[PullBatchRequest, PullBatchResponse]
 
+func _WorkerService_ListMissedKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ListMissedKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(WorkerServiceServer).ListMissedKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: WorkerService_ListMissedKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(WorkerServiceServer).ListMissedKeys(ctx, req.(*ListMissedKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // WorkerService_ServiceDesc is the grpc.ServiceDesc for WorkerService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var WorkerService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "sluice.v1.WorkerService",
 	HandlerType: (*WorkerServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "ListMissedKeys",
+			Handler:    _WorkerService_ListMissedKeys_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Push",
