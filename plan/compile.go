@@ -75,7 +75,7 @@ func (c *compiler) statement(ctx context.Context, statement syntax.Statement) (A
 	case *syntax.DropType:
 		return action(c.dropType(s))
 	case *syntax.ControlQuery:
-		return action(c.controlQuery(s))
+		return action(c.controlQuery(ctx, s))
 	case *syntax.Rebuild:
 		return action(c.rebuild(ctx, s))
 	case *syntax.Explain:

@@ -66,6 +66,8 @@ type Change struct {
 	// For a rebuild, Why says what rules out a change in place, and Reads counts the offsets that the new version must read.
 	Why   string
 	Reads int64
+	// SkippedAt is InputSkip.time, if the statement takes queries past lost input. Only their tasks can say what was lost.
+	SkippedAt int64
 }
 
 // NewTopic is a topic to create.

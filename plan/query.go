@@ -165,7 +165,7 @@ func (c *compiler) refresh(ctx context.Context, at syntax.Node, source *pb.Sourc
 	return source, info, nil
 }
 
-func (c *compiler) controlQuery(s *syntax.ControlQuery) (*Change, error) {
+func (c *compiler) controlQuery(ctx context.Context, s *syntax.ControlQuery) (*Change, error) {
 	// A SOURCE TABLE's query has no sink, and lives as long as the table.
 	controllable := func(q *pb.Query) bool { return s.Verb != syntax.Terminate || q.GetSink() != "" }
 	queries := c.queriesWhere(controllable)
@@ -186,7 +186,7 @@ func (c *compiler) controlQuery(s *syntax.ControlQuery) (*Change, error) {
 		switch {
 		case s.Verb == syntax.Terminate:
 			change.Catalog.DropQueries = append(change.Catalog.DropQueries, query.GetId())
-		case slices.ContainsFunc(Versions(query), func(version *pb.Query) bool { return version.GetPaused() != pause }):
+		case s.SkipLost || slices.ContainsFunc(Versions(query), func(version *pb.Query) bool { return version.GetPaused() != pause }):
 			query = proto.CloneOf(query)
 			for _, version := range Versions(query) {
 				version.Paused = pause
@@ -201,6 +201,9 @@ func (c *compiler) controlQuery(s *syntax.ControlQuery) (*Change, error) {
 		return nothingToDo("There is no query to %s", controlWords[s.Verb].present), nil
 	}
 	change.Message = controlWords[s.Verb].past + " " + counted("query", "queries", ids)
+	if s.SkipLost {
+		return change, c.skipLostInput(ctx, s, change)
+	}
 	return change, nil
 }
 

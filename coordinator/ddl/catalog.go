@@ -132,6 +132,9 @@ func (c *Catalog) settle(ctx context.Context, before *metastore.State, change *p
 	var ids, uids []string
 	for _, query := range change.Catalog.PutQueries {
 		ids, uids = append(ids, query.Id), append(uids, query.Uid)
+		if query.Rebuild.GetNext().GetMark() != nil && change.SkippedAt != 0 {
+			uids = append(uids, query.Rebuild.Next.Uid)
+		}
 	}
 	for _, id := range change.Catalog.DropQueries {
 		uids = append(uids, before.Catalog.Queries[id].GetUid())
@@ -147,8 +150,11 @@ func (c *Catalog) settle(ctx context.Context, before *metastore.State, change *p
 		if len(c.store.State().Workers) == 0 {
 			warnings = append(warnings, "The cluster has no worker: the query starts when one joins.")
 		}
-		queries, _ := c.leadership.Observe(ctx, ids, false)
+		queries, _ := c.leadership.Observe(ctx, ids, change.SkippedAt != 0)
 		for _, query := range queries {
+			if change.SkippedAt != 0 {
+				warnings = append(warnings, describeLosses(query, change.SkippedAt)...)
+			}
 			for _, failure := range query.Errors {
 				warnings = append(warnings, fmt.Sprintf("Query %s is failing: %s", query.Id, failure))
 			}

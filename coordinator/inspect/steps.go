@@ -51,7 +51,7 @@ func (c nodeCounts) notes() map[uint32]string {
 	return notes
 }
 
-// stepTables describes a running query's joins with tables, their missed keys and its open windows, if it has any.
+// stepTables describes a running query's joins with tables, their missed keys, its open windows and its lost input, if it has any.
 func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb.ResultTable) {
 	counts, labels := countNodes(description), plan.Labels(query.GetPlan())
 	joins := tabular.New("Joins of "+description.Id, tabular.TextColumn("Step"), tabular.CountColumn("Rows"), tabular.CountColumn("Misses"))
@@ -75,12 +75,20 @@ func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb
 				tabular.Text(timeText(wait.StreamTime)), tabular.Text(waitText(task, wait)))
 		}
 	}
-	for _, table := range []*pb.ResultTable{joins, missedKeysTable(description), windows} {
+	for _, table := range []*pb.ResultTable{joins, missedKeysTable(description), windows, lostInputTable(description)} {
 		if len(table.Rows) > 0 {
 			tables = append(tables, table)
 		}
 	}
 	return tables
+}
+
+func lostInputTable(description *pb.QueryDescription) *pb.ResultTable {
+	table := tabular.New("Lost input of "+description.Id, tabular.TextColumn("Skipped At"), tabular.TextColumn("Topic"), tabular.CountColumn("Partition"), tabular.TextColumn("Lost"))
+	for _, lost := range description.LostInput {
+		tabular.AddRow(table, tabular.Text(timeText(lost.SkippedAt)), tabular.Text(lost.Topic), tabular.Count(int64(lost.Partition)), tabular.Text(pb.LostText(lost)))
+	}
+	return table
 }
 
 func waitText(task *pb.TaskStatus, wait *pb.WindowWait) string {

@@ -89,10 +89,14 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		for _, n := range task.Report.GetJoinMisses() {
 			d.JoinMisses += n
 		}
+		d.LostInput = append(d.LostInput, task.Report.GetLostInput()...)
 		if task.State == pb.QueryState_QUERY_STATE_ERROR && len(d.Errors) < shownErrors {
 			d.Errors = append(d.Errors, fmt.Sprintf("task %d/%d: %s", p.Task.Fragment, p.Task.Partition, task.Report.LastError))
 		}
 	}
+	slices.SortFunc(d.LostInput, func(a, b *pb.LostInput) int {
+		return cmp.Or(cmp.Compare(a.SkippedAt, b.SkippedAt), cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Partition, b.Partition))
+	})
 	d.State, d.Rebuild = bySeverity[rank], l.describeRebuild(state, query, d.Tasks)
 	return d
 }

@@ -139,6 +139,8 @@ type ControlQuery struct {
 	Verb ControlVerb
 	All  bool
 	ID   Name
+	// SkipLost is RESUME's SKIP LOST INPUT.
+	SkipLost bool
 }
 
 // Rebuild is REBUILD or CANCEL REBUILD of a query.

@@ -54,6 +54,7 @@ func (w *writer) statement(s Statement) {
 	case *ControlQuery:
 		w.writeIf(s.All, s.Verb, " ALL")
 		w.writeIf(!s.All, s.Verb, " ", s.ID)
+		w.writeIf(s.SkipLost, " SKIP LOST INPUT")
 	case *Rebuild:
 		w.writeIf(s.Cancel, "CANCEL ")
 		w.write("REBUILD ", s.ID)

@@ -43,10 +43,7 @@ func (p *parser) statementBody() Statement {
 	case p.accept("DROP"):
 		return p.drop()
 	case p.accept("TERMINATE"), p.accept("PAUSE"), p.accept("RESUME"):
-		if p.accept("ALL") {
-			return &ControlQuery{Verb: ControlVerb(start.text), All: true}
-		}
-		return &ControlQuery{Verb: ControlVerb(start.text), ID: p.name("the id of a query, or ALL")}
+		return p.controlQuery(ControlVerb(start.text))
 	case p.accept("REBUILD"):
 		return &Rebuild{ID: p.name("the id of a query"), With: p.with()}
 	case p.accept("CANCEL"):
@@ -236,4 +233,16 @@ func (p *parser) timeout() *Duration {
 		return nil
 	}
 	return p.duration()
+}
+
+func (p *parser) controlQuery(verb ControlVerb) *ControlQuery {
+	s := &ControlQuery{Verb: verb, All: p.accept("ALL")}
+	if !s.All {
+		s.ID = p.name("the id of a query, or ALL")
+	}
+	if s.SkipLost = verb == Resume && p.accept("SKIP"); s.SkipLost {
+		p.expect("LOST")
+		p.expect("INPUT")
+	}
+	return s
 }

@@ -310,7 +310,8 @@ func (u *upgrade) carryIDs() {
 	free := uint32(0)
 	for i, fragment := range u.next.plan.Fragments {
 		fragment.DependsOnPartitioning = u.old.plan.Fragments[i].DependsOnPartitioning
-		if plannode.ReadsShuffle(fragment) {
+		// A topic that was created again may have fewer partitions, but the tasks of the others stay.
+		if plannode.ReadsShuffle(fragment) || fragment.Partitions < u.old.plan.Fragments[i].Partitions {
 			fragment.Partitions = u.old.plan.Fragments[i].Partitions
 		}
 		for _, node := range fragment.Nodes {

@@ -56,7 +56,7 @@ func TestJoinsShowTheKeysThatTheyMiss(t *testing.T) {
 	s.exec(`INSERT INTO shops (ROWTIME, shop, alias) VALUES (20, 'west', 'west'); PAUSE CSAS_BY_KEY_0; RESUME CSAS_BY_KEY_0`)
 	check(true)
 	for _, statement := range []string{"DESCRIBE by_key EXTENDED;", "SHOW QUERIES EXTENDED;", "EXPLAIN CSAS_BY_KEY_0;"} {
-		s.shows(statement, `left join on S.SHOP = P.SHOP,SHOPS,"""west""",1970-01-01T00:00:00.014Z,"yes, stamped 1970-01-01T00:00:00.020Z"`)
+		s.shows(statement, `S_SHOP = P_SHOP, history 1 DAY",SHOPS,"""west""",1970-01-01T00:00:00.014Z,"yes, stamped 1970-01-01T00:00:00.020Z"`)
 	}
 
 	var rows, latest []string

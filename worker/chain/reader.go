@@ -12,7 +12,6 @@
 package chain
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -108,7 +107,7 @@ func NewReader(cfg Config, checkpoint *pb.InputCheckpoint, firstEntry int64) *Re
 	}
 	for _, c := range saved.GetSenders() {
 		s := r.sender(senderID{c.QueryUid, c.Task})
-		s.spans.head, s.spans.tail, s.spans.firstPage, s.spans.nextPage = decodeSpans(c.Head), decodeSpans(c.Tail), c.FirstPage, c.NextPage
+		s.spans.load(c)
 		s.progress, s.spansEnd = c.Progress, r.sorted
 	}
 	return r
@@ -117,7 +116,7 @@ func NewReader(cfg Config, checkpoint *pb.InputCheckpoint, firstEntry int64) *Re
 // sender returns the one with an id, which it adds if it is new.
 func (r *Reader) sender(id senderID) *Sender {
 	if r.byID[id] == nil {
-		spans := spanQueue{store: r.cfg.Store, keyPrefix: fmt.Sprintf("spans/%d/%d/%s/%d/", r.cfg.Input.Node, r.cfg.Partition, id.queryUID, id.task)}
+		spans := newSpanQueue(r.cfg.Store, r.cfg.Input.Node, r.cfg.Partition, id)
 		r.byID[id] = &Sender{reader: r, id: id, index: len(r.senders), spans: spans}
 		r.senders = append(r.senders, r.byID[id])
 	}
@@ -163,11 +162,10 @@ func (r *Reader) Offset() int64 {
 func (r *Reader) Checkpoint() *pb.ChainCheckpoint {
 	checkpoint := &pb.ChainCheckpoint{SortedOffset: r.sorted, FirstEntry: r.log.firstNeeded(), NextEntry: max(r.log.next, r.log.resumeAt)}
 	for _, s := range r.senders {
-		if q := &s.spans; s.awaited() || s.heard || len(q.head) > 0 {
-			checkpoint.Senders = append(checkpoint.Senders, &pb.ChainSenderCheckpoint{
-				QueryUid: s.id.queryUID, Task: s.id.task, Progress: s.progress,
-				Head: encodeSpans(q.head), FirstPage: q.firstPage, NextPage: q.nextPage, Tail: encodeSpans(q.tail),
-			})
+		if s.awaited() || s.heard || len(s.spans.head) > 0 {
+			sender := &pb.ChainSenderCheckpoint{QueryUid: s.id.queryUID, Task: s.id.task, Progress: s.progress}
+			s.spans.save(sender)
+			checkpoint.Senders = append(checkpoint.Senders, sender)
 		}
 	}
 	return checkpoint

@@ -37,6 +37,18 @@ type spanQueue struct {
 	firstPage, nextPage int64
 }
 
+func newSpanQueue(store Store, node uint32, partition int32, id senderID) spanQueue {
+	return spanQueue{store: store, keyPrefix: fmt.Sprintf("spans/%d/%d/%s/%d/", node, partition, id.queryUID, id.task)}
+}
+
+func (q *spanQueue) load(c *pb.ChainSenderCheckpoint) {
+	q.head, q.tail, q.firstPage, q.nextPage = decodeSpans(c.Head), decodeSpans(c.Tail), c.FirstPage, c.NextPage
+}
+
+func (q *spanQueue) save(c *pb.ChainSenderCheckpoint) {
+	c.Head, c.Tail, c.FirstPage, c.NextPage = encodeSpans(q.head), encodeSpans(q.tail), q.firstPage, q.nextPage
+}
+
 func (q *spanQueue) key(page int64) []byte { return fmt.Append(nil, q.keyPrefix, page) }
 
 // push adds a span. If no other sender's record lies before it, it may extend the last.

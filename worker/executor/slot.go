@@ -170,6 +170,9 @@ func (s *slot) execute(sp spec) (err error) {
 }
 
 func (s *slot) noteFailure(sp spec, err error) {
+	if task.AtSource(err) && (errors.Is(err, kafka.ErrOutOfRange) || errors.Is(err, kafka.ErrRecreated)) {
+		err = fmt.Errorf("%w; to keep the query's state and go on without the records that are gone, write RESUME %s SKIP LOST INPUT", err, sp.query.Id)
+	}
 	state := pb.TaskState_TASK_STATE_FAILED
 	var shared *rollback
 	switch {

@@ -208,6 +208,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 		r.Load, r.LoadError = &load.Mean, load.Error
 	}
 	r.AtBadRecord, r.FinalTime = s.failing && s.atBadRecord, s.standing.FinalTime
+	r.LostInput = s.problems.Lost
 	for _, p := range s.committed {
 		r.Lag += p.Lag()
 		r.Positions = append(r.Positions, &pb.InputPosition{Topic: p.Partition.Topic, Partition: p.Partition.Index, Offset: max(p.Offset, 0), UntouchedFrom: max(p.UntouchedFrom, 0)})

@@ -31,6 +31,7 @@ func (t *Task) loadCheckpoint() (*pb.Checkpoint, error) {
 func (t *Task) saveCheckpoint() error {
 	checkpoint := &pb.Checkpoint{Version: t.cfg.State.Version(), Time: t.merger.time}
 	checkpoint.Drops, checkpoint.ValueErrors, checkpoint.WasIdle = t.problems.Drops, t.problems.ValueErrors, t.wasIdle
+	checkpoint.SkippedAt, checkpoint.LostInput = t.skippedAt, t.problems.Lost
 	for _, in := range t.inputs {
 		c := in.checkpoint()
 		c.Node = in.leaf().node.Id
@@ -51,6 +52,7 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 	leaves := t.pipeline.Leaves()
 	t.batches = slices.Grow(t.batches, len(leaves))[:len(leaves)]
 	watch := t.watched()
+	t.beginSkip(checkpoint)
 	for i, node := range leaves {
 		base := leaf{node: node, index: i}
 		topic := node.GetScan().GetTopic()
@@ -61,7 +63,11 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 		// There are none if the topic has fewer partitions than another input of the fragment.
 		for _, partition := range scannedPartitions(topic, t.fragment, t.cfg.Partition) {
 			base.partition = record.Partition{Topic: topic.Name, Index: partition}
-			in, err := t.openScan(base, cmp.Or(t.saved(checkpoint, node, partition), t.start(node, partition)), watch)
+			start, err := t.resumeAt(checkpoint, node, partition)
+			if err != nil {
+				return err
+			}
+			in, err := t.openScan(base, start, watch)
 			if err != nil {
 				return fmt.Errorf("%s: %w", node.GetScan().Source, err)
 			}
@@ -74,16 +80,21 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 // saved returns where a leaf had got to in a partition, or nil.
 func (t *Task) saved(checkpoint *pb.Checkpoint, node *pb.Node, partition int32) *pb.InputCheckpoint {
 	for _, c := range checkpoint.Inputs {
-		if c.Node == node.Id && *cmp.Or(c.Partition, &t.cfg.Partition) == partition {
+		if c.Node == node.Id && t.partitionOf(c) == partition {
 			return c
 		}
 	}
 	return nil
 }
 
-func (t *Task) start(scan *pb.Node, partition int32) *pb.InputCheckpoint {
+func (t *Task) partitionOf(c *pb.InputCheckpoint) int32 {
+	return *cmp.Or(c.Partition, &t.cfg.Partition)
+}
+
+// startIn returns the place that a list of positions gives a partition of a Scan.
+func startIn(positions []*pb.StartPosition, scan *pb.Node, partition int32) *pb.InputCheckpoint {
 	start := &pb.InputCheckpoint{Offset: record.Earliest}
-	for _, position := range t.cfg.Query.Start {
+	for _, position := range positions {
 		if position.Node != scan.Id {
 			continue
 		}

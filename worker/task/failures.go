@@ -16,11 +16,13 @@ import (
 type Problems struct {
 	// Drops counts the records that were left out, and ValueErrors the errors after which a record went on.
 	Drops, ValueErrors map[string]int64
+	// Lost is Checkpoint.lost_input, which changes only while the task is built.
+	Lost []*pb.LostInput
 }
 
 // Problems returns a copy of the counts. They are in the checkpoint, so directly after New or Prepare they are exact.
 func (t *Task) Problems() Problems {
-	return Problems{maps.Clone(t.problems.Drops), maps.Clone(t.problems.ValueErrors)}
+	return Problems{maps.Clone(t.problems.Drops), maps.Clone(t.problems.ValueErrors), t.problems.Lost}
 }
 
 func (t *Task) count(counts *map[string]int64, reason rowerror.Reason, meta vector.Meta, err error) {

@@ -127,7 +127,7 @@ func (t *Task) progress() *pb.ShuffleProgress {
 	if !t.sendsProgress() {
 		return nil
 	}
-	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime()}
+	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime(), SkippedAt: t.skippedAt}
 	// Time also moves on with senders whose rows all went elsewhere.
 	reached := int64(math.MaxInt64)
 	for _, q := range t.merger.queuesOf(t.inputs) {

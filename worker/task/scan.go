@@ -151,7 +151,7 @@ func (in *scanInput) begin() (bool, error) {
 	if len(in.read.Records) == 0 {
 		read, err := in.base.source.Read()
 		if err != nil {
-			return false, fmt.Errorf("reading %s: %w", in.base.node.GetScan().Source, err)
+			return false, sourceError{fmt.Errorf("reading %s: %w", in.base.node.GetScan().Source, err)}
 		}
 		in.read = read
 	}

@@ -17,6 +17,8 @@ type shuffleInput struct {
 	base   leaf
 	edge   *pb.Shuffle
 	marker *marker
+	// skippedAt is the time of the query's last InputSkip, or zero.
+	skippedAt int64
 	// origin names the senders for a user.
 	origin string
 	reader *shuffle.Reader
@@ -33,7 +35,8 @@ func (t *Task) openShuffle(base leaf, saved *pb.InputCheckpoint, watch []record.
 	base.partition = record.Partition{Topic: t.cfg.ShuffleTopic(edge.Id), Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: saved.GetOffset(), Shuffle: true, Watch: watch})
 	return &shuffleInput{
-		base: base, edge: edge, marker: &t.marker, origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
+		base: base, edge: edge, marker: &t.marker, skippedAt: t.cfg.Query.Skip.GetTime(),
+		origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
 		reader: shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes),
 	}
 }
@@ -110,9 +113,12 @@ func (q *senderQueue) describe() string {
 	return fmt.Sprintf("%s partition %d", q.in.origin, q.partition)
 }
 
-func (q *senderQueue) head() (int64, bool)        { return q.sender.Head() }
-func (q *senderQueue) ends() record.Ends          { return q.sender.Ends() }
-func (q *senderQueue) idle(ends record.Ends) bool { return q.drained() || q.sender.Idle(ends) }
+func (q *senderQueue) head() (int64, bool) { return q.sender.Head() }
+func (q *senderQueue) ends() record.Ends   { return q.sender.Ends() }
+
+func (q *senderQueue) idle(ends record.Ends) bool {
+	return q.drained() || q.hasSkipped() && q.sender.Idle(ends)
+}
 
 func (q *senderQueue) fill() (bool, error) {
 	moved, err := q.sender.Fill()

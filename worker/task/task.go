@@ -111,6 +111,8 @@ type Task struct {
 	takeover    takeover
 	// tookOver is Checkpoint.took_over.
 	tookOver bool
+	// skippedAt is Checkpoint.skipped_at.
+	skippedAt int64
 
 	// dirty says that there is something to commit; sentIdle, that the last commit said that the task was idle.
 	dirty, sentIdle       bool
@@ -205,7 +207,7 @@ func New(cfg Config) (_ *Task, err error) {
 	operators.Reject, operators.Withhold, operators.ReadersTime = t.reject, t.strict(), t.readersTime
 	operators.HoldsReaders = cfg.Query.Chain.GetHoldsReaders()
 	operators.StoredRowBytes = func() int { return t.rowLimit(cfg.Changelog, 1) }
-	t.letters, t.problems = newDeadLetters(t), Problems{checkpoint.Drops, checkpoint.ValueErrors}
+	t.letters, t.problems = newDeadLetters(t), Problems{Drops: checkpoint.Drops, ValueErrors: checkpoint.ValueErrors}
 	t.wasIdle, t.sentTime = t.mayHaveBeenIdle(checkpoint), checkpoint.Time
 	t.marker, t.tookOver = newMarker(cfg.Query.Mark, checkpoint), checkpoint.TookOver || cfg.Query.Takeover != nil && !t.muted()
 	if t.pipeline, err = operator.New(t.fragment, operators); err != nil {
@@ -228,7 +230,7 @@ func New(cfg Config) (_ *Task, err error) {
 	}
 	t.merger = newMerger(t, checkpoint.GetTime())
 	t.timeouts, t.entries = newTimeouts(t), newEntryWriter(t)
-	t.dirty = t.tookOver != checkpoint.TookOver
+	t.dirty = t.tookOver != checkpoint.TookOver || t.skipIsNew(checkpoint)
 	return t, cfg.State.Err()
 }
 

@@ -19,6 +19,8 @@ const (
 	BroadcastBytes = 64 << 20
 	// MissedKeys bounds the keys that are remembered and shown for one table of a join, and MissedKeyBytes each of them.
 	MissedKeys, MissedKeyBytes = 10, 4096
+	// LostInputs bounds the gaps in its input that a task remembers from before its query's last SKIP LOST INPUT.
+	LostInputs = 20
 	// FutureMs bounds how far ahead of the clock a record may be and still move time. It is also how far Kafka 4 lets a timestamp be ahead.
 	FutureMs = 60 * 60 * 1000
 	// SchemaBytes bounds a request to the embedded schema registry.
