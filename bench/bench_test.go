@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -40,18 +41,24 @@ func TestEventsNeeded(t *testing.T) {
 }
 
 func TestEveryEngineHasEveryWorkload(t *testing.T) {
-	topologies, err := os.ReadFile("kafka-streams/src/main/java/bench/Workloads.java")
+	t.Chdir("..")
+	topologies, err := os.ReadFile("bench/kafka-streams/src/main/java/bench/Workloads.java")
 	require.NoError(t, err)
-	page, err := os.ReadFile("../docs/performance.md")
+	general, err := os.ReadFile("docs/performance.md")
+	require.NoError(t, err)
+	standard, err := os.ReadFile("docs/nexmark.md")
 	require.NoError(t, err)
 	data := nexmark.Data{Seed: 1, Rounds: minEvents / nexmark.EventsPerRound}
 	for _, w := range workload.All {
 		require.Positive(t, w.Reference(data).Weight, w.Name)
-		require.Contains(t, string(topologies), fmt.Sprintf("case %q", w.Name))
-		require.Contains(t, string(page), "`"+w.Name+"`")
+		require.Equal(t, engine{name: streamsName}.runs(w), strings.Contains(string(topologies), fmt.Sprintf("case %q", w.Name)), w.Name)
+		require.Contains(t, string(general)+string(standard), "`"+w.Name+"`")
 		j := &job{Workload: w, ID: "run", data: data}
-		for _, path := range []string{"sluice/workloads.sql", "flink/workloads.sql"} {
-			sql, err := script(path, j)
+		for _, name := range []string{sluiceName, flinkName} {
+			if !(engine{name: name}).runs(w) {
+				continue
+			}
+			sql, err := script(name, j)
 			require.NoError(t, err)
 			for _, source := range w.Sources {
 				require.Contains(t, sql, j.Topic(source), w.Name)
@@ -99,12 +106,15 @@ func TestReport(t *testing.T) {
 		figure("filter", flinkName, 400_000, 800), figure("filter", streamsName, 100_000, 400), figure("filter", sluiceName, 800_000, 100),
 		figure("session", sluiceName, 800_000, 100), figure("session", streamsName, 100_000, 400),
 		figure("hopping", streamsName, 100_000, 400), figure("hopping", flinkName, 50_000, 400),
-	}}
+		figure("q0", sluiceName, 900_000, 100), figure("q0", flinkName, 100_000, 400),
+	}, Estimates: []throughput{figure("q1", sluiceName, 700_000, 0), figure("q1", flinkName, 100_000, 0)}}
+	require.Contains(t, r.markdown(), "| q1 | sluice | 700,000 | **7.0x** |\n")
+	require.Contains(t, r.markdown(), "of 1 workloads of the suite `nexmark`, against the best peer measured on each: 9.0x")
 	require.Contains(t, r.markdown(), "| filter | sluice | 800,000 | **2.0x** |")
-	require.Contains(t, r.markdown(), "of 2 workloads, against the best peer measured on each: 4.0x the events per CPU-second, 4.0x the events per second, and 0.25 of")
+	require.Contains(t, r.markdown(), "of 2 workloads of the suite `general`, against the best peer measured on each: 4.0x the events per CPU-second, 4.0x the events per second, and 0.25 of")
 	var image struct {
 		Rectangles []struct{} `xml:"rect"`
 	}
-	require.NoError(t, xml.Unmarshal([]byte(chart(r.rows())), &image))
+	require.NoError(t, xml.Unmarshal([]byte(chart(r.rows(workload.All))), &image))
 	require.Len(t, image.Rectangles, 1+3+len(r.Throughput), "the background, the legend and the bars")
 }

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"text/template"
 
+	"github.com/sluice-sql/sluice/bench/nexmark"
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/client"
 )
@@ -38,14 +39,22 @@ var engines = []engine{
 	{name: floorName, command: floorCommand, submit: func(context.Context, *process, *job) error { return nil }},
 }
 
-// runs reports whether the engine has the workload. The floor only copies.
+// runs reports whether the engine has the workload. docs/nexmark.md gives the reasons.
 func (e engine) runs(w workload.Workload) bool {
-	return e.name != floorName || w.Name == "pass-through"
+	switch e.name {
+	case floorName:
+		return w.Name == "pass-through"
+	case streamsName:
+		return w.Format != nexmark.Standard
+	case flinkName:
+		return w.Name != "q6"
+	}
+	return true
 }
 
-// script returns the engine's SQL for a job.
-func script(path string, j *job) (string, error) {
-	workloads, err := template.ParseFiles(path)
+// script returns an engine's SQL for a job.
+func script(engine string, j *job) (string, error) {
+	workloads, err := template.ParseFS(os.DirFS("bench"), "common.sql", engine+"/*.sql")
 	if err != nil {
 		return "", err
 	}
@@ -76,7 +85,7 @@ func sluiceCommand(j *job) (command []string, err error) {
 }
 
 func submitToSluice(ctx context.Context, _ *process, j *job) error {
-	sql, err := script("bench/sluice/workloads.sql", j)
+	sql, err := script(sluiceName, j)
 	if err != nil {
 		return err
 	}
@@ -139,7 +148,7 @@ func submitToStreams(_ context.Context, p *process, j *job) error {
 }
 
 func submitToFlink(_ context.Context, p *process, j *job) error {
-	sql, err := script("bench/flink/workloads.sql", j)
+	sql, err := script(flinkName, j)
 	if err != nil {
 		return err
 	}

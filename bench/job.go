@@ -49,12 +49,7 @@ func (j *job) Topic(source nexmark.Source) string {
 }
 
 // Encoding returns the name that the engines have for the format.
-func (j *job) Encoding() string {
-	if j.Format == nexmark.Wide {
-		return string(nexmark.JSON)
-	}
-	return string(j.Format)
-}
+func (j *job) Encoding() string { return string(j.Format.Encoding()) }
 
 func (j *job) memoryBytes() int64 { return cmp.Or(j.MemoryBytes, memoryBudget) }
 

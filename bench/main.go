@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -21,6 +22,9 @@ import (
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 )
+
+// sampleWorkloads has the commonest kinds of query: a projection, a join, an aggregate, windows, a rank and distinct counts.
+const sampleWorkloads = "projection,enrichment,group-by,q5,q9,q15"
 
 // A bench holds the options and what all runs share.
 type bench struct {
@@ -48,7 +52,7 @@ type mode struct {
 }
 
 var modes = []mode{
-	{"check", (*bench).check}, {"throughput", (*bench).throughput},
+	{"check", (*bench).check}, {"estimate", (*bench).estimate}, {"throughput", (*bench).throughput},
 	{"latency", (*bench).latency}, {"scaling", (*bench).scaling},
 }
 
@@ -97,16 +101,22 @@ func compare(ctx context.Context) error {
 func (b *bench) parseFlags() ([]mode, error) {
 	flag.StringVar(&b.kafka, "kafka", "", "the address of an empty broker")
 	flag.IntVar(&b.brokerPID, "broker-pid", 0, "the broker's process id")
-	flag.IntVar(&b.runs, "runs", 3, "runs of each workload on each engine")
+	flag.IntVar(&b.runs, "runs", 0, "runs of each workload on each engine (default: 1, or with -full 3)")
 	flag.IntVar(&b.cores, "cores", 1, "cores for the engine")
 	flag.Uint64Var(&b.seed, "seed", 1, "the generator's seed")
 	flag.Int64Var(&b.events, "events", 0, "events to generate (default: enough for each engine)")
 	flag.BoolVar(&b.profile, "profile", false, "write CPU profiles of Sluice to bin/")
 	flag.BoolVar(&b.extend, "append", false, "keep the figures of earlier runs in the report")
-	modeNames := flag.String("modes", "throughput,latency,scaling", "the measurements to make")
+	modeNames := flag.String("modes", "", "the measurements to make (default: throughput, or with -full also latency and scaling)")
 	engineNames := flag.String("engines", "", "the engines (default: all)")
-	workloadNames := flag.String("workloads", "", "the workloads (default: all)")
+	workloadNames := flag.String("workloads", "", "workloads or suites (default: a sample, or with -full all)")
+	full := flag.Bool("full", false, "make the whole benchmark the default, in place of a sample")
 	flag.Parse()
+	if *full {
+		b.runs, *modeNames = cmp.Or(b.runs, 3), cmp.Or(*modeNames, "throughput,latency,scaling")
+	} else {
+		b.runs, *modeNames, *workloadNames = cmp.Or(b.runs, 1), cmp.Or(*modeNames, "throughput"), cmp.Or(*workloadNames, sampleWorkloads)
+	}
 	if b.kafka == "" || b.brokerPID == 0 {
 		return nil, errors.New("-kafka and -broker-pid are needed: make bench starts a broker and passes them")
 	}
@@ -116,8 +126,24 @@ func (b *bench) parseFlags() ([]mode, error) {
 	selected, modeErr := pick("mode", *modeNames, modes, func(m mode) string { return m.name })
 	var engineErr, workloadErr error
 	b.engines, engineErr = pick("engine", *engineNames, engines, func(e engine) string { return e.name })
-	b.workloads, workloadErr = pick("workload", *workloadNames, workload.All, func(w workload.Workload) string { return w.Name })
+	b.workloads, workloadErr = pickWorkloads(*workloadNames)
 	return selected, errors.Join(modeErr, engineErr, workloadErr)
+}
+
+// pickWorkloads takes the names of workloads and of whole suites.
+func pickWorkloads(list string) (picked []workload.Workload, err error) {
+	if list == "" {
+		return workload.All, nil
+	}
+	choices := slices.Clone(workload.Suites)
+	for _, w := range workload.All {
+		choices = append(choices, workload.Suite{Name: w.Name, Workloads: []workload.Workload{w}})
+	}
+	suites, err := pick("workload", list, choices, func(s workload.Suite) string { return s.Name })
+	for _, s := range suites {
+		picked = append(picked, s.Workloads...)
+	}
+	return picked, err
 }
 
 // pick returns the items of a comma-separated list in its order, or all for an empty list.

@@ -54,6 +54,8 @@ type report struct {
 	Throughput []throughput `json:"throughput"`
 	Latency    []latency    `json:"latency"`
 	Growth     []growth     `json:"growth"`
+	// Estimates have only the events for a CPU-second, and are no part of the comparison.
+	Estimates []throughput `json:"estimates"`
 }
 
 func without[T interface{ of() pair }](figures []T, p pair) []T {
@@ -73,7 +75,7 @@ func (r *report) load() error {
 // save writes all files of the report. bench.json has only the comparison of the three engines.
 func (r *report) save() error {
 	compared := []throughput{}
-	for _, row := range r.rows() {
+	for _, row := range r.rows(workload.All) {
 		compared = append(compared, row.engines...)
 	}
 	var errs []error
@@ -83,7 +85,7 @@ func (r *report) save() error {
 	}
 	return errors.Join(append(errs,
 		os.WriteFile("bin/bench.md", []byte(r.markdown()), 0o644),
-		os.WriteFile("bin/bench.svg", []byte(chart(r.rows())), 0o644))...)
+		os.WriteFile("bin/bench.svg", []byte(chart(r.rows(workload.All))), 0o644))...)
 }
 
 func (r *report) find(p pair) (throughput, bool) {
@@ -99,8 +101,8 @@ type row struct {
 	engines  []throughput
 }
 
-func (r *report) rows() (rows []row) {
-	for _, w := range workload.All {
+func (r *report) rows(workloads []workload.Workload) (rows []row) {
+	for _, w := range workloads {
 		next := row{workload: w.Name}
 		for _, name := range []string{sluiceName, streamsName, flinkName} {
 			if t, ok := r.find(pair{w.Name, name, r.Cores}); ok {
@@ -159,7 +161,10 @@ func thousands(figure float64) string { return humanize.Comma(int64(math.Round(f
 
 func (r *report) markdown() string {
 	var out strings.Builder
-	r.writeComparison(&out)
+	for _, suite := range workload.Suites {
+		r.writeComparison(&out, suite)
+	}
+	r.writeEstimates(&out)
 	delays := table{&out, fmt.Sprintf("Workload at %s events/s | Engine | p50 ms | p99 ms", humanize.Comma(liveRate))}
 	for _, l := range r.Latency {
 		delays.line("%s | %s | %.0f | %.0f", l.Workload, l.Engine, l.P50, l.P99)
@@ -177,31 +182,48 @@ func (r *report) markdown() string {
 	return out.String()
 }
 
-func (r *report) writeComparison(out *strings.Builder) {
+func (r *report) writeComparison(out *strings.Builder, suite workload.Suite) {
 	comparison := table{out, "Workload | Engine | Events/CPU-s | Against the faster peer | Events/s | Broker µs/event | Peak RSS MB | Runs"}
 	line := func(t throughput, lead string) {
 		comparison.line("%s | %s | %s | %s | %s | %.2f | %.0f | %d", t.Workload, t.Engine,
 			thousands(t.EventsPerCPU), lead, thousands(t.EventsPerSecond), t.BrokerMicros, t.PeakMegabytes, t.Runs)
 	}
-	rows := r.rows()
+	rows := r.rows(suite.Workloads)
 	for _, row := range rows {
 		for _, t := range row.engines {
-			if lead, ok := row.lead(perCPU); ok && t.Engine == sluiceName {
-				line(t, fmt.Sprintf("**%.1fx**", lead))
-			} else {
-				line(t, "")
-			}
+			line(t, row.leadText(t))
 		}
 	}
-	for _, t := range r.Throughput {
-		if t.Engine == floorName && t.Cores == r.Cores {
+	for _, w := range suite.Workloads {
+		if t, ok := r.find(pair{w.Name, floorName, r.Cores}); ok {
 			line(t, "")
 		}
 	}
 	if cpu, n := meanLead(rows, perCPU); n > 0 {
 		wall, _ := meanLead(rows, perSecond)
 		lean, _ := meanLead(rows, leanness)
-		fmt.Fprintf(out, "\nGeometric means of %d workloads, against the best peer measured on each: %.1fx the events per CPU-second, "+
-			"%.1fx the events per second, and %.2f of the peak RSS.\n", n, cpu, wall, 1/lean)
+		fmt.Fprintf(out, "\nGeometric means of %d workloads of the suite `%s`, against the best peer measured on each: %.1fx the events per CPU-second, "+
+			"%.1fx the events per second, and %.2f of the peak RSS.\n", n, suite.Name, cpu, wall, 1/lean)
 	}
+}
+
+func (r *report) writeEstimates(out *strings.Builder) {
+	estimates := table{out, "Workload | Engine | Estimated events/CPU-s | Against the faster peer"}
+	rows := (&report{Cores: r.Cores, Throughput: r.Estimates}).rows(workload.All)
+	for _, row := range rows {
+		for _, t := range row.engines {
+			estimates.line("%s | %s | %s | %s", t.Workload, t.Engine, thousands(t.EventsPerCPU), row.leadText(t))
+		}
+	}
+	if mean, n := meanLead(rows, perCPU); n > 0 {
+		fmt.Fprintf(out, "\nGeometric mean of %d estimates: %.1fx the events per CPU-second.\n", n, mean)
+	}
+}
+
+// leadText is empty for a peer's figure, and for Sluice's if it has none to compare with.
+func (r row) leadText(t throughput) string {
+	if lead, ok := r.lead(perCPU); ok && t.Engine == sluiceName {
+		return fmt.Sprintf("**%.1fx**", lead)
+	}
+	return ""
 }

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"slices"
@@ -16,28 +14,6 @@ const (
 	probeEvents = 4_000_000
 	maxResizes  = 3
 )
-
-// check runs every engine on the same small topics, and measures nothing.
-func (b *bench) check(ctx context.Context) (failures error) {
-	data := nexmark.Data{Seed: b.seed, Rounds: cmp.Or(b.events, checkEvents) / nexmark.EventsPerRound}
-	for _, e := range b.engines {
-		failures = errors.Join(failures, b.inSeries(ctx, e, func(s *series) (failures error) {
-			for _, w := range b.workloads {
-				if !e.runs(w) || ctx.Err() != nil {
-					continue
-				}
-				j := b.newJob(w, data)
-				j.timed = false
-				_, err := s.run(ctx, j)
-				if failures = errors.Join(failures, logFailure(e, w, err)); err == nil {
-					log.Printf("%s on %s: equal, %d rows", w.Name, e.name, j.want.Rows)
-				}
-			}
-			return failures
-		}))
-	}
-	return errors.Join(failures, ctx.Err())
-}
 
 func (b *bench) throughput(ctx context.Context) error {
 	return b.eachPair(ctx, b.workloads, func(s *series, w workload.Workload) error {
@@ -103,7 +79,9 @@ func (b *bench) sizedJob(w workload.Workload, events float64) job {
 	return b.newJob(w, b.dataOf(w, rounds))
 }
 
-func eventsPerRound(w workload.Workload) int64 { return w.Events(nexmark.Data{Rounds: 1}) }
+func eventsPerRound(w workload.Workload) int64 {
+	return w.Events(nexmark.Data{Rounds: 1}) - w.Events(nexmark.Data{})
+}
 
 func median[T any](runs []T, figure func(T) float64) float64 {
 	figures := make([]float64, len(runs))

@@ -69,23 +69,31 @@ func (t trace) steady() span {
 	return t.between(t.commits[min(t.warm, end)], t.commits[end])
 }
 
-// eventsNeeded estimates the input that gives a long enough steady span. It goes by CPU time, as
-// an engine cannot be faster than its cores, and so holds even if the machine was busy.
-func (t trace) eventsNeeded(cores int, warmsUp bool) float64 {
+// whole returns the span from before the job was submitted to the finish.
+func (t trace) whole() span { return t.between(t.commits[0], t.commits[t.finish()]) }
+
+// late returns the span after the warm-up, or the last third of a run that ended before that.
+func (t trace) late() span {
 	end := t.finish()
-	from, seconds := end*2/3, aimedSeconds
+	from := end * 2 / 3
 	if t.warm < end {
 		from = t.warm
 	}
 	if from == 0 && end > 2 {
 		from = 1 // The first commit also paid for the start, and for work that the second holds.
 	}
-	rate := t.between(t.commits[from], t.commits[end]).perCPU()
+	return t.between(t.commits[from], t.commits[end])
+}
+
+// eventsNeeded estimates the input that gives a long enough steady span. It goes by CPU time, as
+// an engine cannot be faster than its cores, and so holds even if the machine was busy.
+func (t trace) eventsNeeded(cores int, warmsUp bool) float64 {
+	rate, seconds := t.late().perCPU(), aimedSeconds
 	if warmsUp {
 		seconds += rewarmSeconds
 	} else {
 		// The last commits of a short run may hold results whose work was done earlier.
-		rate = min(rate, 1.2*t.between(t.commits[0], t.commits[end]).perCPU())
+		rate = min(rate, 1.2*t.whole().perCPU())
 	}
 	return rate * float64(cores) * seconds
 }

@@ -25,24 +25,37 @@ type decoder struct {
 	json jx.Decoder
 }
 
-func (d *decoder) decode(key int64, value []byte) (entry, error) {
-	e := entry{Key(key), 1}
-	var err error
+func (d *decoder) decodeKey(key []byte) (e decoded, err error) {
+	e.weight = 1
+	switch {
+	case d.KeyIsObject():
+		err = d.object(&e, d.Keys, key)
+	case len(d.Keys) == 1:
+		e.row = TextKey(key)
+	case len(key) < keyBytes:
+		err = errors.New("it does not start with a 64-bit integer")
+	default:
+		id := int64(binary.BigEndian.Uint64(key))
+		e.row, e.closing = Key(id), id < 0
+	}
+	return e, err
+}
+
+func (d *decoder) decode(e *decoded, value []byte) (err error) {
 	switch d.Format {
 	case nexmark.Avro:
 		e.row, err = d.avro(e.row, value)
 	case nexmark.Protobuf:
 		e.row, err = d.protobuf(e.row, value)
 	default:
-		err = d.object(&e, value)
+		err = d.object(e, d.Columns, value)
 	}
-	return e, err
+	return err
 }
 
 // object reads JSON, whose fields must be the columns in order, in any case.
-func (d *decoder) object(e *entry, value []byte) error {
+func (d *decoder) object(e *decoded, columns []Column, value []byte) error {
 	d.json.ResetBytes(value)
-	columns := d.Columns
 	err := d.json.ObjBytes(func(field *jx.Decoder, name []byte) error {
 		if len(columns) == 0 || !strings.EqualFold(string(name), columns[0].Name) {
 			return fmt.Errorf("unexpected field %q", string(name))
@@ -65,7 +78,8 @@ func (d *decoder) object(e *entry, value []byte) error {
 		whole, fraction, _ := bytes.Cut(number, []byte("."))
 		unscaled, err := strconv.ParseInt(string(whole)+string(fraction), 10, 64)
 		e.row = e.row.Decimal(unscaled, len(fraction))
-		if column.Name == "bids" {
+		e.closing = e.closing || unscaled < 0
+		if column.Name == "bids" || column.Name == "sold" {
 			e.weight = unscaled
 		}
 		return err

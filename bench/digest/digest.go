@@ -16,6 +16,9 @@ type Row uint64
 // Key starts a row.
 func Key(key int64) Row { return Row(0).Int(key) }
 
+// TextKey starts a row whose key starts with text.
+func TextKey(key []byte) Row { return Row(0).Text(key) }
+
 func (r Row) with(kind, value uint64) Row {
 	z := (uint64(r)+kind)*0x9e3779b97f4a7c15 ^ value
 	z = (z ^ z>>32) * 0xd6e8feb86659fd93
@@ -43,7 +46,7 @@ func (r Row) null() Row { return r.with(1, 0) }
 type Digest struct {
 	Rows int64
 	// Weight grows in proportion to the input that the rows reflect: an aggregate's row weighs
-	// as much as the count in its column "bids", and any other row weighs one.
+	// as much as the count in its column "bids" or "sold", and any other row weighs one.
 	Weight int64
 	Sum    uint64
 }

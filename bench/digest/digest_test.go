@@ -15,7 +15,7 @@ var columns = []Column{{Name: "bids"}, {Name: "name", Text: true}}
 
 // digestOf takes records written as KEY=VALUE, with the key's last bytes only and no value for a tombstone.
 func digestOf(kind Kind, format nexmark.Format, records ...string) (Digest, error) {
-	sink := NewSink(Layout{kind, format, columns})
+	sink := NewSink(Layout{Kind: kind, Format: format, Columns: columns})
 	for _, record := range records {
 		key, text, _ := strings.Cut(record, "=")
 		var value []byte
@@ -83,9 +83,18 @@ func TestWeightFollowsTheLatestCounts(t *testing.T) {
 }
 
 func TestClosingEventsAreLeftOut(t *testing.T) {
-	sink := NewSink(Layout{Stream, nexmark.JSON, columns})
+	sink := NewSink(Layout{Kind: Stream, Format: nexmark.JSON, Columns: columns})
 	require.NoError(t, sink.Apply([]byte(strings.Repeat("\xff", 8)), []byte(`{"bids":1,"name":"x"}`)))
 	require.Zero(t, sink.Digest)
+}
+
+func TestKeysOfSeveralColumns(t *testing.T) {
+	sink := NewSink(Layout{Kind: Table, Format: nexmark.JSON, Columns: columns[:1], Keys: []Column{{Name: "auction"}, {Name: "day", Text: true}}})
+	for _, key := range []string{`{"AUCTION":7,"DAY":"x"}`, `{"AUCTION":7,"DAY":"x"}`, `{"AUCTION":-1,"DAY":"x"}`} {
+		require.NoError(t, sink.Apply([]byte(key), []byte(`{"bids":3}`)))
+	}
+	require.Equal(t, Digest{Rows: 1, Weight: 3, Sum: uint64(Key(7).Text([]byte("x")).Int(3))}, sink.Digest)
+	require.Error(t, sink.Apply([]byte(`{"AUCTION":7}`), []byte(`{"bids":3}`)))
 }
 
 func TestMalformedValuesAreErrors(t *testing.T) {

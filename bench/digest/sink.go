@@ -1,7 +1,6 @@
 package digest
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"hash/maphash"
@@ -35,7 +34,12 @@ type Layout struct {
 	Kind    Kind
 	Format  nexmark.Format
 	Columns []Column
+	// Keys are the key's columns: one of text as its bytes, or several as a JSON object. With none, the key is a 64-bit integer.
+	Keys []Column
 }
+
+// KeyIsObject reports whether keys are JSON.
+func (l Layout) KeyIsObject() bool { return len(l.Keys) > 1 }
 
 // A Sink digests the records of one partition. It leaves out those with negative keys, which come from closing events.
 type Sink struct {
@@ -49,6 +53,12 @@ type entry struct {
 	weight int64
 }
 
+// A decoded is the entry of a record, as far as it has been read.
+type decoded struct {
+	entry
+	closing bool
+}
+
 // NewSink returns the digest of an empty partition.
 func NewSink(layout Layout) *Sink {
 	return &Sink{decoder: decoder{Layout: layout}, latest: map[uint64]entry{}}
@@ -56,11 +66,11 @@ func NewSink(layout Layout) *Sink {
 
 // Apply takes the partition's next record.
 func (s *Sink) Apply(key, value []byte) error {
-	if len(key) < keyBytes {
-		return fmt.Errorf("the key %q does not start with a 64-bit integer", key)
+	e, err := s.decodeKey(key)
+	if err != nil {
+		return fmt.Errorf("the key %q: %w", key, err)
 	}
-	id := int64(binary.BigEndian.Uint64(key))
-	if id < 0 {
+	if e.closing {
 		return nil
 	}
 	var slot uint64
@@ -78,12 +88,11 @@ func (s *Sink) Apply(key, value []byte) error {
 		delete(s.latest, slot)
 		return nil
 	}
-	e, err := s.decode(id, value)
-	if err != nil {
+	if err := s.decode(&e, value); err != nil {
 		return fmt.Errorf("the value %q: %w", value, err)
 	}
 	if replaces {
-		s.latest[slot] = e
+		s.latest[slot] = e.entry
 	}
 	s.Add(e.row, e.weight)
 	return nil

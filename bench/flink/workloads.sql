@@ -1,11 +1,12 @@
 {{/* Each workload is a Go template. A source declares only the fields that its query reads, so that the
      parser skips the rest, except in Avro, where the columns are the schema. Keys are the column k. */}}
 
-{{define "connection"}}'properties.bootstrap.servers' = '{{.Kafka}}', 'key.format' = 'raw', 'value.fields-include' = 'EXCEPT_KEY',
+{{define "connection"}}'properties.bootstrap.servers' = '{{.Kafka}}', 'value.fields-include' = 'EXCEPT_KEY',
   'value.format' = '{{if ne .Encoding "json"}}framed-{{end}}{{.Encoding}}'{{end}}
-{{define "reading"}}{{template "connection" .}}, 'properties.group.id' = '{{.ID}}',
+{{define "reading"}}{{template "connection" .}}, 'key.format' = 'raw', 'properties.group.id' = '{{.ID}}',
   'properties.max.poll.records' = '5000', 'properties.receive.buffer.bytes' = '-1'{{end}}
-{{define "writing"}}{{template "connection" .}}, 'sink.delivery-guarantee' = 'exactly-once',
+{{define "writing"}}{{template "connection" .}}, 'key.format' = '{{if .KeyIsObject}}json{{else}}raw{{end}}',
+  'sink.delivery-guarantee' = 'exactly-once',
   'sink.transaction-naming-strategy' = 'POOLING', 'properties.transaction.timeout.ms' = '600000',
   'properties.compression.type' = 'lz4', 'properties.batch.size' = '262144', 'properties.linger.ms' = '100',
   'properties.send.buffer.bytes' = '-1'{{if eq .Encoding "json"}}, 'value.json.encode.decimal-as-plain-number' = 'true'{{end}}{{end}}

@@ -12,14 +12,23 @@ import (
 // A Format is how values are written. Keys are always big-endian 64-bit integers.
 type Format string
 
-// The formats. Wide is JSON in which bids have about 1 KB of nested fields.
+// The formats. Wide is JSON in which bids have about 1 KB of nested fields. Standard is JSON with the fields that Nexmark's queries read.
 // Avro and Protobuf have the registry's framing, and hold only bids and persons.
 const (
 	JSON     Format = "json"
 	Wide     Format = "wide"
+	Standard Format = "standard"
 	Avro     Format = "avro"
 	Protobuf Format = "protobuf"
 )
+
+// Encoding returns the format that an engine reads f as.
+func (f Format) Encoding() Format {
+	if f == Wide || f == Standard {
+		return JSON
+	}
+	return f
+}
 
 //go:embed schemas
 var schemas embed.FS
@@ -45,8 +54,10 @@ type Encoder struct {
 // Encode returns the key, time and value of the event numbered n. The value is valid until the next call.
 func (e *Encoder) Encode(n int64) (key, time int64, value []byte) {
 	e.begin()
-	switch e.Source {
-	case Persons:
+	switch {
+	case e.Format == Standard:
+		key, time = e.standard(n)
+	case e.Source == Persons:
 		p := e.Data.Person(n)
 		key, time = p.ID, p.Time
 		e.number("region", p.Region)
@@ -54,19 +65,19 @@ func (e *Encoder) Encode(n int64) (key, time int64, value []byte) {
 		e.text("city", p.City(e.scratch))
 		e.text("email", p.email(e.scratch))
 		e.text("extra", p.extra(e.scratch))
-	case Auctions:
+	case e.Source == Auctions:
 		a := e.Data.Auction(n)
 		key, time = a.ID, a.Time
 		e.number("seller", a.Seller)
 		e.number("category", a.Category)
 		e.text("item", a.Item(e.scratch))
-		e.text("description", a.description(e.scratch))
-	case Bids:
+		e.text("description", a.Description(e.scratch))
+	default:
 		b := e.Data.Bid(n)
 		key, time = b.Bidder, b.Time
 		e.bid(b)
 	}
-	if e.Format == JSON || e.Format == Wide {
+	if e.Format.Encoding() == JSON {
 		e.out[len(e.out)-1] = '}'
 	}
 	return key, time, e.out

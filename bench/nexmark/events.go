@@ -13,6 +13,8 @@ const (
 	Persons  Source = "persons"
 	Auctions Source = "auctions"
 	Bids     Source = "bids"
+	// Labels is a fixed table that comes before all events. Only the format Standard has it.
+	Labels Source = "labels"
 )
 
 const (
@@ -31,6 +33,7 @@ const (
 	start            = 1_700_000_000_000
 	activePersons    = 1000
 	openAuctions     = 100
+	labels           = 10_000
 	closingEvents    = 8
 	closingGap       = 60_000
 )
@@ -42,8 +45,10 @@ func (s Source) PerRound() int64 {
 		return bidsPerRound
 	case Auctions:
 		return auctionsPerRound
+	case Persons:
+		return 1
 	}
-	return 1
+	return 0
 }
 
 // Data is a sequence of events. A longer one with the same seed starts with the same events.
@@ -74,7 +79,12 @@ type Bid struct {
 }
 
 // Count returns the number of events of s, without the closing ones.
-func (d Data) Count(s Source) int64 { return d.Rounds * s.PerRound() }
+func (d Data) Count(s Source) int64 {
+	if s == Labels {
+		return labels
+	}
+	return d.Rounds * s.PerRound()
+}
 
 // Closing yields the numbers of the closing events.
 func Closing() iter.Seq[int64] {

@@ -42,7 +42,8 @@ func (p Person) extra(out []byte) []byte { return p.text.field(4).letters(out, 9
 // Item appends the name of what is on sale.
 func (a Auction) Item(out []byte) []byte { return a.text.field(1).letters(out, 16) }
 
-func (a Auction) description(out []byte) []byte { return a.text.field(2).letters(out, 200) }
+// Description appends 200 letters.
+func (a Auction) Description(out []byte) []byte { return a.text.field(2).letters(out, 200) }
 
 // Channel appends one of 100 names.
 func (b Bid) Channel(out []byte) []byte {

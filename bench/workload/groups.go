@@ -3,6 +3,7 @@ package workload
 import (
 	"bytes"
 	"cmp"
+	"iter"
 	"slices"
 
 	"github.com/sluice-sql/sluice/bench/digest"
@@ -20,6 +21,13 @@ func (t totals) add(price int64) totals {
 func (t totals) addTo(result *digest.Digest, row digest.Row) {
 	result.Add(row.Int(t.bids).Int(t.total).Int(t.highest), t.bids)
 }
+
+func (t totals) addCountTo(result *digest.Digest, row digest.Row) {
+	result.Add(row.Int(t.bids), t.bids)
+}
+
+// An output adds a group's row to a result, given the row's start.
+type output func(totals, *digest.Digest, digest.Row)
 
 func bidder(b nexmark.Bid) int64  { return b.Bidder }
 func auction(b nexmark.Bid) int64 { return b.Auction }
@@ -72,25 +80,26 @@ func largeState(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-// timeWindows makes windows of 10 seconds, which start every advance milliseconds.
-func timeWindows(key func(nexmark.Bid) int64, advance int64) func(nexmark.Data) digest.Digest {
-	const size = 10_000
-	return func(d nexmark.Data) (result digest.Digest) {
+// windowGroups yields the start and the groups of each window of 10 seconds. One starts every advance milliseconds.
+func windowGroups(d nexmark.Data, key func(nexmark.Bid) int64, advance int64) iter.Seq2[int64, map[int64]totals] {
+	return func(yield func(int64, map[int64]totals) bool) {
 		open := map[int64]map[int64]totals{}
-		closeUpTo := func(time int64) {
+		closeUpTo := func(time int64) bool {
 			for start, groups := range open {
-				if start+size+nexmark.MaxDelay <= time {
-					for k, t := range groups {
-						t.addTo(&result, digest.Key(k).Int(start/1000))
+				if start+windowMillis+nexmark.MaxDelay <= time {
+					if delete(open, start); !yield(start, groups) {
+						return false
 					}
-					delete(open, start)
 				}
 			}
+			return true
 		}
 		for b := range d.AllBids() {
-			for start := b.Time / advance * advance; start > b.Time-size; start -= advance {
+			for start := b.Time / advance * advance; start > b.Time-windowMillis; start -= advance {
 				if open[start] == nil {
-					closeUpTo(b.Time)
+					if !closeUpTo(b.Time) {
+						return
+					}
 					open[start] = map[int64]totals{}
 				}
 				groups, k := open[start], key(b)
@@ -98,27 +107,38 @@ func timeWindows(key func(nexmark.Bid) int64, advance int64) func(nexmark.Data) 
 			}
 		}
 		closeUpTo(d.Bid(-1).Time)
+	}
+}
+
+func timeWindows(key func(nexmark.Bid) int64, advance int64, add output) func(nexmark.Data) digest.Digest {
+	return func(d nexmark.Data) (result digest.Digest) {
+		for start, groups := range windowGroups(d, key, advance) {
+			for k, t := range groups {
+				add(t, &result, digest.Key(k).Int(start/1000))
+			}
+		}
 		return result
 	}
 }
 
-func sessions(d nexmark.Data) (result digest.Digest) {
-	const gap = 500
-	type offer struct{ time, price int64 }
-	byBidder := make([][]offer, d.Count(nexmark.Persons))
-	for b := range d.AllBids() {
-		byBidder[b.Bidder] = append(byBidder[b.Bidder], offer{b.Time, b.Price})
-	}
-	for bidder, offers := range byBidder {
-		slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.time, b.time) })
-		var t totals
-		for i, o := range offers {
-			if t = t.add(o.price); i+1 == len(offers) || offers[i+1].time-o.time > gap {
-				first := offers[i+1-int(t.bids)]
-				t.addTo(&result, digest.Key(int64(bidder)).Int(first.time/1000))
-				t = totals{}
+func sessions(gap int64, add output) func(nexmark.Data) digest.Digest {
+	return func(d nexmark.Data) (result digest.Digest) {
+		type offer struct{ time, price int64 }
+		byBidder := make([][]offer, d.Count(nexmark.Persons))
+		for b := range d.AllBids() {
+			byBidder[b.Bidder] = append(byBidder[b.Bidder], offer{b.Time, b.Price})
+		}
+		for bidder, offers := range byBidder {
+			slices.SortFunc(offers, func(a, b offer) int { return cmp.Compare(a.time, b.time) })
+			var t totals
+			for i, o := range offers {
+				if t = t.add(o.price); i+1 == len(offers) || offers[i+1].time-o.time > gap {
+					first := offers[i+1-int(t.bids)]
+					add(t, &result, digest.Key(int64(bidder)).Int(first.time/1000))
+					t = totals{}
+				}
 			}
 		}
+		return result
 	}
-	return result
 }

@@ -9,11 +9,14 @@ import (
 
 // These are the references of projections and joins.
 
-const euroThousandths = 908
+const (
+	euroThousandths = 908
+	bufferBytes     = 256
+)
 
 // eachBid digests one row for each bid, or none where row returns zero. The buffer is for text fields.
 func eachBid(d nexmark.Data, row func(b nexmark.Bid, buffer []byte) digest.Row) (result digest.Digest) {
-	buffer := make([]byte, 0, 128)
+	buffer := make([]byte, 0, bufferBytes)
 	for b := range d.AllBids() {
 		if r := row(b, buffer); r != 0 {
 			result.Add(r, 1)
@@ -118,7 +121,7 @@ func tableJoin(d nexmark.Data) digest.Digest {
 }
 
 func foreignKeyJoin(d nexmark.Data) (result digest.Digest) {
-	buffer := make([]byte, 0, 128)
+	buffer := make([]byte, 0, bufferBytes)
 	for n := range d.Count(nexmark.Auctions) {
 		a := d.Auction(n)
 		result.Add(withPerson(digest.Key(a.ID).Text(a.Item(buffer)).Int(a.Category), d.Person(a.Seller), buffer), 1)

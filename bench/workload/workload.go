@@ -4,6 +4,7 @@
 package workload
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/bench/digest"
@@ -47,8 +48,20 @@ const (
 	windowColumns    = "since " + totalsColumns
 )
 
-// All holds the workloads in the order of the report.
-var All = []Workload{
+// A Suite is a set of workloads whose figures are averaged together.
+type Suite struct {
+	Name      string
+	Workloads []Workload
+}
+
+// Suites and All hold the workloads in the order of the report.
+var (
+	Suites = []Suite{{"general", General}, {"nexmark", Nexmark}}
+	All    = slices.Concat(General, Nexmark)
+)
+
+// General holds the workloads that every engine can run, on each kind of operator and format.
+var General = []Workload{
 	{Name: "pass-through", Sources: bids, Layout: stream("id auction price visitor device ts channel$ url$ extra$"), Reference: passThrough},
 	{Name: "projection", Sources: bids, Layout: stream(convertedColumns), Reference: projection},
 	{Name: "filter", Sources: bids, Layout: stream("id auction price"), Reference: filter},
@@ -61,10 +74,10 @@ var All = []Workload{
 	{Name: "group-by", Sources: bids, Layout: table(totalsColumns), Reference: groupBy(auction)},
 	{Name: "group-by-many-keys", Sources: bids, Layout: table(totalsColumns), Reference: groupBy(visitor), MinBids: nexmark.Visitors},
 	{Name: "group-by-large-state", Sources: bids, Layout: table("bids total note$"), Reference: largeState, MinBids: 3 * nexmark.Devices, MemoryBytes: 64 << 20},
-	{Name: "tumbling", Sources: bids, Layout: windows, Reference: timeWindows(bidder, 10_000)},
-	{Name: "hopping", Sources: bids, Layout: windows, Reference: timeWindows(auction, 2000)},
-	{Name: "session", Sources: bids, Layout: windows, Reference: sessions},
-	{Name: "emit-final", Sources: bids, Layout: stream(windowColumns), Reference: timeWindows(bidder, 10_000)},
+	{Name: "tumbling", Sources: bids, Layout: windows, Reference: timeWindows(bidder, 10_000, totals.addTo)},
+	{Name: "hopping", Sources: bids, Layout: windows, Reference: timeWindows(auction, 2000, totals.addTo)},
+	{Name: "session", Sources: bids, Layout: windows, Reference: sessions(500, totals.addTo)},
+	{Name: "emit-final", Sources: bids, Layout: stream(windowColumns), Reference: timeWindows(bidder, 10_000, totals.addTo)},
 	{Name: "pipeline", Sources: bidsAndPersons, Layout: table(totalsColumns), Reference: pipeline, Stages: 2},
 	{Name: "projection-avro", Sources: bids, Layout: layout(digest.Stream, nexmark.Avro, convertedColumns), Reference: wholeProjection},
 	{Name: "enrichment-avro", Sources: bidsAndPersons, Layout: layout(digest.Stream, nexmark.Avro, enrichedColumns), Reference: enrichment},
@@ -80,12 +93,15 @@ func stream(columns string) digest.Layout { return layout(digest.Stream, nexmark
 
 func table(columns string) digest.Layout { return layout(digest.Table, nexmark.JSON, columns) }
 
-// layout takes the names of the value columns, with a $ after those that hold text.
-func layout(kind digest.Kind, format nexmark.Format, columns string) digest.Layout {
-	l := digest.Layout{Kind: kind, Format: format}
-	for column := range strings.FieldsSeq(columns) {
+func layout(kind digest.Kind, format nexmark.Format, values string) digest.Layout {
+	return digest.Layout{Kind: kind, Format: format, Columns: columns(values)}
+}
+
+// columns takes names, with a $ after those that hold text.
+func columns(names string) (list []digest.Column) {
+	for column := range strings.FieldsSeq(names) {
 		name, text := strings.CutSuffix(column, "$")
-		l.Columns = append(l.Columns, digest.Column{Name: name, Text: text})
+		list = append(list, digest.Column{Name: name, Text: text})
 	}
-	return l
+	return list
 }
