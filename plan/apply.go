@@ -27,6 +27,7 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	next.Queries = without(next.Queries, change.GetDropQueries())
 	next.Types = without(next.Types, change.GetDropTypes())
 	next.Views = without(next.Views, change.GetDropViews())
+	next.Functions = without(next.Functions, change.GetDropFunctions())
 	next.Properties = without(next.Properties, nil)
 	next.NextQueryNumber = max(next.NextQueryNumber, change.GetNextQueryNumber())
 	next.WrittenTopics = writtenTopics(catalog, change)
@@ -43,6 +44,9 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	}
 	for _, view := range change.GetPutViews() {
 		next.Views[view.GetName()] = view
+	}
+	for _, function := range change.GetPutFunctions() {
+		next.Functions[function.GetName()] = function
 	}
 	maps.Copy(next.Types, change.GetPutTypes())
 	maps.Copy(next.Properties, change.GetPutProperties())

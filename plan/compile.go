@@ -37,7 +37,7 @@ func Compile(ctx context.Context, statement syntax.Statement, catalog *pb.Catalo
 	c := &compiler{catalog: catalog, settings: settings, parameters: parameters, env: env}
 	compiled, err := c.statement(ctx, statement)
 	if change, ok := compiled.(*Change); ok {
-		return action(change, c.keepViewsValid(statement, change))
+		return action(change, c.keepDefinitionsValid(statement, change))
 	}
 	return compiled, err
 }
@@ -70,6 +70,10 @@ func (c *compiler) statement(ctx context.Context, statement syntax.Statement) (A
 		return action(c.createView(s))
 	case *syntax.DropView:
 		return action(c.dropView(s))
+	case *syntax.CreateFunction:
+		return action(c.createFunction(s))
+	case *syntax.DropFunction:
+		return action(c.dropFunction(s))
 	case *syntax.CreateType:
 		return action(c.createType(s))
 	case *syntax.DropType:

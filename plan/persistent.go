@@ -92,7 +92,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		return d.rebuildQuery(ctx, old, bound, settings)
 	}
 	if old != nil {
-		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) && sameViews(old.GetViews(), bound.Views) {
+		if d.source.QueryId = old.GetId(); d.sameAs(old, settings) && sameDefinitions(old, bound) {
 			return d.unchanged(), nil
 		}
 		err = d.replaceQuery(old, bound, settings)
@@ -100,7 +100,7 @@ func (d *definition) fromQuery(ctx context.Context) (*Change, error) {
 		err = d.startQuery(ctx, planPersistent(bound, d.sink(), settings, d.statement.Joined), bound.Sources)
 	}
 	if err == nil {
-		d.change.Catalog.PutQueries[0].Views = bound.Views
+		d.change.Catalog.PutQueries[0].Views, d.change.Catalog.PutQueries[0].Functions = bound.Views, bound.Functions
 		err = d.with.finishPlan(d.change.Catalog.PutQueries[0].Plan)
 	}
 	if err != nil {
@@ -277,7 +277,7 @@ func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*C
 	}
 	target := c.catalog.GetSources()[s.Target.Value]
 	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
-	query.Sink, query.Views = target.GetName(), bound.Views
+	query.Sink, query.Views, query.Functions = target.GetName(), bound.Views, bound.Functions
 	if id := with["QUERY_ID"]; id != nil {
 		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
 			return nil, err

@@ -55,7 +55,7 @@ func replaceOrRebuild(with withList, compile func(replacing) (*Change, error)) (
 func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bind.Query, settings *pb.QuerySettings) (*Change, error) {
 	d.source.QueryId = old.GetId()
 	pending := old.GetRebuild()
-	sameQuery := proto.Equal(d.source, pending.GetSource()) && sameViews(bound.Views, pending.GetNext().GetViews())
+	sameQuery := proto.Equal(d.source, pending.GetSource()) && sameDefinitions(pending.GetNext(), bound)
 	if d.replacing != onRequest && sameQuery && proto.Equal(settings, pending.GetNext().GetPlan().GetSettings()) {
 		change := nothingToDo("Query %s is already being rebuilt with this definition", old.GetId())
 		change.QueryID, change.Effect = old.GetId(), pb.Effect_EFFECT_UNCHANGED
@@ -94,7 +94,7 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 func (c *compiler) nextVersion(old *pb.Query, statement string, plan *pb.Plan, bound *bind.Query) *pb.Query {
 	return &pb.Query{
 		Id: old.GetId(), Uid: c.env.NewUID(), Statement: statement, Plan: plan, Sources: sourceNames(bound.Sources), Views: bound.Views, Sink: old.GetSink(),
-		Properties: maps.Clone(c.settings.session), Muted: true, KeepsRows: old.GetKeepsRows(),
+		Properties: maps.Clone(c.settings.session), Functions: bound.Functions, Muted: true, KeepsRows: old.GetKeepsRows(),
 	}
 }
 

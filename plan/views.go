@@ -78,16 +78,19 @@ func refuseView(catalog *pb.Catalog, name syntax.Name) error {
 		Suggest("a view has no topic: it can only be read, replaced with CREATE OR REPLACE VIEW, or dropped with DROP VIEW")
 }
 
-// keepViewsValid refuses a change after which a view that works now would not.
-func (c *compiler) keepViewsValid(at syntax.Statement, change *Change) error {
-	redefines := len(change.Catalog.GetDropTypes()) > 0 ||
+// keepDefinitionsValid refuses a change after which a view or a function that works now would not.
+func (c *compiler) keepDefinitionsValid(at syntax.Statement, change *Change) error {
+	redefines := len(change.Catalog.GetDropTypes()) > 0 || len(change.Catalog.GetPutFunctions()) > 0 ||
 		slices.ContainsFunc(change.Catalog.GetPutViews(), func(v *pb.View) bool { return c.catalog.GetViews()[v.Name] != nil }) ||
 		slices.ContainsFunc(change.Catalog.GetPutSources(), func(s *pb.Source) bool { return c.catalog.GetSources()[s.Name] != nil })
-	if !redefines || len(c.catalog.GetViews()) == 0 {
+	if !redefines || len(c.catalog.GetViews())+len(c.catalog.GetFunctions()) == 0 {
 		return nil
 	}
 	next, err := Apply(c.catalog, change.Catalog)
 	if err != nil {
+		return err
+	}
+	if err := c.keepFunctionsValid(at, next); err != nil {
 		return err
 	}
 	for _, name := range sortedKeys(next.Views) {
@@ -101,12 +104,7 @@ func (c *compiler) keepViewsValid(at syntax.Statement, change *Change) error {
 // DescribeView says what one of the catalog's views gives and reads.
 func DescribeView(catalog *pb.Catalog, name string) *pb.ViewDescription {
 	d := &pb.ViewDescription{View: catalog.GetViews()[name]}
-	parsed, err := syntax.Parse(d.View.GetQuery(), nil)
-	query, _ := parsed.(*syntax.Query)
-	var bound *bind.ViewShape
-	if query != nil {
-		bound, err = bind.View(query, catalog, bind.Options{})
-	}
+	bound, err := bindView(catalog, d.View)
 	if mistake, ok := errors.AsType[*syntax.Error](err); ok {
 		d.Error = mistake.Message
 	} else if bound == nil {
@@ -118,6 +116,15 @@ func DescribeView(catalog *pb.Catalog, name string) *pb.ViewDescription {
 	return d
 }
 
+// bindView returns nil if the stored text is no SELECT.
+func bindView(catalog *pb.Catalog, view *pb.View) (*bind.ViewShape, error) {
+	parsed, err := syntax.Parse(view.GetQuery(), nil)
+	if query, ok := parsed.(*syntax.Query); ok {
+		return bind.View(query, catalog, bind.Options{})
+	}
+	return nil, err
+}
+
 // ViewStatement returns the SQL that defines a view.
 func ViewStatement(view *pb.View) string {
 	return "CREATE OR REPLACE VIEW " + syntax.QuoteName(view.GetName()) + " AS " + view.GetQuery() + ";"
@@ -125,6 +132,7 @@ func ViewStatement(view *pb.View) string {
 
 func viewNames(views []*pb.View) []string { return lists.Map(views, (*pb.View).GetName) }
 
-func sameViews(a, b []*pb.View) bool {
-	return slices.EqualFunc(a, b, func(a, b *pb.View) bool { return proto.Equal(a, b) })
+// sameDefinitions reports whether a query was planned with the views and functions that it is bound to now.
+func sameDefinitions(query *pb.Query, bound *bind.Query) bool {
+	return proto.Equal(&pb.Query{Views: query.GetViews(), Functions: query.GetFunctions()}, &pb.Query{Views: bound.Views, Functions: bound.Functions})
 }

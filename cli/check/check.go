@@ -126,6 +126,9 @@ func (c *Checker) apply(ctx context.Context, change *plan.Change) (err error) {
 	for _, view := range change.Catalog.GetPutViews() {
 		delete(c.unknown, view.Name)
 	}
+	for _, function := range change.Catalog.GetPutFunctions() {
+		delete(c.unknown, function.Name)
+	}
 	c.catalog, err = apply.InMemory(ctx, change, c.catalog, &c.world, c.world.schemas)
 	return err
 }
@@ -142,6 +145,9 @@ func (c *Checker) failure(statement syntax.Statement, err error) Finding {
 	// The error about a missing source points at its name.
 	if name, err := syntax.ParseName(finding.At.SourceText()); err == nil && c.unknown[name] {
 		finding.Kind, finding.Message = Unchecked, fmt.Sprintf("the definition of %s is not known", syntax.QuoteName(name))
+	}
+	if create, ok := statement.(*syntax.CreateFunction); ok && c.catalog.GetFunctions()[create.Name.Value] == nil {
+		c.unknown[create.Name.Value] = true
 	}
 	if create, ok := statement.(*syntax.CreateView); ok && c.catalog.GetViews()[create.Name.Value] == nil {
 		c.unknown[create.Name.Value] = true

@@ -24,11 +24,13 @@ type script struct {
 	written map[string]bool
 	// views has the query that the script has so far given each view.
 	views map[string]string
+	// functions has the same for functions, as whole statements.
+	functions map[string]string
 }
 
 // Script returns the statements, each after those that it depends on. Equal catalogs give equal text.
 func Script(catalog *pb.Catalog) (string, error) {
-	s := &script{catalog: catalog, views: map[string]string{}, written: map[string]bool{processingLog: true, deadletter.Stream: true}}
+	s := &script{catalog: catalog, views: map[string]string{}, functions: map[string]string{}, written: map[string]bool{processingLog: true, deadletter.Stream: true}}
 	for _, name := range sortedKeys(catalog.GetProperties()) {
 		fmt.Fprintf(s, "ALTER SYSTEM %s = %s;\n\n", syntax.QuoteString(name), syntax.QuoteString(catalog.GetProperties()[name]))
 	}
@@ -49,6 +51,9 @@ func Script(catalog *pb.Catalog) (string, error) {
 			s.statement(query.GetStatement(), query)
 		}
 	}
+	for _, name := range sortedKeys(catalog.GetFunctions()) {
+		s.define(plan.FunctionsNeeded(catalog, name))
+	}
 	for _, name := range sortedKeys(catalog.GetViews()) {
 		// Reads has each view after those that it needs, and ends with the views.
 		for _, needed := range append(plan.DescribeView(catalog, name).Reads, name) {
@@ -56,6 +61,16 @@ func Script(catalog *pb.Catalog) (string, error) {
 		}
 	}
 	return s.String(), nil
+}
+
+// define defines the functions that the script does not have in that form already.
+func (s *script) define(functions []*pb.Function) {
+	for _, function := range functions {
+		if statement := plan.FunctionStatement(function); s.functions[function.Name] != statement {
+			s.functions[function.Name] = statement
+			s.WriteString(statement + "\n\n")
+		}
+	}
 }
 
 // view defines a view, which may be nil, unless the script has it so already.
@@ -90,8 +105,9 @@ func (s *script) source(name string) error {
 	return nil
 }
 
-// statement writes SQL under the views and the session properties that its query, if any, started with.
+// statement writes SQL under the functions, views and the session properties that its query, if any, started with.
 func (s *script) statement(sql string, query *pb.Query) {
+	s.define(query.GetFunctions())
 	for _, view := range query.GetViews() {
 		s.view(view)
 	}

@@ -24,10 +24,14 @@ CREATE STREAM m AS SELECT * FROM z WHERE id > 0;
 UNSET 'cache.max.bytes.buffering';
 CREATE TABLE b AS SELECT id, COUNT(*) n FROM m GROUP BY id;
 INSERT INTO m SELECT * FROM z WHERE id < 0;
-CREATE VIEW w AS SELECT * FROM b WHERE n > 1;
+CREATE FUNCTION least_count() RETURNS BIGINT RETURN 1;
+CREATE FUNCTION enough(n BIGINT) RETURNS BOOLEAN RETURN n > least_count();
+CREATE FUNCTION zip_of(p place) RETURNS SETOF INT RETURN ARRAY[p->zip];
+CREATE VIEW w AS SELECT * FROM b WHERE enough(n);
 CREATE VIEW v AS SELECT id, n FROM w;
 CREATE TABLE aa AS SELECT * FROM v;
 CREATE OR REPLACE VIEW w AS SELECT * FROM b WHERE n > 2;
+CREATE OR REPLACE FUNCTION least_count() RETURNS BIGINT RETURN 2;
 CREATE VIEW u AS SELECT * FROM CHANGES(aa);
 CREATE TABLE c AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 1 QUARTER, TIME ZONE 'Europe/Oslo') GROUP BY id;
 CREATE TABLE a WITH (START_TIMESTAMP = 0, DEAD_LETTER_TOPIC = 'dead') AS SELECT id, COUNT(*) n FROM m WINDOW TUMBLING (SIZE 90 SECONDS) GROUP BY id;`
@@ -73,10 +77,13 @@ func TestTheScriptMakesTheSameCatalog(t *testing.T) {
 	}
 	viewsOf := func(catalog *pb.Catalog) *pb.Catalog {
 		reader := catalog.GetQueries()[catalog.GetSources()["AA"].GetQueryId()]
-		return &pb.Catalog{Views: catalog.GetViews(), Queries: map[string]*pb.Query{"AA": {Views: reader.GetViews()}}}
+		return &pb.Catalog{
+			Views: catalog.GetViews(), Functions: catalog.GetFunctions(),
+			Queries: map[string]*pb.Query{"AA": {Views: reader.GetViews(), Functions: reader.GetFunctions()}},
+		}
 	}
-	if len(made.GetViews()) != 3 || !proto.Equal(viewsOf(made), viewsOf(original)) {
-		t.Errorf("the views differ after\n%s", script)
+	if len(made.GetViews()) != 3 || len(made.GetFunctions()) != 3 || !proto.Equal(viewsOf(made), viewsOf(original)) {
+		t.Errorf("the views or functions differ after\n%s", script)
 	}
 	for id, query := range made.GetQueries() {
 		if own := len(query.GetProperties()) > 0; own != strings.HasPrefix(id, "CSAS_M") {

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/node/auth"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
@@ -36,7 +37,11 @@ func roleFor(s syntax.Statement) auth.Role {
 		if !s.System {
 			return auth.Read
 		}
-	case *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery, *syntax.Rebuild,
+	case *syntax.CreateFunction:
+		if s.Body != nil && !plan.IsBuiltInFunction(s.Name.Value) {
+			return auth.Write
+		}
+	case *syntax.DropFunction, *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery, *syntax.Rebuild,
 		*syntax.CreateSource, *syntax.AlterSource, *syntax.DropSource, *syntax.CreateView, *syntax.DropView, *syntax.CreateType, *syntax.DropType:
 		return auth.Write
 	}

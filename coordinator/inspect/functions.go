@@ -3,32 +3,32 @@ package inspect
 import (
 	"github.com/sluice-sql/sluice/coordinator/tabular"
 	"github.com/sluice-sql/sluice/internal/eval/function"
-	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	"github.com/sluice-sql/sluice/internal/eval/function/user"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 func functionDescription(f *function.Function) *pb.FunctionDescription {
-	return &pb.FunctionDescription{Name: f.Name, Kind: f.Kind.String(), Category: f.Category, Description: f.Description}
+	return &pb.FunctionDescription{Name: f.Name, Kind: f.Kind.String(), Category: f.Category, Description: f.Description, Definition: f.Definition}
 }
 
-func showFunctions() *pb.StatementResult {
+func showFunctions(catalog *pb.Catalog) *pb.StatementResult {
 	table, found := tabular.New("", tabular.TextColumn("Name"), tabular.TextColumn("Kind"), tabular.TextColumn("Category")), &pb.FunctionList{}
-	for _, f := range builtin.Table().All() {
+	functions := user.Table(catalog.GetFunctions())
+	for _, name := range functions.Names() {
+		f := functions.Lookup(name)
 		tabular.AddRow(table, tabular.Text(f.Name), tabular.Text(f.Kind.String()), tabular.Text(f.Category))
 		found.Functions = append(found.Functions, functionDescription(f))
 	}
 	return &pb.StatementResult{Tables: []*pb.ResultTable{table}, Detail: &pb.StatementResult_Functions{Functions: found}}
 }
 
-func describeFunction(name syntax.Name) (*pb.StatementResult, error) {
-	f := builtin.Table().Lookup(name.Value)
+func describeFunction(catalog *pb.Catalog, name syntax.Name) (*pb.StatementResult, error) {
+	functions := user.Table(catalog.GetFunctions())
+	f := functions.Lookup(name.Value)
 	if f == nil {
-		var names []string
-		for _, f := range builtin.Table().All() {
-			names = append(names, f.Name)
-		}
-		return nil, syntax.Errorf(name, "there is no function named %s", name.Value).SuggestNearest(name.Value, names)
+		return nil, syntax.Errorf(name, "there is no function named %s", name.Value).SuggestNearest(name.Value, functions.Names())
 	}
 	table, description := tabular.New("", tabular.TextColumn("Signature")), functionDescription(f)
 	for _, overload := range f.Overloads {
@@ -40,5 +40,12 @@ func describeFunction(name syntax.Name) (*pb.StatementResult, error) {
 		description.Variants = append(description.Variants, variant)
 	}
 	found := &pb.FunctionList{Functions: []*pb.FunctionDescription{description}}
-	return &pb.StatementResult{Message: f.Description, Tables: []*pb.ResultTable{table}, Detail: &pb.StatementResult_Functions{Functions: found}}, nil
+	tables := []*pb.ResultTable{table}
+	if f.Definition != nil {
+		about := tabular.NewFacts("")
+		about.Add("Used by", plan.FunctionUsers(catalog, f.Name))
+		about.Add("Statement", plan.FunctionStatement(f.Definition))
+		tables = append(tables, about.ResultTable)
+	}
+	return &pb.StatementResult{Message: f.Description, Tables: tables, Detail: &pb.StatementResult_Functions{Functions: found}}, nil
 }

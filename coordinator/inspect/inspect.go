@@ -56,7 +56,7 @@ func (in *Inspector) Run(ctx context.Context, s *compile.Statement, state *metas
 	case *syntax.DescribeTopic:
 		return in.describeTopic(ctx, parsed, s.Session, state)
 	case *syntax.DescribeFunction:
-		return describeFunction(parsed.Name)
+		return describeFunction(state.Catalog, parsed.Name)
 	case *syntax.AssertTopic:
 		return in.assertTopic(ctx, parsed)
 	case *syntax.AssertSchema:
@@ -86,7 +86,7 @@ func (in *Inspector) show(ctx context.Context, s *syntax.Show, session *pb.Sessi
 	case syntax.Topics, syntax.AllTopics:
 		return in.showTopics(ctx, s.What == syntax.AllTopics, s.Extended)
 	case syntax.Functions:
-		return showFunctions(), nil
+		return showFunctions(catalog), nil
 	case syntax.Types:
 		return showTypes(catalog), nil
 	case syntax.Properties:

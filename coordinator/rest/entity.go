@@ -112,7 +112,7 @@ func describeNoChange(statement syntax.Statement, result *pb.StatementResult) (s
 	switch statement.(type) {
 	case *syntax.Set, *syntax.Unset, *syntax.Define, *syntax.Undefine, *syntax.InsertValues, *syntax.Delete:
 		return "", nil
-	case *syntax.DropSource, *syntax.DropView, *syntax.CreateView, *syntax.DropType, *syntax.CreateType, *syntax.ControlQuery, *syntax.Rebuild:
+	case *syntax.DropSource, *syntax.DropView, *syntax.CreateView, *syntax.CreateFunction, *syntax.DropFunction, *syntax.DropType, *syntax.CreateType, *syntax.ControlQuery, *syntax.Rebuild:
 		// Clients take anything but a status for a failure of DROP ... IF EXISTS.
 		return "currentStatus", object{"commandId", syntax.CommandID(statement), "commandStatus", commandStatus(result.Message, ""), "commandSequenceNumber", 0}
 	default:

@@ -35,7 +35,7 @@ func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) 
 	}
 	g, result, items, err := b.groupedItems(sc, r, s, sc.withAliases(s), final)
 	// In ksqlDB a number is a constant, so it is a position only where that reading fails.
-	if keys := withPositions(sc.withAliases(s), s.Items); err != nil && keys != nil {
+	if keys := b.withPositions(sc.withAliases(s), s.Items); err != nil && keys != nil {
 		g, result, items, err = b.groupedItems(sc, r, s, keys, final)
 	}
 	if err != nil {
@@ -209,7 +209,7 @@ func (c *context) overGroups(e *pb.Expr, at syntax.Node, whole bool) (*pb.Expr, 
 	if len(e.Arguments) == 0 {
 		return e, nil
 	}
-	out := &pb.Expr{Op: e.Op, Type: e.Type, Index: e.Index, Name: e.Name, Arguments: make([]*pb.Expr, len(e.Arguments))}
+	out := expr.WithArguments(e, make([]*pb.Expr, len(e.Arguments)))
 	for i, argument := range e.Arguments {
 		var err error
 		if out.Arguments[i], err = c.overGroups(argument, at, false); err != nil {

@@ -24,7 +24,7 @@ func (s *scope) withAliases(from *syntax.Select) []syntax.Expr {
 }
 
 // withPositions puts an item's expression in place of each key that is its position. It returns nil if none is.
-func withPositions(keys []syntax.Expr, items []*syntax.SelectItem) []syntax.Expr {
+func (b *binder) withPositions(keys []syntax.Expr, items []*syntax.SelectItem) []syntax.Expr {
 	if star := slices.IndexFunc(items, func(it *syntax.SelectItem) bool { return it.Star }); star >= 0 {
 		items = items[:star]
 	}
@@ -34,7 +34,7 @@ func withPositions(keys []syntax.Expr, items []*syntax.SelectItem) []syntax.Expr
 		if !ok || position.Int < 1 || position.Int > int64(len(items)) {
 			continue
 		}
-		if e := items[position.Int-1].Expr; firstCall([]syntax.Expr{e}, function.KindAggregate) == nil {
+		if e := items[position.Int-1].Expr; b.firstCall([]syntax.Expr{e}, function.KindAggregate) == nil {
 			keys[i], found = e, true
 		}
 	}

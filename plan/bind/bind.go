@@ -68,6 +68,8 @@ type Query struct {
 	Sources []*pb.Source
 	// Views are those read, each after those that it reads.
 	Views []*pb.View
+	// Functions are the user's that it calls, each after those that it calls.
+	Functions []*pb.Function
 	// Rekeyed is set if the keys are not those of the leftmost source.
 	Rekeyed bool
 	// CombinedKey is set if the keys are those of several tables, and NullableKey if some of them may be NULL.

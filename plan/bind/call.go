@@ -5,17 +5,16 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/eval/function"
-	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // firstCall returns the first call of a kind of function in the expressions, some of which may be nil.
-func firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
+func (b *binder) firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
 	for _, e := range exprs {
 		syntax.Walk(e, func(e syntax.Expr) bool {
 			if call, ok := e.(*syntax.Call); ok && first == nil && call.Over == nil {
-				if f := builtin.Table().Lookup(call.Name.Value); f != nil && f.Kind == kind {
+				if f := b.functions.Lookup(call.Name.Value); f != nil && f.Kind == kind {
 					first = call
 				}
 			}
@@ -26,25 +25,23 @@ func firstCall(exprs []syntax.Expr, kind function.Kind) (first *syntax.Call) {
 }
 
 func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
-	f := builtin.Table().Lookup(call.Name.Value)
+	f := c.functions.Lookup(call.Name.Value)
 	switch {
 	case call.Over != nil || f == nil && needsOver(call.Name.Value):
 		return c.overCall(call)
 	case f == nil && otherSpellings[call.Name.Value] != "":
 		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Suggest("%s", otherSpellings[call.Name.Value])
 	case f == nil:
-		var known []string
-		for _, f := range builtin.Table().All() {
-			known = append(known, f.Name)
-		}
 		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).
-			Suggest("SHOW FUNCTIONS lists them all").SuggestNearest(call.Name.Value, known)
+			Suggest("SHOW FUNCTIONS lists them all").SuggestNearest(call.Name.Value, c.functions.Names())
 	case f.Kind == function.KindAggregate:
 		return c.aggregateCall(call)
 	case call.AggregateClause() != "":
 		return nil, syntax.Errorf(call, "%s is not an aggregate function, so it cannot have %s", f.Name, call.AggregateClause())
 	case f.Kind == function.KindTable:
 		return c.tableCall(call)
+	case f.Definition != nil:
+		return c.userCall(call, f.Definition)
 	}
 	args, err := c.arguments(call)
 	if err != nil {
@@ -101,11 +98,7 @@ func (c *context) tableCall(call *syntax.Call) (*pb.Expr, error) {
 	if c.explode == nil {
 		return nil, syntax.Errorf(call, "the table function %s cannot be in %s", name, c.clause).Suggest("table functions go in SELECT")
 	}
-	args, err := c.within(call).arguments(call)
-	if err != nil {
-		return nil, err
-	}
-	array, err := expr.TableCall(name, args)
+	array, err := c.within(call).tableArray(call)
 	if err != nil {
 		return nil, err
 	}
@@ -114,13 +107,25 @@ func (c *context) tableCall(call *syntax.Call) (*pb.Expr, error) {
 	return element.Ref(), nil
 }
 
+// tableArray binds a table function's call as the ARRAY of its rows.
+func (c *context) tableArray(call *syntax.Call) (*pb.Expr, error) {
+	if definition := c.functions[call.Name.Value]; definition != nil {
+		return c.userCall(call, definition)
+	}
+	args, err := c.arguments(call)
+	if err != nil {
+		return nil, err
+	}
+	return expr.TableCall(call.Name.Value, args)
+}
+
 func (c *context) arguments(call *syntax.Call) ([]*pb.Expr, error) {
 	args := make([]*pb.Expr, len(call.Args))
 	for i, argument := range call.Args {
 		var err error
 		if lambda, ok := argument.(*syntax.Lambda); ok {
 			args[i], err = c.lambda(call, args[:i], lambda)
-		} else if unit := timeUnit(call, i); unit != "" {
+		} else if unit := c.timeUnit(call, i); unit != "" {
 			args[i] = stringLiteral(unit)
 		} else if i == 1 && (call.Name.Value == "EXTRACT" || call.Name.Value == "DATE_PART") {
 			args[i], err = c.extractSource(args[0], argument)
@@ -136,8 +141,8 @@ func (c *context) arguments(call *syntax.Call) ([]*pb.Expr, error) {
 
 // timeUnit returns the unit that a call's argument is, if its function takes one there.
 // Elsewhere a word such as DAY is a column.
-func timeUnit(call *syntax.Call, position int) string {
-	takesUnit := slices.ContainsFunc(builtin.Table().Lookup(call.Name.Value).Overloads, func(o function.Overload) bool {
+func (b *binder) timeUnit(call *syntax.Call, position int) string {
+	takesUnit := slices.ContainsFunc(b.functions.Lookup(call.Name.Value).Overloads, func(o function.Overload) bool {
 		return position < len(o.Params) && o.Params[position].Type.String() == "UNIT"
 	})
 	switch argument := call.Args[position].(type) {
@@ -167,7 +172,7 @@ func (c *context) lambda(call *syntax.Call, earlier []*pb.Expr, lambda *syntax.L
 		if body.lambdaParameter(&syntax.ColumnRef{Name: name.Value}) != nil {
 			return nil, syntax.Errorf(name, "a lambda parameter called %s is already in use here", name.Value).Suggest("choose another name")
 		}
-		body.parameters = append(body.parameters, expr.Parameter(name.Value, parameterTypes[i]))
+		body.parameters = append(body.parameters, expr.Parameter(c.inlining.local(name.Value), parameterTypes[i]))
 	}
 	result, err := body.bind(lambda.Body)
 	if err != nil {

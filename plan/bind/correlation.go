@@ -59,7 +59,7 @@ func (b *binder) testedRows(sc *scope, test *syntax.SubqueryTest) (testedRows, e
 }
 
 // without returns a SELECT whose sources are in sc, without its correlated conditions. c may be nil.
-func (c *correlation) without(sc *scope, s *syntax.Select) (*syntax.Select, error) {
+func (c *correlation) without(b *binder, sc *scope, s *syntax.Select) (*syntax.Select, error) {
 	if c == nil || c.subquery != s || s.Where == nil {
 		return s, nil
 	}
@@ -79,7 +79,7 @@ func (c *correlation) without(sc *scope, s *syntax.Select) (*syntax.Select, erro
 	if len(c.conditions) == 0 {
 		return s, nil
 	}
-	if err := c.check(s); err != nil {
+	if err := c.check(b, s); err != nil {
 		return nil, err
 	}
 	for i, ref := range c.reads {
@@ -122,7 +122,7 @@ func (s *scope) knows(ref *syntax.ColumnRef) bool {
 }
 
 // check refuses a subquery whose rows would be others if the correlated conditions came after the rest of it.
-func (c *correlation) check(s *syntax.Select) error {
+func (c *correlation) check(b *binder, s *syntax.Select) error {
 	exprs := []syntax.Expr{s.Having, s.Qualify}
 	for _, it := range s.Items {
 		exprs = append(exprs, it.Expr)
@@ -136,7 +136,7 @@ func (c *correlation) check(s *syntax.Select) error {
 			return plain && key.Name == ref.Name
 		})
 	})
-	if aggregates := len(s.GroupBy) > 0 || firstCall(exprs, function.KindAggregate) != nil; aggregates && (ungrouped || len(s.GroupBy) == 0) {
+	if aggregates := len(s.GroupBy) > 0 || b.firstCall(exprs, function.KindAggregate) != nil; aggregates && (ungrouped || len(s.GroupBy) == 0) {
 		return syntax.Errorf(c.conditions[0], "a subquery that aggregates can be correlated only by the columns of its GROUP BY").
 			Suggest("add the columns that this condition reads to GROUP BY")
 	}

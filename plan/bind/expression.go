@@ -34,6 +34,8 @@ type context struct {
 	aliases map[string]*pb.Expr
 	// parameters are those of the enclosing lambdas, innermost last.
 	parameters []*pb.Expr
+	// inlining is set in the body of a user's function.
+	inlining *inlining
 }
 
 func (b *binder) in(sc *scope, clause string) *context {
@@ -45,7 +47,7 @@ func (c *context) within(call *syntax.Call) *context {
 	if call.Over != nil { // It reads the groups, so its arguments may have aggregates.
 		return new(*c)
 	}
-	return &context{binder: c.binder, scope: c.scope, clause: c.clause, inside: call, windowed: c.windowed}
+	return &context{binder: c.binder, scope: c.scope, clause: c.clause, inside: call, inlining: c.inlining, windowed: c.windowed}
 }
 
 // mistake places an error of package expr, unless it has a place already.
@@ -228,6 +230,9 @@ func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 	if parameter := c.lambdaParameter(ref); parameter != nil {
 		return parameter, nil
 	}
+	if c.inlining != nil {
+		return c.argument(ref)
+	}
 	if item := c.aliases[ref.Name]; item != nil && ref.Source == "" {
 		return item, c.repeat(item, 1)
 	}
@@ -254,7 +259,7 @@ func (c *context) column(ref *syntax.ColumnRef) (*pb.Expr, error) {
 
 func (c *context) lambdaParameter(ref *syntax.ColumnRef) *pb.Expr {
 	for _, parameter := range slices.Backward(c.parameters) {
-		if ref.Source == "" && parameter.Name == ref.Name {
+		if ref.Source == "" && parameter.Name == c.inlining.local(ref.Name) {
 			return parameter
 		}
 	}

@@ -69,7 +69,7 @@ func hasOver(exprs []syntax.Expr) (found bool) {
 // selectListWithOver is selectList followed by the SELECT's OVER clauses and QUALIFY, if it has any.
 func (b *binder) selectListWithOver(sc *scope, r relation, s *syntax.Select, emit *syntax.Emit) (relation, []item, error) {
 	exprs := append(lists.Map(s.Items, func(it *syntax.SelectItem) syntax.Expr { return it.Expr }), s.Qualify)
-	switch over, tableCall := hasOver(exprs), firstCall(exprs, function.KindTable); {
+	switch over, tableCall := hasOver(exprs), b.firstCall(exprs, function.KindTable); {
 	case !over && s.Qualify == nil:
 		return b.selectList(sc, r, s, emit)
 	case !over:

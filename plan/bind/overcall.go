@@ -9,7 +9,6 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/eval/function"
-	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -257,7 +256,7 @@ func (c *context) pickValue(o *ordering, call *syntax.Call, frame *pb.Frame) (*p
 
 func (c *context) overAggregate(o *ordering, call *syntax.Call, frame *pb.Frame) (*pb.Expr, error) {
 	name := call.Name.Value
-	if f := builtin.Table().Lookup(name); f == nil || f.Kind != function.KindAggregate {
+	if f := c.functions.Lookup(name); f == nil || f.Kind != function.KindAggregate {
 		return nil, syntax.Errorf(call.Name, "%s cannot have OVER", name).
 			Suggest("it is for the aggregate functions, ROW_NUMBER, RANK, DENSE_RANK, LAG, LEAD, FIRST_VALUE and LAST_VALUE")
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/function/user"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -45,6 +46,10 @@ type binder struct {
 	expanded int
 	// views are those read so far, and openViews those around the SELECT that is being bound.
 	views, openViews []*pb.View
+	// functions are those that the statement can call. called are the user's that it has called so far, and inlinedTerms what their bodies have added.
+	functions    user.Table
+	called       []*pb.Function
+	inlinedTerms int
 	// subqueries counts those around the SELECT that is being bound.
 	subqueries int
 	// nesting is the SELECT that is being bound, and overs is set while the items of one with OVER are.
@@ -56,7 +61,7 @@ type binder struct {
 }
 
 func newBinder(catalog *pb.Catalog, options Options) *binder {
-	return &binder{catalog: catalog, options: options, written: map[*pb.Expr]syntax.Node{}, bound: map[syntax.Expr]*pb.Expr{}}
+	return &binder{catalog: catalog, functions: catalog.GetFunctions(), options: options, written: map[*pb.Expr]syntax.Node{}, bound: map[syntax.Expr]*pb.Expr{}}
 }
 
 func (b *binder) newColumn(name string, t *types.Type) logical.Column {

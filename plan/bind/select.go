@@ -41,6 +41,7 @@ func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, 
 	if err != nil {
 		return nil, err
 	}
+	q.Functions = b.called
 	return q, nil
 }
 
@@ -57,7 +58,7 @@ func (b *binder) selectBody(s *syntax.Select, emit *syntax.Emit, outermost bool)
 	defer b.enter(s)()
 	sc, r, err := b.sourcesOf(s)
 	if err == nil {
-		s, err = b.correlation.without(sc, s)
+		s, err = b.correlation.without(b, sc, s)
 	}
 	if err == nil {
 		r, err = b.subqueryTests(sc, r, s)
@@ -137,7 +138,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	for _, it := range s.Items {
 		exprs = append(exprs, it.Expr)
 	}
-	tableCall, aggregateCall := firstCall(exprs, function.KindTable), firstCall(exprs, function.KindAggregate)
+	tableCall, aggregateCall := b.firstCall(exprs, function.KindTable), b.firstCall(exprs, function.KindAggregate)
 	grouped := aggregateCall != nil || len(s.GroupBy) > 0
 	switch {
 	case tableCall != nil && grouped:

@@ -43,10 +43,11 @@ func (b *binder) view(at *syntax.Relation, view *pb.View, joined bool) (*input, 
 
 // ViewShape is what a view gives and reads.
 type ViewShape struct {
-	Table   bool
-	Columns []*pb.Column
-	Sources []*pb.Source
-	Views   []*pb.View
+	Table     bool
+	Columns   []*pb.Column
+	Sources   []*pb.Source
+	Views     []*pb.View
+	Functions []*pb.Function
 	// OnlyPulled is set if only pull queries can read the view, and says why.
 	OnlyPulled error
 }
@@ -77,7 +78,7 @@ func viewAs(query *syntax.Query, catalog *pb.Catalog, options Options) (*ViewSha
 	if err != nil {
 		return nil, err
 	}
-	q := &ViewShape{Table: r.node.Table, Sources: b.sources, Views: b.views}
+	q := &ViewShape{Table: r.node.Table, Sources: b.sources, Views: b.views, Functions: b.called}
 	for _, f := range in.listed {
 		column := &pb.Column{Name: f.name, Type: f.column.Type.Proto()}
 		if slices.Contains(in.keys, f) {

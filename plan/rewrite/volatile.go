@@ -42,7 +42,7 @@ func (h *hoister) replace(n *logical.Node, e *pb.Expr) *pb.Expr {
 		return h.compute(&n.Inputs[0], e).Ref()
 	}
 	arguments := lists.Map(e.Arguments, func(argument *pb.Expr) *pb.Expr { return h.replace(n, argument) })
-	return &pb.Expr{Op: e.Op, Type: e.Type, Arguments: arguments, Index: e.Index, Name: e.Name}
+	return expr.WithArguments(e, arguments)
 }
 
 // compute gives a node's output a column for e, which is computed as early as its operands allow.

@@ -21,6 +21,10 @@ func CommandID(statement Statement) string {
 		return "view/" + s.Name.Value + "/create"
 	case *DropView:
 		return "view/" + s.Name.Value + "/drop"
+	case *CreateFunction:
+		return "function/" + s.Name.Value + "/create"
+	case *DropFunction:
+		return "function/" + s.Name.Value + "/drop"
 	case *CreateType:
 		return "type/" + s.Name.Value + "/create"
 	case *DropType:

@@ -36,6 +36,10 @@ func (w *writer) statement(s Statement) {
 	case *DropView:
 		w.drop("VIEW", s.IfExists, s.Name)
 		w.writeIf(s.Cascade, " CASCADE")
+	case *CreateFunction:
+		w.createFunction(s)
+	case *DropFunction:
+		w.drop("FUNCTION", s.IfExists, s.Name)
 	case *CreateType:
 		w.write("CREATE ")
 		w.create("TYPE", s.IfNotExists, s.Name)

@@ -26,6 +26,9 @@ func (p *parser) create() Statement {
 	if p.accept("VIEW") {
 		return p.createView(s.OrReplace)
 	}
+	if aggregate := p.accept("AGGREGATE", "FUNCTION"); aggregate || p.accept("FUNCTION") {
+		return p.createFunction(s.OrReplace, aggregate)
+	}
 	s.ReadOnly = p.accept("SOURCE")
 	s.Kind = p.sourceKind()
 	s.IfNotExists, s.Name, s.Columns, s.With = p.ifNotExists(), p.sourceName(), p.columnDefs(), p.with()
@@ -188,11 +191,13 @@ func (p *parser) alter() Statement {
 }
 
 func (p *parser) drop() Statement {
-	what := p.choose("STREAM", "TABLE", "VIEW", "TYPE", "CONNECTOR")
+	what := p.choose("STREAM", "TABLE", "VIEW", "FUNCTION", "TYPE", "CONNECTOR")
 	ifExists := p.accept("IF", "EXISTS")
 	switch what {
 	case "VIEW":
 		return &DropView{IfExists: ifExists, Name: p.sourceName(), Cascade: p.accept("CASCADE")}
+	case "FUNCTION":
+		return &DropFunction{IfExists: ifExists, Name: p.functionName()}
 	case "TYPE":
 		return &DropType{IfExists: ifExists, Name: p.name("the name of a type")}
 	case "CONNECTOR":

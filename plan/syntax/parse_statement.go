@@ -146,9 +146,7 @@ func (p *parser) describe() Statement {
 	case p.accept("TABLES"):
 		return &DescribeSources{Kind: Table, Extended: p.accept("EXTENDED")}
 	case p.peek(1).isName() && p.accept("FUNCTION"):
-		name := p.name("the name of a function")
-		name.Value = strings.ToUpper(name.Value)
-		return &DescribeFunction{Name: name}
+		return &DescribeFunction{Name: p.functionName()}
 	case p.accept("TOPIC"):
 		return &DescribeTopic{Topic: p.externalName("the name of a topic"), Limit: p.limit()}
 	case p.accept("CONNECTOR"):

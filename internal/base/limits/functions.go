@@ -13,6 +13,12 @@ const (
 	ExpressionRegexTime = 2 * RegexTime
 	// ExpressionBytes bounds all the values that one expression builds for one row, those in lambdas included.
 	ExpressionBytes = 128 << 20
+	// FunctionParameters bounds the parameters of a user's function.
+	FunctionParameters = 100
+	// FunctionDepth bounds the SQL functions that call one another.
+	FunctionDepth = 32
+	// InlinedTerms bounds the operators and operands that the bodies of SQL functions add to one statement.
+	InlinedTerms = 100_000
 	// TimePatternBytes bounds the text of a date-time pattern.
 	TimePatternBytes = 1000
 )

@@ -63,7 +63,12 @@ func Rewrite(e *pb.Expr, replace func(*pb.Expr) *pb.Expr) *pb.Expr {
 		args[i] = Rewrite(arg, replace)
 	}
 	if !slices.Equal(args, e.Arguments) {
-		e = &pb.Expr{Op: e.Op, Type: e.Type, Arguments: args, Index: e.Index, Name: e.Name, Literal: e.Literal, Window: e.Window}
+		e = WithArguments(e, args)
 	}
 	return replace(e)
+}
+
+// WithArguments returns a copy of e that has other arguments, of the same types.
+func WithArguments(e *pb.Expr, args []*pb.Expr) *pb.Expr {
+	return &pb.Expr{Op: e.Op, Type: e.Type, Arguments: args, Index: e.Index, Name: e.Name, Literal: e.Literal, Window: e.Window, Definition: e.Definition}
 }

@@ -1,5 +1,5 @@
 // Package function describes SQL functions. One Table drives type checks, execution and
-// documentation; package builtin holds the one with Sluice's functions.
+// documentation; package builtin holds the one with Sluice's functions, and package user adds those of a catalog.
 //
 // A scalar function is one entry:
 //
@@ -17,12 +17,13 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/types"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Kind says where a function may appear.
 type Kind uint8
 
-// The kinds. A table function's kernel returns an ARRAY, whose elements become rows.
+// The kinds, with the values of pb.Function_Kind. A table function's kernel returns an ARRAY, whose elements become rows.
 const (
 	KindScalar Kind = iota
 	KindAggregate
@@ -41,6 +42,8 @@ type Function struct {
 	// Volatile marks a function that, called without arguments, gives another result each time. It is never folded.
 	Volatile  bool
 	Overloads []Overload
+	// Definition is set for a user's function: see Define.
+	Definition *pb.Function
 }
 
 // Overload is one way to call a function. Sig, SigAt and Aggregate make one.

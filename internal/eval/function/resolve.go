@@ -87,6 +87,9 @@ func (f *Function) Resolve(expressions []*pb.Expr) (*Site, error) {
 	if err != nil {
 		return nil, err
 	}
+	if f.Definition != nil { // The binder has converted the arguments to the declared types.
+		return &Site{Function: f, Overload: &f.Overloads[0], Args: args, Result: CallType(f.Definition)}, nil
+	}
 	var best []*match
 	for i := range f.Overloads {
 		m := f.Overloads[i].match(args)

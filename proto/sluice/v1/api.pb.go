@@ -223,7 +223,9 @@ type ExecuteRequest struct {
 	IdempotencyKey string `protobuf:"bytes,4,opt,name=idempotency_key,json=idempotencyKey,proto3" json:"idempotency_key,omitempty"`
 	// For a client that sends a script in several requests: the tables that a later request will join a
 	// stream with. A query that is created to fill one emits every update, so that the join is exact.
-	JoinedTables  []string `protobuf:"bytes,5,rep,name=joined_tables,json=joinedTables,proto3" json:"joined_tables,omitempty"`
+	JoinedTables []string `protobuf:"bytes,5,rep,name=joined_tables,json=joinedTables,proto3" json:"joined_tables,omitempty"`
+	// The WebAssembly modules of CREATE FUNCTION, each by the name that follows FROM. A server opens no file.
+	Modules       map[string][]byte `protobuf:"bytes,140,rep,name=modules,proto3" json:"modules,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -289,6 +291,13 @@ func (x *ExecuteRequest) GetIdempotencyKey() string {
 func (x *ExecuteRequest) GetJoinedTables() []string {
 	if x != nil {
 		return x.JoinedTables
+	}
+	return nil
+}
+
+func (x *ExecuteRequest) GetModules() map[string][]byte {
+	if x != nil {
+		return x.Modules
 	}
 	return nil
 }
@@ -1208,7 +1217,7 @@ type LookupRequest_Call struct {
 
 func (x *LookupRequest_Call) Reset() {
 	*x = LookupRequest_Call{}
-	mi := &file_sluice_v1_api_proto_msgTypes[16]
+	mi := &file_sluice_v1_api_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1220,7 +1229,7 @@ func (x *LookupRequest_Call) String() string {
 func (*LookupRequest_Call) ProtoMessage() {}
 
 func (x *LookupRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[16]
+	mi := &file_sluice_v1_api_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1261,7 +1270,7 @@ type LookupResponse_Answer struct {
 
 func (x *LookupResponse_Answer) Reset() {
 	*x = LookupResponse_Answer{}
-	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	mi := &file_sluice_v1_api_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1273,7 +1282,7 @@ func (x *LookupResponse_Answer) String() string {
 func (*LookupResponse_Answer) ProtoMessage() {}
 
 func (x *LookupResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	mi := &file_sluice_v1_api_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1326,7 +1335,7 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"suggestion\x18\x04 \x01(\tR\n" +
 	"suggestion\x12\x1c\n" +
-	"\tstatement\x18\x05 \x01(\tR\tstatement\"\xd0\x01\n" +
+	"\tstatement\x18\x05 \x01(\tR\tstatement\"\xcf\x02\n" +
 	"\x0eExecuteRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\x120\n" +
@@ -1334,7 +1343,11 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"parameters\x18\x03 \x03(\v2\x10.sluice.v1.ValueR\n" +
 	"parameters\x12'\n" +
 	"\x0fidempotency_key\x18\x04 \x01(\tR\x0eidempotencyKey\x12#\n" +
-	"\rjoined_tables\x18\x05 \x03(\tR\fjoinedTables\"u\n" +
+	"\rjoined_tables\x18\x05 \x03(\tR\fjoinedTables\x12A\n" +
+	"\amodules\x18\x8c\x01 \x03(\v2&.sluice.v1.ExecuteRequest.ModulesEntryR\amodules\x1a:\n" +
+	"\fModulesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xfd\x06\n" +
@@ -1435,7 +1448,7 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_sluice_v1_api_proto_goTypes = []any{
 	(Effect)(0),                   // 0: sluice.v1.Effect
 	(*Session)(nil),               // 1: sluice.v1.Session
@@ -1454,72 +1467,74 @@ var file_sluice_v1_api_proto_goTypes = []any{
 	(*RowError)(nil),              // 14: sluice.v1.RowError
 	nil,                           // 15: sluice.v1.Session.PropertiesEntry
 	nil,                           // 16: sluice.v1.Session.VariablesEntry
-	(*LookupRequest_Call)(nil),    // 17: sluice.v1.LookupRequest.Call
-	(*LookupResponse_Answer)(nil), // 18: sluice.v1.LookupResponse.Answer
-	(*Value)(nil),                 // 19: sluice.v1.Value
-	(*CommandOutcome)(nil),        // 20: sluice.v1.CommandOutcome
-	(*SourceList)(nil),            // 21: sluice.v1.SourceList
-	(*QueryList)(nil),             // 22: sluice.v1.QueryList
-	(*TopicList)(nil),             // 23: sluice.v1.TopicList
-	(*PropertyList)(nil),          // 24: sluice.v1.PropertyList
-	(*VariableList)(nil),          // 25: sluice.v1.VariableList
-	(*TypeList)(nil),              // 26: sluice.v1.TypeList
-	(*FunctionList)(nil),          // 27: sluice.v1.FunctionList
-	(*AssertOutcome)(nil),         // 28: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),         // 29: sluice.v1.ConnectorList
-	(*ConnectorPluginList)(nil),   // 30: sluice.v1.ConnectorPluginList
-	(*ViewList)(nil),              // 31: sluice.v1.ViewList
-	(*Field)(nil),                 // 32: sluice.v1.Field
-	(*Row)(nil),                   // 33: sluice.v1.Row
-	(*SkippedRecords)(nil),        // 34: sluice.v1.SkippedRecords
+	nil,                           // 17: sluice.v1.ExecuteRequest.ModulesEntry
+	(*LookupRequest_Call)(nil),    // 18: sluice.v1.LookupRequest.Call
+	(*LookupResponse_Answer)(nil), // 19: sluice.v1.LookupResponse.Answer
+	(*Value)(nil),                 // 20: sluice.v1.Value
+	(*CommandOutcome)(nil),        // 21: sluice.v1.CommandOutcome
+	(*SourceList)(nil),            // 22: sluice.v1.SourceList
+	(*QueryList)(nil),             // 23: sluice.v1.QueryList
+	(*TopicList)(nil),             // 24: sluice.v1.TopicList
+	(*PropertyList)(nil),          // 25: sluice.v1.PropertyList
+	(*VariableList)(nil),          // 26: sluice.v1.VariableList
+	(*TypeList)(nil),              // 27: sluice.v1.TypeList
+	(*FunctionList)(nil),          // 28: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),         // 29: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),         // 30: sluice.v1.ConnectorList
+	(*ConnectorPluginList)(nil),   // 31: sluice.v1.ConnectorPluginList
+	(*ViewList)(nil),              // 32: sluice.v1.ViewList
+	(*Field)(nil),                 // 33: sluice.v1.Field
+	(*Row)(nil),                   // 34: sluice.v1.Row
+	(*SkippedRecords)(nil),        // 35: sluice.v1.SkippedRecords
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	15, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
 	16, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
 	1,  // 2: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
-	19, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
-	5,  // 4: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
-	1,  // 5: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
-	6,  // 6: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
-	0,  // 7: sluice.v1.StatementResult.effect:type_name -> sluice.v1.Effect
-	20, // 8: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
-	21, // 9: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
-	22, // 10: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
-	23, // 11: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
-	24, // 12: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
-	25, // 13: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
-	26, // 14: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
-	27, // 15: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
-	28, // 16: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
-	29, // 17: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
-	30, // 18: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
-	31, // 19: sluice.v1.StatementResult.views:type_name -> sluice.v1.ViewList
-	32, // 20: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	33, // 21: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	1,  // 22: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	19, // 23: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	11, // 24: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	33, // 25: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	34, // 26: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	17, // 27: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
-	18, // 28: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
-	32, // 29: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	33, // 30: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	7,  // 31: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
-	8,  // 32: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
-	3,  // 33: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	7,  // 34: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 35: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
-	12, // 36: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	4,  // 37: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	8,  // 38: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 39: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	13, // 40: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	37, // [37:41] is the sub-list for method output_type
-	33, // [33:37] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	20, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
+	17, // 4: sluice.v1.ExecuteRequest.modules:type_name -> sluice.v1.ExecuteRequest.ModulesEntry
+	5,  // 5: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
+	1,  // 6: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
+	6,  // 7: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
+	0,  // 8: sluice.v1.StatementResult.effect:type_name -> sluice.v1.Effect
+	21, // 9: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
+	22, // 10: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
+	23, // 11: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
+	24, // 12: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
+	25, // 13: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
+	26, // 14: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
+	27, // 15: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
+	28, // 16: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
+	29, // 17: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
+	30, // 18: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
+	31, // 19: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
+	32, // 20: sluice.v1.StatementResult.views:type_name -> sluice.v1.ViewList
+	33, // 21: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	34, // 22: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	1,  // 23: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	20, // 24: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	11, // 25: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	34, // 26: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	35, // 27: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	18, // 28: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	19, // 29: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	33, // 30: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	34, // 31: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	7,  // 32: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	8,  // 33: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	3,  // 34: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	7,  // 35: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	9,  // 36: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	12, // 37: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	4,  // 38: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	8,  // 39: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	10, // 40: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	13, // 41: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	38, // [38:42] is the sub-list for method output_type
+	34, // [34:38] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1550,7 +1565,7 @@ func file_sluice_v1_api_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -211,7 +211,10 @@ type Catalog struct {
 	// No view has the name of a source.
 	Views map[string]*View `protobuf:"bytes,80,rep,name=views,proto3" json:"views,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The topics whose rows were all written by a table's query that has ended, each with its Query.sink_topic_id.
-	WrittenTopics map[string][]byte `protobuf:"bytes,100,rep,name=written_topics,json=writtenTopics,proto3" json:"written_topics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	WrittenTopics map[string][]byte    `protobuf:"bytes,100,rep,name=written_topics,json=writtenTopics,proto3" json:"written_topics,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Functions     map[string]*Function `protobuf:"bytes,140,rep,name=functions,proto3" json:"functions,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// By Function.module, for as long as a function or a query has it.
+	Modules       map[string][]byte `protobuf:"bytes,141,rep,name=modules,proto3" json:"modules,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -305,6 +308,20 @@ func (x *Catalog) GetViews() map[string]*View {
 func (x *Catalog) GetWrittenTopics() map[string][]byte {
 	if x != nil {
 		return x.WrittenTopics
+	}
+	return nil
+}
+
+func (x *Catalog) GetFunctions() map[string]*Function {
+	if x != nil {
+		return x.Functions
+	}
+	return nil
+}
+
+func (x *Catalog) GetModules() map[string][]byte {
+	if x != nil {
+		return x.Modules
 	}
 	return nil
 }
@@ -690,7 +707,9 @@ type Query struct {
 	// The rows of that topic which it does not produce are to stay.
 	KeepsRows bool `protobuf:"varint,105,opt,name=keeps_rows,json=keepsRows,proto3" json:"keeps_rows,omitempty"`
 	// The last RESUME ... SKIP LOST INPUT, if there has been one.
-	Skip          *InputSkip `protobuf:"bytes,130,opt,name=skip,proto3" json:"skip,omitempty"`
+	Skip *InputSkip `protobuf:"bytes,130,opt,name=skip,proto3" json:"skip,omitempty"`
+	// The user's functions that it calls, as they were when it was planned. Each comes after those that it calls itself.
+	Functions     []*Function `protobuf:"bytes,140,rep,name=functions,proto3" json:"functions,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -854,6 +873,13 @@ func (x *Query) GetKeepsRows() bool {
 func (x *Query) GetSkip() *InputSkip {
 	if x != nil {
 		return x.Skip
+	}
+	return nil
+}
+
+func (x *Query) GetFunctions() []*Function {
+	if x != nil {
+		return x.Functions
 	}
 	return nil
 }
@@ -1434,6 +1460,10 @@ type CatalogChange struct {
 	ScriptStep    *ScriptStep `protobuf:"bytes,10,opt,name=script_step,json=scriptStep,proto3" json:"script_step,omitempty"`
 	PutViews      []*View     `protobuf:"bytes,80,rep,name=put_views,json=putViews,proto3" json:"put_views,omitempty"`
 	DropViews     []string    `protobuf:"bytes,81,rep,name=drop_views,json=dropViews,proto3" json:"drop_views,omitempty"`
+	PutFunctions  []*Function `protobuf:"bytes,140,rep,name=put_functions,json=putFunctions,proto3" json:"put_functions,omitempty"`
+	DropFunctions []string    `protobuf:"bytes,141,rep,name=drop_functions,json=dropFunctions,proto3" json:"drop_functions,omitempty"`
+	// As Catalog.modules.
+	PutModules    map[string][]byte `protobuf:"bytes,142,rep,name=put_modules,json=putModules,proto3" json:"put_modules,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1552,6 +1582,27 @@ func (x *CatalogChange) GetDropViews() []string {
 	return nil
 }
 
+func (x *CatalogChange) GetPutFunctions() []*Function {
+	if x != nil {
+		return x.PutFunctions
+	}
+	return nil
+}
+
+func (x *CatalogChange) GetDropFunctions() []string {
+	if x != nil {
+		return x.DropFunctions
+	}
+	return nil
+}
+
+func (x *CatalogChange) GetPutModules() map[string][]byte {
+	if x != nil {
+		return x.PutModules
+	}
+	return nil
+}
+
 // Record is where to look for the record of an INSERT ... VALUES.
 type ScriptStep_Record struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1567,7 +1618,7 @@ type ScriptStep_Record struct {
 
 func (x *ScriptStep_Record) Reset() {
 	*x = ScriptStep_Record{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[21]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1579,7 +1630,7 @@ func (x *ScriptStep_Record) String() string {
 func (*ScriptStep_Record) ProtoMessage() {}
 
 func (x *ScriptStep_Record) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[21]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1637,7 +1688,7 @@ type Mark_Scan struct {
 
 func (x *Mark_Scan) Reset() {
 	*x = Mark_Scan{}
-	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1700,7 @@ func (x *Mark_Scan) String() string {
 func (*Mark_Scan) ProtoMessage() {}
 
 func (x *Mark_Scan) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_catalog_proto_msgTypes[23]
+	mi := &file_sluice_v1_catalog_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1690,7 +1741,7 @@ var File_sluice_v1_catalog_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\n" +
-	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xa6\a\n" +
+	"\x17sluice/v1/catalog.proto\x12\tsluice.v1\x1a\x14sluice/v1/plan.proto\x1a\x15sluice/v1/types.proto\"\xb3\t\n" +
 	"\aCatalog\x129\n" +
 	"\asources\x18\x01 \x03(\v2\x1f.sluice.v1.Catalog.SourcesEntryR\asources\x129\n" +
 	"\aqueries\x18\x02 \x03(\v2\x1f.sluice.v1.Catalog.QueriesEntryR\aqueries\x123\n" +
@@ -1702,7 +1753,9 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\brevision\x18\x06 \x01(\x04R\brevision\x12-\n" +
 	"\x06script\x18\a \x03(\v2\x15.sluice.v1.ScriptStepR\x06script\x123\n" +
 	"\x05views\x18P \x03(\v2\x1d.sluice.v1.Catalog.ViewsEntryR\x05views\x12L\n" +
-	"\x0ewritten_topics\x18d \x03(\v2%.sluice.v1.Catalog.WrittenTopicsEntryR\rwrittenTopics\x1aM\n" +
+	"\x0ewritten_topics\x18d \x03(\v2%.sluice.v1.Catalog.WrittenTopicsEntryR\rwrittenTopics\x12@\n" +
+	"\tfunctions\x18\x8c\x01 \x03(\v2!.sluice.v1.Catalog.FunctionsEntryR\tfunctions\x12:\n" +
+	"\amodules\x18\x8d\x01 \x03(\v2\x1f.sluice.v1.Catalog.ModulesEntryR\amodules\x1aM\n" +
 	"\fSourcesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
 	"\x05value\x18\x02 \x01(\v2\x11.sluice.v1.SourceR\x05value:\x028\x01\x1aL\n" +
@@ -1721,6 +1774,12 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.ViewR\x05value:\x028\x01\x1a@\n" +
 	"\x12WrittenTopicsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1aQ\n" +
+	"\x0eFunctionsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
+	"\x05value\x18\x02 \x01(\v2\x13.sluice.v1.FunctionR\x05value:\x028\x01\x1a:\n" +
+	"\fModulesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xca\x01\n" +
 	"\n" +
@@ -1762,7 +1821,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"history_ms\x18\r \x01(\x03R\thistoryMs\"0\n" +
 	"\x04View\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05query\x18\x02 \x01(\tR\x05query\"\xda\x05\n" +
+	"\x05query\x18\x02 \x01(\tR\x05query\"\x8e\x06\n" +
 	"\x05Query\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x1c\n" +
@@ -1788,7 +1847,8 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\rsink_topic_id\x18h \x01(\fR\vsinkTopicId\x12\x1d\n" +
 	"\n" +
 	"keeps_rows\x18i \x01(\bR\tkeepsRows\x12)\n" +
-	"\x04skip\x18\x82\x01 \x01(\v2\x14.sluice.v1.InputSkipR\x04skip\x1a=\n" +
+	"\x04skip\x18\x82\x01 \x01(\v2\x14.sluice.v1.InputSkipR\x04skip\x122\n" +
+	"\tfunctions\x18\x8c\x01 \x03(\v2\x13.sluice.v1.FunctionR\tfunctions\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfa\x02\n" +
@@ -1853,7 +1913,7 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"\vChainWriter\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x10\n" +
 	"\x03uid\x18\x02 \x01(\tR\x03uid\x12\x14\n" +
-	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\xda\x05\n" +
+	"\x05tasks\x18\x03 \x01(\x05R\x05tasks\"\xc8\a\n" +
 	"\rCatalogChange\x12#\n" +
 	"\rbase_revision\x18\x01 \x01(\x04R\fbaseRevision\x122\n" +
 	"\vput_sources\x18\x02 \x03(\v2\x11.sluice.v1.SourceR\n" +
@@ -1872,13 +1932,20 @@ const file_sluice_v1_catalog_proto_rawDesc = "" +
 	"scriptStep\x12,\n" +
 	"\tput_views\x18P \x03(\v2\x0f.sluice.v1.ViewR\bputViews\x12\x1d\n" +
 	"\n" +
-	"drop_views\x18Q \x03(\tR\tdropViews\x1aL\n" +
+	"drop_views\x18Q \x03(\tR\tdropViews\x129\n" +
+	"\rput_functions\x18\x8c\x01 \x03(\v2\x13.sluice.v1.FunctionR\fputFunctions\x12&\n" +
+	"\x0edrop_functions\x18\x8d\x01 \x03(\tR\rdropFunctions\x12J\n" +
+	"\vput_modules\x18\x8e\x01 \x03(\v2(.sluice.v1.CatalogChange.PutModulesEntryR\n" +
+	"putModules\x1aL\n" +
 	"\rPutTypesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\x1a@\n" +
 	"\x12PutPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a=\n" +
+	"\x0fPutModulesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_catalog_proto_rawDescOnce sync.Once
@@ -1893,7 +1960,7 @@ func file_sluice_v1_catalog_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_catalog_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_sluice_v1_catalog_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_sluice_v1_catalog_proto_goTypes = []any{
 	(Column_Role)(0),          // 0: sluice.v1.Column.Role
 	(Rebuild_Phase)(0),        // 1: sluice.v1.Rebuild.Phase
@@ -1919,15 +1986,19 @@ var file_sluice_v1_catalog_proto_goTypes = []any{
 	nil,                       // 21: sluice.v1.Catalog.PropertiesEntry
 	nil,                       // 22: sluice.v1.Catalog.ViewsEntry
 	nil,                       // 23: sluice.v1.Catalog.WrittenTopicsEntry
-	(*ScriptStep_Record)(nil), // 24: sluice.v1.ScriptStep.Record
-	nil,                       // 25: sluice.v1.Query.PropertiesEntry
-	(*Mark_Scan)(nil),         // 26: sluice.v1.Mark.Scan
-	nil,                       // 27: sluice.v1.ChainInput.UpstreamEntry
-	nil,                       // 28: sluice.v1.CatalogChange.PutTypesEntry
-	nil,                       // 29: sluice.v1.CatalogChange.PutPropertiesEntry
-	(*Type)(nil),              // 30: sluice.v1.Type
-	(*Topic)(nil),             // 31: sluice.v1.Topic
-	(*Plan)(nil),              // 32: sluice.v1.Plan
+	nil,                       // 24: sluice.v1.Catalog.FunctionsEntry
+	nil,                       // 25: sluice.v1.Catalog.ModulesEntry
+	(*ScriptStep_Record)(nil), // 26: sluice.v1.ScriptStep.Record
+	nil,                       // 27: sluice.v1.Query.PropertiesEntry
+	(*Mark_Scan)(nil),         // 28: sluice.v1.Mark.Scan
+	nil,                       // 29: sluice.v1.ChainInput.UpstreamEntry
+	nil,                       // 30: sluice.v1.CatalogChange.PutTypesEntry
+	nil,                       // 31: sluice.v1.CatalogChange.PutPropertiesEntry
+	nil,                       // 32: sluice.v1.CatalogChange.PutModulesEntry
+	(*Type)(nil),              // 33: sluice.v1.Type
+	(*Topic)(nil),             // 34: sluice.v1.Topic
+	(*Plan)(nil),              // 35: sluice.v1.Plan
+	(*Function)(nil),          // 36: sluice.v1.Function
 }
 var file_sluice_v1_catalog_proto_depIdxs = []int32{
 	18, // 0: sluice.v1.Catalog.sources:type_name -> sluice.v1.Catalog.SourcesEntry
@@ -1937,46 +2008,52 @@ var file_sluice_v1_catalog_proto_depIdxs = []int32{
 	4,  // 4: sluice.v1.Catalog.script:type_name -> sluice.v1.ScriptStep
 	22, // 5: sluice.v1.Catalog.views:type_name -> sluice.v1.Catalog.ViewsEntry
 	23, // 6: sluice.v1.Catalog.written_topics:type_name -> sluice.v1.Catalog.WrittenTopicsEntry
-	24, // 7: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
-	30, // 8: sluice.v1.Column.type:type_name -> sluice.v1.Type
-	0,  // 9: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
-	5,  // 10: sluice.v1.Source.columns:type_name -> sluice.v1.Column
-	31, // 11: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
-	32, // 12: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
-	25, // 13: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
-	12, // 14: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
-	14, // 15: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
-	7,  // 16: sluice.v1.Query.views:type_name -> sluice.v1.View
-	9,  // 17: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
-	10, // 18: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
-	11, // 19: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
-	13, // 20: sluice.v1.Query.skip:type_name -> sluice.v1.InputSkip
-	8,  // 21: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
-	6,  // 22: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
-	1,  // 23: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
-	10, // 24: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
-	2,  // 25: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
-	26, // 26: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
-	12, // 27: sluice.v1.InputSkip.first:type_name -> sluice.v1.StartPosition
-	15, // 28: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
-	16, // 29: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
-	27, // 30: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
-	6,  // 31: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
-	8,  // 32: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
-	28, // 33: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
-	29, // 34: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
-	4,  // 35: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
-	7,  // 36: sluice.v1.CatalogChange.put_views:type_name -> sluice.v1.View
-	6,  // 37: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
-	8,  // 38: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
-	30, // 39: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
-	7,  // 40: sluice.v1.Catalog.ViewsEntry.value:type_name -> sluice.v1.View
-	30, // 41: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
-	42, // [42:42] is the sub-list for method output_type
-	42, // [42:42] is the sub-list for method input_type
-	42, // [42:42] is the sub-list for extension type_name
-	42, // [42:42] is the sub-list for extension extendee
-	0,  // [0:42] is the sub-list for field type_name
+	24, // 7: sluice.v1.Catalog.functions:type_name -> sluice.v1.Catalog.FunctionsEntry
+	25, // 8: sluice.v1.Catalog.modules:type_name -> sluice.v1.Catalog.ModulesEntry
+	26, // 9: sluice.v1.ScriptStep.pending:type_name -> sluice.v1.ScriptStep.Record
+	33, // 10: sluice.v1.Column.type:type_name -> sluice.v1.Type
+	0,  // 11: sluice.v1.Column.role:type_name -> sluice.v1.Column.Role
+	5,  // 12: sluice.v1.Source.columns:type_name -> sluice.v1.Column
+	34, // 13: sluice.v1.Source.topic:type_name -> sluice.v1.Topic
+	35, // 14: sluice.v1.Query.plan:type_name -> sluice.v1.Plan
+	27, // 15: sluice.v1.Query.properties:type_name -> sluice.v1.Query.PropertiesEntry
+	12, // 16: sluice.v1.Query.start:type_name -> sluice.v1.StartPosition
+	14, // 17: sluice.v1.Query.chain:type_name -> sluice.v1.Chain
+	7,  // 18: sluice.v1.Query.views:type_name -> sluice.v1.View
+	9,  // 19: sluice.v1.Query.rebuild:type_name -> sluice.v1.Rebuild
+	10, // 20: sluice.v1.Query.mark:type_name -> sluice.v1.Mark
+	11, // 21: sluice.v1.Query.takeover:type_name -> sluice.v1.Takeover
+	13, // 22: sluice.v1.Query.skip:type_name -> sluice.v1.InputSkip
+	36, // 23: sluice.v1.Query.functions:type_name -> sluice.v1.Function
+	8,  // 24: sluice.v1.Rebuild.next:type_name -> sluice.v1.Query
+	6,  // 25: sluice.v1.Rebuild.source:type_name -> sluice.v1.Source
+	1,  // 26: sluice.v1.Rebuild.phase:type_name -> sluice.v1.Rebuild.Phase
+	10, // 27: sluice.v1.Rebuild.cut:type_name -> sluice.v1.Mark
+	2,  // 28: sluice.v1.Mark.kind:type_name -> sluice.v1.Mark.Kind
+	28, // 29: sluice.v1.Mark.scans:type_name -> sluice.v1.Mark.Scan
+	12, // 30: sluice.v1.InputSkip.first:type_name -> sluice.v1.StartPosition
+	15, // 31: sluice.v1.Chain.inputs:type_name -> sluice.v1.ChainInput
+	16, // 32: sluice.v1.ChainInput.writers:type_name -> sluice.v1.ChainWriter
+	29, // 33: sluice.v1.ChainInput.upstream:type_name -> sluice.v1.ChainInput.UpstreamEntry
+	6,  // 34: sluice.v1.CatalogChange.put_sources:type_name -> sluice.v1.Source
+	8,  // 35: sluice.v1.CatalogChange.put_queries:type_name -> sluice.v1.Query
+	30, // 36: sluice.v1.CatalogChange.put_types:type_name -> sluice.v1.CatalogChange.PutTypesEntry
+	31, // 37: sluice.v1.CatalogChange.put_properties:type_name -> sluice.v1.CatalogChange.PutPropertiesEntry
+	4,  // 38: sluice.v1.CatalogChange.script_step:type_name -> sluice.v1.ScriptStep
+	7,  // 39: sluice.v1.CatalogChange.put_views:type_name -> sluice.v1.View
+	36, // 40: sluice.v1.CatalogChange.put_functions:type_name -> sluice.v1.Function
+	32, // 41: sluice.v1.CatalogChange.put_modules:type_name -> sluice.v1.CatalogChange.PutModulesEntry
+	6,  // 42: sluice.v1.Catalog.SourcesEntry.value:type_name -> sluice.v1.Source
+	8,  // 43: sluice.v1.Catalog.QueriesEntry.value:type_name -> sluice.v1.Query
+	33, // 44: sluice.v1.Catalog.TypesEntry.value:type_name -> sluice.v1.Type
+	7,  // 45: sluice.v1.Catalog.ViewsEntry.value:type_name -> sluice.v1.View
+	36, // 46: sluice.v1.Catalog.FunctionsEntry.value:type_name -> sluice.v1.Function
+	33, // 47: sluice.v1.CatalogChange.PutTypesEntry.value:type_name -> sluice.v1.Type
+	48, // [48:48] is the sub-list for method output_type
+	48, // [48:48] is the sub-list for method input_type
+	48, // [48:48] is the sub-list for extension type_name
+	48, // [48:48] is the sub-list for extension extendee
+	0,  // [0:48] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_catalog_proto_init() }
@@ -1992,7 +2069,7 @@ func file_sluice_v1_catalog_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_catalog_proto_rawDesc), len(file_sluice_v1_catalog_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   27,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -1320,7 +1320,7 @@ func (x *FunctionList) GetFunctions() []*FunctionDescription {
 	return nil
 }
 
-// FunctionDescription is a built-in function.
+// FunctionDescription is a built-in function, or one of the user's.
 type FunctionDescription struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1329,7 +1329,9 @@ type FunctionDescription struct {
 	Category    string `protobuf:"bytes,3,opt,name=category,proto3" json:"category,omitempty"`
 	Description string `protobuf:"bytes,4,opt,name=description,proto3" json:"description,omitempty"`
 	// Only from DESCRIBE FUNCTION.
-	Variants      []*FunctionDescription_Variant `protobuf:"bytes,5,rep,name=variants,proto3" json:"variants,omitempty"`
+	Variants []*FunctionDescription_Variant `protobuf:"bytes,5,rep,name=variants,proto3" json:"variants,omitempty"`
+	// Unset for a built-in function.
+	Definition    *Function `protobuf:"bytes,140,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1395,6 +1397,13 @@ func (x *FunctionDescription) GetDescription() string {
 func (x *FunctionDescription) GetVariants() []*FunctionDescription_Variant {
 	if x != nil {
 		return x.Variants
+	}
+	return nil
+}
+
+func (x *FunctionDescription) GetDefinition() *Function {
+	if x != nil {
+		return x.Definition
 	}
 	return nil
 }
@@ -1982,13 +1991,16 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12%\n" +
 	"\x05value\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x05value:\x028\x01\"L\n" +
 	"\fFunctionList\x12<\n" +
-	"\tfunctions\x18\x01 \x03(\v2\x1e.sluice.v1.FunctionDescriptionR\tfunctions\"\x9c\x02\n" +
+	"\tfunctions\x18\x01 \x03(\v2\x1e.sluice.v1.FunctionDescriptionR\tfunctions\"\xd2\x02\n" +
 	"\x13FunctionDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04kind\x18\x02 \x01(\tR\x04kind\x12\x1a\n" +
 	"\bcategory\x18\x03 \x01(\tR\bcategory\x12 \n" +
 	"\vdescription\x18\x04 \x01(\tR\vdescription\x12B\n" +
-	"\bvariants\x18\x05 \x03(\v2&.sluice.v1.FunctionDescription.VariantR\bvariants\x1a[\n" +
+	"\bvariants\x18\x05 \x03(\v2&.sluice.v1.FunctionDescription.VariantR\bvariants\x124\n" +
+	"\n" +
+	"definition\x18\x8c\x01 \x01(\v2\x13.sluice.v1.FunctionR\n" +
+	"definition\x1a[\n" +
 	"\aVariant\x12\x1c\n" +
 	"\targuments\x18\x01 \x03(\tR\targuments\x12\x1a\n" +
 	"\bvariadic\x18\x02 \x01(\bR\bvariadic\x12\x16\n" +
@@ -2094,7 +2106,8 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*MissedKey)(nil),                   // 39: sluice.v1.MissedKey
 	(*TaskId)(nil),                      // 40: sluice.v1.TaskId
 	(*TaskReport)(nil),                  // 41: sluice.v1.TaskReport
-	(*Type)(nil),                        // 42: sluice.v1.Type
+	(*Function)(nil),                    // 42: sluice.v1.Function
+	(*Type)(nil),                        // 43: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
@@ -2128,18 +2141,19 @@ var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	29, // 28: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
 	19, // 29: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
 	30, // 30: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	22, // 31: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	32, // 32: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	31, // 33: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	31, // 34: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	5,  // 35: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	24, // 36: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	42, // 37: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	38, // [38:38] is the sub-list for method output_type
-	38, // [38:38] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	42, // 31: sluice.v1.FunctionDescription.definition:type_name -> sluice.v1.Function
+	22, // 32: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	32, // 33: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	31, // 34: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	31, // 35: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	5,  // 36: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	24, // 37: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	43, // 38: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	39, // [39:39] is the sub-list for method output_type
+	39, // [39:39] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }

@@ -2525,7 +2525,9 @@ type AggregateCall struct {
 	// The directions of its ORDER BY. The keys' values follow the function's own arguments.
 	Order []*SortKey `protobuf:"bytes,81,rep,name=order,proto3" json:"order,omitempty"`
 	// The last argument is the condition of FILTER.
-	Filtered      bool `protobuf:"varint,82,opt,name=filtered,proto3" json:"filtered,omitempty"`
+	Filtered bool `protobuf:"varint,82,opt,name=filtered,proto3" json:"filtered,omitempty"`
+	// Set for a WebAssembly function.
+	Definition    *Function `protobuf:"bytes,140,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2614,6 +2616,13 @@ func (x *AggregateCall) GetFiltered() bool {
 		return x.Filtered
 	}
 	return false
+}
+
+func (x *AggregateCall) GetDefinition() *Function {
+	if x != nil {
+		return x.Definition
+	}
+	return nil
 }
 
 // Over gives each row the results of functions over the rows of its partition. Its columns are those
@@ -4035,7 +4044,9 @@ type Expr struct {
 	Name      string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
 	Literal   *Value                 `protobuf:"bytes,6,opt,name=literal,proto3" json:"literal,omitempty"`
 	// For OP_WINDOW_END.
-	Window        *Window `protobuf:"bytes,90,opt,name=window,proto3" json:"window,omitempty"`
+	Window *Window `protobuf:"bytes,90,opt,name=window,proto3" json:"window,omitempty"`
+	// For an OP_CALL of a WebAssembly function.
+	Definition    *Function `protobuf:"bytes,140,opt,name=definition,proto3" json:"definition,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4115,6 +4126,13 @@ func (x *Expr) GetLiteral() *Value {
 func (x *Expr) GetWindow() *Window {
 	if x != nil {
 		return x.Window
+	}
+	return nil
+}
+
+func (x *Expr) GetDefinition() *Function {
+	if x != nil {
+		return x.Definition
 	}
 	return nil
 }
@@ -4351,7 +4369,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05Phase\x12\x15\n" +
 	"\x11PHASE_UNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rPHASE_PARTIAL\x10\x01\x12\x0f\n" +
-	"\vPHASE_FINAL\x10\x02\"\x94\x02\n" +
+	"\vPHASE_FINAL\x10\x02\"\xca\x02\n" +
 	"\rAggregateCall\x12\x1a\n" +
 	"\bfunction\x18\x01 \x01(\tR\bfunction\x12-\n" +
 	"\targuments\x18\x02 \x03(\v2\x0f.sluice.v1.ExprR\targuments\x12#\n" +
@@ -4360,7 +4378,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\twide_sums\x18\x05 \x01(\bR\bwideSums\x12\x1a\n" +
 	"\bdistinct\x18P \x01(\bR\bdistinct\x12(\n" +
 	"\x05order\x18Q \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1a\n" +
-	"\bfiltered\x18R \x01(\bR\bfiltered\"\xdd\x04\n" +
+	"\bfiltered\x18R \x01(\bR\bfiltered\x124\n" +
+	"\n" +
+	"definition\x18\x8c\x01 \x01(\v2\x13.sluice.v1.FunctionR\n" +
+	"definition\"\xdd\x04\n" +
 	"\x04Over\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\x05R\tpartition\x12(\n" +
 	"\x05order\x18\x02 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1b\n" +
@@ -4487,7 +4508,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"descending\x18\x02 \x01(\bR\n" +
 	"descending\x12\x1f\n" +
 	"\vnulls_first\x18Z \x01(\bR\n" +
-	"nullsFirst\"\xc8\x06\n" +
+	"nullsFirst\"\xfe\x06\n" +
 	"\x04Expr\x12\"\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x12.sluice.v1.Expr.OpR\x02op\x12#\n" +
 	"\x04type\x18\x02 \x01(\v2\x0f.sluice.v1.TypeR\x04type\x12-\n" +
@@ -4495,7 +4516,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05index\x18\x04 \x01(\x05R\x05index\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12*\n" +
 	"\aliteral\x18\x06 \x01(\v2\x10.sluice.v1.ValueR\aliteral\x12)\n" +
-	"\x06window\x18Z \x01(\v2\x11.sluice.v1.WindowR\x06window\"\xc6\x04\n" +
+	"\x06window\x18Z \x01(\v2\x11.sluice.v1.WindowR\x06window\x124\n" +
+	"\n" +
+	"definition\x18\x8c\x01 \x01(\v2\x13.sluice.v1.FunctionR\n" +
+	"definition\"\xc6\x04\n" +
 	"\x02Op\x12\x12\n" +
 	"\x0eOP_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tOP_COLUMN\x10\x01\x12\x0e\n" +
@@ -4625,8 +4649,9 @@ var file_sluice_v1_plan_proto_goTypes = []any{
 	(*Topic)(nil),                // 51: sluice.v1.Topic
 	(*Window)(nil),               // 52: sluice.v1.Window
 	(*Type)(nil),                 // 53: sluice.v1.Type
-	(*ValueList)(nil),            // 54: sluice.v1.ValueList
-	(*Value)(nil),                // 55: sluice.v1.Value
+	(*Function)(nil),             // 54: sluice.v1.Function
+	(*ValueList)(nil),            // 55: sluice.v1.ValueList
+	(*Value)(nil),                // 56: sluice.v1.Value
 }
 var file_sluice_v1_plan_proto_depIdxs = []int32{
 	9,  // 0: sluice.v1.Plan.fragments:type_name -> sluice.v1.Fragment
@@ -4680,48 +4705,50 @@ var file_sluice_v1_plan_proto_depIdxs = []int32{
 	48, // 48: sluice.v1.AggregateCall.arguments:type_name -> sluice.v1.Expr
 	53, // 49: sluice.v1.AggregateCall.type:type_name -> sluice.v1.Type
 	47, // 50: sluice.v1.AggregateCall.order:type_name -> sluice.v1.SortKey
-	47, // 51: sluice.v1.Over.order:type_name -> sluice.v1.SortKey
-	0,  // 52: sluice.v1.Over.rankings:type_name -> sluice.v1.Ranking
-	31, // 53: sluice.v1.Over.frames:type_name -> sluice.v1.Frame
-	0,  // 54: sluice.v1.Over.limit_by:type_name -> sluice.v1.Ranking
-	52, // 55: sluice.v1.Over.window:type_name -> sluice.v1.Window
-	29, // 56: sluice.v1.Frame.calls:type_name -> sluice.v1.AggregateCall
-	1,  // 57: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
-	48, // 58: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
-	32, // 59: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
-	32, // 60: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
-	32, // 61: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
-	32, // 62: sluice.v1.GeneralJoin.join:type_name -> sluice.v1.Join
-	37, // 63: sluice.v1.GeneralJoin.left:type_name -> sluice.v1.JoinSide
-	37, // 64: sluice.v1.GeneralJoin.right:type_name -> sluice.v1.JoinSide
-	1,  // 65: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
-	1,  // 66: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
-	1,  // 67: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
-	51, // 68: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
-	18, // 69: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
-	43, // 70: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
-	54, // 71: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
-	9,  // 72: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
-	8,  // 73: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
-	46, // 74: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
-	50, // 75: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
-	28, // 76: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
-	48, // 77: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
-	48, // 78: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
-	47, // 79: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
-	8,  // 80: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
-	48, // 81: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
-	4,  // 82: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
-	53, // 83: sluice.v1.Expr.type:type_name -> sluice.v1.Type
-	48, // 84: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
-	55, // 85: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
-	52, // 86: sluice.v1.Expr.window:type_name -> sluice.v1.Window
-	12, // 87: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
-	88, // [88:88] is the sub-list for method output_type
-	88, // [88:88] is the sub-list for method input_type
-	88, // [88:88] is the sub-list for extension type_name
-	88, // [88:88] is the sub-list for extension extendee
-	0,  // [0:88] is the sub-list for field type_name
+	54, // 51: sluice.v1.AggregateCall.definition:type_name -> sluice.v1.Function
+	47, // 52: sluice.v1.Over.order:type_name -> sluice.v1.SortKey
+	0,  // 53: sluice.v1.Over.rankings:type_name -> sluice.v1.Ranking
+	31, // 54: sluice.v1.Over.frames:type_name -> sluice.v1.Frame
+	0,  // 55: sluice.v1.Over.limit_by:type_name -> sluice.v1.Ranking
+	52, // 56: sluice.v1.Over.window:type_name -> sluice.v1.Window
+	29, // 57: sluice.v1.Frame.calls:type_name -> sluice.v1.AggregateCall
+	1,  // 58: sluice.v1.Join.kind:type_name -> sluice.v1.JoinKind
+	48, // 59: sluice.v1.Join.condition:type_name -> sluice.v1.Expr
+	32, // 60: sluice.v1.StreamTableJoin.join:type_name -> sluice.v1.Join
+	32, // 61: sluice.v1.StreamStreamJoin.join:type_name -> sluice.v1.Join
+	32, // 62: sluice.v1.TableTableJoin.join:type_name -> sluice.v1.Join
+	32, // 63: sluice.v1.GeneralJoin.join:type_name -> sluice.v1.Join
+	37, // 64: sluice.v1.GeneralJoin.left:type_name -> sluice.v1.JoinSide
+	37, // 65: sluice.v1.GeneralJoin.right:type_name -> sluice.v1.JoinSide
+	1,  // 66: sluice.v1.ForeignKeyLeft.kind:type_name -> sluice.v1.JoinKind
+	1,  // 67: sluice.v1.ForeignKeyRight.kind:type_name -> sluice.v1.JoinKind
+	1,  // 68: sluice.v1.ForeignKeyResolve.kind:type_name -> sluice.v1.JoinKind
+	51, // 69: sluice.v1.Sink.topic:type_name -> sluice.v1.Topic
+	18, // 70: sluice.v1.Sink.timestamp:type_name -> sluice.v1.TimestampColumn
+	43, // 71: sluice.v1.Sink.headers:type_name -> sluice.v1.SinkHeader
+	55, // 72: sluice.v1.PullPlan.keys:type_name -> sluice.v1.ValueList
+	9,  // 73: sluice.v1.PullPlan.fragment:type_name -> sluice.v1.Fragment
+	8,  // 74: sluice.v1.PullPlan.expressions:type_name -> sluice.v1.ExprSettings
+	46, // 75: sluice.v1.PullPlan.summary:type_name -> sluice.v1.Summary
+	50, // 76: sluice.v1.Summary.columns:type_name -> sluice.v1.Field
+	28, // 77: sluice.v1.Summary.aggregate:type_name -> sluice.v1.Aggregate
+	48, // 78: sluice.v1.Summary.having:type_name -> sluice.v1.Expr
+	48, // 79: sluice.v1.Summary.outputs:type_name -> sluice.v1.Expr
+	47, // 80: sluice.v1.Summary.order:type_name -> sluice.v1.SortKey
+	8,  // 81: sluice.v1.Summary.expressions:type_name -> sluice.v1.ExprSettings
+	48, // 82: sluice.v1.SortKey.value:type_name -> sluice.v1.Expr
+	4,  // 83: sluice.v1.Expr.op:type_name -> sluice.v1.Expr.Op
+	53, // 84: sluice.v1.Expr.type:type_name -> sluice.v1.Type
+	48, // 85: sluice.v1.Expr.arguments:type_name -> sluice.v1.Expr
+	56, // 86: sluice.v1.Expr.literal:type_name -> sluice.v1.Value
+	52, // 87: sluice.v1.Expr.window:type_name -> sluice.v1.Window
+	54, // 88: sluice.v1.Expr.definition:type_name -> sluice.v1.Function
+	12, // 89: sluice.v1.WrittenResults.Range.result:type_name -> sluice.v1.TableResult
+	90, // [90:90] is the sub-list for method output_type
+	90, // [90:90] is the sub-list for method input_type
+	90, // [90:90] is the sub-list for extension type_name
+	90, // [90:90] is the sub-list for extension extendee
+	0,  // [0:90] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_plan_proto_init() }

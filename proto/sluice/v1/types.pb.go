@@ -331,6 +331,56 @@ func (WindowKind) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_types_proto_rawDescGZIP(), []int{4}
 }
 
+type Function_Kind int32
+
+const (
+	// It gives one value for each row.
+	Function_KIND_UNSPECIFIED Function_Kind = 0
+	Function_KIND_AGGREGATE   Function_Kind = 1
+	Function_KIND_TABLE       Function_Kind = 2
+)
+
+// Enum value maps for Function_Kind.
+var (
+	Function_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_AGGREGATE",
+		2: "KIND_TABLE",
+	}
+	Function_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_AGGREGATE":   1,
+		"KIND_TABLE":       2,
+	}
+)
+
+func (x Function_Kind) Enum() *Function_Kind {
+	p := new(Function_Kind)
+	*p = x
+	return p
+}
+
+func (x Function_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Function_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_types_proto_enumTypes[5].Descriptor()
+}
+
+func (Function_Kind) Type() protoreflect.EnumType {
+	return &file_sluice_v1_types_proto_enumTypes[5]
+}
+
+func (x Function_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Function_Kind.Descriptor instead.
+func (Function_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{13, 0}
+}
+
 // Type is a SQL type. Every type is nullable.
 type Type struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1431,6 +1481,113 @@ func (x *Topic) GetWindow() *Window {
 	return nil
 }
 
+// Function is what CREATE FUNCTION defines. It has either a body or a module.
+type Function struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In upper case.
+	Name       string        `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Kind       Function_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=sluice.v1.Function_Kind" json:"kind,omitempty"`
+	Parameters []*Field      `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// For a table function, the type of each row.
+	Result *Type `protobuf:"bytes,4,opt,name=result,proto3" json:"result,omitempty"`
+	// The SQL expression, in canonical form.
+	Body string `protobuf:"bytes,5,opt,name=body,proto3" json:"body,omitempty"`
+	// The SHA-256 of its WebAssembly module, in hexadecimal.
+	Module string `protobuf:"bytes,6,opt,name=module,proto3" json:"module,omitempty"`
+	// Its name in that module.
+	Symbol string `protobuf:"bytes,7,opt,name=symbol,proto3" json:"symbol,omitempty"`
+	// The module's aggregate can take a row back.
+	Undoable      bool `protobuf:"varint,8,opt,name=undoable,proto3" json:"undoable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Function) Reset() {
+	*x = Function{}
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Function) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Function) ProtoMessage() {}
+
+func (x *Function) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Function.ProtoReflect.Descriptor instead.
+func (*Function) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_types_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Function) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Function) GetKind() Function_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Function_KIND_UNSPECIFIED
+}
+
+func (x *Function) GetParameters() []*Field {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *Function) GetResult() *Type {
+	if x != nil {
+		return x.Result
+	}
+	return nil
+}
+
+func (x *Function) GetBody() string {
+	if x != nil {
+		return x.Body
+	}
+	return ""
+}
+
+func (x *Function) GetModule() string {
+	if x != nil {
+		return x.Module
+	}
+	return ""
+}
+
+func (x *Function) GetSymbol() string {
+	if x != nil {
+		return x.Symbol
+	}
+	return ""
+}
+
+func (x *Function) GetUndoable() bool {
+	if x != nil {
+		return x.Undoable
+	}
+	return false
+}
+
 type ValueMap_Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           *Value                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
@@ -1441,7 +1598,7 @@ type ValueMap_Entry struct {
 
 func (x *ValueMap_Entry) Reset() {
 	*x = ValueMap_Entry{}
-	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	mi := &file_sluice_v1_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1453,7 +1610,7 @@ func (x *ValueMap_Entry) String() string {
 func (*ValueMap_Entry) ProtoMessage() {}
 
 func (x *ValueMap_Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[13]
+	mi := &file_sluice_v1_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1650,7 @@ type ValueStruct_Member struct {
 
 func (x *ValueStruct_Member) Reset() {
 	*x = ValueStruct_Member{}
-	mi := &file_sluice_v1_types_proto_msgTypes[14]
+	mi := &file_sluice_v1_types_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1505,7 +1662,7 @@ func (x *ValueStruct_Member) String() string {
 func (*ValueStruct_Member) ProtoMessage() {}
 
 func (x *ValueStruct_Member) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_types_proto_msgTypes[14]
+	mi := &file_sluice_v1_types_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1626,7 +1783,23 @@ const file_sluice_v1_types_proto_rawDesc = "" +
 	"partitions\x12\"\n" +
 	"\x03key\x18\x03 \x01(\v2\x10.sluice.v1.SerdeR\x03key\x12&\n" +
 	"\x05value\x18\x04 \x01(\v2\x10.sluice.v1.SerdeR\x05value\x12)\n" +
-	"\x06window\x18\x05 \x01(\v2\x11.sluice.v1.WindowR\x06window*\xbc\x02\n" +
+	"\x06window\x18\x05 \x01(\v2\x11.sluice.v1.WindowR\x06window\"\xc9\x02\n" +
+	"\bFunction\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
+	"\x04kind\x18\x02 \x01(\x0e2\x18.sluice.v1.Function.KindR\x04kind\x120\n" +
+	"\n" +
+	"parameters\x18\x03 \x03(\v2\x10.sluice.v1.FieldR\n" +
+	"parameters\x12'\n" +
+	"\x06result\x18\x04 \x01(\v2\x0f.sluice.v1.TypeR\x06result\x12\x12\n" +
+	"\x04body\x18\x05 \x01(\tR\x04body\x12\x16\n" +
+	"\x06module\x18\x06 \x01(\tR\x06module\x12\x16\n" +
+	"\x06symbol\x18\a \x01(\tR\x06symbol\x12\x1a\n" +
+	"\bundoable\x18\b \x01(\bR\bundoable\"@\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eKIND_AGGREGATE\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_TABLE\x10\x02*\xbc\x02\n" +
 	"\bTypeKind\x12\x19\n" +
 	"\x15TYPE_KIND_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11TYPE_KIND_BOOLEAN\x10\x01\x12\x11\n" +
@@ -1680,63 +1853,68 @@ func file_sluice_v1_types_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_types_proto_rawDescData
 }
 
-var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_sluice_v1_types_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_sluice_v1_types_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_sluice_v1_types_proto_goTypes = []any{
 	(TypeKind)(0),              // 0: sluice.v1.TypeKind
 	(Format)(0),                // 1: sluice.v1.Format
 	(ProtobufNulls)(0),         // 2: sluice.v1.ProtobufNulls
 	(Envelope)(0),              // 3: sluice.v1.Envelope
 	(WindowKind)(0),            // 4: sluice.v1.WindowKind
-	(*Type)(nil),               // 5: sluice.v1.Type
-	(*Field)(nil),              // 6: sluice.v1.Field
-	(*Value)(nil),              // 7: sluice.v1.Value
-	(*ValueList)(nil),          // 8: sluice.v1.ValueList
-	(*ValueMap)(nil),           // 9: sluice.v1.ValueMap
-	(*ValueStruct)(nil),        // 10: sluice.v1.ValueStruct
-	(*Row)(nil),                // 11: sluice.v1.Row
-	(*RowList)(nil),            // 12: sluice.v1.RowList
-	(*SkippedRecords)(nil),     // 13: sluice.v1.SkippedRecords
-	(*Serde)(nil),              // 14: sluice.v1.Serde
-	(*TimeUnit)(nil),           // 15: sluice.v1.TimeUnit
-	(*Window)(nil),             // 16: sluice.v1.Window
-	(*Topic)(nil),              // 17: sluice.v1.Topic
-	(*ValueMap_Entry)(nil),     // 18: sluice.v1.ValueMap.Entry
-	(*ValueStruct_Member)(nil), // 19: sluice.v1.ValueStruct.Member
-	(structpb.NullValue)(0),    // 20: google.protobuf.NullValue
+	(Function_Kind)(0),         // 5: sluice.v1.Function.Kind
+	(*Type)(nil),               // 6: sluice.v1.Type
+	(*Field)(nil),              // 7: sluice.v1.Field
+	(*Value)(nil),              // 8: sluice.v1.Value
+	(*ValueList)(nil),          // 9: sluice.v1.ValueList
+	(*ValueMap)(nil),           // 10: sluice.v1.ValueMap
+	(*ValueStruct)(nil),        // 11: sluice.v1.ValueStruct
+	(*Row)(nil),                // 12: sluice.v1.Row
+	(*RowList)(nil),            // 13: sluice.v1.RowList
+	(*SkippedRecords)(nil),     // 14: sluice.v1.SkippedRecords
+	(*Serde)(nil),              // 15: sluice.v1.Serde
+	(*TimeUnit)(nil),           // 16: sluice.v1.TimeUnit
+	(*Window)(nil),             // 17: sluice.v1.Window
+	(*Topic)(nil),              // 18: sluice.v1.Topic
+	(*Function)(nil),           // 19: sluice.v1.Function
+	(*ValueMap_Entry)(nil),     // 20: sluice.v1.ValueMap.Entry
+	(*ValueStruct_Member)(nil), // 21: sluice.v1.ValueStruct.Member
+	(structpb.NullValue)(0),    // 22: google.protobuf.NullValue
 }
 var file_sluice_v1_types_proto_depIdxs = []int32{
 	0,  // 0: sluice.v1.Type.kind:type_name -> sluice.v1.TypeKind
-	5,  // 1: sluice.v1.Type.element:type_name -> sluice.v1.Type
-	5,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
-	6,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
-	5,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
-	20, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
-	8,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
-	9,  // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
-	10, // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
-	7,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
-	18, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
-	19, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
-	7,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
-	11, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
+	6,  // 1: sluice.v1.Type.element:type_name -> sluice.v1.Type
+	6,  // 2: sluice.v1.Type.key:type_name -> sluice.v1.Type
+	7,  // 3: sluice.v1.Type.fields:type_name -> sluice.v1.Field
+	6,  // 4: sluice.v1.Field.type:type_name -> sluice.v1.Type
+	22, // 5: sluice.v1.Value.null:type_name -> google.protobuf.NullValue
+	9,  // 6: sluice.v1.Value.array:type_name -> sluice.v1.ValueList
+	10, // 7: sluice.v1.Value.map:type_name -> sluice.v1.ValueMap
+	11, // 8: sluice.v1.Value.struct:type_name -> sluice.v1.ValueStruct
+	8,  // 9: sluice.v1.ValueList.values:type_name -> sluice.v1.Value
+	20, // 10: sluice.v1.ValueMap.entries:type_name -> sluice.v1.ValueMap.Entry
+	21, // 11: sluice.v1.ValueStruct.members:type_name -> sluice.v1.ValueStruct.Member
+	8,  // 12: sluice.v1.Row.values:type_name -> sluice.v1.Value
+	12, // 13: sluice.v1.RowList.rows:type_name -> sluice.v1.Row
 	1,  // 14: sluice.v1.Serde.format:type_name -> sluice.v1.Format
-	6,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
+	7,  // 15: sluice.v1.Serde.columns:type_name -> sluice.v1.Field
 	2,  // 16: sluice.v1.Serde.protobuf_nulls:type_name -> sluice.v1.ProtobufNulls
 	3,  // 17: sluice.v1.Serde.envelope:type_name -> sluice.v1.Envelope
-	15, // 18: sluice.v1.Serde.time_units:type_name -> sluice.v1.TimeUnit
+	16, // 18: sluice.v1.Serde.time_units:type_name -> sluice.v1.TimeUnit
 	4,  // 19: sluice.v1.Window.kind:type_name -> sluice.v1.WindowKind
-	14, // 20: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
-	14, // 21: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
-	16, // 22: sluice.v1.Topic.window:type_name -> sluice.v1.Window
-	7,  // 23: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
-	7,  // 24: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
-	7,  // 25: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	15, // 20: sluice.v1.Topic.key:type_name -> sluice.v1.Serde
+	15, // 21: sluice.v1.Topic.value:type_name -> sluice.v1.Serde
+	17, // 22: sluice.v1.Topic.window:type_name -> sluice.v1.Window
+	5,  // 23: sluice.v1.Function.kind:type_name -> sluice.v1.Function.Kind
+	7,  // 24: sluice.v1.Function.parameters:type_name -> sluice.v1.Field
+	6,  // 25: sluice.v1.Function.result:type_name -> sluice.v1.Type
+	8,  // 26: sluice.v1.ValueMap.Entry.key:type_name -> sluice.v1.Value
+	8,  // 27: sluice.v1.ValueMap.Entry.value:type_name -> sluice.v1.Value
+	8,  // 28: sluice.v1.ValueStruct.Member.value:type_name -> sluice.v1.Value
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_types_proto_init() }
@@ -1764,8 +1942,8 @@ func file_sluice_v1_types_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_types_proto_rawDesc), len(file_sluice_v1_types_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   15,
+			NumEnums:      6,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -81,6 +81,95 @@ func (TaskState) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{0}
 }
 
+type GetModuleRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As Function.module.
+	Hash          string `protobuf:"bytes,1,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetModuleRequest) Reset() {
+	*x = GetModuleRequest{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetModuleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetModuleRequest) ProtoMessage() {}
+
+func (x *GetModuleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetModuleRequest.ProtoReflect.Descriptor instead.
+func (*GetModuleRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *GetModuleRequest) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
+type GetModuleResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Module        []byte                 `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetModuleResponse) Reset() {
+	*x = GetModuleResponse{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetModuleResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetModuleResponse) ProtoMessage() {}
+
+func (x *GetModuleResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetModuleResponse.ProtoReflect.Descriptor instead.
+func (*GetModuleResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *GetModuleResponse) GetModule() []byte {
+	if x != nil {
+		return x.Module
+	}
+	return nil
+}
+
 // TaskId names one fragment of a query on one partition.
 type TaskId struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -93,7 +182,7 @@ type TaskId struct {
 
 func (x *TaskId) Reset() {
 	*x = TaskId{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[0]
+	mi := &file_sluice_v1_worker_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -105,7 +194,7 @@ func (x *TaskId) String() string {
 func (*TaskId) ProtoMessage() {}
 
 func (x *TaskId) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[0]
+	mi := &file_sluice_v1_worker_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -118,7 +207,7 @@ func (x *TaskId) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskId.ProtoReflect.Descriptor instead.
 func (*TaskId) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TaskId) GetQueryUid() string {
@@ -155,7 +244,7 @@ type AttachRequest struct {
 
 func (x *AttachRequest) Reset() {
 	*x = AttachRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[1]
+	mi := &file_sluice_v1_worker_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -167,7 +256,7 @@ func (x *AttachRequest) String() string {
 func (*AttachRequest) ProtoMessage() {}
 
 func (x *AttachRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[1]
+	mi := &file_sluice_v1_worker_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -180,7 +269,7 @@ func (x *AttachRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachRequest.ProtoReflect.Descriptor instead.
 func (*AttachRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{1}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *AttachRequest) GetMessage() isAttachRequest_Message {
@@ -250,7 +339,7 @@ type WorkerHello struct {
 
 func (x *WorkerHello) Reset() {
 	*x = WorkerHello{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[2]
+	mi := &file_sluice_v1_worker_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -262,7 +351,7 @@ func (x *WorkerHello) String() string {
 func (*WorkerHello) ProtoMessage() {}
 
 func (x *WorkerHello) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[2]
+	mi := &file_sluice_v1_worker_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -275,7 +364,7 @@ func (x *WorkerHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerHello.ProtoReflect.Descriptor instead.
 func (*WorkerHello) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{2}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *WorkerHello) GetServiceId() string {
@@ -352,7 +441,7 @@ type LocalState struct {
 
 func (x *LocalState) Reset() {
 	*x = LocalState{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[3]
+	mi := &file_sluice_v1_worker_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -364,7 +453,7 @@ func (x *LocalState) String() string {
 func (*LocalState) ProtoMessage() {}
 
 func (x *LocalState) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[3]
+	mi := &file_sluice_v1_worker_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -377,7 +466,7 @@ func (x *LocalState) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalState.ProtoReflect.Descriptor instead.
 func (*LocalState) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{3}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LocalState) GetTask() *TaskId {
@@ -413,7 +502,7 @@ type WorkerReport struct {
 
 func (x *WorkerReport) Reset() {
 	*x = WorkerReport{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +514,7 @@ func (x *WorkerReport) String() string {
 func (*WorkerReport) ProtoMessage() {}
 
 func (x *WorkerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[4]
+	mi := &file_sluice_v1_worker_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +527,7 @@ func (x *WorkerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkerReport.ProtoReflect.Descriptor instead.
 func (*WorkerReport) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{4}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *WorkerReport) GetAssignmentVersion() uint64 {
@@ -532,7 +621,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[5]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -544,7 +633,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[5]
+	mi := &file_sluice_v1_worker_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -557,7 +646,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{5}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TaskReport) GetTask() *TaskId {
@@ -777,7 +866,7 @@ type ShuffleFlow struct {
 
 func (x *ShuffleFlow) Reset() {
 	*x = ShuffleFlow{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -789,7 +878,7 @@ func (x *ShuffleFlow) String() string {
 func (*ShuffleFlow) ProtoMessage() {}
 
 func (x *ShuffleFlow) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[6]
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -802,7 +891,7 @@ func (x *ShuffleFlow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleFlow.ProtoReflect.Descriptor instead.
 func (*ShuffleFlow) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{6}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ShuffleFlow) GetRead() []*ShuffleOffsets {
@@ -858,7 +947,7 @@ type ShuffleOffsets struct {
 
 func (x *ShuffleOffsets) Reset() {
 	*x = ShuffleOffsets{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -870,7 +959,7 @@ func (x *ShuffleOffsets) String() string {
 func (*ShuffleOffsets) ProtoMessage() {}
 
 func (x *ShuffleOffsets) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[7]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -883,7 +972,7 @@ func (x *ShuffleOffsets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleOffsets.ProtoReflect.Descriptor instead.
 func (*ShuffleOffsets) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ShuffleOffsets) GetShuffle() uint32 {
@@ -911,7 +1000,7 @@ type ReaderOffsets struct {
 
 func (x *ReaderOffsets) Reset() {
 	*x = ReaderOffsets{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1012,7 @@ func (x *ReaderOffsets) String() string {
 func (*ReaderOffsets) ProtoMessage() {}
 
 func (x *ReaderOffsets) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1025,7 @@ func (x *ReaderOffsets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReaderOffsets.ProtoReflect.Descriptor instead.
 func (*ReaderOffsets) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ReaderOffsets) GetSenders() []*ReaderOffsets_Sender {
@@ -963,7 +1052,7 @@ type WindowWait struct {
 
 func (x *WindowWait) Reset() {
 	*x = WindowWait{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1064,7 @@ func (x *WindowWait) String() string {
 func (*WindowWait) ProtoMessage() {}
 
 func (x *WindowWait) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1077,7 @@ func (x *WindowWait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowWait.ProtoReflect.Descriptor instead.
 func (*WindowWait) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *WindowWait) GetNode() uint32 {
@@ -1040,7 +1129,7 @@ type InputPosition struct {
 
 func (x *InputPosition) Reset() {
 	*x = InputPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1052,7 +1141,7 @@ func (x *InputPosition) String() string {
 func (*InputPosition) ProtoMessage() {}
 
 func (x *InputPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1065,7 +1154,7 @@ func (x *InputPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputPosition.ProtoReflect.Descriptor instead.
 func (*InputPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *InputPosition) GetTopic() string {
@@ -1110,7 +1199,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1211,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1224,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *AttachResponse) GetAssignment() *Assignment {
@@ -1178,7 +1267,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1190,7 +1279,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1203,7 +1292,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -1259,7 +1348,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1271,7 +1360,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1284,7 +1373,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ConfirmRequest) GetWorkerId() string {
@@ -1317,7 +1406,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1329,7 +1418,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1342,7 +1431,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConfirmResponse) GetAssignment() *Assignment {
@@ -1364,7 +1453,7 @@ type PushRequest struct {
 
 func (x *PushRequest) Reset() {
 	*x = PushRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1376,7 +1465,7 @@ func (x *PushRequest) String() string {
 func (*PushRequest) ProtoMessage() {}
 
 func (x *PushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1389,7 +1478,7 @@ func (x *PushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushRequest.ProtoReflect.Descriptor instead.
 func (*PushRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *PushRequest) GetQuery() *Query {
@@ -1419,7 +1508,7 @@ type PushResponse struct {
 
 func (x *PushResponse) Reset() {
 	*x = PushResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1431,7 +1520,7 @@ func (x *PushResponse) String() string {
 func (*PushResponse) ProtoMessage() {}
 
 func (x *PushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1444,7 +1533,7 @@ func (x *PushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
 func (*PushResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PushResponse) GetRows() []byte {
@@ -1475,7 +1564,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1487,7 +1576,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1500,7 +1589,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *BatchRequest) GetQuery() *Query {
@@ -1544,7 +1633,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1556,7 +1645,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1569,7 +1658,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BatchResponse) GetRows() []byte {
@@ -1605,7 +1694,7 @@ type StoredRequest struct {
 
 func (x *StoredRequest) Reset() {
 	*x = StoredRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1617,7 +1706,7 @@ func (x *StoredRequest) String() string {
 func (*StoredRequest) ProtoMessage() {}
 
 func (x *StoredRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1630,7 +1719,7 @@ func (x *StoredRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRequest.ProtoReflect.Descriptor instead.
 func (*StoredRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *StoredRequest) GetStep() uint32 {
@@ -1662,7 +1751,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1674,7 +1763,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1687,7 +1776,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PullRequest) GetQueryUid() string {
@@ -1732,7 +1821,7 @@ type PartitionRead struct {
 
 func (x *PartitionRead) Reset() {
 	*x = PartitionRead{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1744,7 +1833,7 @@ func (x *PartitionRead) String() string {
 func (*PartitionRead) ProtoMessage() {}
 
 func (x *PartitionRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1757,7 +1846,7 @@ func (x *PartitionRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
 func (*PartitionRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PartitionRead) GetPartition() int32 {
@@ -1794,7 +1883,7 @@ type ReadPosition struct {
 
 func (x *ReadPosition) Reset() {
 	*x = ReadPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +1895,7 @@ func (x *ReadPosition) String() string {
 func (*ReadPosition) ProtoMessage() {}
 
 func (x *ReadPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +1908,7 @@ func (x *ReadPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
 func (*ReadPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ReadPosition) GetKeys() int32 {
@@ -1855,7 +1944,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1956,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +1969,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PullResponse) GetRows() []byte {
@@ -1927,7 +2016,7 @@ type PullBatchRequest struct {
 
 func (x *PullBatchRequest) Reset() {
 	*x = PullBatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1939,7 +2028,7 @@ func (x *PullBatchRequest) String() string {
 func (*PullBatchRequest) ProtoMessage() {}
 
 func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1952,7 +2041,7 @@ func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
@@ -1971,7 +2060,7 @@ type PullBatchResponse struct {
 
 func (x *PullBatchResponse) Reset() {
 	*x = PullBatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1983,7 +2072,7 @@ func (x *PullBatchResponse) String() string {
 func (*PullBatchResponse) ProtoMessage() {}
 
 func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1996,7 +2085,7 @@ func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
@@ -2015,7 +2104,7 @@ type ListMissedKeysRequest struct {
 
 func (x *ListMissedKeysRequest) Reset() {
 	*x = ListMissedKeysRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2027,7 +2116,7 @@ func (x *ListMissedKeysRequest) String() string {
 func (*ListMissedKeysRequest) ProtoMessage() {}
 
 func (x *ListMissedKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2040,7 +2129,7 @@ func (x *ListMissedKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissedKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListMissedKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListMissedKeysRequest) GetQueryUid() string {
@@ -2059,7 +2148,7 @@ type ListMissedKeysResponse struct {
 
 func (x *ListMissedKeysResponse) Reset() {
 	*x = ListMissedKeysResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2160,7 @@ func (x *ListMissedKeysResponse) String() string {
 func (*ListMissedKeysResponse) ProtoMessage() {}
 
 func (x *ListMissedKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2173,7 @@ func (x *ListMissedKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissedKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListMissedKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListMissedKeysResponse) GetKeys() []*MissedKey {
@@ -2117,7 +2206,7 @@ type MissedKey struct {
 
 func (x *MissedKey) Reset() {
 	*x = MissedKey{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2129,7 +2218,7 @@ func (x *MissedKey) String() string {
 func (*MissedKey) ProtoMessage() {}
 
 func (x *MissedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2142,7 +2231,7 @@ func (x *MissedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissedKey.ProtoReflect.Descriptor instead.
 func (*MissedKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *MissedKey) GetNode() uint32 {
@@ -2214,7 +2303,7 @@ type ReaderOffsets_Sender struct {
 
 func (x *ReaderOffsets_Sender) Reset() {
 	*x = ReaderOffsets_Sender{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[33]
+	mi := &file_sluice_v1_worker_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2226,7 +2315,7 @@ func (x *ReaderOffsets_Sender) String() string {
 func (*ReaderOffsets_Sender) ProtoMessage() {}
 
 func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[33]
+	mi := &file_sluice_v1_worker_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2239,7 +2328,7 @@ func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReaderOffsets_Sender.ProtoReflect.Descriptor instead.
 func (*ReaderOffsets_Sender) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *ReaderOffsets_Sender) GetTask() *TaskId {
@@ -2273,7 +2362,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[34]
+	mi := &file_sluice_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2285,7 +2374,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[34]
+	mi := &file_sluice_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2298,7 +2387,7 @@ func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26, 0}
 }
 
 func (x *PullBatchRequest_Call) GetId() uint64 {
@@ -2326,7 +2415,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[35]
+	mi := &file_sluice_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2338,7 +2427,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[35]
+	mi := &file_sluice_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2351,7 +2440,7 @@ func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *PullBatchResponse_Answer) GetId() uint64 {
@@ -2372,7 +2461,11 @@ var File_sluice_v1_worker_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\n" +
-	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x15sluice/v1/batch.proto\x1a\x17sluice/v1/catalog.proto\x1a\x1asluice/v1/checkpoint.proto\x1a\x15sluice/v1/types.proto\"_\n" +
+	"\x16sluice/v1/worker.proto\x12\tsluice.v1\x1a\x15sluice/v1/batch.proto\x1a\x17sluice/v1/catalog.proto\x1a\x1asluice/v1/checkpoint.proto\x1a\x15sluice/v1/types.proto\"&\n" +
+	"\x10GetModuleRequest\x12\x12\n" +
+	"\x04hash\x18\x01 \x01(\tR\x04hash\"+\n" +
+	"\x11GetModuleResponse\x12\x16\n" +
+	"\x06module\x18\x01 \x01(\fR\x06module\"_\n" +
 	"\x06TaskId\x12\x1b\n" +
 	"\tquery_uid\x18\x01 \x01(\tR\bqueryUid\x12\x1a\n" +
 	"\bfragment\x18\x02 \x01(\rR\bfragment\x12\x1c\n" +
@@ -2585,10 +2678,11 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x12TASK_STATE_RUNNING\x10\x02\x12\x15\n" +
 	"\x11TASK_STATE_PAUSED\x10\x03\x12\x15\n" +
 	"\x11TASK_STATE_FAILED\x10\x04\x12\x16\n" +
-	"\x12TASK_STATE_STANDBY\x10\x052\x95\x01\n" +
+	"\x12TASK_STATE_STANDBY\x10\x052\xdd\x01\n" +
 	"\x0eControlService\x12A\n" +
 	"\x06Attach\x12\x18.sluice.v1.AttachRequest\x1a\x19.sluice.v1.AttachResponse(\x010\x01\x12@\n" +
-	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse2\xe8\x02\n" +
+	"\aConfirm\x12\x19.sluice.v1.ConfirmRequest\x1a\x1a.sluice.v1.ConfirmResponse\x12F\n" +
+	"\tGetModule\x12\x1b.sluice.v1.GetModuleRequest\x1a\x1c.sluice.v1.GetModuleResponse2\xe8\x02\n" +
 	"\rWorkerService\x129\n" +
 	"\x04Push\x12\x16.sluice.v1.PushRequest\x1a\x17.sluice.v1.PushResponse0\x01\x12>\n" +
 	"\x05Batch\x12\x17.sluice.v1.BatchRequest\x1a\x18.sluice.v1.BatchResponse(\x010\x01\x129\n" +
@@ -2609,112 +2703,116 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 36)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
-	(*TaskId)(nil),                   // 1: sluice.v1.TaskId
-	(*AttachRequest)(nil),            // 2: sluice.v1.AttachRequest
-	(*WorkerHello)(nil),              // 3: sluice.v1.WorkerHello
-	(*LocalState)(nil),               // 4: sluice.v1.LocalState
-	(*WorkerReport)(nil),             // 5: sluice.v1.WorkerReport
-	(*TaskReport)(nil),               // 6: sluice.v1.TaskReport
-	(*ShuffleFlow)(nil),              // 7: sluice.v1.ShuffleFlow
-	(*ShuffleOffsets)(nil),           // 8: sluice.v1.ShuffleOffsets
-	(*ReaderOffsets)(nil),            // 9: sluice.v1.ReaderOffsets
-	(*WindowWait)(nil),               // 10: sluice.v1.WindowWait
-	(*InputPosition)(nil),            // 11: sluice.v1.InputPosition
-	(*AttachResponse)(nil),           // 12: sluice.v1.AttachResponse
-	(*Assignment)(nil),               // 13: sluice.v1.Assignment
-	(*ConfirmRequest)(nil),           // 14: sluice.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 15: sluice.v1.ConfirmResponse
-	(*PushRequest)(nil),              // 16: sluice.v1.PushRequest
-	(*PushResponse)(nil),             // 17: sluice.v1.PushResponse
-	(*BatchRequest)(nil),             // 18: sluice.v1.BatchRequest
-	(*BatchResponse)(nil),            // 19: sluice.v1.BatchResponse
-	(*StoredRequest)(nil),            // 20: sluice.v1.StoredRequest
-	(*PullRequest)(nil),              // 21: sluice.v1.PullRequest
-	(*PartitionRead)(nil),            // 22: sluice.v1.PartitionRead
-	(*ReadPosition)(nil),             // 23: sluice.v1.ReadPosition
-	(*PullResponse)(nil),             // 24: sluice.v1.PullResponse
-	(*PullBatchRequest)(nil),         // 25: sluice.v1.PullBatchRequest
-	(*PullBatchResponse)(nil),        // 26: sluice.v1.PullBatchResponse
-	(*ListMissedKeysRequest)(nil),    // 27: sluice.v1.ListMissedKeysRequest
-	(*ListMissedKeysResponse)(nil),   // 28: sluice.v1.ListMissedKeysResponse
-	(*MissedKey)(nil),                // 29: sluice.v1.MissedKey
-	nil,                              // 30: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 31: sluice.v1.TaskReport.ValueErrorsEntry
-	nil,                              // 32: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 33: sluice.v1.TaskReport.JoinMissesEntry
-	(*ReaderOffsets_Sender)(nil),     // 34: sluice.v1.ReaderOffsets.Sender
-	(*PullBatchRequest_Call)(nil),    // 35: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 36: sluice.v1.PullBatchResponse.Answer
-	(*LostInput)(nil),                // 37: sluice.v1.LostInput
-	(*Query)(nil),                    // 38: sluice.v1.Query
-	(*SkippedRecords)(nil),           // 39: sluice.v1.SkippedRecords
-	(*BatchPlan)(nil),                // 40: sluice.v1.BatchPlan
-	(*ValueList)(nil),                // 41: sluice.v1.ValueList
+	(*GetModuleRequest)(nil),         // 1: sluice.v1.GetModuleRequest
+	(*GetModuleResponse)(nil),        // 2: sluice.v1.GetModuleResponse
+	(*TaskId)(nil),                   // 3: sluice.v1.TaskId
+	(*AttachRequest)(nil),            // 4: sluice.v1.AttachRequest
+	(*WorkerHello)(nil),              // 5: sluice.v1.WorkerHello
+	(*LocalState)(nil),               // 6: sluice.v1.LocalState
+	(*WorkerReport)(nil),             // 7: sluice.v1.WorkerReport
+	(*TaskReport)(nil),               // 8: sluice.v1.TaskReport
+	(*ShuffleFlow)(nil),              // 9: sluice.v1.ShuffleFlow
+	(*ShuffleOffsets)(nil),           // 10: sluice.v1.ShuffleOffsets
+	(*ReaderOffsets)(nil),            // 11: sluice.v1.ReaderOffsets
+	(*WindowWait)(nil),               // 12: sluice.v1.WindowWait
+	(*InputPosition)(nil),            // 13: sluice.v1.InputPosition
+	(*AttachResponse)(nil),           // 14: sluice.v1.AttachResponse
+	(*Assignment)(nil),               // 15: sluice.v1.Assignment
+	(*ConfirmRequest)(nil),           // 16: sluice.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 17: sluice.v1.ConfirmResponse
+	(*PushRequest)(nil),              // 18: sluice.v1.PushRequest
+	(*PushResponse)(nil),             // 19: sluice.v1.PushResponse
+	(*BatchRequest)(nil),             // 20: sluice.v1.BatchRequest
+	(*BatchResponse)(nil),            // 21: sluice.v1.BatchResponse
+	(*StoredRequest)(nil),            // 22: sluice.v1.StoredRequest
+	(*PullRequest)(nil),              // 23: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 24: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 25: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 26: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 27: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 28: sluice.v1.PullBatchResponse
+	(*ListMissedKeysRequest)(nil),    // 29: sluice.v1.ListMissedKeysRequest
+	(*ListMissedKeysResponse)(nil),   // 30: sluice.v1.ListMissedKeysResponse
+	(*MissedKey)(nil),                // 31: sluice.v1.MissedKey
+	nil,                              // 32: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 33: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 34: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 35: sluice.v1.TaskReport.JoinMissesEntry
+	(*ReaderOffsets_Sender)(nil),     // 36: sluice.v1.ReaderOffsets.Sender
+	(*PullBatchRequest_Call)(nil),    // 37: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 38: sluice.v1.PullBatchResponse.Answer
+	(*LostInput)(nil),                // 39: sluice.v1.LostInput
+	(*Query)(nil),                    // 40: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 41: sluice.v1.SkippedRecords
+	(*BatchPlan)(nil),                // 42: sluice.v1.BatchPlan
+	(*ValueList)(nil),                // 43: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
-	3,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
-	5,  // 1: sluice.v1.AttachRequest.report:type_name -> sluice.v1.WorkerReport
-	4,  // 2: sluice.v1.WorkerHello.local_state:type_name -> sluice.v1.LocalState
-	1,  // 3: sluice.v1.LocalState.task:type_name -> sluice.v1.TaskId
-	6,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
-	1,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
+	5,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
+	7,  // 1: sluice.v1.AttachRequest.report:type_name -> sluice.v1.WorkerReport
+	6,  // 2: sluice.v1.WorkerHello.local_state:type_name -> sluice.v1.LocalState
+	3,  // 3: sluice.v1.LocalState.task:type_name -> sluice.v1.TaskId
+	8,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
+	3,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	30, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	31, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
-	32, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	33, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
-	11, // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
-	10, // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
-	37, // 13: sluice.v1.TaskReport.lost_input:type_name -> sluice.v1.LostInput
-	7,  // 14: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
-	8,  // 15: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
-	1,  // 16: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
-	1,  // 17: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
-	34, // 18: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
-	13, // 19: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	9,  // 20: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
-	38, // 21: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	1,  // 22: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	1,  // 23: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	13, // 24: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	38, // 25: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	39, // 26: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	38, // 27: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
-	40, // 28: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
-	39, // 29: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	20, // 30: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
-	41, // 31: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
-	22, // 32: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	41, // 33: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	23, // 34: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	23, // 35: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	41, // 36: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	35, // 37: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	36, // 38: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	29, // 39: sluice.v1.ListMissedKeysResponse.keys:type_name -> sluice.v1.MissedKey
-	1,  // 40: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
-	8,  // 41: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
-	21, // 42: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	24, // 43: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	2,  // 44: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	14, // 45: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	16, // 46: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	18, // 47: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
-	21, // 48: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	25, // 49: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	27, // 50: sluice.v1.WorkerService.ListMissedKeys:input_type -> sluice.v1.ListMissedKeysRequest
-	12, // 51: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	15, // 52: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	17, // 53: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	19, // 54: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
-	24, // 55: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	26, // 56: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	28, // 57: sluice.v1.WorkerService.ListMissedKeys:output_type -> sluice.v1.ListMissedKeysResponse
-	51, // [51:58] is the sub-list for method output_type
-	44, // [44:51] is the sub-list for method input_type
+	32, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	33, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	34, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	35, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	13, // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
+	12, // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
+	39, // 13: sluice.v1.TaskReport.lost_input:type_name -> sluice.v1.LostInput
+	9,  // 14: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
+	10, // 15: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
+	3,  // 16: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
+	3,  // 17: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
+	36, // 18: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
+	15, // 19: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	11, // 20: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
+	40, // 21: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	3,  // 22: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	3,  // 23: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	15, // 24: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	40, // 25: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	41, // 26: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	40, // 27: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
+	42, // 28: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
+	41, // 29: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	22, // 30: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
+	43, // 31: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
+	24, // 32: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	43, // 33: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	25, // 34: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	25, // 35: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	43, // 36: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	37, // 37: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	38, // 38: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	31, // 39: sluice.v1.ListMissedKeysResponse.keys:type_name -> sluice.v1.MissedKey
+	3,  // 40: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
+	10, // 41: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
+	23, // 42: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	26, // 43: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	4,  // 44: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	16, // 45: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	1,  // 46: sluice.v1.ControlService.GetModule:input_type -> sluice.v1.GetModuleRequest
+	18, // 47: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	20, // 48: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
+	23, // 49: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	27, // 50: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	29, // 51: sluice.v1.WorkerService.ListMissedKeys:input_type -> sluice.v1.ListMissedKeysRequest
+	14, // 52: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	17, // 53: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	2,  // 54: sluice.v1.ControlService.GetModule:output_type -> sluice.v1.GetModuleResponse
+	19, // 55: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	21, // 56: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
+	26, // 57: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	28, // 58: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	30, // 59: sluice.v1.WorkerService.ListMissedKeys:output_type -> sluice.v1.ListMissedKeysResponse
+	52, // [52:60] is the sub-list for method output_type
+	44, // [44:52] is the sub-list for method input_type
 	44, // [44:44] is the sub-list for extension type_name
 	44, // [44:44] is the sub-list for extension extendee
 	0,  // [0:44] is the sub-list for field type_name
@@ -2729,19 +2827,19 @@ func file_sluice_v1_worker_proto_init() {
 	file_sluice_v1_catalog_proto_init()
 	file_sluice_v1_checkpoint_proto_init()
 	file_sluice_v1_types_proto_init()
-	file_sluice_v1_worker_proto_msgTypes[1].OneofWrappers = []any{
+	file_sluice_v1_worker_proto_msgTypes[3].OneofWrappers = []any{
 		(*AttachRequest_Hello)(nil),
 		(*AttachRequest_Report)(nil),
 	}
-	file_sluice_v1_worker_proto_msgTypes[5].OneofWrappers = []any{}
-	file_sluice_v1_worker_proto_msgTypes[28].OneofWrappers = []any{}
+	file_sluice_v1_worker_proto_msgTypes[7].OneofWrappers = []any{}
+	file_sluice_v1_worker_proto_msgTypes[30].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   36,
+			NumMessages:   38,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	ControlService_Attach_FullMethodName  = "/sluice.v1.ControlService/Attach"
-	ControlService_Confirm_FullMethodName = "/sluice.v1.ControlService/Confirm"
+	ControlService_Attach_FullMethodName    = "/sluice.v1.ControlService/Attach"
+	ControlService_Confirm_FullMethodName   = "/sluice.v1.ControlService/Confirm"
+	ControlService_GetModule_FullMethodName = "/sluice.v1.ControlService/GetModule"
 )
 
 // ControlServiceClient is the client API for ControlService service.
@@ -36,6 +37,8 @@ type ControlServiceClient interface {
 	// incarnation holds at that entry. A worker calls it after the id has a producer id and before
 	// it reads a checkpoint or writes with it. A revoked incarnation gets FAILED_PRECONDITION.
 	Confirm(ctx context.Context, in *ConfirmRequest, opts ...grpc.CallOption) (*ConfirmResponse, error)
+	// GetModule gives a WebAssembly module that a plan names, or NOT_FOUND.
+	GetModule(ctx context.Context, in *GetModuleRequest, opts ...grpc.CallOption) (*GetModuleResponse, error)
 }
 
 type controlServiceClient struct {
@@ -69,6 +72,16 @@ func (c *controlServiceClient) Confirm(ctx context.Context, in *ConfirmRequest, 
 	return out, nil
 }
 
+func (c *controlServiceClient) GetModule(ctx context.Context, in *GetModuleRequest, opts ...grpc.CallOption) (*GetModuleResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(GetModuleResponse)
+	err := c.cc.Invoke(ctx, ControlService_GetModule_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ControlServiceServer is the server API for ControlService service.
 // All implementations must embed UnimplementedControlServiceServer
 // for forward compatibility.
@@ -82,6 +95,8 @@ type ControlServiceServer interface {
 	// incarnation holds at that entry. A worker calls it after the id has a producer id and before
 	// it reads a checkpoint or writes with it. A revoked incarnation gets FAILED_PRECONDITION.
 	Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error)
+	// GetModule gives a WebAssembly module that a plan names, or NOT_FOUND.
+	GetModule(context.Context, *GetModuleRequest) (*GetModuleResponse, error)
 	mustEmbedUnimplementedControlServiceServer()
 }
 
@@ -97,6 +112,9 @@ func (UnimplementedControlServiceServer) Attach(grpc.BidiStreamingServer[AttachR
 }
 func (UnimplementedControlServiceServer) Confirm(context.Context, *ConfirmRequest) (*ConfirmResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Confirm not implemented")
+}
+func (UnimplementedControlServiceServer) GetModule(context.Context, *GetModuleRequest) (*GetModuleResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetModule not implemented")
 }
 func (UnimplementedControlServiceServer) mustEmbedUnimplementedControlServiceServer() {}
 func (UnimplementedControlServiceServer) testEmbeddedByValue()                        {}
@@ -144,6 +162,24 @@ func _ControlService_Confirm_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _ControlService_GetModule_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(GetModuleRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ControlServiceServer).GetModule(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: ControlService_GetModule_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ControlServiceServer).GetModule(ctx, req.(*GetModuleRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // ControlService_ServiceDesc is the grpc.ServiceDesc for ControlService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -154,6 +190,10 @@ var ControlService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Confirm",
 			Handler:    _ControlService_Confirm_Handler,
+		},
+		{
+			MethodName: "GetModule",
+			Handler:    _ControlService_GetModule_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{
