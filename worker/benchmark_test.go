@@ -35,19 +35,28 @@ func BenchmarkBacklog(b *testing.B) {
 		}
 		c.produce("#bids", records...)
 	}
-	for _, workload := range []struct{ name, kind, query string }{
-		{"copy", "STREAM", `SELECT * FROM bids`},
-		{"filter", "STREAM", `SELECT * FROM bids WHERE auction = 1`},
-		{"rekey", "STREAM", `SELECT auction, price FROM bids PARTITION BY auction`},
-		{"window", "TABLE", `SELECT auction, LATEST_BY_OFFSET(price) FROM bids WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY auction`},
+	for _, workload := range []struct {
+		name, kind, query string
+		copies            int
+	}{
+		{"copy", "STREAM", `SELECT * FROM bids`, 1},
+		{"filter", "STREAM", `SELECT * FROM bids WHERE auction = 1`, 1},
+		{"ten-filters", "STREAM", `SELECT * FROM bids WHERE auction = 1`, 10},
+		{"rekey", "STREAM", `SELECT auction, price FROM bids PARTITION BY auction`, 1},
+		{"window", "TABLE", `SELECT auction, LATEST_BY_OFFSET(price) FROM bids WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY auction`, 1},
 	} {
 		b.Run(workload.name, func(b *testing.B) {
 			m, before := c.join(withDefaults), processCPU(b)
 			for b.Loop() {
-				name := kafkatest.Name("out")
-				query := c.start(fmt.Sprintf(`CREATE %s %s WITH (kafka_topic='#%[2]s') AS %s`, workload.kind, name, workload.query))
-				c.assign(m, tasksOf(query), nil)
-				c.await(m, query, func(r *pb.TaskReport) bool { return r.RecordsIn > 0 && r.Lag == 0 && r.RecordsPerSecond == 0 })
+				var queries []*pb.Query
+				for range workload.copies {
+					name := kafkatest.Name("out")
+					queries = append(queries, c.start(fmt.Sprintf(`CREATE %s %s WITH (kafka_topic='#%[2]s') AS %s`, workload.kind, name, workload.query)))
+				}
+				c.assign(m, tasksOf(queries...), nil)
+				for _, query := range queries {
+					c.await(m, query, func(r *pb.TaskReport) bool { return r.RecordsIn > 0 && r.Lag == 0 && r.RecordsPerSecond == 0 })
+				}
 			}
 			b.ReportMetric(float64(processCPU(b)-before)/float64(b.N*bids), "cpu-ns/record")
 			require.NoError(b, m.stop())

@@ -34,6 +34,38 @@ const copyEvents = `CREATE STREAM copied WITH (kafka_topic='#copied') AS SELECT 
 
 func oneExecutor(cfg *worker.Config, _ *member) { cfg.Executors = 1 }
 
+func TestQueriesOfOneSourceAreNotHeldUpByOneThatPausesOrFails(t *testing.T) {
+	c := newCluster(t)
+	c.sql(`CREATE STREAM numbers (id STRING KEY, n INT) WITH (kafka_topic='#numbers', value_format='JSON', partitions=1)`)
+	const count, every = 60_000, 1000
+	var records []string
+	for n := range count {
+		records = append(records, fmt.Sprintf(`%d {"N":%[1]d}`, n))
+	}
+	c.produce("#numbers", records...)
+	var queries []*pb.Query
+	for i := range 4 {
+		queries = append(queries, c.start(fmt.Sprintf(`CREATE STREAM out%d WITH (kafka_topic='#out%[1]d') AS SELECT * FROM numbers WHERE n %% %d = %[1]d`, i, every)))
+	}
+	failing := c.start(`CREATE STREAM failing WITH (kafka_topic='#failing', on_error='fail') AS SELECT * FROM numbers WHERE 1 / (n - 9000) = 7`)
+	c.setPaused(queries[0], true)
+	m := c.join(oneExecutor)
+	c.assign(m, tasksOf(append(queries, failing)...), nil)
+	expect := func(i int) {
+		var want []string
+		for n := i; n < count; n += every {
+			want = append(want, records[n])
+		}
+		c.expect(fmt.Sprint("#out", i), want...)
+	}
+	expect(1)
+	expect(2)
+	expect(3)
+	require.Contains(t, c.await(m, failing, in(failed))[0].LastError, "offset 9000")
+	c.setPaused(queries[0], false)
+	expect(0)
+}
+
 func TestAQueryThatCannotWriteFailsAloneAndRecovers(t *testing.T) {
 	c := newCluster(t)
 	good := c.start(events + copyEvents)

@@ -3,6 +3,7 @@ package kafka
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -52,9 +53,8 @@ type Cursor struct {
 	err       error
 
 	// These belong to the reader.
-	next     int64
-	taken    []batch
-	unpacker *unpacker
+	next int64
+	last *unpacked
 }
 
 // Open starts to read a partition.
@@ -73,9 +73,9 @@ func (f *Fetcher) Open(cfg CursorConfig) *Cursor {
 
 // Close implements record.Source.
 func (c *Cursor) Close() {
-	c.release()
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
+	c.release()
 	delete(c.fetcher.cursors, c)
 	c.queue = nil
 }
@@ -101,41 +101,54 @@ func (c *Cursor) End() int64 {
 	return c.end
 }
 
+// Starved reports whether the reader has had all that was fetched, and more is on its way.
+func (c *Cursor) Starved() bool {
+	c.fetcher.mu.Lock()
+	defer c.fetcher.mu.Unlock()
+	return len(c.queue) == 0 && c.behind() && c.err == nil
+}
+
 // Read implements record.Source. An error comes after all the records before it, and is final.
 func (c *Cursor) Read() (record.Batch, error) {
-	read, err := c.take()
-	if len(c.taken) == 0 {
-		c.release()
-	} else {
-		if c.unpacker == nil {
-			c.unpacker = unpackers.Get().(*unpacker)
+	read, fresh, err := c.take()
+	if fresh {
+		if _, err = c.last.unpack(c.last.batches, c.next); err == nil {
+			c.fetcher.mu.Lock()
+			c.offer()
+			c.fetcher.mu.Unlock()
 		}
-		read.Records, err = c.unpacker.unpack(c.taken, c.next)
-		clear(c.taken)
 	}
 	if err != nil {
 		return record.Batch{}, fmt.Errorf("%s partition %d: %w", c.cfg.Partition.Topic, c.cfg.Partition.Index, err)
+	}
+	if c.last != nil {
+		read.Records = c.last.since(c.next)
 	}
 	c.next = read.Next
 	return read, nil
 }
 
-// take moves about a vector's worth of records from the queue to taken.
-func (c *Cursor) take() (record.Batch, error) {
+// take moves about a vector's worth of records from the queue to last. If they are fresh, they have yet to be unpacked.
+func (c *Cursor) take() (read record.Batch, fresh bool, err error) {
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
-	c.taken, c.next = c.taken[:0], max(c.next, c.start)
-	read := record.Batch{Next: c.fetchAt, End: c.end}
+	c.release()
+	c.next, read = max(c.next, c.start), record.Batch{Next: c.fetchAt, End: c.end}
 	if len(c.queue) == 0 {
-		return read, c.err
+		return read, false, c.err
 	}
+	var n int
+	if c.last, n = c.findUnpacked(); c.last == nil {
+		for records, size := 0, 0; n < len(c.queue) && records < vector.BatchRows && size < minPartitionBytes; n++ {
+			records, size = records+c.queue[n].count(), size+len(c.queue[n].data)
+		}
+		c.last, fresh = &unpacked{unpacker: unpackers.Get().(*unpacker), batches: slices.Clone(c.queue[:n]), from: c.next}, true
+	}
+	c.last.readers++
 	hadRoom := c.hasRoom()
-	n := 0
-	for records, size := 0, 0; n < len(c.queue) && records < vector.BatchRows && size < minPartitionBytes; n++ {
-		b := &c.queue[n]
-		records, size, c.queued, read.Ends = records+b.count(), size+len(b.data), c.queued-len(b.data), b.ends
+	for _, b := range c.queue[:n] {
+		c.queued, read.Ends = c.queued-len(b.data), b.ends
 	}
-	c.taken = append(c.taken, c.queue[:n]...)
 	clear(c.queue[:n])
 	if c.queue = c.queue[n:]; len(c.queue) > 0 {
 		read.Next = max(c.queue[0].firstOffset(), c.next)
@@ -143,20 +156,16 @@ func (c *Cursor) take() (record.Batch, error) {
 	if !hadRoom && c.hasRoom() {
 		c.fetcher.wake(c)
 	}
-	return read, nil
-}
-
-// release gives the buffers of a reader that has nothing to read to others.
-func (c *Cursor) release() {
-	if c.unpacker != nil {
-		c.unpacker.release()
-		c.unpacker = nil
-	}
+	return read, fresh, nil
 }
 
 // The caller of each method below holds the fetcher's lock.
 
 func (c *Cursor) hasRoom() bool { return c.queued < c.limit }
+
+// canRide reports whether a cursor without room may take what is fetched for another, which costs no more memory.
+// Two at one place rarely get room at the same moment, and would otherwise fetch everything twice.
+func (c *Cursor) canRide() bool { return c.queued < 2*c.limit && len(c.cfg.Watch) == 0 }
 
 func (c *Cursor) behind() bool { return c.fetchAt < c.end }
 

@@ -22,7 +22,7 @@ const (
 //
 // It sends fetch requests through franz-go itself, because a consumer of franz-go holds one
 // position in each partition and a worker's queries each have their own. Cursors at the same
-// position share what is fetched. Records stay compressed until they are read.
+// position share what is fetched. Records stay compressed until they are read, and are unpacked once too.
 type Fetcher struct {
 	throttle
 	settings    Settings
@@ -39,6 +39,8 @@ type Fetcher struct {
 	mu      sync.Mutex
 	cursors map[*Cursor]struct{}
 	pollers map[pollerID]*poller
+	// unpacked has the last reads of each partition's cursors.
+	unpacked map[record.Partition][]*unpacked
 	// hanging has the offsets that gave ErrHanging, so that a reader that tries again is told at once.
 	hanging map[record.Partition]int64
 	// silent has the watched partitions whose broker has stopped answering.
@@ -56,7 +58,7 @@ func NewFetcher(settings Settings, bufferBytes int) (*Fetcher, error) {
 	f := &Fetcher{
 		settings: settings, router: router, bufferBytes: bufferBytes, unplaced: wake.NewSignal(),
 		cursors: map[*Cursor]struct{}{}, pollers: map[pollerID]*poller{}, hanging: map[record.Partition]int64{},
-		silent: map[record.Partition]bool{},
+		silent: map[record.Partition]bool{}, unpacked: map[record.Partition][]*unpacked{},
 	}
 	f.ctx, f.cancel = context.WithCancel(context.Background())
 	f.running.Go(f.placeCursors)

@@ -57,6 +57,8 @@ type partitionFetch struct {
 	turn      uint64
 	// cursors are all that read the partition and have room. Those that the answer reaches take it.
 	cursors []*Cursor
+	// riders have no room. They take records that go on from theirs, and nothing else.
+	riders []*Cursor
 
 	err     error
 	batches []batch
@@ -134,6 +136,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	// A cursor holds up to two answers.
 	partitionBytes := min(max(f.bufferBytes/busy/2, minPartitionBytes), maxPartitionBytes)
 	var fetches []*partitionFetch
+	var riders []*Cursor
 	byPartition := map[record.Partition]*partitionFetch{}
 	for c := range f.cursors {
 		if c.leader != p.broker || c.err != nil || now.Before(c.notBefore) {
@@ -145,7 +148,13 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 				f.poller(pollerID{p.broker, true}).wake.Notify()
 			}
 		}
-		if c.limit = partitionBytes; c.quiet != p.quiet || !c.hasRoom() {
+		if c.limit = partitionBytes; c.quiet != p.quiet {
+			continue
+		}
+		if !c.hasRoom() {
+			if c.canRide() {
+				riders = append(riders, c)
+			}
 			continue
 		}
 		a := byPartition[c.cfg.Partition]
@@ -156,6 +165,11 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 			a.topicID, a.epoch, a.offset, a.turn = c.topicID, c.epoch, c.fetchAt, c.turn
 		}
 		a.cursors = append(a.cursors, c)
+	}
+	for _, c := range riders {
+		if a := byPartition[c.cfg.Partition]; a != nil {
+			a.riders = append(a.riders, c)
+		}
 	}
 	// Only the first partition with records is sure to get a whole batch, however large.
 	slices.SortFunc(fetches, func(a, b *partitionFetch) int {
@@ -257,7 +271,7 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 				active := f.poller(pollerID{p.broker, false})
 				time.AfterFunc(retryPause, active.wake.Notify)
 				continue
-			case a.offset <= c.fetchAt && c.fetchAt < a.next:
+			case a.reaches(c):
 				c.accept(a, ends)
 				c.turn, c.lastRecord, served = f.turn, now, true
 				if c.quiet {
@@ -280,9 +294,19 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 			}
 			behind = behind || c.behind()
 		}
+		for _, c := range a.riders {
+			_, open := f.cursors[c]
+			if open && a.err == nil && c.topicID == a.topicID && c.leader == p.broker && c.epoch == a.epoch && a.reaches(c) {
+				c.accept(a, nil)
+				c.turn, c.lastRecord = f.turn, now
+			}
+		}
 	}
 	return served && behind || passedOver && !slices.ContainsFunc(fetches, (*partitionFetch).stuck)
 }
+
+// reaches reports whether the answer has what the cursor needs next.
+func (a *partitionFetch) reaches(c *Cursor) bool { return a.offset <= c.fetchAt && c.fetchAt < a.next }
 
 // stuck reports whether asking again at once would get the same answer.
 func (a *partitionFetch) stuck() bool { return a.err != nil || a.next == a.offset && a.offset < a.end }

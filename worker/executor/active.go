@@ -34,6 +34,10 @@ type activeTask struct {
 	task     *task.Task
 	outbox   kafka.Outbox
 	throttle *throttle
+	// peers is nil unless a source partition is its only input.
+	peers *peers
+	// waitingSince is zero unless it waits for a peer. It waits for none before aloneUntil.
+	waitingSince, aloneUntil time.Time
 	// cursors parallels the task's positions.
 	cursors []*kafka.Cursor
 	// ready says that the task may have something to do, and notBefore when, if it has been put off.
@@ -134,14 +138,18 @@ func (a *activeTask) stop(err error) {
 
 func (a *activeTask) dirty() bool { return a.task.Dirty() && !a.discard }
 
-// takeReady clears ready, and reports whether it was set. Most tasks are idle, and a load costs less than a swap.
-func (a *activeTask) takeReady() bool { return a.ready.Load() && a.ready.Swap(false) }
+// wantsTurn clears ready, and reports whether it was set or the task's timer is due.
+func (a *activeTask) wantsTurn(now time.Time) bool {
+	// Most tasks are idle, and a load costs less than a swap.
+	notified := !a.stopping && a.ready.Load() && a.ready.Swap(false)
+	return notified || a.hasTimer() && !now.Before(a.notBefore)
+}
 
 // hasTimer reports whether the task wants a turn at notBefore, even without input.
 func (a *activeTask) hasTimer() bool { return !a.stopping && !a.notBefore.IsZero() }
 
-// turn steps the task until it has nothing to do, has had its share or has written room bytes.
-func (a *activeTask) turn(now time.Time, room int64) {
+// turn steps the task until it has nothing to do, has had its steps or has written room bytes.
+func (a *activeTask) turn(now time.Time, steps int, room int64) {
 	a.notBefore, a.worked = time.Time{}, true
 	if a.spec.query.Paused {
 		return
@@ -156,7 +164,7 @@ func (a *activeTask) turn(now time.Time, room int64) {
 		return
 	}
 	limit, worked := a.outbox.Bytes()+room, true
-	for step := 0; worked && step < turnSteps && a.outbox.Bytes() < limit; step++ {
+	for step := 0; worked && step < steps && a.outbox.Bytes() < limit; step++ {
 		var err error
 		if worked, err = a.task.Step(); err != nil {
 			a.stop(err)

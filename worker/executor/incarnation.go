@@ -109,7 +109,7 @@ func (inc *Incarnation) Apply(assignment *pb.Assignment) {
 		for _, id := range ids {
 			key := taskKey{id.QueryUid, id.Fragment, id.Partition}
 			if query := queries[key.query]; query != nil {
-				inc.slot(key).setSpec(r, query)
+				inc.slot(key, query).setSpec(r, query)
 				delete(unassigned, key)
 			}
 		}
@@ -139,11 +139,11 @@ func (inc *Incarnation) setLive(uids []string) {
 }
 
 // slot returns a task's slot, which it starts if it is new. The caller holds mu.
-func (inc *Incarnation) slot(key taskKey) *slot {
+func (inc *Incarnation) slot(key taskKey, query *pb.Query) *slot {
 	if s := inc.slots[key]; s != nil {
 		return s
 	}
-	s := newSlot(inc, key, inc.chooseHome(key))
+	s := newSlot(inc, key, inc.chooseHome(key, query))
 	inc.slots[key] = s
 	inc.slotsRunning.Go(s.run)
 	return s

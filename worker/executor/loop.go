@@ -8,6 +8,8 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/kafka"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/worker/task"
 )
 
 // Tasks are counted, and their state looked after, this often.
@@ -31,6 +33,10 @@ type commitLoop struct {
 	tasks    []*activeTask
 	// nextTurn is the index of the task whose turn is next.
 	nextTurn int
+	// round counts the calls of takeTurns.
+	round uint64
+	scans task.Scans
+	peers map[record.Partition]*peers
 	// outputBytes and dirtyBytes sum up what the tasks have not yet sent.
 	outputBytes, dirtyBytes int64
 	clock                   commitClock
@@ -46,7 +52,7 @@ type commitLoop struct {
 func newCommitLoop(e *executor) *commitLoop {
 	return &commitLoop{
 		inc: e.inc, executor: e, confirmed: make(chan struct{}), ended: make(chan struct{}),
-		arrivals: make(chan *activeTask), wakeup: wake.NewSignal(),
+		arrivals: make(chan *activeTask), wakeup: wake.NewSignal(), peers: map[record.Partition]*peers{},
 	}
 }
 
@@ -113,7 +119,7 @@ func (l *commitLoop) process(ctx context.Context) (err error) {
 		case <-l.wakeup:
 		case <-alarm.C:
 		case a := <-l.arrivals:
-			l.tasks = append(l.tasks, a)
+			l.admit(a)
 		case err := <-l.outcome:
 			if err := l.finish(err); err != nil {
 				return err
@@ -150,6 +156,7 @@ func (l *commitLoop) room() int64 {
 // takeTurns gives a turn to each task that has something to do, and returns how long until the first timer.
 func (l *commitLoop) takeTurns(now time.Time) time.Duration {
 	wait := never
+	l.round++
 	for range l.tasks {
 		// A full transaction holds the tasks back, and they their cursors, until the one before it is committed.
 		if l.full() {
@@ -158,13 +165,10 @@ func (l *commitLoop) takeTurns(now time.Time) time.Duration {
 		l.nextTurn %= len(l.tasks)
 		a := l.tasks[l.nextTurn]
 		l.nextTurn++
-		if a.stopping {
-			continue
-		}
-		notified := a.takeReady()
-		timerDue := a.hasTimer() && !now.Before(a.notBefore)
-		if notified || timerDue {
-			l.turn(a, now)
+		if a.peers != nil && len(a.peers.tasks) > 1 {
+			l.turnTogether(a.peers, now)
+		} else if a.wantsTurn(now) {
+			l.turn(a, now, turnSteps)
 		}
 		if a.hasTimer() {
 			wait = min(wait, a.notBefore.Sub(now))
@@ -173,13 +177,13 @@ func (l *commitLoop) takeTurns(now time.Time) time.Duration {
 	return wait
 }
 
-func (l *commitLoop) turn(a *activeTask, now time.Time) {
+func (l *commitLoop) turn(a *activeTask, now time.Time, steps int) {
 	if a.spec.ctx.Err() != nil {
 		a.stop(nil)
 		return
 	}
 	output, dirty := a.outbox.Bytes(), a.dirtyBytes
-	a.turn(now, l.room())
+	a.turn(now, steps, l.room())
 	l.outputBytes += a.outbox.Bytes() - output
 	l.dirtyBytes += a.dirtyBytes - dirty
 	if a.ready.Load() {
@@ -198,6 +202,7 @@ func (l *commitLoop) release() {
 		l.outputBytes -= a.outbox.Bytes()
 		l.dirtyBytes -= a.dirtyBytes
 		l.stale = l.stale || !l.inc.isLive(a.slot.key.query)
+		l.dismiss(a)
 		a.done <- a.err
 		l.wakeup.Notify()
 	}

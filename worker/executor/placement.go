@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/balance"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // A query whose own records or topics have failed a commit is isolated: it moves to a group of
@@ -17,19 +18,33 @@ const (
 	isolationShrink = 4
 )
 
-// chooseHome picks a new task's shared executor. It spreads each fragment first, and then all tasks. The caller holds mu.
-func (inc *Incarnation) chooseHome(key taskKey) int {
-	type load struct{ siblings, tasks int }
-	loads := make([]load, len(inc.shared))
+// chooseHome picks a new task's shared executor. It joins the tasks that read the same partition, as long as
+// its fragment still spreads over all executors. Otherwise it spreads each fragment first, and then all tasks. The caller holds mu.
+func (inc *Incarnation) chooseHome(key taskKey, query *pb.Query) int {
+	type load struct{ peers, siblings, tasks int }
+	loads, topic := make([]load, len(inc.shared)), scannedTopic(query, key.fragment)
 	for other, s := range inc.slots {
 		loads[s.home].tasks++
 		if other.query == key.query && other.fragment == key.fragment {
 			loads[s.home].siblings++
+		} else if topic != "" && other.partition == key.partition && scannedTopic(s.spec.query, other.fragment) == topic {
+			loads[s.home].peers++
+		}
+	}
+	fewest := slices.MinFunc(loads, func(a, b load) int { return cmp.Compare(a.siblings, b.siblings) }).siblings
+	for i := range loads {
+		if loads[i].siblings > fewest || int(query.Plan.Fragments[key.fragment].Partitions) < len(loads) {
+			loads[i].peers = 0
 		}
 	}
 	return slices.Index(loads, slices.MinFunc(loads, func(a, b load) int {
-		return cmp.Or(cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.tasks, b.tasks))
+		return cmp.Or(cmp.Compare(b.peers, a.peers), cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.tasks, b.tasks))
 	}))
+}
+
+// scannedTopic returns the topic that a fragment begins with, if it begins with one.
+func scannedTopic(query *pb.Query, fragment uint32) string {
+	return query.Plan.Fragments[fragment].Nodes[0].GetScan().GetTopic().GetName()
 }
 
 // roundsPerWindow is how often the executors' loads are compared within Config.LoadWindow.

@@ -143,7 +143,7 @@ func (d *deadLetters) send() {
 
 // decodedAt returns a record of the batch that was last decoded.
 func (in *scanInput) decodedAt(offset int64) (record.Record, bool) {
-	i, found := slices.BinarySearchFunc(in.decoded, offset, func(r record.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	i, found := record.Search(in.decoded, offset)
 	if !found && in.chained != nil {
 		i = indexOf(in.decoded, offset)
 		found = i >= 0

@@ -17,7 +17,7 @@ func (t *Task) now(scan *pb.Node) int64 {
 func (in *scanInput) markAhead(now int64) {
 	reached := in.task.merger.time
 	for _, row := range in.waiting {
-		meta := &in.decoder.batch.Meta[row]
+		meta := &in.batch.Meta[row]
 		switch ahead := meta.Time - now; {
 		case ahead > limits.FutureMs:
 			if reached == 0 {
@@ -34,7 +34,7 @@ func (in *scanInput) markAhead(now int64) {
 // firstTime returns the effective time of a row from the future that has none before it: that of the first row after it.
 func (in *scanInput) firstTime(now int64) int64 {
 	for _, row := range in.waiting {
-		if time := in.decoder.batch.Meta[row].Time; time-now <= limits.FutureMs {
+		if time := in.batch.Meta[row].Time; time-now <= limits.FutureMs {
 			return min(time, now)
 		}
 	}

@@ -23,6 +23,9 @@ type scanInput struct {
 	topicID []byte
 	decoder *recordDecoder
 	where   *whereCheck
+	shared  sharedScan
+	// batch is the decoder's, or the view of shared.
+	batch *vector.Batch
 	// chained is the source, if that merges the tasks which write the topic. Records then come in no order of offsets.
 	chained *chainedSource
 	// mark is the offset of the query's mark, past which a limited input does not read.
@@ -35,7 +38,7 @@ type scanInput struct {
 	waiting []int32
 	taken   int
 	good    []int32
-	// decoded holds the records of the decoder's batch, and undecoded their errors that wait to be dead letters.
+	// decoded holds the records of the batch, and undecoded their errors that wait to be dead letters.
 	decoded   []record.Record
 	undecoded []operator.Failure
 	// With QuerySettings.use_partition_time, newest is the highest time among the decoded
@@ -61,7 +64,7 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	}
 	mark, limited := t.marker.in(base.node, base.partition.Index)
 	return &scanInput{
-		base: base, task: t, topicID: start.TopicId, decoder: decoder, read: record.Batch{Next: start.Offset, End: record.Unknown},
+		base: base, task: t, topicID: start.TopicId, decoder: decoder, batch: decoder.batch, read: record.Batch{Next: start.Offset, End: record.Unknown},
 		newest: start.PartitionTime, where: where, chained: chained, mark: mark, limited: limited,
 	}, nil
 }
@@ -74,7 +77,7 @@ func (in *scanInput) offset() int64 {
 	case in.chained != nil:
 		return in.chained.offset(in.left())
 	case in.taken < len(in.waiting):
-		return in.decoder.batch.Meta[in.waiting[in.taken]].Offset
+		return in.batch.Meta[in.waiting[in.taken]].Offset
 	case len(in.read.Records) > 0:
 		return in.read.Records[0].Offset
 	default:
@@ -149,23 +152,28 @@ func (in *scanInput) begin() (bool, error) {
 	}
 	before := in.offset()
 	if len(in.read.Records) == 0 {
+		in.shared.hold(nil)
 		read, err := in.base.source.Read()
 		if err != nil {
 			return false, sourceError{fmt.Errorf("reading %s: %w", in.base.node.GetScan().Source, err)}
 		}
 		in.read = read
 	}
-	err := in.decode()
+	var err error
+	now := in.task.now(in.base.node)
+	if alone, taken := in.takeShared(); !taken {
+		err = in.decode(in.read.Records[:alone], now)
+	}
+	in.markAhead(now)
 	return in.offset() != before || in.chained != nil && in.chained.takeMoved(), err
 }
 
 // decode stops before a record that must not be skipped, and fails once that record is the next.
-func (in *scanInput) decode() error {
-	records := in.read.Records[:min(len(in.read.Records), in.task.cfg.BatchRows)]
-	in.decoder.batch.Reset(len(records))
+func (in *scanInput) decode(records []record.Record, now int64) error {
+	in.batch = in.decoder.batch
+	in.batch.Reset(len(records))
 	in.good, in.newestBefore = in.good[:0], in.newestBefore[:0]
 	usePartitionTime := in.task.plan.Settings.GetUsePartitionTime()
-	now := in.task.now(in.base.node)
 	var stop error
 	row := 0
 	for ; row < len(records); row++ {
@@ -188,15 +196,14 @@ func (in *scanInput) decode() error {
 		}
 		if in.fatal(reason, err) {
 			if row == 0 {
-				stop = in.task.stoppedAt(in.decoder.batch.Meta[row], err)
+				stop = in.task.stoppedAt(in.batch.Meta[row], err)
 			}
 			break
 		}
 		in.task.recordsIn++
-		in.undecoded = append(in.undecoded, operator.Failure{Reason: reason, Meta: in.decoder.batch.Meta[row], Err: err, Row: operator.Row{Node: in.base.node.Id}})
+		in.undecoded = append(in.undecoded, operator.Failure{Reason: reason, Meta: in.batch.Meta[row], Err: err, Row: operator.Row{Node: in.base.node.Id}})
 	}
 	in.waiting, in.decoded, in.read.Records = in.good, records[:row], in.read.Records[row:]
-	in.markAhead(now)
 	return stop
 }
 
@@ -206,7 +213,7 @@ func (in *scanInput) passOver(row int) {
 		in.task.recordsIn++
 		return
 	}
-	in.decoder.batch.Meta[row].Flags |= vector.Delete
+	in.batch.Meta[row].Flags |= vector.Delete
 	for _, v := range in.decoder.valueColumns {
 		if v != nil {
 			v.Clear(row)
@@ -240,19 +247,19 @@ func (in *scanInput) finish() (*vector.Batch, error) {
 	if in.taken == 0 {
 		return nil, nil
 	}
-	in.decoder.batch.Sel = in.waiting[:in.taken:in.taken]
-	return in.decoder.batch, nil
+	in.batch.Sel = in.waiting[:in.taken:in.taken]
+	return in.batch, nil
 }
 
 func (in *scanInput) head() (int64, bool) {
 	if in.taken == len(in.waiting) {
 		return 0, false
 	}
-	return in.decoder.batch.Meta[in.waiting[in.taken]].Effective(), true
+	return in.batch.Meta[in.waiting[in.taken]].Effective(), true
 }
 
 func (in *scanInput) take(s *step, latest int64) (bool, error) {
-	metas := in.decoder.batch.Meta
+	metas := in.batch.Meta
 	for {
 		s.add(&metas[in.waiting[in.taken]])
 		if in.taken++; in.taken == len(in.waiting) {

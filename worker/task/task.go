@@ -327,6 +327,9 @@ func (t *Task) process() error {
 // Pending reports whether a large fan-out is unfinished.
 func (t *Task) Pending() bool { return t.pipeline.Pending() }
 
+// Slow reports whether its rows may take so long that its steps have only a few.
+func (t *Task) Slow() bool { return t.pipeline.MayBeSlow() }
+
 // Dirty reports whether there is anything to commit.
 func (t *Task) Dirty() bool { return t.dirty }
 

@@ -1,10 +1,6 @@
 package record
 
-import (
-	"bytes"
-	"cmp"
-	"slices"
-)
+import "bytes"
 
 // Log is a partition in memory: a Source whose reader also appends to it.
 type Log struct {
@@ -42,7 +38,7 @@ func (l *Log) Trim(offset int64) {
 }
 
 func (l *Log) find(offset int64) int {
-	i, _ := slices.BinarySearchFunc(l.records, offset, func(r Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	i, _ := Search(l.records, offset)
 	return i
 }
 

@@ -3,6 +3,9 @@
 package record
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/sluice-sql/sluice/internal/data/vector"
 )
 
@@ -20,6 +23,11 @@ type Record struct {
 	// Time is in epoch milliseconds.
 	Time   int64
 	Offset int64
+}
+
+// Search returns where an offset is, or would be, among records in the order of their offsets.
+func Search(records []Record, offset int64) (int, bool) {
+	return slices.BinarySearchFunc(records, offset, func(r Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
 }
 
 // Partition names one partition of a topic.
@@ -42,7 +50,7 @@ func PartitionCount(topic string) Partition { return Partition{Topic: topic, Ind
 
 // Batch is what one read of a Source gives.
 type Batch struct {
-	// Records, with their keys and values, last until the source is next called.
+	// Records, with their keys and values, last until the source is next called. Other readers may have them too, so they must not be changed.
 	Records []Record
 	// Next is the offset to read after them. It also moves past transaction markers and aborted records.
 	Next int64
