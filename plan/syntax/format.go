@@ -15,8 +15,8 @@ func Format(n Node) string {
 	return w.String()
 }
 
-// ambiguousWords are not reserved, but as bare names could be read as keywords.
-var ambiguousWords = []string{"ARRAY", "MAP", "STRUCT", "TABLES", "PRIMARY"}
+// ambiguousWords are not reserved, but as bare names could be read as keywords: QUERY by ksqlDB and by Sluice 0.1.0.
+var ambiguousWords = []string{"ARRAY", "MAP", "STRUCT", "TABLES", "PRIMARY", "QUERY"}
 
 // QuoteName returns a name as SQL must spell it: bare if it can be, else in backquotes.
 func QuoteName(name string) string {

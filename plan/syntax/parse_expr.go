@@ -219,7 +219,7 @@ func (p *parser) postfix() Expr {
 			p.expect("]")
 			e = &Subscript{p.since(start), e, index}
 		case !p.at("->", "*") && p.accept("->"):
-			name := p.name("the name of a field")
+			name := p.fieldName()
 			e = &Field{p.since(start), e, name}
 		case p.accept("::"):
 			e = p.castOf(start, e, p.dataType(), PlainCast)

@@ -225,6 +225,14 @@ func (p *parser) name(what string) Name {
 	return Name{p.advance().Range, t.text}
 }
 
+// fieldName reads the name after "->". A reserved word that touches the arrow can be nothing else.
+func (p *parser) fieldName() Name {
+	if t := p.peek(0); t.kind == wordToken && strings.HasSuffix((*t.source)[:t.Start], "->") {
+		return Name{p.advance().Range, t.text}
+	}
+	return p.name("the name of a field")
+}
+
 func (p *parser) expectedName(what string) {
 	t := p.peek(0)
 	switch f := p.expected(what); t.kind {

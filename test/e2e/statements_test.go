@@ -105,6 +105,7 @@ func TestTheProcessingLogIsAStream(t *testing.T) {
 	s.await("SELECT share FROM shares", "15", "<nil>")
 	s.await(`SELECT "QUERY", reason, source->"TOPIC", source->offset FROM ksql_processing_log`,
 		"CSAS_SHARES_0 expression readings 2", "CSAS_SHARES_0 undecodable readings 1")
+	s.await("SELECT query, source->topic FROM ksql_processing_log WHERE reason = 'expression'", "CSAS_SHARES_0 readings")
 	s.await("SELECT * FROM faults", "expression 1", "undecodable 1")
 }
 
