@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -47,6 +48,7 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 		return err
 	}
 	if !push.Bounded {
+		go p.endOnDrop(ctx, query, end)
 		go p.endOnGrowth(ctx, query, end)
 	}
 	if !push.Bounded && chains.Stateful(query.Plan) {
@@ -62,6 +64,20 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 		return nil
 	}
 	return err
+}
+
+// endOnDrop ends a push query once one of its sources is gone. It would otherwise go on waiting for rows.
+func (p *pusher) endOnDrop(ctx context.Context, query *pb.Query, end context.CancelCauseFunc) {
+	// The only error is the end of the query.
+	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
+		for _, name := range query.Sources {
+			if state.Catalog.Sources[name] == nil {
+				end(status.Errorf(codes.Aborted, "the query has ended, because %s was dropped", syntax.QuoteName(name)))
+				return true
+			}
+		}
+		return false
+	})
 }
 
 // endOnGrowth ends a push query once one of its sources has partitions that it does not read.
