@@ -39,6 +39,7 @@ test-fuzz: rocksdb
 # Drives Sluice with clients that others wrote. It needs Node and Chromium.
 test-clients: rocksdb
 	scripts/tools
+	scripts/console-libraries check
 	cd test/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
 	cd test/interop/testdata/node && npx --no -- tsc -p ../../../../coordinator/console/web && npx --no -- tsc -p .
 	SLUICE_TEST_CLIENTS=1 go test -count=1 ./test/interop

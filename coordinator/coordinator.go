@@ -41,7 +41,6 @@ type Coordinator struct {
 	leadership *cluster.Leadership
 	members    *cluster.Members
 	pushes     *cluster.PushQueries
-	logTail    *inspect.LogTail
 	// script is nil if there is no queries file.
 	script     *headless.Runner
 	scriptDone chan struct{}
@@ -124,7 +123,6 @@ func (c *Coordinator) wireServices(config Config) {
 		ServiceID: config.ServiceID, Headless: config.Script != nil, Store: c.store, Catalog: catalog,
 		Leadership: c.leadership, Members: c.members, Health: c.health, Shutdown: c.shutdown,
 	}
-	c.logTail = &inspect.LogTail{Kafka: c.kafka, Settings: config.Kafka, Topic: config.names().ProcessingLog()}
 	if config.Script != nil {
 		c.script = &headless.Runner{
 			Script: config.Script, Store: c.store, Catalog: catalog, Compiler: compiler, Inspector: inspector,

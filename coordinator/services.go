@@ -41,11 +41,6 @@ func (c *Coordinator) KafkaClusterID(ctx context.Context) (string, error) {
 // ScriptDone is closed once every statement of the queries file has run, and at once if there is no file.
 func (c *Coordinator) ScriptDone() <-chan struct{} { return c.scriptDone }
 
-// LatestLogEntries returns the values of the processing log's last records. The caller must not change them.
-func (c *Coordinator) LatestLogEntries(ctx context.Context) ([][]byte, error) {
-	return c.logTail.Entries(ctx)
-}
-
 // Collect gives the coordinator's metrics. Those of the whole cluster come from the leader alone.
 func (c *Coordinator) Collect(s metrics.Scrape) {
 	c.store.Collect(s)

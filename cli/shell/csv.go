@@ -3,9 +3,6 @@ package shell
 import (
 	"io"
 	"strconv"
-	"strings"
-	"unicode"
-	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
@@ -55,11 +52,7 @@ func (p *csvPrinter) startField(i int) {
 }
 
 func (p *csvPrinter) addText(text string) {
-	cell := display.EscapeCell(text)
-	if first, _ := utf8.DecodeRuneInString(cell); cell == "" || unicode.IsSpace(first) || strings.ContainsAny(cell, ",\"\r\n") {
-		cell = `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
-	}
-	p.pending = append(p.pending, cell...)
+	p.pending = append(p.pending, display.CSVField(text)...)
 }
 
 func (p *csvPrinter) endRecord(deleted string) {

@@ -5,12 +5,11 @@ import (
 	"regexp"
 
 	"github.com/reeflective/readline"
+
+	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
-// mayHoldSecret says yes when in doubt, and does not rely on the text being valid SQL.
-// Any variable may later be used in a connector's settings.
-var mayHoldSecret = regexp.MustCompile(`(?is)\bconnector|\bdefine\b|passw|pwd|secret|token|credential|jaas|sasl|keystore|` +
-	`user\.info|(api|access|private)\W?_?key|://[^/\s]*:[^/\s]*@`)
+var mayHoldSecret = regexp.MustCompile("(?i)" + syntax.SecretPattern)
 
 // history recalls every statement of this session, and saves those that cannot hold a secret.
 type history struct {

@@ -8,12 +8,14 @@ import (
 	"os"
 	"os/signal"
 	"strings"
+	"time"
 
 	"github.com/mattn/go-runewidth"
 	"github.com/reeflective/readline"
 	"github.com/reeflective/readline/inputrc"
 
 	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/plan/complete"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
@@ -120,16 +122,25 @@ func (s *Shell) makeRoom(text string) string {
 
 // completer asks the server at most once, so it serves one statement.
 func (s *Shell) completer(ctx context.Context) func([]rune, int) readline.Completions {
-	var known *vocabulary
+	var known *complete.Vocabulary
 	return func(line []rune, cursor int) readline.Completions {
 		if known == nil {
-			known = loadVocabulary(ctx, s.client)
+			known = s.loadVocabulary(ctx)
 		}
-		prefix, words := known.complete(string(line[:cursor]), string(line[cursor:]))
+		prefix, words := known.Complete(string(line[:cursor]), string(line[cursor:]))
 		completions := readline.CompleteValues(words...)
 		completions.PREFIX = prefix
 		return completions
 	}
+}
+
+// loadVocabulary leaves out what the server does not tell in time.
+func (s *Shell) loadVocabulary(ctx context.Context) *complete.Vocabulary {
+	const timeout = 2 * time.Second
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	results, _ := s.client.Exec(ctx, complete.Statements)
+	return complete.New(results, "CLEAR", "EXIT", "HELP", "RUN", "SPOOL")
 }
 
 // runTyped runs what the user entered until it ends or they press Ctrl-C, and prints its error.

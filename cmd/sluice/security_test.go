@@ -200,7 +200,7 @@ func TestASecuredServer(t *testing.T) {
 			http.StatusForbidden:          func(r *http.Request) { r.Header.Set("Origin", "https://other.example") },
 			http.StatusMisdirectedRequest: func(r *http.Request) { r.Host = "other.example" },
 		} {
-			r, err := http.NewRequest(http.MethodPost, web+"/ui/api/run", strings.NewReader(`{"sql":"SHOW TYPES;"}`))
+			r, err := http.NewRequest(http.MethodPost, web+"/ui/api/complete", strings.NewReader(`{"before":"SHOW T"}`))
 			require.NoError(t, err)
 			r.SetBasicAuth("analyst", "open sesame")
 			change(r)

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
 	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/base/version"
+	"github.com/sluice-sql/sluice/internal/node/auth"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -39,7 +40,11 @@ func (s *Service) GetServerInfo(ctx context.Context, _ *pb.GetServerInfoRequest)
 	ctx, cancel := context.WithTimeout(ctx, cluster.PeerTimeout)
 	defer cancel()
 	kafkaID, _ := s.Health.KafkaClusterID(ctx)
-	return &pb.GetServerInfoResponse{Version: version.Number, ServiceId: s.ServiceID, KafkaClusterId: kafkaID}, nil
+	info := &pb.GetServerInfoResponse{Version: version.Number, ServiceId: s.ServiceID, KafkaClusterId: kafkaID}
+	if caller := auth.CallerOf(ctx); caller.Name != "" {
+		info.User, info.Role = caller.Name, caller.Role.String()
+	}
+	return info, nil
 }
 
 func (s *Service) ListChanges(ctx context.Context, request *pb.ListChangesRequest) (*pb.ListChangesResponse, error) {
@@ -68,11 +73,15 @@ func (s *Service) GetClusterStatus(ctx context.Context, request *pb.GetClusterSt
 		if err != nil {
 			return nil, err
 		}
+		queries := leader.Describe(slices.Sorted(maps.Keys(state.Catalog.Queries)), request.Tasks)
+		if request.SamplesAfter != nil {
+			leader.AddSamples(queries, request.GetSamplesAfter())
+		}
 		return s.Store.WithVersions(ctx, &pb.GetClusterStatusResponse{
 			ServiceId:    s.ServiceID,
 			Coordinators: coordinators,
 			Workers:      leader.Workers(),
-			Queries:      leader.Describe(slices.Sorted(maps.Keys(state.Catalog.Queries)), request.Tasks),
+			Queries:      queries,
 			Problems:     leader.Problems(),
 		}), nil
 	}, func(ctx context.Context, conn *grpc.ClientConn) (*pb.GetClusterStatusResponse, error) {

@@ -2,114 +2,167 @@ package console
 
 import (
 	"context"
-	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
-	"slices"
-	"strings"
 
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/client"
-	"github.com/sluice-sql/sluice/coordinator/rest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
-	"github.com/sluice-sql/sluice/internal/base/lists"
-	"github.com/sluice-sql/sluice/internal/data/display"
-	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
-	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/plan/sqlerror"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// eventRows keeps a line of the reply quick to parse.
-const eventRows = 500
-
-// event is a line of the reply to a run. It has one field set.
-type event struct {
-	// Table starts a result, to which the Rows that follow belong.
-	Table   *table      `json:"table,omitempty"`
-	Rows    []row       `json:"rows,omitempty"`
-	Message string      `json:"message,omitempty"`
-	Warning string      `json:"warning,omitempty"`
-	Error   string      `json:"error,omitempty"`
-	Session *pb.Session `json:"session,omitempty"`
-}
-
-type table struct {
-	Title   string   `json:"title"`
-	Columns []column `json:"columns"`
-	Push    bool     `json:"push"`
-}
-
-type column struct {
-	Name string `json:"name"`
-	Type string `json:"type"`
-}
-
-// row has its values as text, since JavaScript's numbers would round a BIGINT or a DECIMAL.
-type row struct {
-	Cells []*string `json:"cells"`
-	// Key is set if the row takes the place of the last with the same one.
-	Key     string `json:"key,omitempty"`
-	Deleted bool   `json:"deleted,omitempty"`
-}
+var errStopped = errors.New("the run was stopped")
 
 // script is one run of the editor's text.
+//
+// It has a WebSocket, because a browser opens only six plain connections to a host, and because the page must
+// hear the end of a run that it stops. The page sends a request, and then only "more" and "stop". Each statement
+// waits for a "more", so a page that loses its connection is unsure of one statement at most. So does each
+// batch of rows, since a browser reads a WebSocket however far behind the page is.
 type script struct {
-	client  *client.Client
-	w       http.ResponseWriter
-	started bool
+	client *client.Client
+	conn   *websocket.Conn
+	more   wake.Signal
+	// connected ends when the page goes, and wanted also when it says "stop".
+	connected, wanted context.Context
 }
 
-// run runs statements in order, as the shell does, and stops at the first that fails.
+type runRequest struct {
+	SQL     string
+	Session *pb.Session
+}
+
 func (s *console) run(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		SQL     string
-		Session *pb.Session
+	conn, err := websocket.Accept(w, r, nil)
+	if err != nil {
+		return nil // Accept has answered.
 	}
-	if err := rest.ReadBody(w, r, &request); err != nil {
-		return err
+	defer func() { _ = conn.CloseNow() }()
+	conn.SetReadLimit(limits.RequestBytes)
+	reading, cancel := context.WithTimeout(r.Context(), limits.RequestTime)
+	defer cancel()
+	var request runRequest
+	if wsjson.Read(reading, conn, &request) != nil {
+		return nil // Read has closed the socket.
 	}
-	w.Header().Set("Content-Type", "application/x-ndjson")
-	run := &script{client: s.client.ResumeSession(request.Session), w: w}
-	pieces := syntax.Split(request.SQL).Statements
-	ctx := client.WithJoinedTables(r.Context(), syntax.JoinedTables(pieces, run.client.Variables())...)
-	for _, piece := range pieces {
-		err := run.statement(ctx, piece)
-		if code := status.Code(err); !run.started && (code == codes.Unauthenticated || code == codes.PermissionDenied) {
-			return err
-		} else if err != nil {
-			run.send(event{Error: sqlerror.Locate(err, "", request.SQL, piece).Error()})
-			break
+
+	connected, disconnect := context.WithCancel(r.Context())
+	wanted, stop := context.WithCancel(connected)
+	defer stop()
+	run := &script{client: s.client.ResumeSession(request.Session), conn: conn, more: wake.NewSignal(), connected: connected, wanted: wanted}
+	go func() {
+		defer disconnect()
+		run.listen(stop)
+	}()
+	run.send(event{End: run.statements(request.SQL)})
+	_ = conn.Close(websocket.StatusNormalClosure, "")
+	return nil
+}
+
+// listen returns when the socket closes.
+func (s *script) listen(stop func()) {
+	for {
+		_, word, err := s.conn.Read(s.connected)
+		switch {
+		case err != nil:
+			return
+		case string(word) == "more":
+			s.more.Notify()
+		default:
+			stop()
 		}
+	}
+}
+
+// send ignores a failed write, which closes the socket and so ends the run.
+func (s *script) send(e event) { _ = wsjson.Write(s.connected, s.conn, e) }
+
+// ask sends an event and waits for the page's answer. The error is errStopped.
+func (s *script) ask(e event) error {
+	s.send(e)
+	select {
+	case <-s.more:
+	case <-s.wanted.Done():
+	}
+	if s.wanted.Err() != nil {
+		return errStopped
 	}
 	return nil
 }
 
-// send ignores a failed write, which ends the request's context and so the run.
-func (s *script) send(e event) {
-	s.started = true
-	_ = json.NewEncoder(s.w).Encode(e)
-	_ = http.NewResponseController(s.w).Flush()
+// statements runs them in order, as the shell does, and stops at the first that fails.
+func (s *script) statements(sql string) *ending {
+	pieces := syntax.Split(sql).Statements
+	joined := syntax.JoinedTables(pieces, s.client.Variables())
+	end := &ending{progress: progress{Total: len(pieces)}}
+	for _, piece := range pieces {
+		var parsed syntax.Statement
+		err := s.ask(event{Next: &end.progress})
+		if err == nil {
+			parsed, err = piece.Parse(s.client.Variables())
+		}
+		if err == nil {
+			err = s.statement(parsed, piece.SourceText(), joined)
+		}
+		if end.Stopped = errors.Is(err, errStopped); end.Stopped {
+			break
+		}
+		if err != nil {
+			end.InDoubt = !onlyReads(parsed) && status.Code(err) == codes.Unavailable
+			err = sqlerror.Locate(err, "", sql, piece)
+			end.Error = err.Error()
+			end.Line, end.Column = sqlerror.Position(err)
+			break
+		}
+		end.Done++
+	}
+	return end
 }
 
-func (s *script) statement(ctx context.Context, piece syntax.Piece) error {
-	parsed, err := piece.Parse(s.client.Variables())
-	if err != nil {
-		return err
+// statement lets a change finish after a stop: only its outcome tells whether it was made.
+func (s *script) statement(parsed syntax.Statement, sql string, joined []string) error {
+	if !onlyReads(parsed) {
+		return s.execute(client.WithJoinedTables(s.connected, joined...), sql)
 	}
+	var err error
 	switch parsed.(type) {
 	case *syntax.Query, *syntax.Print:
-		return s.query(ctx, piece.SourceText())
+		err = s.query(s.wanted, sql)
+	default:
+		err = s.execute(client.WithJoinedTables(s.wanted, joined...), sql)
 	}
-	results, err := s.client.Exec(ctx, piece.SourceText())
+	if err != nil && s.wanted.Err() != nil {
+		return errStopped
+	}
+	return err
+}
+
+func onlyReads(statement syntax.Statement) bool {
+	switch statement.(type) {
+	case *syntax.Query, *syntax.Print, *syntax.Show, *syntax.Explain, *syntax.AssertTopic, *syntax.AssertSchema,
+		*syntax.DescribeSource, *syntax.DescribeSources, *syntax.DescribeTopic, *syntax.DescribeConnector:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *script) execute(ctx context.Context, sql string) error {
+	results, err := s.client.Exec(ctx, sql)
 	for _, result := range results {
 		s.send(event{Session: s.client.Session()})
 		for _, t := range result.Tables {
-			s.send(event{Table: &table{Title: t.Title, Columns: lists.Map(t.Columns, columnOf)}})
-			s.sendRows(t.Rows, nil)
+			s.send(event{Table: &table{Title: t.Title, Columns: columnsOf(t.Columns), Kind: "report"}})
+			// The statement has run, even if its rows are no longer wanted.
+			_, _ = s.sendRows(t.Rows, nil, nil)
 		}
 		if result.Message != "" {
 			s.send(event{Message: result.Message})
@@ -126,63 +179,104 @@ func (s *script) query(ctx context.Context, sql string) error {
 	if err != nil {
 		return err
 	}
-	header, room := rows.Header, limits.ConsolePullRows
-	s.send(event{Table: &table{Columns: lists.Map(header.Columns, columnOf), Push: header.Push}})
+	header := rows.Header
+	result := &table{Columns: columnsOf(header.Columns), Kind: "pull"}
+	for _, i := range header.KeyColumns {
+		result.Columns[i].Key = true
+	}
+	if header.Push {
+		result.Kind, result.Changes = "push", header.Table
+	}
+	s.send(event{Table: result})
+	if header.Push {
+		return s.follow(rows)
+	}
+	return s.pull(rows)
+}
+
+func (s *script) pull(rows *client.Rows) error {
+	defer s.warner(rows)()
+	left := &allowance{rows: limits.ConsolePullRows, bytes: limits.ConsoleResultBytes}
+	for batch, err := range rows.Batches() {
+		if err != nil {
+			return err
+		}
+		sent, err := s.sendRows(batch, nil, left)
+		if err != nil {
+			return err
+		}
+		if sent < len(batch) {
+			s.send(event{Warning: fmt.Sprintf("These are the first %d rows. Narrow the query, or run it with sluice sql.", limits.ConsolePullRows-left.rows)})
+			break
+		}
+	}
+	return nil
+}
+
+func (s *script) follow(rows *client.Rows) error {
+	header, count := rows.Header, int64(0)
 	var keys []int32
 	// With a LIMIT, each change was asked for and must stay in view.
-	if header.Push && header.Table && header.Limit == nil {
+	if header.Table && header.Limit == nil {
 		keys = header.KeyColumns
 	}
 	// A push query may never end, so it warns at the first record of each reason.
+	rows.OnSkipped = s.warner(rows)
+	for batch, err := range rows.Batches() {
+		if err == nil {
+			_, err = s.sendRows(batch, keys, nil)
+		}
+		if err != nil {
+			return err
+		}
+		count += int64(len(batch))
+	}
+	// These are the only two ways for it to end without an error.
+	if header.Limit != nil && count >= header.GetLimit() {
+		s.send(event{Message: "The query has reached its LIMIT."})
+		return nil
+	}
+	return errors.New("the query has ended, because it was terminated")
+}
+
+// warner returns a function that sends those of a query's warnings that it has not yet sent.
+func (s *script) warner(rows *client.Rows) func() {
 	warned := 0
-	warn := func() {
+	return func() {
 		for _, warning := range rows.Warnings()[warned:] {
 			s.send(event{Warning: warning})
 			warned++
 		}
 	}
-	if header.Push {
-		rows.OnSkipped = warn
+}
+
+// allowance is what a pull query may still send.
+type allowance struct{ rows, bytes int }
+
+// take reports whether there was room for a row. A nil allowance has no end.
+func (a *allowance) take(size int) bool {
+	if a == nil {
+		return true
 	}
-	defer warn()
-	for batch, err := range rows.Batches() {
-		if err != nil {
-			return err
-		}
-		if !header.Push && len(batch) > room {
-			s.sendRows(batch[:room], nil)
-			s.send(event{Warning: fmt.Sprintf("These are the first %d rows. Narrow the query, or run it with sluice sql.", limits.ConsolePullRows)})
+	if a.rows == 0 || a.bytes <= 0 {
+		return false
+	}
+	a.rows, a.bytes = a.rows-1, a.bytes-size
+	return true
+}
+
+// sendRows returns how many of the rows there was room for.
+func (s *script) sendRows(batch []*pb.Row, keys []int32, left *allowance) (int, error) {
+	var rows []row
+	for _, r := range batch {
+		converted, size := rowOf(r, keys)
+		if !left.take(size) {
 			break
 		}
-		room -= len(batch)
-		s.sendRows(batch, keys)
+		rows = append(rows, converted)
 	}
-	return nil
-}
-
-func (s *script) sendRows(rows []*pb.Row, keys []int32) {
-	for chunk := range slices.Chunk(rows, eventRows) {
-		s.send(event{Rows: lists.Map(chunk, func(r *pb.Row) row {
-			return row{Cells: lists.Map(r.Values, cellOf), Key: display.KeyText(r, keys), Deleted: r.Tombstone}
-		})})
+	if len(rows) == 0 {
+		return 0, nil
 	}
-}
-
-func columnOf(field *pb.Field) column {
-	return column{field.Name, types.FromProto(field.Type).String()}
-}
-
-func cellOf(value *pb.Value) *string {
-	if sqlvalue.IsNull(value) {
-		return nil
-	}
-	return new(shorten(display.PlainText(value)))
-}
-
-// shorten also spells out the characters that would hide or reorder the text around them.
-func shorten(text string) string {
-	if len(text) > limits.ConsoleValueBytes {
-		text = strings.ToValidUTF8(text[:limits.ConsoleValueBytes], "") + "…"
-	}
-	return display.Printable(text)
+	return len(rows), s.ask(event{Rows: rows})
 }

@@ -85,6 +85,8 @@ type Leader struct {
 	releasedAt map[release]time.Time
 	// loads has each task's last reported load, which stands for it until a new holder has measured it.
 	loads map[taskKey]balance.Load
+	// samples has the last minutes of each query, by its id.
+	samples map[string][]*pb.QuerySample
 	// changed is closed and replaced when a report or a job changes what is known.
 	changed chan struct{}
 }
@@ -113,6 +115,7 @@ func (l *Leader) Run() {
 	l.running.Go(l.watchWorkers)
 	l.running.Go(l.watchPartitions)
 	l.running.Go(l.watchVersion)
+	l.running.Go(l.sampleQueries)
 	loadChecks := time.NewTicker(l.LoadCheck)
 	defer loadChecks.Stop()
 	for byLoad := false; ; {

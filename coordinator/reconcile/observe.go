@@ -86,6 +86,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 		for reason, n := range task.Report.GetValueErrors() {
 			d.ValueErrors[reason] += n
 		}
+		for _, e := range task.Report.GetLatestErrors() {
+			d.LatestErrors = pb.KeepLatest(d.LatestErrors, e)
+		}
 		for _, n := range task.Report.GetJoinMisses() {
 			d.JoinMisses += n
 		}

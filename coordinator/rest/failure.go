@@ -107,10 +107,13 @@ func detailOf[T any](err error) *T {
 	return nil
 }
 
+// Challenge is the WWW-Authenticate header, which makes a browser ask for a name and a password.
+const Challenge = `Basic realm="Sluice"`
+
 func writeFailure(w http.ResponseWriter, err error) {
 	f := failureOf(err)
 	if f.Code == codeUnauthenticated {
-		w.Header().Set("WWW-Authenticate", `Basic realm="Sluice"`)
+		w.Header().Set("WWW-Authenticate", Challenge)
 	}
 	writeJSON(w, f.Code/100, mediaJSON, f)
 }

@@ -56,15 +56,6 @@ func (r *TopicReader) Poll(ctx context.Context) ([]*TopicRecord, error) {
 // Close closes the reader's client.
 func (r *TopicReader) Close() { r.client.Close() }
 
-// ReadValues returns the values of each partition's committed records from its start offset to its end offset.
-func (s Settings) ReadValues(ctx context.Context, topic string, start, end []int64) (values [][]byte, err error) {
-	err = s.ReadRange(ctx, topic, start, end, func(r *TopicRecord) error {
-		values = append(values, r.Value)
-		return nil
-	})
-	return values, err
-}
-
 // ReadRange visits each partition's committed records from its start offset to its end offset, and stops at an error.
 func (s Settings) ReadRange(ctx context.Context, topic string, start, end []int64, visit func(*TopicRecord) error) error {
 	unread := map[int32]int64{}

@@ -68,6 +68,14 @@ func Locate(err error, path, text string, piece syntax.Piece) error {
 	}
 }
 
+// Position returns the line and column of an error that Locate has placed, and zeros for any other.
+func Position(err error) (line, column int) {
+	if placed, ok := errors.AsType[*statementError](err); ok {
+		return placed.located.Line, placed.located.Column
+	}
+	return 0, 0
+}
+
 // serverDetail returns the place that a server gave for an error, or nil.
 func serverDetail(err error) *pb.SqlError {
 	for _, detail := range status.Convert(err).Details() {

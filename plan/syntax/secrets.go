@@ -2,6 +2,11 @@ package syntax
 
 import "errors"
 
+// SecretPattern matches, ignoring case, text that no history may save. It says yes when in doubt, and does not rely on
+// the text being valid SQL. Any variable may later be used in a connector's settings. Go and JavaScript read it alike.
+const SecretPattern = `\bconnector|\bdefine\b|passw|pwd|secret|token|credential|jaas|sasl|keystore|` +
+	`user\.info|(api|access|private)\W?_?key|://[^/\s]*:[^/\s]*@`
+
 // settingsStart returns where a connector's settings begin in a statement, or -1 if it has none.
 // It goes by tokens alone, so that it also finds them in a statement that does not parse.
 func (r Range) settingsStart() int {

@@ -46,7 +46,7 @@ func newHTTPServer(handler http.Handler, config Config, ports *ports) *http.Serv
 func (n *Node) mount(config Config, ports *ports) {
 	if n.Coordinator != nil {
 		n.Mux.Handle("/", rest.New(ports.self))
-		n.Mux.Handle(console.Path, console.New(ports.sdk, n.Coordinator.LatestLogEntries))
+		n.Mux.Handle(console.Path, console.New(ports.sdk))
 		if ports.http != nil {
 			n.ConsoleURL = n.url(config, console.Path)
 		}

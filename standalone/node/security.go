@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/sluice-sql/sluice/coordinator/console"
 	"github.com/sluice-sql/sluice/coordinator/rest"
 	"github.com/sluice-sql/sluice/internal/node/auth"
 )
@@ -62,11 +63,14 @@ func (c exceptInner) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthI
 
 // authenticated stands before every HTTP route. The gRPC services behind the REST API may ask for more.
 func (n *Node) authenticated(w http.ResponseWriter, r *http.Request) {
-	if err := n.admit(r, n.roleFor(r)); err != nil {
+	switch err := n.admit(r, n.roleFor(r)); {
+	case err == nil:
+		n.Mux.ServeHTTP(w, r)
+	case console.IsPage(r):
+		console.Refuse(w, err)
+	default:
 		rest.Refuse(w, err)
-		return
 	}
-	n.Mux.ServeHTTP(w, r)
 }
 
 func (n *Node) admit(r *http.Request, role auth.Role) error {

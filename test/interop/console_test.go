@@ -4,21 +4,60 @@ import (
 	"context"
 	"crypto/tls"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/cli/demo"
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/internal/node/certs"
 	"github.com/sluice-sql/sluice/standalone"
+	"github.com/sluice-sql/sluice/standalone/node"
 	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
-// The server has TLS and users, and runs the demo.
-func TestConsoleInChromium(t *testing.T) {
+// browse runs a file of browser tests, whose first argument is the console's URL.
+func browse(t *testing.T, file string, args ...string) {
+	t.Helper()
+	output, err := run(t, "node", append([]string{"--test-reporter=spec", "testdata/node/console/" + file}, args...)...)
+	require.NoError(t, err, output)
+	t.Log(output)
+}
+
+func TestConsoleOnALargePipeline(t *testing.T) {
+	requireClients(t)
+	browse(t, "pipeline.mjs", sluicetest.Start(t).ConsoleURL)
+}
+
+func TestConsoleRunsScripts(t *testing.T) {
+	requireClients(t)
+	browse(t, "scripts.mjs", sluicetest.Start(t).ConsoleURL)
+}
+
+// The page is served by a follower. The browser test asks for each fault at a server of this test's.
+func TestConsoleDuringAFailover(t *testing.T) {
+	requireClients(t)
+	cluster := sluicetest.StartCluster(t, sluicetest.ClusterConfig{Coordinators: 3, Workers: 2, Node: node.Config{HTTPListen: "127.0.0.1:0"}})
+	faults := http.NewServeMux()
+	for _, n := range cluster.Coordinators {
+		faults.HandleFunc("POST /stop/"+n.Address, func(http.ResponseWriter, *http.Request) { assert.NoError(t, n.Stop()) })
+	}
+	for _, w := range cluster.Workers {
+		faults.HandleFunc("POST /stop/"+w.Address, func(http.ResponseWriter, *http.Request) { w.Kill() })
+	}
+	server := httptest.NewServer(faults)
+	defer server.Close()
+	serving := cluster.Coordinators[2]
+	browse(t, "failover.mjs", serving.ConsoleURL, serving.Address, server.URL, kafkatest.Name("clicks"))
+}
+
+func TestConsoleWithUsersOnTheDemo(t *testing.T) {
 	requireClients(t)
 	files, err := certs.Create(t.TempDir(), nil)
 	require.NoError(t, err)
@@ -48,7 +87,5 @@ func TestConsoleInChromium(t *testing.T) {
 		stop()
 		<-fed
 	}()
-	output, err := run(t, "node", "testdata/node/console.mjs", server.ConsoleURL, tokens[auth.Read], tokens[auth.Write])
-	require.NoError(t, err, output)
-	t.Log(output)
+	browse(t, "demo.mjs", server.ConsoleURL, tokens[auth.Read], tokens[auth.Write], users)
 }

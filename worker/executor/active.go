@@ -98,8 +98,8 @@ func (a *activeTask) open(notify func()) (err error) {
 		Output: &a.outbox, DeadLetterTopic: inc.cfg.Names.DeadLetters(), Changelog: a.slot.changelog().Topic,
 		Rules: func(topic string) record.Rules { return inc.rt.rules.Of(inc.ctx, topic) },
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
-			if a.slot.status.mayLog() {
-				inc.cfg.ProcessingLog.Write(query, reason, meta, err)
+			if a.slot.status.mayLog(reason) {
+				a.slot.status.logged(inc.cfg.ProcessingLog.Write(query, reason, meta, err))
 			}
 		},
 		ShuffleBytes: int(inc.cfg.Budget.Shuffle), StopAfter: a.spec.stopAfter, Now: time.Now, MissedKeys: &a.slot.missedKeys,

@@ -34,6 +34,8 @@ type taskStatus struct {
 	problems             task.Problems
 	nodeRows, joinMisses map[uint32]int64
 	logLimit             *rate.Limiter
+	// latestErrors has one for each reason.
+	latestErrors []*pb.RecordError
 	// waits is never changed in place.
 	waits     []*pb.WindowWait
 	awaited   string
@@ -175,14 +177,19 @@ func add[K comparable](counts *map[K]int64, key K, n int64) {
 	(*counts)[key] += n
 }
 
-// mayLog reports whether the processing log has room for an entry.
-func (s *taskStatus) mayLog() bool {
+// mayLog reports whether the processing log has room for an entry. It always has for the first of a reason.
+func (s *taskStatus) mayLog(reason rowerror.Reason) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.logLimit == nil {
 		s.logLimit = processinglog.NewLimiter()
 	}
-	return s.logLimit.Allow()
+	known := slices.ContainsFunc(s.latestErrors, func(e *pb.RecordError) bool { return e.Reason == string(reason) })
+	return s.logLimit.Allow() || !known
+}
+
+func (s *taskStatus) logged(e *pb.RecordError) {
+	s.update(func() { s.latestErrors = pb.KeepLatest(s.latestErrors, e) })
 }
 
 // report describes the task as a writer, or else as a standby, whichever step its goroutine has reached.
@@ -202,6 +209,7 @@ func (s *taskStatus) report(active bool) *pb.TaskReport {
 		r.State = pb.TaskState_TASK_STATE_RESTORING
 	}
 	r.Waits, r.AwaitedInput, r.Throttled = s.waits, s.awaited, s.throttled
+	r.LatestErrors = slices.Clone(s.latestErrors)
 	r.Mark, r.TookOver, r.Settling = s.standing.Mark, s.standing.TookOver, s.standing.Settling
 	r.Flow = &pb.ShuffleFlow{Read: s.flow.GetRead(), AwaitedSender: s.flow.GetAwaitedSender(), Drained: s.flow.GetDrained()}
 	if load, known := s.load.Load(); known {

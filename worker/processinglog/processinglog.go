@@ -72,8 +72,8 @@ type logSource struct {
 	Offset    int64  `json:"offset"`
 }
 
-// Write logs a record without waiting.
-func (l *Log) Write(query *pb.Query, reason rowerror.Reason, meta vector.Meta, err error) {
+// Write logs a record without waiting, and returns what it has logged.
+func (l *Log) Write(query *pb.Query, reason rowerror.Reason, meta vector.Meta, err error) *pb.RecordError {
 	entry := logEntry{
 		Logger: "processing." + query.Id, Level: "ERROR", Time: time.Now().UnixMilli(), Query: query.Id, Reason: reason,
 		Source: logSource{task.ScannedTopic(query.Plan, meta.Scan), meta.Partition, meta.Offset},
@@ -101,4 +101,8 @@ func (l *Log) Write(query *pb.Query, reason rowerror.Reason, meta vector.Meta, e
 			l.logger.Warn("cannot write to the processing log", "topic", l.topic, "error", err)
 		})
 	})
+	return &pb.RecordError{
+		Reason: string(reason), Message: detail.Message, Time: entry.Time,
+		Topic: entry.Source.Topic, Partition: meta.Partition, Offset: meta.Offset,
+	}
 }

@@ -1,14 +1,16 @@
 // Builds and updates elements. A string only ever becomes a text node or an attribute's value.
 
 /** @typedef {Node | string | false | undefined} Child */
-/** @typedef {Record<string, string | number>} Attributes */
+/** One that is false or undefined is left out. @typedef {Record<string, string | number | boolean | undefined>} Attributes */
 
 /** @param {string} namespace */
 function maker(namespace) {
   /** @type {(tag: string, attributes: Attributes, ...children: (Child | Child[])[]) => Element} */
   return (tag, attributes, ...children) => {
     const element = document.createElementNS(namespace, tag);
-    for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, String(value));
+    for (const [name, value] of Object.entries(attributes)) {
+      if (value !== false && value !== undefined) element.setAttribute(name, String(value));
+    }
     for (const child of children.flat()) if (child) element.append(child);
     return element;
   };
@@ -28,12 +30,29 @@ export function find(id, type) {
   return element;
 }
 
+/** @param {string} id */
+export const panel = (id) => find(id, HTMLElement);
+
+/**
+ * Acts on each click of a button that has a data attribute, and not on the second click of a double one.
+ * @param {HTMLElement} within
+ * @param {string} name The attribute, without "data-".
+ * @param {(value: string) => void} act
+ */
+export function onPress(within, name, act) {
+  within.addEventListener("click", ({ target, detail }) => {
+    const value = target instanceof Element && target.closest("button")?.getAttribute(`data-${name}`);
+    if (typeof value === "string" && detail < 2) act(value);
+  });
+}
+
 /**
  * Gives a parent these children by changing only what differs, so that focus, selection and scrolling survive.
  * @param {Element} parent
- * @param {Node[]} wanted
+ * @param {(Node | false | undefined)[]} children
  */
-export function update(parent, wanted) {
+export function update(parent, children) {
+  const wanted = children.filter((child) => child instanceof Node);
   const present = [...parent.childNodes];
   for (const extra of present.slice(wanted.length)) extra.remove();
   wanted.forEach((next, i) => {

@@ -1,139 +1,86 @@
-// Runs the editor's SQL and shows its results as they come.
-import { messageOf, run } from "./api.js";
-import { find, html, update } from "./dom.js";
-import { grid, plural } from "./parts.js";
+// The SQL editor, which is CodeMirror.
+import { getCompletions } from "./api.js";
+import { panel } from "./dom.js";
+import { savedText, saveText, startHistory } from "./history.js";
+import {
+  acceptCompletion, autocompletion, bracketMatching, Compartment, defaultKeymap, drawSelection, EditorView, HighlightStyle,
+  history, historyKeymap, isolateHistory, keymap, lineNumbers, placeholder, SQLDialect, syntaxHighlighting, syntaxTree, tags,
+} from "./libraries.js";
 
-const PUSH_ROWS = 200;
-const REDRAW_MS = 100;
+const EXAMPLE = "SHOW STREAMS;";
+/** The page acts on these wherever the focus is. */
+const PAGE_KEYS = ["Mod-Enter", "Escape"];
 
-const editor = find("sql", HTMLTextAreaElement);
-const results = find("results", HTMLElement);
-const stopButton = find("stop", HTMLButtonElement);
+const colours = HighlightStyle.define([
+  { tag: [tags.keyword, tags.bool, tags.null], color: "var(--table)" },
+  { tag: tags.string, color: "var(--good)" },
+  { tag: tags.special(tags.string), color: "var(--accent)" },
+  { tag: tags.number, color: "var(--busy)" },
+  { tag: tags.comment, color: "var(--muted)", fontStyle: "italic" },
+]);
 
-/** What SET and DEFINE have set. The server keeps no session. @type {Session} */
-let session = {};
-/** @type {AbortController | undefined} */
-let running;
+const theme = EditorView.theme({
+  "&": { height: "100%" },
+  "&.cm-focused": { outline: "none" },
+  ".cm-scroller, .cm-tooltip.cm-tooltip-autocomplete > ul": { font: "var(--mono)" },
+  ".cm-content": { padding: "8px 0" },
+  ".cm-cursor": { borderColor: "var(--text)" },
+  ".cm-gutters": { border: "none", backgroundColor: "var(--sunk)", color: "var(--muted)", paddingLeft: "6px" },
+  ".cm-selectionBackground, &.cm-focused > .cm-scroller > .cm-selectionLayer .cm-selectionBackground": { background: "var(--selected)" },
+  ".cm-tooltip": { border: "1px solid var(--line)", backgroundColor: "var(--panel)" },
+  ".cm-tooltip.cm-tooltip-autocomplete > ul > li[aria-selected]": { background: "var(--selected)", color: "inherit" },
+});
 
-/** One result. That of a push query keeps only its latest rows, or a table's keys that changed last. */
-class Result {
-  element = html("div", { class: "result" });
-  /** In the order of their last change. @type {Map<string | number, Row>} */
-  #rows = new Map();
-  #count = 0;
-  #open = true;
-  #redraw = 0;
-  #table;
+/** @param {string[]} keywords */
+const dialect = (keywords) => SQLDialect.define({ keywords: keywords.join(" ").toLowerCase(), types: "", identifierQuotes: '`"' }).language;
+const language = new Compartment();
 
-  /** @param {ResultTable} table */
-  constructor(table) {
-    this.#table = table;
-    this.#draw();
-  }
-
-  /** @param {Row[]} rows */
-  add(rows) {
-    for (const row of rows) {
-      const key = row.key ?? this.#count;
-      this.#count++;
-      this.#rows.delete(key);
-      this.#rows.set(key, row);
-    }
-    for (const oldest of this.#rows.keys()) {
-      if (!this.#table.push || this.#rows.size <= PUSH_ROWS) break;
-      this.#rows.delete(oldest);
-    }
-    this.#redraw ||= setTimeout(() => this.#draw(), REDRAW_MS);
-  }
-
-  close() {
-    this.#open = false;
-    this.#draw();
-  }
-
-  #draw() {
-    clearTimeout(this.#redraw);
-    this.#redraw = 0;
-    const { title, columns, push } = this.#table;
-    const rows = [...this.#rows.values()];
-    let count = plural(this.#count, "row");
-    if (rows[0]?.key) {
-      rows.sort((a, b) => (a.key ?? "").localeCompare(b.key ?? "", "en", { numeric: true }));
-      count = `${plural(this.#count, "change")}, as the latest row of ${rows.length < PUSH_ROWS ? plural(rows.length, "key") : `the ${PUSH_ROWS} keys that changed last`}`;
-    } else if (push) {
-      rows.reverse();
-      count += rows.length < this.#count ? `, of which the latest ${rows.length} are shown, newest first` : ", newest first";
-    }
-    const live = push && this.#open && html("span", { class: "badge good" }, "live");
-    update(this.element, [html("header", {}, title && html("h3", {}, title), html("span", { class: "muted" }, count), live), grid(columns, rows)]);
-  }
+/** The server chooses the words, as it does for the shell. @type {import("./libraries.js").CompletionSource} */
+async function complete(context) {
+  const { state, pos, explicit } = context;
+  const inText = /String|Comment/.test(syntaxTree(state).resolveInner(pos, -1).name);
+  if (inText || (!explicit && !context.matchBefore(/[a-z_`]\w*\.?$/i))) return null;
+  const found = await getCompletions(state.sliceDoc(0, pos), state.sliceDoc(pos)).catch(() => undefined);
+  if (!found?.words) return null;
+  const typed = found.prefix.toLowerCase();
+  /** @type {(text: string) => boolean} */
+  const validFor = (text) => /^`?\w*$/.test(text) && text.toLowerCase().startsWith(typed);
+  return { from: pos - found.prefix.length, options: found.words.map((label) => ({ label })), validFor };
 }
 
-/** @type {(kind: string, text: string) => void} */
-const say = (kind, text) => results.append(html("pre", { class: kind, role: kind === "error" ? "alert" : "status" }, text));
+// In a shadow root the library adopts its styles. Elsewhere it would add a style element, which the page's policy forbids.
+const root = panel("sql").attachShadow({ mode: "open" });
+const view = new EditorView({
+  root, parent: root, doc: savedText(),
+  extensions: [
+    lineNumbers(), history(), drawSelection(), bracketMatching(), placeholder(EXAMPLE), EditorView.lineWrapping, theme,
+    language.of(dialect([])), syntaxHighlighting(colours), autocompletion({ override: [complete], icons: false }),
+    keymap.of([{ key: "Tab", run: acceptCompletion }, ...historyKeymap, ...defaultKeymap.filter(({ key = "" }) => !PAGE_KEYS.includes(key))]),
+    EditorView.contentAttributes.of({ "aria-label": "SQL" }),
+    EditorView.updateListener.of(({ docChanged, state }) => docChanged && saveText(state.doc.toString())),
+  ],
+});
 
-/** @param {Session} next */
-function keepSession(next) {
-  session = next;
-  const settings = Object.entries({ ...next.properties, ...next.variables }).map(([name, value]) => `${name} = ${value}`);
-  find("session", HTMLElement).textContent = settings.join(" · ");
+/** @param {string[]} keywords */
+export const highlight = (keywords) => view.dispatch({ effects: language.reconfigure(dialect(keywords)) });
+
+/** Returns the selection, or else all the text. Blanks stand for what precedes it, so that an error has the editor's line and column. */
+export function textToRun() {
+  const { doc, selection: { main: { from, to } } } = view.state;
+  if (from === to) return doc.toString().trim() ? doc.toString() : EXAMPLE;
+  const line = doc.lineAt(from);
+  return "\n".repeat(line.number - 1) + " ".repeat([...doc.sliceString(line.from, from)].length) + doc.sliceString(from, to);
 }
 
-/**
- * Stops the last run, and starts another.
- * @param {string} sql
- */
-async function runSQL(sql) {
-  running?.abort();
-  const { signal } = (running = new AbortController());
-  results.replaceChildren();
-  results.ariaBusy = "true";
-  stopButton.disabled = false;
-  /** @type {Result | undefined} */
-  let result;
-  try {
-    for await (const event of run(sql, session, signal)) {
-      if (signal.aborted) break;
-      if (event.rows) {
-        result?.add(event.rows);
-        continue;
-      }
-      result?.close();
-      result = event.table && new Result(event.table);
-      if (result) results.append(result.element);
-      if (event.session) keepSession(event.session);
-      if (event.message) say("message", event.message);
-      if (event.warning) say("warning", event.warning);
-      if (event.error) say("error", event.error);
-    }
-  } catch (error) {
-    if (!signal.aborted) say("error", messageOf(error));
-  }
-  result?.close();
-  if (running.signal === signal) {
-    results.ariaBusy = "false";
-    stopButton.disabled = true;
-  }
+/** Both count from 1, and the column counts whole characters. @type {(line: number, column: number) => void} */
+export function goTo(line, column) {
+  const { from, text } = view.state.doc.line(Math.min(line, view.state.doc.lines));
+  view.dispatch({ selection: { anchor: from + [...text].slice(0, column - 1).join("").length }, scrollIntoView: true });
+  view.focus();
 }
 
-/**
- * Runs SQL that is not the editor's, and leaves the editor's text alone.
- * @param {string} sql
- */
-export function runAside(sql) {
-  runSQL(sql);
-  say("echo", sql);
-  results.scrollIntoView({ block: "nearest" });
-}
-
-function runEditor() {
-  const sql = editor.value.slice(editor.selectionStart, editor.selectionEnd) || editor.value;
-  runSQL(sql.trim() ? sql : editor.placeholder);
-}
-
-find("run", HTMLButtonElement).addEventListener("click", runEditor);
-stopButton.addEventListener("click", () => running?.abort());
-editor.addEventListener("keydown", (event) => {
-  if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) runEditor();
-  if (event.key === "Escape") running?.abort();
+// Undo brings back the text that a recalled script replaces.
+startHistory((sql) => {
+  view.dispatch({ changes: { from: 0, to: view.state.doc.length, insert: sql }, annotations: isolateHistory.of("full") });
+  view.focus();
 });

@@ -1,112 +1,121 @@
-// Draws the streams, tables and queries, and the details of the one that is selected.
-import { html, svg } from "./dom.js";
-import { layOut } from "./layout.js";
-import { badge, grid, isMeasured, short, toneOf } from "./parts.js";
+// Draws the pipeline, which can be zoomed and dragged.
+import { html, onPress, panel, svg, update } from "./dom.js";
+import { CARD_WIDTH, layOut } from "./layout.js";
+import { plural, short, wordsOf } from "./parts.js";
+import { errorCount, isMeasured, kindOf, lineage } from "./pipeline.js";
 
-/** @import { Place } from "./layout.js" */
+/** @import { Layout } from "./layout.js" */
+/** @import { Pipeline, Step } from "./pipeline.js" */
 
-const WIDTH = 228, HEIGHT = 60, COLUMN = WIDTH + 44, ROW = HEIGHT + 14;
-const SHOWN_TASKS = 500;
+/** These follow the cards' font and padding in style.css. */
+const LINE_CHARACTERS = 26, LINE_HEIGHT = 16, FACTS_HEIGHT = 22, PADDING = 14;
+const MARGIN = 24;
+const SMALLEST_ZOOM = 0.1, READABLE_ZOOM = 0.75, LARGEST_ZOOM = 2, ZOOM_STEP = 1.25;
 
-/** @param {string} name */
-const sourceKey = (name) => `source:${name}`;
+const frame = panel("graph");
+const canvas = frame.appendChild(svg("svg", {}));
 
-/** @param {string} id */
-export const queryKey = (id) => `query:${id}`;
+/** @type {Layout} */
+let layout = layOut(new Set(), () => 0);
+/** What the layout was computed from. */
+let shape = "";
+let zoom = 1;
+/** The key of the step that was last brought into view. */
+let revealed = "";
 
-/** @param {Source} source */
-const kindOf = (source) => (source.table ? "table" : "stream");
-
-/**
- * @param {Overview} overview
- * @param {string} selected
- */
-export function drawGraph({ sources, queries }, selected) {
-  /** @type {(key: string, kind: string, name: string, ...facts: (Node | string)[]) => [string, Element]} */
-  const card = (key, kind, name, ...facts) => [key,
-    html("button", { class: `card ${kind}`, "data-select": key, "aria-pressed": String(key === selected), title: name },
-      html("strong", {}, name), html("span", { class: "facts" }, facts))];
-  const cards = new Map([
-    ...sources.map((s) => card(sourceKey(s.name), kindOf(s), s.name, html("span", { class: "kind" }, kindOf(s)), html("span", {}, s.topic))),
-    ...queries.map((q) => card(queryKey(q.id), `query ${toneOf(q.state)}`, q.id, badge(q.state),
-      html("span", {}, isMeasured(q) && `${short(q.rate)}/s · lag ${short(q.lag)}`))),
-  ]);
-  const edges = queries
-    .flatMap((query) => [
-      ...query.sources.map((name) => ({ query, from: sourceKey(name), to: queryKey(query.id) })),
-      { query, from: queryKey(query.id), to: sourceKey(query.sink) },
-    ])
-    .filter(({ from, to }) => cards.has(from) && cards.has(to));
-  const { places, paths } = layOut([...cards.keys()], edges.map(({ from, to }) => [from, to]));
-
-  const all = [...places.values(), ...paths.flat()];
-  const width = Math.max(0, ...all.map((place) => place.column)) * COLUMN + WIDTH;
-  const height = Math.max(0, ...all.map((place) => place.row)) * ROW + HEIGHT;
-  return svg("svg", { width, height },
-    svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 5, markerHeight: 5, orient: "auto" },
-      svg("path", { d: "M0 0L8 4L0 8z" })),
-    svg("g", {}, paths.map((path, i) => svg("path", { class: edges[i].query.rate >= 0.5 ? "edge flowing" : "edge", d: outline(path) }))),
-    svg("g", {}, [...places].map(([key, { column, row }]) =>
-      svg("foreignObject", { x: column * COLUMN, y: row * ROW, width: WIDTH, height: HEIGHT }, cards.get(key)))));
+/** A card shows its whole name, since names often differ only at their ends. @param {string} name */
+function linesOf(name) {
+  const lines = [""];
+  for (const word of wordsOf(name).flatMap((word) => word.match(new RegExp(`.{1,${LINE_CHARACTERS}}`, "gsu")) ?? [])) {
+    if (lines[lines.length - 1].length + word.length > LINE_CHARACTERS) lines.push("");
+    lines[lines.length - 1] += word;
+  }
+  return lines;
 }
 
-/** @param {Place[]} path */
-function outline(path) {
-  const points = path.map(({ column, row }) => ({ x: column * COLUMN, y: row * ROW + HEIGHT / 2 }));
-  const bend = (COLUMN - WIDTH) / 2;
-  const curves = points.slice(1).map(({ x, y }, i) => {
-    const from = points[i];
-    return `${i ? "L" : "M"}${from.x + WIDTH} ${from.y}C${from.x + WIDTH + bend} ${from.y} ${x - bend} ${y} ${x} ${y}`;
+/** @param {Step} step */
+const heightOf = ({ name }) => linesOf(name).length * LINE_HEIGHT + FACTS_HEIGHT + PADDING;
+
+/**
+ * @param {Pipeline} pipeline
+ * @param {Step | undefined} selected
+ * @param {boolean} alone Whether to leave out, and not just to dim, what is not in the selected step's pipeline.
+ */
+export function drawGraph(pipeline, selected, alone) {
+  const all = new Set(pipeline.steps.values());
+  const related = selected ? lineage(selected) : all;
+  const steps = alone ? related : all;
+  const nextShape = JSON.stringify([...steps].map(({ key, outputs }) => [key, outputs.map((output) => output.key)]));
+  if (nextShape !== shape) [shape, layout, revealed] = [nextShape, layOut(steps, heightOf), ""];
+
+  const edges = layout.routes.map(({ from, to, outline }) => {
+    const [a, b] = [pipeline.steps.get(from), pipeline.steps.get(to)];
+    const flowing = ((a?.source ? b : a)?.query?.rate ?? 0) >= 0.5, dim = !a || !b || !related.has(a) || !related.has(b);
+    return svg("path", { class: `edge${flowing ? " flowing" : ""}${dim ? " dim" : ""}`, d: outline }, svg("title", {}, `${a?.name} to ${b?.name}`));
   });
-  return curves.join("");
+  const cards = [...steps].map((step) =>
+    svg("foreignObject", { ...layout.boxes.get(step.key), width: CARD_WIDTH, class: !related.has(step) && "dim" }, card(pipeline, step, step === selected)));
+  update(canvas, [
+    svg("marker", { id: "arrow", viewBox: "0 0 8 8", refX: 8, refY: 4, markerWidth: 4.5, markerHeight: 4.5, orient: "auto" }, svg("path", { d: "M0 0L8 4L0 8z" })),
+    svg("g", {}, edges), svg("g", {}, cards),
+  ]);
+  resize();
+  if (selected && selected.key !== revealed) frame.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
+  revealed = selected?.key ?? "";
 }
 
-/**
- * @param {Overview} overview
- * @param {string} selected
- * @returns {Element[]}
- */
-export function drawDetails({ sources, queries }, selected) {
-  const source = sources.find(({ name }) => sourceKey(name) === selected);
-  const query = queries.find(({ id }) => queryKey(id) === selected);
-  return source ? sourceDetails(source) : query ? queryDetails(query) : [];
+/** @type {(pipeline: Pipeline, step: Step, selected: boolean) => Element} */
+function card(pipeline, step, selected) {
+  const { key, name, source, query } = step, errors = query ? errorCount(query) : 0;
+  const facts = query
+    ? [pipeline.badge(query), html("span", {}, isMeasured(query) && `${short(query.rate)}/s · lag ${short(query.lag)}`)]
+    : [html("span", {}, source?.topic)];
+  return html("button", { class: `card ${query ? pipeline.tone(query) : "plain"}`, "data-select": key, "aria-pressed": String(selected), title: name },
+    html("strong", {}, linesOf(name).map((line) => html("span", {}, line))),
+    html("span", { class: "facts" }, facts),
+    html("span", { class: "tags" }, html("span", { class: kindOf(step) }, kindOf(step)), errors > 0 && html("span", { class: "error" }, plural(errors, "error", short))));
 }
 
-/** @param {string} name */
-const quoted = (name) => "`" + name.replaceAll("`", "``") + "`";
-
-/** @type {(label: string, sql: string) => Element} */
-const action = (label, sql) => html("button", { "data-run": sql }, label);
-
-/** @param {Source} source */
-function sourceDetails(source) {
-  const name = quoted(source.name);
-  return [html("div", {},
-    html("header", {},
-      html("h3", {}, source.name), html("span", { class: "muted" }, `A ${kindOf(source)} in ${source.format} on the topic ${source.topic}`),
-      action("Describe", `DESCRIBE ${name} EXTENDED;`), action("Follow", `SELECT * FROM ${name} EMIT CHANGES;`)),
-    html("pre", {}, source.statement))];
+function resize() {
+  const width = layout.width + 2 * MARGIN, height = layout.height + 2 * MARGIN;
+  canvas.setAttribute("viewBox", `${-MARGIN} ${-MARGIN} ${width} ${height}`);
+  canvas.setAttribute("width", String(width * zoom));
+  canvas.setAttribute("height", String(height * zoom));
+  panel("zoom").textContent = `${Math.round(zoom * 100)}%`;
 }
 
-const TASK_COLUMNS = [
-  ...["Task", "State", "Worker", "Standbys"].map((name) => ({ name, type: "STRING" })),
-  ...["Records/s", "Lag", "State bytes"].map((name) => ({ name, type: "BIGINT" })),
-];
-
-/** @param {Query} query */
-function queryDetails(query) {
-  const drops = Object.entries(query.drops ?? {}).map(([reason, n]) => `${short(n)} ${reason}`).join(", ");
-  const tasks = query.tasks.toSorted((a, b) => b.lag - a.lag).slice(0, SHOWN_TASKS);
-  // Rows keep their order while they all fit.
-  const rows = (tasks.length < query.tasks.length ? tasks : query.tasks).map((task) => ({
-    cells: [task.name, task.state, task.worker, task.standbys?.join(", ") ?? "", short(task.rate), short(task.lag), short(task.stateBytes)],
-  }));
-  return [
-    html("div", {},
-      html("header", {},
-        html("h3", {}, query.id), html("span", { class: "muted" }, drops && `Dropped: ${drops}`),
-        action("Explain", `EXPLAIN ${quoted(query.id)};`)),
-      html("pre", {}, query.statement)),
-    grid(TASK_COLUMNS, rows),
-  ];
+/** Keeps a point of the frame where it is: by default its middle. @param {number} wanted */
+function zoomTo(wanted, x = frame.clientWidth / 2, y = frame.clientHeight / 2) {
+  const before = zoom, { scrollLeft, scrollTop } = frame;
+  zoom = Math.min(LARGEST_ZOOM, Math.max(SMALLEST_ZOOM, wanted));
+  resize();
+  frame.scrollTo(((scrollLeft + x) * zoom) / before - x, ((scrollTop + y) * zoom) / before - y);
 }
+
+const fittingZoom = () => Math.min(1, frame.clientWidth / (layout.width + 2 * MARGIN), frame.clientHeight / (layout.height + 2 * MARGIN));
+
+/** Shows as much of the graph as can still be read, around the selected step. */
+export function resetView() {
+  zoomTo(Math.max(READABLE_ZOOM, fittingZoom()));
+  frame.scrollTo(0, 0);
+  frame.querySelector("[aria-pressed=true]")?.scrollIntoView({ block: "center", inline: "center" });
+}
+
+onPress(document.body, "fit", () => zoomTo(fittingZoom()));
+panel("zoom-in").addEventListener("click", () => zoomTo(zoom * ZOOM_STEP));
+panel("zoom-out").addEventListener("click", () => zoomTo(zoom / ZOOM_STEP));
+
+// A pinch also comes as a wheel with Ctrl.
+frame.addEventListener("wheel", (event) => {
+  if (!event.ctrlKey && !event.metaKey) return;
+  event.preventDefault();
+  const { left, top } = frame.getBoundingClientRect();
+  zoomTo(zoom * ZOOM_STEP ** (-event.deltaY / 100), event.clientX - left, event.clientY - top);
+}, { passive: false });
+
+frame.addEventListener("pointerdown", ({ target, pointerId }) => {
+  if (target instanceof SVGElement) canvas.setPointerCapture(pointerId);
+});
+frame.addEventListener("pointermove", ({ pointerId, movementX, movementY }) => {
+  if (canvas.hasPointerCapture(pointerId)) frame.scrollBy(-movementX, -movementY);
+});

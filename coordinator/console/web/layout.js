@@ -1,85 +1,109 @@
-// Places a directed graph on a grid, so that edges run from left to right between the nodes.
+// Places the steps of a pipeline in columns, from left to right, and routes the edges between them.
+import { Graph, layout } from "./libraries.js";
+import { reach } from "./pipeline.js";
 
-/** @typedef {{ column: number, row: number, inputs: Place[], outputs: Place[] }} Place */
+/** @import { Step } from "./pipeline.js" */
+
+/** @typedef {{ x: number, y: number, height: number }} Box The top left corner of a card, or with no height a passing edge. */
+/** @typedef {{ from: string, to: string, outline: string }} Route */
+/** @typedef {{ boxes: Map<string, Box>, routes: Route[], width: number, height: number }} Layout */
+
+export const CARD_WIDTH = 216;
+const COLUMN_GAP = 64, ROW_GAP = 18, EDGE_GAP = 10, GROUP_GAP = 36;
+const COLUMN = CARD_WIDTH + COLUMN_GAP;
+const FEWEST_COLUMNS = 3;
 
 /**
- * An edge's path has a place of its own in each column that it crosses, unless it closes a cycle.
- * @param {string[]} nodes
- * @param {[from: string, to: string][]} edges
- * @returns {{ places: Map<string, Place>, paths: Place[][] }}
+ * Each group of connected steps has a band of its own, the largest first. Steps without edges fill rows below.
+ * @param {Set<Step>} steps
+ * @param {(step: Step) => number} heightOf
+ * @returns {Layout}
  */
-export function layOut(nodes, edges) {
-  /** @type {(column: number) => Place} */
-  const newPlace = (column) => ({ column, row: 0, inputs: [], outputs: [] });
-  const places = new Map(nodes.map((node) => [node, newPlace(-1)]));
-  const paths = edges.map((edge) => edge.flatMap((node) => places.get(node) ?? []));
-  paths.forEach(link);
-  assignColumns([...places.values()]);
+export function layOut(steps, heightOf) {
+  /** @type {Layout} */
+  const drawing = { boxes: new Map(), routes: [], width: 0, height: 0 };
+  const groups = groupsOf(steps).sort((a, b) => b.size - a.size);
+  let top = 0;
+  for (const group of groups.filter(({ size }) => size > 1)) top = placeGroup(drawing, group, heightOf, top) + GROUP_GAP;
 
-  const all = [...places.values()];
-  for (const place of all) [place.inputs, place.outputs] = [[], []];
+  const lone = groups.flatMap((group) => (group.size === 1 ? [...group] : []));
+  const columns = Math.max(FEWEST_COLUMNS, Math.ceil(drawing.width / COLUMN));
+  while (lone.length) {
+    lone.splice(0, columns).forEach((step, i) => place(drawing, step, { x: i * COLUMN, y: top, height: heightOf(step) }));
+    top = drawing.height + ROW_GAP;
+  }
+  return drawing;
+}
+
+/** @param {Set<Step>} steps */
+function groupsOf(steps) {
+  const left = new Set(steps), groups = [];
+  for (const first of left) {
+    const group = reach(first, ({ inputs, outputs }) => [...inputs, ...outputs].filter((step) => steps.has(step)));
+    for (const step of group) left.delete(step);
+    groups.push(group);
+  }
+  return groups;
+}
+
+/** @type {(drawing: Layout, step: Step, box: Box) => void} */
+function place(drawing, { key }, box) {
+  drawing.boxes.set(key, box);
+  drawing.width = Math.max(drawing.width, box.x + CARD_WIDTH);
+  drawing.height = Math.max(drawing.height, box.y + box.height);
+}
+
+/**
+ * Returns the bottom of the group's band.
+ * @param {Layout} drawing
+ * @param {Set<Step>} group
+ * @param {(step: Step) => number} heightOf
+ * @param {number} top
+ */
+function placeGroup(drawing, group, heightOf, top) {
+  const graph = new Graph().setGraph({ rankdir: "LR", ranksep: COLUMN_GAP, nodesep: ROW_GAP, edgesep: EDGE_GAP });
+  const edges = [...group].flatMap((from) => from.outputs.filter((to) => group.has(to)).map((to) => ({ from: from.key, to: to.key })));
+  for (const step of group) graph.setNode(step.key, { width: CARD_WIDTH, height: heightOf(step) });
+  for (const { from, to } of edges) graph.setEdge(from, to, {});
+  layout(graph);
+
+  /** @type {(middle: { x: number, y: number }, height: number) => Box} */
+  const boxAt = ({ x, y }, height) => ({ x: x - CARD_WIDTH / 2, y: top + y - height / 2, height });
+  for (const step of group) place(drawing, step, boxAt(graph.node(step.key), heightOf(step)));
+  const paths = edges.map(({ from, to }) => {
+    // The library gives an edge a point in each gap and in each column, in turn.
+    /** @type {{ x: number, y: number }[]} */
+    const points = graph.edge(from, to).points;
+    const passing = points.slice(1, -1).filter((_, i) => i % 2 === 1).map((point) => boxAt(point, 0));
+    return [drawing.boxes.get(from) ?? [], passing, drawing.boxes.get(to) ?? []].flat();
+  });
+  const outlines = outlinesOf(paths);
+  edges.forEach((edge, i) => drawing.routes.push({ ...edge, outline: outlines[i] }));
+  return (drawing.height = Math.max(drawing.height, ...paths.flat().map(({ y }) => y + EDGE_GAP)));
+}
+
+/**
+ * Spreads the edges on each side of a card along it, in the order of where they go, so that no two merge.
+ * @param {Box[][]} paths
+ */
+function outlinesOf(paths) {
+  /** @type {Map<Box, { path: Box[], toward: Box }[]>} */
+  const ends = new Map(paths.flat().map((box) => [box, []]));
   for (const path of paths) {
-    const [from, to] = path;
-    for (let column = to.column - 1; column > from.column; column--) path.splice(1, 0, newPlace(column));
-    all.push(...path.slice(1, -1));
-    if (from.column < to.column) link(path);
+    ends.get(path[0])?.push({ path, toward: path[1] });
+    ends.get(path[path.length - 1])?.push({ path, toward: path[path.length - 2] });
   }
-  assignRows(all);
-  return { places, paths };
-}
-
-/** @param {Place[]} path */
-function link(path) {
-  for (let i = 1; i < path.length; i++) {
-    path[i - 1].outputs.push(path[i]);
-    path[i].inputs.push(path[i - 1]);
-  }
-}
-
-/** @param {Place[]} places */
-function assignColumns(places) {
-  /** @type {(place: Place) => number} */
-  const columnOf = (place) => {
-    if (place.column < 0) {
-      place.column = 0; // A cycle ends here.
-      place.column = Math.max(0, ...place.inputs.map((input) => columnOf(input) + 1));
-    }
-    return place.column;
+  /** @type {(path: Box[], box: Box, toward: Box) => { x: number, y: number }} */
+  const port = (path, box, toward) => {
+    const right = toward.x > box.x;
+    const side = (ends.get(box) ?? []).filter((end) => end.toward.x > box.x === right).sort((a, b) => a.toward.y - b.toward.y);
+    const share = (side.findIndex((end) => end.path === path) + 1) / (side.length + 1);
+    return { x: box.x + (right ? CARD_WIDTH : 0), y: box.y + box.height * share };
   };
-  places.forEach(columnOf);
-  // A node with no input moves up to its first reader.
-  for (const place of places) {
-    if (!place.inputs.length && place.outputs.length) place.column = Math.min(...place.outputs.map((output) => output.column)) - 1;
-  }
-}
-
-/**
- * Puts each place level with its inputs, or as little below as there is room.
- * @param {Place[]} places
- */
-function assignRows(places) {
-  /** @type {Place[][]} */
-  const columns = [];
-  // Those that share a reader stay together.
-  const rank = (/** @type {Place} */ place) => (place.outputs.length ? places.indexOf(place.outputs[0]) : places.length);
-  for (const place of places.toSorted((a, b) => rank(a) - rank(b))) {
-    place.row = Infinity;
-    if (place.inputs.length || place.outputs.length) (columns[place.column] ??= []).push(place);
-  }
-  const free = Array.from({ length: Math.max(1, columns.length) }, () => 0);
-  columns.forEach((column, i) => {
-    for (const place of column) {
-      if (place.inputs.length) place.row = place.inputs.reduce((total, input) => total + input.row, 0) / place.inputs.length;
-    }
-    for (const place of column.sort((a, b) => a.row - b.row || 0)) {
-      place.row = Math.max(free[i], place.inputs.length ? place.row : 0);
-      free[i] = place.row + 1;
-    }
-  });
-  // Nodes without edges fill rows of their own, below the rest.
-  const bottom = Math.max(...free);
-  const width = Math.max(5, columns.length);
-  places.filter((place) => place.row === Infinity).forEach((place, i) => {
-    [place.column, place.row] = [i % width, bottom + Math.floor(i / width)];
-  });
+  return paths.map((path) => path.slice(1).map((box, i) => {
+    const a = port(path, path[i], box), b = port(path, box, path[i]), bend = (a.x + b.x) / 2;
+    // It arrives level, so that its arrow points into the card.
+    const level = b.x - Math.sign(b.x - a.x) * EDGE_GAP;
+    return `${i ? "L" : "M"}${a.x} ${a.y}C${bend} ${a.y} ${bend - (b.x - level)} ${b.y} ${level} ${b.y}H${b.x}`;
+  }).join(""));
 }

@@ -3,6 +3,6 @@ package limits
 const (
 	// ConsolePullRows bounds the rows of a pull query that the web console shows.
 	ConsolePullRows = 1000
-	// ConsoleValueBytes bounds the text that it shows of one value.
-	ConsoleValueBytes = 4 << 10
+	// ConsoleResultBytes bounds the text of the rows that it keeps of one query.
+	ConsoleResultBytes = 32 << 20
 )

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -33,6 +34,16 @@ func EscapeCell(text string) string {
 		lines[i] = out.String()
 	}
 	return "'" + strings.Join(lines, "\r\n")
+}
+
+// CSVField escapes text with [EscapeCell] and quotes it if need be, also for a reader that splits at tabs.
+// An empty text is quoted, which tells it from NULL.
+func CSVField(text string) string {
+	cell := EscapeCell(text)
+	if first, _ := utf8.DecodeRuneInString(cell); cell == "" || unicode.IsSpace(first) || strings.ContainsAny(cell, ",\t\"\r\n") {
+		return `"` + strings.ReplaceAll(cell, `"`, `""`) + `"`
+	}
+	return cell
 }
 
 // UnescapeCell returns the text that EscapeCell wrote as cell. Any other cell is returned as it is.

@@ -122,8 +122,11 @@ type GetServerInfoResponse struct {
 	ServiceId string `protobuf:"bytes,2,opt,name=service_id,json=serviceId,proto3" json:"service_id,omitempty"`
 	// Empty while Kafka does not answer.
 	KafkaClusterId string `protobuf:"bytes,3,opt,name=kafka_cluster_id,json=kafkaClusterId,proto3" json:"kafka_cluster_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The caller's name and role. Both are empty if the server has no users.
+	User          string `protobuf:"bytes,170,opt,name=user,proto3" json:"user,omitempty"`
+	Role          string `protobuf:"bytes,171,opt,name=role,proto3" json:"role,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetServerInfoResponse) Reset() {
@@ -173,6 +176,20 @@ func (x *GetServerInfoResponse) GetServiceId() string {
 func (x *GetServerInfoResponse) GetKafkaClusterId() string {
 	if x != nil {
 		return x.KafkaClusterId
+	}
+	return ""
+}
+
+func (x *GetServerInfoResponse) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *GetServerInfoResponse) GetRole() string {
+	if x != nil {
+		return x.Role
 	}
 	return ""
 }
@@ -270,7 +287,9 @@ func (x *ListChangesResponse) GetChanges() []*ListChangesResponse_Change {
 type GetClusterStatusRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Also describe each task of each query.
-	Tasks         bool `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	Tasks bool `protobuf:"varint,1,opt,name=tasks,proto3" json:"tasks,omitempty"`
+	// Also give each query's samples that are later than this, in epoch milliseconds.
+	SamplesAfter  *int64 `protobuf:"varint,170,opt,name=samples_after,json=samplesAfter,proto3,oneof" json:"samples_after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +329,13 @@ func (x *GetClusterStatusRequest) GetTasks() bool {
 		return x.Tasks
 	}
 	return false
+}
+
+func (x *GetClusterStatusRequest) GetSamplesAfter() int64 {
+	if x != nil && x.SamplesAfter != nil {
+		return *x.SamplesAfter
+	}
+	return 0
 }
 
 type GetClusterStatusResponse struct {
@@ -1148,12 +1174,14 @@ var File_sluice_v1_admin_proto protoreflect.FileDescriptor
 const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\n" +
 	"\x15sluice/v1/admin.proto\x12\tsluice.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sluice/v1/inspect.proto\"\x16\n" +
-	"\x14GetServerInfoRequest\"z\n" +
+	"\x14GetServerInfoRequest\"\xa4\x01\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1d\n" +
 	"\n" +
 	"service_id\x18\x02 \x01(\tR\tserviceId\x12(\n" +
-	"\x10kafka_cluster_id\x18\x03 \x01(\tR\x0ekafkaClusterId\"9\n" +
+	"\x10kafka_cluster_id\x18\x03 \x01(\tR\x0ekafkaClusterId\x12\x13\n" +
+	"\x04user\x18\xaa\x01 \x01(\tR\x04user\x12\x13\n" +
+	"\x04role\x18\xab\x01 \x01(\tR\x04role\"9\n" +
 	"\x12ListChangesRequest\x12#\n" +
 	"\rfrom_revision\x18\x01 \x01(\x04R\ffromRevision\"\xca\x01\n" +
 	"\x13ListChangesResponse\x12?\n" +
@@ -1161,9 +1189,11 @@ const file_sluice_v1_admin_proto_rawDesc = "" +
 	"\x06Change\x123\n" +
 	"\acommand\x18\x01 \x01(\v2\x19.sluice.v1.CommandOutcomeR\acommand\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
-	"\bquery_id\x18\x03 \x01(\tR\aqueryId\"/\n" +
+	"\bquery_id\x18\x03 \x01(\tR\aqueryId\"l\n" +
 	"\x17GetClusterStatusRequest\x12\x14\n" +
-	"\x05tasks\x18\x01 \x01(\bR\x05tasks\"\xaa\x02\n" +
+	"\x05tasks\x18\x01 \x01(\bR\x05tasks\x12)\n" +
+	"\rsamples_after\x18\xaa\x01 \x01(\x03H\x00R\fsamplesAfter\x88\x01\x01B\x10\n" +
+	"\x0e_samples_after\"\xaa\x02\n" +
 	"\x18GetClusterStatusResponse\x12\x1d\n" +
 	"\n" +
 	"service_id\x18\x01 \x01(\tR\tserviceId\x12@\n" +
@@ -1306,6 +1336,7 @@ func file_sluice_v1_admin_proto_init() {
 		return
 	}
 	file_sluice_v1_inspect_proto_init()
+	file_sluice_v1_admin_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

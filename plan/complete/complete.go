@@ -1,33 +1,31 @@
-package shell
+// Package complete finds the words that may stand at a cursor in SQL, for the shell and the console.
+// It does no I/O: the caller runs [Statements] and gives their results to [New].
+package complete
 
 import (
-	"context"
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-const completionTimeout = 2 * time.Second
+// Statements lists what a server knows that can be completed.
+const Statements = "SHOW FUNCTIONS; SHOW STREAMS; SHOW TABLES; SHOW QUERIES; SHOW VIEWS;"
 
-// vocabulary is what the server knows that can be completed. Names are spelled as in SQL.
-type vocabulary struct {
+// Vocabulary is what can be completed. Names are spelled as in SQL.
+type Vocabulary struct {
 	// columns has an entry for each stream, table and view.
-	columns            map[string][]string
-	functions, queries []string
+	columns                      map[string][]string
+	functions, queries, commands []string
 }
 
-// loadVocabulary leaves out what the server does not tell in time: keywords can still be completed.
-func loadVocabulary(ctx context.Context, c *client.Client) *vocabulary {
-	ctx, cancel := context.WithTimeout(ctx, completionTimeout)
-	defer cancel()
-	results, _ := c.Exec(ctx, "SHOW FUNCTIONS; SHOW STREAMS; SHOW TABLES; SHOW QUERIES; SHOW VIEWS;")
-	v := &vocabulary{columns: map[string][]string{}}
+// New takes the results of Statements, and the commands that only the caller's own tool has.
+// With no results, keywords can still be completed.
+func New(results []*pb.StatementResult, commands ...string) *Vocabulary {
+	v := &Vocabulary{columns: map[string][]string{}, commands: commands}
 	for _, result := range results {
 		for _, function := range result.GetFunctions().GetFunctions() {
 			v.functions = append(v.functions, function.GetName())
@@ -45,7 +43,7 @@ func loadVocabulary(ctx context.Context, c *client.Client) *vocabulary {
 	return v
 }
 
-func (v *vocabulary) addSource(source *pb.Source) {
+func (v *Vocabulary) addSource(source *pb.Source) {
 	columns := []string{"ROWTIME"}
 	if source.GetTopic().GetWindow() != nil {
 		columns = append(columns, "WINDOWSTART", "WINDOWEND")
@@ -56,8 +54,8 @@ func (v *vocabulary) addSource(source *pb.Source) {
 	v.columns[syntax.QuoteName(source.GetName())] = columns
 }
 
-const firstKeywords = "ALTER ASSERT CANCEL CLEAR CREATE DEFINE DELETE DESCRIBE DROP EXIT EXPLAIN HELP INSERT LIST PAUSE PRINT " +
-	"REBUILD RESUME RUN SELECT SET SHOW SPOOL TERMINATE UNDEFINE UNSET"
+const firstKeywords = "ALTER ASSERT CANCEL CREATE DEFINE DELETE DESCRIBE DROP EXPLAIN INSERT LIST PAUSE PRINT " +
+	"REBUILD RESUME SELECT SET SHOW TERMINATE UNDEFINE UNSET"
 
 // nextKeywords lists what may come after the keywords that allow few words.
 var nextKeywords = map[string]string{
@@ -76,8 +74,8 @@ var (
 	atCursor = regexp.MustCompile(`(?:(\w+)\s+|(` + namePattern + ")\\.)?(`[^`\\s]*|\\w*)$")
 )
 
-// complete returns the start of the word before the cursor, and the words that it may become.
-func (v *vocabulary) complete(before, after string) (prefix string, words []string) {
+// Complete returns the start of the word before the cursor, and the words that it may become.
+func (v *Vocabulary) Complete(before, after string) (prefix string, words []string) {
 	match := atCursor.FindStringSubmatch(before)
 	previous, qualifier, prefix := strings.ToUpper(match[1]), match[2], match[3]
 	var candidates []string
@@ -100,7 +98,7 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 	case nextKeywords[previous] != "":
 		candidates = strings.Fields(nextKeywords[previous])
 	case strings.TrimSpace(strings.TrimSuffix(before, prefix)) == "":
-		candidates = strings.Fields(firstKeywords)
+		candidates = append(strings.Fields(firstKeywords), v.commands...)
 	default:
 		candidates = slices.Concat(syntax.Keywords(), v.functions, v.columnsIn(before+after, ""))
 	}
@@ -115,7 +113,7 @@ func (v *vocabulary) complete(before, after string) (prefix string, words []stri
 
 // columnsIn returns the columns of the source that has this name or alias in the text. With
 // none such, it returns those of every source in the text, or else those of every source.
-func (v *vocabulary) columnsIn(text, qualifier string) (columns []string) {
+func (v *Vocabulary) columnsIn(text, qualifier string) (columns []string) {
 	var names []string
 	for _, name := range anyName.FindAllString(text, -1) {
 		if name = foldName(name); name != "AS" {

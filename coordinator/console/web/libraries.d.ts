@@ -1,0 +1,2 @@
+// The types of the bundle libraries.js.
+export * from "../libraries/index.js";
