@@ -139,7 +139,7 @@ func (x RebuildStatus_Stage) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use RebuildStatus_Stage.Descriptor instead.
 func (RebuildStatus_Stage) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type PropertyDescription_Origin int32
@@ -191,7 +191,7 @@ func (x PropertyDescription_Origin) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use PropertyDescription_Origin.Descriptor instead.
 func (PropertyDescription_Origin) EnumDescriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13, 0}
 }
 
 // CommandOutcome is the result of a statement that changed the catalog or ended a query.
@@ -572,6 +572,10 @@ type QueryDescription struct {
 	Warnings []string `protobuf:"bytes,30,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What RESUME ... SKIP LOST INPUT has taken it past, oldest first.
 	LostInput []*LostInput `protobuf:"bytes,131,rep,name=lost_input,json=lostInput,proto3" json:"lost_input,omitempty"`
+	// For each reason in drops and value_errors, the latest that one of its tasks has met since it last moved.
+	LatestErrors []*RecordError `protobuf:"bytes,170,rep,name=latest_errors,json=latestErrors,proto3" json:"latest_errors,omitempty"`
+	// Oldest first, since the leader was elected. Set only by GetClusterStatus, if asked.
+	Samples []*QuerySample `protobuf:"bytes,171,rep,name=samples,proto3" json:"samples,omitempty"`
 	// The rest is set only by EXTENDED and EXPLAIN.
 	Columns []*Field `protobuf:"bytes,14,rep,name=columns,proto3" json:"columns,omitempty"`
 	Window  *Window  `protobuf:"bytes,15,opt,name=window,proto3" json:"window,omitempty"`
@@ -735,6 +739,20 @@ func (x *QueryDescription) GetLostInput() []*LostInput {
 	return nil
 }
 
+func (x *QueryDescription) GetLatestErrors() []*RecordError {
+	if x != nil {
+		return x.LatestErrors
+	}
+	return nil
+}
+
+func (x *QueryDescription) GetSamples() []*QuerySample {
+	if x != nil {
+		return x.Samples
+	}
+	return nil
+}
+
 func (x *QueryDescription) GetColumns() []*Field {
 	if x != nil {
 		return x.Columns
@@ -777,6 +795,68 @@ func (x *QueryDescription) GetRebuild() *RebuildStatus {
 	return nil
 }
 
+// QuerySample is a query's rate and lag at one moment.
+type QuerySample struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// In epoch milliseconds.
+	Time             int64   `protobuf:"varint,1,opt,name=time,proto3" json:"time,omitempty"`
+	RecordsPerSecond float64 `protobuf:"fixed64,2,opt,name=records_per_second,json=recordsPerSecond,proto3" json:"records_per_second,omitempty"`
+	Lag              int64   `protobuf:"varint,3,opt,name=lag,proto3" json:"lag,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
+}
+
+func (x *QuerySample) Reset() {
+	*x = QuerySample{}
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QuerySample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QuerySample) ProtoMessage() {}
+
+func (x *QuerySample) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QuerySample.ProtoReflect.Descriptor instead.
+func (*QuerySample) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *QuerySample) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *QuerySample) GetRecordsPerSecond() float64 {
+	if x != nil {
+		return x.RecordsPerSecond
+	}
+	return 0
+}
+
+func (x *QuerySample) GetLag() int64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
 // RebuildStatus says how far a rebuild has got.
 type RebuildStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -794,7 +874,7 @@ type RebuildStatus struct {
 
 func (x *RebuildStatus) Reset() {
 	*x = RebuildStatus{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +886,7 @@ func (x *RebuildStatus) String() string {
 func (*RebuildStatus) ProtoMessage() {}
 
 func (x *RebuildStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[7]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +899,7 @@ func (x *RebuildStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RebuildStatus.ProtoReflect.Descriptor instead.
 func (*RebuildStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{7}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RebuildStatus) GetStage() RebuildStatus_Stage {
@@ -874,7 +954,7 @@ type TaskStatus struct {
 
 func (x *TaskStatus) Reset() {
 	*x = TaskStatus{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -886,7 +966,7 @@ func (x *TaskStatus) String() string {
 func (*TaskStatus) ProtoMessage() {}
 
 func (x *TaskStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[8]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -899,7 +979,7 @@ func (x *TaskStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskStatus.ProtoReflect.Descriptor instead.
 func (*TaskStatus) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TaskStatus) GetTask() *TaskId {
@@ -947,7 +1027,7 @@ type TopicList struct {
 
 func (x *TopicList) Reset() {
 	*x = TopicList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1039,7 @@ func (x *TopicList) String() string {
 func (*TopicList) ProtoMessage() {}
 
 func (x *TopicList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[9]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1052,7 @@ func (x *TopicList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicList.ProtoReflect.Descriptor instead.
 func (*TopicList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TopicList) GetTopics() []*TopicDescription {
@@ -1000,7 +1080,7 @@ type TopicDescription struct {
 
 func (x *TopicDescription) Reset() {
 	*x = TopicDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1092,7 @@ func (x *TopicDescription) String() string {
 func (*TopicDescription) ProtoMessage() {}
 
 func (x *TopicDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[10]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1105,7 @@ func (x *TopicDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TopicDescription.ProtoReflect.Descriptor instead.
 func (*TopicDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TopicDescription) GetName() string {
@@ -1080,7 +1160,7 @@ type PropertyList struct {
 
 func (x *PropertyList) Reset() {
 	*x = PropertyList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1092,7 +1172,7 @@ func (x *PropertyList) String() string {
 func (*PropertyList) ProtoMessage() {}
 
 func (x *PropertyList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[11]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1105,7 +1185,7 @@ func (x *PropertyList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyList.ProtoReflect.Descriptor instead.
 func (*PropertyList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PropertyList) GetProperties() []*PropertyDescription {
@@ -1129,7 +1209,7 @@ type PropertyDescription struct {
 
 func (x *PropertyDescription) Reset() {
 	*x = PropertyDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1221,7 @@ func (x *PropertyDescription) String() string {
 func (*PropertyDescription) ProtoMessage() {}
 
 func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[12]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1234,7 @@ func (x *PropertyDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PropertyDescription.ProtoReflect.Descriptor instead.
 func (*PropertyDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *PropertyDescription) GetName() string {
@@ -1195,7 +1275,7 @@ type VariableList struct {
 
 func (x *VariableList) Reset() {
 	*x = VariableList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1287,7 @@ func (x *VariableList) String() string {
 func (*VariableList) ProtoMessage() {}
 
 func (x *VariableList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[13]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1300,7 @@ func (x *VariableList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariableList.ProtoReflect.Descriptor instead.
 func (*VariableList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *VariableList) GetVariables() map[string]string {
@@ -1240,7 +1320,7 @@ type TypeList struct {
 
 func (x *TypeList) Reset() {
 	*x = TypeList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1252,7 +1332,7 @@ func (x *TypeList) String() string {
 func (*TypeList) ProtoMessage() {}
 
 func (x *TypeList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[14]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1265,7 +1345,7 @@ func (x *TypeList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TypeList.ProtoReflect.Descriptor instead.
 func (*TypeList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TypeList) GetTypes() map[string]*Type {
@@ -1285,7 +1365,7 @@ type FunctionList struct {
 
 func (x *FunctionList) Reset() {
 	*x = FunctionList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1377,7 @@ func (x *FunctionList) String() string {
 func (*FunctionList) ProtoMessage() {}
 
 func (x *FunctionList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[15]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1390,7 @@ func (x *FunctionList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionList.ProtoReflect.Descriptor instead.
 func (*FunctionList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *FunctionList) GetFunctions() []*FunctionDescription {
@@ -1338,7 +1418,7 @@ type FunctionDescription struct {
 
 func (x *FunctionDescription) Reset() {
 	*x = FunctionDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1350,7 +1430,7 @@ func (x *FunctionDescription) String() string {
 func (*FunctionDescription) ProtoMessage() {}
 
 func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[16]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1363,7 +1443,7 @@ func (x *FunctionDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription.ProtoReflect.Descriptor instead.
 func (*FunctionDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *FunctionDescription) GetName() string {
@@ -1423,7 +1503,7 @@ type AssertOutcome struct {
 
 func (x *AssertOutcome) Reset() {
 	*x = AssertOutcome{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1435,7 +1515,7 @@ func (x *AssertOutcome) String() string {
 func (*AssertOutcome) ProtoMessage() {}
 
 func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[17]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1448,7 +1528,7 @@ func (x *AssertOutcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AssertOutcome.ProtoReflect.Descriptor instead.
 func (*AssertOutcome) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AssertOutcome) GetTopic() string {
@@ -1489,7 +1569,7 @@ type ConnectorList struct {
 
 func (x *ConnectorList) Reset() {
 	*x = ConnectorList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1501,7 +1581,7 @@ func (x *ConnectorList) String() string {
 func (*ConnectorList) ProtoMessage() {}
 
 func (x *ConnectorList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[18]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1514,7 +1594,7 @@ func (x *ConnectorList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorList.ProtoReflect.Descriptor instead.
 func (*ConnectorList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ConnectorList) GetConnectors() []*ConnectorDescription {
@@ -1543,7 +1623,7 @@ type ConnectorDescription struct {
 
 func (x *ConnectorDescription) Reset() {
 	*x = ConnectorDescription{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1635,7 @@ func (x *ConnectorDescription) String() string {
 func (*ConnectorDescription) ProtoMessage() {}
 
 func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[19]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1648,7 @@ func (x *ConnectorDescription) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ConnectorDescription) GetName() string {
@@ -1637,7 +1717,7 @@ type ConnectorPluginList struct {
 
 func (x *ConnectorPluginList) Reset() {
 	*x = ConnectorPluginList{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1649,7 +1729,7 @@ func (x *ConnectorPluginList) String() string {
 func (*ConnectorPluginList) ProtoMessage() {}
 
 func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[20]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1662,7 +1742,7 @@ func (x *ConnectorPluginList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPluginList.ProtoReflect.Descriptor instead.
 func (*ConnectorPluginList) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ConnectorPluginList) GetPlugins() []*ConnectorPlugin {
@@ -1685,7 +1765,7 @@ type ConnectorPlugin struct {
 
 func (x *ConnectorPlugin) Reset() {
 	*x = ConnectorPlugin{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1697,7 +1777,7 @@ func (x *ConnectorPlugin) String() string {
 func (*ConnectorPlugin) ProtoMessage() {}
 
 func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[21]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1710,7 +1790,7 @@ func (x *ConnectorPlugin) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorPlugin.ProtoReflect.Descriptor instead.
 func (*ConnectorPlugin) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ConnectorPlugin) GetClassName() string {
@@ -1748,7 +1828,7 @@ type FunctionDescription_Variant struct {
 
 func (x *FunctionDescription_Variant) Reset() {
 	*x = FunctionDescription_Variant{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[27]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1760,7 +1840,7 @@ func (x *FunctionDescription_Variant) String() string {
 func (*FunctionDescription_Variant) ProtoMessage() {}
 
 func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[27]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1773,7 +1853,7 @@ func (x *FunctionDescription_Variant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FunctionDescription_Variant.ProtoReflect.Descriptor instead.
 func (*FunctionDescription_Variant) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{16, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{17, 0}
 }
 
 func (x *FunctionDescription_Variant) GetArguments() []string {
@@ -1813,7 +1893,7 @@ type ConnectorDescription_Status struct {
 
 func (x *ConnectorDescription_Status) Reset() {
 	*x = ConnectorDescription_Status{}
-	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1825,7 +1905,7 @@ func (x *ConnectorDescription_Status) String() string {
 func (*ConnectorDescription_Status) ProtoMessage() {}
 
 func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_inspect_proto_msgTypes[28]
+	mi := &file_sluice_v1_inspect_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1838,7 +1918,7 @@ func (x *ConnectorDescription_Status) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConnectorDescription_Status.ProtoReflect.Descriptor instead.
 func (*ConnectorDescription_Status) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{19, 0}
+	return file_sluice_v1_inspect_proto_rawDescGZIP(), []int{20, 0}
 }
 
 func (x *ConnectorDescription_Status) GetState() string {
@@ -1896,7 +1976,7 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\vonly_pulled\x18\x06 \x01(\bR\n" +
 	"onlyPulled\"B\n" +
 	"\tQueryList\x125\n" +
-	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xd9\b\n" +
+	"\aqueries\x18\x01 \x03(\v2\x1b.sluice.v1.QueryDescriptionR\aqueries\"\xca\t\n" +
 	"\x10QueryDescription\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1c\n" +
 	"\tstatement\x18\x02 \x01(\tR\tstatement\x12\x12\n" +
@@ -1920,7 +2000,9 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"joinMisses\x12\x1a\n" +
 	"\bwarnings\x18\x1e \x03(\tR\bwarnings\x124\n" +
 	"\n" +
-	"lost_input\x18\x83\x01 \x03(\v2\x14.sluice.v1.LostInputR\tlostInput\x12*\n" +
+	"lost_input\x18\x83\x01 \x03(\v2\x14.sluice.v1.LostInputR\tlostInput\x12<\n" +
+	"\rlatest_errors\x18\xaa\x01 \x03(\v2\x16.sluice.v1.RecordErrorR\flatestErrors\x121\n" +
+	"\asamples\x18\xab\x01 \x03(\v2\x16.sluice.v1.QuerySampleR\asamples\x12*\n" +
 	"\acolumns\x18\x0e \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12)\n" +
 	"\x06window\x18\x0f \x01(\v2\x11.sluice.v1.WindowR\x06window\x12\x12\n" +
 	"\x04plan\x18\x10 \x01(\tR\x04plan\x12+\n" +
@@ -1937,7 +2019,11 @@ const file_sluice_v1_inspect_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa6\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"a\n" +
+	"\vQuerySample\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x03R\x04time\x12,\n" +
+	"\x12records_per_second\x18\x02 \x01(\x01R\x10recordsPerSecond\x12\x10\n" +
+	"\x03lag\x18\x03 \x01(\x03R\x03lag\"\xa6\x02\n" +
 	"\rRebuildStatus\x124\n" +
 	"\x05stage\x18\x01 \x01(\x0e2\x1e.sluice.v1.RebuildStatus.StageR\x05stage\x12/\n" +
 	"\x04next\x18\x02 \x01(\v2\x1b.sluice.v1.QueryDescriptionR\x04next\x12\x12\n" +
@@ -2062,7 +2148,7 @@ func file_sluice_v1_inspect_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_inspect_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_sluice_v1_inspect_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_sluice_v1_inspect_proto_goTypes = []any{
 	(QueryState)(0),                     // 0: sluice.v1.QueryState
 	(RebuildStatus_Stage)(0),            // 1: sluice.v1.RebuildStatus.Stage
@@ -2074,86 +2160,90 @@ var file_sluice_v1_inspect_proto_goTypes = []any{
 	(*ViewDescription)(nil),             // 7: sluice.v1.ViewDescription
 	(*QueryList)(nil),                   // 8: sluice.v1.QueryList
 	(*QueryDescription)(nil),            // 9: sluice.v1.QueryDescription
-	(*RebuildStatus)(nil),               // 10: sluice.v1.RebuildStatus
-	(*TaskStatus)(nil),                  // 11: sluice.v1.TaskStatus
-	(*TopicList)(nil),                   // 12: sluice.v1.TopicList
-	(*TopicDescription)(nil),            // 13: sluice.v1.TopicDescription
-	(*PropertyList)(nil),                // 14: sluice.v1.PropertyList
-	(*PropertyDescription)(nil),         // 15: sluice.v1.PropertyDescription
-	(*VariableList)(nil),                // 16: sluice.v1.VariableList
-	(*TypeList)(nil),                    // 17: sluice.v1.TypeList
-	(*FunctionList)(nil),                // 18: sluice.v1.FunctionList
-	(*FunctionDescription)(nil),         // 19: sluice.v1.FunctionDescription
-	(*AssertOutcome)(nil),               // 20: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),               // 21: sluice.v1.ConnectorList
-	(*ConnectorDescription)(nil),        // 22: sluice.v1.ConnectorDescription
-	(*ConnectorPluginList)(nil),         // 23: sluice.v1.ConnectorPluginList
-	(*ConnectorPlugin)(nil),             // 24: sluice.v1.ConnectorPlugin
-	nil,                                 // 25: sluice.v1.QueryDescription.DropsEntry
-	nil,                                 // 26: sluice.v1.QueryDescription.ValueErrorsEntry
-	nil,                                 // 27: sluice.v1.QueryDescription.PropertiesEntry
-	nil,                                 // 28: sluice.v1.VariableList.VariablesEntry
-	nil,                                 // 29: sluice.v1.TypeList.TypesEntry
-	(*FunctionDescription_Variant)(nil), // 30: sluice.v1.FunctionDescription.Variant
-	(*ConnectorDescription_Status)(nil), // 31: sluice.v1.ConnectorDescription.Status
-	nil,                                 // 32: sluice.v1.ConnectorDescription.SettingsEntry
-	(*Source)(nil),                      // 33: sluice.v1.Source
-	(*View)(nil),                        // 34: sluice.v1.View
-	(*Column)(nil),                      // 35: sluice.v1.Column
-	(*LostInput)(nil),                   // 36: sluice.v1.LostInput
-	(*Field)(nil),                       // 37: sluice.v1.Field
-	(*Window)(nil),                      // 38: sluice.v1.Window
-	(*MissedKey)(nil),                   // 39: sluice.v1.MissedKey
-	(*TaskId)(nil),                      // 40: sluice.v1.TaskId
-	(*TaskReport)(nil),                  // 41: sluice.v1.TaskReport
-	(*Function)(nil),                    // 42: sluice.v1.Function
-	(*Type)(nil),                        // 43: sluice.v1.Type
+	(*QuerySample)(nil),                 // 10: sluice.v1.QuerySample
+	(*RebuildStatus)(nil),               // 11: sluice.v1.RebuildStatus
+	(*TaskStatus)(nil),                  // 12: sluice.v1.TaskStatus
+	(*TopicList)(nil),                   // 13: sluice.v1.TopicList
+	(*TopicDescription)(nil),            // 14: sluice.v1.TopicDescription
+	(*PropertyList)(nil),                // 15: sluice.v1.PropertyList
+	(*PropertyDescription)(nil),         // 16: sluice.v1.PropertyDescription
+	(*VariableList)(nil),                // 17: sluice.v1.VariableList
+	(*TypeList)(nil),                    // 18: sluice.v1.TypeList
+	(*FunctionList)(nil),                // 19: sluice.v1.FunctionList
+	(*FunctionDescription)(nil),         // 20: sluice.v1.FunctionDescription
+	(*AssertOutcome)(nil),               // 21: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),               // 22: sluice.v1.ConnectorList
+	(*ConnectorDescription)(nil),        // 23: sluice.v1.ConnectorDescription
+	(*ConnectorPluginList)(nil),         // 24: sluice.v1.ConnectorPluginList
+	(*ConnectorPlugin)(nil),             // 25: sluice.v1.ConnectorPlugin
+	nil,                                 // 26: sluice.v1.QueryDescription.DropsEntry
+	nil,                                 // 27: sluice.v1.QueryDescription.ValueErrorsEntry
+	nil,                                 // 28: sluice.v1.QueryDescription.PropertiesEntry
+	nil,                                 // 29: sluice.v1.VariableList.VariablesEntry
+	nil,                                 // 30: sluice.v1.TypeList.TypesEntry
+	(*FunctionDescription_Variant)(nil), // 31: sluice.v1.FunctionDescription.Variant
+	(*ConnectorDescription_Status)(nil), // 32: sluice.v1.ConnectorDescription.Status
+	nil,                                 // 33: sluice.v1.ConnectorDescription.SettingsEntry
+	(*Source)(nil),                      // 34: sluice.v1.Source
+	(*View)(nil),                        // 35: sluice.v1.View
+	(*Column)(nil),                      // 36: sluice.v1.Column
+	(*LostInput)(nil),                   // 37: sluice.v1.LostInput
+	(*RecordError)(nil),                 // 38: sluice.v1.RecordError
+	(*Field)(nil),                       // 39: sluice.v1.Field
+	(*Window)(nil),                      // 40: sluice.v1.Window
+	(*MissedKey)(nil),                   // 41: sluice.v1.MissedKey
+	(*TaskId)(nil),                      // 42: sluice.v1.TaskId
+	(*TaskReport)(nil),                  // 43: sluice.v1.TaskReport
+	(*Function)(nil),                    // 44: sluice.v1.Function
+	(*Type)(nil),                        // 45: sluice.v1.Type
 }
 var file_sluice_v1_inspect_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.SourceList.sources:type_name -> sluice.v1.SourceDescription
-	33, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
+	34, // 1: sluice.v1.SourceDescription.source:type_name -> sluice.v1.Source
 	9,  // 2: sluice.v1.SourceDescription.readers:type_name -> sluice.v1.QueryDescription
 	9,  // 3: sluice.v1.SourceDescription.writers:type_name -> sluice.v1.QueryDescription
-	13, // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
+	14, // 4: sluice.v1.SourceDescription.topic:type_name -> sluice.v1.TopicDescription
 	7,  // 5: sluice.v1.ViewList.views:type_name -> sluice.v1.ViewDescription
-	34, // 6: sluice.v1.ViewDescription.view:type_name -> sluice.v1.View
-	35, // 7: sluice.v1.ViewDescription.columns:type_name -> sluice.v1.Column
+	35, // 6: sluice.v1.ViewDescription.view:type_name -> sluice.v1.View
+	36, // 7: sluice.v1.ViewDescription.columns:type_name -> sluice.v1.Column
 	9,  // 8: sluice.v1.QueryList.queries:type_name -> sluice.v1.QueryDescription
 	0,  // 9: sluice.v1.QueryDescription.state:type_name -> sluice.v1.QueryState
-	25, // 10: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
-	26, // 11: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
-	27, // 12: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
-	36, // 13: sluice.v1.QueryDescription.lost_input:type_name -> sluice.v1.LostInput
-	37, // 14: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
-	38, // 15: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
-	11, // 16: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
-	39, // 17: sluice.v1.QueryDescription.missed_keys:type_name -> sluice.v1.MissedKey
-	10, // 18: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
-	1,  // 19: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
-	9,  // 20: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
-	40, // 21: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
-	0,  // 22: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
-	41, // 23: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
-	13, // 24: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
-	15, // 25: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
-	2,  // 26: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
-	28, // 27: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
-	29, // 28: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
-	19, // 29: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
-	30, // 30: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
-	42, // 31: sluice.v1.FunctionDescription.definition:type_name -> sluice.v1.Function
-	22, // 32: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
-	32, // 33: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
-	31, // 34: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
-	31, // 35: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
-	5,  // 36: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
-	24, // 37: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
-	43, // 38: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
-	39, // [39:39] is the sub-list for method output_type
-	39, // [39:39] is the sub-list for method input_type
-	39, // [39:39] is the sub-list for extension type_name
-	39, // [39:39] is the sub-list for extension extendee
-	0,  // [0:39] is the sub-list for field type_name
+	26, // 10: sluice.v1.QueryDescription.drops:type_name -> sluice.v1.QueryDescription.DropsEntry
+	27, // 11: sluice.v1.QueryDescription.value_errors:type_name -> sluice.v1.QueryDescription.ValueErrorsEntry
+	28, // 12: sluice.v1.QueryDescription.properties:type_name -> sluice.v1.QueryDescription.PropertiesEntry
+	37, // 13: sluice.v1.QueryDescription.lost_input:type_name -> sluice.v1.LostInput
+	38, // 14: sluice.v1.QueryDescription.latest_errors:type_name -> sluice.v1.RecordError
+	10, // 15: sluice.v1.QueryDescription.samples:type_name -> sluice.v1.QuerySample
+	39, // 16: sluice.v1.QueryDescription.columns:type_name -> sluice.v1.Field
+	40, // 17: sluice.v1.QueryDescription.window:type_name -> sluice.v1.Window
+	12, // 18: sluice.v1.QueryDescription.tasks:type_name -> sluice.v1.TaskStatus
+	41, // 19: sluice.v1.QueryDescription.missed_keys:type_name -> sluice.v1.MissedKey
+	11, // 20: sluice.v1.QueryDescription.rebuild:type_name -> sluice.v1.RebuildStatus
+	1,  // 21: sluice.v1.RebuildStatus.stage:type_name -> sluice.v1.RebuildStatus.Stage
+	9,  // 22: sluice.v1.RebuildStatus.next:type_name -> sluice.v1.QueryDescription
+	42, // 23: sluice.v1.TaskStatus.task:type_name -> sluice.v1.TaskId
+	0,  // 24: sluice.v1.TaskStatus.state:type_name -> sluice.v1.QueryState
+	43, // 25: sluice.v1.TaskStatus.report:type_name -> sluice.v1.TaskReport
+	14, // 26: sluice.v1.TopicList.topics:type_name -> sluice.v1.TopicDescription
+	16, // 27: sluice.v1.PropertyList.properties:type_name -> sluice.v1.PropertyDescription
+	2,  // 28: sluice.v1.PropertyDescription.origin:type_name -> sluice.v1.PropertyDescription.Origin
+	29, // 29: sluice.v1.VariableList.variables:type_name -> sluice.v1.VariableList.VariablesEntry
+	30, // 30: sluice.v1.TypeList.types:type_name -> sluice.v1.TypeList.TypesEntry
+	20, // 31: sluice.v1.FunctionList.functions:type_name -> sluice.v1.FunctionDescription
+	31, // 32: sluice.v1.FunctionDescription.variants:type_name -> sluice.v1.FunctionDescription.Variant
+	44, // 33: sluice.v1.FunctionDescription.definition:type_name -> sluice.v1.Function
+	23, // 34: sluice.v1.ConnectorList.connectors:type_name -> sluice.v1.ConnectorDescription
+	33, // 35: sluice.v1.ConnectorDescription.settings:type_name -> sluice.v1.ConnectorDescription.SettingsEntry
+	32, // 36: sluice.v1.ConnectorDescription.status:type_name -> sluice.v1.ConnectorDescription.Status
+	32, // 37: sluice.v1.ConnectorDescription.tasks:type_name -> sluice.v1.ConnectorDescription.Status
+	5,  // 38: sluice.v1.ConnectorDescription.sources:type_name -> sluice.v1.SourceDescription
+	25, // 39: sluice.v1.ConnectorPluginList.plugins:type_name -> sluice.v1.ConnectorPlugin
+	45, // 40: sluice.v1.TypeList.TypesEntry.value:type_name -> sluice.v1.Type
+	41, // [41:41] is the sub-list for method output_type
+	41, // [41:41] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_inspect_proto_init() }
@@ -2171,7 +2261,7 @@ func file_sluice_v1_inspect_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_inspect_proto_rawDesc), len(file_sluice_v1_inspect_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

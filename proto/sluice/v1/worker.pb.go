@@ -583,8 +583,10 @@ type TaskReport struct {
 	Drops map[string]int64 `protobuf:"bytes,9,rep,name=drops,proto3" json:"drops,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// The same for the errors after which a record went on, such as an expression that gave NULL.
 	ValueErrors map[string]int64 `protobuf:"bytes,30,rep,name=value_errors,json=valueErrors,proto3" json:"value_errors,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	LastError   string           `protobuf:"bytes,10,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
-	StateBytes  int64            `protobuf:"varint,11,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
+	// At most one for each of those reasons.
+	LatestErrors []*RecordError `protobuf:"bytes,170,rep,name=latest_errors,json=latestErrors,proto3" json:"latest_errors,omitempty"`
+	LastError    string         `protobuf:"bytes,10,opt,name=last_error,json=lastError,proto3" json:"last_error,omitempty"`
+	StateBytes   int64          `protobuf:"varint,11,opt,name=state_bytes,json=stateBytes,proto3" json:"state_bytes,omitempty"`
 	// Rows that each node has emitted, by Node.id.
 	NodeRows map[uint32]int64 `protobuf:"bytes,12,rep,name=node_rows,json=nodeRows,proto3" json:"node_rows,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Stream rows that found no match, by the join's Node.id.
@@ -719,6 +721,13 @@ func (x *TaskReport) GetValueErrors() map[string]int64 {
 	return nil
 }
 
+func (x *TaskReport) GetLatestErrors() []*RecordError {
+	if x != nil {
+		return x.LatestErrors
+	}
+	return nil
+}
+
 func (x *TaskReport) GetLastError() string {
 	if x != nil {
 		return x.LastError
@@ -845,6 +854,94 @@ func (x *TaskReport) GetExecutor() int32 {
 	return 0
 }
 
+// RecordError is what went wrong with one record, as in the processing log.
+type RecordError struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reason string                 `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The reason again, if that says it all.
+	Message string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	// When it was met, in epoch milliseconds.
+	Time int64 `protobuf:"varint,3,opt,name=time,proto3" json:"time,omitempty"`
+	// The source record.
+	Topic         string `protobuf:"bytes,4,opt,name=topic,proto3" json:"topic,omitempty"`
+	Partition     int32  `protobuf:"varint,5,opt,name=partition,proto3" json:"partition,omitempty"`
+	Offset        int64  `protobuf:"varint,6,opt,name=offset,proto3" json:"offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecordError) Reset() {
+	*x = RecordError{}
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecordError) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecordError) ProtoMessage() {}
+
+func (x *RecordError) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecordError.ProtoReflect.Descriptor instead.
+func (*RecordError) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RecordError) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *RecordError) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
+func (x *RecordError) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *RecordError) GetTopic() string {
+	if x != nil {
+		return x.Topic
+	}
+	return ""
+}
+
+func (x *RecordError) GetPartition() int32 {
+	if x != nil {
+		return x.Partition
+	}
+	return 0
+}
+
+func (x *RecordError) GetOffset() int64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
 // ShuffleFlow says how a task stands with the tasks of its query before and after it.
 type ShuffleFlow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -866,7 +963,7 @@ type ShuffleFlow struct {
 
 func (x *ShuffleFlow) Reset() {
 	*x = ShuffleFlow{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -878,7 +975,7 @@ func (x *ShuffleFlow) String() string {
 func (*ShuffleFlow) ProtoMessage() {}
 
 func (x *ShuffleFlow) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[8]
+	mi := &file_sluice_v1_worker_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -891,7 +988,7 @@ func (x *ShuffleFlow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleFlow.ProtoReflect.Descriptor instead.
 func (*ShuffleFlow) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ShuffleFlow) GetRead() []*ShuffleOffsets {
@@ -947,7 +1044,7 @@ type ShuffleOffsets struct {
 
 func (x *ShuffleOffsets) Reset() {
 	*x = ShuffleOffsets{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1056,7 @@ func (x *ShuffleOffsets) String() string {
 func (*ShuffleOffsets) ProtoMessage() {}
 
 func (x *ShuffleOffsets) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[9]
+	mi := &file_sluice_v1_worker_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1069,7 @@ func (x *ShuffleOffsets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ShuffleOffsets.ProtoReflect.Descriptor instead.
 func (*ShuffleOffsets) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ShuffleOffsets) GetShuffle() uint32 {
@@ -1000,7 +1097,7 @@ type ReaderOffsets struct {
 
 func (x *ReaderOffsets) Reset() {
 	*x = ReaderOffsets{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1012,7 +1109,7 @@ func (x *ReaderOffsets) String() string {
 func (*ReaderOffsets) ProtoMessage() {}
 
 func (x *ReaderOffsets) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[10]
+	mi := &file_sluice_v1_worker_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1025,7 +1122,7 @@ func (x *ReaderOffsets) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReaderOffsets.ProtoReflect.Descriptor instead.
 func (*ReaderOffsets) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ReaderOffsets) GetSenders() []*ReaderOffsets_Sender {
@@ -1052,7 +1149,7 @@ type WindowWait struct {
 
 func (x *WindowWait) Reset() {
 	*x = WindowWait{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1064,7 +1161,7 @@ func (x *WindowWait) String() string {
 func (*WindowWait) ProtoMessage() {}
 
 func (x *WindowWait) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[11]
+	mi := &file_sluice_v1_worker_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1077,7 +1174,7 @@ func (x *WindowWait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WindowWait.ProtoReflect.Descriptor instead.
 func (*WindowWait) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *WindowWait) GetNode() uint32 {
@@ -1129,7 +1226,7 @@ type InputPosition struct {
 
 func (x *InputPosition) Reset() {
 	*x = InputPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1141,7 +1238,7 @@ func (x *InputPosition) String() string {
 func (*InputPosition) ProtoMessage() {}
 
 func (x *InputPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[12]
+	mi := &file_sluice_v1_worker_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1154,7 +1251,7 @@ func (x *InputPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InputPosition.ProtoReflect.Descriptor instead.
 func (*InputPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InputPosition) GetTopic() string {
@@ -1199,7 +1296,7 @@ type AttachResponse struct {
 
 func (x *AttachResponse) Reset() {
 	*x = AttachResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1211,7 +1308,7 @@ func (x *AttachResponse) String() string {
 func (*AttachResponse) ProtoMessage() {}
 
 func (x *AttachResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[13]
+	mi := &file_sluice_v1_worker_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1224,7 +1321,7 @@ func (x *AttachResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttachResponse.ProtoReflect.Descriptor instead.
 func (*AttachResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *AttachResponse) GetAssignment() *Assignment {
@@ -1267,7 +1364,7 @@ type Assignment struct {
 
 func (x *Assignment) Reset() {
 	*x = Assignment{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1376,7 @@ func (x *Assignment) String() string {
 func (*Assignment) ProtoMessage() {}
 
 func (x *Assignment) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[14]
+	mi := &file_sluice_v1_worker_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1389,7 @@ func (x *Assignment) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Assignment.ProtoReflect.Descriptor instead.
 func (*Assignment) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{14}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Assignment) GetVersion() uint64 {
@@ -1348,7 +1445,7 @@ type ConfirmRequest struct {
 
 func (x *ConfirmRequest) Reset() {
 	*x = ConfirmRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1457,7 @@ func (x *ConfirmRequest) String() string {
 func (*ConfirmRequest) ProtoMessage() {}
 
 func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[15]
+	mi := &file_sluice_v1_worker_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1470,7 @@ func (x *ConfirmRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmRequest.ProtoReflect.Descriptor instead.
 func (*ConfirmRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{15}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ConfirmRequest) GetWorkerId() string {
@@ -1406,7 +1503,7 @@ type ConfirmResponse struct {
 
 func (x *ConfirmResponse) Reset() {
 	*x = ConfirmResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1418,7 +1515,7 @@ func (x *ConfirmResponse) String() string {
 func (*ConfirmResponse) ProtoMessage() {}
 
 func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[16]
+	mi := &file_sluice_v1_worker_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1431,7 +1528,7 @@ func (x *ConfirmResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ConfirmResponse.ProtoReflect.Descriptor instead.
 func (*ConfirmResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{16}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ConfirmResponse) GetAssignment() *Assignment {
@@ -1453,7 +1550,7 @@ type PushRequest struct {
 
 func (x *PushRequest) Reset() {
 	*x = PushRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1465,7 +1562,7 @@ func (x *PushRequest) String() string {
 func (*PushRequest) ProtoMessage() {}
 
 func (x *PushRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[17]
+	mi := &file_sluice_v1_worker_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1478,7 +1575,7 @@ func (x *PushRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushRequest.ProtoReflect.Descriptor instead.
 func (*PushRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{17}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *PushRequest) GetQuery() *Query {
@@ -1508,7 +1605,7 @@ type PushResponse struct {
 
 func (x *PushResponse) Reset() {
 	*x = PushResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1617,7 @@ func (x *PushResponse) String() string {
 func (*PushResponse) ProtoMessage() {}
 
 func (x *PushResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[18]
+	mi := &file_sluice_v1_worker_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1630,7 @@ func (x *PushResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PushResponse.ProtoReflect.Descriptor instead.
 func (*PushResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{18}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *PushResponse) GetRows() []byte {
@@ -1564,7 +1661,7 @@ type BatchRequest struct {
 
 func (x *BatchRequest) Reset() {
 	*x = BatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1576,7 +1673,7 @@ func (x *BatchRequest) String() string {
 func (*BatchRequest) ProtoMessage() {}
 
 func (x *BatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[19]
+	mi := &file_sluice_v1_worker_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1589,7 +1686,7 @@ func (x *BatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchRequest.ProtoReflect.Descriptor instead.
 func (*BatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{19}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *BatchRequest) GetQuery() *Query {
@@ -1633,7 +1730,7 @@ type BatchResponse struct {
 
 func (x *BatchResponse) Reset() {
 	*x = BatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1645,7 +1742,7 @@ func (x *BatchResponse) String() string {
 func (*BatchResponse) ProtoMessage() {}
 
 func (x *BatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[20]
+	mi := &file_sluice_v1_worker_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1658,7 +1755,7 @@ func (x *BatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BatchResponse.ProtoReflect.Descriptor instead.
 func (*BatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{20}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *BatchResponse) GetRows() []byte {
@@ -1694,7 +1791,7 @@ type StoredRequest struct {
 
 func (x *StoredRequest) Reset() {
 	*x = StoredRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1706,7 +1803,7 @@ func (x *StoredRequest) String() string {
 func (*StoredRequest) ProtoMessage() {}
 
 func (x *StoredRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[21]
+	mi := &file_sluice_v1_worker_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1719,7 +1816,7 @@ func (x *StoredRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoredRequest.ProtoReflect.Descriptor instead.
 func (*StoredRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{21}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *StoredRequest) GetStep() uint32 {
@@ -1751,7 +1848,7 @@ type PullRequest struct {
 
 func (x *PullRequest) Reset() {
 	*x = PullRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1763,7 +1860,7 @@ func (x *PullRequest) String() string {
 func (*PullRequest) ProtoMessage() {}
 
 func (x *PullRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[22]
+	mi := &file_sluice_v1_worker_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1776,7 +1873,7 @@ func (x *PullRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullRequest.ProtoReflect.Descriptor instead.
 func (*PullRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{22}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PullRequest) GetQueryUid() string {
@@ -1821,7 +1918,7 @@ type PartitionRead struct {
 
 func (x *PartitionRead) Reset() {
 	*x = PartitionRead{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +1930,7 @@ func (x *PartitionRead) String() string {
 func (*PartitionRead) ProtoMessage() {}
 
 func (x *PartitionRead) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[23]
+	mi := &file_sluice_v1_worker_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +1943,7 @@ func (x *PartitionRead) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PartitionRead.ProtoReflect.Descriptor instead.
 func (*PartitionRead) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{23}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PartitionRead) GetPartition() int32 {
@@ -1883,7 +1980,7 @@ type ReadPosition struct {
 
 func (x *ReadPosition) Reset() {
 	*x = ReadPosition{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +1992,7 @@ func (x *ReadPosition) String() string {
 func (*ReadPosition) ProtoMessage() {}
 
 func (x *ReadPosition) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[24]
+	mi := &file_sluice_v1_worker_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +2005,7 @@ func (x *ReadPosition) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadPosition.ProtoReflect.Descriptor instead.
 func (*ReadPosition) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{24}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *ReadPosition) GetKeys() int32 {
@@ -1944,7 +2041,7 @@ type PullResponse struct {
 
 func (x *PullResponse) Reset() {
 	*x = PullResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1956,7 +2053,7 @@ func (x *PullResponse) String() string {
 func (*PullResponse) ProtoMessage() {}
 
 func (x *PullResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[25]
+	mi := &file_sluice_v1_worker_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1969,7 +2066,7 @@ func (x *PullResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullResponse.ProtoReflect.Descriptor instead.
 func (*PullResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{25}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *PullResponse) GetRows() []byte {
@@ -2016,7 +2113,7 @@ type PullBatchRequest struct {
 
 func (x *PullBatchRequest) Reset() {
 	*x = PullBatchRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2028,7 +2125,7 @@ func (x *PullBatchRequest) String() string {
 func (*PullBatchRequest) ProtoMessage() {}
 
 func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[26]
+	mi := &file_sluice_v1_worker_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2041,7 +2138,7 @@ func (x *PullBatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *PullBatchRequest) GetCalls() []*PullBatchRequest_Call {
@@ -2060,7 +2157,7 @@ type PullBatchResponse struct {
 
 func (x *PullBatchResponse) Reset() {
 	*x = PullBatchResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2072,7 +2169,7 @@ func (x *PullBatchResponse) String() string {
 func (*PullBatchResponse) ProtoMessage() {}
 
 func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[27]
+	mi := &file_sluice_v1_worker_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2085,7 +2182,7 @@ func (x *PullBatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PullBatchResponse) GetAnswers() []*PullBatchResponse_Answer {
@@ -2104,7 +2201,7 @@ type ListMissedKeysRequest struct {
 
 func (x *ListMissedKeysRequest) Reset() {
 	*x = ListMissedKeysRequest{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2116,7 +2213,7 @@ func (x *ListMissedKeysRequest) String() string {
 func (*ListMissedKeysRequest) ProtoMessage() {}
 
 func (x *ListMissedKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[28]
+	mi := &file_sluice_v1_worker_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2129,7 +2226,7 @@ func (x *ListMissedKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissedKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListMissedKeysRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListMissedKeysRequest) GetQueryUid() string {
@@ -2148,7 +2245,7 @@ type ListMissedKeysResponse struct {
 
 func (x *ListMissedKeysResponse) Reset() {
 	*x = ListMissedKeysResponse{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[29]
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2160,7 +2257,7 @@ func (x *ListMissedKeysResponse) String() string {
 func (*ListMissedKeysResponse) ProtoMessage() {}
 
 func (x *ListMissedKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[29]
+	mi := &file_sluice_v1_worker_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2173,7 +2270,7 @@ func (x *ListMissedKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListMissedKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListMissedKeysResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{29}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ListMissedKeysResponse) GetKeys() []*MissedKey {
@@ -2206,7 +2303,7 @@ type MissedKey struct {
 
 func (x *MissedKey) Reset() {
 	*x = MissedKey{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	mi := &file_sluice_v1_worker_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2218,7 +2315,7 @@ func (x *MissedKey) String() string {
 func (*MissedKey) ProtoMessage() {}
 
 func (x *MissedKey) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[30]
+	mi := &file_sluice_v1_worker_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2231,7 +2328,7 @@ func (x *MissedKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissedKey.ProtoReflect.Descriptor instead.
 func (*MissedKey) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{30}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *MissedKey) GetNode() uint32 {
@@ -2303,7 +2400,7 @@ type ReaderOffsets_Sender struct {
 
 func (x *ReaderOffsets_Sender) Reset() {
 	*x = ReaderOffsets_Sender{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[35]
+	mi := &file_sluice_v1_worker_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2315,7 +2412,7 @@ func (x *ReaderOffsets_Sender) String() string {
 func (*ReaderOffsets_Sender) ProtoMessage() {}
 
 func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[35]
+	mi := &file_sluice_v1_worker_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2328,7 +2425,7 @@ func (x *ReaderOffsets_Sender) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReaderOffsets_Sender.ProtoReflect.Descriptor instead.
 func (*ReaderOffsets_Sender) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{10, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *ReaderOffsets_Sender) GetTask() *TaskId {
@@ -2362,7 +2459,7 @@ type PullBatchRequest_Call struct {
 
 func (x *PullBatchRequest_Call) Reset() {
 	*x = PullBatchRequest_Call{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[36]
+	mi := &file_sluice_v1_worker_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2374,7 +2471,7 @@ func (x *PullBatchRequest_Call) String() string {
 func (*PullBatchRequest_Call) ProtoMessage() {}
 
 func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[36]
+	mi := &file_sluice_v1_worker_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2387,7 +2484,7 @@ func (x *PullBatchRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchRequest_Call.ProtoReflect.Descriptor instead.
 func (*PullBatchRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{26, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27, 0}
 }
 
 func (x *PullBatchRequest_Call) GetId() uint64 {
@@ -2415,7 +2512,7 @@ type PullBatchResponse_Answer struct {
 
 func (x *PullBatchResponse_Answer) Reset() {
 	*x = PullBatchResponse_Answer{}
-	mi := &file_sluice_v1_worker_proto_msgTypes[37]
+	mi := &file_sluice_v1_worker_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2427,7 +2524,7 @@ func (x *PullBatchResponse_Answer) String() string {
 func (*PullBatchResponse_Answer) ProtoMessage() {}
 
 func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_worker_proto_msgTypes[37]
+	mi := &file_sluice_v1_worker_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2440,7 +2537,7 @@ func (x *PullBatchResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PullBatchResponse_Answer.ProtoReflect.Descriptor instead.
 func (*PullBatchResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{27, 0}
+	return file_sluice_v1_worker_proto_rawDescGZIP(), []int{28, 0}
 }
 
 func (x *PullBatchResponse_Answer) GetId() uint64 {
@@ -2495,8 +2592,7 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\bcomplete\x18\x02 \x01(\bR\bcomplete\x12+\n" +
 	"\x05tasks\x18\x03 \x03(\v2\x15.sluice.v1.TaskReportR\x05tasks\x12\x1a\n" +
 	"\bdraining\x18\x04 \x01(\bR\bdraining\x12\x1c\n" +
-	"\texecutors\x187 \x01(\x05R\texecutors\"\xda\n" +
-	"\n" +
+	"\texecutors\x187 \x01(\x05R\texecutors\"\x98\v\n" +
 	"\n" +
 	"TaskReport\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.sluice.v1.TaskIdR\x04task\x12*\n" +
@@ -2513,7 +2609,8 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"recordsOut\x12,\n" +
 	"\x12records_per_second\x18\b \x01(\x01R\x10recordsPerSecond\x126\n" +
 	"\x05drops\x18\t \x03(\v2 .sluice.v1.TaskReport.DropsEntryR\x05drops\x12I\n" +
-	"\fvalue_errors\x18\x1e \x03(\v2&.sluice.v1.TaskReport.ValueErrorsEntryR\vvalueErrors\x12\x1d\n" +
+	"\fvalue_errors\x18\x1e \x03(\v2&.sluice.v1.TaskReport.ValueErrorsEntryR\vvalueErrors\x12<\n" +
+	"\rlatest_errors\x18\xaa\x01 \x03(\v2\x16.sluice.v1.RecordErrorR\flatestErrors\x12\x1d\n" +
 	"\n" +
 	"last_error\x18\n" +
 	" \x01(\tR\tlastError\x12\x1f\n" +
@@ -2552,7 +2649,14 @@ const file_sluice_v1_worker_proto_rawDesc = "" +
 	"\x0fJoinMissesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\rR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\a\n" +
-	"\x05_load\"\x92\x02\n" +
+	"\x05_load\"\x9f\x01\n" +
+	"\vRecordError\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12\x12\n" +
+	"\x04time\x18\x03 \x01(\x03R\x04time\x12\x14\n" +
+	"\x05topic\x18\x04 \x01(\tR\x05topic\x12\x1c\n" +
+	"\tpartition\x18\x05 \x01(\x05R\tpartition\x12\x16\n" +
+	"\x06offset\x18\x06 \x01(\x03R\x06offset\"\x92\x02\n" +
 	"\vShuffleFlow\x12-\n" +
 	"\x04read\x18\x01 \x03(\v2\x19.sluice.v1.ShuffleOffsetsR\x04read\x128\n" +
 	"\x0eawaited_sender\x18\x02 \x01(\v2\x11.sluice.v1.TaskIdR\rawaitedSender\x12\x18\n" +
@@ -2703,7 +2807,7 @@ func file_sluice_v1_worker_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_worker_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_sluice_v1_worker_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_sluice_v1_worker_proto_goTypes = []any{
 	(TaskState)(0),                   // 0: sluice.v1.TaskState
 	(*GetModuleRequest)(nil),         // 1: sluice.v1.GetModuleRequest
@@ -2714,41 +2818,42 @@ var file_sluice_v1_worker_proto_goTypes = []any{
 	(*LocalState)(nil),               // 6: sluice.v1.LocalState
 	(*WorkerReport)(nil),             // 7: sluice.v1.WorkerReport
 	(*TaskReport)(nil),               // 8: sluice.v1.TaskReport
-	(*ShuffleFlow)(nil),              // 9: sluice.v1.ShuffleFlow
-	(*ShuffleOffsets)(nil),           // 10: sluice.v1.ShuffleOffsets
-	(*ReaderOffsets)(nil),            // 11: sluice.v1.ReaderOffsets
-	(*WindowWait)(nil),               // 12: sluice.v1.WindowWait
-	(*InputPosition)(nil),            // 13: sluice.v1.InputPosition
-	(*AttachResponse)(nil),           // 14: sluice.v1.AttachResponse
-	(*Assignment)(nil),               // 15: sluice.v1.Assignment
-	(*ConfirmRequest)(nil),           // 16: sluice.v1.ConfirmRequest
-	(*ConfirmResponse)(nil),          // 17: sluice.v1.ConfirmResponse
-	(*PushRequest)(nil),              // 18: sluice.v1.PushRequest
-	(*PushResponse)(nil),             // 19: sluice.v1.PushResponse
-	(*BatchRequest)(nil),             // 20: sluice.v1.BatchRequest
-	(*BatchResponse)(nil),            // 21: sluice.v1.BatchResponse
-	(*StoredRequest)(nil),            // 22: sluice.v1.StoredRequest
-	(*PullRequest)(nil),              // 23: sluice.v1.PullRequest
-	(*PartitionRead)(nil),            // 24: sluice.v1.PartitionRead
-	(*ReadPosition)(nil),             // 25: sluice.v1.ReadPosition
-	(*PullResponse)(nil),             // 26: sluice.v1.PullResponse
-	(*PullBatchRequest)(nil),         // 27: sluice.v1.PullBatchRequest
-	(*PullBatchResponse)(nil),        // 28: sluice.v1.PullBatchResponse
-	(*ListMissedKeysRequest)(nil),    // 29: sluice.v1.ListMissedKeysRequest
-	(*ListMissedKeysResponse)(nil),   // 30: sluice.v1.ListMissedKeysResponse
-	(*MissedKey)(nil),                // 31: sluice.v1.MissedKey
-	nil,                              // 32: sluice.v1.TaskReport.DropsEntry
-	nil,                              // 33: sluice.v1.TaskReport.ValueErrorsEntry
-	nil,                              // 34: sluice.v1.TaskReport.NodeRowsEntry
-	nil,                              // 35: sluice.v1.TaskReport.JoinMissesEntry
-	(*ReaderOffsets_Sender)(nil),     // 36: sluice.v1.ReaderOffsets.Sender
-	(*PullBatchRequest_Call)(nil),    // 37: sluice.v1.PullBatchRequest.Call
-	(*PullBatchResponse_Answer)(nil), // 38: sluice.v1.PullBatchResponse.Answer
-	(*LostInput)(nil),                // 39: sluice.v1.LostInput
-	(*Query)(nil),                    // 40: sluice.v1.Query
-	(*SkippedRecords)(nil),           // 41: sluice.v1.SkippedRecords
-	(*BatchPlan)(nil),                // 42: sluice.v1.BatchPlan
-	(*ValueList)(nil),                // 43: sluice.v1.ValueList
+	(*RecordError)(nil),              // 9: sluice.v1.RecordError
+	(*ShuffleFlow)(nil),              // 10: sluice.v1.ShuffleFlow
+	(*ShuffleOffsets)(nil),           // 11: sluice.v1.ShuffleOffsets
+	(*ReaderOffsets)(nil),            // 12: sluice.v1.ReaderOffsets
+	(*WindowWait)(nil),               // 13: sluice.v1.WindowWait
+	(*InputPosition)(nil),            // 14: sluice.v1.InputPosition
+	(*AttachResponse)(nil),           // 15: sluice.v1.AttachResponse
+	(*Assignment)(nil),               // 16: sluice.v1.Assignment
+	(*ConfirmRequest)(nil),           // 17: sluice.v1.ConfirmRequest
+	(*ConfirmResponse)(nil),          // 18: sluice.v1.ConfirmResponse
+	(*PushRequest)(nil),              // 19: sluice.v1.PushRequest
+	(*PushResponse)(nil),             // 20: sluice.v1.PushResponse
+	(*BatchRequest)(nil),             // 21: sluice.v1.BatchRequest
+	(*BatchResponse)(nil),            // 22: sluice.v1.BatchResponse
+	(*StoredRequest)(nil),            // 23: sluice.v1.StoredRequest
+	(*PullRequest)(nil),              // 24: sluice.v1.PullRequest
+	(*PartitionRead)(nil),            // 25: sluice.v1.PartitionRead
+	(*ReadPosition)(nil),             // 26: sluice.v1.ReadPosition
+	(*PullResponse)(nil),             // 27: sluice.v1.PullResponse
+	(*PullBatchRequest)(nil),         // 28: sluice.v1.PullBatchRequest
+	(*PullBatchResponse)(nil),        // 29: sluice.v1.PullBatchResponse
+	(*ListMissedKeysRequest)(nil),    // 30: sluice.v1.ListMissedKeysRequest
+	(*ListMissedKeysResponse)(nil),   // 31: sluice.v1.ListMissedKeysResponse
+	(*MissedKey)(nil),                // 32: sluice.v1.MissedKey
+	nil,                              // 33: sluice.v1.TaskReport.DropsEntry
+	nil,                              // 34: sluice.v1.TaskReport.ValueErrorsEntry
+	nil,                              // 35: sluice.v1.TaskReport.NodeRowsEntry
+	nil,                              // 36: sluice.v1.TaskReport.JoinMissesEntry
+	(*ReaderOffsets_Sender)(nil),     // 37: sluice.v1.ReaderOffsets.Sender
+	(*PullBatchRequest_Call)(nil),    // 38: sluice.v1.PullBatchRequest.Call
+	(*PullBatchResponse_Answer)(nil), // 39: sluice.v1.PullBatchResponse.Answer
+	(*LostInput)(nil),                // 40: sluice.v1.LostInput
+	(*Query)(nil),                    // 41: sluice.v1.Query
+	(*SkippedRecords)(nil),           // 42: sluice.v1.SkippedRecords
+	(*BatchPlan)(nil),                // 43: sluice.v1.BatchPlan
+	(*ValueList)(nil),                // 44: sluice.v1.ValueList
 }
 var file_sluice_v1_worker_proto_depIdxs = []int32{
 	5,  // 0: sluice.v1.AttachRequest.hello:type_name -> sluice.v1.WorkerHello
@@ -2758,64 +2863,65 @@ var file_sluice_v1_worker_proto_depIdxs = []int32{
 	8,  // 4: sluice.v1.WorkerReport.tasks:type_name -> sluice.v1.TaskReport
 	3,  // 5: sluice.v1.TaskReport.task:type_name -> sluice.v1.TaskId
 	0,  // 6: sluice.v1.TaskReport.state:type_name -> sluice.v1.TaskState
-	32, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
-	33, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
-	34, // 9: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
-	35, // 10: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
-	13, // 11: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
-	12, // 12: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
-	39, // 13: sluice.v1.TaskReport.lost_input:type_name -> sluice.v1.LostInput
-	9,  // 14: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
-	10, // 15: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
-	3,  // 16: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
-	3,  // 17: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
-	36, // 18: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
-	15, // 19: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
-	11, // 20: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
-	40, // 21: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
-	3,  // 22: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
-	3,  // 23: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
-	15, // 24: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
-	40, // 25: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
-	41, // 26: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	40, // 27: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
-	42, // 28: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
-	41, // 29: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	22, // 30: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
-	43, // 31: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
-	24, // 32: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
-	43, // 33: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
-	25, // 34: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
-	25, // 35: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
-	43, // 36: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
-	37, // 37: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
-	38, // 38: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
-	31, // 39: sluice.v1.ListMissedKeysResponse.keys:type_name -> sluice.v1.MissedKey
-	3,  // 40: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
-	10, // 41: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
-	23, // 42: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
-	26, // 43: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
-	4,  // 44: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
-	16, // 45: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
-	1,  // 46: sluice.v1.ControlService.GetModule:input_type -> sluice.v1.GetModuleRequest
-	18, // 47: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
-	20, // 48: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
-	23, // 49: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
-	27, // 50: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
-	29, // 51: sluice.v1.WorkerService.ListMissedKeys:input_type -> sluice.v1.ListMissedKeysRequest
-	14, // 52: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
-	17, // 53: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
-	2,  // 54: sluice.v1.ControlService.GetModule:output_type -> sluice.v1.GetModuleResponse
-	19, // 55: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
-	21, // 56: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
-	26, // 57: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
-	28, // 58: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
-	30, // 59: sluice.v1.WorkerService.ListMissedKeys:output_type -> sluice.v1.ListMissedKeysResponse
-	52, // [52:60] is the sub-list for method output_type
-	44, // [44:52] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	33, // 7: sluice.v1.TaskReport.drops:type_name -> sluice.v1.TaskReport.DropsEntry
+	34, // 8: sluice.v1.TaskReport.value_errors:type_name -> sluice.v1.TaskReport.ValueErrorsEntry
+	9,  // 9: sluice.v1.TaskReport.latest_errors:type_name -> sluice.v1.RecordError
+	35, // 10: sluice.v1.TaskReport.node_rows:type_name -> sluice.v1.TaskReport.NodeRowsEntry
+	36, // 11: sluice.v1.TaskReport.join_misses:type_name -> sluice.v1.TaskReport.JoinMissesEntry
+	14, // 12: sluice.v1.TaskReport.positions:type_name -> sluice.v1.InputPosition
+	13, // 13: sluice.v1.TaskReport.waits:type_name -> sluice.v1.WindowWait
+	40, // 14: sluice.v1.TaskReport.lost_input:type_name -> sluice.v1.LostInput
+	10, // 15: sluice.v1.TaskReport.flow:type_name -> sluice.v1.ShuffleFlow
+	11, // 16: sluice.v1.ShuffleFlow.read:type_name -> sluice.v1.ShuffleOffsets
+	3,  // 17: sluice.v1.ShuffleFlow.awaited_sender:type_name -> sluice.v1.TaskId
+	3,  // 18: sluice.v1.ShuffleFlow.slowest_reader:type_name -> sluice.v1.TaskId
+	37, // 19: sluice.v1.ReaderOffsets.senders:type_name -> sluice.v1.ReaderOffsets.Sender
+	16, // 20: sluice.v1.AttachResponse.assignment:type_name -> sluice.v1.Assignment
+	12, // 21: sluice.v1.AttachResponse.readers:type_name -> sluice.v1.ReaderOffsets
+	41, // 22: sluice.v1.Assignment.queries:type_name -> sluice.v1.Query
+	3,  // 23: sluice.v1.Assignment.active:type_name -> sluice.v1.TaskId
+	3,  // 24: sluice.v1.Assignment.standby:type_name -> sluice.v1.TaskId
+	16, // 25: sluice.v1.ConfirmResponse.assignment:type_name -> sluice.v1.Assignment
+	41, // 26: sluice.v1.PushRequest.query:type_name -> sluice.v1.Query
+	42, // 27: sluice.v1.PushResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	41, // 28: sluice.v1.BatchRequest.query:type_name -> sluice.v1.Query
+	43, // 29: sluice.v1.BatchRequest.plan:type_name -> sluice.v1.BatchPlan
+	42, // 30: sluice.v1.BatchResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	23, // 31: sluice.v1.BatchResponse.read:type_name -> sluice.v1.StoredRequest
+	44, // 32: sluice.v1.StoredRequest.keys:type_name -> sluice.v1.ValueList
+	25, // 33: sluice.v1.PullRequest.reads:type_name -> sluice.v1.PartitionRead
+	44, // 34: sluice.v1.PartitionRead.keys:type_name -> sluice.v1.ValueList
+	26, // 35: sluice.v1.PartitionRead.from:type_name -> sluice.v1.ReadPosition
+	26, // 36: sluice.v1.PullResponse.next:type_name -> sluice.v1.ReadPosition
+	44, // 37: sluice.v1.PullResponse.absent:type_name -> sluice.v1.ValueList
+	38, // 38: sluice.v1.PullBatchRequest.calls:type_name -> sluice.v1.PullBatchRequest.Call
+	39, // 39: sluice.v1.PullBatchResponse.answers:type_name -> sluice.v1.PullBatchResponse.Answer
+	32, // 40: sluice.v1.ListMissedKeysResponse.keys:type_name -> sluice.v1.MissedKey
+	3,  // 41: sluice.v1.ReaderOffsets.Sender.task:type_name -> sluice.v1.TaskId
+	11, // 42: sluice.v1.ReaderOffsets.Sender.read:type_name -> sluice.v1.ShuffleOffsets
+	24, // 43: sluice.v1.PullBatchRequest.Call.pull:type_name -> sluice.v1.PullRequest
+	27, // 44: sluice.v1.PullBatchResponse.Answer.result:type_name -> sluice.v1.PullResponse
+	4,  // 45: sluice.v1.ControlService.Attach:input_type -> sluice.v1.AttachRequest
+	17, // 46: sluice.v1.ControlService.Confirm:input_type -> sluice.v1.ConfirmRequest
+	1,  // 47: sluice.v1.ControlService.GetModule:input_type -> sluice.v1.GetModuleRequest
+	19, // 48: sluice.v1.WorkerService.Push:input_type -> sluice.v1.PushRequest
+	21, // 49: sluice.v1.WorkerService.Batch:input_type -> sluice.v1.BatchRequest
+	24, // 50: sluice.v1.WorkerService.Pull:input_type -> sluice.v1.PullRequest
+	28, // 51: sluice.v1.WorkerService.PullBatch:input_type -> sluice.v1.PullBatchRequest
+	30, // 52: sluice.v1.WorkerService.ListMissedKeys:input_type -> sluice.v1.ListMissedKeysRequest
+	15, // 53: sluice.v1.ControlService.Attach:output_type -> sluice.v1.AttachResponse
+	18, // 54: sluice.v1.ControlService.Confirm:output_type -> sluice.v1.ConfirmResponse
+	2,  // 55: sluice.v1.ControlService.GetModule:output_type -> sluice.v1.GetModuleResponse
+	20, // 56: sluice.v1.WorkerService.Push:output_type -> sluice.v1.PushResponse
+	22, // 57: sluice.v1.WorkerService.Batch:output_type -> sluice.v1.BatchResponse
+	27, // 58: sluice.v1.WorkerService.Pull:output_type -> sluice.v1.PullResponse
+	29, // 59: sluice.v1.WorkerService.PullBatch:output_type -> sluice.v1.PullBatchResponse
+	31, // 60: sluice.v1.WorkerService.ListMissedKeys:output_type -> sluice.v1.ListMissedKeysResponse
+	53, // [53:61] is the sub-list for method output_type
+	45, // [45:53] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_worker_proto_init() }
@@ -2832,14 +2938,14 @@ func file_sluice_v1_worker_proto_init() {
 		(*AttachRequest_Report)(nil),
 	}
 	file_sluice_v1_worker_proto_msgTypes[7].OneofWrappers = []any{}
-	file_sluice_v1_worker_proto_msgTypes[30].OneofWrappers = []any{}
+	file_sluice_v1_worker_proto_msgTypes[31].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_worker_proto_rawDesc), len(file_sluice_v1_worker_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
