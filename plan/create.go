@@ -68,18 +68,32 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 
 // define compiles a CREATE that may go ahead, whether or not its name is taken.
 func (c *compiler) define(ctx context.Context, s *syntax.CreateSource, how replacing) (*Change, error) {
-	with, err := createWith(s)
+	d := c.newDefinition(s, how)
+	change, err := d.compile(ctx)
 	if err != nil {
-		return nil, err
+		change, err = d.withoutNewMembers(ctx, err)
 	}
-	existing := c.catalog.GetSources()[s.Name.Value]
-	d := &definition{compiler: c, statement: s, with: with, replaced: existing, replacing: how, change: c.newChange()}
+	if err != nil || d.replaced == nil || how != inPlace || change.Catalog == nil {
+		return change, err
+	}
+	return change, c.widenReaders(ctx, change)
+}
+
+func (c *compiler) newDefinition(s *syntax.CreateSource, how replacing) *definition {
+	d := &definition{compiler: c, statement: s, replaced: c.catalog.GetSources()[s.Name.Value], replacing: how, change: c.newChange()}
 	d.source = &pb.Source{Name: s.Name.Value, Table: s.Kind == syntax.Table, ReadOnly: s.ReadOnly, Topic: &pb.Topic{}}
-	if d.change.Message, d.change.Effect = "Created "+describe(d.source), pb.Effect_EFFECT_CREATE; existing != nil {
+	if d.change.Message, d.change.Effect = "Created "+describe(d.source), pb.Effect_EFFECT_CREATE; d.replaced != nil {
 		d.change.Message, d.change.Effect = "Replaced "+describe(d.source), pb.Effect_EFFECT_IN_PLACE
 	}
 	d.change.Catalog.PutSources = []*pb.Source{d.source}
-	if s.As != nil {
+	return d
+}
+
+func (d *definition) compile(ctx context.Context) (_ *Change, err error) {
+	if d.with, err = createWith(d.statement); err != nil {
+		return nil, err
+	}
+	if d.statement.As != nil {
 		return d.fromQuery(ctx)
 	}
 	return d.overTopic(ctx)
@@ -164,7 +178,10 @@ func (d *definition) readColumns(ctx context.Context) ([]*pb.Column, error) {
 			}
 		}
 	}
-	switch d.source.Columns = set.columns; {
+	if d.source.Columns = set.columns; len(valueSide.fields(declared)) == 0 && format.UsesRegistry(d.source.GetTopic().GetValue().GetFormat()) {
+		d.keepInferred()
+	}
+	switch {
 	case len(set.columns) == 0:
 		return nil, syntax.Errorf(d.statement.Name, "the statement declares no columns, and the %s format has no schema to take them from",
 			format.Name(d.source.GetTopic().GetValue().GetFormat())).Suggest("list them after the name, as in (id INT, name STRING)")

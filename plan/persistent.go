@@ -195,7 +195,7 @@ func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*p
 
 func (d *definition) sameAs(old *pb.Query, settings *pb.QuerySettings) bool {
 	return proto.Equal(d.source, d.replaced) && sameSettings(old.GetPlan(), settings) && d.change.CreateTopics == nil &&
-		d.hasCurrentEncodings(old.GetPlan())
+		d.hasCurrentEncodings(old.GetPlan()) && len(NarrowReads(d.catalog, old)) == 0
 }
 
 // replaceQuery gives a query a new plan. It keeps its id, its position and its state.

@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -28,7 +29,12 @@ func (d *definition) checkRebuilt() error {
 		return d.cannotReplace("its format finds columns by their places, which would change under the readers of its topic").
 			Suggest("keep the existing columns as they are, and add new ones at the end")
 	}
-	for _, reader := range readers {
+	return d.checkReaders()
+}
+
+// checkReaders refuses a result from which a running query could no longer read what it does.
+func (d *definition) checkReaders() error {
+	for _, reader := range d.readersOf(d.replaced) {
 		if column := lostColumn(reader.GetPlan(), d.source); column != "" {
 			return d.cannotReplace("query %s reads its column %s, which would be changed or removed", reader.GetId(), syntax.QuoteName(column)).
 				Suggest("keep the column, with a CAST if need be, or first change that query so that it does not read it")
@@ -72,28 +78,21 @@ func appendsColumns(old, next *pb.Source) bool {
 	return startsWith(next.GetTopic().GetValue().GetColumns(), old.GetTopic().GetValue().GetColumns())
 }
 
-// startsWith reports whether the fields begin with those of head, to whose STRUCTs they may have added members at the end.
+// startsWith reports whether the fields begin with those of head, which may have grown as far as readableGrowth allows.
 func startsWith(fields, head []*pb.Field) bool {
-	return len(fields) >= len(head) && slices.EqualFunc(head, fields[:len(head)], func(was, now *pb.Field) bool {
-		return was.GetName() == now.GetName() && readableAs(now.GetType(), was.GetType())
-	})
+	return readableGrowth.Allows(types.Struct(types.FieldsFromProto(head)...), types.Struct(types.FieldsFromProto(fields)...))
 }
 
-// readableAs reports whether a query that expects one type still finds all that it knows in values of another.
-func readableAs(written, expected *pb.Type) bool {
-	switch {
-	case written.GetKind() != expected.GetKind():
-		return false
-	case len(expected.GetFields()) > 0:
-		return startsWith(written.GetFields(), expected.GetFields())
-	case expected.GetElement() != nil:
-		return proto.Equal(written.GetKey(), expected.GetKey()) && readableAs(written.GetElement(), expected.GetElement())
-	}
-	return proto.Equal(written, expected)
-}
+// readableGrowth leaves a query that knows the old type able to read every value that fitted it, in any format.
+var readableGrowth = types.Growth{Number: (*types.Type).StoredLike, ByPlace: true}
 
 // lostColumn names a value column that a plan reads from a source, and that the source's new definition does not give it.
 func lostColumn(plan *pb.Plan, next *pb.Source) string {
+	columns := types.Struct(types.FieldsFromProto(next.GetTopic().GetValue().GetColumns())...)
+	// Its callers see to the places, in the formats that go by them.
+	growth := types.Growth{Number: func(from, to *types.Type) bool {
+		return from.StoredLike(to) && format.Growth(next.GetTopic().GetValue(), true).Number(from, to)
+	}}
 	for _, node := range scans(plan) {
 		scan := node.GetScan()
 		for _, column := range scan.GetColumns() {
@@ -101,7 +100,7 @@ func lostColumn(plan *pb.Plan, next *pb.Source) string {
 				continue
 			}
 			read := scan.GetTopic().GetValue().GetColumns()[column.GetIndex()]
-			if !slices.ContainsFunc(next.GetTopic().GetValue().GetColumns(), func(f *pb.Field) bool { return startsWith([]*pb.Field{f}, []*pb.Field{read}) }) {
+			if !growth.Allows(types.Struct(types.FieldsFromProto([]*pb.Field{read})...), columns) {
 				return read.GetName()
 			}
 		}

@@ -35,10 +35,30 @@ func (d *definition) checkReplacement() error {
 	}
 	kept := slices.DeleteFunc(slices.Clone(d.source.GetColumns()), isKey)
 	for i, column := range slices.DeleteFunc(slices.Clone(old.GetColumns()), isKey) {
-		if i >= len(kept) || !proto.Equal(column, kept[i]) {
+		if i >= len(kept) || column.GetName() != kept[i].GetName() || column.GetRole() != kept[i].GetRole() || column.GetHeader() != kept[i].GetHeader() {
 			return d.cannotReplace("its column %s would be changed, removed or moved", fieldOf(column)).
 				Suggest("keep the existing columns as they are, and add new ones at the end")
 		}
+		if err := d.checkGrowth(fieldOf(column), fieldOf(kept[i]).Type); err != nil {
+			return err
+		}
+	}
+	if d.statement.As == nil {
+		return nil // Its producers decide what its readers get.
+	}
+	return d.checkReaders()
+}
+
+// checkGrowth refuses a column's new type unless the records that the topic has keep their values in it.
+func (d *definition) checkGrowth(column types.Field, to *types.Type) error {
+	value := d.source.GetTopic().GetValue()
+	anyGrowth := types.Growth{Number: func(_, _ *types.Type) bool { return true }}
+	switch {
+	case !anyGrowth.Allows(column.Type, to):
+		return d.cannotReplace("its column %s would change to %s", column, to).Suggest("a type can only grow: a number can get wider, and a STRUCT gain members")
+	case !format.Growth(value, d.statement.As != nil).Allows(column.Type, to):
+		return d.cannotReplace("its column %s would change to %s, as which the records in the format %s cannot be read", column, to, format.Name(value.GetFormat())).
+			Suggest("use a new topic; a STRUCT can still gain members at its end")
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/sluice-sql/sluice/coordinator/metastore"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -60,6 +61,9 @@ func (l *Leader) describe(state *metastore.State, query *pb.Query) *pb.QueryDesc
 	}
 	if plannode.TrustsPlacement(query.Plan) {
 		d.Warnings = append(d.Warnings, needsRebuilding)
+	}
+	if narrow := plan.NarrowWarning(state.Catalog, query); narrow != "" {
+		d.Warnings = append(d.Warnings, narrow)
 	}
 	run := state.Runs[query.Uid]
 	if run.Failure != "" {

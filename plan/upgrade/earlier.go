@@ -136,17 +136,21 @@ func renumber(fragment *pb.Fragment) uint32 {
 	return last
 }
 
-// pad returns a node that gives an earlier Sink's input with NULL for the values that have been appended since. Its headers stay last.
+// pad returns a node that gives an earlier Sink's input in the present types, with NULL for the values that have been appended since. Its headers stay last.
 func pad(id uint32, earlier, present *pb.Node) *pb.Node {
 	values := func(sink *pb.Node) int { return len(sink.Columns) - len(sink.GetSink().Headers) }
 	var expressions []*pb.Expr
+	columns := slices.Clone(earlier.Columns)
 	for i, column := range earlier.Columns {
-		expressions = append(expressions, expr.Column(i, types.FromProto(column.Type)))
+		if i < min(values(earlier), values(present)) {
+			columns[i] = present.Columns[i]
+		}
+		expressions = append(expressions, as(expr.Column(i, types.FromProto(column.Type)), columns[i].Type))
 	}
 	appended := present.Columns[values(earlier):max(values(present), values(earlier))]
 	nulls := lists.Map(appended, func(column *pb.Field) *pb.Expr { return read(value{field: column}, nil) })
 	project := &pb.Project{Expressions: slices.Insert(expressions, values(earlier), nulls...)}
 	project.Keys = vector.Sequence(nil, len(project.Expressions))
-	columns := slices.Insert(slices.Clone(earlier.Columns), values(earlier), appended...)
+	columns = slices.Insert(columns, values(earlier), appended...)
 	return &pb.Node{Id: id, Inputs: earlier.Inputs, Columns: columns, Operator: &pb.Node_Project{Project: project}}
 }

@@ -96,7 +96,7 @@ func (u *upgrade) keepJoin(was, now *pb.Node) error {
 		if err := u.checkRows(was, now, side.input); err != nil {
 			return err
 		}
-		have, want := pick(oldIn, *old.columns), pick(in, *side.columns)
+		have, want := retyped(pick(oldIn, *old.columns), in), pick(in, *side.columns)
 		if lacking := missing(have, want); len(lacking) > 0 {
 			return fmt.Errorf("the new one needs %s, which the join's state never kept", list(texts(lacking)))
 		}
@@ -131,7 +131,7 @@ func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 	if now.GetShuffleWrite() != nil && !now.Table {
 		u.gained = append(u.gained, added...)
 	}
-	layout := slices.Concat(have, added)
+	layout := slices.Concat(retyped(have, want), added)
 	switch write := now.GetShuffleWrite(); {
 	case plannode.Of(now).Replacement != plannode.KeepShuffle, want == nil && have == nil:
 	case write == nil:
@@ -140,6 +140,8 @@ func (u *upgrade) keepShuffle(was, now *pb.Node) error {
 		}
 	case !same(pick(have, was.GetShuffleWrite().Keys), pick(want, write.Keys)):
 		return errOtherSteps
+	case was.GetShuffleWrite().KafkaHash && !have[was.GetShuffleWrite().Keys[0]].isTyped(want[write.Keys[0]]):
+		return fmt.Errorf("its tasks have their keys by the bytes of %s, which would change", want[write.Keys[0]].text)
 	case !same(layout, want):
 		u.edits = append(u.edits, func() {
 			u.insertBefore(now, 0, convert(want, layout))
@@ -174,8 +176,11 @@ func (d *dictionary) isNull(v value) bool { return v.is(d.compute(read(v, nil), 
 // read returns the expression that finds a value among columns, or gives NULL.
 func read(v value, in []value) *pb.Expr {
 	t := types.FromProto(v.field.Type)
-	if at := position(in, v); at >= 0 {
+	if at := slices.IndexFunc(in, v.isTyped); at >= 0 {
 		return expr.Column(at, t)
+	}
+	if at := position(in, v); at >= 0 {
+		return as(expr.Column(at, types.FromProto(in[at].field.Type)), v.field.Type)
 	}
 	return expr.Literal(&pb.Value{Kind: &pb.Value_Null{}}, t)
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/proto/plannode"
@@ -22,6 +23,8 @@ type value struct {
 	id    int
 	text  string
 	field *pb.Field
+	// table says that it is a column of a table's rows.
+	table bool
 }
 
 func (v value) is(other value) bool { return v.id == other.id }
@@ -53,7 +56,7 @@ func (d *dictionary) value(definition, text string, operands ...value) value {
 }
 
 func (d *dictionary) compute(e *pb.Expr, in []value) value {
-	if e.Op == pb.Expr_OP_COLUMN {
+	if e = expr.Rewrite(e, withoutWidening); e.Op == pb.Expr_OP_COLUMN {
 		return in[e.Index]
 	}
 	var operands []value
@@ -64,7 +67,9 @@ func (d *dictionary) compute(e *pb.Expr, in []value) value {
 		operands = append(operands, in[e.Index])
 		return &pb.Expr{Op: e.Op, Type: e.Type, Index: int32(len(operands) - 1)}
 	})
-	definition, _ := proto.MarshalOptions{Deterministic: true}.Marshal(shape) // A plan's text is UTF-8, so this cannot fail.
+	table := slices.ContainsFunc(operands, func(v value) bool { return v.table })
+	widthless := expr.Rewrite(shape, func(e *pb.Expr) *pb.Expr { return anyWidth(e, table) })
+	definition, _ := proto.MarshalOptions{Deterministic: true}.Marshal(widthless) // A plan's text is UTF-8, so this cannot fail.
 	return d.value(string(definition), expr.String(shape, texts(operands)), operands...)
 }
 
@@ -162,7 +167,7 @@ func (l *lineage) output(n *pb.Node) []value {
 	if !ok {
 		out = slices.Clone(l.derive(n))
 		for i := range out {
-			out[i].field = n.Columns[i]
+			out[i].field, out[i].table = n.Columns[i], n.Table
 		}
 		l.outputs[n.Id] = out
 	}
@@ -187,7 +192,7 @@ func (l *lineage) derive(n *pb.Node) (out []value) {
 	switch op := n.Operator.(type) {
 	case *pb.Node_Scan:
 		for i, from := range op.Scan.Columns {
-			out = append(out, l.value(fmt.Sprint(l.ordinal[n.Id], from.Part, from.Index, from.Header), n.Columns[i].Name))
+			out = append(out, l.value(fmt.Sprint(l.ordinal[n.Id], from.Part, from.Index, from.Header, types.FromProto(n.Columns[i].Type).Stored()), n.Columns[i].Name))
 		}
 	case *pb.Node_Project:
 		// Two calls of UUID() in a table's row are stored as two values.
@@ -284,7 +289,7 @@ func (l *lineage) calls(n *pb.Node) []value {
 		return nil
 	}
 	return lists.Map(n.GetAggregate().Calls, func(call *pb.AggregateCall) value {
-		arguments := lists.Map(call.Arguments, func(e *pb.Expr) value { return l.compute(e, l.input(n, 0)) })
+		arguments := lists.Map(call.Arguments, func(e *pb.Expr) value { return l.argument(e, l.input(n, 0)) })
 		shape := expr.AggregateString(call, make([]string, len(arguments)))
 		return l.value(shape, expr.AggregateString(call, texts(arguments)), arguments...)
 	})

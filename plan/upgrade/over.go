@@ -15,14 +15,14 @@ func (l *lineage) overDefinition(n *pb.Node) (*pb.Over, []value) {
 	o, in := proto.CloneOf(n.GetOver()), l.input(n, 0)
 	operands := slices.Concat(pick(in, o.Partition), pick(in, o.Identity))
 	for _, key := range o.Order {
-		operands, key.Value = append(operands, l.compute(key.Value, in)), nil
+		operands, key.Value = append(operands, l.argument(key.Value, in)), nil
 	}
 	for _, frame := range o.Frames {
 		for _, call := range frame.Calls {
 			for _, argument := range call.Arguments {
-				operands = append(operands, l.compute(argument, in))
+				operands = append(operands, l.argument(argument, in))
 			}
-			call.Arguments = nil
+			call.Arguments, call.Type = nil, stored(call.Type)
 		}
 	}
 	o.Partition, o.Identity, o.Columns = make([]int32, len(o.Partition)), nil, nil

@@ -29,11 +29,12 @@ func Carry(old, next *pb.Plan) error {
 		m.FirstResult = cmp.Or(old.GetMaterialization().GetFirstResult(), plannode.Result(old))
 	}
 	if slices.EqualFunc(old.Fragments, next.Fragments, func(a, b *pb.Fragment) bool { return proto.Equal(a, b) }) {
+		countWidenings(old, next)
 		return nil
 	}
 	d := &dictionary{ids: map[string]int{}}
 	u := &upgrade{old: trace(old, d), next: trace(next, d)}
-	if err := u.check(); err != nil {
+	if err := u.checkWithTypes(); err != nil {
 		return fmt.Errorf("the running query cannot be replaced: %w", err)
 	}
 	for _, edit := range u.edits {
@@ -41,6 +42,7 @@ func Carry(old, next *pb.Plan) error {
 	}
 	u.carryIDs()
 	keepEarlier(old, next)
+	countWidenings(old, next)
 	return nil
 }
 

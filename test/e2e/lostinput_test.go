@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/test/sluicetest"
 )
 
@@ -38,11 +39,18 @@ func (p *placing) recreate(topic string, partitions int32) {
 func (p *placing) skipLostInput(query string, gaps int) string {
 	p.t.Helper()
 	statement := "RESUME " + query + " SKIP LOST INPUT"
-	p.shows("EXPLAIN "+query+";", "write "+statement)
+	describe := func() *pb.QueryDescription {
+		return sluicetest.Exec(p.t, p.Client, "EXPLAIN "+query)[0].GetQueries().Queries[0]
+	}
+	sluicetest.Eventually(p.t, func() error {
+		if failures := describe().Errors; !strings.Contains(strings.Join(failures, " "), "write "+statement) {
+			return fmt.Errorf("the errors of %s are %q", query, failures)
+		}
+		return nil
+	})
 	reply := sluicetest.Exec(p.t, p.Client, statement)[0]
 	sluicetest.Eventually(p.t, func() error {
-		described := sluicetest.Exec(p.t, p.Client, "EXPLAIN "+query)[0].GetQueries().Queries[0]
-		if len(described.Errors) > 0 || len(described.LostInput) != gaps {
+		if described := describe(); len(described.Errors) > 0 || len(described.LostInput) != gaps {
 			return fmt.Errorf("%s has the errors %q, and has lost %v", query, described.Errors, described.LostInput)
 		}
 		return nil

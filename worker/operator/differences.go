@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/format"
@@ -137,12 +138,15 @@ func (d *Differences) Resume() (done bool, err error) {
 }
 
 func (d *Differences) startRange(result *pb.TableResult) (err error) {
-	written := len(result.Nodes[len(result.Nodes)-1].Columns)
+	writtenTypes := columnTypes(result.Nodes[len(result.Nodes)-1])
+	written := len(writtenTypes)
 	d.columns = min(written, len(d.sink.Columns))
 	// In some formats a record that lacks a column does not read as one that has NULL there.
 	widened := d.columns < len(d.sink.Columns) && format.ChangesValues(d.sink.GetSink().Topic.GetValue())
+	// Equal bytes mean equal values only in types that are stored alike.
+	reshaped := !slices.EqualFunc(writtenTypes[:d.columns], columnTypes(d.sink)[:d.columns], (*types.Type).StoredLike)
 	// Only a plan of version 1 has volatile values that it did not store.
-	d.uncertain = widened || written > d.columns || slices.ContainsFunc(result.Nodes, computesVolatile)
+	d.uncertain = widened || reshaped || written > d.columns || slices.ContainsFunc(result.Nodes, computesVolatile)
 	if slices.ContainsFunc(result.Nodes, filtersByVolatile) {
 		// Any stored row may be in the topic.
 		result = proto.CloneOf(result)

@@ -209,7 +209,7 @@ func (r *storedRows) earlierLayout(id []byte) (earlierLayout, error) {
 		return layout, fmt.Errorf("reading state: the row layout %x is missing", id)
 	}
 	for _, field := range types.FromProto(&described).Fields {
-		at := slices.IndexFunc(r.fields, func(f types.Field) bool { return f.Name == field.Name && f.Type.Equal(field.Type) })
+		at := slices.IndexFunc(r.fields, func(f types.Field) bool { return f.Name == field.Name && f.Type.StoredLike(field.Type) })
 		if at >= 0 {
 			layout.columns = append(layout.columns, r.values[at])
 			continue

@@ -5,7 +5,7 @@
 //
 //	byte     the version: 2 if a row is ahead of the clock, or else 1
 //	uvarint  the sender: the partition of the task that wrote it
-//	uvarint  the number of columns in its rows
+//	uvarint  the number of columns in its rows, plus 65536 times Shuffle.widenings
 //	uvarint  1 + the length of a ShuffleProgress, or 0; then that message, which holds after the rows
 //	rows
 //
@@ -44,11 +44,17 @@ const (
 	hasHeaders    = 0x40
 	staysWithNext = 0x80
 
+	columnBits = 16
+
 	// No topic has this many partitions, so a larger sender is corrupt.
 	maxSenders = 1 << 16
 )
 
-var errCorrupt = errors.New("the shuffle block is corrupt")
+var (
+	errCorrupt = errors.New("the shuffle block is corrupt")
+	// A replacement reaches workers one by one, so this is usually over by the task's next attempt.
+	errWider = errors.New("the shuffle has wider numbers than this version of the query takes: if its catalog comes from a backup, widen its sources again")
+)
 
 // Row is a row that has been taken from a block, with its columns still encoded.
 type Row struct {
@@ -59,9 +65,10 @@ type Row struct {
 
 // block is the unread part of one block.
 type block struct {
-	sender   int
-	progress *pb.ShuffleProgress
-	rest     []byte
+	sender    int
+	widenings uint32
+	progress  *pb.ShuffleProgress
+	rest      []byte
 	// head is the next row, and paired says that the one after it must come in the same step.
 	head   Row
 	paired bool
@@ -77,7 +84,7 @@ func parseBlock(data []byte) (block, error) {
 	sender, i := varint.Uint(data, 1)
 	columns, i := varint.Uint(data, i)
 	progressTag, i := varint.Uint(data, i)
-	b := block{sender: int(sender), head: Row{columns: int(uint16(columns))}}
+	b := block{sender: int(sender), widenings: uint32(columns >> columnBits), head: Row{columns: int(uint16(columns))}}
 	if progressTag > 0 {
 		var encoded []byte
 		encoded, i = varint.Bytes(data, i, progressTag-1)

@@ -16,6 +16,9 @@ import (
 // amount for each: the blocks of a sender that is far ahead are passed over, and
 // fetched again when their turn comes.
 type Reader struct {
+	// Widenings is that of the shuffle in the task's plan.
+	Widenings uint32
+
 	source  record.Source
 	senders []*Sender
 	// bufferBytes is shared among the senders.
@@ -159,6 +162,9 @@ func (r *Reader) accept(rec *record.Record, ends record.Ends) error {
 	b, err := parseBlock(rec.Value)
 	if err != nil {
 		return err
+	}
+	if b.widenings > r.Widenings {
+		return errWider
 	}
 	r.grow(b.sender+1, rec.Offset)
 	s := r.senders[b.sender]

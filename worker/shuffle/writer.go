@@ -30,6 +30,7 @@ type WriterConfig struct {
 	Sender     int32
 	Partitions int32
 	Columns    int
+	Widenings  uint32
 	Output     record.Writer
 	// Broadcast sends each block to every partition. Node then has no keys.
 	Broadcast bool
@@ -207,7 +208,7 @@ func (w *Writer) seal(partition int32, progress []byte) {
 	if open.hasAhead {
 		out[0], open.hasAhead = version, false
 	}
-	out = binary.AppendUvarint(out, uint64(w.cfg.Columns))
+	out = binary.AppendUvarint(out, uint64(w.cfg.Columns)|uint64(w.cfg.Widenings)<<columnBits)
 	if progress == nil {
 		out = append(out, 0)
 	} else {

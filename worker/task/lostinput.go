@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/chain"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -48,6 +49,9 @@ func (t *Task) resumeAt(checkpoint *pb.Checkpoint, scan *pb.Node, partition int3
 	at, skips := t.saved(checkpoint, scan, partition), t.cfg.Query.Skip.GetFirst()
 	i := slices.IndexFunc(skips, func(p *pb.StartPosition) bool { return p.Node == scan.Id })
 	switch {
+	case at == nil && i >= 0 && checkpoint.SkippedAt != 0:
+		// The partition has been added since a skip, and the query's start may be that of an earlier topic's.
+		return &pb.InputCheckpoint{TopicId: skips[i].TopicId, Offset: record.Earliest}, nil
 	case at == nil:
 		at = startIn(t.cfg.Query.Start, scan, partition)
 	case !t.skipIsNew(checkpoint):

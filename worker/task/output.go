@@ -69,7 +69,7 @@ func (t *Task) openOutputs() error {
 			to := t.plan.Fragments[edge.ToFragment]
 			writer := shuffle.NewWriter(shuffle.WriterConfig{
 				Node: op.ShuffleWrite, Topic: t.cfg.ShuffleTopic(edge.Id), Sender: t.cfg.Partition, Partitions: to.Partitions,
-				Columns: len(edge.Columns), Output: t.cfg.Output, Broadcast: edge.Broadcast, Table: node.Table,
+				Columns: len(edge.Columns), Widenings: edge.Widenings, Output: t.cfg.Output, Broadcast: edge.Broadcast, Table: node.Table,
 				// A block may end with a table's row and the one that it replaces.
 				RowBytes: func() int { return t.rowLimit(t.cfg.ShuffleTopic(edge.Id), 2) },
 				Refuse: func(b *vector.Batch, row int, err error) {

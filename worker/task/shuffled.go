@@ -34,10 +34,11 @@ func (t *Task) openShuffle(base leaf, saved *pb.InputCheckpoint, watch []record.
 	}
 	base.partition = record.Partition{Topic: t.cfg.ShuffleTopic(edge.Id), Index: t.cfg.Partition}
 	base.source = t.cfg.Open(Input{Partition: base.partition, Offset: saved.GetOffset(), Shuffle: true, Watch: watch})
+	reader := shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes)
+	reader.Widenings = edge.Widenings
 	return &shuffleInput{
 		base: base, edge: edge, marker: &t.marker, skippedAt: t.cfg.Query.Skip.GetTime(),
-		origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node),
-		reader: shuffle.NewReader(base.source, t.plan.Fragments[edge.FromFragment].Partitions, saved, t.cfg.ShuffleBytes),
+		origin: originOf(t.plan.Fragments[edge.FromFragment]), batch: newBatch(base.node), reader: reader,
 	}
 }
 

@@ -149,7 +149,7 @@ func newReader(n *Node, t *types.Type, e codec.Encoding) reader {
 		return newEntryReader(n.Items.Fields[0].Node, n.Items.Fields[1].Node, t, e)
 	case n.Kind == String && t.IsTemporal():
 		return func(c *cursor, v *vector.Vector, row int) { c.fail(codec.SetISO(v, row, c.take(c.long()))) }
-	case scalar != nil && codec.Converts(scalar.Kind, t.Kind):
+	case scalar != nil && codec.Reads(scalar.Kind, t.Kind):
 		return newScalarReader(n, t, e)
 	}
 	return func(c *cursor, _ *vector.Vector, _ int) { c.fail(codec.Mismatch("the Avro type "+n.Name, t)) }

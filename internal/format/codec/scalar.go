@@ -43,6 +43,11 @@ func Converts(from, to types.Kind) bool {
 	}
 }
 
+// Reads is Converts for a reader, which can also check each value. So an INT column goes on taking those that fit once a schema has a long.
+func Reads(from, to types.Kind) bool {
+	return Converts(from, to) || from == types.KindBigInt && to == types.KindInt
+}
+
 // Writes reports whether every value of a scalar column can be written to a field that a schema types as field.
 func Writes(column, field *types.Type) bool {
 	switch {

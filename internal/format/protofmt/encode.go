@@ -262,3 +262,7 @@ func appendParts(dst []byte, parts ...int64) []byte {
 	}
 	return dst
 }
+
+func isUnsigned32(kind protoreflect.Kind) bool {
+	return kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind
+}

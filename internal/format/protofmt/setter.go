@@ -53,7 +53,7 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type, e codec.Encodi
 		}
 	case field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt:
 		return setBigInt
-	case codec.Converts(source.Kind, t.Kind), isUnsigned32(field.Kind()) && t.Kind == types.KindInt:
+	case codec.Reads(source.Kind, t.Kind):
 		return newScalarSetter(field, source, &e)
 	}
 	return failing(field, t)
@@ -62,10 +62,6 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type, e codec.Encodi
 func setBigInt(bits uint64, _ []byte, v *vector.Vector, row int) error {
 	v.SetInt(row, int64(bits))
 	return nil
-}
-
-func isUnsigned32(kind protoreflect.Kind) bool {
-	return kind == protoreflect.Uint32Kind || kind == protoreflect.Fixed32Kind
 }
 
 func newScalarSetter(field protoreflect.FieldDescriptor, source *types.Type, e *codec.Encoding) setter {

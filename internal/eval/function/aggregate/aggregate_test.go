@@ -219,6 +219,26 @@ func TestMergesAndUndosEqualPlainAdds(t *testing.T) {
 	}
 }
 
+// A query keeps its aggregates' states when the numbers of its source get wider.
+func TestStatesAreTheSameInWiderNumbers(t *testing.T) {
+	calls := []string{
+		"COUNT_DISTINCT x", "APPROX_COUNT_DISTINCT x", "MIN x", "MAX x", "ATTR x", "COLLECT_LIST x", "COLLECT_SET x", "TOPK x 3", "TOPK x n 3", "TOPKDISTINCT x 3",
+		"EARLIEST_BY_OFFSET x", "LATEST_BY_OFFSET x 3", "SUM x", "exact SUM x", "exact COUNT_DISTINCT x", "exact TOPK x 3", "MAX_BY x x", "exact MIN_BY x x", "ARRAY_AGG x",
+	}
+	for narrow, wide := range map[*types.Type]*types.Type{types.Int: types.BigInt, types.Decimal(4, 2): types.Decimal(18, 2), types.Decimal(19, 2): types.Decimal(36, 2)} {
+		for _, call := range calls {
+			before, after := newGroup(t, call, narrow, nil), newGroup(t, call, wide, nil)
+			for _, value := range []string{"7", "null", "-40", "7", "99", "0"} {
+				before.check(before.take(value))
+				after.check(after.take(value))
+			}
+			if !slices.Equal(before.state, after.state) {
+				t.Errorf("%s has another state for %s than for %s", call, wide, narrow)
+			}
+		}
+	}
+}
+
 // same allows for the rounding of doubles and the order of a map's entries.
 func same(got, want string) bool {
 	a, errA := strconv.ParseFloat(got, 64)
