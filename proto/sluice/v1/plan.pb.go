@@ -874,7 +874,9 @@ type Shuffle struct {
 	// Every reader gets every row.
 	Broadcast bool `protobuf:"varint,6,opt,name=broadcast,proto3" json:"broadcast,omitempty"`
 	// As for Scan.
-	Preload       bool `protobuf:"varint,7,opt,name=preload,proto3" json:"preload,omitempty"`
+	Preload bool `protobuf:"varint,7,opt,name=preload,proto3" json:"preload,omitempty"`
+	// How many replacements have changed the types of its columns. A reader does not take the blocks of a later one.
+	Widenings     uint32 `protobuf:"varint,130,opt,name=widenings,proto3" json:"widenings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -956,6 +958,13 @@ func (x *Shuffle) GetPreload() bool {
 		return x.Preload
 	}
 	return false
+}
+
+func (x *Shuffle) GetWidenings() uint32 {
+	if x != nil {
+		return x.Widenings
+	}
+	return 0
 }
 
 // Materialization names the node whose store answers pull queries. The stateless
@@ -4232,7 +4241,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"partitions\x18\x03 \x01(\x05R\n" +
 	"partitions\x126\n" +
 	"\x17depends_on_partitioning\x18\x04 \x01(\bR\x15dependsOnPartitioning\x12-\n" +
-	"\aearlier\x18\x05 \x03(\v2\x13.sluice.v1.FragmentR\aearlier\"\xdf\x01\n" +
+	"\aearlier\x18\x05 \x03(\v2\x13.sluice.v1.FragmentR\aearlier\"\xfe\x01\n" +
 	"\aShuffle\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12#\n" +
 	"\rfrom_fragment\x18\x02 \x01(\rR\ffromFragment\x12\x1f\n" +
@@ -4241,7 +4250,8 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\acolumns\x18\x04 \x03(\v2\x10.sluice.v1.FieldR\acolumns\x12\x1a\n" +
 	"\bfeedback\x18\x05 \x01(\bR\bfeedback\x12\x1c\n" +
 	"\tbroadcast\x18\x06 \x01(\bR\tbroadcast\x12\x18\n" +
-	"\apreload\x18\a \x01(\bR\apreload\"|\n" +
+	"\apreload\x18\a \x01(\bR\apreload\x12\x1d\n" +
+	"\twidenings\x18\x82\x01 \x01(\rR\twidenings\"|\n" +
 	"\x0fMaterialization\x12\x1a\n" +
 	"\bfragment\x18\x01 \x01(\rR\bfragment\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\rR\x04node\x129\n" +
