@@ -123,6 +123,10 @@ func (c *compiler) widenQuery(ctx context.Context, catalog *pb.Catalog, query *p
 	for _, view := range query.GetViews() {
 		own.catalog.Views[view.GetName()] = view
 	}
+	own.catalog.Functions = without(catalog.GetFunctions(), nil)
+	for _, function := range query.GetFunctions() {
+		own.catalog.Functions[function.GetName()] = function
+	}
 	switch stored := stored.(type) {
 	case *syntax.CreateSource:
 		change, err = own.newDefinition(stored, inPlace).compile(ctx)
