@@ -9,6 +9,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -99,10 +100,7 @@ func AppendDouble(dst []byte, f float64) []byte {
 	case math.IsInf(f, -1):
 		return append(dst, "-Infinity"...)
 	case size == 0 || size >= 1e-3 && size < 1e7:
-		if f == math.Trunc(f) {
-			return strconv.AppendFloat(dst, f, 'f', 1, 64)
-		}
-		return strconv.AppendFloat(dst, f, 'f', -1, 64)
+		return digits.AppendDouble(dst, f)
 	}
 	var buffer [32]byte
 	text := strconv.AppendFloat(buffer[:0], f, 'E', -1, 64)

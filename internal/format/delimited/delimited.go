@@ -12,6 +12,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -157,7 +158,7 @@ func (c *Codec) appendValue(dst []byte, v *vector.Vector, row int) []byte {
 		if c.isoTimes && v.Type.IsTemporal() {
 			return sqlvalue.AppendISO(dst, v.Type.Kind, v.Ints[row])
 		}
-		return codec.AppendInt(dst, v.Ints[row])
+		return digits.AppendInt(dst, v.Ints[row])
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -226,30 +227,28 @@ func appendAsText(dst, value []byte) []byte {
 	return dst
 }
 
-// readNumber takes a number of up to 18 digits without an exponent in one pass, and hands on all others.
+// readNumber takes a number that fits a machine integer and has no exponent in one pass, and hands on all others.
 func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (int, error) {
 	first, sign := start, int64(1)
 	if data[start] == '-' {
 		first, sign = start+1, -1
 	}
-	digits, end := readDigits(data, first, 0)
+	size, end := readDigits(data, first, 0)
 	whole, scale := end-first, 0
 	pointed := at(data, end) == '.'
 	if pointed {
-		digits, end = readDigits(data, end+1, digits)
+		size, end = readDigits(data, end+1, size)
 		scale = end - first - whole - 1
 	}
-	if whole == 0 || (whole > 1 && data[first] == '0') || (pointed && scale == 0) || whole+scale > decimal.SmallDigits || at(data, end)|0x20 == 'e' {
+	if whole == 0 || (whole > 1 && data[first] == '0') || (pointed && scale == 0) || whole+scale > digits.Max || at(data, end)|0x20 == 'e' {
 		return n.readAnyNumber(data, start, v, row)
 	}
-	unscaled := sign * int64(digits)
+	unscaled := sign * int64(size)
 	switch {
 	case n.kind == types.KindDouble:
-		if digits >= 1<<53 {
-			return n.readAnyNumber(data, start, v, row)
-		}
-		// Both operands are exact, so their quotient is correctly rounded.
-		v.SetFloat(row, math.Copysign(float64(digits)/float64(decimal.Pow10(scale)), float64(sign)))
+		v.SetFloat(row, math.Copysign(digits.Double(size, scale), float64(sign)))
+	case whole+scale > decimal.SmallDigits:
+		return n.readAnyNumber(data, start, v, row)
 	case n.kind == types.KindDecimal:
 		return end, decimal.New(unscaled, scale).Store(v, row, decimal.Exact)
 	case pointed && unscaled%decimal.Pow10(scale) != 0:

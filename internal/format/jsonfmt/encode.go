@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -137,7 +138,7 @@ func (w *writer) append(dst []byte, v *vector.Vector, row int) []byte {
 		if w.isoTime {
 			return append(sqlvalue.AppendISO(append(dst, '"'), w.kind, v.Ints[row]), '"')
 		}
-		return codec.AppendInt(dst, v.Ints[row])
+		return digits.AppendInt(dst, v.Ints[row])
 	}
 }
 

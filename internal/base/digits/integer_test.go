@@ -1,4 +1,4 @@
-package codec
+package digits
 
 import (
 	"math"

@@ -1,9 +1,13 @@
-package codec
+// Package digits turns the common numbers into decimal digits and back, with the results of strconv in less time.
+package digits
 
 import (
 	"encoding/binary"
 	"math/bits"
 )
+
+// zeros is a word of the character 0.
+const zeros = 0x3030303030303030
 
 // AppendInt appends n in decimal. It makes eight digits at a time in one word, where strconv makes two.
 func AppendInt(dst []byte, n int64) []byte {
@@ -11,7 +15,6 @@ func AppendInt(dst []byte, n int64) []byte {
 	if n < 0 {
 		dst, u = append(dst, '-'), -u
 	}
-	const zeros = 0x3030303030303030
 	switch {
 	case u < 1e8:
 		return appendShort(dst, u)
@@ -26,7 +29,7 @@ func AppendInt(dst []byte, n int64) []byte {
 func appendShort(dst []byte, u uint64) []byte {
 	digits := eightDigits(u)
 	leading := bits.TrailingZeros64(digits|1<<56) >> 3
-	dst = binary.LittleEndian.AppendUint64(dst, (digits|0x3030303030303030)>>(8*uint(leading)))
+	dst = binary.LittleEndian.AppendUint64(dst, (digits|zeros)>>(8*uint(leading)))
 	return dst[:len(dst)-leading]
 }
 
