@@ -6,7 +6,7 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-debezium test-differential test-fuzz test-kafka test-race test-upgrade lint proto rocksdb
+.PHONY: bench bench-check bench-functions bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-debezium test-differential test-fuzz test-kafka test-race test-rust test-upgrade lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
@@ -61,6 +61,10 @@ test-differential: rocksdb
 	go build -o bin/ ./cmd/sluice ./test/differential
 	duckdb=$$(scripts/duckdb) && bin/differential --duckdb="$$duckdb" $(SEED:%=--seed=%) $(QUERIES:%=--queries=%) $(PIPELINE:%=--pipeline=%) $(KAFKA:%=--kafka=%)
 
+# Runs the tests of users' functions on modules built from Rust too, which it installs from conda-forge.
+test-rust: rocksdb
+	modules=$$(scripts/rust) && SLUICE_TEST_RUST=$$modules go test -count=1 ./test/functions -run /rust
+
 test-kafka: rocksdb
 	scripts/test-kafka
 
@@ -99,6 +103,9 @@ bin/chaos:
 
 bench-queries: build
 	scripts/bench-queries
+
+bench-functions: rocksdb
+	modules=$$(scripts/rust) && SLUICE_TEST_RUST=$$modules go test ./test/functions -run '^$$' -bench . -count 3
 
 # Lists every function, and every type in every format, by its cost for a row.
 bench-sweep: rocksdb

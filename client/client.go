@@ -158,6 +158,7 @@ func (c *Client) Exec(ctx context.Context, sql string, args ...any) ([]*Result, 
 	}
 	request := &pb.ExecuteRequest{Sql: sql, Session: c.session.Load(), Parameters: parameters, IdempotencyKey: rand.Text()}
 	request.JoinedTables, _ = ctx.Value(joinedTablesKey{}).([]string)
+	request.Modules = modulesOf(ctx)
 	var response *pb.ExecuteResponse
 	err = c.retry(ctx, !mayWriteRecords.MatchString(sql), func(call grpc.CallOption) (err error) {
 		response, err = c.sluice.Execute(ctx, request, call)

@@ -27,6 +27,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/query"
 	"github.com/sluice-sql/sluice/coordinator/reconcile"
 	"github.com/sluice-sql/sluice/coordinator/rpc"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
 
@@ -134,6 +135,7 @@ func (c *Coordinator) wireServices(config Config) {
 // Run works until ctx ends, and then hands over the leadership, ends the calls that are
 // under way and closes the coordinator. It returns nil unless something else stopped it.
 func (c *Coordinator) Run(ctx context.Context) error {
+	defer wasm.AddSource(func(hash string) ([]byte, error) { return c.store.State().Catalog.GetModules()[hash], nil })()
 	group, running := errgroup.WithContext(c.shutdown.Context())
 	group.Go(func() error { return c.members.Join(running) })
 	group.Go(func() error { return c.runScript(running) })

@@ -48,6 +48,7 @@ func Apply(catalog *pb.Catalog, change *pb.CatalogChange) (*pb.Catalog, error) {
 	for _, function := range change.GetPutFunctions() {
 		next.Functions[function.GetName()] = function
 	}
+	next.Modules = modulesInUse(next, change.GetPutModules())
 	maps.Copy(next.Types, change.GetPutTypes())
 	maps.Copy(next.Properties, change.GetPutProperties())
 	return next, nil

@@ -38,7 +38,7 @@ func (c *compiler) createFunction(s *syntax.CreateFunction) (*Change, error) {
 	if s.Body != nil {
 		err = c.setBody(function, s.Body)
 	} else {
-		err = syntax.Errorf(s.File, "this version runs no WebAssembly")
+		err = c.setModule(function, s, change.Catalog)
 	}
 	switch {
 	case err != nil:
@@ -213,5 +213,8 @@ func FunctionStatement(function *pb.Function) string {
 	}
 	parameters := lists.Map(function.Parameters, func(p *pb.Field) string { return syntax.QuoteName(p.Name) + " " + types.FromProto(p.Type).String() })
 	source := "RETURN " + function.Body
+	if function.Module != "" {
+		source = "LANGUAGE WASM FROM " + syntax.QuoteString(ModuleFile(function.Module)) + " AS " + syntax.QuoteString(function.Symbol)
+	}
 	return fmt.Sprintf("CREATE OR REPLACE %s %s(%s) RETURNS %s %s;", kind, syntax.QuoteName(function.Name), strings.Join(parameters, ", "), result, source)
 }

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/sluice-sql/sluice/internal/base/sleep"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/executor"
@@ -69,7 +70,7 @@ func (w *Worker) openParts() (err error) {
 	if w.coordinators, err = session.Dial(cfg.Coordinators, cfg.DialOptions); err != nil {
 		return err
 	}
-	w.closers = append(w.closers, w.coordinators.Close)
+	w.closers = append(w.closers, w.coordinators.Close, wasm.AddSource(w.coordinators.Module))
 
 	aux, err := kafka.NewAuxClient(cfg.Kafka)
 	if err != nil {

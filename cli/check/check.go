@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/apply"
@@ -44,6 +45,8 @@ type Checker struct {
 	world   world
 	// unknown holds the sources whose definitions could not be compiled.
 	unknown map[string]bool
+	// path is that of the script, beside which its modules are.
+	path string
 	// mentioned has the differences that are pointed out only once.
 	mentioned remarks
 }
@@ -81,6 +84,9 @@ func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]
 	}
 	if _, ok := statement.(*syntax.Spool); ok {
 		return nil, nil
+	}
+	if err := plan.AttachModule(statement, wasm.Beside(c.path)); err != nil {
+		return nil, err
 	}
 	c.world.expect(statement)
 	action, err := plan.Compile(ctx, statement, c.catalog, c.session, nil, &c.world)

@@ -17,6 +17,7 @@ func Report(ctx context.Context, w io.Writer, paths []string) (map[Kind]int, err
 		if err != nil {
 			return nil, err
 		}
+		checker.path = path
 		findings, statements := checker.Script(ctx, text)
 		total += statements
 		for _, f := range findings {

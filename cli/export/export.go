@@ -4,11 +4,14 @@ package export
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/data/deadletter"
 	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -61,6 +64,19 @@ func Script(catalog *pb.Catalog) (string, error) {
 		}
 	}
 	return s.String(), nil
+}
+
+// WriteModules writes the catalog's WebAssembly modules to a directory, under the names that Script uses.
+func WriteModules(catalog *pb.Catalog, dir string) error {
+	if err := os.MkdirAll(dir, 0o777); err != nil {
+		return err
+	}
+	for _, code := range catalog.GetModules() {
+		if err := os.WriteFile(filepath.Join(dir, plan.ModuleFile(wasm.Hash(code))), code, 0o666); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // define defines the functions that the script does not have in that form already.

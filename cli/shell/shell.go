@@ -20,6 +20,8 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
+	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/sqlerror"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -105,6 +107,13 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 		return s.query(ctx, piece.SourceText())
 	case *syntax.RunScript:
 		return s.RunFile(ctx, resolvePath(path, parsed.Path))
+	case *syntax.CreateFunction:
+		if err := plan.AttachModule(parsed, wasm.Beside(path)); err != nil {
+			return err
+		}
+		if parsed.File != nil {
+			ctx = client.WithModule(ctx, parsed.File.Text, parsed.Module)
+		}
 	case *syntax.Spool:
 		if parsed.Path == "" {
 			return s.spool.stop()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
 	"github.com/sluice-sql/sluice/internal/data/deadletter"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -30,6 +31,8 @@ type engine struct {
 	registry testcase.LenientRegistry
 	state    *state.DB
 	topics   map[string]*topic
+	// path is that of the file that is running, beside which its modules are.
+	path string
 	// listed holds the case's topics that no statement has needed yet.
 	listed []testcase.Topic
 	// awaited holds the topics of a case's outputs. They exist already, unless shapesTopic says
@@ -109,6 +112,9 @@ func (e *engine) Now() time.Time { return time.Now() }
 
 // execute runs a statement. Only a refusal is a *syntax.Error.
 func (e *engine) execute(ctx context.Context, statement syntax.Statement) error {
+	if err := plan.AttachModule(statement, wasm.Beside(e.path)); err != nil {
+		return err
+	}
 	if err := e.prepareTopics(statement); err != nil {
 		return err
 	}

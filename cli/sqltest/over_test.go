@@ -134,7 +134,7 @@ type overRun struct {
 // runOver runs a test shaken, so its query runs again on several partitions and with its updates merged.
 func runOver(t *testing.T, query string, test func(overRun)) {
 	for seed := range *overSeeds {
-		err := runCase(t.Context(), testCase{name: query, run: func(_ context.Context, e *engine) error {
+		err := runCase(t.Context(), "", testCase{name: query, run: func(_ context.Context, e *engine) error {
 			r := overRun{e, t, e.shake}
 			r.run("CREATE TABLE t (id BIGINT PRIMARY KEY, p BIGINT, o BIGINT, v BIGINT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');")
 			r.run("CREATE STREAM s (id BIGINT KEY, p BIGINT, o BIGINT, v BIGINT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');")

@@ -77,7 +77,7 @@ func runAll(ctx context.Context, path string, cases []testCase, loadErr error, o
 		if ctx.Err() != nil {
 			return false
 		}
-		err := runCase(ctx, c, opts.Shake)
+		err := runCase(ctx, path, c, opts.Shake)
 		if err == nil && !asserts {
 			err = errAssertsNothing
 		}
@@ -108,7 +108,7 @@ func load(path string) ([]testCase, error) {
 	return cases, err
 }
 
-func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
+func runCase(ctx context.Context, path string, c testCase, shake *Shake) (err error) {
 	defer func() {
 		if p, ok := errors.AsType[*bug.Panic](err); ok {
 			err = fmt.Errorf("%w\n%s", err, p.Stack)
@@ -122,6 +122,7 @@ func runCase(ctx context.Context, c testCase, shake *Shake) (err error) {
 		e = newEngine(shake.Disk, rand.New(rand.NewPCG(shake.Seed, name.Sum64())))
 		e.merging = &pb.Catalog{}
 	}
+	e.path = path
 	defer e.close()
 	if err := e.createDeadLetters(ctx); err != nil {
 		return err

@@ -113,6 +113,7 @@ func exportCommand() *cobra.Command {
 	}
 	server := addClientFlags(cmd.Flags())
 	path := cmd.Flags().String("backup", "", "read this backup `FILE` instead of a running cluster")
+	modules := cmd.Flags().String("modules", "", "write the WebAssembly modules that the SQL names to `DIR`")
 	cmd.RunE = server.run(func(cmd *cobra.Command, c *client.Client, _ []string) (err error) {
 		saved := &pb.BackupResponse{}
 		if *path != "" {
@@ -130,6 +131,13 @@ func exportCommand() *cobra.Command {
 		script, err := export.Script(stored.GetCatalog())
 		if err != nil {
 			return err
+		}
+		if *modules != "" {
+			if err := export.WriteModules(stored.GetCatalog(), *modules); err != nil {
+				return err
+			}
+		} else if len(stored.GetCatalog().GetModules()) > 0 {
+			fmt.Fprintln(os.Stderr, "warning: the SQL names WebAssembly modules; --modules DIR writes them, for the directory of the script")
 		}
 		if isTerminal(os.Stdout) {
 			script = display.Printable(script)

@@ -250,6 +250,10 @@ func TestAFollowerHoldsStatementsToTheirCallersRole(t *testing.T) {
 		{auth.Write, "INSERT INTO visits VALUES ('home', 1);"},
 		{auth.Read, "SET 'auto.offset.reset'='earliest'; DEFINE a='b'; DESCRIBE visits; SHOW QUERIES; EXPLAIN SELECT * FROM visits EMIT CHANGES;"},
 		{auth.Admin, "ALTER SYSTEM 'auto.offset.reset'='earliest';"},
+		{auth.Write, "CREATE FUNCTION one() RETURNS INT RETURN 1;"},
+		{auth.Admin, "CREATE FUNCTION IF NOT EXISTS one() RETURNS INT LANGUAGE WASM FROM 'one.wasm';"},
+		{auth.Admin, "CREATE OR REPLACE FUNCTION sign() RETURNS INT RETURN 1;"},
+		{auth.Write, "DROP FUNCTION one;"},
 		{auth.Write, "PAUSE ALL; RESUME ALL;"},
 	} {
 		for role := auth.Read; role < c.least; role++ {

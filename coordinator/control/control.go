@@ -99,3 +99,18 @@ func (s *Service) Confirm(ctx context.Context, request *pb.ConfirmRequest) (*pb.
 	}
 	return &pb.ConfirmResponse{Assignment: assignment}, nil
 }
+
+func (s *Service) GetModule(ctx context.Context, request *pb.GetModuleRequest) (*pb.GetModuleResponse, error) {
+	code := s.Store.State().Catalog.GetModules()[request.Hash]
+	if code == nil { // This coordinator may be behind the one that planned the query.
+		state, err := s.Store.Read(ctx)
+		if err != nil {
+			return nil, err
+		}
+		code = state.Catalog.GetModules()[request.Hash]
+	}
+	if code == nil {
+		return nil, status.Error(codes.NotFound, "no function or query has this module any more")
+	}
+	return &pb.GetModuleResponse{Module: code}, nil
+}

@@ -81,6 +81,9 @@ func (e *Service) parseScript(ctx context.Context, request *pb.ExecuteRequest) (
 			return nil, rpc.StatementStatus(ctx, err, piece.Range)
 		}
 		syntax.MarkJoined(parsed, joined)
+		if create, ok := parsed.(*syntax.CreateFunction); ok && create.File != nil {
+			create.Module = request.Modules[create.File.Text]
+		}
 		own := parameters[:min(syntax.CountParameters(piece), len(parameters))]
 		parameters = parameters[len(own):]
 		key := sha256.Sum256(fmt.Appendf(nil, "%q %d %s", requestKey, i, syntax.Format(parsed)))

@@ -166,7 +166,7 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 		return nil, err
 	}
 	if g.takesBack && !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
-		return nil, needsArrivals(call)
+		return nil, needsArrivals(call, bound)
 	}
 	for i, argument := range bound.Arguments {
 		if bound.Arguments[i] = expr.Fold(argument); bound.Arguments[i].Op != pb.Expr_OP_LITERAL {

@@ -14,25 +14,16 @@ var distinctForms = map[string]string{"COUNT": "COUNT_DISTINCT", "COLLECT_LIST":
 // still expressions over the input. takesBack says that rows may leave the aggregate again.
 func (c *context) boundAggregate(call *syntax.Call, takesBack bool) (*pb.AggregateCall, error) {
 	inner := c.within(call)
-	args, err := inner.arguments(call)
+	bound, err := inner.plainAggregate(call)
 	if err != nil {
 		return nil, err
-	}
-	bound, err := expr.AggregateCall(call.Name.Value, args)
-	if err != nil {
-		return nil, mistake(call, err)
-	}
-	if form, ok := distinctForms[bound.Function]; ok && call.Distinct {
-		if special, err := expr.AggregateCall(form, args); err == nil {
-			bound = special
-		}
 	}
 	bound.Distinct = call.Distinct && !expr.Distinct(bound) && expr.Extreme(bound) == 0
 	if err := inner.orderAggregate(call, bound); err != nil {
 		return nil, err
 	}
 	if c.keepsVersion1() {
-		if bound.WideSums = false; bound.Function == "SUM" {
+		if bound.WideSums = false; bound.Function == "SUM" && bound.Definition == nil {
 			bound.Type = bound.Arguments[0].Type
 		}
 	} else if bound.Distinct || expr.Distinct(bound) {
@@ -42,6 +33,29 @@ func (c *context) boundAggregate(call *syntax.Call, takesBack bool) (*pb.Aggrega
 	}
 	bound.Exact = bound.WideSums && takesBack
 	return bound, inner.filterAggregate(call, bound)
+}
+
+// plainAggregate binds an aggregate's function and its own arguments.
+func (c *context) plainAggregate(call *syntax.Call) (*pb.AggregateCall, error) {
+	if definition := c.functions[call.Name.Value]; definition != nil {
+		c.noteCall(definition)
+		args, err := c.userArguments(call, definition)
+		return expr.UserAggregateCall(definition, args), err
+	}
+	args, err := c.arguments(call)
+	if err != nil {
+		return nil, err
+	}
+	bound, err := expr.AggregateCall(call.Name.Value, args)
+	if err != nil {
+		return nil, mistake(call, err)
+	}
+	if form, ok := distinctForms[bound.Function]; ok && call.Distinct {
+		if special, err := expr.AggregateCall(form, args); err == nil {
+			return special, nil
+		}
+	}
+	return bound, nil
 }
 
 // orderAggregate adds the keys of a call's ORDER BY to its arguments.
@@ -94,7 +108,10 @@ func (c *context) filterAggregate(call *syntax.Call, bound *pb.AggregateCall) er
 }
 
 // needsArrivals refuses an aggregate over a table whose result is defined by the order of arrival.
-func needsArrivals(call *syntax.Call) error {
+func needsArrivals(call *syntax.Call, bound *pb.AggregateCall) error {
+	if bound.Definition != nil {
+		return syntax.Errorf(call, "%s can only aggregate a stream, since its module cannot remove a row", call.Name.Value).Suggest("give it a remove step")
+	}
 	return syntax.Errorf(call, "%s can only aggregate a stream, since the rows of a table have no order of arrival", call.Name.Value).
 		Suggest("for the row that changed last or first, write MAX_BY(value, ROWTIME) or MIN_BY(value, ROWTIME)")
 }

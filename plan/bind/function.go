@@ -53,6 +53,10 @@ func (c *context) userCall(call *syntax.Call, definition *pb.Function) (*pb.Expr
 	if err != nil {
 		return nil, err
 	}
+	if definition.Module != "" {
+		c.noteCall(definition)
+		return expr.UserCall(definition, args), nil
+	}
 	e, err := c.inline(definition, args)
 	if inner, ok := errors.AsType[*syntax.Error](err); ok && c.inlining == nil {
 		// Its place is in the function's text, which the user does not have before them.

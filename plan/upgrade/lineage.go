@@ -291,6 +291,7 @@ func (l *lineage) calls(n *pb.Node) []value {
 	return lists.Map(n.GetAggregate().Calls, func(call *pb.AggregateCall) value {
 		arguments := lists.Map(call.Arguments, func(e *pb.Expr) value { return l.argument(e, l.input(n, 0)) })
 		shape := expr.AggregateString(call, make([]string, len(arguments)))
+		shape += call.Definition.GetModule() + call.Definition.GetSymbol() // Only the code that wrote a state can read it.
 		return l.value(shape, expr.AggregateString(call, texts(arguments)), arguments...)
 	})
 }

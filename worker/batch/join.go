@@ -3,6 +3,7 @@ package batch
 import (
 	"cmp"
 	"encoding/binary"
+	"errors"
 	"math"
 	"slices"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -344,7 +346,15 @@ func (j *hashJoin) sendPairs() error {
 	var holds *vector.Vector
 	if j.condition != nil {
 		j.tried = slices.DeleteFunc(append(j.tried[:0], out.Sel...), func(row int32) bool { return j.pairs[row].number == padding })
-		holds = j.condition.Eval(out.Columns, out.Len(), j.tried, func(row int, err error) { j.run.cfg.Report(rowerror.Expression, out.Meta[row], err) })
+		var fatal error
+		holds = j.condition.Eval(out.Columns, out.Len(), j.tried, func(row int, err error) {
+			if j.run.cfg.Report(rowerror.Expression, out.Meta[row], err); errors.Is(err, function.ErrFatal) {
+				fatal = err
+			}
+		})
+		if fatal != nil {
+			return fatal
+		}
 	}
 	out.Sel = out.Sel[:0]
 	for row, p := range j.pairs {

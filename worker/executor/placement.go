@@ -9,7 +9,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// A query whose own records or topics have failed a commit is isolated: it moves to a group of
+// A query that calls WebAssembly, or whose own records or topics have failed a commit, is isolated: it moves to a group of
 // executors that healthy queries do not use. A group has as many as are shared, started as needed.
 const (
 	// Isolated queries get a group each up to this number, and then share them.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/sleep"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -54,6 +55,8 @@ type slot struct {
 	state   *state.Task
 	status  taskStatus
 	unread  unreadBlocks
+	// modules keeps those of its query compiled.
+	modules []*wasm.Module
 	// missedKeys lasts as long as the counts in status do.
 	missedKeys operator.MissedKeys
 
@@ -157,6 +160,11 @@ func (s *slot) run() {
 
 func (s *slot) execute(sp spec) (err error) {
 	defer bug.Recover(&err)
+	if sp.role != roleNone {
+		if err := s.prepareModules(sp); err != nil {
+			return err
+		}
+	}
 	switch sp.role {
 	case roleActive:
 		return s.runActive(sp)

@@ -1,11 +1,13 @@
 package operator
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/function"
 )
 
 // Failure is an error that one row has met.
@@ -25,7 +27,9 @@ type Row struct {
 
 // reject is silent for a retraction, whose row was reported when it was new.
 func (s *nodeScope) reject(reason rowerror.Reason, meta *vector.Meta, err error, row Row) {
-	if meta.Flags&vector.Retract == 0 {
+	if errors.Is(err, function.ErrFatal) {
+		s.pipeline.fail(err)
+	} else if meta.Flags&vector.Retract == 0 {
 		s.pipeline.cfg.Reject(Failure{reason, *meta, err, row})
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -78,6 +79,10 @@ func sharedQuery(query *pb.Query) *pb.Query {
 	if len(nodes) < 2 || nodes[0].GetScan() == nil || slices.ContainsFunc(nodes[1:], func(n *pb.Node) bool {
 		return n.GetFilter() == nil && n.GetProject() == nil && n.GetExplode() == nil && n.GetDeliver() == nil
 	}) {
+		return nil
+	}
+	if len(wasm.Used(plan)) > 0 {
+		// A user's function can take any time, and the others would wait for it.
 		return nil
 	}
 	scan := proto.CloneOf(nodes[0])

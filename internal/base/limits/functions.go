@@ -19,6 +19,18 @@ const (
 	FunctionDepth = 32
 	// InlinedTerms bounds the operators and operands that the bodies of SQL functions add to one statement.
 	InlinedTerms = 100_000
+	// ModuleBytes bounds one WebAssembly module, and AllModulesBytes those of a cluster, which a backup must hold.
+	ModuleBytes     = 16 << 20
+	AllModulesBytes = 128 << 20
+	// ModuleMemoryBytes bounds the memory of one instance of a module, and ModuleTableEntries its tables.
+	ModuleMemoryBytes  = 128 << 20
+	ModuleTableEntries = 1_000_000
+	// FunctionTime bounds one call of a WebAssembly function.
+	FunctionTime = time.Second
+	// FunctionStateBytes bounds one group's state in a WebAssembly aggregate, which each row reads and writes whole.
+	FunctionStateBytes = 1 << 20
+	// FunctionOverruns rows close together that meet a limit of a WebAssembly function stop their query.
+	FunctionOverruns = 5
 	// TimePatternBytes bounds the text of a date-time pattern.
 	TimePatternBytes = 1000
 )

@@ -19,6 +19,12 @@ func AggregateCall(name string, args []*pb.Expr) (*pb.AggregateCall, error) {
 	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type, WideSums: true}, nil
 }
 
+// UserAggregateCall is AggregateCall for a WebAssembly function. The arguments must have the declared types.
+func UserAggregateCall(definition *pb.Function, args []*pb.Expr) *pb.AggregateCall {
+	e := UserCall(definition, args)
+	return &pb.AggregateCall{Function: e.Name, Arguments: e.Arguments, Type: e.Type, WideSums: true, Definition: definition}
+}
+
 // NewAccumulator prepares an aggregate call to run, with its DISTINCT, ORDER BY and FILTER. Settings may be nil.
 func NewAccumulator(call *pb.AggregateCall, settings *pb.ExprSettings) (function.Accumulator, error) {
 	site, err := resolveAggregate(call)
@@ -82,7 +88,7 @@ func ownArguments(call *pb.AggregateCall) int {
 }
 
 func resolveAggregate(call *pb.AggregateCall) (*function.Site, error) {
-	return resolve(call.GetFunction(), call.GetArguments()[:ownArguments(call)])
+	return resolve(call.GetFunction(), call.GetDefinition(), call.GetArguments()[:ownArguments(call)])
 }
 
 // AggregateString writes a call as SQL, given the text of each of its arguments.

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/function"
 	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	"github.com/sluice-sql/sluice/internal/eval/function/user"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -31,7 +33,18 @@ func TableCall(name string, args []*pb.Expr) (*pb.Expr, error) {
 	return call(function.KindTable, name, args)
 }
 
-func resolve(name string, args []*pb.Expr) (*function.Site, error) {
+// UserCall builds a call of a WebAssembly function that is no aggregate. The arguments must have the declared types.
+func UserCall(definition *pb.Function, args []*pb.Expr) *pb.Expr {
+	e := build(pb.Expr_OP_CALL, function.CallType(definition), lists.Map(args, Fold)...)
+	e.Name, e.Definition = definition.Name, definition
+	return e
+}
+
+// resolve finds the built-in function of a name, unless the call has a user's definition.
+func resolve(name string, definition *pb.Function, args []*pb.Expr) (*function.Site, error) {
+	if definition != nil {
+		return user.Function(definition).Resolve(args)
+	}
 	f, err := lookup(name)
 	if err != nil {
 		return nil, err
@@ -88,7 +101,7 @@ func call(kind function.Kind, name string, args []*pb.Expr) (*pb.Expr, error) {
 
 // IsVolatile reports whether e calls a function that may give another result for the same arguments.
 func IsVolatile(e *pb.Expr) bool {
-	if e.GetOp() == pb.Expr_OP_CALL {
+	if e.GetOp() == pb.Expr_OP_CALL && e.Definition == nil {
 		if f, err := lookup(e.Name); err == nil && f.Volatile {
 			return true
 		}

@@ -146,7 +146,7 @@ func (c *compiler) reference(e *pb.Expr) (input, error) {
 }
 
 func (c *compiler) call(e *pb.Expr) (node, error) {
-	site, err := resolve(e.Name, e.Arguments)
+	site, err := resolve(e.Name, e.Definition, e.Arguments)
 	if err != nil {
 		return nil, err
 	}

@@ -56,8 +56,9 @@ func foldable(e *pb.Expr) bool {
 	case pb.Expr_OP_LITERAL, pb.Expr_OP_COLUMN, pb.Expr_OP_PARAMETER, pb.Expr_OP_LAMBDA:
 		return false
 	case pb.Expr_OP_CALL:
+		// Planning runs no user's code.
 		f, err := lookup(e.Name)
-		return err == nil && f.Kind == function.KindScalar && !f.Volatile
+		return err == nil && e.Definition == nil && f.Kind == function.KindScalar && !f.Volatile
 	case pb.Expr_OP_CAST:
 		// What NULL gives as a STRING depends on the query's settings.
 		return TypeOf(e) != types.String || !sqlvalue.IsNull(e.Arguments[0].Literal)
@@ -69,7 +70,7 @@ func foldable(e *pb.Expr) bool {
 // Volatile reports whether e may give another result for the same row, as UUID() and the clock do.
 // A volatile function is so only without arguments: UNIX_TIMESTAMP(t) merely converts.
 func Volatile(e *pb.Expr) bool {
-	if e.GetOp() == pb.Expr_OP_CALL && len(e.Arguments) == 0 {
+	if e.GetOp() == pb.Expr_OP_CALL && len(e.Arguments) == 0 && e.Definition == nil {
 		f, err := lookup(e.Name)
 		return err == nil && f.Volatile
 	}

@@ -9,7 +9,7 @@ import (
 )
 
 // Define returns the entry of a user's function. Its one overload takes just the declared types, NULLs included.
-// The constructors are nil for a function that is inlined, and so never runs as a call.
+// A function in SQL is inlined, so it never reaches the constructors.
 func Define(definition *pb.Function, newKernel func(*Site) (Kernel, error), newAccumulator func(*Site) (Accumulator, error)) *Function {
 	o := Overload{SeesNulls: true, Undoable: definition.Undoable, kernel: newKernel, accumulator: newAccumulator}
 	var parameters []string

@@ -13,6 +13,9 @@ import (
 // ErrNull is what a function's body returns to give NULL without failing.
 var ErrNull = errors.New("the result is NULL")
 
+// ErrFatal is wrapped by a failure that is not the row's own, so that the query must stop.
+var ErrFatal = errors.New("the query cannot go on")
+
 // ErrTooLong is the failure of a function whose text would pass limits.GeneratedBytes.
 var ErrTooLong = fmt.Errorf("the result is longer than the limit of %d bytes", limits.GeneratedBytes)
 

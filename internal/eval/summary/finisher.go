@@ -180,6 +180,9 @@ func (f *Finisher) rankGroups() (Emit, error) {
 	having, err := compile(f.spec, cmp.Or(f.spec.Having, always))
 	return func(b *vector.Batch) error {
 		holds := having.eval(b)[0]
+		if having.fatal != nil {
+			return having.fatal
+		}
 		b.Sel = slices.DeleteFunc(b.Sel, func(row int32) bool { return !holds.IsTrue(int(row)) })
 		return ranker.rank(b, &f.results.buffer, f.results.add)
 	}, err

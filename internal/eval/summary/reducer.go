@@ -73,7 +73,9 @@ func (r *Reducer) Add(b *vector.Batch) (err error) {
 func (r *Reducer) group(b *vector.Batch) error {
 	keys := vector.Pick(b.Columns, r.keys)
 	for _, arguments := range r.arguments {
-		arguments.eval(b)
+		if arguments.eval(b); arguments.fatal != nil {
+			return arguments.fatal
+		}
 	}
 	for _, row := range b.Sel {
 		r.key = rowcodec.Append(r.key[:0], keys, int(row))

@@ -10,6 +10,7 @@
 package summary
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -33,8 +34,9 @@ func PartialTypes() []*types.Type { return []*types.Type{types.Bytes, types.Byte
 // Emit takes a batch of rows.
 type Emit func(*vector.Batch) error
 
-// programs evaluates expressions. As in any pull query, one that fails gives NULL.
+// programs evaluates expressions. As in any pull query, one that fails gives NULL, unless that is fatal.
 type programs struct {
+	fatal    error
 	compiled []*expr.Program
 	values   []*vector.Vector
 }
@@ -53,7 +55,11 @@ func compile(spec *pb.Summary, exprs ...*pb.Expr) (*programs, error) {
 
 func (p *programs) eval(b *vector.Batch) []*vector.Vector {
 	for i, program := range p.compiled {
-		p.values[i] = program.Eval(b.Columns, b.Len(), b.Sel, func(int, error) {})
+		p.values[i] = program.Eval(b.Columns, b.Len(), b.Sel, func(_ int, err error) {
+			if errors.Is(err, function.ErrFatal) {
+				p.fatal = err
+			}
+		})
 	}
 	return p.values
 }
@@ -80,6 +86,9 @@ func newRanker(spec *pb.Summary) (r *ranker, err error) {
 // rank visits the rows of b that a buffer has a use for.
 func (r *ranker) rank(b *vector.Batch, into *buffer, visit visitor) error {
 	keys, outputs := r.keys.eval(b), r.outputs.eval(b)
+	if err := cmp.Or(r.keys.fatal, r.outputs.fatal); err != nil {
+		return err
+	}
 	for _, row := range b.Sel {
 		r.key = append(r.key[:0], 0) // never empty
 		for i, v := range keys {

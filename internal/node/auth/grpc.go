@@ -46,6 +46,7 @@ var methodRoles = map[string]Role{
 
 	pb.ControlService_Attach_FullMethodName:        Node,
 	pb.ControlService_Confirm_FullMethodName:       Node,
+	pb.ControlService_GetModule_FullMethodName:     Node,
 	pb.WorkerService_Push_FullMethodName:           Node,
 	pb.WorkerService_Batch_FullMethodName:          Node,
 	pb.WorkerService_Pull_FullMethodName:           Node,

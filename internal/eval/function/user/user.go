@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/eval/function"
 	"github.com/sluice-sql/sluice/internal/eval/function/builtin"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -34,7 +35,9 @@ func (t Table) Names() []string {
 
 // Function returns the entry for a definition.
 func Function(definition *pb.Function) *function.Function {
-	f := function.Define(definition, nil, nil)
-	f.Description = "A user's function in SQL."
+	f := function.Define(definition, wasm.NewKernel, wasm.NewAccumulator)
+	if f.Description = "A user's function in SQL."; definition.Module != "" {
+		f.Description = "A user's function in WebAssembly."
+	}
 	return f
 }

@@ -1,0 +1,87 @@
+package functions
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/data/types"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/expr"
+	"github.com/sluice-sql/sluice/internal/eval/function"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// call is a compiled call of a function on columns.
+type call struct{ program *expr.Program }
+
+func define(t testing.TB, code []byte, symbol string, result *types.Type, parameters ...*types.Type) (*pb.Function, []*pb.Expr) {
+	module, err := wasm.Compile(code)
+	require.NoError(t, err)
+	definition := &pb.Function{Name: "F", Module: wasm.Hash(code), Symbol: symbol, Result: result.Proto()}
+	var args []*pb.Expr
+	for i, parameter := range parameters {
+		definition.Parameters, args = append(definition.Parameters, &pb.Field{Type: parameter.Proto()}), append(args, expr.Column(i, parameter))
+	}
+	if symbol == "joined" {
+		definition.Kind = pb.Function_KIND_AGGREGATE
+	}
+	_, err = module.Check(definition)
+	require.NoError(t, err)
+	return definition, args
+}
+
+func newCall(t testing.TB, code []byte, symbol string, result *types.Type, parameters ...*types.Type) call {
+	program, err := expr.Compile(expr.UserCall(define(t, code, symbol, result, parameters...)), nil)
+	require.NoError(t, err)
+	return call{program}
+}
+
+func (c call) eval(rows int, columns ...*vector.Vector) (*vector.Vector, map[int]error) {
+	errs := map[int]error{}
+	return c.program.Eval(columns, rows, vector.Sequence(nil, rows), func(row int, err error) { errs[row] = err }), errs
+}
+
+func textColumn(texts ...string) *vector.Vector {
+	column := vector.New(types.String)
+	for _, text := range texts {
+		column.SetString(column.Grow(1), text)
+	}
+	return column
+}
+
+func TestAFaultHarmsOnlyItsRowOfABatch(t *testing.T) {
+	inEachLanguage(t, func(t *testing.T, m modules) {
+		faults := map[string]string{
+			"error": "not this one", "panic": "lost my head", "exit": "trapped", "memory": "limit of 128 MiB", "loop": "limit of 1s", "recurse": "limit of 1s",
+		}
+		// The leaks pass the limit on memory together, which is no row's fault.
+		rows := slices.Repeat([]string{"leak"}, 10)
+		for how := range faults {
+			rows = append(rows, how, "look around")
+		}
+		result, errs := newCall(t, m.probes, "misbehave", types.String, types.String).eval(len(rows), textColumn(rows...))
+		for row, how := range rows {
+			if want, fails := faults[how]; fails {
+				require.ErrorContains(t, errs[row], want)
+				require.True(t, result.IsNull(row), how)
+			} else {
+				require.NoError(t, errs[row], how)
+				require.Equal(t, how, string(result.Texts[row]))
+			}
+		}
+	})
+}
+
+func TestOnlyOverrunsCloseTogetherAreFatal(t *testing.T) {
+	c := newCall(t, languages(t)["go"].probes, "misbehave", types.String, types.String)
+	rows := slices.Concat(slices.Repeat([]string{"memory"}, limits.FunctionOverruns-1), slices.Repeat([]string{"fine"}, vector.BatchRows),
+		slices.Repeat([]string{"memory"}, limits.FunctionOverruns))
+	_, errs := c.eval(len(rows), textColumn(rows...))
+	require.Len(t, errs, 2*limits.FunctionOverruns-1)
+	require.NotErrorIs(t, errs[len(rows)-2], function.ErrFatal)
+	require.ErrorIs(t, errs[len(rows)-1], function.ErrFatal)
+}
