@@ -51,7 +51,7 @@ func (c *catalog) inspect(ctx context.Context, sql *client.Client, input history
 		N, Serial, Amount int64
 	}
 	pulled := table{}
-	for h, err := range client.Select[holding](ctx, sql, "SELECT * FROM holdings;") {
+	for h, err := range client.Select[holding](ctx, sql, "SELECT customer, n, serial, amount FROM holdings;") {
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ func (v verdict) err() error {
 }
 
 // check compares the sinks, each in the order of its partitions, with what the input must give.
-func check(input history, rows map[string][]row) verdict {
+func check(input history, changes changes, rows map[string][]row) verdict {
 	var v verdict
 	for _, q := range queries {
 		for _, r := range rows[q.sink] {
@@ -38,6 +38,9 @@ func check(input history, rows map[string][]row) verdict {
 			}
 		}
 		q.check(&v, q.sink, input, rows[q.sink])
+		if q.addition != nil {
+			v.checkAddition(q, input, changes[q.sink], rows[q.sink])
+		}
 	}
 	return v
 }
@@ -129,15 +132,16 @@ func checkForeignKeyJoin(v *verdict, sink string, input history, rows []row) {
 	}
 }
 
-// checkWindows also wants each update of a window to count more orders than the one before it.
+// checkWindows also wants each update of a window to count more orders than the one before it, or as many if a rebuild has changed its columns.
 func checkWindows(expect func(history) table) func(*verdict, string, history, []row) {
 	return func(v *verdict, sink string, input history, rows []row) {
-		counts := map[rowKey]int64{}
+		newest := map[rowKey]row{}
 		for _, r := range rows {
-			if r.N <= counts[r.key] {
-				v.add(&v.Duplicated, 1, "%s: %+v comes after a count of %d", sink, r, counts[r.key])
+			if last := newest[r.key]; r.N < last.N || r.N == last.N && r.extra == last.extra {
+				v.add(&v.Duplicated, 1, "%s: %+v comes after %+v", sink, r, last)
+			} else {
+				newest[r.key] = r
 			}
-			counts[r.key] = max(counts[r.key], r.N)
 		}
 		checkTable(expect)(v, sink, input, rows)
 	}

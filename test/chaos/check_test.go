@@ -32,7 +32,7 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 		windowSink:     {at(1, 2000, values{N: 1, Serial: 4, Amount: 5}), at(1, 2000, values{N: 2, Serial: 11, Amount: 11})},
 		tableSink:      {at(1, 0, values{N: 2, Serial: 5, Amount: 110}), at(1, 0, values{N: 1, Serial: 2, Amount: 50})},
 	}
-	require.NoError(t, check(input, right).err())
+	require.NoError(t, check(input, nil, right).err())
 
 	repeat := func(i int) func([]row) []row { return func(r []row) []row { return slices.Insert(r, i, r[i]) } }
 	drop := func(i int) func([]row) []row { return func(r []row) []row { return slices.Delete(r, i, i+1) } }
@@ -70,10 +70,43 @@ func TestTheCheckerTellsLostDuplicatedAndWrongApart(t *testing.T) {
 				rows[sink] = slices.Clone(right[sink])
 			}
 			rows[c.sink] = c.spoil(rows[c.sink])
-			got := check(input, rows)
+			got := check(input, nil, rows)
 			require.Error(t, got.err())
 			got.examples = nil
 			require.Equal(t, c.want, got)
+		})
+	}
+}
+
+func TestTheCheckerWantsEachRowFromTheRightVersion(t *testing.T) {
+	input := history{
+		{topic: ordersTopic, time: 1000, Serial: 1, Customer: 3},
+		{topic: accountsTopic, key: 3, time: 10_000, Serial: 2},
+		{topic: ordersTopic, time: 10_500, Serial: 3, Customer: 3},
+		{topic: ordersTopic, time: 20_000, Serial: 4, Customer: 3},
+	}
+	added, undone := []change{{10_000, 11_000}}, []change{{10_000, 11_000}, {15_000, 16_000}}
+	order := func(serial, extra int64) row { return row{values: values{Serial: serial}, extra: extra} }
+	for name, c := range map[string]struct {
+		sink    string
+		changes []change
+		rows    []row
+		wrong   int64
+	}{
+		"an early switch":            {joinSink, added, []row{order(1, 0), order(3, 2), order(4, 2)}, 0},
+		"a late switch":              {joinSink, added, []row{order(1, 0), order(3, 0), order(4, 2)}, 0},
+		"a column before its time":   {joinSink, added, []row{order(1, -1)}, 1},
+		"an old version that writes": {joinSink, added, []row{order(4, 0)}, 1},
+		"a table that was not read":  {joinSink, added, []row{order(4, -1)}, 1},
+		"a column that stays":        {joinSink, undone, []row{order(4, 2)}, 1},
+		"a row that was rewritten":   {tableSink, added, []row{order(5, 0), order(5, 5)}, 0},
+		"a row that was not":         {tableSink, added, []row{order(5, 0)}, 1},
+		"a sum from the switch on":   {tableSink, added, []row{order(5, 2), order(5, 5)}, 1},
+	} {
+		t.Run(name, func(t *testing.T) {
+			var v verdict
+			v.checkAddition(queries[slices.Index(sinkTopics(), c.sink)], input, c.changes, c.rows)
+			require.Equal(t, c.wrong, v.Wrong, v.examples)
 		})
 	}
 }

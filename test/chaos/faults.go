@@ -50,6 +50,9 @@ var faults = []fault{
 	{"reassign", 3, comparedWithPlain((*trial).reassign)},
 	{"set-quota", 3, (*trial).setQuota},
 	{"add-partition", 1, (*trial).addPartition},
+	{"change-aggregate", 2, changeQuery("TABLE")},
+	{"change-join", 2, changeQuery("STREAM")},
+	{"rebuild-query", 2, (*trial).rebuildQuery},
 }
 
 // chooseFaults returns those that are named, or all.
@@ -221,11 +224,15 @@ func (t *trial) delayLink() error {
 	return nil
 }
 
-// loseCommit keeps from a worker the answer to a request that the broker has carried out.
 func (t *trial) loseCommit() error {
 	if err := t.recover(); err != nil {
 		return err
 	}
+	return t.loseNextCommit()
+}
+
+// loseNextCommit keeps from a worker the answer to a request that the broker has carried out.
+func (t *trial) loseNextCommit() error {
 	n := t.anyOf(t.Workers)
 	variants := []struct {
 		name string

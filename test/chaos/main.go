@@ -90,7 +90,7 @@ func runFaults(ctx context.Context) error {
 	if *faultsFlag < 0 {
 		return errors.New("the number of faults cannot be negative")
 	}
-	r := &report{Kinds: map[string]int{}, BehindPlain: map[string]float64{}}
+	r := &report{Kinds: map[string]int{}, InRebuilds: map[string]int{}, BehindPlain: map[string]float64{}}
 	err = withBrokers(ctx, trialBrokers, func(s setup) error {
 		for _, seed := range slices.Compact(slices.Sorted(slices.Values(*seedsFlag))) {
 			r.Seeds = append(r.Seeds, uint64(seed))

@@ -1,6 +1,9 @@
 package main
 
-import "strings"
+import (
+	"fmt"
+	"strings"
+)
 
 // The topics, each of which gets a prefix.
 const (
@@ -29,23 +32,53 @@ type query struct {
 	with, sql string
 	// check adds to a verdict what is amiss in the sink's rows, which are in order within each partition.
 	check func(v *verdict, sink string, input history, rows []row)
+	// addition may be nil.
+	addition *addition
 }
+
+// addition is what a query gains in a rebuild: the column EXTRA, which is never 0, and perhaps a table to take it from.
+type addition struct {
+	column, join string
+	// want returns what works out the column for a row.
+	want func(history) func(row) int64
+}
+
+var anotherSum = &addition{"SUM(serial + amount)", "", serialPlusAmount}
 
 // Windows have no grace, as no record is late in its own partition.
 var queries = []query{
-	{"STREAM", joinSink, "", `SELECT o.customer, o.serial, o.amount, c.revision FROM orders o JOIN customers c ON o.customer = c.id`, checkJoin},
-	{"TABLE", foreignKeySink, "", `SELECT a.id, a.serial, a.amount, a.note, c.revision FROM accounts a JOIN customers c ON a.customer = c.id`, checkForeignKeyJoin},
-	{"STREAM", streamJoinSink, "", `SELECT o.id AS id, o.serial, o.amount, p.revision
-		FROM orders o LEFT JOIN payments p WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON o.id = p.id`, checkStreamJoin},
-	{"TABLE", windowSink, "", `SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount
-		FROM orders WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY customer`, checkWindows(history.spend)},
-	{"TABLE", tableSink, "", `SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount FROM accounts GROUP BY customer`, checkTable(history.holdings)},
-	{"TABLE", chainSink, "", `SELECT CAST(amount % 16 AS INT) AS band, COUNT(*) AS n, SUM(serial) AS serial, SUM(revision) AS revision
-		FROM enriched WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY CAST(amount % 16 AS INT)`, checkWindows(history.bands)},
-	{"TABLE", topSink, ", KEY_FORMAT = 'JSON'", `SELECT customer AS id, ROW_NUMBER() OVER (PARTITION BY customer ORDER BY amount DESC, serial) AS place, serial, amount
-		FROM accounts QUALIFY place <= 3`, checkTable(history.largest)},
-	{"STREAM", firstSink, ", TTL = '10 SECONDS'", `SELECT id, serial, amount
-		FROM orders QUALIFY ROW_NUMBER() OVER (PARTITION BY customer, (ROWTIME + customer * 100) / 1000 ORDER BY ROWTIME) = 1`, checkFirstOrders},
+	{
+		kind: "STREAM", sink: joinSink, check: checkJoin,
+		sql:      `SELECT o.customer, o.serial, o.amount, c.revision FROM orders o JOIN customers c ON o.customer = c.id`,
+		addition: &addition{"COALESCE(a.serial, -1)", "LEFT JOIN accounts a ON o.customer = a.id", history.accountOfOrder},
+	}, {
+		kind: "TABLE", sink: foreignKeySink, check: checkForeignKeyJoin,
+		sql: `SELECT a.id, a.serial, a.amount, a.note, c.revision FROM accounts a JOIN customers c ON a.customer = c.id`,
+	}, {
+		kind: "STREAM", sink: streamJoinSink, check: checkStreamJoin,
+		sql: `SELECT o.id AS id, o.serial, o.amount, p.revision
+			FROM orders o LEFT JOIN payments p WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON o.id = p.id`,
+		addition: &addition{"c.id", "JOIN customers c ON o.customer = c.id PARTITION BY o.id", history.customerOfOrder},
+	}, {
+		kind: "TABLE", sink: windowSink, check: checkWindows(history.spend), addition: anotherSum,
+		sql: `SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount
+			FROM orders WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY customer`,
+	}, {
+		kind: "TABLE", sink: tableSink, check: checkTable(history.holdings), addition: anotherSum,
+		sql: `SELECT customer, COUNT(*) AS n, SUM(serial) AS serial, SUM(amount) AS amount FROM accounts GROUP BY customer`,
+	}, {
+		kind: "TABLE", sink: chainSink, check: checkWindows(history.bands),
+		sql: `SELECT CAST(amount % 16 AS INT) AS band, COUNT(*) AS n, SUM(serial) AS serial, SUM(revision) AS revision
+			FROM enriched WINDOW TUMBLING (SIZE 2 SECONDS, GRACE PERIOD 0 SECONDS) GROUP BY CAST(amount % 16 AS INT)`,
+	}, {
+		kind: "TABLE", sink: topSink, with: ", KEY_FORMAT = 'JSON'", check: checkTable(history.largest),
+		sql: `SELECT customer AS id, ROW_NUMBER() OVER (PARTITION BY customer ORDER BY amount DESC, serial) AS place, serial, amount
+			FROM accounts QUALIFY place <= 3`,
+	}, {
+		kind: "STREAM", sink: firstSink, with: ", TTL = '10 SECONDS'", check: checkFirstOrders,
+		sql: `SELECT id, serial, amount
+			FROM orders QUALIFY ROW_NUMBER() OVER (PARTITION BY customer, (ROWTIME + customer * 100) / 1000 ORDER BY ROWTIME) = 1`,
+	},
 }
 
 func sinkTopics() (sinks []string) {
@@ -57,9 +90,18 @@ func sinkTopics() (sinks []string) {
 
 // statements returns the SQL for the topics with a prefix.
 func statements(prefix string) string {
-	script := sources
+	script := strings.ReplaceAll(sources, "@", prefix)
 	for _, q := range queries {
-		script += "\nCREATE " + q.kind + " " + q.sink + " WITH (KAFKA_TOPIC = '@" + q.sink + "'" + q.with + ") AS " + q.sql + ";"
+		script += "\n" + q.statement(prefix, false)
 	}
-	return strings.ReplaceAll(script, "@", prefix)
+	return script
+}
+
+// statement defines the query, with or without its addition.
+func (q query) statement(prefix string, added bool) string {
+	sql := q.sql
+	if added {
+		sql = strings.Replace(sql, "FROM", ", "+q.addition.column+" AS extra FROM", 1) + " " + q.addition.join
+	}
+	return fmt.Sprintf("CREATE OR REPLACE %s %s WITH (KAFKA_TOPIC = '%s', ON_CHANGE = 'rebuild'%s) AS %s;", q.kind, q.sink, prefix+q.sink, q.with, sql)
 }

@@ -27,6 +27,8 @@ type values struct{ N, Serial, Amount, Revision int64 }
 type row struct {
 	key rowKey
 	values
+	// extra is the column of an addition, or 0.
+	extra                      int64
 	bulky, deleted, unreadable bool
 	partition                  int32
 	offset                     int64
@@ -50,12 +52,13 @@ func parseRow(record *kgo.Record) row {
 	}
 	var value struct {
 		values
-		Note string
+		Extra int64
+		Note  string
 	}
 	if !r.deleted && json.Unmarshal(record.Value, &value) != nil {
 		r.unreadable = true
 	}
-	r.values, r.bulky = value.values, value.Note == bulkyNote
+	r.values, r.extra, r.bulky = value.values, value.Extra, value.Note == bulkyNote
 	r.unreadable = r.unreadable || !r.bulky && value.Note != ""
 	return r
 }
@@ -117,11 +120,11 @@ func (s *sinks) past(recordTime int64) error {
 }
 
 // settle returns the verdict once the sinks have stopped changing. It waits longer for results that are missing.
-func (s *sinks) settle(ctx context.Context, input history) verdict {
+func (s *sinks) settle(ctx context.Context, input history, changes changes) verdict {
 	const quietIfRight, quietIfWrong = 2 * time.Second, 30 * time.Second
 	for began := time.Now(); ; time.Sleep(quietIfRight / 4) {
 		s.mu.Lock()
-		v, quiet := check(input, s.rows), min(time.Since(s.lastNews), time.Since(began))
+		v, quiet := check(input, changes, s.rows), min(time.Since(s.lastNews), time.Since(began))
 		s.mu.Unlock()
 		if v.err() == nil && quiet > quietIfRight || quiet > quietIfWrong || time.Since(began) > testbed.Patience || ctx.Err() != nil {
 			return v

@@ -59,7 +59,7 @@ func TestAKilledStandaloneServerGivesEveryResultOnce(t *testing.T) {
 	now := load.clock.now()
 	sluicetest.Eventually(t, func() error { return sinks.past(now) })
 	require.NoError(t, load.stop())
-	v := sinks.settle(t.Context(), load.history)
+	v := sinks.settle(t.Context(), load.history, nil)
 	require.NoError(t, streams.inspect(t.Context(), sql, load.history, &v))
 	require.NoError(t, v.err())
 }

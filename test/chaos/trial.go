@@ -29,7 +29,9 @@ type report struct {
 	BehindPlain map[string]float64 `json:"behind_plain_client_s"`
 	Seeds       []uint64           `json:"seeds"`
 	Kinds       map[string]int     `json:"kinds"`
-	Records     int                `json:"records"`
+	// InRebuilds counts the further faults that fell in each stage of a rebuild.
+	InRebuilds map[string]int `json:"faults_in_rebuilds"`
+	Records    int            `json:"records"`
 	// Error says why a run failed, which may be a cluster that did not recover.
 	Error string `json:"error,omitempty"`
 }
@@ -40,6 +42,7 @@ type trial struct {
 	load    *load
 	sinks   *sinks
 	catalog catalog
+	changes changes
 	report  *report
 	// random makes the choices of the fault in hand, and notes tells them.
 	random *rand.Rand
@@ -53,7 +56,7 @@ type trial struct {
 func runTrial(ctx context.Context, s setup, seed uint64, plan []fault, report *report) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	t := &trial{report: report}
+	t := &trial{report: report, changes: changes{}}
 	t.Cluster, err = testbed.StartCluster(ctx, s.broker, s.binary, filepath.Join(s.dir, fmt.Sprint("seed", seed)), trialCoordinators)
 	defer t.Stop()
 	if err != nil {
@@ -66,7 +69,7 @@ func runTrial(ctx context.Context, s setup, seed uint64, plan []fault, report *r
 	if err := t.load.stop(); err != nil {
 		return fmt.Errorf("writing the load: %w", err)
 	}
-	v := t.sinks.settle(ctx, t.load.history)
+	v := t.sinks.settle(ctx, t.load.history, t.changes)
 	for _, n := range t.Coordinators {
 		if err == nil && v.err() == nil {
 			err = t.inspect(n, &v)

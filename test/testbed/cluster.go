@@ -190,7 +190,12 @@ func (c *Cluster) Whole() error {
 }
 
 // Await polls until check has no complaint. It gives up if a process has ended by itself.
-func (c *Cluster) Await(check func() error) error {
+func (c *Cluster) Await(check func() error) error { return c.await(check, time.Second) }
+
+// AwaitPromptly is Await for a state that may soon pass. It does not slow down as it waits.
+func (c *Cluster) AwaitPromptly(check func() error) error { return c.await(check, 2*pollInterval) }
+
+func (c *Cluster) await(check func() error, longestPause time.Duration) error {
 	began := time.Now()
 	for err := check(); err != nil; err = check() {
 		for _, n := range c.Nodes() {
@@ -204,7 +209,7 @@ func (c *Cluster) Await(check func() error) error {
 		if time.Since(began) > Patience {
 			return fmt.Errorf("after %s: %w", Patience, err)
 		}
-		c.Sleep(min(pollInterval+time.Since(began)/20, time.Second))
+		c.Sleep(min(pollInterval+time.Since(began)/20, longestPause))
 	}
 	return nil
 }
