@@ -12,15 +12,12 @@ import (
 )
 
 const (
-	// The switch stops the output for about as long as the last mark took. One that took quickRound is good enough.
-	// So is one of up to slowRound, if marks have stopped getting quicker.
-	quickRound, slowRound = 500 * time.Millisecond, 5 * time.Second
-	// leastRounds gives the responses of one foreign-key join the time to pass through another.
-	leastRounds = 2
 	// oneMoment is the longest that the listing of some ends may take, if they are to cut the streams at one time.
 	oneMoment = 250 * time.Millisecond
-	// switchTimeout outlasts the failover of a worker. After it the old version goes on for at least retryPause.
-	switchTimeout, retryPause = 15 * time.Second, 5 * time.Second
+	// retryPause is the least for which the old version goes on after a switch that did not finish.
+	retryPause = 5 * time.Second
+	// slowReader is how long the old version may take to reach some ends before the user is told.
+	slowReader = 5 * time.Second
 )
 
 // Version is what the leader knows of one version of a query.
@@ -69,10 +66,7 @@ type Driver struct {
 	// Ends returns where the committed records of a topic's partitions end.
 	Ends func(ctx context.Context, topic string) ([]int64, error)
 
-	// rounds counts the marks that it has given, the last of them at markedAt. lastRound is how long the one before took.
-	rounds    int
-	markedAt  time.Time
-	lastRound time.Duration
+	rounds rounds
 	// wanted has the ends that are to be the next limit, once the old version has passed them.
 	wanted offsets
 	// switchBegan is zero outside a switch.
@@ -107,9 +101,9 @@ func (d *Driver) Step(ctx context.Context, f Facts) (Step, error) {
 		d.switchBegan = f.Now
 	}
 	step, err := d.switchOver(ctx, f)
-	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.any(failing) || f.Now.Sub(d.switchBegan) > switchTimeout
+	cannotFinish := r.Next.Paused || f.Next.Failed || f.Next.any(failing) || f.Now.Sub(d.switchBegan) > d.rounds.switchTimeout()
 	if step.Put == nil && !step.Switch && cannotFinish {
-		d.rounds, d.notBefore = 0, f.Now.Add(retryPause)
+		d.rounds.begun, d.notBefore = 0, f.Now.Add(retryPause)
 		return goBack(f), nil
 	}
 	return step, err
@@ -152,24 +146,20 @@ func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 	case stream && obstacle(f) != "":
 		return Step{WaitsFor: obstacle(f)}, nil
 	}
-	round := f.Now.Sub(d.markedAt)
-	if d.wanted == nil && d.rounds >= leastRounds && (round < quickRound || round < slowRound && round > d.lastRound*4/5) {
+	if d.rounds.end(f.Now); d.wanted == nil && d.rounds.closeEnough() {
 		if !stream {
 			return edit(f, pb.Rebuild_PHASE_STOPPING, func(*pb.Rebuild) {}), nil
 		}
 		return edit(f, pb.Rebuild_PHASE_HOLDING, func(r *pb.Rebuild) { r.Cut = &pb.Mark{Id: newID(), Kind: pb.Mark_KIND_HOLD} }), nil
 	}
-	if d.wanted == nil {
-		d.lastRound = round
-	}
 	mark, err := d.nextMark(ctx, f)
 	if mark == nil {
-		if err == nil && round > slowRound {
+		if err == nil && f.Now.Sub(d.rounds.endedAt) > slowReader {
 			return Step{WaitsFor: "the running version to read what its streams hold"}, nil
 		}
 		return Step{}, err
 	}
-	d.rounds, d.markedAt = d.rounds+1, f.Now
+	d.rounds.begin(f.Now)
 	return edit(f, pb.Rebuild_PHASE_BUILDING, func(next *pb.Rebuild) {
 		if next.Next.Mark = mark; r.Phase == pb.Rebuild_PHASE_UNSPECIFIED {
 			next.Next.Start = startBefore(r.Next, mark)

@@ -156,3 +156,35 @@ func TestASwitchThatCannotFinishGivesWayToTheOldVersion(t *testing.T) {
 		})
 	}
 }
+
+func TestASwitchBeginsOnceRoundsHaveLevelledOff(t *testing.T) {
+	const never = 30
+	for name, c := range map[string]struct {
+		first  time.Duration
+		growth float64
+		rounds int
+	}{
+		"quick commits":               {time.Second, 1, 2},
+		"slow commits":                {12 * time.Second, 1, 3},
+		"a backlog that shrinks":      {time.Minute, 0.85, 17},
+		"a version that falls behind": {12 * time.Second, 1.5, never},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, round := newScript(t, true), c.first
+			for i := range c.rounds {
+				if i > 0 {
+					round = time.Duration(float64(round) * c.growth)
+				}
+				s.step(pb.Rebuild_PHASE_BUILDING)
+				s.Now = s.Now.Add(round)
+				s.nextPasses()
+			}
+			if c.rounds != never {
+				s.step(pb.Rebuild_PHASE_STOPPING)
+				s.step(pb.Rebuild_PHASE_STOPPING)
+				s.Now = s.Now.Add(3 * round)
+				s.step(pb.Rebuild_PHASE_STOPPING)
+			}
+		})
+	}
+}
