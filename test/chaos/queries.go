@@ -49,14 +49,14 @@ var anotherSum = &addition{"SUM(serial + amount)", "", serialPlusAmount}
 var queries = []query{
 	{
 		kind: "STREAM", sink: joinSink, check: checkJoin,
-		sql:      `SELECT o.customer, o.serial, o.amount, c.revision FROM orders o JOIN customers c ON o.customer = c.id`,
+		sql:      `SELECT o.customer AS customer, o.serial AS serial, o.amount AS amount, c.revision FROM orders o JOIN customers c ON o.customer = c.id`,
 		addition: &addition{"COALESCE(a.serial, -1)", "LEFT JOIN accounts a ON o.customer = a.id", history.accountOfOrder},
 	}, {
 		kind: "TABLE", sink: foreignKeySink, check: checkForeignKeyJoin,
 		sql: `SELECT a.id, a.serial, a.amount, a.note, c.revision FROM accounts a JOIN customers c ON a.customer = c.id`,
 	}, {
 		kind: "STREAM", sink: streamJoinSink, check: checkStreamJoin,
-		sql: `SELECT o.id AS id, o.serial, o.amount, p.revision
+		sql: `SELECT o.id AS id, o.serial, o.amount, p.revision AS revision
 			FROM orders o LEFT JOIN payments p WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON o.id = p.id`,
 		addition: &addition{"c.id", "JOIN customers c ON o.customer = c.id PARTITION BY o.id", history.customerOfOrder},
 	}, {
