@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/base/message"
@@ -37,22 +34,11 @@ var errSlowListing = errors.New("the brokers are slow to say where the streams e
 // endsOf returns where the topics of some of a query's Scans end. For a stream they are all of one moment.
 func (d *Driver) endsOf(ctx context.Context, f Facts, scans []*pb.Node) (offsets, error) {
 	topics := slices.Compact(slices.Sorted(slices.Values(lists.Map(scans, topicOf))))
-	listed, began := make([][]int64, len(topics)), time.Now()
-	var listing errgroup.Group
-	for i, topic := range topics {
-		listing.Go(func() (err error) { listed[i], err = d.Ends(ctx, topic); return err })
-	}
-	if err := listing.Wait(); err != nil {
-		return nil, err
-	}
-	if time.Since(began) > oneMoment && writesStream(f.Query) {
+	ends, spread, err := d.Ends(ctx, topics)
+	if err == nil && spread > oneMoment && writesStream(f.Query) {
 		return nil, errSlowListing
 	}
-	ends := offsets{}
-	for i, topic := range topics {
-		ends[topic] = listed[i]
-	}
-	return ends, nil
+	return ends, err
 }
 
 // positions returns where the old version stands in its eventScans, or nil if that is not known. A partition
@@ -173,8 +159,12 @@ func (d *Driver) cut(ctx context.Context, f Facts) (*pb.Mark, error) {
 func atOneTime(f Facts) *pb.Mark {
 	cut := message.ShallowCopy(f.Query.Rebuild.Cut)
 	cut.Id, cut.Time = newID(), 1
-	for _, report := range f.Old.Tasks {
-		cut.Time = max(cut.Time, report.FinalTime)
+	remembered := plannode.RememberedPath(f.Query.Plan)
+	for id, report := range f.Old.Tasks {
+		// A later task's time may be that of a table, which the kept events have not seen.
+		if slices.ContainsFunc(f.Query.Plan.Fragments[id.Fragment].Nodes, func(n *pb.Node) bool { return slices.Contains(remembered, n) }) {
+			cut.Time = max(cut.Time, report.FinalTime)
+		}
 	}
 	return cut
 }

@@ -63,8 +63,8 @@ type Step struct {
 
 // Driver takes one rebuild through its phases. What it remembers only decides how soon it acts.
 type Driver struct {
-	// Ends returns where the committed records of a topic's partitions end.
-	Ends func(ctx context.Context, topic string) ([]int64, error)
+	// Ends returns where the committed records of some topics' partitions end, and the span of time in which each of those held.
+	Ends func(ctx context.Context, topics []string) (ends map[string][]int64, spread time.Duration, err error)
 
 	rounds rounds
 	// wanted has the ends that are to be the next limit, once the old version has passed them.

@@ -43,7 +43,9 @@ func newScript(t *testing.T, table bool) *script {
 }
 
 func (s *script) changeLeader() {
-	s.driver = &rebuild.Driver{Ends: func(context.Context, string) ([]int64, error) { return slices.Clone(s.ends), nil }}
+	s.driver = &rebuild.Driver{Ends: func(context.Context, []string) (map[string][]int64, time.Duration, error) {
+		return map[string][]int64{"in": slices.Clone(s.ends)}, 0, nil
+	}}
 }
 
 func (s *script) stands(offsets ...int64) {

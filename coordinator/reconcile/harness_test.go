@@ -200,11 +200,9 @@ type fakeKafka struct {
 	faults map[string]fault
 }
 
-func (k *fakeKafka) ExistingTopic(_ context.Context, name string) (*kafka.Topic, error) {
-	return &kafka.Topic{Name: name}, nil
+func (k *fakeKafka) EndsTogether(context.Context, []string) (map[string][]int64, time.Duration, error) {
+	return nil, 0, nil
 }
-
-func (k *fakeKafka) EndOffsets(context.Context, *kafka.Topic) ([]int64, error) { return nil, nil }
 
 // inject sets the fault of a kind of call. Nil ends it.
 func (k *fakeKafka) inject(kind string, f fault) {

@@ -30,8 +30,7 @@ import (
 // Admin is what a leader asks of Kafka. [kafka.Admin] describes the methods, each of which is safe to repeat.
 type Admin interface {
 	Topics(ctx context.Context) ([]kafka.Topic, error)
-	ExistingTopic(ctx context.Context, name string) (*kafka.Topic, error)
-	EndOffsets(ctx context.Context, topic *kafka.Topic) ([]int64, error)
+	EndsTogether(ctx context.Context, topics []string) (ends map[string][]int64, spread time.Duration, err error)
 	CreateTopic(ctx context.Context, spec kafka.TopicSpec) (*kafka.Topic, error)
 	TopicConfigs(ctx context.Context, name string) (map[string]string, error)
 	GrowTopic(ctx context.Context, name string, partitions int32) error

@@ -100,14 +100,10 @@ func (l *Leader) changeCatalog(ctx context.Context, change *pb.CatalogChange) er
 	return l.commit(ctx, &pb.Command{Kind: &pb.Command_ChangeCatalog_{ChangeCatalog: command}})
 }
 
-func (l *Leader) endsOf(ctx context.Context, name string) ([]int64, error) {
+func (l *Leader) endsOf(ctx context.Context, topics []string) (map[string][]int64, time.Duration, error) {
 	ctx, cancel := context.WithTimeout(ctx, listingTimeout)
 	defer cancel()
-	topic, err := l.Kafka.ExistingTopic(ctx, name)
-	if err != nil {
-		return nil, err
-	}
-	return l.Kafka.EndOffsets(ctx, topic)
+	return l.Kafka.EndsTogether(ctx, topics)
 }
 
 // version collects the reports that reflect a query as the state has it. The caller holds mu.

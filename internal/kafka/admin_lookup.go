@@ -3,6 +3,12 @@ package kafka
 import (
 	"context"
 	"fmt"
+	"strings"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
 // ExistingTopic is Topic for one that must exist: a missing topic is an error.
@@ -20,6 +26,37 @@ func (a *Admin) OffsetRange(ctx context.Context, topic *Topic) (start, end []int
 		end, err = a.EndOffsets(ctx, topic)
 	}
 	return start, end, err
+}
+
+// EndsTogether is EndOffsets for several topics, with one request to each leader. The spread is how long those took.
+func (a *Admin) EndsTogether(ctx context.Context, topics []string) (ends map[string][]int64, spread time.Duration, err error) {
+	err = a.call(ctx, "read the ends of "+strings.Join(topics, ", "), func(ctx context.Context) error {
+		described, err := a.router.describe(ctx, topics...)
+		if err != nil {
+			return err
+		}
+		var partitions []record.Partition
+		for _, name := range topics {
+			topic := described[name]
+			if topic == nil || isUnknown(topic) {
+				return fmt.Errorf("topic %s does not exist", name)
+			}
+			if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
+				return err
+			}
+			for index := range int32(len(topic.Partitions)) {
+				partitions = append(partitions, record.Partition{Topic: name, Index: index})
+			}
+		}
+		began := time.Now()
+		listed, err := a.router.listOffsets(ctx, described, partitions, atEnd, readCommitted)
+		ends, spread = map[string][]int64{}, time.Since(began)
+		for _, p := range partitions {
+			ends[p.Topic] = append(ends[p.Topic], listed[p])
+		}
+		return err
+	})
+	return ends, spread, err
 }
 
 // InitialOffsets returns where a new reader begins: at the end of each partition if latest is set, else at its start.

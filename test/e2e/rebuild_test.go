@@ -175,6 +175,45 @@ func TestARebuildTakesOverFromAPausedOrFailingStream(t *testing.T) {
 	n.expect("SELECT n FROM result", func(int) bool { return true })
 }
 
+func TestATableDoesNotRunPastTheCutOfAStream(t *testing.T) {
+	const sources = `
+		CREATE STREAM orders (id STRING KEY, customer STRING) WITH (KAFKA_TOPIC='#orders', VALUE_FORMAT='JSON', PARTITIONS=2);
+		CREATE STREAM payments (id STRING KEY, paid INT) WITH (KAFKA_TOPIC='#payments', VALUE_FORMAT='JSON', PARTITIONS=2);
+		CREATE TABLE customers (id STRING PRIMARY KEY, name STRING) WITH (KAFKA_TOPIC='#customers', VALUE_FORMAT='JSON', PARTITIONS=2);
+		CREATE STREAM result WITH (KAFKA_TOPIC='#result') AS `
+	start := func(t *testing.T, query string) *placing {
+		p := newPlacing(t)
+		p.exec(sources + query)
+		p.put("customers", 0, 1000, "c", `{"name":"old"}`)
+		p.put("orders", 0, 2000, "1", `{"customer":"c"}`)
+		return p
+	}
+	t.Run("an event finds the row of its time", func(t *testing.T) {
+		p := start(t, "SELECT o.customer, name FROM orders o JOIN customers c ON o.customer = c.id")
+		records := p.holdsRecords("result", nil, `c={"NAME":"old"}`)
+		p.exec("PAUSE ALL")
+		p.shows("SHOW QUERIES", "PAUSED")
+		p.put("orders", 0, 3000, "2", `{"customer":"c"}`)
+		p.put("customers", 0, 4000, "c", `{"name":"new"}`)
+		p.exec("REBUILD CSAS_RESULT_0")
+		p.rebuilt()
+		p.exec("RESUME ALL")
+		p.holdsRecords("result", records, `c={"NAME":"old"}`)
+	})
+	t.Run("its time closes no window", func(t *testing.T) {
+		p := start(t, `SELECT o.customer, paid FROM orders o
+			LEFT JOIN payments p WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON o.id = p.id JOIN customers c ON o.customer = c.id`)
+		p.put("payments", 0, 2100, "1", `{"paid":1}`)
+		records := p.holdsRecords("result", nil, `c={"PAID":1}`)
+		p.put("orders", 0, 2200, "2", `{"customer":"c"}`)
+		p.put("customers", 0, 9000, "d", `{"name":"later"}`)
+		p.exec("REBUILD CSAS_RESULT_0")
+		p.rebuilt()
+		p.put("payments", 0, 2300, "2", `{"paid":2}`)
+		p.holdsRecords("result", records, `c={"PAID":2}`)
+	})
+}
+
 func TestARebuildKeepsEachDeadLetterOnce(t *testing.T) {
 	for name, c := range map[string]struct{ property, letters string }{
 		"the cluster's": {"ON_ERROR='dead_letter'", letters + "query_id = 'CTAS_SUMS_0'"},

@@ -54,7 +54,7 @@ func (t *Task) openInputs(checkpoint *pb.Checkpoint) error {
 	watch := t.watched()
 	t.beginSkip(checkpoint)
 	for i, node := range leaves {
-		base := leaf{node: node, index: i}
+		base := leaf{node: node, index: i, trails: t.trails(node)}
 		topic := node.GetScan().GetTopic()
 		if topic == nil {
 			t.inputs = append(t.inputs, t.openShuffle(base, t.saved(checkpoint, node, t.cfg.Partition), watch))

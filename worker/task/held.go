@@ -75,14 +75,14 @@ func (t *Task) sendersTime() int64 {
 	latest := int64(math.MinInt64)
 	for _, in := range t.inputs {
 		shuffled, ok := in.(*shuffleInput)
-		if !ok {
+		if !ok || shuffled.base.trails {
 			continue
 		}
 		reached := int64(math.MinInt64)
 		for _, sender := range shuffled.reader.Senders() {
 			reached = max(reached, sender.Progress().GetTime())
 		}
-		for _, q := range t.merger.queuesOf(t.inputs) {
+		for _, q := range t.timedQueues() {
 			if next, hasRow := q.head(); hasRow {
 				reached = min(reached, next)
 			} else if !q.feedback && !q.idle(shuffled.reader.Ends()) {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -13,6 +14,10 @@ import (
 //
 // An input that a limit stops would be waited for without end. So it counts as idle until the task has passed the
 // mark, which takes the task to where it would be if the topics ended at the limits.
+//
+// A table in which events are looked up has no limit. It would run on past the idle streams, and the events after the
+// limits would find rows of their future. So under a mark that does not name it, it trails: it is read only while
+// an event waits behind it, and counts neither for the task's time nor for the mark.
 
 // marker is how a task stands to its query's Mark.
 type marker struct {
@@ -37,6 +42,22 @@ func (m *marker) draining() bool {
 // stopped reports whether the task may take no more input.
 func (m *marker) stopped() bool {
 	return m.passed && (m.Kind == pb.Mark_KIND_HOLD || m.Kind == pb.Mark_KIND_FINAL && m.atLimit)
+}
+
+// trails reports whether a leaf is a table that trails.
+func (t *Task) trails(leaf *pb.Node) bool {
+	scans := t.marker.GetScans()
+	if len(scans) == 0 || slices.ContainsFunc(scans, func(s *pb.Mark_Scan) bool { return !s.Limit }) {
+		return false
+	}
+	path := plannode.EventPath(t.plan)
+	onPath := func(n *pb.Node) bool { return slices.Contains(path, n) }
+	return !onPath(leaf) && slices.ContainsFunc(t.fragment.Nodes, onPath)
+}
+
+// timedQueues returns those that say how far the task has got.
+func (t *Task) timedQueues() []rankedQueue {
+	return slices.DeleteFunc(t.merger.queuesOf(t.inputs), func(q rankedQueue) bool { return q.trails })
 }
 
 // in returns the mark's offset in a partition of a Scan, and whether that is a limit.
@@ -98,6 +119,9 @@ func (in *scanInput) atMark() (passed, atLimit bool) {
 }
 
 func (in *shuffleInput) atMark() (passed, atLimit bool) {
+	if in.base.trails {
+		return true, false
+	}
 	for _, sender := range in.reader.Senders() {
 		if sender.Progress().GetMark() != in.marker.GetId() {
 			return false, false

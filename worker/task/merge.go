@@ -2,6 +2,7 @@ package task
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -38,6 +39,8 @@ type rankedQueue struct {
 	preload bool
 	// oneBatch says that once the queue runs out, it has no more before the next step.
 	oneBatch bool
+	// trails is leaf.trails.
+	trails bool
 }
 
 const (
@@ -137,7 +140,11 @@ func newMerger(t *Task, reached int64) merger {
 func (m *merger) queuesOf(inputs []input) []rankedQueue {
 	m.queues = m.queues[:0]
 	for _, in := range inputs {
+		first := len(m.queues)
 		m.queues = in.appendQueues(m.queues)
+		for i := first; i < len(m.queues); i++ {
+			m.queues[i].trails = in.leaf().trails
+		}
 	}
 	return m.queues
 }
@@ -261,5 +268,8 @@ func (m *merger) setBound(c *candidate) {
 		if rank := q.rank(q.reached()); rank < c.bound && !q.idle(c.ends()) {
 			c.bound, c.blocker = rank, q
 		}
+	}
+	if c.trails && !slices.ContainsFunc(m.ready, func(other candidate) bool { return !other.trails }) {
+		c.bound = math.MinInt64
 	}
 }

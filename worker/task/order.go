@@ -102,7 +102,7 @@ func (t *Task) idle() bool { return t.caughtUp(nil) }
 
 // caughtUp reports whether the task has processed all that its sources held when ends was taken.
 func (t *Task) caughtUp(ends record.Ends) bool {
-	return t.differences == nil && !t.pipeline.Pending() && !slices.ContainsFunc(t.merger.queuesOf(t.inputs), func(q rankedQueue) bool { return !q.feedback && !q.idle(ends) })
+	return t.differences == nil && !t.pipeline.Pending() && !slices.ContainsFunc(t.timedQueues(), func(q rankedQueue) bool { return !q.feedback && !q.idle(ends) })
 }
 
 // Sending reports whether readers of the task's shuffles have reason to wait for it, and the bytes that it has sent them.
@@ -130,7 +130,7 @@ func (t *Task) progress() *pb.ShuffleProgress {
 	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime(), SkippedAt: t.skippedAt}
 	// Time also moves on with senders whose rows all went elsewhere.
 	reached := int64(math.MaxInt64)
-	for _, q := range t.merger.queuesOf(t.inputs) {
+	for _, q := range t.timedQueues() {
 		switch _, hasRow := q.head(); {
 		case q.feedback:
 		case progress.Idle:

@@ -157,6 +157,8 @@ type leaf struct {
 	index     int
 	partition record.Partition
 	source    record.Source
+	// trails says that it is a table which is read only as far as the task's events need: see mark.go.
+	trails bool
 	// interleaved holds its rows together with those of the node's earlier inputs, if there are any.
 	interleaved *vector.Batch
 }
