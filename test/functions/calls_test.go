@@ -1,9 +1,13 @@
 package functions
 
 import (
+	"fmt"
+	"runtime"
 	"slices"
+	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -84,4 +88,21 @@ func TestOnlyOverrunsCloseTogetherAreFatal(t *testing.T) {
 	require.Len(t, errs, 2*limits.FunctionOverruns-1)
 	require.NotErrorIs(t, errs[len(rows)-2], function.ErrFatal)
 	require.ErrorIs(t, errs[len(rows)-1], function.ErrFatal)
+}
+
+// Each caller beyond the limit waits its turn, and none sees another's arguments.
+func TestManyCallersShareAFewInstances(t *testing.T) {
+	probes := languages(t)["go"].probes
+	var callers sync.WaitGroup
+	for i := range 3 * limits.ModuleInstancesPerCore * runtime.GOMAXPROCS(0) {
+		c, own := newCall(t, probes, "misbehave", types.String, types.String), fmt.Sprint("caller ", i)
+		callers.Go(func() {
+			for range 20 {
+				result, errs := c.eval(3, textColumn(own, "error", own))
+				assert.Len(t, errs, 1)
+				assert.Equal(t, own, string(result.Texts[2]))
+			}
+		})
+	}
+	callers.Wait()
 }

@@ -157,6 +157,19 @@ func TestAQueryThatNeverReturnsHarmsNoOther(t *testing.T) {
 	await(t, c, "SELECT COUNT(*) FROM bad", fmt.Sprintf("[%d]", sent))
 }
 
+// One whole batch of these rows would take five minutes.
+func TestASlowFunctionLetsItsQueryCommitAndStop(t *testing.T) {
+	m, c := languages(t)["go"], sluicetest.Connect(t, sluicetest.Start(t).Address)
+	results, err := c.Exec(m.attach(t.Context()), declarations(t)+`
+		CREATE STREAM s (k INT KEY, how STRING) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON', PARTITIONS = 1);
+		INSERT INTO s VALUES `+strings.Repeat("(1, 'slow'), ", 999)+`(1, 'slow');
+		CREATE STREAM o WITH (START_TIMESTAMP = 0) AS SELECT k, misbehave(how) AS how FROM s;`)
+	require.NoError(t, err)
+	await(t, c, "SELECT COUNT(how) > 10 FROM o", "[true]")
+	sluicetest.Exec(t, c, "TERMINATE "+results[len(results)-1].QueryId)
+	await(t, c, "SELECT COUNT(how) = COUNT(*), COUNT(*) < 1000 FROM o", "[true true]")
+}
+
 func TestFunctionsInPullAndPushQueriesAndTheCatalog(t *testing.T) {
 	m, c := languages(t)["go"], sluicetest.Connect(t, sluicetest.Start(t).Address)
 	// The server could open this file, and must not.

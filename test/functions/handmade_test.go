@@ -18,6 +18,7 @@ type handmade struct {
 	result string
 	// response is what f returns, after running the instructions of body. Function 3 is f itself.
 	response, body []byte
+	locals         int
 	// version is in the names of the exports.
 	version string
 	pages   int
@@ -60,7 +61,7 @@ func (h handmade) module() []byte {
 		h.tables,
 		section(5, binary.AppendUvarint([]byte{0}, uint64(cmp.Or(h.pages, 1)))),
 		section(7, export(prefix+"describe", 0, 0), export(prefix+"buffer", 0, 1), export(prefix+"call", 0, 2), export("memory", 2, 0)),
-		section(10, code(place(0, len(description))), code([]byte{i32Const, 0}), code([]byte{0x10, 3}, place(len(description), len(h.response))), code(h.body)),
+		section(10, code(place(0, len(description))), code([]byte{i32Const, 0}), code([]byte{0x10, 3}, place(len(description), len(h.response))), sized([]byte{1}, binary.AppendUvarint(nil, uint64(h.locals)), []byte{i32}, h.body, []byte{end})),
 		section(11, append([]byte{0, i32Const, 0, end}, sized(description, h.response)...)),
 	)
 }
@@ -72,6 +73,20 @@ func numbers(ns ...uint32) (b []byte) {
 	return b
 }
 
+// immediates has instructions whose operands look like a call (0x10) or a loop (0x03), and traps if one has been changed.
+var immediates = func() []byte {
+	const drop = 0x1a
+	vector := append([]byte{0xfd, 12}, slices.Repeat([]byte{0x10}, 16)...)
+	unless0x10 := []byte{0x41, 0xff, 0x01, 0x71, 0x41, 0x10, 0x47, 0x04, 0x40, 0x00, 0x0b} // in the lowest byte of an i32
+	return slices.Concat(
+		vector, []byte{0xfd, 22, 3}, unless0x10, // i8x16.extract_lane_u
+		[]byte{0x41, 0}, vector, []byte{0xfd, 84, 0, 3, 3, drop}, // v128.load8_lane
+		[]byte{0x41, 0, 0xfd, 0, 0, 3, drop},             // v128.load
+		[]byte{0x43, 0x10, 0x10, 3, 3, 0xbc}, unless0x10, // f32.const
+		[]byte{0x44, 0x10, 0x10, 3, 3, 3, 3, 3, 3, 0xbd, 0xa7}, unless0x10, // f64.const
+	)
+}()
+
 func TestAMalformedResultOrARunawayIsARowError(t *testing.T) {
 	valid := func(parts ...[]byte) []byte { return slices.Concat(numbers(0), []byte{0}, slices.Concat(parts...)) }
 	text, texts := func(s string) []byte { return append(numbers(uint32(len(s))), s...) }, types.Array(types.String)
@@ -81,6 +96,7 @@ func TestAMalformedResultOrARunawayIsARowError(t *testing.T) {
 		want    string
 	}{
 		{types.Int, handmade{response: valid(numbers(7, 0))}, ""},
+		{types.Int, handmade{response: valid(numbers(7, 0)), body: immediates}, ""},
 		{types.Int, handmade{}, "malformed"},
 		{types.Int, handmade{response: valid(numbers(7))}, "malformed"},
 		{types.Int, handmade{response: valid(numbers(7, 0, 0))}, "malformed"},
@@ -112,12 +128,13 @@ func TestAMalformedResultOrARunawayIsARowError(t *testing.T) {
 func TestAModuleThatBreaksTheRulesIsRefused(t *testing.T) {
 	table := func(entries uint64) []byte { return section(4, binary.AppendUvarint([]byte{0x70, 0}, entries)) }
 	for want, module := range map[string]handmade{
-		"does not export sluice_v1_describe": {version: "v2"},
-		"more memory than the limit":         {pages: limits.ModuleMemoryBytes>>16 + 1},
-		"more entries than the limit":        {tables: table(limits.ModuleTableEntries + 1)},
-		"grows a table":                      {tables: table(1), body: []byte{0xd0, 0x70, 0x41, 1, 0xfc, 15, 0, 0x1a}},
-		`imports "now" from "env"`:           {imports: section(2, slices.Concat(sized([]byte("env")), sized([]byte("now")), []byte{0, 3}))},
-		"not valid WebAssembly":              {body: []byte{0x6a}},
+		"does not export sluice_v1_describe":  {version: "v2"},
+		"more memory than the limit":          {pages: limits.ModuleMemoryBytes>>16 + 1},
+		"more entries than the limit":         {tables: table(limits.ModuleTableEntries + 1)},
+		"more local variables than the limit": {locals: limits.ModuleLocals + 1},
+		"grows a table":                       {tables: table(1), body: []byte{0xd0, 0x70, 0x41, 1, 0xfc, 15, 0, 0x1a}},
+		`imports "now" from "env"`:            {imports: section(2, slices.Concat(sized([]byte("env")), sized([]byte("now")), []byte{0, 3}))},
+		"not valid WebAssembly":               {body: []byte{0x6a}},
 	} {
 		_, err := wasm.Compile(module.module())
 		require.ErrorContains(t, err, want)

@@ -134,14 +134,17 @@ func (t *Task) stopAt(f operator.Failure) {
 
 // checkedStep runs one step, and deals with what that rejects.
 func (t *Task) checkedStep() (bool, error) {
-	before := t.taken
+	before, step := t.taken, t.step
+	if t.paced {
+		t.merger.batchRows, step = min(t.stepRows, t.cfg.BatchRows), t.pacedStep
+	}
 	if t.cfg.StopAfter > 0 {
 		if before >= t.cfg.StopAfter {
 			return false, &InputError{errStoppedBefore}
 		}
-		t.merger.batchRows = int(min(int64(t.cfg.BatchRows), t.cfg.StopAfter-before))
+		t.merger.batchRows = int(min(int64(t.stepRows), int64(t.cfg.BatchRows), t.cfg.StopAfter-before))
 	}
-	worked, err := t.step()
+	worked, err := step()
 	// Also after an InputError, since the position that has been reached is then committed.
 	for _, in := range t.inputs {
 		if scan, ok := in.(*scanInput); ok {

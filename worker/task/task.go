@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -99,8 +100,11 @@ type Task struct {
 	pipeline *operator.Pipeline
 	inputs   []input
 	// batches parallels the pipeline's leaves.
-	batches  []*vector.Batch
-	merger   merger
+	batches []*vector.Batch
+	merger  merger
+	// stepRows bounds the next step. If paced is set, it follows the speed of the last.
+	stepRows int
+	paced    bool
 	timeouts *timeouts // nil if nothing here can time out
 	sinks    map[uint32]*sink
 	writers  []*shuffleOutput
@@ -221,6 +225,9 @@ func New(cfg Config) (_ *Task, err error) {
 	if t.pipeline.MayBeSlow() {
 		t.cfg.BatchRows = min(t.cfg.BatchRows, slowBatchRows)
 	}
+	if t.stepRows, t.paced = t.cfg.BatchRows, len(wasm.Used(t.fragment)) > 0; t.paced {
+		t.stepRows = min(t.stepRows, slowBatchRows)
+	}
 	if err := t.openOutputs(); err != nil {
 		return nil, err
 	}
@@ -330,7 +337,7 @@ func (t *Task) process() error {
 func (t *Task) Pending() bool { return t.pipeline.Pending() }
 
 // Slow reports whether its rows may take so long that its steps have only a few.
-func (t *Task) Slow() bool { return t.pipeline.MayBeSlow() }
+func (t *Task) Slow() bool { return t.pipeline.MayBeSlow() || t.paced && t.stepRows < t.cfg.BatchRows }
 
 // Dirty reports whether there is anything to commit.
 func (t *Task) Dirty() bool { return t.dirty }

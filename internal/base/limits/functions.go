@@ -25,6 +25,10 @@ const (
 	// ModuleMemoryBytes bounds the memory of one instance of a module, and ModuleTableEntries its tables.
 	ModuleMemoryBytes  = 128 << 20
 	ModuleTableEntries = 1_000_000
+	// ModuleLocals bounds the local variables of one function in a module, as browsers do.
+	ModuleLocals = 50_000
+	// ModuleInstancesPerCore bounds the calls of one module that a process runs at once, and so their memory.
+	ModuleInstancesPerCore = 4
 	// FunctionTime bounds one call of a WebAssembly function.
 	FunctionTime = time.Second
 	// FunctionStateBytes bounds one group's state in a WebAssembly aggregate, which each row reads and writes whole.

@@ -1,7 +1,6 @@
 package wasm
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -108,7 +107,7 @@ func (a *accumulator) take(index int, state []byte, args []*vector.Vector, row i
 	}
 	// A row that is at fault is left out, as one whose argument fails is. That would give a plausible
 	// wrong result after a limit, and where the row is later removed by a call that may not fail alike.
-	if _, over := errors.AsType[overrun](err); over || a.exact {
+	if isOverrun(err) || a.exact {
 		state = unknown(state, err)
 	}
 	return state, err

@@ -1,6 +1,7 @@
 package wasm
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -40,50 +41,44 @@ func (c *caller) call(index, rows int, read func(*reader) error) error {
 	if c.stopped != nil {
 		return c.stopped
 	}
-	used, err := c.attempt(c.module.borrow, index, rows, read)
+	used, err := c.attempt(false, index, rows, read)
 	if err != nil && rows == 1 && used && !errors.Is(err, errTime) {
-		_, err = c.attempt(c.module.newInstance, index, rows, read)
+		_, err = c.attempt(true, index, rows, read)
 	}
 	if cap(c.request) > keptRequestBytes {
 		c.request = nil
 	}
-	if err == nil {
+	switch {
+	case err == nil:
 		if c.healthy += rows; c.healthy >= vector.BatchRows {
 			c.overruns = 0
 		}
-	} else if _, over := errors.AsType[overrun](err); over && rows == 1 {
+	case errors.Is(err, errStart):
+		c.stopped = fmt.Errorf("%w: %w", function.ErrFatal, err)
+	case rows == 1 && isOverrun(err):
 		// Each such row takes up to the limit on time, so a query could not get far with many.
 		if c.overruns, c.healthy = c.overruns+1, 0; c.overruns == limits.FunctionOverruns {
 			c.stopped = fmt.Errorf("%w: %d rows close together have met a limit: %w", function.ErrFatal, c.overruns, err)
 		}
 	}
-	if c.stopped != nil {
-		return c.stopped
-	}
-	return err
+	return cmp.Or(c.stopped, err)
 }
 
 // attempt also reports whether the instance had been used before.
-func (c *caller) attempt(get func() (*instance, error), index, rows int, read func(*reader) error) (used bool, err error) {
-	in, err := get()
-	if err != nil {
-		c.stopped = fmt.Errorf("%w: %w", function.ErrFatal, err)
-		return false, err
-	}
-	used, c.reader = in.used, reader{}
-	if c.reader.rest, err = in.run(index, rows, c.request); err == nil {
-		c.failures, err = c.reader.failures(c.failures[:0], rows)
-	}
-	if err == nil {
-		err = read(&c.reader)
-	}
-	if err == nil && len(c.reader.rest) > 0 {
-		err = errMalformedResult
-	}
-	if c.reader.rest = nil; err != nil {
-		in.close()
-	} else {
-		c.module.release(in)
-	}
+func (c *caller) attempt(fresh bool, index, rows int, read func(*reader) error) (used bool, err error) {
+	err = c.module.use(fresh, func(in *instance) (err error) {
+		used = in.used
+		if c.reader.rest, err = in.run(index, rows, c.request); err != nil {
+			return err
+		}
+		if c.failures, err = c.reader.failures(c.failures[:0], rows); err != nil {
+			return err
+		}
+		if err = read(&c.reader); err == nil && len(c.reader.rest) > 0 {
+			return errMalformedResult
+		}
+		return err
+	})
+	c.reader = reader{}
 	return used, err
 }

@@ -29,9 +29,15 @@ type overrun string
 
 func (o overrun) Error() string { return string(o) }
 
+func isOverrun(err error) bool {
+	_, ok := errors.AsType[overrun](err)
+	return ok
+}
+
 var (
 	errTime   = overrun(fmt.Sprintf("the function ran longer than the limit of %v", limits.FunctionTime))
 	errMemory = overrun(fmt.Sprintf("the function needs more memory than the limit of %d MiB", limits.ModuleMemoryBytes>>20))
+	errStart  = errors.New("the module does not start")
 	errStack  = overrun("the function's calls nest too deeply")
 )
 
@@ -61,7 +67,7 @@ func (m *Module) newInstance() (_ *instance, err error) {
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions(initializeExport).
 		WithStderr(&in.stderr).WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader)
 	if in.module, err = m.runtime.InstantiateModule(in.ctx, m.compiled, config); err != nil {
-		return nil, fmt.Errorf("the module does not start: %w", in.explain(err))
+		return nil, fmt.Errorf("%w: %w", errStart, in.explain(err))
 	}
 	in.buffer, in.call = in.module.ExportedFunction(bufferExport), in.module.ExportedFunction(callExport)
 	return in, nil

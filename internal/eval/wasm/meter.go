@@ -83,6 +83,11 @@ func meter(code []byte) ([]byte, error) {
 		}
 	}
 	count := func(id byte) uint64 { n, _ := binary.Uvarint(sections[id]); return n }
+	for _, id := range []byte{typeSection, functionSection, memorySection, dataSection} {
+		if count(id) > uint64(len(sections[id])) { // wazero would allocate that many entries.
+			r.fail(errMalformed)
+		}
+	}
 	r.prepare(count(importSection), count(globalSection))
 	metered := []byte(header)
 	for _, id := range sectionOrder {
@@ -197,7 +202,13 @@ func (r *rewriter) body() {
 	body := r.take(r.number())
 	rest, start := r.in, len(r.out)
 	r.in = body
-	r.repeat(r.copyNumber(), func() { r.copyNumber(); r.copy(1) }) // the locals
+	var locals uint64
+	r.repeat(r.copyNumber(), func() {
+		if locals += uint64(uint32(r.copyNumber())); locals > limits.ModuleLocals {
+			r.fail(fmt.Errorf("a function has more local variables than the limit of %d", limits.ModuleLocals))
+		}
+		r.copy(1)
+	})
 	entry, calls := len(r.out), false
 	for len(r.in) > 0 {
 		op := r.instruction()

@@ -23,6 +23,7 @@ import (
 	"github.com/tetratelabs/wazero/api"
 	"github.com/tetratelabs/wazero/imports/wasi_snapshot_preview1"
 	"golang.org/x/sync/singleflight"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -40,7 +41,9 @@ type Module struct {
 	runtime  wazero.Runtime
 	compiled wazero.CompiledModule
 	exports  []export
-	idle     chan *instance
+	// calls has an entry for each instance that is borrowed, and idle has the others.
+	calls chan struct{}
+	idle  chan *instance
 	// recent holds the module until keepFor after it was last asked for.
 	recent *time.Timer
 }
@@ -134,7 +137,8 @@ func compile(code []byte) (_ *Module, err error) {
 		return nil, err
 	}
 	ctx := context.Background()
-	m := &Module{runtime: wazero.NewRuntime(ctx), idle: make(chan *instance, 2*runtime.GOMAXPROCS(0))}
+	instances := limits.ModuleInstancesPerCore * runtime.GOMAXPROCS(0)
+	m := &Module{runtime: wazero.NewRuntime(ctx), calls: make(chan struct{}, instances), idle: make(chan *instance, instances)}
 	runtime.AddCleanup(m, func(r wazero.Runtime) { _ = r.Close(ctx) }, m.runtime)
 	if _, err := wasi_snapshot_preview1.Instantiate(ctx, m.runtime); err != nil {
 		return nil, err
@@ -149,35 +153,39 @@ func compile(code []byte) (_ *Module, err error) {
 	if err := checkInterface(m.compiled); err != nil {
 		return nil, err
 	}
-	in, err := m.newInstance()
-	if err != nil {
-		return nil, err
-	}
-	defer m.release(in)
-	m.exports, err = in.describe()
-	return m, err
+	return m, m.use(false, func(in *instance) (err error) {
+		m.exports, err = in.describe()
+		return err
+	})
 }
 
-// borrow returns an instance for the caller's sole use. Pass it to release, or close it.
-func (m *Module) borrow() (*instance, error) {
+// use gives work the sole use of an instance, which is a new one if fresh is set. One whose work fails is not used again.
+func (m *Module) use(fresh bool, work func(*instance) error) (err error) {
+	m.calls <- struct{}{}
+	defer func() { <-m.calls }()
+	var in *instance
 	select {
-	case in := <-m.idle:
-		return in, nil
+	case in = <-m.idle:
 	default:
-		return m.newInstance()
 	}
-}
-
-func (m *Module) release(in *instance) {
-	select {
-	case m.idle <- in:
-	default:
+	if in != nil && fresh {
 		in.close()
 	}
+	if in == nil || fresh {
+		if in, err = m.newInstance(); err != nil {
+			return err
+		}
+	}
+	if err = work(in); err != nil {
+		in.close()
+	} else {
+		m.idle <- in
+	}
+	return err
 }
 
-// Used returns the hashes of the modules that a plan calls.
-func Used(plan *pb.Plan) (hashes []string) {
+// Used returns the hashes of the modules that a plan, or a part of one, calls.
+func Used(plan proto.Message) (hashes []string) {
 	_ = protorange.Range(plan.ProtoReflect(), func(path protopath.Values) error { // It fails only if this does.
 		if message, ok := path.Index(-1).Value.Interface().(protoreflect.Message); ok {
 			if f, ok := message.Interface().(*pb.Function); ok && !slices.Contains(hashes, f.Module) {

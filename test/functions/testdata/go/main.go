@@ -52,6 +52,8 @@ func misbehave(how string) (string, error) {
 		}
 	case "recurse":
 		fibonacci(100)
+	case "slow":
+		time.Sleep(300 * time.Millisecond)
 	case "memory":
 		kept = append(kept, make([]byte, 200<<20))
 	case "leak":
