@@ -186,8 +186,12 @@ func (u *upgrade) checkRows(was, now *pb.Node, input int) error {
 	table := u.next.above(now, input).Table
 	for _, c := range without(before, after) {
 		// A stream's rows may still meet the condition further on. They then go on being held to it here.
-		if table || !slices.ContainsFunc(u.next.conditions, func(next condition) bool { return u.implies(next, c) }) {
+		narrower := slices.IndexFunc(u.next.conditions, func(next condition) bool { return u.implies(next, c) })
+		if table || narrower < 0 {
 			return fmt.Errorf("the new one needs the rows that fail %s, which its state never kept", c.text)
+		}
+		if len(u.grownColumns()) > 0 {
+			c = u.next.conditions[narrower] // The old one would test the numbers in their old types.
 		}
 		u.keepFilter(now, input, c)
 	}

@@ -184,6 +184,18 @@ func TestANewerVersionIsRefused(t *testing.T) {
 	require.ErrorContains(t, err, "version 3")
 }
 
+func TestAReaderTakesNoBlockWithWiderNumbersThanItsPlanHas(t *testing.T) {
+	// It has one column, which has been widened once.
+	block := []record.Record{{Value: []byte{1, 0, 0x81, 0x80, 0x04, 0}}}
+	for widenings, takes := range []bool{false, true, true} {
+		reader := shuffle.NewReader(&source{records: block}, 1, nil, 0)
+		reader.Widenings = uint32(widenings)
+		if _, err := reader.Fill(); (err == nil) != takes {
+			t.Errorf("after %d widenings the reader gives the error %v", widenings, err)
+		}
+	}
+}
+
 func FuzzCorruptBlocksGiveErrors(f *testing.F) {
 	corpus := fuzztest.New(f)
 	out := topic{}

@@ -99,3 +99,14 @@ ASSERT VALUES shops VALUES (1, 3.75);
 ASSERT VALUES prices VALUES (1, 1.500);
 ASSERT VALUES prices VALUES (2, 1.000);
 ASSERT VALUES prices VALUES (3, 1.005);
+
+--@test: a filter that a join of streams has kept from an earlier definition widens too
+CREATE STREAM bids (lot INT KEY, bid INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE STREAM closes (lot INT KEY, hall STRING) WITH (KAFKA_TOPIC = 'closes', FORMAT = 'JSON');
+CREATE STREAM seen AS SELECT b.lot AS lot, bid, hall FROM bids b JOIN closes c WITHIN 1 HOUR ON b.lot = c.lot WHERE bid > 1;
+INSERT INTO bids (ROWTIME, lot, bid) VALUES (1, 1, 5);
+CREATE OR REPLACE STREAM seen AS SELECT b.lot AS lot, bid, hall FROM bids b JOIN closes c WITHIN 1 HOUR ON b.lot = c.lot WHERE bid > 10;
+CREATE OR REPLACE STREAM bids (lot INT KEY, bid BIGINT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+INSERT INTO bids (ROWTIME, lot, bid) VALUES (2, 1, 5000000000);
+INSERT INTO closes (ROWTIME, lot, hall) VALUES (3, 1, 'a');
+ASSERT VALUES seen (lot, bid, hall) VALUES (1, 5000000000, 'a');
