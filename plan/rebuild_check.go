@@ -126,3 +126,16 @@ func (c *compiler) checkSettled(at syntax.Node, sources []*pb.Source) error {
 	}
 	return nil
 }
+
+// keepRestoredRebuilds refuses to discard a next version that may be all that is left of its query: the
+// catalog comes from a backup, and the old version's topics are gone if the switch has happened since.
+func (c *compiler) keepRestoredRebuilds(at syntax.Node, change *Change) error {
+	for _, query := range change.Catalog.GetPutQueries() {
+		restored := c.catalog.GetQueries()[query.GetId()].GetRebuild()
+		if restored.GetPhase() == pb.Rebuild_PHASE_RESTORED && query.GetRebuild().GetNext().GetUid() != restored.GetNext().GetUid() {
+			return syntax.Errorf(at, "the rebuild of query %s comes from a backup, and may have switched since", query.GetId()).
+				Suggest("try again once workers have read its checkpoints, which tell")
+		}
+	}
+	return nil
+}

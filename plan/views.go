@@ -80,13 +80,19 @@ func refuseView(catalog *pb.Catalog, name syntax.Name) error {
 
 // keepDefinitionsValid refuses a change after which a view or a function that works now would not.
 func (c *compiler) keepDefinitionsValid(at syntax.Statement, change *Change) error {
-	redefines := len(change.Catalog.GetDropTypes()) > 0 || len(change.Catalog.GetPutFunctions()) > 0 ||
+	if err := c.keepRestoredRebuilds(at, change); err != nil {
+		return err
+	}
+	redefines := change.Effect == pb.Effect_EFFECT_REBUILD || len(change.Catalog.GetDropTypes()) > 0 || len(change.Catalog.GetPutFunctions()) > 0 ||
 		slices.ContainsFunc(change.Catalog.GetPutViews(), func(v *pb.View) bool { return c.catalog.GetViews()[v.Name] != nil }) ||
 		slices.ContainsFunc(change.Catalog.GetPutSources(), func(s *pb.Source) bool { return c.catalog.GetSources()[s.Name] != nil })
 	if !redefines || len(c.catalog.GetViews())+len(c.catalog.GetFunctions()) == 0 {
 		return nil
 	}
 	next, err := Apply(c.catalog, change.Catalog)
+	if err == nil && change.Effect == pb.Effect_EFFECT_REBUILD {
+		next, err = Apply(next, Switch(next, next.Queries[change.QueryID]))
+	}
 	if err != nil {
 		return err
 	}

@@ -67,6 +67,9 @@ type Driver struct {
 	Ends func(ctx context.Context, topics []string) (ends map[string][]int64, spread time.Duration, err error)
 
 	rounds rounds
+	// proposed is the id of its latest mark, until the catalog has that. A step is lost if another change comes first.
+	proposed   uint64
+	proposedAt time.Time
 	// wanted has the ends that are to be the next limit, once the old version has passed them.
 	wanted offsets
 	// switchBegan is zero outside a switch.
@@ -133,6 +136,10 @@ func stuck(f Facts) bool {
 // build gives the next version mark after mark, until it is close enough to begin the switch.
 func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 	r, stream := f.Query.Rebuild, writesStream(f.Query)
+	if d.proposed != 0 && d.proposed == r.Next.Mark.GetId() {
+		d.rounds.begin(d.proposedAt)
+		d.proposed = 0
+	}
 	switch {
 	case stream && f.Old.Failed && !r.Stuck:
 		// Only its tasks can tell where it stands, and they run again with a new generation.
@@ -159,7 +166,7 @@ func (d *Driver) build(ctx context.Context, f Facts) (Step, error) {
 		}
 		return Step{}, err
 	}
-	d.rounds.begin(f.Now)
+	d.proposed, d.proposedAt = mark.Id, f.Now
 	return edit(f, pb.Rebuild_PHASE_BUILDING, func(next *pb.Rebuild) {
 		if next.Next.Mark = mark; r.Phase == pb.Rebuild_PHASE_UNSPECIFIED {
 			next.Next.Start = startBefore(r.Next, mark)

@@ -140,6 +140,18 @@ func TestATableKeepsServingUntilItsNextVersionIsClose(t *testing.T) {
 	require.False(t, s.step(pb.Rebuild_PHASE_FINISHING).Switch)
 }
 
+func TestAMarkThatNeverReachedTheCatalogIsNoSignOfHavingCaughtUp(t *testing.T) {
+	s := newScript(t, true)
+	s.catchUp()
+	s.Now = s.Now.Add(time.Hour)
+	before := s.Query
+	s.step(pb.Rebuild_PHASE_BUILDING)
+	s.Query = before
+	s.step(pb.Rebuild_PHASE_BUILDING)
+	s.nextPasses()
+	s.step(pb.Rebuild_PHASE_STOPPING)
+}
+
 func TestASwitchThatCannotFinishGivesWayToTheOldVersion(t *testing.T) {
 	for name, trouble := range map[string]func(*script){
 		"slow":    func(s *script) { s.Now = s.Now.Add(time.Minute) },

@@ -323,8 +323,15 @@ func TestABackupOfARebuildIsRestoredBeforeOrAfterItsSwitch(t *testing.T) {
 			}
 
 			n.StartAfresh()
+			for _, w := range n.Workers {
+				w.Kill()
+			}
 			_, err = n.Client.Admin().Restore(t.Context(), &pb.RestoreRequest{Backup: backup.Backup})
 			must(t, err)
+			if n.Status().Queries[0].Rebuild != nil {
+				require.ErrorContains(t, n.refusal("CANCEL REBUILD CSAS_COPY_1"), "may have switched since")
+			}
+			n.AddWorker()
 			n.exec("RESUME ALL")
 			awaitRebuilds(t, n.Client, func() { n.produce(n.count+10, goodValue) })
 			n.expect("SELECT n FROM copy", func(int) bool { return true })

@@ -27,7 +27,11 @@ type numbered struct {
 }
 
 func startNumbered(t *testing.T) *numbered {
-	n := &numbered{Cluster: sluicetest.StartCluster(t, sluicetest.ClusterConfig{Workers: 2}), t: t, prefix: kafkatest.Name("numbered") + "_"}
+	return startNumberedOn(t, sluicetest.ClusterConfig{Workers: 2})
+}
+
+func startNumberedOn(t *testing.T, config sluicetest.ClusterConfig) *numbered {
+	n := &numbered{Cluster: sluicetest.StartCluster(t, config), t: t, prefix: kafkatest.Name("numbered") + "_"}
 	n.exec("SET 'ksql.output.topic.name.prefix' = '#'")
 	n.exec(fmt.Sprintf("CREATE STREAM input (id STRING KEY, n INT, d INT) WITH (KAFKA_TOPIC='#input', VALUE_FORMAT='JSON', PARTITIONS=%d)", numberedPartitions))
 	return n

@@ -25,6 +25,8 @@ type ClusterConfig struct {
 	Node                  node.Config
 	Coordinator           coordinator.Config
 	Worker                worker.Config
+	// Log, if set, also gets what the nodes log, on the goroutine that logs it.
+	Log slog.Handler
 }
 
 // Cluster is coordinators and workers in the test's process, over kafkatest's broker and a schema
@@ -52,6 +54,9 @@ type Worker struct {
 func StartCluster(t testing.TB, config ClusterConfig) *Cluster {
 	t.Helper()
 	c := &Cluster{t: t, config: config, Brokers: kafkatest.Brokers(t), log: slog.New(slog.NewTextHandler(newLog(t, "the cluster"), nil))}
+	if config.Log != nil {
+		c.log = slog.New(slog.NewMultiHandler(c.log.Handler(), config.Log))
+	}
 	shared := &c.config.Node
 	shared.ServiceID, shared.Listen, shared.Kafka = kafkatest.Name("test"), freePort, kafka.Settings{Brokers: c.Brokers}
 	if shared.Registry == nil {
