@@ -28,7 +28,7 @@ test: rocksdb
 
 # The packages that start goroutines of their own. Operators, tasks and the planner run on their caller's.
 RACE_PACKAGES = $(shell go list ./worker/... ./coordinator/... ./internal/kafka/... ./client/... ./proto/pipeline ./standalone ./test/e2e \
-	| grep -vE '/worker/(operator|task|local|shuffle)$$|/coordinator/schedule$$')
+	| grep -vE '/worker/(operator|task|local|shuffle)$$|/coordinator/(schedule|postgres/catalog)$$')
 test-race: rocksdb
 	go test -race $(RACE_PACKAGES)
 
@@ -36,10 +36,11 @@ test-race: rocksdb
 test-fuzz: rocksdb
 	scripts/test-fuzz
 
-# Drives Sluice with clients that others wrote. It needs Node and Chromium.
+# Drives Sluice with clients that others wrote. It needs Node, Chromium, Python, Java and Maven.
 test-clients: rocksdb
 	scripts/tools
 	scripts/console-libraries check
+	scripts/postgres-clients
 	cd test/interop/testdata/node && npm ci --ignore-scripts --no-audit --no-fund
 	cd test/interop/testdata/node && npx --no -- tsc -p ../../../../coordinator/console/web && npx --no -- tsc -p .
 	SLUICE_TEST_CLIENTS=1 go test -count=1 ./test/interop

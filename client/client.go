@@ -29,6 +29,7 @@ import (
 	"google.golang.org/grpc/resolver/manual"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/proto/pipeline"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -110,7 +111,7 @@ func Connect(addresses []string, opts ...Option) (*Client, error) {
 		return nil, err
 	}
 	sluice := pb.NewSluiceServiceClient(conn)
-	return &Client{conn: conn, sluice: sluice, lookups: newLookups(sluice), retryFor: o.retryFor}, nil
+	return &Client{conn: conn, sluice: sluice, lookups: pipeline.NewLookups(context.Background(), sluice), retryFor: o.retryFor}, nil
 }
 
 // Close ends the connection, for the sessions made from this client too.

@@ -68,6 +68,10 @@ func (s sluiceService) Lookup(stream pb.SluiceService_LookupServer) error {
 	return s.query.Lookup(stream)
 }
 
+func (s sluiceService) Describe(ctx context.Context, request *pb.DescribeRequest) (*pb.DescribeResponse, error) {
+	return s.query.Describe(ctx, request)
+}
+
 func (s sluiceService) Insert(stream pb.SluiceService_InsertServer) error {
 	return s.ingest.Insert(stream)
 }

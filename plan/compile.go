@@ -118,7 +118,7 @@ func FindSource(catalog *pb.Catalog, name syntax.Name) (*pb.Source, error) {
 	if err := refuseView(catalog, name); err != nil {
 		return nil, err
 	}
-	return nil, suggestName(syntax.Errorf(name, "there is no stream or table named %s", syntax.QuoteName(name.Value)),
+	return nil, suggestName(syntax.Errorf(name, "there is no stream or table named %s", syntax.QuoteName(name.Value)).Of(pb.SqlError_KIND_UNKNOWN_SOURCE),
 		name.Value, sortedKeys(catalog.GetSources()))
 }
 

@@ -59,7 +59,7 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 		change.Effect = pb.Effect_EFFECT_UNCHANGED
 		return change, nil
 	case existing != nil && !s.OrReplace:
-		return nil, syntax.Errorf(s.Name, "%s already exists", describe(existing)).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
+		return nil, syntax.Errorf(s.Name, "%s already exists", describe(existing)).Of(pb.SqlError_KIND_DUPLICATE_SOURCE).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
 	case existing != nil && s.As != nil:
 		return replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
 	}

@@ -95,7 +95,7 @@ func (l *Layout) badColumn(name syntax.Name) error {
 	case slices.Contains(pseudoColumns, name.Value):
 		return syntax.Errorf(name, "cannot insert into %s: of the pseudo columns, only ROWTIME can be set", name.Value)
 	}
-	return suggestName(syntax.Errorf(name, "%s has no column %s", describe(l.Source), syntax.Format(name)), name.Value, known)
+	return suggestName(syntax.Errorf(name, "%s has no column %s", describe(l.Source), syntax.Format(name)).Of(pb.SqlError_KIND_UNKNOWN_COLUMN), name.Value, known)
 }
 
 // NewBatch returns an empty batch that is laid out as a Sink's input.

@@ -18,11 +18,11 @@ func (c *compiler) createView(s *syntax.CreateView) (*Change, error) {
 	name, existing := syntax.Format(s.Name), c.catalog.GetViews()[s.Name.Value]
 	switch source := c.catalog.GetSources()[s.Name.Value]; {
 	case source != nil:
-		return nil, syntax.Errorf(s.Name, "%s already exists", describe(source)).Suggest("choose another name for the view")
+		return nil, syntax.Errorf(s.Name, "%s already exists", describe(source)).Of(pb.SqlError_KIND_DUPLICATE_SOURCE).Suggest("choose another name for the view")
 	case existing != nil && s.IfNotExists:
 		return nothingToDo("There is already a view %s", name), nil
 	case existing != nil && !s.OrReplace:
-		return nil, syntax.Errorf(s.Name, "view %s already exists", name).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
+		return nil, syntax.Errorf(s.Name, "view %s already exists", name).Of(pb.SqlError_KIND_DUPLICATE_SOURCE).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
 	case syntax.CountParameters(s.As) > 0:
 		return nil, syntax.Errorf(s.As, "a view is stored as SQL, so it cannot have ? parameters").Suggest("write the values as literals")
 	}
@@ -64,7 +64,7 @@ func (c *compiler) dropView(s *syntax.DropView) (*Change, error) {
 		case s.IfExists:
 			return nothingToDo("There is no view %s", name), nil
 		}
-		return nil, suggestName(syntax.Errorf(s.Name, "there is no view named %s", name), s.Name.Value, sortedKeys(c.catalog.GetViews()))
+		return nil, suggestName(syntax.Errorf(s.Name, "there is no view named %s", name).Of(pb.SqlError_KIND_UNKNOWN_SOURCE), s.Name.Value, sortedKeys(c.catalog.GetViews()))
 	}
 	return c.drop(s.Name, "view "+name, s.Cascade)
 }

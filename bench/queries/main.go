@@ -1,5 +1,5 @@
 // Command queries measures lookups, scans, push queries and inserts against the sluice binary,
-// through the SDK and through REST. Run it with make bench-queries; docs/performance.md gives the method.
+// through the SDK, REST and PostgreSQL's protocol. Run it with make bench-queries; docs/performance.md gives the method.
 package main
 
 import (
@@ -75,10 +75,15 @@ func run(ctx context.Context, s settings) error {
 	if err := b.fill(ctx); err != nil {
 		return err
 	}
+	pg, err := newPostgres(ctx, server.postgres)
+	if err != nil {
+		return err
+	}
+	defer pg.pool.Close()
 	updating, stop := context.WithCancel(ctx)
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { _, err := b.produce(ctx, updating.Done(), "updates", s.updateRate, s.keys); return err })
-	group.Go(func() error { defer stop(); return b.report(ctx, sdk{clients[1]}, newREST(server.http)) })
+	group.Go(func() error { defer stop(); return b.report(ctx, sdk{clients[1]}, newREST(server.http), pg) })
 	return group.Wait()
 }
 

@@ -14,13 +14,13 @@ import (
 	"github.com/prometheus/procfs"
 )
 
-var listening = regexp.MustCompile(`grpc=(\S+) .*http=(?:http://)?(\S+)\s`)
+var listening = regexp.MustCompile(`grpc=(\S+) .*http=(?:http://)?(\S+) .*postgres=(\S+)\s`)
 
 // server is a standalone sluice with a throwaway data directory.
 type server struct {
-	grpc, http string
-	dir        string
-	process    *exec.Cmd
+	grpc, http, postgres string
+	dir                  string
+	process              *exec.Cmd
 }
 
 func startServer(ctx context.Context, settings settings, id string) (s *server, err error) {
@@ -34,7 +34,8 @@ func startServer(ctx context.Context, settings settings, id string) (s *server, 
 	}
 	defer log.Close()
 	s.process = exec.CommandContext(ctx, settings.binary, "standalone", "--kafka", settings.kafka, "--data-dir", filepath.Join(s.dir, "data"),
-		"--service-id", id, "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", fmt.Sprint("--pprof=", settings.profile != ""))
+		"--service-id", id, "--listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0", "--postgres-listen", "127.0.0.1:0",
+		fmt.Sprint("--pprof=", settings.profile != ""))
 	s.process.Stdout, s.process.Stderr = log, log
 	if err := s.process.Start(); err != nil {
 		_ = os.RemoveAll(s.dir)
@@ -44,7 +45,7 @@ func startServer(ctx context.Context, settings settings, id string) (s *server, 
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline) && ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 		output, _ = os.ReadFile(log.Name())
 		if match := listening.FindSubmatch(output); match != nil {
-			s.grpc, s.http = string(match[1]), "http://"+string(match[2])
+			s.grpc, s.http, s.postgres = string(match[1]), "http://"+string(match[2]), string(match[3])
 			return s, nil
 		}
 	}

@@ -23,6 +23,7 @@ func demoCommand() *cobra.Command {
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			var config standalone.Config
+			config.PostgresListen = "127.0.0.1:0"
 			config.Logger = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))
 			server, err := standalone.Start(cmd.Context(), config)
 			if err != nil {
@@ -34,7 +35,8 @@ func demoCommand() *cobra.Command {
 				return err
 			}
 			defer c.Close()
-			fmt.Printf("-- An in-memory sandbox: Sluice at %s and http://%s, Kafka at %s\n\n", server.Address, server.HTTPAddress, server.Kafka)
+			fmt.Printf("-- An in-memory sandbox: Sluice at %s and http://%s, Kafka at %s\n", server.Address, server.HTTPAddress, server.Kafka)
+			fmt.Printf("-- From another terminal: psql postgres://%s/sluice\n\n", server.PostgresAddress)
 			return runDemo(cmd.Context(), c, server.ConsoleURL)
 		},
 	}

@@ -90,6 +90,11 @@ func addNodeFlags(flags *pflag.FlagSet, listen, httpListen string) *nodeFlags {
 	return f
 }
 
+// addPostgres is for the servers that have a coordinator.
+func (f *nodeFlags) addPostgres(flags *pflag.FlagSet) {
+	flags.StringVar(&f.config.PostgresListen, "postgres-listen", "", "the `ADDR` to serve PostgreSQL's protocol on, for psql, drivers and BI tools")
+}
+
 // load reads the files that the flags name.
 func (f *nodeFlags) load() (node.Config, error) {
 	config := f.config

@@ -30,6 +30,7 @@ the schema registry are embedded, and everything is lost when it stops.`,
 	}
 	var config standalone.Config
 	flags := addNodeFlags(cmd.Flags(), defaultAddress, "127.0.0.1:8088")
+	flags.addPostgres(cmd.Flags())
 	loadCoordinator := addCoordinatorFlags(cmd.Flags(), &config.Coordinator)
 	addWorkerFlags(cmd.Flags(), &config.Worker)
 	cmd.Flags().StringVar(&config.KafkaListen, "kafka-listen", "127.0.0.1:9092", "the `ADDR` of the sandbox's broker")
@@ -57,7 +58,7 @@ the schema registry are embedded, and everything is lost when it stops.`,
 		if config.Sandbox() {
 			config.Logger.Warn("this is an in-memory sandbox, and everything is lost when it stops: pass --kafka and --data-dir to keep it", "schema_registry", server.RegistryURL)
 		}
-		config.Logger.Info("ready", "grpc", server.Address, "http", server.HTTPAddress, "kafka", server.Kafka, "console", server.ConsoleURL)
+		config.Logger.Info("ready", "grpc", server.Address, "http", server.HTTPAddress, "kafka", server.Kafka, "console", server.ConsoleURL, "postgres", server.PostgresAddress)
 		awaitEnd(ctx, server.Node)
 		return server.Stop()
 	}
@@ -72,6 +73,7 @@ func coordinatorCommand() *cobra.Command {
 	}
 	var role coordinator.Config
 	flags := addNodeFlags(cmd.Flags(), defaultAddress, "")
+	flags.addPostgres(cmd.Flags())
 	loadCoordinator := addCoordinatorFlags(cmd.Flags(), &role)
 	cmd.Flags().StringSliceVar(&role.Peers, "peers", nil, "found a cluster with the coordinators at these `ADDRS`, this one's included")
 	cmd.Flags().StringSliceVar(&role.Join, "join", nil, "join the running cluster at these `ADDRS`")
@@ -162,7 +164,7 @@ func startNode(config node.Config, roles node.Roles) (*node.Node, error) {
 	}
 	n, err := node.Start(config, roles)
 	if err == nil {
-		config.Logger.Info("listening", "grpc", n.Address, "http", n.HTTPAddress, "kafka", config.Kafka.Address())
+		config.Logger.Info("listening", "grpc", n.Address, "http", n.HTTPAddress, "kafka", config.Kafka.Address(), "postgres", n.PostgresAddress)
 	}
 	return n, err
 }

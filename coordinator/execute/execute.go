@@ -141,7 +141,7 @@ func (e *Service) perform(ctx context.Context, s *compile.Statement, state *meta
 	case *plan.Change:
 		return e.Catalog.Change(ctx, s, state, action)
 	case *plan.Insert:
-		return &pb.StatementResult{Message: action.Message}, e.Ingest.InsertValues(ctx, s, action)
+		return &pb.StatementResult{Message: action.Message, Records: int64(action.Batch.Len())}, e.Ingest.InsertValues(ctx, s, action)
 	case *plan.SessionChange:
 		s.Session = action.Session
 		return &pb.StatementResult{Message: action.Message, Warnings: action.Warnings}, nil

@@ -24,6 +24,13 @@ type printer struct {
 	registry registry.Client
 }
 
+func printHeader() *pb.QueryHeader {
+	return &pb.QueryHeader{Push: true, Columns: []*pb.Field{
+		{Name: "ROWTIME", Type: types.Timestamp.Proto()}, tabular.CountColumn("PARTITION"), tabular.CountColumn("OFFSET"),
+		tabular.TextColumn("KEY"), tabular.TextColumn("VALUE"), tabular.TextColumn("KEY_FORMAT"), tabular.TextColumn("VALUE_FORMAT"),
+	}}
+}
+
 // print shows a topic's committed records, guessing their formats.
 func (p *printer) print(ctx context.Context, s *syntax.Print, send sender) error {
 	reader, err := p.open(ctx, s)
@@ -31,10 +38,7 @@ func (p *printer) print(ctx context.Context, s *syntax.Print, send sender) error
 		return err
 	}
 	defer reader.Close()
-	header := &pb.QueryHeader{Push: true, Columns: []*pb.Field{
-		{Name: "ROWTIME", Type: types.Timestamp.Proto()}, tabular.CountColumn("PARTITION"), tabular.CountColumn("OFFSET"),
-		tabular.TextColumn("KEY"), tabular.TextColumn("VALUE"), tabular.TextColumn("KEY_FORMAT"), tabular.TextColumn("VALUE_FORMAT"),
-	}}
+	header := printHeader()
 	wanted := int64(-1)
 	if s.Limit != nil {
 		wanted, header.Limit = s.Limit.Count, &s.Limit.Count

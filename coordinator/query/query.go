@@ -1,4 +1,4 @@
-// Package query serves the Query and Lookup calls. It sends pull queries to the workers that
+// Package query serves the Query, Lookup and Describe calls. It sends pull queries to the workers that
 // hold their keys, relays push queries from a worker, and reads topics for PRINT.
 package query
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -31,7 +32,7 @@ func (s *server) execute(w http.ResponseWriter, r *http.Request) error {
 // run executes one statement that this package has written.
 func (s *server) run(ctx context.Context, statement syntax.Statement) (*pb.StatementResult, error) {
 	response, err := s.sql.Execute(ctx, &pb.ExecuteRequest{Sql: syntax.Format(statement)})
-	if mistake := detailOf[pb.SqlError](err); mistake != nil {
+	if mistake := rpc.DetailOf[pb.SqlError](err); mistake != nil {
 		// The client has not seen the statement, so a place in it would only confuse.
 		text := &syntax.Error{Message: mistake.Message, Suggestion: mistake.Suggestion}
 		return nil, failf(failureOf(err).Code/100*100, "%v", text)

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -67,7 +68,7 @@ func failureOf(err error) *failure {
 	if code, ok := errorCodes[s.Code()]; ok {
 		f.Code = code
 	}
-	if mistake := detailOf[pb.SqlError](err); mistake != nil {
+	if mistake := rpc.DetailOf[pb.SqlError](err); mistake != nil {
 		f.Type, f.StatementText, f.Entities = "statement_error", mistake.Statement, []entity{}
 		if f.Code == codeBadRequest {
 			f.Code = codeBadStatement
@@ -83,7 +84,7 @@ func executeFailure(err error, variables map[string]string) *failure {
 		return f
 	}
 	translator := newTranslator(variables)
-	f.Entities = translator.entities(detailOf[pb.ExecuteResponse](err).GetResults())
+	f.Entities = translator.entities(rpc.DetailOf[pb.ExecuteResponse](err).GetResults())
 	switch translator.parse(f.StatementText).(type) {
 	case *syntax.Query, *syntax.Print:
 		if f.Code == codeBadStatement {
@@ -95,16 +96,6 @@ func executeFailure(err error, variables map[string]string) *failure {
 		}
 	}
 	return f
-}
-
-// detailOf returns nil if a gRPC error has no such detail.
-func detailOf[T any](err error) *T {
-	for _, detail := range status.Convert(err).Details() {
-		if found, ok := detail.(*T); ok {
-			return found
-		}
-	}
-	return nil
 }
 
 // Challenge is the WWW-Authenticate header, which makes a browser ask for a name and a password.

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -158,7 +159,7 @@ func (in *insertion) insert(rows []*pb.Row) (err error) {
 	if len(rows) > 0 {
 		err = roundTrip(in.stream, &pb.InsertRequest{Rows: rows})
 	}
-	if bad := detailOf[pb.RowError](err); bad != nil {
+	if bad := rpc.DetailOf[pb.RowError](err); bad != nil {
 		// The call has ended without writing any of the batch. The rows before the bad one go in another.
 		rows = rows[:bad.Row-in.acknowledged]
 		stream, err := in.open()

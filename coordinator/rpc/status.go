@@ -52,6 +52,7 @@ func StatementStatus(ctx context.Context, err error, statement syntax.Range) err
 	var sqlErr *syntax.Error
 	if errors.As(err, &sqlErr) {
 		detail.Line, detail.Column, detail.Message, detail.Suggestion = int32(sqlErr.Line), int32(sqlErr.Column), sqlErr.Message, sqlErr.Suggestion
+		detail.Kind = sqlErr.Kind
 	}
 	if detail.Line == 0 {
 		line, column := statement.Position()
@@ -67,4 +68,14 @@ func WithDetail(err error, detail protoadapt.MessageV1) error {
 		return err
 	}
 	return detailed.Err()
+}
+
+// DetailOf returns nil if a gRPC error has no such detail.
+func DetailOf[T any](err error) *T {
+	for _, detail := range status.Convert(err).Details() {
+		if found, ok := detail.(*T); ok {
+			return found
+		}
+	}
+	return nil
 }

@@ -6,6 +6,7 @@
 package bind
 
 import (
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/plan/logical"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -35,6 +36,8 @@ type Options struct {
 	Kind       Kind
 	Start      Start
 	Parameters []*pb.Value
+	// ParameterTypes takes their place in a statement that is only described. Binding fills in those that are nil, where it can tell.
+	ParameterTypes []*types.Type
 	// Expressions are the settings of a pull query on a table.
 	Expressions *pb.ExprSettings
 	// Target has the columns that INSERT INTO writes. Number literals adapt to its DECIMAL ones.

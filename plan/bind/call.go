@@ -30,9 +30,9 @@ func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 	case call.Over != nil || f == nil && needsOver(call.Name.Value):
 		return c.overCall(call)
 	case f == nil && otherSpellings[call.Name.Value] != "":
-		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Suggest("%s", otherSpellings[call.Name.Value])
+		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Of(pb.SqlError_KIND_UNKNOWN_FUNCTION).Suggest("%s", otherSpellings[call.Name.Value])
 	case f == nil:
-		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).
+		return nil, syntax.Errorf(call.Name, "unknown function %s", call.Name.Value).Of(pb.SqlError_KIND_UNKNOWN_FUNCTION).
 			Suggest("SHOW FUNCTIONS lists them all").SuggestNearest(call.Name.Value, c.functions.Names())
 	case f.Kind == function.KindAggregate:
 		return c.aggregateCall(call)
@@ -47,6 +47,7 @@ func (c *context) call(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.inferArguments(f, call, args)
 	if args, err = fitArguments(f, call, args); err != nil {
 		return nil, err
 	}

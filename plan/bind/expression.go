@@ -104,6 +104,7 @@ func (c *context) build(e syntax.Expr) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.inferOperands(e, operands)
 	return c.combine(e, operands)
 }
 

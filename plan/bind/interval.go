@@ -90,6 +90,9 @@ func (c *context) quantities(written []syntax.Expr) (all []quantity, err error) 
 	for i := 0; i < len(written) && err == nil; i++ {
 		all[i], err = c.quantity(written[i])
 	}
+	if err == nil {
+		c.inferQuantities(all)
+	}
 	return all, err
 }
 

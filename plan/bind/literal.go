@@ -48,6 +48,9 @@ func stringLiteral(text string) *pb.Expr {
 
 // parameter binds a "?" to its value, which is never read as SQL.
 func (c *context) parameter(p *syntax.Parameter) (*pb.Expr, error) {
+	if c.options.ParameterTypes != nil {
+		return c.placeholder(p), nil
+	}
 	if p.Index >= len(c.options.Parameters) {
 		return nil, syntax.Errorf(p, "parameter %d has no value: %d were given", p.Index+1, len(c.options.Parameters)).
 			Suggest("pass one value for each ?")

@@ -1,6 +1,7 @@
 package bind
 
 import (
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -13,6 +14,10 @@ func (b *binder) bindPaging(query *syntax.Query) error {
 	}
 	for _, clause := range []*syntax.Limit{query.Limit, query.Offset} {
 		if clause == nil || clause.Parameter == nil {
+			continue
+		}
+		if b.options.ParameterTypes != nil {
+			b.options.Expect(clause.Parameter, types.BigInt)
 			continue
 		}
 		value, err := b.in(&scope{}, "LIMIT").bind(clause.Parameter)

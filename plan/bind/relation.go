@@ -109,7 +109,7 @@ func (b *binder) from(r *syntax.Relation, joined bool) (*input, relation, error)
 	}
 	source := b.catalog.GetSources()[r.Name.Value]
 	if source == nil {
-		return nil, relation{}, syntax.Errorf(r.Name, "the stream or table %s does not exist", syntax.QuoteName(r.Name.Value)).
+		return nil, relation{}, syntax.Errorf(r.Name, "the stream or table %s does not exist", syntax.QuoteName(r.Name.Value)).Of(pb.SqlError_KIND_UNKNOWN_SOURCE).
 			Suggest("SHOW STREAMS and SHOW TABLES list those that do").
 			SuggestNearest(r.Name.Value, slices.Concat(slices.Sorted(maps.Keys(b.catalog.GetSources())), slices.Sorted(maps.Keys(b.catalog.GetViews()))))
 	}

@@ -175,7 +175,7 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 	case len(found) == 1:
 		return found[0], nil
 	case len(found) > 1:
-		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).
+		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).Of(pb.SqlError_KIND_AMBIGUOUS_COLUMN).
 			Suggest("write %s", list(lists.Map(found, field.qualified), "or"))
 	}
 	if i := slices.IndexFunc(s.syntheticKeys, func(f field) bool { return f.name == ref.Name }); i >= 0 {
@@ -198,7 +198,7 @@ func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error 
 		sources = append(sources, in.source.Name)
 		known = append(known, slices.Sorted(maps.Keys(in.byName))...)
 	}
-	err := syntax.Errorf(ref, "unknown column %s in %s", syntax.Format(ref), clause)
+	err := syntax.Errorf(ref, "unknown column %s in %s", syntax.Format(ref), clause).Of(pb.SqlError_KIND_UNKNOWN_COLUMN)
 	if isBound(ref.Name) {
 		return err.Suggest("only a windowed source, or a query with a WINDOW clause, has window bounds")
 	}

@@ -253,6 +253,7 @@ func fingerprint(m proto.Message) string {
 
 // condition binds an expression that must be true or false.
 func (c *context) condition(written syntax.Expr) (*pb.Expr, error) {
+	c.options.Expect(written, types.Boolean)
 	e, err := c.bind(written)
 	if err == nil && expr.TypeOf(e).Kind != types.KindBoolean {
 		return nil, syntax.Errorf(written, "%s needs a BOOLEAN condition, but %s is %s", c.clause, syntax.Format(written), expr.TypeOf(e)).

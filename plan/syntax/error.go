@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/base/suggest"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Node is any part of a statement.
@@ -60,6 +61,7 @@ type Error struct {
 	Line, Column int    // from 1; 0 if the mistake has no place in the text
 	Message      string // what is wrong
 	Suggestion   string // what to write instead; may be empty
+	Kind         pb.SqlError_Kind
 	cause        error
 }
 
@@ -71,6 +73,12 @@ func Errorf(at Node, format string, args ...any) *Error {
 		e.Range = at.Span()
 		e.Line, e.Column = e.Range.Position()
 	}
+	return e
+}
+
+// Of gives the mistake a kind, and returns e.
+func (e *Error) Of(kind pb.SqlError_Kind) *Error {
+	e.Kind = kind
 	return e
 }
 

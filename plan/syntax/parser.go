@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/base/suggest"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Parse parses one statement; its semicolon is optional. Variables, which may
@@ -39,7 +40,7 @@ func parseAll[T any](r Range, variables map[string]string, rule func(*parser) T)
 	var none T
 	tokens, err := tokenize(r, variables)
 	if err != nil {
-		return none, err
+		return none, err.Of(pb.SqlError_KIND_SYNTAX)
 	}
 	p := &parser{tokens: tokens}
 	result := rule(p)
@@ -47,7 +48,7 @@ func parseAll[T any](r Range, variables map[string]string, rule func(*parser) T)
 		p.expected("nothing more")
 	}
 	if p.err != nil {
-		return none, p.err
+		return none, p.err.Of(pb.SqlError_KIND_SYNTAX)
 	}
 	return result, nil
 }

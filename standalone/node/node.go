@@ -1,10 +1,11 @@
 // Package node is a Sluice server process: a coordinator, a worker or both, behind one gRPC
-// port and an optional HTTP port. Start one, and Stop it at the end. A Node is safe to share.
+// port and optional ones for HTTP and PostgreSQL. Start one, and Stop it at the end. A Node is safe to share.
 package node
 
 import (
 	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -18,6 +19,7 @@ import (
 	"google.golang.org/grpc/reflection"
 
 	"github.com/sluice-sql/sluice/coordinator"
+	"github.com/sluice-sql/sluice/coordinator/postgres"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
@@ -38,9 +40,11 @@ type Config struct {
 	Listen, Advertise string
 	// HTTPListen is empty for no HTTP port.
 	HTTPListen string
+	// PostgresListen is empty for no port that speaks PostgreSQL's protocol. Only a coordinator has one.
+	PostgresListen string
 	// HTTPHosts are the names, beside localhost, that the HTTP port answers to. With none, one beyond loopback answers to any.
 	HTTPHosts []string
-	// TLS secures both ports and the connections to other nodes. Users need it. Either may be nil.
+	// TLS secures all ports and the connections to other nodes. Users need it. Either may be nil.
 	TLS   *certs.Identity
 	Users *auth.Users
 	// Insecure allows addresses other than loopback without them.
@@ -73,6 +77,8 @@ type Roles struct {
 type Node struct {
 	// Address is where it serves gRPC, and HTTPAddress where it serves Mux, if it does.
 	Address, HTTPAddress string
+	// PostgresAddress is empty unless it speaks PostgreSQL's protocol.
+	PostgresAddress string
 	// Bound is the address of the gRPC port itself, which differs if Config.Advertise is set.
 	Bound string
 	// RegistryURL is empty if there is no schema registry.
@@ -108,6 +114,9 @@ func Start(config Config, roles Roles) (*Node, error) {
 	n.running, n.stop = context.WithCancel(context.Background())
 	if ports.http != nil {
 		n.HTTPAddress = ports.http.Addr().String()
+	}
+	if ports.postgres != nil {
+		n.PostgresAddress = ports.postgres.Addr().String()
 	}
 	if n.RegistryURL = config.RegistryURL; config.EmbeddedRegistry {
 		config.Registry = n.embedRegistry(config)
@@ -187,13 +196,18 @@ func (n *Node) serve(config Config, ports *ports) {
 	}
 	web := newHTTPServer(http.HandlerFunc(n.authenticated), config, ports)
 	serveWeb := web.Serve
+	var forClients *tls.Config
 	if config.TLS != nil {
-		web.TLSConfig = config.TLS.ForClients()
+		forClients = config.TLS.ForClients()
+		web.TLSConfig = forClients.Clone()
 		serveWeb = func(listener net.Listener) error { return web.ServeTLS(listener, "", "") }
+	}
+	servePostgres := func(listener net.Listener) error {
+		return postgres.New(ports.self, forClients, config.Logger).Serve(n.running, listener)
 	}
 
 	var servers errgroup.Group
-	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.inner: rpc.Serve, ports.http: serveWeb} {
+	for listener, serve := range map[net.Listener]func(net.Listener) error{ports.grpc: rpc.Serve, ports.inner: rpc.Serve, ports.http: serveWeb, ports.postgres: servePostgres} {
 		if listener != nil {
 			servers.Go(func() error {
 				defer n.stop()

@@ -14,11 +14,11 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/limits"
 )
 
-// innerBytes is the buffer, each way, between the REST API and the gRPC server.
+// innerBytes is the buffer, each way, between the front ends and the gRPC server.
 const innerBytes = 256 << 10
 
 type ports struct {
-	grpc, http net.Listener
+	grpc, http, postgres net.Listener
 	// address is where other nodes reach grpc.
 	address string
 	// self reaches the gRPC server through inner, in memory, as a client with no identity of its own.
@@ -36,6 +36,11 @@ func openPorts(config Config, anyAddress bool) (p *ports, err error) {
 	if config.HTTPListen != "" {
 		if p.http, err = Listen(config.HTTPListen, anyAddress); err != nil {
 			err = fmt.Errorf("the HTTP port (--http-listen): %w", err)
+		}
+	}
+	if err == nil && config.PostgresListen != "" {
+		if p.postgres, err = Listen(config.PostgresListen, anyAddress); err != nil {
+			err = fmt.Errorf("the PostgreSQL port (--postgres-listen): %w", err)
 		}
 	}
 	if err == nil {
@@ -75,6 +80,9 @@ func (p *ports) close() {
 	_ = p.grpc.Close()
 	if p.http != nil {
 		_ = p.http.Close()
+	}
+	if p.postgres != nil {
+		_ = p.postgres.Close()
 	}
 }
 

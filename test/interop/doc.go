@@ -1,4 +1,4 @@
 // Package interop holds the tests that drive Sluice with clients written by others: npm's
-// ksqldb-client, grpcurl and, for the web console, Chromium. They need Node, Chromium and the
-// tools of scripts/tools, so they run only with make test-clients.
+// ksqldb-client, grpcurl, PostgreSQL's clients and, for the web console, Chromium. They need
+// programs that the other tests do not, so they run only with make test-clients.
 package interop

@@ -29,10 +29,11 @@ var methodRoles = map[string]Role{
 	reflection.ServerReflection_ServerReflectionInfo_FullMethodName:    Read,
 	oldreflection.ServerReflection_ServerReflectionInfo_FullMethodName: Read,
 
-	pb.SluiceService_Execute_FullMethodName: Read, // and then by the kind of each statement
-	pb.SluiceService_Query_FullMethodName:   Read,
-	pb.SluiceService_Lookup_FullMethodName:  Read,
-	pb.SluiceService_Insert_FullMethodName:  Write,
+	pb.SluiceService_Execute_FullMethodName:  Read, // and then by the kind of each statement
+	pb.SluiceService_Query_FullMethodName:    Read,
+	pb.SluiceService_Lookup_FullMethodName:   Read,
+	pb.SluiceService_Describe_FullMethodName: Read,
+	pb.SluiceService_Insert_FullMethodName:   Write,
 
 	pb.AdminService_GetServerInfo_FullMethodName:      Read,
 	pb.AdminService_ListChanges_FullMethodName:        Read,

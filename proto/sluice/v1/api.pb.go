@@ -79,6 +79,71 @@ func (Effect) EnumDescriptor() ([]byte, []int) {
 	return file_sluice_v1_api_proto_rawDescGZIP(), []int{0}
 }
 
+// Kind tells apart the mistakes that programs act on.
+type SqlError_Kind int32
+
+const (
+	// Any other.
+	SqlError_KIND_UNSPECIFIED SqlError_Kind = 0
+	// The statement does not parse.
+	SqlError_KIND_SYNTAX SqlError_Kind = 1
+	// A source is a stream, a table or a view.
+	SqlError_KIND_UNKNOWN_SOURCE   SqlError_Kind = 2
+	SqlError_KIND_DUPLICATE_SOURCE SqlError_Kind = 3
+	SqlError_KIND_UNKNOWN_COLUMN   SqlError_Kind = 4
+	SqlError_KIND_AMBIGUOUS_COLUMN SqlError_Kind = 5
+	SqlError_KIND_UNKNOWN_FUNCTION SqlError_Kind = 6
+)
+
+// Enum value maps for SqlError_Kind.
+var (
+	SqlError_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_SYNTAX",
+		2: "KIND_UNKNOWN_SOURCE",
+		3: "KIND_DUPLICATE_SOURCE",
+		4: "KIND_UNKNOWN_COLUMN",
+		5: "KIND_AMBIGUOUS_COLUMN",
+		6: "KIND_UNKNOWN_FUNCTION",
+	}
+	SqlError_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED":      0,
+		"KIND_SYNTAX":           1,
+		"KIND_UNKNOWN_SOURCE":   2,
+		"KIND_DUPLICATE_SOURCE": 3,
+		"KIND_UNKNOWN_COLUMN":   4,
+		"KIND_AMBIGUOUS_COLUMN": 5,
+		"KIND_UNKNOWN_FUNCTION": 6,
+	}
+)
+
+func (x SqlError_Kind) Enum() *SqlError_Kind {
+	p := new(SqlError_Kind)
+	*p = x
+	return p
+}
+
+func (x SqlError_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (SqlError_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_sluice_v1_api_proto_enumTypes[1].Descriptor()
+}
+
+func (SqlError_Kind) Type() protoreflect.EnumType {
+	return &file_sluice_v1_api_proto_enumTypes[1]
+}
+
+func (x SqlError_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use SqlError_Kind.Descriptor instead.
+func (SqlError_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // Session is what SET and DEFINE change. The server keeps none: send it with each call.
 type Session struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -141,7 +206,8 @@ type SqlError struct {
 	Message    string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
 	Suggestion string `protobuf:"bytes,4,opt,name=suggestion,proto3" json:"suggestion,omitempty"`
 	// The statement at fault.
-	Statement     string `protobuf:"bytes,5,opt,name=statement,proto3" json:"statement,omitempty"`
+	Statement     string        `protobuf:"bytes,5,opt,name=statement,proto3" json:"statement,omitempty"`
+	Kind          SqlError_Kind `protobuf:"varint,160,opt,name=kind,proto3,enum=sluice.v1.SqlError_Kind" json:"kind,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -209,6 +275,13 @@ func (x *SqlError) GetStatement() string {
 		return x.Statement
 	}
 	return ""
+}
+
+func (x *SqlError) GetKind() SqlError_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return SqlError_KIND_UNSPECIFIED
 }
 
 type ExecuteRequest struct {
@@ -368,6 +441,8 @@ type StatementResult struct {
 	// What SHOW, DESCRIBE and EXPLAIN found.
 	Tables []*ResultTable `protobuf:"bytes,5,rep,name=tables,proto3" json:"tables,omitempty"`
 	Effect Effect         `protobuf:"varint,100,opt,name=effect,proto3,enum=sluice.v1.Effect" json:"effect,omitempty"`
+	// The rows that INSERT ... VALUES wrote, or the keys that DELETE named.
+	Records int64 `protobuf:"varint,160,opt,name=records,proto3" json:"records,omitempty"`
 	// The same outcome for programs. Unset for SET, UNSET, DEFINE, UNDEFINE and INSERT ... VALUES,
 	// and for a statement that found nothing to do.
 	//
@@ -460,6 +535,13 @@ func (x *StatementResult) GetEffect() Effect {
 		return x.Effect
 	}
 	return Effect_EFFECT_UNSPECIFIED
+}
+
+func (x *StatementResult) GetRecords() int64 {
+	if x != nil {
+		return x.Records
+	}
+	return 0
 }
 
 func (x *StatementResult) GetDetail() isStatementResult_Detail {
@@ -855,6 +937,122 @@ func (x *QueryResponse) GetSkipped() []*SkippedRecords {
 	return nil
 }
 
+type DescribeRequest struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Sql     string                 `protobuf:"bytes,1,opt,name=sql,proto3" json:"sql,omitempty"`
+	Session *Session               `protobuf:"bytes,2,opt,name=session,proto3" json:"session,omitempty"`
+	// The type of each ? in the SQL, as far as the caller knows. One without a kind is left to the server.
+	Parameters    []*Type `protobuf:"bytes,3,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeRequest) Reset() {
+	*x = DescribeRequest{}
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeRequest) ProtoMessage() {}
+
+func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
+func (*DescribeRequest) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *DescribeRequest) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *DescribeRequest) GetSession() *Session {
+	if x != nil {
+		return x.Session
+	}
+	return nil
+}
+
+func (x *DescribeRequest) GetParameters() []*Type {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+type DescribeResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The type of each ?: the one given, or else the one that its place calls for. One without a kind counts as a STRING.
+	// A number that INSERT puts straight into a column of numbers has the column's type.
+	Parameters []*Type `protobuf:"bytes,1,rep,name=parameters,proto3" json:"parameters,omitempty"`
+	// Unset unless the statement is a SELECT or a PRINT. It has no id and no limit.
+	Header        *QueryHeader `protobuf:"bytes,2,opt,name=header,proto3" json:"header,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DescribeResponse) Reset() {
+	*x = DescribeResponse{}
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DescribeResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DescribeResponse) ProtoMessage() {}
+
+func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
+func (*DescribeResponse) Descriptor() ([]byte, []int) {
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *DescribeResponse) GetParameters() []*Type {
+	if x != nil {
+		return x.Parameters
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetHeader() *QueryHeader {
+	if x != nil {
+		return x.Header
+	}
+	return nil
+}
+
 type LookupRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Calls         []*LookupRequest_Call  `protobuf:"bytes,1,rep,name=calls,proto3" json:"calls,omitempty"`
@@ -864,7 +1062,7 @@ type LookupRequest struct {
 
 func (x *LookupRequest) Reset() {
 	*x = LookupRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +1074,7 @@ func (x *LookupRequest) String() string {
 func (*LookupRequest) ProtoMessage() {}
 
 func (x *LookupRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[8]
+	mi := &file_sluice_v1_api_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1087,7 @@ func (x *LookupRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest.ProtoReflect.Descriptor instead.
 func (*LookupRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LookupRequest) GetCalls() []*LookupRequest_Call {
@@ -908,7 +1106,7 @@ type LookupResponse struct {
 
 func (x *LookupResponse) Reset() {
 	*x = LookupResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -920,7 +1118,7 @@ func (x *LookupResponse) String() string {
 func (*LookupResponse) ProtoMessage() {}
 
 func (x *LookupResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[9]
+	mi := &file_sluice_v1_api_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -933,7 +1131,7 @@ func (x *LookupResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse.ProtoReflect.Descriptor instead.
 func (*LookupResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LookupResponse) GetAnswers() []*LookupResponse_Answer {
@@ -963,7 +1161,7 @@ type QueryHeader struct {
 
 func (x *QueryHeader) Reset() {
 	*x = QueryHeader{}
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1173,7 @@ func (x *QueryHeader) String() string {
 func (*QueryHeader) ProtoMessage() {}
 
 func (x *QueryHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[10]
+	mi := &file_sluice_v1_api_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1186,7 @@ func (x *QueryHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryHeader.ProtoReflect.Descriptor instead.
 func (*QueryHeader) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *QueryHeader) GetQueryId() string {
@@ -1051,7 +1249,7 @@ type InsertRequest struct {
 
 func (x *InsertRequest) Reset() {
 	*x = InsertRequest{}
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1063,7 +1261,7 @@ func (x *InsertRequest) String() string {
 func (*InsertRequest) ProtoMessage() {}
 
 func (x *InsertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[11]
+	mi := &file_sluice_v1_api_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1076,7 +1274,7 @@ func (x *InsertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertRequest.ProtoReflect.Descriptor instead.
 func (*InsertRequest) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InsertRequest) GetTarget() string {
@@ -1117,7 +1315,7 @@ type InsertResponse struct {
 
 func (x *InsertResponse) Reset() {
 	*x = InsertResponse{}
-	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1327,7 @@ func (x *InsertResponse) String() string {
 func (*InsertResponse) ProtoMessage() {}
 
 func (x *InsertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[12]
+	mi := &file_sluice_v1_api_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1340,7 @@ func (x *InsertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertResponse.ProtoReflect.Descriptor instead.
 func (*InsertResponse) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{12}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *InsertResponse) GetRowsWritten() int64 {
@@ -1164,7 +1362,7 @@ type RowError struct {
 
 func (x *RowError) Reset() {
 	*x = RowError{}
-	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	mi := &file_sluice_v1_api_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1176,7 +1374,7 @@ func (x *RowError) String() string {
 func (*RowError) ProtoMessage() {}
 
 func (x *RowError) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[13]
+	mi := &file_sluice_v1_api_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1189,7 +1387,7 @@ func (x *RowError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RowError.ProtoReflect.Descriptor instead.
 func (*RowError) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{13}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *RowError) GetRow() int64 {
@@ -1217,7 +1415,7 @@ type LookupRequest_Call struct {
 
 func (x *LookupRequest_Call) Reset() {
 	*x = LookupRequest_Call{}
-	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	mi := &file_sluice_v1_api_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1427,7 @@ func (x *LookupRequest_Call) String() string {
 func (*LookupRequest_Call) ProtoMessage() {}
 
 func (x *LookupRequest_Call) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[17]
+	mi := &file_sluice_v1_api_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1440,7 @@ func (x *LookupRequest_Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupRequest_Call.ProtoReflect.Descriptor instead.
 func (*LookupRequest_Call) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{8, 0}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{10, 0}
 }
 
 func (x *LookupRequest_Call) GetId() uint64 {
@@ -1270,7 +1468,7 @@ type LookupResponse_Answer struct {
 
 func (x *LookupResponse_Answer) Reset() {
 	*x = LookupResponse_Answer{}
-	mi := &file_sluice_v1_api_proto_msgTypes[18]
+	mi := &file_sluice_v1_api_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1282,7 +1480,7 @@ func (x *LookupResponse_Answer) String() string {
 func (*LookupResponse_Answer) ProtoMessage() {}
 
 func (x *LookupResponse_Answer) ProtoReflect() protoreflect.Message {
-	mi := &file_sluice_v1_api_proto_msgTypes[18]
+	mi := &file_sluice_v1_api_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1295,7 +1493,7 @@ func (x *LookupResponse_Answer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LookupResponse_Answer.ProtoReflect.Descriptor instead.
 func (*LookupResponse_Answer) Descriptor() ([]byte, []int) {
-	return file_sluice_v1_api_proto_rawDescGZIP(), []int{9, 0}
+	return file_sluice_v1_api_proto_rawDescGZIP(), []int{11, 0}
 }
 
 func (x *LookupResponse_Answer) GetId() uint64 {
@@ -1327,7 +1525,7 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
 	"\x0eVariablesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8e\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf0\x02\n" +
 	"\bSqlError\x12\x12\n" +
 	"\x04line\x18\x01 \x01(\x05R\x04line\x12\x16\n" +
 	"\x06column\x18\x02 \x01(\x05R\x06column\x12\x18\n" +
@@ -1335,7 +1533,16 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
 	"suggestion\x18\x04 \x01(\tR\n" +
 	"suggestion\x12\x1c\n" +
-	"\tstatement\x18\x05 \x01(\tR\tstatement\"\xcf\x02\n" +
+	"\tstatement\x18\x05 \x01(\tR\tstatement\x12-\n" +
+	"\x04kind\x18\xa0\x01 \x01(\x0e2\x18.sluice.v1.SqlError.KindR\x04kind\"\xb0\x01\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vKIND_SYNTAX\x10\x01\x12\x17\n" +
+	"\x13KIND_UNKNOWN_SOURCE\x10\x02\x12\x19\n" +
+	"\x15KIND_DUPLICATE_SOURCE\x10\x03\x12\x17\n" +
+	"\x13KIND_UNKNOWN_COLUMN\x10\x04\x12\x19\n" +
+	"\x15KIND_AMBIGUOUS_COLUMN\x10\x05\x12\x19\n" +
+	"\x15KIND_UNKNOWN_FUNCTION\x10\x06\"\xcf\x02\n" +
 	"\x0eExecuteRequest\x12\x10\n" +
 	"\x03sql\x18\x01 \x01(\tR\x03sql\x12,\n" +
 	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\x120\n" +
@@ -1350,14 +1557,15 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"u\n" +
 	"\x0fExecuteResponse\x124\n" +
 	"\aresults\x18\x01 \x03(\v2\x1a.sluice.v1.StatementResultR\aresults\x12,\n" +
-	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\xfd\x06\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\"\x98\a\n" +
 	"\x0fStatementResult\x12\x1c\n" +
 	"\tstatement\x18\x01 \x01(\tR\tstatement\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12\x19\n" +
 	"\bquery_id\x18\x03 \x01(\tR\aqueryId\x12\x1a\n" +
 	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12.\n" +
 	"\x06tables\x18\x05 \x03(\v2\x16.sluice.v1.ResultTableR\x06tables\x12)\n" +
-	"\x06effect\x18d \x01(\x0e2\x11.sluice.v1.EffectR\x06effect\x125\n" +
+	"\x06effect\x18d \x01(\x0e2\x11.sluice.v1.EffectR\x06effect\x12\x19\n" +
+	"\arecords\x18\xa0\x01 \x01(\x03R\arecords\x125\n" +
 	"\acommand\x18\n" +
 	" \x01(\v2\x19.sluice.v1.CommandOutcomeH\x00R\acommand\x121\n" +
 	"\asources\x18\v \x01(\v2\x15.sluice.v1.SourceListH\x00R\asources\x120\n" +
@@ -1392,7 +1600,18 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\x04rows\x18\x02 \x03(\v2\x0e.sluice.v1.RowR\x04rows\x12\x1f\n" +
 	"\vpacked_rows\x18\x03 \x01(\fR\n" +
 	"packedRows\x123\n" +
-	"\askipped\x18\x04 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x8b\x01\n" +
+	"\askipped\x18\x04 \x03(\v2\x19.sluice.v1.SkippedRecordsR\askipped\"\x82\x01\n" +
+	"\x0fDescribeRequest\x12\x10\n" +
+	"\x03sql\x18\x01 \x01(\tR\x03sql\x12,\n" +
+	"\asession\x18\x02 \x01(\v2\x12.sluice.v1.SessionR\asession\x12/\n" +
+	"\n" +
+	"parameters\x18\x03 \x03(\v2\x0f.sluice.v1.TypeR\n" +
+	"parameters\"s\n" +
+	"\x10DescribeResponse\x12/\n" +
+	"\n" +
+	"parameters\x18\x01 \x03(\v2\x0f.sluice.v1.TypeR\n" +
+	"parameters\x12.\n" +
+	"\x06header\x18\x02 \x01(\v2\x16.sluice.v1.QueryHeaderR\x06header\"\x8b\x01\n" +
 	"\rLookupRequest\x123\n" +
 	"\x05calls\x18\x01 \x03(\v2\x1d.sluice.v1.LookupRequest.CallR\x05calls\x1aE\n" +
 	"\x04Call\x12\x0e\n" +
@@ -1428,11 +1647,12 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\rEFFECT_CREATE\x10\x01\x12\x14\n" +
 	"\x10EFFECT_UNCHANGED\x10\x02\x12\x13\n" +
 	"\x0fEFFECT_IN_PLACE\x10\x03\x12\x12\n" +
-	"\x0eEFFECT_REBUILD\x10\x042\x95\x02\n" +
+	"\x0eEFFECT_REBUILD\x10\x042\xda\x02\n" +
 	"\rSluiceService\x12@\n" +
 	"\aExecute\x12\x19.sluice.v1.ExecuteRequest\x1a\x1a.sluice.v1.ExecuteResponse\x12<\n" +
 	"\x05Query\x12\x17.sluice.v1.QueryRequest\x1a\x18.sluice.v1.QueryResponse0\x01\x12A\n" +
-	"\x06Lookup\x12\x18.sluice.v1.LookupRequest\x1a\x19.sluice.v1.LookupResponse(\x010\x01\x12A\n" +
+	"\x06Lookup\x12\x18.sluice.v1.LookupRequest\x1a\x19.sluice.v1.LookupResponse(\x010\x01\x12C\n" +
+	"\bDescribe\x12\x1a.sluice.v1.DescribeRequest\x1a\x1b.sluice.v1.DescribeResponse\x12A\n" +
 	"\x06Insert\x12\x18.sluice.v1.InsertRequest\x1a\x19.sluice.v1.InsertResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
@@ -1447,94 +1667,105 @@ func file_sluice_v1_api_proto_rawDescGZIP() []byte {
 	return file_sluice_v1_api_proto_rawDescData
 }
 
-var file_sluice_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_sluice_v1_api_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_sluice_v1_api_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_sluice_v1_api_proto_goTypes = []any{
 	(Effect)(0),                   // 0: sluice.v1.Effect
-	(*Session)(nil),               // 1: sluice.v1.Session
-	(*SqlError)(nil),              // 2: sluice.v1.SqlError
-	(*ExecuteRequest)(nil),        // 3: sluice.v1.ExecuteRequest
-	(*ExecuteResponse)(nil),       // 4: sluice.v1.ExecuteResponse
-	(*StatementResult)(nil),       // 5: sluice.v1.StatementResult
-	(*ResultTable)(nil),           // 6: sluice.v1.ResultTable
-	(*QueryRequest)(nil),          // 7: sluice.v1.QueryRequest
-	(*QueryResponse)(nil),         // 8: sluice.v1.QueryResponse
-	(*LookupRequest)(nil),         // 9: sluice.v1.LookupRequest
-	(*LookupResponse)(nil),        // 10: sluice.v1.LookupResponse
-	(*QueryHeader)(nil),           // 11: sluice.v1.QueryHeader
-	(*InsertRequest)(nil),         // 12: sluice.v1.InsertRequest
-	(*InsertResponse)(nil),        // 13: sluice.v1.InsertResponse
-	(*RowError)(nil),              // 14: sluice.v1.RowError
-	nil,                           // 15: sluice.v1.Session.PropertiesEntry
-	nil,                           // 16: sluice.v1.Session.VariablesEntry
-	nil,                           // 17: sluice.v1.ExecuteRequest.ModulesEntry
-	(*LookupRequest_Call)(nil),    // 18: sluice.v1.LookupRequest.Call
-	(*LookupResponse_Answer)(nil), // 19: sluice.v1.LookupResponse.Answer
-	(*Value)(nil),                 // 20: sluice.v1.Value
-	(*CommandOutcome)(nil),        // 21: sluice.v1.CommandOutcome
-	(*SourceList)(nil),            // 22: sluice.v1.SourceList
-	(*QueryList)(nil),             // 23: sluice.v1.QueryList
-	(*TopicList)(nil),             // 24: sluice.v1.TopicList
-	(*PropertyList)(nil),          // 25: sluice.v1.PropertyList
-	(*VariableList)(nil),          // 26: sluice.v1.VariableList
-	(*TypeList)(nil),              // 27: sluice.v1.TypeList
-	(*FunctionList)(nil),          // 28: sluice.v1.FunctionList
-	(*AssertOutcome)(nil),         // 29: sluice.v1.AssertOutcome
-	(*ConnectorList)(nil),         // 30: sluice.v1.ConnectorList
-	(*ConnectorPluginList)(nil),   // 31: sluice.v1.ConnectorPluginList
-	(*ViewList)(nil),              // 32: sluice.v1.ViewList
-	(*Field)(nil),                 // 33: sluice.v1.Field
-	(*Row)(nil),                   // 34: sluice.v1.Row
-	(*SkippedRecords)(nil),        // 35: sluice.v1.SkippedRecords
+	(SqlError_Kind)(0),            // 1: sluice.v1.SqlError.Kind
+	(*Session)(nil),               // 2: sluice.v1.Session
+	(*SqlError)(nil),              // 3: sluice.v1.SqlError
+	(*ExecuteRequest)(nil),        // 4: sluice.v1.ExecuteRequest
+	(*ExecuteResponse)(nil),       // 5: sluice.v1.ExecuteResponse
+	(*StatementResult)(nil),       // 6: sluice.v1.StatementResult
+	(*ResultTable)(nil),           // 7: sluice.v1.ResultTable
+	(*QueryRequest)(nil),          // 8: sluice.v1.QueryRequest
+	(*QueryResponse)(nil),         // 9: sluice.v1.QueryResponse
+	(*DescribeRequest)(nil),       // 10: sluice.v1.DescribeRequest
+	(*DescribeResponse)(nil),      // 11: sluice.v1.DescribeResponse
+	(*LookupRequest)(nil),         // 12: sluice.v1.LookupRequest
+	(*LookupResponse)(nil),        // 13: sluice.v1.LookupResponse
+	(*QueryHeader)(nil),           // 14: sluice.v1.QueryHeader
+	(*InsertRequest)(nil),         // 15: sluice.v1.InsertRequest
+	(*InsertResponse)(nil),        // 16: sluice.v1.InsertResponse
+	(*RowError)(nil),              // 17: sluice.v1.RowError
+	nil,                           // 18: sluice.v1.Session.PropertiesEntry
+	nil,                           // 19: sluice.v1.Session.VariablesEntry
+	nil,                           // 20: sluice.v1.ExecuteRequest.ModulesEntry
+	(*LookupRequest_Call)(nil),    // 21: sluice.v1.LookupRequest.Call
+	(*LookupResponse_Answer)(nil), // 22: sluice.v1.LookupResponse.Answer
+	(*Value)(nil),                 // 23: sluice.v1.Value
+	(*CommandOutcome)(nil),        // 24: sluice.v1.CommandOutcome
+	(*SourceList)(nil),            // 25: sluice.v1.SourceList
+	(*QueryList)(nil),             // 26: sluice.v1.QueryList
+	(*TopicList)(nil),             // 27: sluice.v1.TopicList
+	(*PropertyList)(nil),          // 28: sluice.v1.PropertyList
+	(*VariableList)(nil),          // 29: sluice.v1.VariableList
+	(*TypeList)(nil),              // 30: sluice.v1.TypeList
+	(*FunctionList)(nil),          // 31: sluice.v1.FunctionList
+	(*AssertOutcome)(nil),         // 32: sluice.v1.AssertOutcome
+	(*ConnectorList)(nil),         // 33: sluice.v1.ConnectorList
+	(*ConnectorPluginList)(nil),   // 34: sluice.v1.ConnectorPluginList
+	(*ViewList)(nil),              // 35: sluice.v1.ViewList
+	(*Field)(nil),                 // 36: sluice.v1.Field
+	(*Row)(nil),                   // 37: sluice.v1.Row
+	(*SkippedRecords)(nil),        // 38: sluice.v1.SkippedRecords
+	(*Type)(nil),                  // 39: sluice.v1.Type
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
-	15, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
-	16, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
-	1,  // 2: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
-	20, // 3: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
-	17, // 4: sluice.v1.ExecuteRequest.modules:type_name -> sluice.v1.ExecuteRequest.ModulesEntry
-	5,  // 5: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
-	1,  // 6: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
-	6,  // 7: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
-	0,  // 8: sluice.v1.StatementResult.effect:type_name -> sluice.v1.Effect
-	21, // 9: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
-	22, // 10: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
-	23, // 11: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
-	24, // 12: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
-	25, // 13: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
-	26, // 14: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
-	27, // 15: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
-	28, // 16: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
-	29, // 17: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
-	30, // 18: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
-	31, // 19: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
-	32, // 20: sluice.v1.StatementResult.views:type_name -> sluice.v1.ViewList
-	33, // 21: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
-	34, // 22: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
-	1,  // 23: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
-	20, // 24: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
-	11, // 25: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
-	34, // 26: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
-	35, // 27: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
-	18, // 28: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
-	19, // 29: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
-	33, // 30: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
-	34, // 31: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
-	7,  // 32: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
-	8,  // 33: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
-	3,  // 34: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
-	7,  // 35: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
-	9,  // 36: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
-	12, // 37: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	4,  // 38: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	8,  // 39: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	10, // 40: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	13, // 41: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	38, // [38:42] is the sub-list for method output_type
-	34, // [34:38] is the sub-list for method input_type
-	34, // [34:34] is the sub-list for extension type_name
-	34, // [34:34] is the sub-list for extension extendee
-	0,  // [0:34] is the sub-list for field type_name
+	18, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
+	19, // 1: sluice.v1.Session.variables:type_name -> sluice.v1.Session.VariablesEntry
+	1,  // 2: sluice.v1.SqlError.kind:type_name -> sluice.v1.SqlError.Kind
+	2,  // 3: sluice.v1.ExecuteRequest.session:type_name -> sluice.v1.Session
+	23, // 4: sluice.v1.ExecuteRequest.parameters:type_name -> sluice.v1.Value
+	20, // 5: sluice.v1.ExecuteRequest.modules:type_name -> sluice.v1.ExecuteRequest.ModulesEntry
+	6,  // 6: sluice.v1.ExecuteResponse.results:type_name -> sluice.v1.StatementResult
+	2,  // 7: sluice.v1.ExecuteResponse.session:type_name -> sluice.v1.Session
+	7,  // 8: sluice.v1.StatementResult.tables:type_name -> sluice.v1.ResultTable
+	0,  // 9: sluice.v1.StatementResult.effect:type_name -> sluice.v1.Effect
+	24, // 10: sluice.v1.StatementResult.command:type_name -> sluice.v1.CommandOutcome
+	25, // 11: sluice.v1.StatementResult.sources:type_name -> sluice.v1.SourceList
+	26, // 12: sluice.v1.StatementResult.queries:type_name -> sluice.v1.QueryList
+	27, // 13: sluice.v1.StatementResult.topics:type_name -> sluice.v1.TopicList
+	28, // 14: sluice.v1.StatementResult.properties:type_name -> sluice.v1.PropertyList
+	29, // 15: sluice.v1.StatementResult.variables:type_name -> sluice.v1.VariableList
+	30, // 16: sluice.v1.StatementResult.types:type_name -> sluice.v1.TypeList
+	31, // 17: sluice.v1.StatementResult.functions:type_name -> sluice.v1.FunctionList
+	32, // 18: sluice.v1.StatementResult.assertion:type_name -> sluice.v1.AssertOutcome
+	33, // 19: sluice.v1.StatementResult.connectors:type_name -> sluice.v1.ConnectorList
+	34, // 20: sluice.v1.StatementResult.connector_plugins:type_name -> sluice.v1.ConnectorPluginList
+	35, // 21: sluice.v1.StatementResult.views:type_name -> sluice.v1.ViewList
+	36, // 22: sluice.v1.ResultTable.columns:type_name -> sluice.v1.Field
+	37, // 23: sluice.v1.ResultTable.rows:type_name -> sluice.v1.Row
+	2,  // 24: sluice.v1.QueryRequest.session:type_name -> sluice.v1.Session
+	23, // 25: sluice.v1.QueryRequest.parameters:type_name -> sluice.v1.Value
+	14, // 26: sluice.v1.QueryResponse.header:type_name -> sluice.v1.QueryHeader
+	37, // 27: sluice.v1.QueryResponse.rows:type_name -> sluice.v1.Row
+	38, // 28: sluice.v1.QueryResponse.skipped:type_name -> sluice.v1.SkippedRecords
+	2,  // 29: sluice.v1.DescribeRequest.session:type_name -> sluice.v1.Session
+	39, // 30: sluice.v1.DescribeRequest.parameters:type_name -> sluice.v1.Type
+	39, // 31: sluice.v1.DescribeResponse.parameters:type_name -> sluice.v1.Type
+	14, // 32: sluice.v1.DescribeResponse.header:type_name -> sluice.v1.QueryHeader
+	21, // 33: sluice.v1.LookupRequest.calls:type_name -> sluice.v1.LookupRequest.Call
+	22, // 34: sluice.v1.LookupResponse.answers:type_name -> sluice.v1.LookupResponse.Answer
+	36, // 35: sluice.v1.QueryHeader.columns:type_name -> sluice.v1.Field
+	37, // 36: sluice.v1.InsertRequest.rows:type_name -> sluice.v1.Row
+	8,  // 37: sluice.v1.LookupRequest.Call.query:type_name -> sluice.v1.QueryRequest
+	9,  // 38: sluice.v1.LookupResponse.Answer.result:type_name -> sluice.v1.QueryResponse
+	4,  // 39: sluice.v1.SluiceService.Execute:input_type -> sluice.v1.ExecuteRequest
+	8,  // 40: sluice.v1.SluiceService.Query:input_type -> sluice.v1.QueryRequest
+	12, // 41: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
+	10, // 42: sluice.v1.SluiceService.Describe:input_type -> sluice.v1.DescribeRequest
+	15, // 43: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
+	5,  // 44: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	9,  // 45: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	13, // 46: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	11, // 47: sluice.v1.SluiceService.Describe:output_type -> sluice.v1.DescribeResponse
+	16, // 48: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	44, // [44:49] is the sub-list for method output_type
+	39, // [39:44] is the sub-list for method input_type
+	39, // [39:39] is the sub-list for extension type_name
+	39, // [39:39] is the sub-list for extension extendee
+	0,  // [0:39] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_api_proto_init() }
@@ -1558,14 +1789,14 @@ func file_sluice_v1_api_proto_init() {
 		(*StatementResult_ConnectorPlugins)(nil),
 		(*StatementResult_Views)(nil),
 	}
-	file_sluice_v1_api_proto_msgTypes[10].OneofWrappers = []any{}
+	file_sluice_v1_api_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_api_proto_rawDesc), len(file_sluice_v1_api_proto_rawDesc)),
-			NumEnums:      1,
-			NumMessages:   19,
+			NumEnums:      2,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,10 +19,11 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	SluiceService_Execute_FullMethodName = "/sluice.v1.SluiceService/Execute"
-	SluiceService_Query_FullMethodName   = "/sluice.v1.SluiceService/Query"
-	SluiceService_Lookup_FullMethodName  = "/sluice.v1.SluiceService/Lookup"
-	SluiceService_Insert_FullMethodName  = "/sluice.v1.SluiceService/Insert"
+	SluiceService_Execute_FullMethodName  = "/sluice.v1.SluiceService/Execute"
+	SluiceService_Query_FullMethodName    = "/sluice.v1.SluiceService/Query"
+	SluiceService_Lookup_FullMethodName   = "/sluice.v1.SluiceService/Lookup"
+	SluiceService_Describe_FullMethodName = "/sluice.v1.SluiceService/Describe"
+	SluiceService_Insert_FullMethodName   = "/sluice.v1.SluiceService/Insert"
 )
 
 // SluiceServiceClient is the client API for SluiceService service.
@@ -42,6 +43,8 @@ type SluiceServiceClient interface {
 	// Lookup is a shortcut for Query: it answers many small key lookups over one stream, in any
 	// order. It declines every other query, and one that fails or is slow: send those to Query.
 	Lookup(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[LookupRequest, LookupResponse], error)
+	// Describe gives the types of one statement's parameters and a query's columns, and runs nothing.
+	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InsertRequest, InsertResponse], error)
 }
@@ -96,6 +99,16 @@ func (c *sluiceServiceClient) Lookup(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_LookupClient = grpc.BidiStreamingClient[LookupRequest, LookupResponse]
 
+func (c *sluiceServiceClient) Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DescribeResponse)
+	err := c.cc.Invoke(ctx, SluiceService_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *sluiceServiceClient) Insert(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InsertRequest, InsertResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &SluiceService_ServiceDesc.Streams[2], SluiceService_Insert_FullMethodName, cOpts...)
@@ -126,6 +139,8 @@ type SluiceServiceServer interface {
 	// Lookup is a shortcut for Query: it answers many small key lookups over one stream, in any
 	// order. It declines every other query, and one that fails or is slow: send those to Query.
 	Lookup(grpc.BidiStreamingServer[LookupRequest, LookupResponse]) error
+	// Describe gives the types of one statement's parameters and a query's columns, and runs nothing.
+	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error
 	mustEmbedUnimplementedSluiceServiceServer()
@@ -146,6 +161,9 @@ func (UnimplementedSluiceServiceServer) Query(*QueryRequest, grpc.ServerStreamin
 }
 func (UnimplementedSluiceServiceServer) Lookup(grpc.BidiStreamingServer[LookupRequest, LookupResponse]) error {
 	return status.Error(codes.Unimplemented, "method Lookup not implemented")
+}
+func (UnimplementedSluiceServiceServer) Describe(context.Context, *DescribeRequest) (*DescribeResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
 }
 func (UnimplementedSluiceServiceServer) Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error {
 	return status.Error(codes.Unimplemented, "method Insert not implemented")
@@ -207,6 +225,24 @@ func _SluiceService_Lookup_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_LookupServer = grpc.BidiStreamingServer[LookupRequest, LookupResponse]
 
+func _SluiceService_Describe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DescribeRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SluiceServiceServer).Describe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SluiceService_Describe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SluiceServiceServer).Describe(ctx, req.(*DescribeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _SluiceService_Insert_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(SluiceServiceServer).Insert(&grpc.GenericServerStream[InsertRequest, InsertResponse]{ServerStream: stream})
 }
@@ -224,6 +260,10 @@ var SluiceService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Execute",
 			Handler:    _SluiceService_Execute_Handler,
+		},
+		{
+			MethodName: "Describe",
+			Handler:    _SluiceService_Describe_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

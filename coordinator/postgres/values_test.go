@@ -1,0 +1,142 @@
+package postgres_test
+
+import (
+	"fmt"
+	"math"
+	"testing"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgtype"
+	"github.com/stretchr/testify/require"
+
+	"github.com/sluice-sql/sluice/internal/base/lists"
+)
+
+func TestEveryTypeGoesBothWaysThroughDatabaseSQL(t *testing.T) {
+	address := start(t)
+	connect(t, urlOf(address)).run(`CREATE STREAM things (k INT KEY, ok BOOLEAN, big BIGINT, x DOUBLE, price DECIMAL(30, 4), name STRING, raw BYTES,
+		day DATE, clock TIME, seen TIMESTAMP, tags ARRAY<STRING>, sizes MAP<STRING, INT>, place STRUCT<city STRING, since DATE, photo BYTES>)
+		WITH (KAFKA_TOPIC = 'things', VALUE_FORMAT = 'AVRO', PARTITIONS = 1)`)
+	const (
+		insert = "INSERT INTO things VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)"
+		name   = `it's "x"; \n -- $1 ? ${v} é`
+		place  = `{"CITY":"Oslo","SINCE":"1999-12-31","PHOTO":"AQI="}`
+	)
+	day, seen := time.Date(1969, 7, 20, 0, 0, 0, 0, time.UTC), time.Date(2031, 4, 5, 6, 7, 8, 9e6, time.FixedZone("", 7200))
+	// The first two modes use binary values and the third text. The last has the driver write them into the SQL.
+	for k, mode := range []string{"cache_statement", "describe_exec", "exec", "simple_protocol"} {
+		db := open(t, address, "default_query_exec_mode="+mode)
+		if mode == "simple_protocol" {
+			k = 0
+		} else {
+			outcome, err := db.Exec(insert, k, true, int64(math.MinInt64), 1e-7, "-12345678901234567890.5", name, []byte{0, 255, '\\'},
+				day, "23:59:01.5", seen, `["a",null,""]`, `{"s":1}`, place)
+			require.NoError(t, err, mode)
+			written, _ := outcome.RowsAffected()
+			require.EqualValues(t, 1, written)
+			_, err = db.Exec(insert, append([]any{k + 10}, make([]any, 12)...)...)
+			require.NoError(t, err, mode)
+		}
+		got := make([]any, 13)
+		into := make([]any, len(got))
+		for i := range got {
+			into[i] = &got[i]
+		}
+		require.NoError(t, db.QueryRow("SELECT * FROM things WHERE k = $1 AND name = $2", k, name).Scan(into...), mode)
+		require.True(t, seen.Equal(got[9].(time.Time)), mode)
+		require.Contains(t, got[8], "23:59:01.5", mode)
+		require.Equal(t, []any{
+			int64(k), true, int64(math.MinInt64), 1e-7, "-12345678901234567890.5000", name, []byte{0, 255, '\\'}, day, got[8], got[9],
+			[]byte(`["a",null,""]`), []byte(`{"s":1}`), []byte(place),
+		}, got, mode)
+		require.NoError(t, db.QueryRow("SELECT * FROM things WHERE k = $1", k+10).Scan(into...), mode)
+		require.Equal(t, append([]any{int64(k + 10)}, make([]any, 12)...), got, mode)
+	}
+
+	rows, err := open(t, address).Query("SELECT * FROM things LIMIT 1")
+	require.NoError(t, err)
+	defer rows.Close()
+	columns, err := rows.ColumnTypes()
+	require.NoError(t, err)
+	var names []string
+	for _, column := range columns {
+		names = append(names, column.DatabaseTypeName())
+	}
+	require.Equal(t, []string{"INT4", "BOOL", "INT8", "FLOAT8", "NUMERIC", "TEXT", "BYTEA", "DATE", "TIME", "TIMESTAMPTZ", "JSON", "JSON", "JSON"}, names)
+	precision, scale, _ := columns[4].DecimalSize()
+	require.Equal(t, []int64{30, 4}, []int64{precision, scale})
+}
+
+func TestValuesAreSpelledAsPostgreSQLSpellsThem(t *testing.T) {
+	c := connect(t, urlOf(start(t)))
+	for expression, want := range map[string]string{
+		`''`:                                   "",
+		`NULL::INT`:                            "NULL",
+		`1e15`:                                 "1e+15",
+		`1234.5e0`:                             "1234.5",
+		`TIME '10:00'`:                         "10:00:00",
+		`TIMESTAMP '2031-04-05 06:07:08.5+02'`: "2031-04-05 04:07:08.5+00",
+		`DATE '0000-02-03'`:                    "0001-02-03 BC",
+		`DATE '+12345-02-03'`:                  "12345-02-03",
+		`'\x00ff'::bytea`:                      `\x00ff`,
+		`E'a\'b\\\n\x41\u00e9'`:                "a'b\\\nAé",
+		`$q$it's; $1$q$`:                       "it's; $1",
+		`MAP(1 := ARRAY[1.50])`:                `{"1":[1.50]}`,
+	} {
+		require.Equal(t, want, c.run("SELECT "+expression), expression)
+	}
+}
+
+func TestDescribeGivesEachParameterTheTypeOfItsPlace(t *testing.T) {
+	c := connect(t, urlOf(start(t)))
+	c.run(shop)
+	typeName := func(oid uint32) string { found, _ := pgtype.NewMap().TypeForOID(oid); return found.Name }
+	for sql, want := range map[string]string{
+		"SELECT qty FROM stock WHERE sku = $1":                                      "[text] [int8]",
+		"SELECT id FROM sales WHERE price BETWEEN $2 AND $3 AND id IN ($1, 4)":      "[int4 numeric numeric] [int4]",
+		"SELECT qty * $1, $2 FROM stock WHERE $3 LIMIT $4 OFFSET $5":                "[int8 text bool int8 int8] [int8 text]",
+		"SELECT SUBSTRING(sku, $1), COALESCE(qty, $2) FROM stock WHERE sku LIKE $3": "[int4 int8 text] [text int8]",
+		"SELECT CASE WHEN $1 THEN $2 ELSE id END FROM sales":                        "[bool int4] [int4]",
+		"SELECT $1::timestamp, ARRAY[1, $2][$3]":                                    "[timestamptz int4 int4] [timestamptz int4]",
+		"SELECT $1 FROM sales WHERE id = $1":                                        "[int4] [int4]",
+		"SELECT sku, COUNT(*) FROM sales GROUP BY sku HAVING COUNT(*) > $1":         "[int8] [text int8]",
+		"SELECT id FROM sales s JOIN stock t ON s.sku = t.sku WHERE t.qty > $1":     "[int8] [int4]",
+		"SELECT * FROM stock WHERE qty > $1 EMIT CHANGES":                           "[int8] [text int8 bool]",
+		"INSERT INTO sales (price, id) VALUES ($1, $2), ($3, 1 + $4)":               "[numeric int4 numeric int4] []",
+		"DELETE FROM deliveries WHERE sku IN ($1, $2)":                              "[text text] []",
+		"EXPLAIN SELECT * FROM sales WHERE id = $1":                                 "[int4] [text]",
+		"SHOW STREAMS":     "[] [text text text text text]",
+		"PRINT sales":      "[] [timestamptz int8 int8 text text text text]",
+		"DROP TABLE stock": "[] []",
+		"SELECT relname, relnatts FROM pg_class WHERE oid = $1 AND relname = ANY($2)": "[oid _name] [name int2]",
+	} {
+		described, err := c.Prepare(t.Context(), "", sql)
+		require.NoError(t, err, sql)
+		var columns []string
+		for _, field := range described.Fields {
+			columns = append(columns, typeName(field.DataTypeOID))
+		}
+		require.Equal(t, want, fmt.Sprint(lists.Map(described.ParamOIDs, typeName), columns), sql)
+	}
+	require.Contains(t, c.run("SHOW TABLES"), "STOCK", "describing runs nothing")
+}
+
+func TestLookupsByPreparedStatement(t *testing.T) {
+	address := start(t)
+	c, db := connect(t, urlOf(address)), open(t, address)
+	c.run(shop + "INSERT INTO deliveries VALUES ('cup', 3), ('007', 4), ('x'' OR ''a'' = ''a', 5)")
+	c.await("SELECT COUNT(*) FROM stock", "3")
+	lookup, err := db.Prepare("SELECT qty FROM stock WHERE sku = $1")
+	require.NoError(t, err)
+	defer lookup.Close()
+	for sku, want := range map[string]int{"cup": 3, "007": 4, "x' OR 'a' = 'a": 5} {
+		var qty int
+		require.NoError(t, lookup.QueryRow(sku).Scan(&qty))
+		require.Equal(t, want, qty)
+	}
+	require.ErrorContains(t, lookup.QueryRow("pot").Scan(new(int)), "no rows")
+
+	require.Equal(t, "DELETE 2", c.run("DELETE FROM deliveries WHERE sku IN ('cup', '007')"))
+	c.run("DROP TABLE stock DELETE TOPIC; CREATE TABLE stock AS SELECT sku, 'many' AS qty FROM deliveries")
+	requireCode(t, lookup.QueryRow("cup").Scan(new(int)), "0A000")
+}
