@@ -14,6 +14,11 @@ func Signature(statement syntax.Statement, catalog *pb.Catalog, session *pb.Sess
 	if err != nil {
 		return nil, err
 	}
+	for i, t := range parameters {
+		if err := checkType(t); err != nil {
+			return nil, syntax.Errorf(nil, "the type of parameter %d is not valid", i+1)
+		}
+	}
 	options := (&compiler{catalog: catalog, settings: settings}).bindOptions(bind.Push)
 	options.ParameterTypes = parameters
 	switch s := statement.(type) {
@@ -31,6 +36,18 @@ func Signature(statement syntax.Statement, catalog *pb.Catalog, session *pb.Sess
 		}
 	}
 	return nil, err
+}
+
+// checkType holds a caller's type to the limits of one that is written in SQL.
+func checkType(t *types.Type) error {
+	if t == nil || !t.IsNested() && t.Kind != types.KindDecimal {
+		return nil
+	}
+	written, err := syntax.ParseType(t.String())
+	if err == nil {
+		_, err = bind.Type(written, nil)
+	}
+	return err
 }
 
 func querySignature(q *syntax.Query, catalog *pb.Catalog, options bind.Options) (*pb.QueryHeader, error) {

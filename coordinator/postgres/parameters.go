@@ -31,6 +31,14 @@ type parameter struct {
 	typ *pb.Type
 }
 
+// typeIn is the type of a ? that stands for the parameter, or for one of its elements.
+func (p parameter) typeIn(u use) *pb.Type {
+	if u.list {
+		return p.typ.GetElement()
+	}
+	return p.typ
+}
+
 var declaredTypes = map[uint32]*types.Type{
 	pgtype.BoolOID: types.Boolean, pgtype.Int2OID: types.Int, pgtype.Int4OID: types.Int, pgtype.Int8OID: types.BigInt, pgtype.OIDOID: types.BigInt,
 	pgtype.Float4OID: types.Double, pgtype.Float8OID: types.Double, pgtype.NumericOID: types.Decimal(38, 9), pgtype.ByteaOID: types.Bytes,

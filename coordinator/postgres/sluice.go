@@ -12,10 +12,12 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/coordinator/postgres/catalog"
 	"github.com/sluice-sql/sluice/coordinator/postgres/pgsql"
 	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
+	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/proto/packed"
 	"github.com/sluice-sql/sluice/proto/pipeline"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -44,16 +46,13 @@ func (c *session) prepareSluice(ctx context.Context, from source) (*statement, e
 		s.parameters, s.columns = lists.Map(parameters, func(p parameter) uint32 { return p.oid }), resultColumns(header)
 	}
 	s.run = func(ctx context.Context, arguments []*string) (*result, error) {
-		values := make([]*pb.Value, len(t.order))
-		for i, index := range t.order {
-			var err error
-			if values[i], err = parameters[index].value(arguments[index]); err != nil {
-				return nil, inParameter(index, err)
-			}
+		bound, values, err := bindArguments(from, t, parameters, arguments)
+		if err != nil {
+			return nil, err
 		}
-		r, err := run(ctx, t, values)
-		if err == nil {
-			return r, nil
+		r, err := run(ctx, bound, values)
+		if err == nil || from.prepared {
+			return r, err
 		}
 		typed, changed := c.typeConstants(ctx, from, t, err)
 		if !changed {
@@ -68,38 +67,81 @@ func (c *session) prepareSluice(ctx context.Context, from source) (*statement, e
 	return s, nil
 }
 
+// bindArguments returns the value for each ?, and the SQL to go with them. That is t unless there is a list, which
+// needs a ? for each element, or a NULL, which Sluice would take for a bare one without a type.
+func bindArguments(from source, t *translation, parameters []parameter, arguments []*string) (_ *translation, values []*pb.Value, err error) {
+	given, plain := make([]*pb.Value, len(parameters)), true
+	for _, u := range t.uses {
+		if given[u.index], err = parameters[u.index].value(arguments[u.index]); err != nil {
+			return nil, nil, inParameter(u.index, err)
+		}
+		values = append(values, given[u.index])
+		plain = plain && !u.list && (arguments[u.index] != nil || t.verb == "INSERT")
+	}
+	if plain {
+		return t, values, nil
+	}
+	values = nil
+	t, err = translateWith(from, func(u use) string {
+		elements := []*pb.Value{given[u.index]}
+		if u.list {
+			elements = given[u.index].GetArray().GetValues()
+		}
+		if elements = slices.DeleteFunc(slices.Clone(elements), sqlvalue.IsNull); len(elements) == 0 {
+			typ := parameters[u.index].typeIn(u)
+			if typ.GetKind() == pb.TypeKind_TYPE_KIND_UNSPECIFIED {
+				typ = types.String.Proto()
+			}
+			return "CAST(NULL AS " + types.FromProto(typ).String() + ")"
+		}
+		values = append(values, elements...)
+		return "?" + strings.Repeat(", ?", len(elements)-1)
+	})
+	return t, values, err
+}
+
 // describe settles the type of each of the client's parameters.
 func (c *session) describe(ctx context.Context, t *translation, declared []uint32) ([]parameter, *pb.QueryHeader, error) {
 	parameters := make([]parameter, t.parameterCount(declared))
 	for i, oid := range declared {
 		parameters[i] = declaredParameter(oid)
 	}
-	for {
-		given := lists.Map(t.order, func(index int) *pb.Type { return cmp.Or(parameters[index].typ, &pb.Type{}) })
-		response, err := c.server.sluice.Describe(ctx, &pb.DescribeRequest{Sql: t.sql, Session: c.sluice, Parameters: given})
-		if err != nil {
-			return nil, nil, placed(err, t)
-		}
-		if len(response.Parameters) != len(t.order) {
-			return nil, nil, pgsql.Errorf(pgsql.SyntaxError, "a parameter cannot stand there")
-		}
-		for i, index := range t.order {
-			if found := response.Parameters[i]; found.Kind != given[i].Kind {
-				parameters[index].typ = found
-			}
-		}
-		// A parameter that is used twice has one type, which its other place must then be described with.
-		settled := true
-		for i, index := range t.order {
-			settled = settled && (given[i].Kind != pb.TypeKind_TYPE_KIND_UNSPECIFIED || parameters[index].typ.GetKind() == response.Parameters[i].Kind)
-		}
-		if settled {
-			for i, p := range parameters {
-				parameters[i].oid = cmp.Or(p.oid, oidOf(p.typ))
-			}
-			return parameters, response.Header, nil
+	response, err := c.inferTypes(ctx, t, parameters)
+	// A parameter has one type in all its places, and the columns may depend on that.
+	if err == nil && slices.ContainsFunc(t.uses, repeatedUse()) {
+		response, err = c.inferTypes(ctx, t, parameters)
+	}
+	for i, p := range parameters {
+		parameters[i].oid = cmp.Or(p.oid, oidOf(p.typ))
+	}
+	return parameters, response.GetHeader(), err
+}
+
+func repeatedUse() func(use) bool {
+	seen := map[int]int{}
+	return func(u use) bool { seen[u.index]++; return seen[u.index] > 1 }
+}
+
+func (c *session) inferTypes(ctx context.Context, t *translation, parameters []parameter) (*pb.DescribeResponse, error) {
+	given := lists.Map(t.uses, func(u use) *pb.Type { return cmp.Or(parameters[u.index].typeIn(u), &pb.Type{}) })
+	response, err := c.server.sluice.Describe(ctx, &pb.DescribeRequest{Sql: t.sql, Session: c.sluice, Parameters: given})
+	if err != nil {
+		return nil, placed(err, t)
+	}
+	if len(response.Parameters) != len(t.uses) {
+		return nil, pgsql.Errorf(pgsql.SyntaxError, "a parameter cannot stand there")
+	}
+	for i, u := range t.uses {
+		switch p, found := &parameters[u.index], response.Parameters[i]; {
+		case u.list && p.typ == nil:
+			p.oid, p.typ = cmp.Or(p.oid, catalog.ArrayType(oidOf(found))), &pb.Type{Kind: pb.TypeKind_TYPE_KIND_ARRAY, Element: found}
+		case u.list && p.typ.Element == nil:
+			return nil, pgsql.Errorf(pgsql.SyntaxOrAccessRule, "ANY needs an array, and parameter $%d is not one", u.index+1)
+		case found.Kind != given[i].Kind:
+			p.typ = found
 		}
 	}
+	return response, nil
 }
 
 // query starts a SELECT or a PRINT, and returns once its header has come.

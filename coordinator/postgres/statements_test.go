@@ -21,6 +21,7 @@ func TestScriptsAndTheirTags(t *testing.T) {
 	require.Contains(t, c.run("DESCRIBE sales EXTENDED"), "PRICE|DECIMAL(9, 2)")
 	require.Contains(t, c.run("PRINT sales FROM BEGINNING LIMIT 1"), `"SKU":"a"`)
 	require.Equal(t, "1\n2", c.run(`SELECT "public"."SALES"."ID" FROM shop."public"."SALES" ORDER BY 1`))
+	require.Equal(t, "2", c.run(`SELECT MAX("$Custom SQL"."ID") FROM (SELECT * FROM sales) "$Custom SQL"`))
 
 	c.fails("CREATE TYPE point AS STRUCT<x INT>; CREATE TYPO", "42601")
 	require.NotContains(t, c.run("SHOW TYPES"), "POINT", "a script is parsed before it runs")

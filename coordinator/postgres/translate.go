@@ -13,11 +13,11 @@ import (
 )
 
 // translation is a statement for Sluice. Only what drivers write by themselves is respelled: numbered
-// parameters, strings with escapes, bytea constants and the schema before a name.
+// parameters, = ANY of one, strings with escapes, bytea constants and the schema before a name.
 type translation struct {
 	sql string
-	// order has, for each ? in the SQL, the client's parameter that it stands for.
-	order []int
+	// uses has one for each of the client's parameters in the text.
+	uses []use
 	// verb is the first words, such as CREATE STREAM.
 	verb string
 	// position is where it starts in the client's text. Each new spelling is padded to the length of the old, so places carry over.
@@ -26,7 +26,19 @@ type translation struct {
 	mayLookUp bool
 }
 
+// use is a place where a parameter stands.
+type use struct {
+	index int
+	// list is set in "= ANY ($1)", where its elements become those of IN.
+	list bool
+}
+
+// translate writes a ? for each use of a parameter.
 func translate(from source) (*translation, error) {
+	return translateWith(from, func(use) string { return "?" })
+}
+
+func translateWith(from source, spell func(use) string) (*translation, error) {
 	tokens := from.tokens
 	has := func(word string) bool {
 		return slices.ContainsFunc(tokens, func(t pgsql.Token) bool { return t.Is(word) })
@@ -51,13 +63,18 @@ func translate(from source) (*translation, error) {
 			respell(token, rest[0], "")
 		case isParameter(token) && !from.prepared:
 			return nil, errNoValue(token)
-		case isParameter(token):
+		case isParameter(token), from.prepared && isListTest(tokens[i:]):
+			first, last, layout := token, token, "%s"
+			if !isParameter(token) {
+				token, last, layout = rest[2], rest[3], " IN (%s)"
+			}
 			index, err := pgsql.ParameterIndex(token)
 			if err != nil {
 				return nil, err
 			}
-			t.order = append(t.order, index)
-			respell(token, token, "?")
+			u := use{index, !isParameter(first)}
+			t.uses = append(t.uses, u)
+			respell(first, last, fmt.Sprintf(layout, spell(u)))
 		case token.Kind == pgsql.Respelled:
 			respell(token, token, token.Text)
 		case token.Is("?"):
@@ -79,6 +96,11 @@ func translate(from source) (*translation, error) {
 	sql.WriteString(from.text[copied:tokens[len(tokens)-1].End])
 	t.sql = sql.String()
 	return t, nil
+}
+
+func isListTest(tokens []pgsql.Token) bool {
+	r := pgsql.NewReader(tokens)
+	return r.Accept("=", "any", "(") && isParameter(r.Next()) && r.At(")")
 }
 
 var assignedTypes = []string{"smallint", "integer", "bigint", "float", "json", "jsonb"}
@@ -122,10 +144,11 @@ func verbOf(tokens []pgsql.Token) string {
 
 // parameterCount counts those that the client has declared and does not use, too.
 func (t *translation) parameterCount(declared []uint32) int {
-	if len(t.order) == 0 {
-		return len(declared)
+	count := len(declared)
+	for _, u := range t.uses {
+		count = max(count, u.index+1)
 	}
-	return max(len(declared), slices.Max(t.order)+1)
+	return count
 }
 
 // inspects reports whether the statement only gives tables.

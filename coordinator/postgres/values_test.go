@@ -89,7 +89,7 @@ func TestValuesAreSpelledAsPostgreSQLSpellsThem(t *testing.T) {
 
 func TestDescribeGivesEachParameterTheTypeOfItsPlace(t *testing.T) {
 	c := connect(t, urlOf(start(t)))
-	c.run(shop)
+	c.run(shop + "CREATE FUNCTION twice(n BIGINT) RETURNS BIGINT RETURN 2 * n")
 	typeName := func(oid uint32) string { found, _ := pgtype.NewMap().TypeForOID(oid); return found.Name }
 	for sql, want := range map[string]string{
 		"SELECT qty FROM stock WHERE sku = $1":                                      "[text] [int8]",
@@ -105,6 +105,7 @@ func TestDescribeGivesEachParameterTheTypeOfItsPlace(t *testing.T) {
 		"INSERT INTO sales (price, id) VALUES ($1, $2), ($3, 1 + $4)":               "[numeric int4 numeric int4] []",
 		"DELETE FROM deliveries WHERE sku IN ($1, $2)":                              "[text text] []",
 		"EXPLAIN SELECT * FROM sales WHERE id = $1":                                 "[int4] [text]",
+		"SELECT twice($1)": "[int8] [int8]",
 		"SHOW STREAMS":     "[] [text text text text text]",
 		"PRINT sales":      "[] [timestamptz int8 int8 text text text text]",
 		"DROP TABLE stock": "[] []",
@@ -135,6 +136,22 @@ func TestLookupsByPreparedStatement(t *testing.T) {
 		require.Equal(t, want, qty)
 	}
 	require.ErrorContains(t, lookup.QueryRow("pot").Scan(new(int)), "no rows")
+	require.ErrorContains(t, lookup.QueryRow(nil).Scan(new(int)), "no rows")
+	for _, test := range []struct {
+		condition string
+		argument  any
+		want      int
+	}{
+		{"sku = ANY($1)", []string{"cup", "007", "pot"}, 2},
+		{"sku=ANY($1)", []string{}, 0},
+		{"qty = ANY ($1)", []*int{new(3), nil}, 1},
+		{"$1 IS NULL OR sku = $1", "cup", 1},
+		{"$1 IS NULL OR qty = $1", nil, 3},
+	} {
+		var count int
+		require.NoError(t, db.QueryRow("SELECT COUNT(*) FROM stock WHERE "+test.condition, test.argument).Scan(&count), test.condition)
+		require.Equal(t, test.want, count, test.condition)
+	}
 
 	require.Equal(t, "DELETE 2", c.run("DELETE FROM deliveries WHERE sku IN ('cup', '007')"))
 	c.run("DROP TABLE stock DELETE TOPIC; CREATE TABLE stock AS SELECT sku, 'many' AS qty FROM deliveries")

@@ -79,6 +79,9 @@ func (c *context) userArguments(call *syntax.Call, definition *pb.Function) ([]*
 	if len(call.Args) != len(definition.Parameters) {
 		return nil, syntax.Errorf(call, "wrong number of arguments: the function is %s%s", definition.Name, c.functions.Lookup(definition.Name).Overloads[0])
 	}
+	for i, parameter := range definition.Parameters {
+		c.options.Expect(call.Args[i], types.FromProto(parameter.Type))
+	}
 	args, err := c.bindAll(call.Args)
 	if err != nil {
 		return nil, err

@@ -164,7 +164,7 @@ func (p *parser) relation() *Relation {
 		r.Name = p.sourceName()
 	}
 	if p.atAlias() {
-		r.Alias = p.sourceName()
+		r.Alias = p.name("the name of a stream or table")
 	}
 	r.Range = p.since(start)
 	return r

@@ -244,7 +244,7 @@ func (p *parser) expectedName(what string) {
 	}
 }
 
-// sourceName reads the name or alias of a stream or table.
+// sourceName reads the name of a stream or table.
 func (p *parser) sourceName() Name {
 	name := p.name("the name of a stream or table")
 	for _, c := range []byte(name.Value) {

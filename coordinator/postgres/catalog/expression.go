@@ -149,7 +149,7 @@ func (r *run) choice(parts []operand) operand {
 }
 
 func (r *run) array(elements []operand) operand {
-	return operand{typ: arrayOf(r.unify(elements)), eval: func() value {
+	return operand{typ: ArrayType(r.unify(elements)), eval: func() value {
 		if !r.step(len(elements)) {
 			return nil
 		}
@@ -179,7 +179,7 @@ func (r *run) subquery(e *pgsql.Expr, sc *scope) operand {
 		r.failf(e.At, pgsql.SyntaxError, "the subquery must give one column")
 		return constant(unknownType, nil)
 	case e.Form == pgsql.Collected:
-		return operand{typ: arrayOf(t.fields[0].typ), eval: func() value {
+		return operand{typ: ArrayType(t.fields[0].typ), eval: func() value {
 			rows := t.rows()
 			r.step(len(rows))
 			return lists.Map(rows, func(values row) value { return values[0] })
@@ -206,7 +206,7 @@ func (r *run) quantified(e *pgsql.Expr, sc *scope) operand {
 		left, right = all[0], r.array(all[1:])
 	} else {
 		left, right = r.expression(e.Args[0], sc), r.expression(list, sc)
-		left, right = r.coerce(left, elementOf(right.typ)), r.coerce(right, arrayOf(left.typ))
+		left, right = r.coerce(left, elementOf(right.typ)), r.coerce(right, ArrayType(left.typ))
 	}
 	test := operators[e.Name]
 	if test.result != pgtype.BoolOID || test.arguments != 2 {

@@ -216,7 +216,7 @@ func (r *run) from(f *pgsql.From, sc *scope) source {
 		return r.join(f, sc)
 	}
 	t := r.relation(f, sc)
-	in := &input{name: cmp.Or(f.Alias, f.Name), slot: r.newSlot(), fields: renamed(t.fields, f.Columns)}
+	in := &input{name: cmp.Or(f.Alias, f.Name), oid: t.oid, slot: r.newSlot(), fields: renamed(t.fields, f.Columns)}
 	sc.inputs = append(sc.inputs, in)
 	return &scan{run: r, table: t, slot: in.slot}
 }
@@ -270,7 +270,9 @@ func (r *run) relation(f *pgsql.From, sc *scope) table {
 	if f.Query != nil {
 		return r.query(f.Query, sc)
 	}
-	if f.Function != nil {
+	// Some views are also functions.
+	system := systemRelations()[cmp.Or(f.Schema, systemSchema)+"."+f.Name]
+	if f.Function != nil && system == nil {
 		return r.track(func() table { return r.functionTable(f, sc) })
 	}
 	for ; sc != nil && f.Schema == ""; sc = sc.parent {
@@ -279,13 +281,12 @@ func (r *run) relation(f *pgsql.From, sc *scope) table {
 			return t
 		}
 	}
-	system := systemRelations()[cmp.Or(f.Schema, systemSchema)+"."+f.Name]
 	if system == nil {
 		r.fail(pgsql.Errorf(pgsql.UndefinedTable, "there is no system relation %s", f.Name).At(f.At).
 			Suggest("a query of pg_catalog or information_schema cannot also read streams and tables"))
 		return table{rows: func() []row { return nil }}
 	}
-	return table{fields: system.fields, rows: func() []row { return r.rowsOf(system) }}
+	return table{oid: system.oid, fields: system.fields, rows: func() []row { return r.rowsOf(system) }}
 }
 
 func (r *run) functionTable(f *pgsql.From, sc *scope) table {

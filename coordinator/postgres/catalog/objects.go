@@ -338,6 +338,7 @@ var objectFunctions = map[string]function{
 	"pg_table_size":                      always(pgtype.Int8OID, nil),
 	"pg_indexes_size":                    always(pgtype.Int8OID, nil),
 	"pg_total_relation_size":             always(pgtype.Int8OID, nil),
+	"pg_tablespace_size":                 always(pgtype.Int8OID, nil),
 	"pg_database_size":                   always(pgtype.Int8OID, nil),
 	"pg_stat_get_numscans":               always(pgtype.Int8OID, nil),
 }

@@ -50,6 +50,8 @@ type field struct {
 
 // table is a compiled relation or query.
 type table struct {
+	// oid is 0 unless it is a system relation.
+	oid    int64
 	fields []field
 	rows   func() []row
 	// outer are the slots that its rows depend on.
@@ -150,6 +152,7 @@ type scope struct {
 // input is a relation in FROM.
 type input struct {
 	name   string
+	oid    int64
 	slot   int
 	fields []field
 	// merged are the columns that USING has joined to those of another input.
@@ -201,6 +204,11 @@ func (r *run) resolve(e *pgsql.Expr, sc *scope) operand {
 	for ; sc != nil; sc = sc.parent {
 		if in, i := r.find(sc.inputs, e); in != nil {
 			return r.column(in, i)
+		}
+		for _, in := range sc.inputs {
+			if e.Name == "tableoid" && in.oid != 0 && (e.Qualifier == "" || e.Qualifier == in.name) {
+				return constant(pgtype.OIDOID, in.oid)
+			}
 		}
 	}
 	r.failf(e.At, pgsql.UndefinedColumn, "the column %s does not exist", e.Name)

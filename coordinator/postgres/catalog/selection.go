@@ -279,7 +279,7 @@ func (s *selection) aggregate(e *pgsql.Expr, a aggregate, sc *scope) operand {
 	}
 	typ, keepsNulls := cmp.Or(a.result, args[0].typ), e.Name == "array_agg"
 	if keepsNulls {
-		typ = arrayOf(typ)
+		typ = ArrayType(typ)
 	}
 	return operand{typ: typ, eval: func() value {
 		if len(s.group.rows) > 0 {

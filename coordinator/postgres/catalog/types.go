@@ -91,7 +91,8 @@ func isFraction(typ uint32) bool {
 
 func isReference(typ uint32) bool { return strings.HasPrefix(typeOf(typ).name, "reg") }
 
-func arrayOf(typ uint32) uint32 {
+// ArrayType returns the type of the arrays of a type, or text[] if there is none.
+func ArrayType(typ uint32) uint32 {
 	if array := typeOf(typ).array; array != 0 {
 		return array
 	}

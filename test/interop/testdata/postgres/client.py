@@ -30,6 +30,7 @@ def values(conn: psycopg.Connection) -> None:
             expect(found, [(k, *row, {"CITY": "Oslo"})])
     spliced = psycopg.ClientCursor(conn).execute("SELECT %s, %s, %s", row[3:6]).fetchone()
     expect(spliced, row[3:6])
+    expect(conn.execute("SELECT id FROM sales WHERE id = ANY(%s) AND sku = ANY(%s)", ([1, 2], ["pot"])).fetchall(), [(2,)])
     # The driver prepares a statement once it has run it five times.
     for _ in range(8):
         expect(conn.execute('SELECT "QTY" FROM stock WHERE sku = %s', ("cup",)).fetchall(), [(3,)])
