@@ -188,6 +188,9 @@ func (j *generalJoin) staysPut(s *joinSide, b *vector.Batch, at int) bool {
 		return false
 	}
 	next := int(b.Sel[at+1])
+	if j.events && b.Meta[next].Effective() != b.Meta[b.Sel[at]].Effective() {
+		return false // The row was with another task in between, and an event of that time must miss it.
+	}
 	j.entry = s.key.encode(j.entry[:0], next)
 	return b.Meta[next].Flags&(vector.Retract|vector.Delete) == 0 && bytes.Equal(j.entry, j.key)
 }
