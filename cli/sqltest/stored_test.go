@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"flag"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -24,7 +25,7 @@ import (
 
 var addFixtures = flag.Bool("add-fixtures", false, "write the fixtures that this version lacks")
 
-// savedQuery is what a build left of a script's one query, at the script's line "-- Saved here."
+// savedQuery is what a build left of a script's queries, at the script's line "-- Saved here."
 type savedQuery struct {
 	// Catalog is a sluice.v1.Catalog, which holds the plan.
 	Catalog []byte
@@ -110,15 +111,18 @@ func writeFixture(t *testing.T, path, script string) {
 	e := newEngine(state.NewMemoryDisk(), rand.New(rand.NewPCG(1, 1)))
 	defer e.close()
 	require.NoError(t, loadScript(path, script)[0].run(t.Context(), e))
-	require.Len(t, e.queries, 1)
-	require.NoError(t, e.queries[0].runner.Commit())
+	changelogs := map[string]map[string][]byte{}
+	for _, q := range e.queries {
+		require.NoError(t, q.runner.Commit())
+		maps.Copy(changelogs, q.changelogs)
+	}
 	catalog, err := proto.Marshal(e.catalog)
 	require.NoError(t, err)
 	saved := savedQuery{catalog, map[string]int{}, map[string]map[string][]byte{}}
 	for name, topic := range e.topics {
 		saved.Ends[name] = len(topic.records)
 	}
-	for task, changelog := range e.queries[0].changelogs {
+	for task, changelog := range changelogs {
 		saved.Changelogs[task] = map[string][]byte{}
 		for key, value := range changelog {
 			saved.Changelogs[task][hex.EncodeToString([]byte(key))] = value
@@ -129,7 +133,7 @@ func writeFixture(t *testing.T, path, script string) {
 	require.NoError(t, os.WriteFile(path, append(data, '\n'), 0o644))
 }
 
-// readFixture returns an engine with the saved catalog, and the query, which has not been restored.
+// readFixture returns an engine with the saved catalog, and the query that writes O, which has all the changelogs and has not been restored.
 func readFixture(t *testing.T, path string) (*engine, *query) {
 	data, err := os.ReadFile(path)
 	require.NoError(t, err)
@@ -144,10 +148,8 @@ func readFixture(t *testing.T, path string) (*engine, *query) {
 			info: plan.TopicInfo{Partitions: source.Topic.Partitions}, layout: source.Topic, records: make([]record.Record, end), asserted: end,
 		}
 	}
-	q := &query{changelogs: map[string]map[string][]byte{}}
-	for _, def := range e.catalog.Queries {
-		q.def = def
-	}
+	q := &query{def: e.catalog.Queries[e.catalog.Sources["O"].QueryId], changelogs: map[string]map[string][]byte{}}
+	require.NotNil(t, q.def, "no query writes O")
 	for task, changelog := range saved.Changelogs {
 		for hexKey, value := range changelog {
 			key, err := hex.DecodeString(hexKey)

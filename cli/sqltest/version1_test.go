@@ -16,8 +16,15 @@ import (
 func startFixture(t *testing.T, path string) (*engine, *query) {
 	e, q := readFixture(t, path)
 	require.NoError(t, e.restore(q))
-	require.NoError(t, e.start(q))
 	e.queries = []*query{q}
+	for _, def := range e.catalog.Queries {
+		if def != q.def {
+			e.queries = append(e.queries, &query{def: def})
+		}
+	}
+	for _, each := range e.queries {
+		require.NoError(t, e.start(each))
+	}
 	return e, q
 }
 

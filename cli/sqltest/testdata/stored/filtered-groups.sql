@@ -1,0 +1,8 @@
+CREATE TABLE t (id INT PRIMARY KEY, g STRING, v INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT LOWER(g) AS name, COUNT(*) FILTER (WHERE v > 10) AS large, ROUND(APPROX_PERCENTILE(v, 0.5))::INT AS median,
+    ARRAY_AGG(v ORDER BY id DESC) AS every, MIN_BY(id, v) AS least
+  FROM t GROUP BY 1 HAVING large > 0;
+INSERT INTO t VALUES (1, 'A', 5), (2, 'a', 20), (3, 'A', 30), (4, 'a', 40);
+-- Saved here.
+DELETE FROM t WHERE id = 1;
+ASSERT VALUES o VALUES ('a', 3, 30, ARRAY[40, 30, 20], 2);
