@@ -23,8 +23,16 @@ func (d *drawing) stores(node *pb.Node) string {
 		return ""
 	}
 	for _, call := range node.GetAggregate().GetCalls() {
-		if d.keepsEveryValue(call) {
+		// When the best value leaves a table, the next one must take its place.
+		if d.keepsEveryValue(call) || expr.Extreme(call) != 0 && plannode.Input(d.plan, node, 0).GetTable() {
 			texts = append(texts, "values of "+call.GetFunction()+": "+d.boundOfValues(node))
+		}
+	}
+	for _, frame := range node.GetOver().GetFrames() {
+		for _, call := range frame.Calls {
+			if !node.Table && frame.Start == nil && d.keepsEveryValue(call) {
+				texts = append(texts, "values of "+call.GetFunction()+": unbounded")
+			}
 		}
 	}
 	return "  {" + strings.Join(texts, "; ") + "}"
@@ -64,8 +72,18 @@ func (d *drawing) boundOfValues(node *pb.Node) string {
 	switch {
 	case node.GetAggregate().GetWindow() != nil:
 		return "bounded by their window"
-	case plannode.Input(d.plan, node, 0).GetTable():
+	case plannode.Input(d.plan, node, 0).GetTable() && !d.readsWindows(node):
 		return "bounded by the table's rows"
 	}
 	return "unbounded"
+}
+
+// readsWindows reports whether a node's rows come from a store that forgets them without taking them back.
+func (d *drawing) readsWindows(node *pb.Node) bool {
+	for n := plannode.Input(d.plan, node, 0); n != nil; n = plannode.Input(d.plan, n, 0) {
+		if stores := plannode.Stores(d.plan, n); len(stores) > 0 {
+			return stores[0].Bound == plannode.ByRetention
+		}
+	}
+	return false
 }

@@ -134,7 +134,7 @@ func inheritedKey(bound *bind.Query) *pb.Serde {
 	return key
 }
 
-// holdsKey reports whether a format suits the key of a join or a union of tables, which may have several columns and NULLs.
+// holdsKey reports whether a format suits a combined key, which may have several columns and NULLs.
 func holdsKey(key *pb.Serde, bound *bind.Query) bool {
 	switch key.GetFormat() {
 	case pb.Format_FORMAT_KAFKA:

@@ -23,6 +23,8 @@ type grouping struct {
 	firstID logical.ID
 	// takesBack is set if the input is a table whose changes the query follows.
 	takesBack bool
+	// unordered is set if the input's rows have no order of arrival.
+	unordered bool
 }
 
 // aggregate binds a SELECT that groups its rows.
@@ -36,6 +38,9 @@ func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) 
 	g, result, items, err := b.groupedItems(sc, r, s, sc.withAliases(s), final)
 	// In ksqlDB a number is a constant, so it is a position only where that reading fails.
 	if keys := b.withPositions(sc.withAliases(s), s.Items); err != nil && keys != nil {
+		if b.overs != nil {
+			b.overs.orderings = nil // They read the groups of the first reading.
+		}
 		g, result, items, err = b.groupedItems(sc, r, s, keys, final)
 	}
 	if err != nil {
@@ -117,6 +122,7 @@ func (b *binder) newGrouping(r relation, exprs []*pb.Expr, texts []string) (*gro
 		inputs: map[string]logical.Column{}, results: map[string]logical.Column{}, firstID: logical.ID(len(b.columns)),
 		takesBack: r.node.Table && b.options.Kind != Pull,
 	}
+	g.unordered = g.takesBack || b.options.Kind == Pull && !logical.HasEventTime(r.node)
 	result := relation{node: r.node.Then(g.input).Then(g.op), keyRole: "GROUP BY expression", rekeyed: r.rekeyed || !r.keyedBy(exprs...)}
 	result.node.Table = true
 	for i, e := range exprs {
@@ -165,7 +171,8 @@ func (c *context) aggregateCall(call *syntax.Call) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.takesBack && !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
+	// A pull query takes no row back, so there a user's aggregate needs no step for that.
+	if (g.takesBack || g.unordered && bound.Definition == nil) && !expr.Undoable(bound) && expr.Extreme(bound) == 0 {
 		return nil, needsArrivals(call, bound)
 	}
 	for i, argument := range bound.Arguments {
@@ -203,8 +210,12 @@ func (c *context) overGroups(e *pb.Expr, at syntax.Node, whole bool) (*pb.Expr, 
 		if ref := c.written[e]; ref != nil {
 			at, name = ref, syntax.Format(ref)
 		}
+		example := "LATEST_BY_OFFSET"
+		if g.unordered {
+			example = "MAX"
+		}
 		return nil, syntax.Errorf(at, "%s uses the column %s, which is neither in GROUP BY nor inside an aggregate function", c.clause, name).
-			Suggest("add it to GROUP BY, or aggregate it, as in LATEST_BY_OFFSET(%s)", name)
+			Suggest("add it to GROUP BY, or aggregate it, as in %s(%s)", example, name)
 	}
 	if len(e.Arguments) == 0 {
 		return e, nil

@@ -75,7 +75,7 @@ type Query struct {
 	Functions []*pb.Function
 	// Rekeyed is set if the keys are not those of the leftmost source.
 	Rekeyed bool
-	// CombinedKey is set if the keys are those of several tables, and NullableKey if some of them may be NULL.
+	// CombinedKey is set if a general join, UNION, DISTINCT or a top-N has put the keys together, and NullableKey if some of them may be NULL.
 	CombinedKey, NullableKey bool
 	// Keys is set for a pull query on a table whose parameters only say which keys to look up.
 	Keys *KeyTemplate

@@ -86,6 +86,13 @@ var otherSpellings = map[string]string{
 	"DATE":         "write x::DATE",
 	"DATEDIFF":     "write TIMESTAMPDIFF(unit, from, to)",
 	"AGE":          "write TIMESTAMPDIFF(unit, from, to)",
+	"PROCTIME":     "order a stream by ROWTIME: without a GRACE_PERIOD, OVER takes each event as it arrives",
+	"LISTAGG":      "write STRING_AGG(text, separator ORDER BY ...)",
+	"ANY_VALUE":    "write MIN(value)",
+	"BOOL_OR":      "write COUNT(*) FILTER (WHERE condition) > 0",
+	"BOOL_AND":     "write COUNT(*) FILTER (WHERE condition IS FALSE) = 0",
+	"STDDEV":       "write STDDEV_SAMP(value)",
+	"VARIANCE":     "write VAR_SAMP(value)",
 	"IF":           "write CASE WHEN condition THEN a ELSE b END",
 }
 

@@ -18,9 +18,9 @@ const (
 
 // changes binds CHANGES(table): a stream with the table's key and columns.
 func (b *binder) changes(at *syntax.Relation, joined bool) (*input, relation, error) {
-	if b.options.Kind == Pull {
-		return nil, relation{}, syntax.Errorf(at, "a pull query sees a table as it is now, so it cannot read CHANGES").
-			Suggest("add EMIT CHANGES, or store the changes with CREATE STREAM ... AS SELECT and query that")
+	if derived := at.Subquery != nil || b.with.find(at.Name.Value) != nil || b.catalog.GetViews()[at.Name.Value] != nil; derived && b.options.Kind == Pull {
+		return nil, relation{}, syntax.Errorf(at, "a pull query reads CHANGES from a table's topic, and a view or a subquery has none").
+			Suggest("add EMIT CHANGES, or store it with CREATE TABLE ... AS SELECT")
 	}
 	in, r, err := b.wholeTable(at, joined)
 	if err != nil {
@@ -63,9 +63,13 @@ func (b *binder) changes(at *syntax.Relation, joined bool) (*input, relation, er
 
 // wholeTable binds the table inside CHANGES. It is read from its beginning, since a change cannot be told without the earlier row.
 func (b *binder) wholeTable(at *syntax.Relation, joined bool) (*input, relation, error) {
-	defer func(start Start) { b.options.Start = start }(b.options.Start)
+	defer func(options Options) { b.options = options }(b.options)
 	if b.options.Kind == Persistent && b.options.Start == StartDefault {
 		b.options.Start = StartEarliest
+	}
+	if b.options.Kind == Pull {
+		// It needs each record of the topic, and not only the last rows.
+		b.options.Kind, b.options.Start = Push, StartEarliest
 	}
 	table := *at
 	table.Changes = false

@@ -32,7 +32,12 @@ type testedRows struct {
 func (b *binder) testedRows(sc *scope, test *syntax.SubqueryTest) (testedRows, error) {
 	defer func(around *correlation) { b.correlation = around }(b.correlation)
 	q, c := test.Query, &correlation{outer: sc}
-	if b.correlation = c; len(q.Selects) == 1 && q.Limit == nil {
+	if test.X == nil && q.Offset == nil && (q.Limit == nil || q.Limit.Parameter == nil && q.Limit.Count > 0) {
+		// Neither changes whether there is a row.
+		q = new(*q)
+		q.OrderBy, q.Limit = nil, nil
+	}
+	if b.correlation = c; len(q.Selects) == 1 && q.Limit == nil && q.Offset == nil {
 		c.subquery = q.Selects[0]
 	}
 	in, rows, err := b.subquery(&syntax.Relation{Range: q.Range, Subquery: q}, q, b.with, false)
@@ -67,13 +72,10 @@ func (c *correlation) without(b *binder, sc *scope, s *syntax.Select) (*syntax.S
 	own.Where, own.Items = nil, slices.Clone(s.Items)
 	for _, condition := range conjuncts(s.Where) {
 		inner, correlated := c.columnsOf(sc, condition)
-		switch {
-		case correlated:
+		if correlated {
 			c.conditions, c.reads = append(c.conditions, condition), append(c.reads, inner...)
-		case own.Where == nil:
-			own.Where = condition
-		default:
-			own.Where = &syntax.Binary{Range: s.Where.Span(), Op: syntax.And, Left: own.Where, Right: condition}
+		} else {
+			own.Where = andAlso(own.Where, condition)
 		}
 	}
 	if len(c.conditions) == 0 {

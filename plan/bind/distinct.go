@@ -39,7 +39,7 @@ func (b *binder) distinct(r relation, items []item) (relation, []item, error) {
 	g, result := b.newGrouping(r, exprs, texts)
 	// A topic's key can have NULL among its columns, but cannot be NULL itself.
 	g.op.Distinct, g.op.NullKeys = true, b.options.Kind != Persistent || len(exprs) > 1
-	result.keyRole, result.onlyKeys = "DISTINCT column", true
+	result.keyRole, result.onlyKeys, result.combinedKey = "DISTINCT column", true, true
 	if g.takesBack {
 		count, err := expr.AggregateCall("COUNT", nil)
 		if err != nil {
@@ -67,7 +67,7 @@ func (b *binder) firstOccurrences(stream relation, items []item) (relation, []it
 		return r, nil, err
 	}
 	r.node.Op.(*logical.Aggregate).NullKeys = true
-	r.keys, r.rekeyed = nil, stream.rekeyed
+	r.keys, r.rekeyed, r.combinedKey = nil, stream.rekeyed, false
 	for _, k := range stream.keys {
 		found := k.selecting(items)
 		if len(found) == 0 || stream.window != nil {

@@ -68,14 +68,18 @@ func (c *context) item(it *syntax.SelectItem, names *namer, partitioning *partit
 		return nil, err
 	case it.Star:
 		return c.structStar(it, e)
-	case expr.TypeOf(e).Contains(types.KindNull):
-		return nil, syntax.Errorf(it.Expr, "the type of a bare NULL is unknown").Suggest("give it one, as in CAST(NULL AS STRING)")
+	case expr.TypeOf(e).Contains(types.KindNull) && !(expr.TypeOf(e) == types.Null && c.inUnion()):
+		return nil, bareNull(it.Expr)
 	case it.Header != nil:
 		return []item{{syntax.Format(it.Header), e, it}}, nil
 	case it.Alias.Value != "":
 		return []item{{it.Alias.Value, e, it}}, nil
 	}
 	return []item{{names.name(it.Expr), e, it}}, nil
+}
+
+func bareNull(at syntax.Node) error {
+	return syntax.Errorf(at, "the type of a bare NULL is unknown").Suggest("give it one, as in CAST(NULL AS STRING)")
 }
 
 func (c *context) structStar(it *syntax.SelectItem, e *pb.Expr) ([]item, error) {

@@ -45,10 +45,13 @@ func (b *binder) sourcesOf(s *syntax.Select) (*scope, relation, error) {
 			}
 			return b.join(sc, join, r, right)
 		}
-		if join.On != nil {
+		switch {
+		case join.On != nil:
 			r, err = withOn(join)
-		} else {
+		case join.Using != nil:
 			r, err = b.using(sc, join, withOn)
+		default:
+			r, err = withOn(crossJoin(sc, s, join))
 		}
 		if err != nil {
 			return nil, r, err

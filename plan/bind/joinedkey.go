@@ -58,7 +58,10 @@ func (s side) keyParts(withWindow bool) []key {
 		bounds = end // which the join key has, and which identifies the window as well
 	}
 	for _, bound := range bounds {
-		text := syntax.QuoteName(s.input.alias) + "." + []string{windowStart, windowEnd}[logical.Index(s.bounds, bound.ID)]
+		text := []string{windowStart, windowEnd}[logical.Index(s.bounds, bound.ID)]
+		if s.input != nil { // The subquery of IN or EXISTS has no name.
+			text = syntax.QuoteName(s.input.alias) + "." + text
+		}
 		k := key{value: bound.Ref()}
 		k.spellings = lists.Map(s.copiesOf(bound), func(c logical.Column) spelling { return spelling{expr: c.Ref(), text: text} })
 		keys = append(keys, k)

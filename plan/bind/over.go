@@ -270,6 +270,8 @@ func isRecordTime(n *logical.Node, e *pb.Expr) bool {
 		at := logical.Index(n.Columns(), id)
 		declared := op.Time != nil && op.Time.ID == id && (op.Time.Type.Kind == types.KindBigInt || op.Time.Type.Kind == types.KindTimestamp)
 		return declared || at >= 0 && op.Fields[at].From.Part == pb.ScanColumn_PART_ROWTIME
+	case *logical.Changes:
+		return id == op.Time.ID
 	case *logical.Union:
 		return !slices.ContainsFunc(n.Inputs, func(input *logical.Node) bool { return !below(input) })
 	case *logical.Join:

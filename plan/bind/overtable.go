@@ -22,14 +22,17 @@ func (b *binder) overTable(r relation, top *top, items []item) (relation, error)
 	ofStream := !r.node.Table
 	orderings, rowNumber := b.lastOrdering(top, items, ofStream)
 	firstOnly := top != nil && top.Ranking == pb.Ranking_RANKING_ROW_NUMBER && top.limit == 1
-	byPosition := rowNumber != nil || firstOnly
+	// A stream's best rows have no other key, so they get their number whether or not it is selected.
+	numbered := ofStream && top != nil && top.Ranking == pb.Ranking_RANKING_ROW_NUMBER && b.options.Kind == Persistent && b.nesting.givesResult()
+	byPosition := rowNumber != nil || firstOnly || numbered
 	last := orderings[len(orderings)-1]
 	if ofStream && !byPosition && b.nesting.outer == nil && b.options.Kind == Persistent && !b.options.WritesStream {
 		return r, syntax.Errorf(last.at, "a table needs a key, and a stream's rows have none that tells them apart here").
 			Suggest("select the PARTITION BY expressions and %s, which then are the key", rowNumberText(last))
 	}
 
-	input := r.node
+	// A NULL group counts among the rows, even where it cannot be written itself.
+	keepNullGroups(r.node)
 	var identity []logical.Column
 	if ofStream {
 		r.keys, r.window, r.bounds = nil, nil, nil
@@ -59,7 +62,6 @@ func (b *binder) overTable(r relation, top *top, items []item) (relation, error)
 
 	switch moves := len(identity) > len(ownKey); {
 	case byPosition:
-		keepNullGroups(input)
 		return b.keyedByPosition(r, op, last, rowNumber, firstOnly), nil
 	case ofStream || moves && b.nesting.isGrouped():
 		hidden := lists.Map(identity[:len(identity)-len(ownKey)], func(c logical.Column) key { return keyOf(c.Ref(), c.Name) })
@@ -204,17 +206,20 @@ func (b *binder) keyedByPosition(r relation, op *logical.Over, o *ordering, rowN
 		}
 	}
 	if !firstOnly || len(r.keys) == 0 {
-		if rowNumber == nil {
+		selected := rowNumber != nil
+		if !selected {
 			rowNumber = &op.Ranks[slices.IndexFunc(op.Ranks, func(r logical.Rank) bool { return r.Ranking == pb.Ranking_RANKING_ROW_NUMBER })]
 		}
-		op.Keys, r.keys = append(op.Keys, rowNumber.Column), append(r.keys, keyOf(rowNumber.Ref(), rowNumberText(o)))
+		k := keyOf(rowNumber.Ref(), rowNumberText(o))
+		k.generated = !selected
+		op.Keys, r.keys = append(op.Keys, rowNumber.Column), append(r.keys, k)
 	}
 	if !byWindow {
 		r.window, r.bounds = nil, nil
 	}
 	op.Keys, op.Window = append(op.Keys, r.bounds...), r.keptWindow()
 	op.Spec.ByPosition, op.Spec.NullKeys = true, false
-	r.keyRole, r.rekeyed = "expression", true
+	r.keyRole, r.rekeyed, r.combinedKey, r.nullableKey = "expression", true, true, false
 	return r
 }
 
@@ -222,7 +227,7 @@ func (b *binder) keyedByPosition(r relation, op *logical.Over, o *ordering, rowN
 // A row that moves is deleted by one task and written by another, in no certain order. So it is a top-1 of each key's rows.
 func rekeyed(r relation, ownKey, partitions []logical.Column) *logical.Over {
 	return &logical.Over{
-		Spec:      &pb.Over{LimitBy: pb.Ranking_RANKING_ROW_NUMBER, Limit: 1, ByPosition: true, Window: r.keptWindow()},
+		Spec:      &pb.Over{LimitBy: pb.Ranking_RANKING_ROW_NUMBER, Limit: 1, ByPosition: true, Window: r.keptWindow(), NullKeys: len(r.keys) > 1},
 		Partition: ownKey, Identity: partitions, Passed: r.node.Columns(), Keys: ownKey, Window: r.keptWindow(),
 	}
 }

@@ -46,14 +46,16 @@ func (b *binder) pullResult(result body, order []*pb.SortKey, q *Query) (err err
 	if q.Root, q.Columns, err = b.rows(result.relation, result.items); err != nil {
 		return err
 	}
-	if q.Table = len(b.sources) == 1 && b.sources[0].Table; q.Table && !grouped && result.scope != nil {
+	if q.Table = len(b.sources) == 1 && b.sources[0].Table && !logical.HasEventTime(result.node); q.Table && !grouped && result.scope != nil {
 		markKeys(q.Columns, result.scope.inputs[0])
 	}
 	if grouped || len(order) > 0 || q.offset > 0 {
 		q.summarize(order, b.options.Expressions)
 	}
 	var stored *pb.PullPlan
-	if q.Batch, stored = needsBatch(q.Root); !q.Batch {
+	q.Batch, stored = needsBatch(q.Root)
+	// Only there are a stream's partitions merged by time.
+	if q.Batch = q.Batch || stored == nil && q.Summary.FollowsArrival(); !q.Batch {
 		q.Lookup, q.Keys = stored, b.keys
 	} else if q.Summary != nil {
 		last := &logical.Summarize{Summary: *q.Summary}

@@ -46,12 +46,8 @@ func (n *nesting) unapplied(where syntax.Expr) (rest syntax.Expr) {
 		return where
 	}
 	for _, condition := range conjuncts(where) {
-		switch {
-		case condition == n.applied:
-		case rest == nil:
-			rest = condition
-		default:
-			rest = &syntax.Binary{Range: where.Span(), Op: syntax.And, Left: rest, Right: condition}
+		if condition != n.applied {
+			rest = andAlso(rest, condition)
 		}
 	}
 	return rest
@@ -66,6 +62,11 @@ func (n *nesting) refersTo(e syntax.Expr, name string) bool {
 // isGrouped reports whether the SELECT's rows only go into groups, which have no use for their key.
 func (n *nesting) isGrouped() bool {
 	return n.as != nil && len(n.outer.s.Joins) == 0 && len(n.outer.s.GroupBy) > 0
+}
+
+// givesResult reports whether the SELECT's rows, with their key, are those of the whole query.
+func (n *nesting) givesResult() bool {
+	return n.outer == nil || n.as != nil && len(n.outer.s.Joins) == 0 && !n.isGrouped() && n.outer.givesResult()
 }
 
 // isKept reports whether a column of the SELECT reaches the result of the one that reads it.

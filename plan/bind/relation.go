@@ -24,7 +24,7 @@ type relation struct {
 	rekeyed bool
 	// onlyKeys is set if the rows are those of DISTINCT, and so need have no value.
 	onlyKeys bool
-	// combinedKey is set if the keys are those of several tables, and nullableKey if some of them may be NULL.
+	// combinedKey is set if a general join, UNION, DISTINCT or a top-N has put the keys together, and nullableKey if some of them may be NULL.
 	combinedKey, nullableKey bool
 	window                   *pb.Window
 	bounds                   []logical.Column // the start and the end, if there is a window

@@ -56,6 +56,8 @@ type binder struct {
 	nesting   *nesting
 	overs     *overs
 	overKinds overKinds
+	// branches are the SELECTs of each UNION so far.
+	branches []*syntax.Select
 	// keys is set if the parameters of a pull query only say which keys of a table to look up.
 	keys *KeyTemplate
 }

@@ -17,6 +17,7 @@ import (
 
 // Select binds a query against the catalog.
 func Select(query *syntax.Query, catalog *pb.Catalog, options Options) (*Query, error) {
+	query = asTopN(query, options, true)
 	b, result, err := queryOfKind(query, catalog, options)
 	if err != nil {
 		return nil, err
@@ -98,7 +99,7 @@ func checkShape(query *syntax.Query, options Options, outermost bool) error {
 		return checkPullShape(query, options, outermost)
 	case len(query.OrderBy) > 0:
 		return syntax.Errorf(query.OrderBy[0], "a query that never ends cannot have ORDER BY").
-			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, write QUALIFY ROW_NUMBER() OVER (ORDER BY ...) <= 10")
+			Suggest("put it on a pull query, one without EMIT; for a ranking that stays current, write CREATE TABLE with ORDER BY and LIMIT, or QUALIFY ROW_NUMBER() OVER (ORDER BY ...) <= 10")
 	case !outermost && query.Limit != nil:
 		return syntax.Errorf(query.Limit, "only in a pull query can a subquery have a LIMIT").Suggest("put it on the outermost SELECT of a push query")
 	case options.Kind == Persistent && query.Limit != nil:

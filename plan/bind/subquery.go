@@ -46,6 +46,9 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		}
 		b.with = &commonTable{entry, b.with}
 	}
+	if len(q.Selects) > 1 {
+		b.branches = append(b.branches, q.Selects...)
+	}
 	branches := make([]body, len(q.Selects))
 	for i, s := range slices.Concat([]*syntax.Select{withOrderItems(q)}, q.Selects[1:]) {
 		var err error
@@ -54,6 +57,7 @@ func (b *binder) query(q *syntax.Query, outermost bool) (body, error) {
 		}
 		if b.options.Kind == Pull && len(q.Selects) > 1 {
 			branches[i].relation = finalRows(branches[i].relation)
+			branches[i].window, branches[i].bounds = nil, nil // Its rows are told apart only by what it selects.
 		}
 	}
 	if err := checkHeaderPlaces(branches, outermost); err != nil {
@@ -85,6 +89,7 @@ func (b *binder) subquery(at *syntax.Relation, q *syntax.Query, with *commonTabl
 	}
 	defer func(with *commonTable) { b.with = with }(b.with)
 	b.with = with
+	q = asTopN(q, b.options, false)
 	b.nesting.reads(at, q)
 	b.subqueries++
 	result, err := b.query(q, false)

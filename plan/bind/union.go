@@ -97,7 +97,7 @@ func unionTypes(branches []body, written []*syntax.Select) ([]*types.Type, error
 			return nil, syntax.Errorf(written[n], "UNION ALL cannot merge windowed streams").Suggest("run INSERT INTO ... SELECT for each")
 		case len(branch.items) != len(merged):
 			return nil, syntax.Errorf(written[n], "each SELECT of a UNION ALL needs as many columns as the first, which has %d, but this one has %d",
-				len(merged), len(branch.items)).Suggest("fill a gap with a typed NULL, such as CAST(NULL AS STRING)")
+				len(merged), len(branch.items)).Suggest("fill a gap with NULL")
 		}
 		for i, it := range branch.items {
 			var ok bool
@@ -107,13 +107,23 @@ func unionTypes(branches []body, written []*syntax.Select) ([]*types.Type, error
 			}
 		}
 	}
+	if at := slices.Index(merged, types.Null); at >= 0 {
+		return nil, bareNull(branches[0].items[at].at)
+	}
 	return merged, nil
+}
+
+// inUnion reports whether the SELECT that is being bound is a branch whose NULLs can take their types from the others.
+func (b *binder) inUnion() bool {
+	return b.nesting != nil && slices.Contains(b.branches, b.nesting.s) && !b.nesting.s.Distinct
 }
 
 func unionType(soFar *types.Type, e *pb.Expr) (*types.Type, bool) {
 	switch t := expr.TypeOf(e); {
-	case soFar == nil || soFar.Equal(t):
+	case soFar == nil || soFar == types.Null || soFar.Equal(t):
 		return t, true
+	case t == types.Null:
+		return soFar, true
 	case soFar.IsNumber() && t.IsNumber():
 		return function.WiderNumber(soFar, t), true
 	}

@@ -3,6 +3,7 @@ package bind
 import (
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -65,11 +66,7 @@ func (b *binder) using(sc *scope, join *syntax.Join, bindJoin func(*syntax.Join)
 		if sides, b.bound[leftRef] = append(sides, []field{left, right}), left.column.Ref(); left.owner != nil {
 			leftRef.Source = left.owner.alias
 		}
-		var equal syntax.Expr = &syntax.Binary{Range: name.Range, Op: syntax.Equal, Left: leftRef, Right: rightRef}
-		if withOn.On != nil {
-			equal = &syntax.Binary{Range: join.Range, Op: syntax.And, Left: withOn.On, Right: equal}
-		}
-		withOn.On = equal
+		withOn.On = andAlso(withOn.On, &syntax.Binary{Range: name.Range, Op: syntax.Equal, Left: leftRef, Right: rightRef})
 	}
 	r, err := bindJoin(&withOn)
 	for i := 0; i < len(sides) && err == nil; i++ {
@@ -81,8 +78,19 @@ func (b *binder) using(sc *scope, join *syntax.Join, bindJoin func(*syntax.Join)
 			r, shared.column, err = b.eitherSide(r, shared.name, sides[i][0].column, sides[i][1].column)
 		}
 		sc.shared = append(sc.shared, shared)
+		if r.combinedKey {
+			r.keys = shared.withHiddenKeys(r.keys)
+		}
 	}
 	return r, err
+}
+
+// withHiddenKeys marks the parts of a key that "*" leaves out because of USING, so that a stored table still gets them.
+func (c sharedColumn) withHiddenKeys(keys []key) []key {
+	return lists.Map(keys, func(k key) key {
+		k.generated = k.generated || !k.spelled(c.column.Ref()) && slices.ContainsFunc(c.replaces, func(f field) bool { return k.spelled(f.column.Ref()) })
+		return k
+	})
 }
 
 // eitherSide gives a FULL join a column with the value of whichever of two is not padded. That may be a part of its key.
@@ -97,7 +105,7 @@ func (b *binder) eitherSide(r relation, name string, left, right logical.Column)
 			}
 		}
 	}
-	either, err := expr.Call("COALESCE", []*pb.Expr{left.Ref(), right.Ref()})
+	either, err := expr.Call("COALESCE", expr.WidenNumbers([]*pb.Expr{left.Ref(), right.Ref()}))
 	if err != nil {
 		return r, left, err
 	}

@@ -59,7 +59,7 @@ func View(query *syntax.Query, catalog *pb.Catalog, options Options) (*ViewShape
 	if err == nil {
 		return q, nil
 	}
-	// Some queries, such as one with ORDER BY, make a view that only pull queries can read.
+	// Some queries, such as one with ORDER BY and no LIMIT, make a view that only pull queries can read.
 	options.Kind = Pull
 	q, pullErr := viewAs(query, catalog, options)
 	switch {

@@ -39,7 +39,9 @@ func (c *batchCutter) step(n *logical.Node) uint32 {
 }
 
 // isStreamed reports whether an operator passes rows on as they come from its one input.
-func isStreamed(n *logical.Node) bool { return len(n.Inputs) == 1 && n.Op.State() == logical.Stateless }
+func isStreamed(n *logical.Node) bool {
+	return len(n.Inputs) == 1 && n.Op.State() == logical.Stateless && !n.Queryable
+}
 
 // scanUnder returns the Scan whose rows n gives after stateless steps, or nil.
 func scanUnder(n *logical.Node) *logical.Scan {
@@ -143,8 +145,9 @@ func (c *batchCutter) pipeline(n *logical.Node, step *pb.BatchStep) *pb.BatchSte
 	if !n.Table {
 		c.add(b, &pb.Node{Columns: step.Columns, Operator: &pb.Node_Deliver{Deliver: &pb.Deliver{}}}, &pb.Port{Node: spec.StoredNode})
 	}
-	// Rows expire by a time that all keys move.
-	if table, ok := n.Op.(*logical.Materialize); !ok || table.TTL == 0 {
+	// No key can be put off if rows expire, by a time that all keys move, or if changes must keep their order.
+	_, changes := n.Op.(*logical.Changes)
+	if table, ok := n.Op.(*logical.Materialize); !changes && (!ok || table.TTL == 0) {
 		_, keys := lowest.Op.Requires(0)
 		spec.Partition = layoutOf(leaf.Columns(nil)).positions(keys)
 	}

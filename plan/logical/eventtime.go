@@ -7,6 +7,8 @@ func HasEventTime(n *Node) bool {
 	switch op := n.Op.(type) {
 	case *Scan:
 		return !op.Source.Table
+	case *Changes:
+		return true
 	case *Aggregate, *Summarize:
 		return false
 	case *HashJoin:

@@ -37,6 +37,10 @@ func takeFinalRows(root *logical.Node, options Options) *logical.Node {
 				return n
 			}
 			n = placeLatest(n, options).Then(&logical.Materialize{Keys: op.Keys, TTL: op.TTL})
+		case *logical.Changes:
+			// It takes each change to the store below it, in place of the final rows.
+			n.Input().Queryable = false
+			provideUpdates(&n.Inputs[0], op.Updates(0))
 		case *logical.Over:
 			op.Spec.AtEnd, op.RowID, op.Keys, n.Table = true, nil, nil, false
 		case *logical.Aggregate:

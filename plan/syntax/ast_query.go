@@ -79,7 +79,7 @@ type Join struct {
 	Kind   JoinKind
 	Right  *Relation
 	Within *Within // may be nil
-	On     Expr    // nil with Using
+	On     Expr    // nil with Using, and in a CROSS JOIN, which has neither
 	Using  []Name
 }
 

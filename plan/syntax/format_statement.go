@@ -235,7 +235,9 @@ func (w *writer) clause(n Node) {
 		w.writeIf(n.Subquery == nil && !n.Changes, n.Name)
 		w.writeIf(n.Alias.Value != "", " AS ", n.Alias)
 	case *Join:
-		w.write(n.Kind, " JOIN ", n.Right)
+		cross := n.On == nil && n.Using == nil
+		w.writeIf(cross, "CROSS JOIN ", n.Right)
+		w.writeIf(!cross, n.Kind, " JOIN ", n.Right)
 		w.writeIf(n.Within != nil, " ", n.Within)
 		w.writeIf(n.On != nil, " ON ", n.On)
 		writeOptionalList(w, " USING (", n.Using, ")")

@@ -19,7 +19,7 @@ func (p *parser) query() *Query {
 		}
 		q.Selects = append(q.Selects, p.selectClauses())
 	}
-	if p.accept("ORDER", "BY") {
+	if p.refuseForeign(); p.accept("ORDER", "BY") {
 		q.OrderBy = list(p, p.orderItem)
 	}
 	if emit := p.peek(0); p.accept("EMIT") {
@@ -52,7 +52,10 @@ func (p *parser) atClause() bool {
 	return p.atOffset() || p.atFetch() || p.atQualify()
 }
 
-func (p *parser) atAlias() bool { return p.accept("AS") || p.peek(0).isName() && !p.atClause() }
+func (p *parser) atAlias() bool {
+	p.refuseForeign()
+	return p.accept("AS") || p.peek(0).isName() && !p.atClause()
+}
 
 // atSubquery tells a subquery from a list of values.
 func (p *parser) atSubquery() bool { return p.at("(", "SELECT") || p.at("(", "WITH") }
@@ -76,6 +79,7 @@ func (p *parser) selectClauses() *Select {
 	p.expect("SELECT")
 	defer func(outer windows) { p.windows = outer }(p.windows)
 	p.windows = windows{}
+	p.refuseForeign()
 	distinct := p.at("DISTINCT") && p.accept("DISTINCT")
 	s := &Select{Distinct: distinct, Items: list(p, p.selectItem)}
 	if ends := p.peek(0).kind == endToken || p.at(";") || p.at(")") || p.atClause() && !p.at("JOIN"); !ends {
@@ -104,11 +108,18 @@ func (p *parser) selectClauses() *Select {
 func (p *parser) from(s *Select) {
 	p.expect("FROM")
 	s.From = p.relation()
-	if p.at(",") {
-		p.fail(p.peek(0), "FROM takes one source").suggest("add others with JOIN ... ON")
-	}
-	for join := p.join(); join != nil; join = p.join() {
-		s.Joins = append(s.Joins, join)
+	last, afterComma := s.From, false
+	for {
+		afterComma = afterComma || p.at(",")
+		join := p.join(last)
+		if join == nil {
+			return
+		}
+		if afterComma && (join.Kind == RightJoin || join.Kind == FullJoin) {
+			// The standard would have it join only what follows the comma.
+			p.fail(join, "a %s JOIN cannot follow a comma in FROM", join.Kind).suggest("write CROSS JOIN for the comma, or put the outer join in a subquery")
+		}
+		s.Joins, last = append(s.Joins, join), join.Right
 	}
 }
 
@@ -155,7 +166,7 @@ func (p *parser) relation() *Relation {
 		p.fail(start, "the statement reads more than the limit of %d sources", limits.QueryRelations)
 	}
 	r := &Relation{}
-	switch {
+	switch p.refuseForeign(); {
 	case p.at("CHANGES", "("):
 		p.changes(r)
 	case p.at("("):
@@ -170,11 +181,18 @@ func (p *parser) relation() *Relation {
 	return r
 }
 
-// join reads a join, or returns nil.
-func (p *parser) join() *Join {
+// join reads a join that follows a relation, or returns nil.
+func (p *parser) join(previous *Relation) *Join {
 	start := p.peek(0)
 	j := &Join{Kind: InnerJoin}
+	// CROSS is not reserved, so it has been read as an alias if it could be one. It is one if a condition follows.
+	aliasIsCross := p.peek(-1).is("CROSS") && !p.peek(-2).is("AS") && previous.Alias.Value == "CROSS" && start.is("JOIN")
+	cross := start.is(",") || start.is("CROSS")
 	switch {
+	case start.is(","):
+		p.advance()
+	case cross:
+		p.expect("CROSS", "JOIN")
 	case p.accept("LEFT"), p.accept("RIGHT"), p.accept("FULL"):
 		j.Kind = JoinKind(start.text)
 		p.accept("OUTER")
@@ -190,9 +208,13 @@ func (p *parser) join() *Join {
 	} else if p.at("GRACE") {
 		p.fail(within, "GRACE PERIOD needs a WITHIN clause before it")
 	}
-	if p.accept("USING") {
+	switch {
+	case cross:
+	case p.accept("USING"):
 		j.Using = parenthesized(p, func() Name { return p.name("the name of a column") })
-	} else {
+	case aliasIsCross && !p.at("ON"):
+		previous.Alias = Name{}
+	default:
 		p.expect("ON")
 		j.On = p.expression()
 	}

@@ -191,6 +191,22 @@ func TestJoinsMatchANestedLoop(t *testing.T) {
 	}
 }
 
+func TestChangesComeFromATablesTopic(t *testing.T) {
+	w := newWorld(t, 1<<20)
+	for i, v := range []int64{5, 7, null, null, 9} {
+		w.write("t", i%partitions, row{id: 1, v: v, time: int64(i)})
+	}
+	w.expect("SELECT ROWTIME, v, PREVIOUS->v AS was FROM CHANGES(t)", [][]int64{{0, 5, null}, {1, 7, 5}, {2, 7, 7}, {4, 9, null}})
+}
+
+func TestAnAggregateGetsAStreamsPartitionsInOrderOfTime(t *testing.T) {
+	w := newWorld(t, 1<<20)
+	for i := range int64(partitions) {
+		w.write("a", int(i), row{v: i, time: partitions - i})
+	}
+	w.expect("SELECT EARLIEST_BY_OFFSET(v), LATEST_BY_OFFSET(v) FROM a", [][]int64{{partitions - 1, 0}})
+}
+
 func TestStateStaysNearTheBudget(t *testing.T) {
 	const budget, records = 256 << 10, 30_000
 	w := newWorld(t, budget)

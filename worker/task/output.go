@@ -134,6 +134,9 @@ func (t *Task) writeRow(s *sink, b *vector.Batch, row int) (rowerror.Reason, err
 	if err != nil {
 		return rowerror.BadTimestamp, err
 	}
+	if s.table != nil && len(s.topic.GetKey().GetColumns()) == 1 && b.Columns[0].IsNull(row) {
+		return rowerror.NullKey, errNullKey
+	}
 	encoded, r := &s.encoded, &s.record
 	if s.scratch, err = s.encoder.Encode(s.scratch[:0], b, row, encoded); err != nil {
 		return rowerror.Unwritable, err

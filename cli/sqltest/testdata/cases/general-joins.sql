@@ -199,3 +199,57 @@ INSERT INTO b (ROWTIME, id, city, m) VALUES (3, 2, 'Oslo', 2);
 DELETE FROM b WHERE id = 1;
 ASSERT VALUES o VALUES (1, 2, 10, 2, 12);
 ASSERT NULL VALUES o KEY (1, 1);
+
+--@test: an event misses a row that had another join key at its time, and has the first one again
+CREATE STREAM s (id INT KEY, k INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE t (id INT PRIMARY KEY, k INT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE STREAM o AS SELECT s.k, s.id AS event, t.id AS found FROM s LEFT JOIN t ON s.k = t.k;
+INSERT INTO t (ROWTIME, id, k) VALUES (10, 1, 7), (20, 1, 0), (30, 1, 7), (40, 1, 1), (50, 1, 7), (60, 1, 2), (70, 1, 7), (80, 1, 3), (90, 1, 7);
+INSERT INTO s (ROWTIME, id, k) VALUES (25, 1, 7), (45, 2, 7), (65, 3, 7), (85, 4, 7), (95, 5, 7);
+ASSERT VALUES o VALUES (7, 1, NULL);
+ASSERT VALUES o VALUES (7, 2, NULL);
+ASSERT VALUES o VALUES (7, 3, NULL);
+ASSERT VALUES o VALUES (7, 4, NULL);
+ASSERT VALUES o VALUES (7, 5, 1);
+
+--@test: a table is tested against the rows of a windowed table
+CREATE STREAM s (k INT KEY, n INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE t (id INT PRIMARY KEY, n BIGINT) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON');
+CREATE TABLE w AS SELECT k, SUM(n) AS total FROM s WINDOW TUMBLING (SIZE 1 SECOND) GROUP BY k;
+CREATE TABLE o AS SELECT * FROM t WHERE EXISTS (SELECT 1 FROM w WHERE w.total = t.n LIMIT 1);
+INSERT INTO t (ROWTIME, id, n) VALUES (1, 1, 5);
+INSERT INTO s (ROWTIME, k, n) VALUES (100, 7, 5), (200, 7, 1);
+ASSERT VALUES o VALUES (1, 5);
+ASSERT NULL VALUES o (id) KEY (1);
+
+--@test: a FULL join USING an INT and a BIGINT has the wider type, and a star keeps the key that USING hides
+CREATE TABLE a (id INT PRIMARY KEY, x STRING) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE b (line INT PRIMARY KEY, id BIGINT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT * FROM a FULL JOIN b USING (id);
+INSERT INTO b VALUES (10, 5000000000);
+INSERT INTO a VALUES (1, 'one');
+ASSERT TABLE o (ROWKEY INT PRIMARY KEY, b_line INT PRIMARY KEY, id BIGINT, a_x STRING);
+ASSERT VALUES o VALUES (NULL, 10, 5000000000, NULL);
+ASSERT VALUES o VALUES (1, NULL, 1, 'one');
+
+--@test: sources after a comma meet by the equalities of WHERE, and CROSS JOIN meets a total
+CREATE TABLE a (id INT PRIMARY KEY, k INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE b (line INT PRIMARY KEY, n INT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
+CREATE TABLE pairs AS SELECT id, line, n FROM a, b WHERE n > 0 AND k = n;
+CREATE TABLE shares AS SELECT line, 100 * n / total AS share FROM b CROSS JOIN (SELECT SUM(n) AS total FROM b) t WHERE total = 10;
+CREATE TABLE aliased AS SELECT cross.id, n FROM a cross JOIN b ON cross.id = b.line;
+INSERT INTO a VALUES (1, 10);
+INSERT INTO b VALUES (1, 10);
+ASSERT VALUES pairs VALUES (1, 1, 10);
+ASSERT VALUES shares VALUES (1, 100);
+ASSERT VALUES aliased VALUES (1, 10);
+
+--@test: a NULL in a UNION takes the type of the other branch, and its key gets a format for several columns
+CREATE TABLE a (id INT PRIMARY KEY, x STRING) WITH (KAFKA_TOPIC = 'a', KEY_FORMAT = 'KAFKA', VALUE_FORMAT = 'JSON');
+CREATE TABLE b (id INT PRIMARY KEY, n INT) WITH (KAFKA_TOPIC = 'b', KEY_FORMAT = 'KAFKA', VALUE_FORMAT = 'JSON');
+CREATE TABLE o AS SELECT x, NULL AS n FROM a UNION SELECT NULL, n FROM b;
+INSERT INTO a VALUES (1, 'one');
+INSERT INTO b VALUES (1, 2);
+ASSERT TABLE o (x STRING PRIMARY KEY, n INT PRIMARY KEY, present BOOLEAN) WITH (KEY_FORMAT = 'JSON');
+ASSERT VALUES o (x, n) VALUES ('one', NULL);
+ASSERT VALUES o (x, n) VALUES (NULL, 2);

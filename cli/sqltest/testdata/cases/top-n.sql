@@ -218,3 +218,38 @@ INSERT INTO s (ROWTIME, id, d, v) VALUES (3, 2, 0.0, 1);
 ASSERT VALUES o VALUES (0.0, 1);
 ASSERT VALUES o VALUES (0.0, 2);
 ASSERT VALUES o VALUES (0.0, 1);
+
+--@test: a stream's top-N gets its number as ROWKEY if that is not selected, and a key format that can hold it
+CREATE STREAM s (id INT KEY, g STRING, v INT) WITH (KAFKA_TOPIC = 's', KEY_FORMAT = 'KAFKA', VALUE_FORMAT = 'JSON');
+CREATE TABLE o AS SELECT * FROM s QUALIFY ROW_NUMBER() OVER (PARTITION BY g ORDER BY v DESC) <= 2;
+INSERT INTO s VALUES (1, 'a', 30), (2, 'a', 10), (3, 'a', 20);
+ASSERT TABLE o (g STRING PRIMARY KEY, ROWKEY BIGINT PRIMARY KEY, id INT, v INT) WITH (KEY_FORMAT = 'JSON');
+ASSERT VALUES o VALUES ('a', 1, 1, 30);
+ASSERT VALUES o VALUES ('a', 2, 2, 10);
+ASSERT VALUES o VALUES ('a', 2, 3, 20);
+
+--@test: ORDER BY with LIMIT and OFFSET is a top-N, also of groups by position
+CREATE STREAM s (id INT KEY, g STRING, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE second AS SELECT g, SUM(v) AS total FROM s GROUP BY 1 ORDER BY total DESC LIMIT 1 OFFSET 1;
+CREATE VIEW two AS SELECT id, v FROM s ORDER BY 2 DESC LIMIT 2;
+CREATE TABLE best AS SELECT * FROM two;
+INSERT INTO s VALUES (1, 'a', 30), (2, 'b', 10), (3, 'b', 5);
+ASSERT VALUES second VALUES ('b', 10);
+ASSERT VALUES second VALUES ('b', 15);
+ASSERT VALUES best (ROWKEY, id) VALUES (1, 1);
+ASSERT VALUES best (ROWKEY, id) VALUES (2, 2);
+
+--@test: a NULL group counts in OVER, though its own row cannot be written
+CREATE STREAM s (g STRING, v INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT g, RANK() OVER (ORDER BY SUM(v) DESC) AS place FROM s GROUP BY g;
+INSERT INTO s VALUES (NULL, 30), ('a', 10);
+ASSERT VALUES o VALUES ('a', 2);
+ASSERT VALUES sluice_dead_letters (reason) VALUES ('null_key');
+
+--@test: OVER keeps the padded rows of a join, which have NULL in their key
+CREATE TABLE a (id INT PRIMARY KEY, k INT) WITH (KAFKA_TOPIC = 'a', FORMAT = 'JSON');
+CREATE TABLE b (line INT PRIMARY KEY, k INT) WITH (KAFKA_TOPIC = 'b', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, line, RANK() OVER (PARTITION BY a.k ORDER BY id) AS place FROM a LEFT JOIN b ON a.k = b.k;
+INSERT INTO a VALUES (1, 7), (2, 7);
+ASSERT VALUES o VALUES (1, NULL, 1);
+ASSERT VALUES o VALUES (2, NULL, 2);
