@@ -12,38 +12,54 @@ import (
 // row has its values by the names of their columns.
 type row map[string]any
 
-// tolerance is the relative error that a column of the type rounded may have. All others must be equal.
-const tolerance = 1e-9
+// tolerances are the relative errors that the columns of these types may have. All others must be equal.
+var tolerances = map[sqlType]float64{rounded: 1e-9, approximate: 0.008}
+
+// inexact is a number, or NULL, that need only be close.
+type inexact struct {
+	text      string
+	tolerance float64
+}
+
+func (a inexact) compare(b inexact) int {
+	x, errX := strconv.ParseFloat(a.text, 64)
+	y, errY := strconv.ParseFloat(b.text, 64)
+	switch {
+	case errX != nil || errY != nil:
+		return cmp.Compare(a.text, b.text)
+	case math.Abs(x-y) <= a.tolerance*max(math.Abs(x), 1):
+		return 0
+	}
+	return cmp.Compare(x, y)
+}
 
 // comparableRow is a row's canonical text.
 type comparableRow struct {
 	exact   string
-	rounded []string
+	inexact []inexact
+}
+
+func (r comparableRow) compare(other comparableRow) int {
+	return cmp.Or(cmp.Compare(r.exact, other.exact), slices.CompareFunc(r.inexact, other.inexact, inexact.compare))
 }
 
 func sortedRows(columns []column, rows []row) []comparableRow {
 	sorted := make([]comparableRow, len(rows))
 	for i, r := range rows {
 		for _, c := range columns {
-			if value := canonical(c.of, r[c.name]); c.of == rounded {
-				sorted[i].rounded = append(sorted[i].rounded, value)
+			if value := canonical(c.of, r[c.name]); tolerances[c.of] > 0 {
+				sorted[i].inexact = append(sorted[i].inexact, inexact{value, tolerances[c.of]})
 			} else {
 				sorted[i].exact += " " + c.name + "=" + value
 			}
 		}
 	}
-	slices.SortFunc(sorted, func(a, b comparableRow) int { return cmp.Compare(a.exact, b.exact) })
+	slices.SortFunc(sorted, comparableRow.compare)
 	return sorted
 }
 
 func (r comparableRow) String() string {
-	return r.exact + join(r.rounded, "", func(value string) string { return " ~" + value })
-}
-
-func isClose(a, b string) bool {
-	x, errX := strconv.ParseFloat(a, 64)
-	y, errY := strconv.ParseFloat(b, 64)
-	return a == b || errX == nil && errY == nil && math.Abs(x-y) <= tolerance*max(math.Abs(x), 1)
+	return r.exact + join(r.inexact, "", func(value inexact) string { return " ~" + value.text })
 }
 
 // difference compares rows in any order, counting repeats. It is empty if they agree.
@@ -51,11 +67,11 @@ func difference(columns []column, wantRows, gotRows []row) string {
 	want, got := sortedRows(columns, wantRows), sortedRows(columns, gotRows)
 	var lines []string
 	for len(want) > 0 || len(got) > 0 {
-		both := len(want) > 0 && len(got) > 0
+		neitherEnded := len(want) > 0 && len(got) > 0
 		switch {
-		case both && want[0].exact == got[0].exact && slices.EqualFunc(want[0].rounded, got[0].rounded, isClose):
+		case neitherEnded && want[0].compare(got[0]) == 0:
 			want, got = want[1:], got[1:]
-		case len(got) == 0 || both && want[0].exact <= got[0].exact:
+		case len(got) == 0 || neitherEnded && want[0].compare(got[0]) < 0:
 			lines, want = append(lines, fmt.Sprint("  missing:", want[0])), want[1:]
 		default:
 			lines, got = append(lines, fmt.Sprint("  extra:  ", got[0])), got[1:]

@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 )
 
 // expression is one value in both dialects.
@@ -18,94 +16,43 @@ func same(sql string, of sqlType) expression { return expression{sql, sql, of} }
 func (e expression) inSluice() string    { return e.sql }
 func (e expression) inReference() string { return e.reference }
 
-// form is an operator or a function. $1, $2 and $3 stand for its arguments, and # for a number from 1 to 5.
-// Without a reference it is the same in both dialects.
-type form struct {
-	of             sqlType
-	arguments      []sqlType
-	sql, reference string
-}
-
-func takes(arguments ...sqlType) []sqlType { return arguments }
-
-// comparison is false for a NULL in Sluice.
-func comparison(sql string, arguments ...sqlType) form {
-	return form{boolean, arguments, "(" + sql + ")", "COALESCE(" + sql + ", FALSE)"}
-}
-
-// conversions give each type to a scope that has only an INT.
-var conversions = []form{
-	{bigint, takes(integer), "CAST($1 AS BIGINT)", ""},
-	{double, takes(integer), "CAST($1 AS DOUBLE)", ""},
-	{decimal, takes(integer), "CAST($1 AS DECIMAL(18, 2))", ""},
-	{text, takes(integer), "CAST($1 AS VARCHAR)", ""},
-	comparison("$1 > #", integer),
-	{timestamp, takes(integer), "FROM_UNIXTIME(1704067200000 + $1)", "epoch_ms(1704067200000 + $1)"},
-}
-
-// forms keep numbers far from overflow, and doubles exact.
-var forms = slices.Concat(conversions, formsOfEachType(), []form{
-	{integer, takes(integer, integer), "(($1 + $2) % 12)", ""},
-	{integer, takes(integer, integer), "(($1 - $2) % 7)", ""},
-	{integer, takes(integer), "($1 / #)", "($1 // #)"},
-	{integer, takes(integer), "($1 % 4)", ""},
-	{integer, takes(integer), "ABS($1 - #)", ""},
-	{integer, takes(bigint), "CAST($1 % 12 AS INT)", ""},
-	{integer, takes(text), "LEN($1)", "CAST(length($1) AS INT)"},
-	{bigint, takes(bigint, bigint), "($1 - $2)", ""},
-	{bigint, takes(bigint, integer), "($1 % 100000 * $2)", ""},
-	{bigint, takes(double), "CAST($1 AS BIGINT)", "CAST(trunc($1) AS BIGINT)"},
-	{bigint, takes(timestamp), "(UNIX_TIMESTAMP($1) % 1000000000)", "(epoch_ms($1) % 1000000000)"},
-	{double, takes(double, double), "($1 + $2)", ""},
-	{double, takes(double, integer), "($1 * $2)", ""},
-	{double, takes(double), "(- $1)", ""},
-	{double, takes(double), "FLOOR($1)", ""},
-	{decimal, takes(decimal, decimal), "CAST($1 - $2 AS DECIMAL(18, 2))", ""},
-	{decimal, takes(decimal), "CAST($1 * 0.# AS DECIMAL(18, 2))", ""},
-	{decimal, takes(double), "CAST($1 AS DECIMAL(18, 2))", ""},
-	{text, takes(text, text), "($1 + $2)", "($1 || $2)"},
-	{text, takes(text, text), "CONCAT($1, '-', $2)", ""},
-	{text, takes(text), "UCASE($1)", ""},
-	{text, takes(text), "LCASE($1)", ""},
-	{text, takes(text), "SUBSTRING($1, 1, #)", ""},
-	{text, takes(text), "REPLACE($1, 'b', '')", ""},
-	{timestamp, takes(timestamp, integer), "TIMESTAMPADD(HOURS, $2, $1)", "($1 + to_hours($2))"},
-	{boolean, takes(boolean, boolean), "($1 AND $2)", ""},
-	{boolean, takes(boolean, boolean), "($1 OR $2)", ""},
-	{boolean, takes(boolean), "(NOT $1)", ""},
-	{boolean, takes(text), "($1 LIKE '%a%')", ""},
-	comparison("$1 = $2", integer, integer),
-	comparison("$1 BETWEEN # AND 9", integer),
-	comparison("$1 IN (0, #, 6, 8, 11)", integer),
-	comparison("$1 < $2", integer, double),
-	comparison("$1 >= #.25", decimal),
-	comparison("$1 > '2024-01-01 1#:00:00'", timestamp),
-})
-
-func formsOfEachType() (all []form) {
-	for _, t := range scalarTypes {
-		all = append(all,
-			form{t, takes(t, t), "COALESCE($1, $2)", ""},
-			form{t, takes(boolean, t, t), "CASE WHEN $1 THEN $2 ELSE $3 END", ""},
-			form{boolean, takes(t), "($1 IS NOT NULL)", ""},
-			form{boolean, takes(t, t), "($1 IS DISTINCT FROM $2)", ""})
-		if t != boolean {
-			all = append(all, comparison("$1 <= $2", t, t))
+// both formats a piece of SQL in each dialect. An argument is an expression, a list of them, or a value that is the same in both.
+func both(format string, args ...any) expression {
+	in := func(dialect func(expression) string) string {
+		written := slices.Clone(args)
+		for i, arg := range args {
+			switch arg := arg.(type) {
+			case expression:
+				written[i] = dialect(arg)
+			case []expression:
+				written[i] = join(arg, ", ", dialect)
+			}
 		}
+		return fmt.Sprintf(format, written...)
 	}
-	return append(all, form{boolean, takes(integer), "($1 IS NULL)", ""}, comparison("$1 <> $2", text, text))
+	return expression{sql: in(expression.inSluice), reference: in(expression.inReference)}
 }
 
-func (f form) apply(r random, arguments ...expression) expression {
-	fill := func(pattern, number string, dialect func(expression) string) string {
-		pairs := []string{"#", number}
-		for i, argument := range arguments {
-			pairs = append(pairs, fmt.Sprint("$", i+1), dialect(argument))
-		}
-		return strings.NewReplacer(pairs...).Replace(pattern)
+func (e expression) typed(of sqlType) expression { return expression{e.sql, e.reference, of} }
+
+func (e expression) among(all []expression) bool {
+	return slices.ContainsFunc(all, func(other expression) bool { return other.sql == e.sql })
+}
+
+// each puts every expression into the format.
+func each(format string, all []expression) (formatted []expression) {
+	for _, e := range all {
+		formatted = append(formatted, both(format, e))
 	}
-	number := fmt.Sprint(1 + r.IntN(5))
-	return expression{fill(f.sql, number, expression.inSluice), fill(cmp.Or(f.reference, f.sql), number, expression.inReference), f.of}
+	return formatted
+}
+
+// listed puts a list behind a keyword, if it has any elements.
+func listed(keyword string, elements []expression) expression {
+	if len(elements) == 0 {
+		return expression{}
+	}
+	return both(" %s %s", keyword, elements)
 }
 
 func filter[T any](all []T, keep func(T) bool) []T {
@@ -165,6 +112,8 @@ func (s scope) where(r random, percent int) []expression {
 	}
 	return []expression{condition}
 }
+
+func notNull(all []expression) []expression { return each("%s IS NOT NULL", all) }
 
 // clause joins conditions by AND behind a keyword, if there are any.
 func clause(keyword string, conditions []expression) expression {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // The input is produced in epochs. Each is acknowledged before the next begins, and has the times of
@@ -27,8 +28,12 @@ type timing int
 const (
 	// disordered is a stream whose events are shuffled within each epoch.
 	disordered timing = iota
+	// shuffled is a disordered stream of one partition, so that its order of arrival is certain.
+	shuffled
 	// ordered is a stream of one partition in order of time, whose keys all occur at its start.
 	ordered
+	// yearLong is a stream with a month in each epoch, shuffled within it. Only calendar windows read it.
+	yearLong
 	// scattered is a table with a key's versions in any partitions, some of which are written epochs late.
 	scattered
 	// changing is a table whose partitions are in order of time. A key appears, and changes its
@@ -38,6 +43,8 @@ const (
 	steady
 	// fixed is a table with a key's versions in any partitions, all older than the first event.
 	fixed
+	// watched is a changing table that is written with the streams, so that its changes can be joined like their events.
+	watched
 )
 
 // source is a topic that the test writes, and the stream or table over it.
@@ -69,19 +76,24 @@ var (
 func newSources(r random, prefix string) (sources []*source) {
 	add := func(name string, timing timing, keys []column) {
 		s := &source{timing: timing, keyFormat: "JSON", partitions: 1 + r.IntN(4)}
-		s.relation = relation{from: prefix + name, reference: prefix + name, table: timing >= scattered, ordered: timing == ordered, keys: keys, values: allValues}
+		s.relation = relation{from: prefix + name, reference: prefix + name, table: timing >= scattered, stored: true, ordered: timing == ordered, keys: keys, values: allValues}
 		if len(keys) == 1 && r.chance(40) {
 			s.keyFormat = "KAFKA"
 		}
 		switch timing {
 		case disordered:
-			s.addEvents(r)
+			s.addEvents(r, timeIn)
+		case shuffled:
+			s.partitions = 1
+			s.addEvents(r, timeIn)
+		case yearLong:
+			s.addEvents(r, timeInMonth)
 		case ordered:
 			s.partitions = 1
 			s.addOrderedEvents(r)
 		case scattered, fixed:
 			s.addScatteredVersions(r)
-		case changing, steady:
+		case changing, steady, watched:
 			s.history = s.reference + "_history"
 			s.addOrderedVersions(r)
 		}
@@ -100,6 +112,10 @@ func newSources(r random, prefix string) (sources []*source) {
 	add("FIXED_A", fixed, intKey)
 	add("FIXED_B", fixed, intKey)
 	add("FIXED_PAIRS", fixed, pairKey)
+	add("WATCHED", watched, intKey)
+	add("WATCHED_PAIRS", watched, pairKey)
+	add("YEAR_LONG", yearLong, intKey)
+	add("SHUFFLED", shuffled, intKey)
 	return sources
 }
 
@@ -121,6 +137,12 @@ func timeIn(r random, epoch int) int64 {
 	return epochStart(epoch) + r.Int64N(epochMs/500)*500 + pick[int64](r, 0, 0, 0, 1, 499)
 }
 
+// timeInMonth is a time in 2023. It favours the days on which months end and clocks change, and the edges of half hours.
+func timeInMonth(r random, month int) int64 {
+	day := time.Date(2023, time.Month(month), pick(r, 1, 2, 3, 5, 12, 26, 29), 0, 0, 0, 0, time.UTC)
+	return day.Add(time.Duration(r.IntN(96)-30)*30*time.Minute).UnixMilli() - pick[int64](r, 0, 0, 1)
+}
+
 func randomValue(r random, of sqlType) any {
 	switch of {
 	case integer:
@@ -137,7 +159,7 @@ func randomValue(r random, of sqlType) any {
 	case boolean:
 		return r.chance(60)
 	}
-	return firstTime + r.Int64N(40)*3_600_001
+	return pick(r, firstTime+r.Int64N(40)*3_600_001, timeInMonth(r, 1+r.IntN(12)))
 }
 
 func randomRow(r random, columns []column, nullPercent int) []any {
@@ -167,7 +189,7 @@ func (s *source) add(r random, added record) {
 	s.records = append(s.records, added)
 }
 
-func (s *source) addEvents(r random) {
+func (s *source) addEvents(r random, timeIn func(r random, epoch int) int64) {
 	for epoch := 1; epoch <= epochs; epoch++ {
 		// A quiet epoch leaves partitions idle.
 		for range pick(r, 0, 2, 15, 20, 30) {
@@ -233,7 +255,7 @@ func (s *source) addOrderedVersions(r random) {
 		exists := false
 		for epoch := 1; epoch <= epochs; epoch++ {
 			version := record{epoch: epoch, partition: place(r, spellKey(r, s, key), s.partitions), time: epochStart(epoch), keys: key}
-			if !exists && (s.timing == steady && epoch == 1 || s.timing == changing && r.chance(50)) {
+			if !exists && (s.timing == steady && epoch == 1 || s.timing != steady && r.chance(50)) {
 				version.values, exists = s.randomValues(r), true
 				s.add(r, version)
 			}

@@ -19,7 +19,7 @@ type joined struct {
 
 func startJoin(first relation) *joined {
 	keys := scopeOf("a", first.keys)
-	return &joined{from: expression{sql: first.from + " a", reference: first.reference + " a"}, columns: first.scope("a"), keys: keys, keyLike: keys, sides: []scope{first.scope("a")}}
+	return &joined{from: first.as("a"), columns: first.scope("a"), keys: keys, keyLike: keys, sides: []scope{first.scope("a")}}
 }
 
 func (j *joined) nextAlias() string { return string(rune('a' + len(j.sides))) }
@@ -38,7 +38,7 @@ func (g *generator) addSide(j *joined, s side) {
 	alias := j.nextAlias()
 	var on []expression
 	for i, left := range s.left {
-		on = append(on, expression{sql: left.sql + " = " + s.right[i].sql, reference: left.reference + " = " + s.right[i].reference})
+		on = append(on, both("%s = %s", left, s.right[i]))
 	}
 	if fullOfTables := s.table && s.kind == "FULL"; !fullOfTables && g.chance(25) {
 		across := comparison("$1 <= $2").apply(g.random, j.columns.expression(g.random, integer, 0), s.scope(alias).expression(g.random, integer, 0))
@@ -80,10 +80,8 @@ func (j *joined) takeKey(s side) {
 
 // selectFrom ends a join. The reference also selects what is in more.
 func (g *generator) selectFrom(j *joined, more string) selection {
-	out, list := items(j.keys, j.columns.expressions(g.random, valueTypes(g.random)), j.keyLike)
-	where := clause("WHERE", j.columns.where(g.random, 25))
-	out.reference = g.define("SELECT %s%s FROM %s%s", list.reference, more, j.from.reference, where.reference)
-	return selection{relation: out, sql: fmt.Sprintf("SELECT %s FROM %s%s", list.sql, j.from.sql, where.sql)}
+	s := selecting{keys: j.keys, values: j.columns.expressions(g.random, valueTypes(g.random)), keyLike: j.keyLike, hidden: more}
+	return g.finish(s, "%s%s", j.from, clause("WHERE", j.columns.where(g.random, 25)))
 }
 
 func (g *generator) joinCount() int { return pick(g.random, 1, 1, 1, 1, 2, 2, 3) }
@@ -135,10 +133,15 @@ func (g *generator) tableSide(j *joined, time string, delayed bool) side {
 	s := side{relation: g.table(d), kind: pick(g.random, "INNER", "LEFT"), left: g.plainColumns(j.columns, d.keys)}
 	s.right = scopeOf(alias, s.keys)
 	if d.needsHistory() {
-		s.reference, s.inTime = s.history, fmt.Sprintf(" AND %s >= %s._from AND %[1]s < %[2]s._to", time, alias)
+		s.reference, s.inTime = s.history, asOf(time, alias)
 	}
 	g.note("stream-table join, " + s.kind)
 	return s
+}
+
+// asOf is the reference's further condition that a row of a history was valid at a time.
+func asOf(time, alias string) string {
+	return fmt.Sprintf(" AND %s >= %s._from AND %[1]s < %[2]s._to", time, alias)
 }
 
 // grace is enough for any disorder of the input.

@@ -26,7 +26,7 @@ var (
 	binaryFlag   = pflag.String("sluice", "bin/sluice", "the binary to run")
 	duckdbFlag   = pflag.String("duckdb", "duckdb", "DuckDB's command line")
 	seedFlag     = pflag.Uint64("seed", rand.Uint64N(1_000_000), "the seed of the input and the queries")
-	queriesFlag  = pflag.Int("queries", 300, "run at least this many persistent queries")
+	queriesFlag  = pflag.Int("queries", 300, "run at least this many queries")
 	pipelineFlag = pflag.String("pipeline", "", "run only this pipeline, given as ROUND.NUMBER")
 	parallelFlag = pflag.Int("parallel", 4, "how many rounds run at once")
 	kafkaFlag    = pflag.String("kafka", "embedded", "the broker: embedded or apache")

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"time"
 
@@ -65,11 +66,11 @@ func spellValue(r random, value any) string {
 
 // produce writes one epoch. The tables come first, so that the rows are there before the events that are joined with them.
 func produce(ctx context.Context, producer *kgo.Client, sources []*source, epoch int) error {
-	for _, timings := range [][2]timing{{scattered, fixed}, {ordered, ordered}, {disordered, disordered}} {
+	for _, timings := range [][]timing{{scattered, changing, steady, fixed}, {ordered}, {disordered, shuffled, watched, yearLong}} {
 		var batch []*kgo.Record
 		for _, s := range sources {
 			for _, r := range s.records {
-				if r.epoch == epoch && timings[0] <= s.timing && s.timing <= timings[1] {
+				if r.epoch == epoch && slices.Contains(timings, s.timing) {
 					batch = append(batch, &kgo.Record{Topic: s.from, Partition: int32(r.partition), Timestamp: time.UnixMilli(r.time), Key: r.key, Value: r.value})
 				}
 			}

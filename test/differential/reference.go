@@ -52,7 +52,7 @@ func literal(of sqlType, value any) string {
 
 // referenceSQL prints each row of each query as a JSON object, with the query's name in _sink.
 func (p *pipeline) referenceSQL() string {
-	return strings.Join(p.reference, "\n") + "\n" + join(p.queries, "", func(q *query) string {
+	return strings.Join(p.reference, "\n") + "\n" + join(p.all(), "", func(q *query) string {
 		return fmt.Sprintf("SELECT json_object('_sink', '%s', %s) FROM %s;\n", q.from, join(q.topicColumns(), ", ", func(c column) string {
 			value := c.name
 			switch c.of {
@@ -68,7 +68,7 @@ func (p *pipeline) referenceSQL() string {
 
 func referenceScript(sources []*source, pipelines ...*pipeline) string {
 	// The data is too small to gain from threads. With no optimizer, the SQL is evaluated as it is written.
-	return "SET threads = 1;\nPRAGMA disable_optimizer;\n" + join(sources, "", (*source).referenceSQL) + join(pipelines, "", (*pipeline).referenceSQL)
+	return "SET threads = 1;\nSET TimeZone = 'UTC';\nPRAGMA disable_optimizer;\n" + join(sources, "", (*source).referenceSQL) + join(pipelines, "", (*pipeline).referenceSQL)
 }
 
 // runReference returns the rows that DuckDB prints, by sink.

@@ -31,7 +31,7 @@ func (rep *report) add(r *round) {
 		if rep.pipelines++; len(p.faults) > 0 {
 			rep.failed++
 		}
-		for _, q := range p.queries {
+		for _, q := range p.all() {
 			rows := len(r.expected[q.from])
 			rep.rows += rows
 			rep.total = rep.total.plus(q.writers(), rows)
@@ -44,9 +44,9 @@ func (rep *report) add(r *round) {
 
 func (rep *report) String() string {
 	var b strings.Builder
-	fmt.Fprintf(&b, "%-32s %8s %10s\n", "Kind", "Queries", "With rows")
+	fmt.Fprintf(&b, "%-40s %8s %10s\n", "Kind", "Queries", "With rows")
 	for _, kind := range slices.Sorted(maps.Keys(rep.kinds)) {
-		fmt.Fprintf(&b, "%-32s %8d %9d%%\n", kind, rep.kinds[kind].queries, rep.kinds[kind].percentWithRows())
+		fmt.Fprintf(&b, "%-40s %8d %9d%%\n", kind, rep.kinds[kind].queries, rep.kinds[kind].percentWithRows())
 	}
 	fmt.Fprintf(&b, "%d queries, %d%% of them with rows, %d rows in all. %d of %d pipelines disagree.",
 		rep.total.queries, rep.total.percentWithRows(), rep.rows, rep.failed, rep.pipelines)
@@ -67,8 +67,8 @@ func (rep *report) err() error {
 
 // explain describes a pipeline's faults, and writes its input and its SQL in both dialects to dir.
 func (r *round) explain(p *pipeline, dir string) (string, error) {
-	sql := join(p.queries, "\n", (*query).statements)
-	sources := filter(r.sources, func(s *source) bool { return strings.Contains(sql, " "+s.from+" ") })
+	sql := join(p.all(), "\n", (*query).statements) + join(p.pulls, "", func(q *query) string { return q.sql + ";" })
+	sources := filter(r.sources, func(s *source) bool { return strings.Contains(sql, s.from+" ") || strings.Contains(sql, s.from+")") })
 	declarations := join(sources, "\n", (*source).declaration)
 	input := join(sources, "", func(s *source) string {
 		return join(s.records, "", func(r record) string {

@@ -19,7 +19,7 @@ import (
 const nullKey = "null_key"
 
 func (q *query) topicColumns() []column {
-	if q.table {
+	if q.table || q.untimed {
 		return q.columns()
 	}
 	return append(q.columns(), timeColumn)
@@ -58,8 +58,16 @@ func (r *round) check(ctx context.Context, p *pipeline, q *query, records []*kgo
 	}
 }
 
-func (r *round) pull(ctx context.Context, sql string, columns []column) (rows []row, err error) {
-	result, err := r.cluster.SQL.Query(ctx, sql+";")
+func (r *round) checkPull(ctx context.Context, p *pipeline, q *query) {
+	if got, err := r.pull(ctx, q.sql, q.columns(), q.parameters...); err != nil {
+		p.fail("the pull query: %v", err)
+	} else if text := difference(q.columns(), r.expected[q.from], got); text != "" {
+		p.fail("the pull query has %s", text)
+	}
+}
+
+func (r *round) pull(ctx context.Context, sql string, columns []column, parameters ...any) (rows []row, err error) {
+	result, err := r.cluster.SQL.Query(ctx, sql+";", parameters...)
 	if err != nil {
 		return nil, err
 	}
@@ -88,9 +96,9 @@ func (q *query) decode(records []*kgo.Record) (rows []row, err error) {
 	for _, r := range records {
 		decoded := row{timeColumn.name: r.Timestamp.UnixMilli()}
 		var key any
-		switch keyBytes := r.Key[:max(len(r.Key)-q.windowBytes, 0)]; {
-		case len(keyBytes) == 0:
-		case len(q.keys) == 1:
+		switch keyBytes := r.Key[:max(len(r.Key)-q.windows.keyBytes(), 0)]; {
+		case len(keyBytes) == 0 || len(q.keys) == 0:
+		case keyBytes[0] != '{':
 			err = decodeJSON(keyBytes, &key)
 			decoded[q.keys[0].name] = key
 		default:
@@ -106,6 +114,9 @@ func (q *query) decode(records []*kgo.Record) (rows []row, err error) {
 
 // readTopics returns the committed records that the topics have now.
 func (r *round) readTopics(ctx context.Context, topics []string) (map[string][]*kgo.Record, error) {
+	if len(topics) == 0 {
+		return nil, nil
+	}
 	ends, err := r.admin.ListEndOffsets(ctx, topics...)
 	if err = cmp.Or(err, ends.Error()); err != nil {
 		return nil, err

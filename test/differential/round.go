@@ -120,7 +120,9 @@ func (r *round) feed(ctx context.Context) error {
 	for epoch := range epochs + 2 {
 		starting := filter(r.pipelines, func(p *pipeline) bool { return p.start == epoch })
 		for _, p := range starting {
-			r.exec(ctx, p, join(p.queries, "\n", (*query).statements))
+			if sql := join(p.all(), "\n", (*query).statements); sql != "" {
+				r.exec(ctx, p, sql)
+			}
 		}
 		// Input is live only for queries that are running. The others meet it wherever they have got to.
 		if epoch == 0 {
@@ -144,9 +146,6 @@ func (r *round) checkResults(ctx context.Context) error {
 			sinks = append(sinks, q.from)
 		}
 	}
-	if len(sinks) == 0 {
-		return nil
-	}
 	records, err := r.readTopics(ctx, sinks)
 	if err != nil {
 		return err
@@ -155,6 +154,9 @@ func (r *round) checkResults(ctx context.Context) error {
 		// The queries after a wrong one would only repeat its fault.
 		for i := 0; i < len(p.queries) && len(p.faults) == 0; i++ {
 			r.check(ctx, p, p.queries[i], records[p.queries[i].from])
+		}
+		for i := 0; i < len(p.pulls) && len(p.faults) == 0; i++ {
+			r.checkPull(ctx, p, p.pulls[i])
 		}
 	}
 	return nil

@@ -26,6 +26,8 @@ const (
 
 	// rounded is a DOUBLE whose last digits depend on the order of the arithmetic.
 	rounded sqlType = "rounded"
+	// approximate is a DOUBLE that comes from a sketch.
+	approximate sqlType = "approximate"
 	// list is an ARRAY<INT>, and bag is one in no set order.
 	list sqlType = "list"
 	bag  sqlType = "bag"
@@ -72,7 +74,7 @@ func canonical(of sqlType, value any) string {
 	switch of {
 	case text:
 		return strconv.Quote(written)
-	case double, rounded:
+	case double, rounded, approximate:
 		if number, err := strconv.ParseFloat(written, 64); err == nil {
 			// Adding zero turns -0 into 0, which SQL holds equal.
 			return fmt.Sprint(number + 0)
