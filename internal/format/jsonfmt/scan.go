@@ -25,8 +25,8 @@ func unusual(w uint64) uint64 {
 	return (w | (w - ones*' ') | ((w ^ ones*'"') - ones) | ((w ^ ones*'\\') - ones)) & highs
 }
 
-// plainRun passes over the bytes that stand for themselves in a string.
-func plainRun(data []byte, i int) int {
+// plainRunPortable passes over the bytes that stand for themselves in a string, a word at a time.
+func plainRunPortable(data []byte, i int) int {
 	for ; i+8 <= len(data); i += 8 {
 		if marks := unusual(binary.LittleEndian.Uint64(data[i:])); marks != 0 {
 			return i + bits.TrailingZeros64(marks)>>3
