@@ -13,6 +13,49 @@ func (p *Pattern) Append(dst []byte, millis int64, zone *time.Location) []byte {
 	return m.append(dst, p.elements, allFields)
 }
 
+// Formatter is Pattern.Append that remembers its last text, as the times of neighbouring rows are mostly close.
+// The zero value is ready. It is not safe to share.
+type Formatter struct {
+	pattern *Pattern
+	zone    *time.Location
+	// text is that of the instants from index*period on, for one period. It is empty if there is none.
+	period, index int64
+	text          []byte
+}
+
+// Append writes an instant as the clocks of a zone show it.
+func (f *Formatter) Append(dst []byte, p *Pattern, millis int64, zone *time.Location) []byte {
+	if p != f.pattern || zone != f.zone {
+		*f = Formatter{pattern: p, zone: zone, period: p.period(zone), text: f.text[:0]}
+	}
+	if f.period == 1 {
+		return p.Append(dst, millis, zone)
+	}
+	if index, _ := floorDivide(millis, f.period); index != f.index || len(f.text) == 0 {
+		f.index, f.text = index, p.Append(f.text[:0], millis, zone)
+	}
+	return append(dst, f.text...)
+}
+
+// period returns a number of milliseconds such that Append writes the same from each multiple of it up to the next.
+func (p *Pattern) period(zone *time.Location) int64 {
+	period := int64(dayMillis)
+	if zone != GMT {
+		period = 1000 // Offsets, and the times at which they change, are whole seconds.
+	}
+	for _, e := range p.elements {
+		switch {
+		case e.kind == kindFraction, e.field >= nano && e.field <= nanoOfDay:
+			return 1
+		case e.field == second:
+			period = min(period, 1000)
+		case timeFields.has(e.field):
+			period = min(period, 60_000)
+		}
+	}
+	return period
+}
+
 // AppendDate writes epoch days. It fails if the pattern needs a time of day or a zone.
 func (p *Pattern) AppendDate(dst []byte, days int64) ([]byte, error) {
 	return p.appendPart(dst, days*dayMillis, dateFields, "DATE")

@@ -151,3 +151,25 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestFormatterWritesWhatItsPatternDoes(t *testing.T) {
+	r := rand.New(rand.NewPCG(1, 0))
+	zones := []*time.Location{GMT, must(LoadZone("America/New_York")), must(LoadZone("Africa/Monrovia"))}
+	// Each is near a change of a zone's offset or of the day.
+	instants := []int64{0, millisOf("2024-03-10T07:00:00Z"), millisOf("1972-01-07T00:44:30Z")}
+	var formatter Formatter
+	for _, text := range strings.Fields("yyyy-MM-dd EEEE a H k K h m s S SSS n A N [HH] [ss] [SS] ppH z XXXXX VV 'x' [] g") {
+		pattern := must(Compile(text))
+		for _, zone := range zones {
+			for _, instant := range instants {
+				for range 200 {
+					span := int64(2) << r.IntN(28)
+					millis := instant + r.Int64N(span) - span/2
+					if got, want := formatter.Append(nil, pattern, millis, zone), pattern.Append(nil, millis, zone); string(got) != string(want) {
+						t.Fatalf("%s of %d in %s is %q, and not %q", text, millis, zone, want, got)
+					}
+				}
+			}
+		}
+	}
+}

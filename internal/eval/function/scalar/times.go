@@ -73,13 +73,13 @@ func patternAndZone(usual *time.Location) func(c *fn.Call, row int) (*javatime.P
 
 func formatInstant(signature string, usual *time.Location) fn.Overload {
 	return perSite(signature, func() fn.Kernel {
-		settings := patternAndZone(usual)
+		settings, formatter := patternAndZone(usual), new(javatime.Formatter)
 		return fn.AppendRows(func(dst []byte, c *fn.Call, row int) ([]byte, error) {
 			pattern, zone, err := settings(c, row)
 			if err != nil {
 				return nil, err
 			}
-			return pattern.Append(dst, c.Args[0].Ints[row], zone), nil
+			return formatter.Append(dst, pattern, c.Args[0].Ints[row], zone), nil
 		})
 	})
 }
