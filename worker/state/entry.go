@@ -1,10 +1,6 @@
 package state
 
-import (
-	"bytes"
-	"cmp"
-	"encoding/binary"
-)
+import "encoding/binary"
 
 const rankBytes = 8
 
@@ -36,11 +32,16 @@ func (f entryFormat) entryAt(packed []byte, at int) (key, value []byte, next int
 	return key, value, next
 }
 
-func (f entryFormat) compare(a, b []byte) int {
-	if f == keyed {
-		return bytes.Compare(a, b)
+// leadOf returns a key's first 8 bytes, padded with zeros. Keys whose leads differ are in the order of those,
+// which spares a search of a page most of its calls of bytes.Compare.
+func leadOf(key []byte) (lead uint64) {
+	if len(key) >= 8 {
+		return binary.BigEndian.Uint64(key)
 	}
-	return cmp.Compare(int64At(a), int64At(b))
+	for i, b := range key {
+		lead |= uint64(b) << (56 - 8*i)
+	}
+	return lead
 }
 
 // startOfLast returns the offset of the last entry in packed[first:end], which is not empty.

@@ -30,10 +30,10 @@ func (m *Map) Value() []byte { return m.value }
 func (m *Map) SeekTo(key []byte) {
 	m.descend(key, false)
 	m.load()
-	leaf, at := m.leaf, m.end
+	leaf, at, lead := m.leaf, m.end, leadOf(key)
 	for at < len(leaf) {
 		other, next := sizedAt(leaf, at)
-		if bytes.Compare(other, key) >= 0 {
+		if leadOf(other) >= lead && bytes.Compare(other, key) >= 0 {
 			break
 		}
 		_, at = sizedAt(leaf, next)

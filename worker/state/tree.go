@@ -1,6 +1,8 @@
 package state
 
 import (
+	"bytes"
+	"cmp"
 	"math"
 	"slices"
 	"sort"
@@ -17,8 +19,10 @@ const (
 	reusesPages = 1 << 25
 	indexLength = hasIndex - 1
 
-	pageIDBytes    = 4
-	rankedRefBytes = rankBytes + 1 + 1 + pageIDBytes
+	pageIDBytes = 4
+	// A reference ends with the length of its value, the height and the page id.
+	refValueBytes  = 1 + 1 + pageIDBytes
+	rankedRefBytes = rankBytes + refValueBytes
 )
 
 // emptyHead stands in for the head of a key that has no collection. It is never written.
@@ -181,20 +185,19 @@ func (t *tree) descend(key []byte, orEqual bool) {
 
 // search returns the offset of the first reference that descend may follow, or else of the last.
 func (t *tree) search(refs, key []byte, orEqual bool) (at int, found bool) {
-	covers := func(bound []byte) bool {
-		order := t.format.compare(bound, key)
-		return order > 0 || order == 0 && orEqual
-	}
+	covers := func(order int) bool { return order > 0 || order == 0 && orEqual }
 	if t.format == ranked {
-		at = rankedRefBytes * sort.Search(len(refs)/rankedRefBytes-1, func(i int) bool { return covers(refs[i*rankedRefBytes:]) })
-		return at, covers(refs[at:])
+		coversAt := func(i int) bool { return covers(cmp.Compare(int64At(refs[i*rankedRefBytes:]), int64At(key))) }
+		i := sort.Search(len(refs)/rankedRefBytes-1, coversAt)
+		return i * rankedRefBytes, coversAt(i)
 	}
-	for {
-		bound, _, next := t.format.entryAt(refs, at)
-		if found = covers(bound); found || next == len(refs) {
+	for lead := leadOf(key); ; {
+		bound, end := sizedAt(refs, at)
+		found = leadOf(bound) >= lead && covers(bytes.Compare(bound, key))
+		if found || end+refValueBytes == len(refs) {
 			return at, found
 		}
-		at = next
+		at = end + refValueBytes
 	}
 }
 
