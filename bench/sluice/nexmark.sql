@@ -95,9 +95,11 @@ CREATE TABLE labels (code BIGINT PRIMARY KEY, label STRING)
   SELECT code, bidder, auction, price, ts, label FROM bids JOIN labels ON MOD(auction, 10000) = code;
 {{end}}
 
-{{define "q14"}}{{template "stream-of-bids" .}}
+{{define "q14"}}
+CREATE FUNCTION count_letter(words STRING, letter STRING) RETURNS BIGINT RETURN LENGTH(words) - LENGTH(REPLACE(words, letter, ''));
+{{template "stream-of-bids" .}}
   SELECT bidder, auction, price * 0.908 AS euros, {{template "daytime" "HOUR(FROM_UNIXTIME(ts))"}} AS daytime,
-    ts, extra, LENGTH(extra) - LENGTH(REPLACE(extra, 'c', '')) AS letters
+    ts, extra, count_letter(extra, 'c') AS letters
   FROM bids WHERE price * 0.908 > 500000 AND price * 0.908 < 750000;
 {{end}}
 
