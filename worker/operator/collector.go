@@ -13,6 +13,9 @@ import (
 const (
 	// inlineBytes bounds a state that lies in its group's value, all of which a commit logs.
 	inlineBytes = 4 << 10
+	// summarizedInlineBytes takes its place if the result is far smaller than the state, as that of COUNT(DISTINCT x) is.
+	// Logging the state would then be most of an update's cost: see eight-distinct-in-300-groups in BenchmarkGrowth.
+	summarizedInlineBytes = 256
 	// maxEntryBytes leaves a collection's page room for other entries.
 	maxEntryBytes = limits.StateValueBytes / 4 * 3
 	// entryOverhead is what limits.CollectedBytes adds for each entry.
@@ -71,6 +74,8 @@ type collector struct {
 	collections *collections
 	// undoes is set over a table.
 	undoes bool
+	// inlineLimit is the size past which a state moves to a collection.
+	inlineLimit int
 
 	// folder is the Collector, if its result is Folded.
 	folder function.Folder
@@ -88,7 +93,10 @@ func newCollector(accumulator function.Accumulator, shared *collections, undoes 
 		return nil
 	}
 	rules := inner.Collection()
-	c := &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes}
+	c := &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes, inlineLimit: inlineBytes}
+	if rules.Shown != function.AllEntries || rules.Leading > 0 {
+		c.inlineLimit = summarizedInlineBytes
+	}
 	if rules.Shown == function.Folded {
 		c.folder = inner.(function.Folder)
 	}
@@ -171,7 +179,7 @@ func (c *collector) addAll(entries function.Entries, early bool) (total error) {
 
 // moveIfLarge takes what one of the function's own methods returned.
 func (c *collector) moveIfLarge(state []byte, err error) ([]byte, error) {
-	if len(state) <= inlineBytes {
+	if len(state) <= c.inlineLimit {
 		return state, err
 	}
 	if failed := c.open(state); failed != nil {
@@ -192,7 +200,7 @@ func (c *collector) open(state []byte) error {
 
 // Merge uses up later's collection, if it has one. It moves the entries of the smaller state, so that none moves often.
 func (c *collector) Merge(state, later []byte) ([]byte, error) {
-	if !isReference(state) && !isReference(later) && len(state)+len(later) <= 2*inlineBytes {
+	if !isReference(state) && !isReference(later) && len(state)+len(later) <= 2*c.inlineLimit {
 		return c.moveIfLarge(c.Collector.Merge(state, later))
 	}
 	into, from, early := state, later, false

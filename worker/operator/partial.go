@@ -16,7 +16,7 @@ import (
 const (
 	// partialTableBytes bounds the partial table, and so each state that it sends, well under a record's limit.
 	partialTableBytes = 4 << 20
-	partialGroupBytes = 64 << 10
+	partialGroupBytes = 256 << 10
 
 	// After judgedRows rows, a table that kept more than three in four is left unused for bypassedRows rows.
 	judgedRows   = 32 << 10
