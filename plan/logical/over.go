@@ -41,12 +41,18 @@ type Frame struct {
 
 func (o *Over) Key([]*Node) []Column                          { return o.Keys }
 func (*Over) Distribution(inputs []Distribution) Distribution { return inputs[0] }
-func (*Over) State() State                                    { return Stateful }
 func (*Over) Retractions() Retractions                        { return Retracts }
 func (*Over) Updates(int) Updates                             { return OldRows }
 func (*Over) PassFilter(int, *pb.Expr) (*pb.Expr, bool)       { return nil, false }
 func (*Over) RowWise() bool                                   { return false }
 func (*Over) KeepsNullValues() bool                           { return false }
+
+func (o *Over) State() State {
+	if o.Spec.BestRow {
+		return StoresOutput
+	}
+	return Stateful
+}
 
 // RewriteExpressions has none to rewrite: it reads bare columns and literals.
 func (*Over) RewriteExpressions(func(*pb.Expr) *pb.Expr) {}

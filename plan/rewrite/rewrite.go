@@ -35,7 +35,10 @@ var passes = []pass{
 	placeLatest,   // before placeState, so only the versions that count are stored
 	hoistVolatile, // before placeState, which stores what it computes
 	skipOrigins,   // before placeState, so the join itself retracts
+	markBestRows,  // before placeState, which then needs no second store for them
 	placeState,    // before there are shuffles, since stores need them
+	markFinalInputs,
+	forgetClosedWindows, // after placeState, whose stores take the windows' retention as it was written
 	placeShuffles,
 	aggregatePartials, // splits the aggregates that placeShuffles put behind a shuffle
 	keepLookups,

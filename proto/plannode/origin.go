@@ -23,7 +23,7 @@ type Origin struct {
 func TableOrigin(plan *pb.Plan) Origin {
 	fragment := plan.Fragments[plan.GetMaterialization().GetFragment()]
 	table := nodeIn(fragment, plan.GetMaterialization().GetNode())
-	keys := table.GetMaterialize().GetKeys()
+	keys := StoredRows(table).GetKeys()
 	for i := range table.GetAggregate().GetKeys() {
 		keys = append(keys, int32(i))
 	}

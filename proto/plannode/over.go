@@ -20,6 +20,7 @@ func overStores(n *pb.Node) []Store {
 	o := n.GetOver()
 	var stores []Store
 	switch ofStream := o.GetOfStream(); {
+	case o.GetBestRow():
 	case o.GetWindow() != nil:
 		stores = append(stores, windows(o.Window))
 	case !ofStream:

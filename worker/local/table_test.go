@@ -181,6 +181,7 @@ var tableShapes = []tableShape{
 	{"s AS k, $items FROM a GROUP BY s HAVING $condition", "SUM(n)", "CAST(COUNT(*) AS STRING)", false},
 	{"STRUCT(x := n % 2, y := s) AS k, $items FROM a GROUP BY STRUCT(x := n % 2, y := s) HAVING $condition", "COUNT(*)", "MAX(s)", false},
 	{"id AS k, $items FROM events GROUP BY id HAVING $condition", "LATEST_BY_OFFSET(n, false)", "LATEST_BY_OFFSET(s, false)", false},
+	{"k, $items FROM (SELECT id AS k, n AS m, s AS t FROM events QUALIFY ROW_NUMBER() OVER (PARTITION BY id ORDER BY n DESC) = 1) WHERE $condition", "m", "t", false},
 	{"id AS k, $items FROM events WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 1 HOUR) GROUP BY id HAVING $condition", "SUM(n)", "MAX(s)", true},
 	{"id AS k, $items FROM events WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND, GRACE PERIOD 1 HOUR) GROUP BY id HAVING $condition", "SUM(n)", "MIN(s)", true},
 	{"id AS k, $items FROM events WINDOW SESSION (300 MILLISECONDS, GRACE PERIOD 1 HOUR) GROUP BY id HAVING $condition", "SUM(n)", "MAX(s)", true},

@@ -40,9 +40,7 @@ type materialize struct {
 	windows *windowRetention // nil without a window
 	origins *origins         // nil if rows do not move
 	current selection
-	// layoutStored is false until the first row, so that an idle query writes nothing.
-	layoutStored bool
-	value        []byte
+	value   []byte
 }
 
 func newMaterialize(s *nodeScope, spec *pb.Materialize) (*materialize, error) {
@@ -59,10 +57,7 @@ func newMaterialize(s *nodeScope, spec *pb.Materialize) (*materialize, error) {
 }
 
 func (m *materialize) push(b *vector.Batch) {
-	if !m.layoutStored {
-		m.nodeScope.store(layoutStore).Put(m.rows.layoutID, m.rows.layout)
-		m.layoutStored = true
-	}
+	m.rows.saveLayout(m.nodeScope)
 	b = m.current.without(b, vector.Retract)
 	m.keys.load(b)
 	m.values.load(b)
@@ -152,6 +147,7 @@ type storedRows struct {
 	layoutID, layout []byte
 	getLayout        func(id []byte) ([]byte, bool)
 	earlier          map[string]earlierLayout
+	layoutSaved      bool
 }
 
 type earlierLayout struct {
@@ -176,6 +172,14 @@ func newStoredRows(s *nodeScope, spec *pb.Materialize, getLayout func(id []byte)
 	r.layout, err = proto.MarshalOptions{Deterministic: true}.Marshal(types.Struct(r.fields...).Proto())
 	r.layoutID = appendUint32(nil, int(crc32.ChecksumIEEE(r.layout)))
 	return r, err
+}
+
+// saveLayout must come before rows are stored. It waits for them, so that an idle query writes nothing.
+func (r *storedRows) saveLayout(s *nodeScope) {
+	if !r.layoutSaved {
+		s.store(layoutStore).Put(r.layoutID, r.layout)
+		r.layoutSaved = true
+	}
 }
 
 func (r *storedRows) render(key, value []byte, row int) {

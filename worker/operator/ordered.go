@@ -219,8 +219,12 @@ func (o *orderedRows) rank(key []byte, follows bool) {
 	r.order = append(r.order[:0], order...)
 }
 
-// ranksTooLow reports whether a stream's row is sure to be past the limit in a partition that has that many rows.
-// No row ever leaves to make room for it, so it need not be stored.
+// keepsOnlyBest reports whether the rows past the limit need not be stored, as no row ever leaves to make room for them.
+func (o *orderedRows) keepsOnlyBest() bool {
+	return o.spec.Limit > 0 && (o.spec.OfStream || o.spec.FinalInput)
+}
+
+// ranksTooLow reports whether a row is sure to be past the limit in a partition that has that many rows.
 func (o *orderedRows) ranksTooLow(key []byte) bool {
 	switch o.rows.Last(); {
 	case o.spec.LimitBy == pb.Ranking_RANKING_ROW_NUMBER:

@@ -13,7 +13,7 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// The stores of an Over node, which but for the registers and the timers are keyed by partition:
+// The stores of an Over node other than a bestRow, which but for the registers and the timers are keyed by partition:
 //
 //	0  when it last changed: see deduplicate, streamOver and tableOver
 //	1  stream times, and the number of a stream's rows that have come
@@ -33,6 +33,8 @@ func newOver(s *nodeScope, spec *pb.Over) (unary, error) {
 	switch {
 	case spec.AtEnd:
 		return newFinalOver(s, spec)
+	case spec.BestRow:
+		return newBestRow(s, spec)
 	case s.node.Table:
 		return newTableOver(s, spec)
 	case spec.Limit > 0:

@@ -144,7 +144,7 @@ func (r *TableReader) compileStore() error {
 	}}
 	var render renderer
 	var large *largeGroups
-	if spec := r.node.GetMaterialize(); spec != nil {
+	if spec := plannode.StoredRows(r.node); spec != nil {
 		rows, err := newStoredRows(s, spec, r.layout)
 		if err != nil {
 			return err

@@ -138,7 +138,7 @@ func (r *refresher) refresh(changes []change) {
 
 // followsLimit reports whether the row before a bound, which must be up to date, is past the limit.
 func (r *refresher) followsLimit(bound []byte) bool {
-	if r.spec.Limit == 0 || r.spec.OfStream {
+	if r.spec.Limit == 0 || r.keepsOnlyBest() {
 		return false
 	}
 	if r.rows.SeekTo(bound); !r.rows.Prev() {
@@ -245,7 +245,7 @@ func (r *refresher) update(key []byte, follows bool) (changed bool) {
 	if !r.limitReached {
 		r.come = append(r.come, r.copyOf(key, r.updated))
 	}
-	if r.limitReached && r.spec.OfStream {
+	if r.limitReached && r.keepsOnlyBest() {
 		r.rows.Remove()
 		r.invalidate(key)
 	} else {

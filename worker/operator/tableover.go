@@ -128,7 +128,7 @@ func (t *tableOver) apply(b *vector.Batch, at int) {
 		t.remove(t.key, meta)
 		return
 	}
-	full := t.spec.OfStream && t.spec.Limit > 0 && t.rows.Len() >= t.spec.Limit
+	full := t.keepsOnlyBest() && t.rows.Len() >= t.spec.Limit
 	if full && t.ranksTooLow(t.key) {
 		return
 	}
@@ -140,15 +140,42 @@ func (t *tableOver) apply(b *vector.Batch, at int) {
 		t.remove(t.key, meta)
 		return
 	}
-	if t.put(t.key, t.value, meta); full && t.spec.LimitBy == pb.Ranking_RANKING_ROW_NUMBER && t.rows.Last() {
-		t.nextKey = append(t.nextKey[:0], t.rows.Key()...)
-		t.remove(t.nextKey, meta)
+	if t.put(t.key, t.value, meta); full {
+		t.removeSurplus(meta)
 	}
 	if t.spec.TtlMs > 0 {
 		t.touch(meta)
 	} else if t.spec.Window != nil && !exists {
 		t.timers.Add(windowEnd, t.partition)
 	}
+}
+
+// removeSurplus removes the rows that a new one has pushed past the limit, so that the next row has a harder test in ranksTooLow.
+// Where finding them would take long, they stay until the refresh.
+func (t *tableOver) removeSurplus(cause *vector.Meta) {
+	switch by, limit := t.spec.LimitBy, t.spec.Limit; {
+	case by == pb.Ranking_RANKING_ROW_NUMBER:
+		if t.rows.Last() {
+			t.removeCurrent(cause)
+		}
+	case by == pb.Ranking_RANKING_RANK && limit <= shortRows, limit == 1:
+		t.rows.SeekFirst()
+		for range limit {
+			if !t.rows.Next() {
+				return
+			}
+		}
+		t.bound = valueBound(t.bound[:0], t.rows.Key(), 0, true)
+		for t.rows.Last() && bytes.Compare(t.rows.Key(), t.bound) > 0 {
+			t.removeCurrent(cause)
+		}
+	}
+}
+
+// removeCurrent removes the row at the cursor.
+func (t *tableOver) removeCurrent(cause *vector.Meta) {
+	t.nextKey = append(t.nextKey[:0], t.rows.Key()...)
+	t.remove(t.nextKey, cause)
 }
 
 func (t *tableOver) put(key, value []byte, cause *vector.Meta) {
@@ -231,8 +258,7 @@ func (t *tableOver) expire(cause *vector.Meta) {
 		expired := *cause
 		expired.Time, expired.Ahead, expired.Headers = time+ttl, 0, ""
 		for t.open(partition); t.rows.Last(); {
-			t.nextKey = append(t.nextKey[:0], t.rows.Key()...)
-			t.remove(t.nextKey, &expired)
+			t.removeCurrent(&expired)
 		}
 		t.partitions.Delete(partition)
 	})

@@ -77,6 +77,27 @@ ASSERT VALUES o VALUES (3, 10000, 1);
 ASSERT NULL VALUES o (auction) KEY (1);
 ASSERT VALUES o VALUES (2, 0, 2);
 
+--@test: closed windows are ranked, and a row that is pushed out takes its peers along
+CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT auction, total
+  FROM (SELECT auction, SUM(price) AS total FROM bids WINDOW TUMBLING (SIZE 1 SECOND, GRACE PERIOD 0 SECONDS) GROUP BY auction EMIT FINAL)
+  QUALIFY RANK() OVER (PARTITION BY WINDOWSTART ORDER BY total DESC) <= 2;
+INSERT INTO bids (ROWTIME, auction, price) VALUES (1, 1, 5), (2, 2, 5), (3, 3, 7), (4, 4, 4), (5, 5, 8), (6, 6, 7), (1000, 1, 1);
+ASSERT VALUES o VALUES (1, 5);
+ASSERT VALUES o VALUES (2, 5);
+ASSERT VALUES o VALUES (3, 7);
+ASSERT NULL VALUES o (auction) KEY (1);
+ASSERT NULL VALUES o (auction) KEY (2);
+ASSERT VALUES o VALUES (5, 8);
+ASSERT VALUES o VALUES (6, 7);
+
+--@test: a better row with the same columns changes nothing, but is the one to beat
+CREATE STREAM s (id INT KEY, v INT, name STRING) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
+CREATE TABLE o AS SELECT id, name, RANK() OVER w AS place FROM s WINDOW w AS (PARTITION BY id ORDER BY v DESC) QUALIFY ROW_NUMBER() OVER w = 1;
+INSERT INTO s (ROWTIME, id, v, name) VALUES (1, 1, 5, 'a'), (2, 1, 9, 'a'), (3, 1, 7, 'b'), (4, 1, 9, 'c'), (5, 1, 10, 'd');
+ASSERT VALUES o (ROWTIME, id, name, place) VALUES (1, 1, 'a', 1);
+ASSERT VALUES o (ROWTIME, id, name, place) VALUES (5, 1, 'd', 1);
+
 --@test: a top-N of each hopping window, by an alias of its start
 CREATE STREAM bids (auction INT KEY, price INT) WITH (KAFKA_TOPIC = 'bids', FORMAT = 'JSON');
 CREATE TABLE o AS SELECT ROW_NUMBER() OVER (PARTITION BY since ORDER BY total DESC) AS place, auction, since
