@@ -2670,7 +2670,11 @@ type Over struct {
 	GraceMs   *int64 `protobuf:"varint,16,opt,name=grace_ms,json=graceMs,proto3,oneof" json:"grace_ms,omitempty"`
 	HistoryMs int64  `protobuf:"varint,17,opt,name=history_ms,json=historyMs,proto3" json:"history_ms,omitempty"`
 	// Only in a pull query: each row comes out once, with its own time, after the input has ended.
-	AtEnd         bool `protobuf:"varint,95,opt,name=at_end,json=atEnd,proto3" json:"at_end,omitempty"`
+	AtEnd bool `protobuf:"varint,95,opt,name=at_end,json=atEnd,proto3" json:"at_end,omitempty"`
+	// The input is a table whose rows are never replaced or deleted, so one that is past the limit stays past it.
+	FinalInput bool `protobuf:"varint,115,opt,name=final_input,json=finalInput,proto3" json:"final_input,omitempty"`
+	// It keeps only the first row of each of a stream's partitions, by the partition's key, and so can answer pull queries.
+	BestRow       bool `protobuf:"varint,116,opt,name=best_row,json=bestRow,proto3" json:"best_row,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2827,6 +2831,20 @@ func (x *Over) GetHistoryMs() int64 {
 func (x *Over) GetAtEnd() bool {
 	if x != nil {
 		return x.AtEnd
+	}
+	return false
+}
+
+func (x *Over) GetFinalInput() bool {
+	if x != nil {
+		return x.FinalInput
+	}
+	return false
+}
+
+func (x *Over) GetBestRow() bool {
+	if x != nil {
+		return x.BestRow
 	}
 	return false
 }
@@ -4391,7 +4409,7 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\bfiltered\x18R \x01(\bR\bfiltered\x124\n" +
 	"\n" +
 	"definition\x18\x8c\x01 \x01(\v2\x13.sluice.v1.FunctionR\n" +
-	"definition\"\xdd\x04\n" +
+	"definition\"\x99\x05\n" +
 	"\x04Over\x12\x1c\n" +
 	"\tpartition\x18\x01 \x03(\x05R\tpartition\x12(\n" +
 	"\x05order\x18\x02 \x03(\v2\x12.sluice.v1.SortKeyR\x05order\x12\x1b\n" +
@@ -4413,7 +4431,10 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\bgrace_ms\x18\x10 \x01(\x03H\x00R\agraceMs\x88\x01\x01\x12\x1d\n" +
 	"\n" +
 	"history_ms\x18\x11 \x01(\x03R\thistoryMs\x12\x15\n" +
-	"\x06at_end\x18_ \x01(\bR\x05atEndB\v\n" +
+	"\x06at_end\x18_ \x01(\bR\x05atEnd\x12\x1f\n" +
+	"\vfinal_input\x18s \x01(\bR\n" +
+	"finalInput\x12\x19\n" +
+	"\bbest_row\x18t \x01(\bR\abestRowB\v\n" +
 	"\t_grace_ms\"\xb2\x01\n" +
 	"\x05Frame\x12\x19\n" +
 	"\bby_value\x18\x01 \x01(\bR\abyValue\x12\x19\n" +
