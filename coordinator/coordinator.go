@@ -10,6 +10,7 @@ package coordinator
 import (
 	"context"
 	"errors"
+	"sync"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/conns"
 	"github.com/sluice-sql/sluice/coordinator/control"
 	"github.com/sluice-sql/sluice/coordinator/ddl"
+	"github.com/sluice-sql/sluice/coordinator/deploy"
 	"github.com/sluice-sql/sluice/coordinator/execute"
 	"github.com/sluice-sql/sluice/coordinator/headless"
 	"github.com/sluice-sql/sluice/coordinator/ingest"
@@ -111,9 +113,10 @@ func (c *Coordinator) wireServices(config Config) {
 		Store: c.store, Catalog: catalog, Kafka: c.kafka, Settings: config.Kafka, Writers: c.writers, Registry: config.Registry,
 		Shutdown: c.shutdown, Logger: config.Logger,
 	}
+	deployer := &deploy.Deployer{Catalog: catalog, Compiler: compiler, Inspector: inspector, Leadership: c.leadership, Kafka: c.kafka}
 	c.sluice.execute = &execute.Service{
 		Store: c.store, Catalog: catalog, Compiler: compiler, Inspector: inspector, Ingest: c.sluice.ingest,
-		Pushes: c.pushes, Connect: config.Connect, Headless: config.Script != nil, Shutdown: c.shutdown,
+		Pushes: c.pushes, Connect: config.Connect, Deployer: deployer, Headless: config.Script != nil, Shutdown: c.shutdown,
 	}
 	c.sluice.query = query.New(query.Config{
 		Store: c.store, Catalog: catalog, Compiler: compiler, Pushes: c.pushes, Conns: c.conns,
@@ -126,7 +129,7 @@ func (c *Coordinator) wireServices(config Config) {
 	}
 	if config.Script != nil {
 		c.script = &headless.Runner{
-			Script: config.Script, Store: c.store, Catalog: catalog, Compiler: compiler, Inspector: inspector,
+			Manifest: config.Script, Deployer: deployer, Store: c.store, Catalog: catalog, Compiler: compiler,
 			Ingest: c.sluice.ingest, Kafka: c.kafka, Settings: config.Kafka, Logger: config.Logger,
 		}
 	}
@@ -154,13 +157,12 @@ func (c *Coordinator) Run(ctx context.Context) error {
 }
 
 func (c *Coordinator) runScript(ctx context.Context) error {
-	if c.script != nil {
-		if err := c.script.Run(ctx); err != nil || ctx.Err() != nil {
-			return err
-		}
+	ready := sync.OnceFunc(func() { close(c.scriptDone) })
+	if c.script == nil {
+		ready()
+		return nil
 	}
-	close(c.scriptDone)
-	return nil
+	return c.script.Run(ctx, ready)
 }
 
 func (c *Coordinator) closeClients() {

@@ -38,7 +38,7 @@ func (c *Coordinator) KafkaClusterID(ctx context.Context) (string, error) {
 	return c.health.KafkaClusterID(ctx)
 }
 
-// ScriptDone is closed once every statement of the queries file has run, and at once if there is no file.
+// ScriptDone is closed once the queries file has been applied or waits for a rebuild, and at once if there is no file.
 func (c *Coordinator) ScriptDone() <-chan struct{} { return c.scriptDone }
 
 // Collect gives the coordinator's metrics. Those of the whole cluster come from the leader alone.
@@ -58,6 +58,10 @@ type sluiceService struct {
 
 func (s sluiceService) Execute(ctx context.Context, request *pb.ExecuteRequest) (*pb.ExecuteResponse, error) {
 	return s.execute.Execute(ctx, request)
+}
+
+func (s sluiceService) Apply(request *pb.ApplyRequest, stream pb.SluiceService_ApplyServer) error {
+	return s.execute.Apply(request, stream)
 }
 
 func (s sluiceService) Query(request *pb.QueryRequest, stream pb.SluiceService_QueryServer) error {

@@ -48,6 +48,8 @@ type compiler struct {
 	settings   settings
 	parameters []*pb.Value
 	env        Environment
+	// declaring is set by Declare.
+	declaring bool
 }
 
 func (c *compiler) statement(ctx context.Context, statement syntax.Statement) (Action, error) {

@@ -39,8 +39,7 @@ func createWith(s *syntax.CreateSource) (withList, error) {
 }
 
 func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*Change, error) {
-	with, err := createWith(s)
-	if err != nil {
+	if _, err := createWith(s); err != nil {
 		return nil, err
 	}
 	if err := refuseView(c.catalog, s.Name); err != nil {
@@ -60,10 +59,21 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 		return change, nil
 	case existing != nil && !s.OrReplace:
 		return nil, syntax.Errorf(s.Name, "%s already exists", describe(existing)).Of(pb.SqlError_KIND_DUPLICATE_SOURCE).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
-	case existing != nil && s.As != nil:
-		return replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
+	case existing != nil:
+		return c.replaceSource(ctx, s)
 	}
 	return c.define(ctx, s, inPlace)
+}
+
+func (c *compiler) replaceSource(ctx context.Context, s *syntax.CreateSource) (*Change, error) {
+	with, err := createWith(s)
+	switch {
+	case err != nil:
+		return nil, err
+	case s.As == nil:
+		return c.define(ctx, s, inPlace)
+	}
+	return replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
 }
 
 // define compiles a CREATE that may go ahead, whether or not its name is taken.
@@ -130,15 +140,7 @@ func (d *definition) overTopic(ctx context.Context) (*Change, error) {
 }
 
 func (d *definition) unchanged() *Change {
-	change := nothingToDo("The definition of %s is the same", describe(d.source))
-	if query := d.catalog.GetQueries()[d.replaced.GetQueryId()]; query.GetRebuild() != nil && !query.GetRebuild().GetRequested() {
-		// The statement asks for what is running, and no longer for what is being built.
-		change = d.cancelRebuild(query)
-		change.Effect = pb.Effect_EFFECT_IN_PLACE
-		return change
-	}
-	change.QueryID, change.Effect = d.replaced.GetQueryId(), pb.Effect_EFFECT_UNCHANGED
-	return change
+	return d.keepRunning(d.catalog.GetQueries()[d.replaced.GetQueryId()], nothingToDo("The definition of %s is the same", describe(d.source)))
 }
 
 // startTopic names the topic and reads its formats. The serdes, which may be nil, are those to inherit.

@@ -53,7 +53,7 @@ func (c *compiler) createFunction(s *syntax.CreateFunction) (*Change, error) {
 		return change, c.hideBuiltIn(s, change)
 	}
 	change.Message, change.Effect = "Replaced function "+name, pb.Effect_EFFECT_IN_PLACE
-	if callers := callingQueries(c.catalog, function.Name); len(callers) > 0 {
+	if callers := callingQueries(c.catalog, function.Name); len(callers) > 0 && !c.declaring {
 		change.warn("the earlier definition stays in %s until CREATE OR REPLACE runs again there", counted("query", "queries", callers))
 	}
 	return change, nil

@@ -1,17 +1,14 @@
 package plan
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -211,16 +208,22 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err).Suggest("drop it and create it again, or use a new name")
 	}
+	d.change.Message += " and its query " + d.putReplacement(d.change, old, d.source.GetStatement(), plan, bound).GetId()
+	return nil
+}
+
+// putReplacement adds to a change the query that carries on from old with a new plan.
+func (c *compiler) putReplacement(change *Change, old *pb.Query, statement string, plan *pb.Plan, bound *bind.Query) *pb.Query {
 	query := proto.CloneOf(old)
-	query.Statement, query.Plan, query.Sources, query.Properties = d.source.GetStatement(), plan, sourceNames(bound.Sources), d.settings.session
+	query.Statement, query.Plan, query.Sources, query.Properties = statement, plan, sourceNames(bound.Sources), c.settings.session
+	query.Views, query.Functions = bound.Views, bound.Functions
 	if query.Generation++; query.Rebuild != nil {
 		query.Rebuild = nil
-		d.change.warn("this cancels the rebuild of query %s", query.GetId())
+		change.warn("this cancels the rebuild of query %s", query.GetId())
 	}
 	keepStartOf(old, query)
-	d.change.Catalog.PutQueries, d.change.QueryID = []*pb.Query{query}, query.GetId()
-	d.change.Message += " and its query " + query.GetId()
-	return nil
+	change.Catalog.PutQueries, change.QueryID = []*pb.Query{query}, query.GetId()
+	return query
 }
 
 func (d *definition) checkSoleWriter() error {
@@ -263,125 +266,4 @@ func (c *Change) warnOfLoop(sources []*pb.Source, sink *pb.Source) {
 	if slices.ContainsFunc(sources, func(s *pb.Source) bool { return s.GetTopic().GetName() == topic }) {
 		c.warn("the query reads and writes topic %s, so it will see its own output", topic)
 	}
-}
-
-func (c *compiler) insertSelect(ctx context.Context, s *syntax.InsertSelect) (*Change, error) {
-	with, err := checkWith(s.With, insertInto)
-	if err != nil {
-		return nil, err
-	}
-	change := c.newChange()
-	plan, bound, err := c.planInsert(ctx, s, with, change)
-	if err != nil {
-		return nil, err
-	}
-	target := c.catalog.GetSources()[s.Target.Value]
-	query := c.newQuery(change, "INSERTQUERY", syntax.Format(s)+";", plan, bound.Sources)
-	query.Sink, query.Views, query.Functions = target.GetName(), bound.Views, bound.Functions
-	if id := with["QUERY_ID"]; id != nil {
-		if query.Id, err = c.chosenQueryID(id.Value); err != nil {
-			return nil, err
-		}
-	}
-	warnings, err := c.fixStart(ctx, query, s.Query, with)
-	if err != nil {
-		return nil, err
-	}
-	change.Warnings, change.Effect = append(warnings, change.Warnings...), pb.Effect_EFFECT_CREATE
-	change.QueryID, change.Message = query.GetId(), fmt.Sprintf("Started query %s, which inserts into %s", query.GetId(), describe(target))
-	c.warnOfLetterLoop(change, target)
-	return change, nil
-}
-
-// planInsert plans the query of an INSERT INTO ... SELECT, and adds the topics and schemas that it needs to the change.
-func (c *compiler) planInsert(ctx context.Context, s *syntax.InsertSelect, with withList, change *Change) (*pb.Plan, *bind.Query, error) {
-	target, err := c.insertSelectTarget(ctx, s.Target)
-	if err != nil {
-		return nil, nil, err
-	}
-	bound, _, err := c.bindPersistent(ctx, s.Query, with, target, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := cmp.Or(checkFits(s, bound, target), c.checkTopicWriter(s.Target, target), c.checkSettled(s.Target, []*pb.Source{target})); err != nil {
-		return nil, nil, err
-	}
-	if hasOver, err := with.applyToOver(bound); err != nil {
-		return nil, nil, err
-	} else if ttl := with["TTL"]; ttl != nil && !hasOver {
-		return nil, nil, syntax.Errorf(ttl, "TTL here bounds what OVER remembers of a stream, and this query has no OVER")
-	}
-	settings := c.settings.query()
-	settings.Parallelism = int32(with.number(parallelism))
-	if err := c.applyErrorPolicy(ctx, settings, with, bound.Sources, target, change); err != nil {
-		return nil, nil, err
-	}
-	plan := planPersistent(bound, &pb.Sink{Topic: target.GetTopic()}, settings, false)
-	if err := with.finishPlan(plan); err != nil {
-		return nil, nil, err
-	}
-	change.warnOfLoop(bound.Sources, target)
-	for _, side := range sides {
-		if err := c.register(ctx, change, s.Target, side.of(target.GetTopic()), true); err != nil {
-			return nil, nil, err
-		}
-	}
-	return plan, bound, nil
-}
-
-func (c *compiler) insertSelectTarget(ctx context.Context, name syntax.Name) (*pb.Source, error) {
-	target, err := FindSource(c.catalog, name)
-	if err != nil {
-		return nil, err
-	}
-	if err := checkEncodable(target, name, "insert into"); err != nil {
-		return nil, err
-	}
-	if target.GetTable() {
-		return nil, syntax.Errorf(name, "INSERT INTO ... SELECT writes streams only, and %s is a table", syntax.Format(name)).
-			Suggest("insert into a stream and aggregate it, or use CREATE TABLE ... AS SELECT")
-	}
-	target, _, err = c.refresh(ctx, name, target)
-	return target, err
-}
-
-// checkFits checks that a query's result is laid out as its target is.
-func checkFits(s *syntax.InsertSelect, bound *bind.Query, target *pb.Source) error {
-	if bound.Table {
-		return syntax.Errorf(s.Target, "the query gives a table, which cannot be inserted into %s", describe(target)).
-			Suggest("use CREATE TABLE ... AS SELECT")
-	}
-	if slices.ContainsFunc(target.GetColumns(), isHeader) && len(bound.Headers) == 0 {
-		return syntax.Errorf(s.Target, "cannot insert into %s: it has header columns, and the query writes no header", describe(target)).
-			Suggest("select a header's value with AS HEADER('key')")
-	}
-	for _, side := range sides {
-		got, want := listOf(types.FieldsFromProto(side.fields(bound.Columns))), listOf(types.FieldsFromProto(side.fields(target.GetColumns())))
-		if got != want {
-			return syntax.Errorf(s.Target, "the query gives the %s columns %s, but %s has %s", side, got, describe(target), want).
-				Suggest("names, types and order must match: use AS and CAST, and PARTITION BY for the key")
-		}
-	}
-	if got, want := describeKeyWindow(bound.Window), describeKeyWindow(target.GetTopic().GetWindow()); got != want {
-		return syntax.Errorf(s.Target, "the window of the query's keys is %s, but that of %s is %s", got, describe(target), want)
-	}
-	return nil
-}
-
-var (
-	queryIDPattern   = regexp.MustCompile(`^[A-Z0-9_]{1,128}$`)
-	generatedQueryID = regexp.MustCompile(`^(CSAS|CTAS|CST|INSERTQUERY|TRANSIENT)_`)
-)
-
-func (c *compiler) chosenQueryID(value *syntax.Literal) (string, error) {
-	id := strings.ToUpper(value.Text)
-	switch {
-	case !queryIDPattern.MatchString(id):
-		return "", syntax.Errorf(value, "a QUERY_ID must be 1 to 128 letters, digits and underscores")
-	case generatedQueryID.MatchString(id):
-		return "", syntax.Errorf(value, "a QUERY_ID cannot start with %s, which marks generated ids", generatedQueryID.FindString(id))
-	case c.catalog.GetQueries()[id] != nil:
-		return "", syntax.Errorf(value, "there is already a query with the id %s", id).Suggest("TERMINATE it first, or choose another id")
-	}
-	return id, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -40,7 +41,7 @@ func replaceOrRebuild(with withList, compile func(replacing) (*Change, error)) (
 	switch {
 	case with.text(onChange) == "rebuild":
 		if err == nil && change.Effect == pb.Effect_EFFECT_REBUILD {
-			change.Why = refusal.Message
+			_, change.Why, _ = strings.Cut(refusal.Message, ": ") // Its first words only say that it cannot be replaced.
 		}
 		return change, err
 	case err == nil && change.Effect == pb.Effect_EFFECT_UNCHANGED:
@@ -57,9 +58,7 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 	pending := old.GetRebuild()
 	sameQuery := proto.Equal(d.source, pending.GetSource()) && sameDefinitions(pending.GetNext(), bound)
 	if d.replacing != onRequest && sameQuery && proto.Equal(settings, pending.GetNext().GetPlan().GetSettings()) {
-		change := nothingToDo("Query %s is already being rebuilt with this definition", old.GetId())
-		change.QueryID, change.Effect = old.GetId(), pb.Effect_EFFECT_UNCHANGED
-		return change, nil
+		return alreadyRebuilding(old), nil
 	}
 	for _, source := range bound.Sources {
 		if source.GetName() == d.source.GetName() {
@@ -88,6 +87,23 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 	d.change.warnOfLoop(bound.Sources, d.source)
 	d.warnOfLetterLoop(d.change, d.source)
 	return d.change, d.registerSchemas(ctx, true)
+}
+
+func alreadyRebuilding(query *pb.Query) *Change {
+	change := nothingToDo("Query %s is already being rebuilt with this definition", query.GetId())
+	change.QueryID, change.Effect = query.GetId(), pb.Effect_EFFECT_UNCHANGED
+	return change
+}
+
+// keepRunning answers a statement that asks for a query, which may be nil, as it runs. That ends the rebuild for another definition.
+func (c *compiler) keepRunning(query *pb.Query, unchanged *Change) *Change {
+	if query.GetRebuild() != nil && !query.GetRebuild().GetRequested() {
+		change := c.cancelRebuild(query)
+		change.Effect = pb.Effect_EFFECT_IN_PLACE
+		return change
+	}
+	unchanged.QueryID, unchanged.Effect = query.GetId(), pb.Effect_EFFECT_UNCHANGED
+	return unchanged
 }
 
 // nextVersion returns a query that is to take the place of old.
@@ -177,7 +193,7 @@ func (c *compiler) rebuildStored(ctx context.Context, old *pb.Query, statement s
 	switch stored := parsed.(type) {
 	case *syntax.InsertSelect:
 		stored.With = given.overriding(stored.With)
-		return c.rebuildInsert(ctx, stored, old, onRequest)
+		return c.replaceInsert(ctx, stored, old, onRequest)
 	case *syntax.CreateSource:
 		if stored.As == nil {
 			source, change := c.catalog.GetSources()[stored.Name.Value], c.newChange()
@@ -188,21 +204,6 @@ func (c *compiler) rebuildStored(ctx context.Context, old *pb.Query, statement s
 		return c.define(ctx, stored, onRequest)
 	}
 	return nil, fmt.Errorf("the stored statement of query %s cannot be read", old.GetId())
-}
-
-// rebuildInsert has an INSERT INTO ... SELECT take the place of old, which writes the same stream.
-func (c *compiler) rebuildInsert(ctx context.Context, s *syntax.InsertSelect, old *pb.Query, how replacing) (*Change, error) {
-	with, err := checkWith(s.With, insertInto)
-	if err != nil {
-		return nil, err
-	}
-	change := c.newChange()
-	plan, bound, err := c.planInsert(ctx, s, with, change)
-	if err != nil {
-		return nil, err
-	}
-	next := c.nextVersion(old, syntax.Format(s)+";", plan, bound)
-	return change, c.startRebuild(ctx, change, old, next, rebuildRequest{at: s.Target, query: s.Query, with: with, requested: how == onRequest})
 }
 
 // overriding returns stored properties with these in their place. A new start replaces all of the old one.

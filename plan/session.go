@@ -3,6 +3,7 @@ package plan
 import (
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -43,6 +44,9 @@ func unset(s *syntax.Unset, session *pb.Session) (Action, error) {
 }
 
 func define(s *syntax.Define, session *pb.Session) Action {
+	if slices.ContainsFunc(session.GetFixedVariables(), isVariable(s.Name.Value)) {
+		return &SessionChange{Session: session, Message: s.Name.Value + " keeps the value that --define gave it"}
+	}
 	next := withoutVariable(session, s.Name.Value)
 	next.Variables[s.Name.Value] = s.Value
 	return &SessionChange{Session: next, Message: "Defined " + s.Name.Value}
@@ -57,7 +61,19 @@ func undefine(s *syntax.Undefine, session *pb.Session) Action {
 }
 
 func copySession(session *pb.Session) *pb.Session {
-	return &pb.Session{Properties: without(session.GetProperties(), nil), Variables: without(session.GetVariables(), nil)}
+	return &pb.Session{
+		Properties: without(session.GetProperties(), nil), Variables: without(session.GetVariables(), nil),
+		FixedVariables: slices.Clone(session.GetFixedVariables()),
+	}
+}
+
+// SessionWith returns a session whose variables hold against DEFINE, which then gives a script's defaults.
+func SessionWith(variables map[string]string) *pb.Session {
+	return &pb.Session{Variables: variables, FixedVariables: sortedKeys(variables)}
+}
+
+func isVariable(name string) func(string) bool {
+	return func(other string) bool { return strings.EqualFold(other, name) }
 }
 
 // withoutProperty copies a session, leaving out every spelling of a property.
@@ -70,5 +86,6 @@ func withoutProperty(session *pb.Session, name string) *pb.Session {
 func withoutVariable(session *pb.Session, name string) *pb.Session {
 	next := copySession(session)
 	maps.DeleteFunc(next.Variables, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	next.FixedVariables = slices.DeleteFunc(next.FixedVariables, isVariable(name))
 	return next
 }

@@ -219,26 +219,33 @@ func remembersEvents(plan *pb.Plan) bool {
 	})
 }
 
-// keepStart refuses a replacement that asks for a new start. One that asks for none takes over
-// the old properties, so that the stored statement still says where the query started.
+// keepStart refuses a replacement in place that asks for a new start.
 func (d *definition) keepStart(old *pb.Query) error {
 	before, err := storedWith(old)
 	if err != nil {
 		return err
 	}
-	asked := d.with.hasStart()
-	for _, name := range startProperties {
-		switch {
-		case d.with.text(name) == before.text(name):
-		case asked && d.replacing != inPlace:
-		case asked:
-			return d.cannotReplace("its query keeps its position, so %s cannot change", name).
-				Suggest("remove the START_ properties, or TERMINATE %s first to start again from there with empty state", old.GetId())
-		default:
-			d.with[name] = before[name]
-		}
+	if moved := d.with.inheritStart(before); moved != "" && d.replacing == inPlace {
+		return d.cannotReplace("its query keeps its position, so %s cannot change", moved).
+			Suggest("remove the START_ properties, or TERMINATE %s first to start again from there with empty state", old.GetId())
 	}
 	return nil
+}
+
+// inheritStart names the property by which a replacement asks for a new start. One that asks for none
+// takes over the old properties, so that the stored statement still says where the query started.
+func (w withList) inheritStart(before withList) (moved string) {
+	asked := w.hasStart()
+	for _, name := range startProperties {
+		switch {
+		case w.text(name) == before.text(name):
+		case asked:
+			return name
+		default:
+			w[name] = before[name]
+		}
+	}
+	return ""
 }
 
 // keepStartOf makes a replacement say where the query started, and not where a new one would, so that an export does too.

@@ -51,7 +51,10 @@ func (d *definition) resolveTopic(ctx context.Context, defaults *TopicInfo) erro
 		property, what string
 		actual         int32
 	}{{"PARTITIONS", "partition", info.Partitions}, {"REPLICAS", "replica", info.Replicas}} {
-		if p := d.with[fixed.property]; p != nil && fixed.actual != 0 && d.with.number(fixed.property) != int64(fixed.actual) {
+		p, asked := d.with[fixed.property], d.with.number(fixed.property)
+		// A file that is applied again must not fail because its topic has since been enlarged.
+		grown := d.declaring && d.replaced != nil && int64(fixed.actual) > asked
+		if p != nil && fixed.actual != 0 && asked != int64(fixed.actual) && !grown {
 			return syntax.Errorf(p, "topic %s already exists with a %s count of %d, not %s", topic.GetName(), fixed.what, fixed.actual, p.Value.Text).
 				Suggest("remove %s to use the topic as it is", fixed.property)
 		}

@@ -49,7 +49,7 @@ func (c *compiler) createView(s *syntax.CreateView) (*Change, error) {
 		return change, nil
 	}
 	change.Message, change.Effect = "Replaced view "+name, pb.Effect_EFFECT_IN_PLACE
-	if readers := c.queriesWhere(func(q *pb.Query) bool { return slices.Contains(viewNames(q.GetViews()), view.Name) }); len(readers) > 0 {
+	if readers := c.queriesWhere(func(q *pb.Query) bool { return slices.Contains(viewNames(q.GetViews()), view.Name) }); len(readers) > 0 && !c.declaring {
 		change.warn("the earlier definition stays in %s until CREATE OR REPLACE runs again there", counted("query", "queries", lists.Map(readers, (*pb.Query).GetId)))
 	}
 	return change, nil
@@ -83,7 +83,8 @@ func (c *compiler) keepDefinitionsValid(at syntax.Statement, change *Change) err
 	if err := c.keepRestoredRebuilds(at, change); err != nil {
 		return err
 	}
-	redefines := change.Effect == pb.Effect_EFFECT_REBUILD || len(change.Catalog.GetDropTypes()) > 0 || len(change.Catalog.GetPutFunctions()) > 0 ||
+	redefines := change.Effect == pb.Effect_EFFECT_REBUILD ||
+		len(change.Catalog.GetDropTypes())+len(change.Catalog.GetPutTypes())+len(change.Catalog.GetPutFunctions()) > 0 ||
 		slices.ContainsFunc(change.Catalog.GetPutViews(), func(v *pb.View) bool { return c.catalog.GetViews()[v.Name] != nil }) ||
 		slices.ContainsFunc(change.Catalog.GetPutSources(), func(s *pb.Source) bool { return c.catalog.GetSources()[s.Name] != nil })
 	if !redefines || len(c.catalog.GetViews())+len(c.catalog.GetFunctions()) == 0 {

@@ -52,7 +52,7 @@ func (s *site) start(ctx context.Context, sql string) (_ *standalone.Server, err
 	var config standalone.Config
 	config.Kafka.Brokers, config.ServiceID, config.DataDir, config.Logger = s.brokers, s.prefix, s.dir, slog.New(slog.DiscardHandler)
 	config.Worker.OpenDisk = func(dir string, memoryBytes int64) (worker.Disk, error) { return rocks.Open(dir, memoryBytes) }
-	if config.Coordinator.Script, err = headless.NewScript("q.sql", strings.ReplaceAll(sql, "@", s.prefix)); err != nil {
+	if config.Coordinator.Script, err = headless.Read("q.sql", strings.ReplaceAll(sql, "@", s.prefix), false); err != nil {
 		return nil, err
 	}
 	return standalone.Start(ctx, config)
@@ -99,22 +99,24 @@ func TestQueriesFileAcrossRestarts(t *testing.T) {
 	s := newSite(t, kafkatest.Brokers(t))
 	s.expect(queriesFile, 1)
 	s.expect("-- Layout and comments may change.\r\n"+strings.NewReplacer("\n", "\r\n\r\n", "INSERT INTO", "insert  into").Replace(queriesFile), 1)
-	s.refused(strings.Replace(queriesFile, "SELECT *", "SELECT n + 1 AS n", 1), "q.sql, line 4:1: statement 4 is not the one that has run")
-	s.refused(queriesFile[:strings.LastIndex(queriesFile, "INSERT")], "q.sql has 4 statements, but 5 have run")
-	longer := queriesFile + "INSERT INTO near VALUES (2);\n"
-	s.refused(longer+"INSERT INTO nowhere VALUES (3);", "q.sql, line 7:13: there is no stream or table named NOWHERE")
+	s.refused(strings.Replace(queriesFile, "SELECT *", "SELECT n + 1 AS n", 1), "q.sql:4:13: query INSERTQUERY_0, which the files do not define")
+	s.expect(strings.Replace(queriesFile, "far SELECT *", "far WITH (QUERY_ID = 'copy') SELECT *", 1), 1)
+	s.expect(strings.Replace(queriesFile, "far SELECT * FROM near", "far WITH (QUERY_ID = 'copy') SELECT * FROM near WHERE n > 0", 1), 1)
+	s.expect(queriesFile[:strings.LastIndex(queriesFile, "INSERT INTO far")], 1)
+	longer := strings.Replace(queriesFile, "far SELECT", "far WITH (QUERY_ID = 'copy') SELECT", 1) + "INSERT INTO near VALUES (2);\n"
+	s.refused(longer+"INSERT INTO nowhere VALUES (3);", "q.sql:7:13: there is no stream or table named NOWHERE")
 	s.expect(longer+"INSERT INTO near VALUES (2), (2);", 4)
 }
 
 func TestQueriesFileIsCheckedFirst(t *testing.T) {
 	for sql, want := range map[string]string{
-		"-- nothing":                                          "q.sql has no statements",
-		"DROP TYPE a;\nDROP STRAEM b;":                        "q.sql, line 2:6: expected",
-		"SELECT * FROM near EMIT CHANGES;":                    "cannot hold this statement",
-		"CREATE SINK CONNECTOR c WITH ('password' = 'plum');": "cannot hold this statement",
+		"-- nothing":                                          "no statements in q.sql",
+		"DROP TYPE a;\nDROP STRAEM b;":                        "q.sql:2:6: expected",
+		"SELECT * FROM near EMIT CHANGES;":                    "cannot be applied",
+		"CREATE SINK CONNECTOR c WITH ('password' = 'plum');": "cannot be applied",
 		"SET 'auto.offset.rest' = 'earliest';":                "unknown property",
 	} {
-		if _, err := headless.NewScript("q.sql", sql); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "plum") {
+		if _, err := headless.Read("q.sql", sql, false); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "plum") {
 			t.Errorf("%s: want %q, got %v", sql, want, err)
 		}
 	}
@@ -154,7 +156,7 @@ func TestInterruptedInsert(t *testing.T) {
 				sql = strings.Replace(sql, ", 1);", ", 9);", 1)
 			}
 			if c.arrived && c.edited {
-				s.refused(sql, "statement 5 is not the one that has run")
+				s.expect(sql, 2)
 			} else {
 				s.expect(sql, 1)
 			}
@@ -167,7 +169,7 @@ func TestCoordinatorsShareAQueriesFile(t *testing.T) {
 	brokers, prefix := kafkatest.Brokers(t), kafkatest.Name("headless")
 	// The ASSERT holds them back until all three can race.
 	sql := "ASSERT TOPIC @gate TIMEOUT 2 MINUTES;" + queriesFile + strings.Repeat("INSERT INTO near VALUES (2);", 19)
-	script, err := headless.NewScript("q.sql", strings.ReplaceAll(sql, "@", prefix))
+	script, err := headless.Read("q.sql", strings.ReplaceAll(sql, "@", prefix), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -203,11 +205,11 @@ func TestHeadlessRefusesChanges(t *testing.T) {
 	c := sluicetest.Connect(t, sluicetest.Serve(t, "standalone", "--queries-file", path).Address)
 	for _, sql := range []string{
 		"CREATE STREAM more AS SELECT * FROM near", "INSERT INTO far SELECT * FROM near", "DROP STREAM IF EXISTS far", "CREATE TYPE t AS INT",
-		"ALTER STREAM near ADD COLUMN m INT", "TERMINATE ALL", "PAUSE ALL", "ALTER SYSTEM 'auto.offset.reset' = 'earliest'", "DROP CONNECTOR c",
+		"ALTER STREAM near ADD COLUMN m INT", "TERMINATE ALL", "ALTER SYSTEM 'auto.offset.reset' = 'earliest'", "DROP CONNECTOR c",
 	} {
 		if _, err := c.Exec(t.Context(), sql); err == nil || !strings.Contains(err.Error(), "runs a queries file") {
 			t.Errorf("%s: got %v", sql, err)
 		}
 	}
-	sluicetest.Exec(t, c, "SET 'auto.offset.reset' = 'earliest'; SHOW QUERIES; DESCRIBE far; INSERT INTO near VALUES (2);")
+	sluicetest.Exec(t, c, "SET 'auto.offset.reset' = 'earliest'; SHOW QUERIES; DESCRIBE far; PAUSE ALL; RESUME ALL; INSERT INTO near VALUES (2);")
 }

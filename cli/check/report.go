@@ -7,11 +7,13 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/plan"
 )
 
 // Report checks files as one script, writes each finding and a summary, and returns how many of each kind there are.
-func Report(ctx context.Context, w io.Writer, paths []string) (map[Kind]int, error) {
+func Report(ctx context.Context, w io.Writer, paths []string, variables map[string]string) (map[Kind]int, error) {
 	checker, counts, total := New(), map[Kind]int{}, 0
+	checker.session = plan.SessionWith(variables)
 	for _, path := range paths {
 		text, err := textfile.Read(path)
 		if err != nil {

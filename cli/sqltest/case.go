@@ -143,7 +143,8 @@ func (e *engine) executeText(ctx context.Context, text string) error {
 
 // describeError shows a mistake in SQL with its line and a caret.
 func describeError(err error) error {
-	if mistake, ok := errors.AsType[*syntax.Error](err); ok {
+	_, located := errors.AsType[locatedError](err)
+	if mistake, ok := errors.AsType[*syntax.Error](err); ok && !located {
 		return errors.New(mistake.Render())
 	}
 	return err

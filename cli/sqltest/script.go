@@ -4,24 +4,29 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/sqlerror"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
 // scriptCase is the part of a script from one "--@test:" to the next.
 type scriptCase struct {
 	name       string
+	path       string
 	statements []syntax.Piece
 	directives []syntax.Directive
 }
 
 // loadScript makes a case, named after the file, of any statements before the first "--@test:".
-func loadScript(file, text string) []testCase {
+func loadScript(path, text string) []testCase {
 	script := syntax.Split(text)
-	scripts := []*scriptCase{{name: file}}
+	scripts := []*scriptCase{{name: filepath.Base(path), path: path}}
 	takeStatements := func(before int) {
 		for last := scripts[len(scripts)-1]; len(script.Statements) > 0 && script.Statements[0].Start < before; {
 			last.statements, script.Statements = append(last.statements, script.Statements[0]), script.Statements[1:]
@@ -30,7 +35,7 @@ func loadScript(file, text string) []testCase {
 	for _, directive := range script.Directives {
 		takeStatements(directive.Start)
 		if last := scripts[len(scripts)-1]; strings.EqualFold(directive.Name, "test") {
-			scripts = append(scripts, &scriptCase{name: directive.Value})
+			scripts = append(scripts, &scriptCase{name: directive.Value, path: path})
 		} else {
 			last.directives = append(last.directives, directive)
 		}
@@ -70,7 +75,7 @@ func (s *scriptCase) run(ctx context.Context, e *engine) error {
 				return err
 			}
 		}
-		err := e.executeScripted(ctx, piece)
+		err := e.executeScripted(ctx, piece, []string{s.path})
 		_, mistaken := errors.AsType[*syntax.Error](err)
 		_, failed := errors.AsType[*queryFailure](err)
 		if mustFail && (mistaken || failed) {
@@ -87,12 +92,15 @@ func (s *scriptCase) run(ctx context.Context, e *engine) error {
 }
 
 // executeScripted runs a statement of a script. A failed ASSERT is a *syntax.Error at that statement.
-func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece) error {
+// The paths are those of the files that are running, outermost first.
+func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece, paths []string) error {
 	statement, err := piece.Parse(plan.Variables(e.catalog, e.session))
 	if err != nil {
 		return err
 	}
 	switch statement := statement.(type) {
+	case *syntax.RunScript:
+		return e.runScript(ctx, statement, paths)
 	case *syntax.AssertSource:
 		return e.assertSource(statement)
 	case *syntax.AssertValues:
@@ -104,3 +112,26 @@ func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece) error 
 		return e.execute(ctx, statement)
 	}
 }
+
+// runScript runs the statements of another file, such as the pipeline under test.
+func (e *engine) runScript(ctx context.Context, s *syntax.RunScript, paths []string) error {
+	if len(paths) == limits.ScriptDepth {
+		return fmt.Errorf("scripts run one another more than %d deep", limits.ScriptDepth)
+	}
+	path := textfile.Resolve(paths[len(paths)-1], s.Path)
+	text, err := textfile.Read(path)
+	if err != nil {
+		return err
+	}
+	for _, piece := range syntax.Split(text).Statements {
+		if err := e.executeScripted(ctx, piece, append(slices.Clip(paths), path)); err != nil {
+			return locatedError{sqlerror.Locate(err, path, text, piece)}
+		}
+	}
+	return nil
+}
+
+// locatedError already names its file and line.
+type locatedError struct{ error }
+
+func (e locatedError) Unwrap() error { return e.error }

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
+	"github.com/sluice-sql/sluice/plan"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -29,6 +30,8 @@ type Options struct {
 	Match func(name string) bool
 	// Shake, if set, varies all that must not change a case's outputs.
 	Shake *Shake
+	// Variables hold against DEFINE.
+	Variables map[string]string
 }
 
 // Shake makes random choices of batch sizes, and of commits, evictions, restarts and restores between records.
@@ -77,7 +80,7 @@ func runAll(ctx context.Context, path string, cases []testCase, loadErr error, o
 		if ctx.Err() != nil {
 			return false
 		}
-		err := runCase(ctx, path, c, opts.Shake)
+		err := runCase(ctx, path, c, opts)
 		if err == nil && !asserts {
 			err = errAssertsNothing
 		}
@@ -98,7 +101,7 @@ func load(path string) ([]testCase, error) {
 	case ".json":
 		cases, err = loadJSON(text)
 	case ".sql":
-		cases = loadScript(filepath.Base(path), text)
+		cases = loadScript(path, text)
 	default:
 		err = fmt.Errorf("a test file ends in .json or .sql, not %q", extension)
 	}
@@ -108,14 +111,14 @@ func load(path string) ([]testCase, error) {
 	return cases, err
 }
 
-func runCase(ctx context.Context, path string, c testCase, shake *Shake) (err error) {
+func runCase(ctx context.Context, path string, c testCase, opts Options) (err error) {
 	defer func() {
 		if p, ok := errors.AsType[*bug.Panic](err); ok {
 			err = fmt.Errorf("%w\n%s", err, p.Stack)
 		}
 	}()
 	defer bug.Recover(&err)
-	e := newEngine(state.NewMemoryDisk(), nil)
+	e, shake := newEngine(state.NewMemoryDisk(), nil), opts.Shake
 	if shake != nil {
 		name := fnv.New64a()
 		name.Write([]byte(c.name))
@@ -124,6 +127,8 @@ func runCase(ctx context.Context, path string, c testCase, shake *Shake) (err er
 	}
 	e.path = path
 	defer e.close()
+	given := plan.SessionWith(opts.Variables)
+	e.session.Variables, e.session.FixedVariables = given.Variables, given.FixedVariables
 	if err := e.createDeadLetters(ctx); err != nil {
 		return err
 	}

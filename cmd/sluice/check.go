@@ -17,8 +17,9 @@ The exit code is 1 if a statement would be refused.`,
 		Args: cobra.MinimumNArgs(1),
 	}
 	strict := cmd.Flags().Bool("strict", false, "also fail if a statement could not be checked")
+	defined := addDefineFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		found, err := check.Report(cmd.Context(), cmd.OutOrStdout(), paths)
+		found, err := check.Report(cmd.Context(), cmd.OutOrStdout(), paths, defined)
 		if found[check.Error] > 0 || *strict && found[check.Unchecked] > 0 {
 			return errReported
 		}

@@ -1,10 +1,14 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"math"
 	"os"
+	"regexp"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -123,7 +127,8 @@ func (f *nodeFlags) load() (node.Config, error) {
 
 func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load func() error) {
 	connectURL := flags.String("connect", "", "Kafka Connect's `URL`, for the statements about connectors")
-	queriesFile := flags.String("queries-file", "", "run the statements in `FILE`, each once, and refuse others that define or change anything")
+	queriesFile := flags.String("queries-file", "", "make the cluster match the definitions in `FILE`, and refuse statements that change them")
+	prune := flags.Bool("queries-prune", false, "drop what the queries file does not define")
 	flags.Int32Var(&config.InternalReplicas, "internal-replicas", 0, "the replication factor `N` of changelogs and shuffles (default: 3, or one for each broker)")
 	return func() (err error) {
 		if *connectURL != "" {
@@ -136,7 +141,7 @@ func addCoordinatorFlags(flags *pflag.FlagSet, config *coordinator.Config) (load
 			if err != nil {
 				return fmt.Errorf("--queries-file: %w", err)
 			}
-			config.Script, err = headless.NewScript(*queriesFile, text)
+			config.Script, err = headless.Read(*queriesFile, text, *prune)
 			return err
 		}
 		return nil
@@ -151,6 +156,31 @@ func addWorkerFlags(flags *pflag.FlagSet, config *worker.Config) {
 	flags.IntVar(&config.Executors, "executors", 0, "run tasks on `N` threads (default: one for each core, up to 16)")
 	flags.DurationVar(&config.CommitInterval, "commit-interval", worker.DefaultCommitInterval, "how often tasks that have caught up commit")
 }
+
+// variables is the value of --define.
+type variables map[string]string
+
+func addDefineFlag(flags *pflag.FlagSet) variables {
+	v := variables{}
+	flags.VarP(v, "define", "d", "give ${name} a value, which holds against DEFINE; may be repeated")
+	return v
+}
+
+var variableName = regexp.MustCompile(`^[\w@]+$`)
+
+func (v variables) Set(text string) error {
+	name, value, ok := strings.Cut(text, "=")
+	if !ok || !variableName.MatchString(name) {
+		return errors.New("expected name=value, with a name of letters, digits and underscores")
+	}
+	maps.DeleteFunc(v, func(other, _ string) bool { return strings.EqualFold(other, name) })
+	v[name] = value
+	return nil
+}
+
+func (variables) String() string { return "" }
+
+func (variables) Type() string { return "name=value" }
 
 // byteSize is a flag's value such as 512MiB.
 type byteSize int64

@@ -22,6 +22,7 @@ import (
 const (
 	exitFailed      = 1
 	exitUsage       = 2
+	exitChanges     = 3
 	exitInterrupted = 130
 )
 
@@ -40,7 +41,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(settings.SuggestFlag)
 	cobra.EnableCommandSorting = false
-	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), inferCommand(), checkCommand(), testCommand(),
+	root.AddCommand(demoCommand(), standaloneCommand(), sqlCommand(), loadCommand(), inferCommand(), checkCommand(), testCommand(), applyCommand(),
 		coordinatorCommand(), workerCommand(), clusterCommand(), exportCommand(), certsCommand(), userCommand())
 	return root
 }
@@ -56,6 +57,8 @@ func main() {
 		os.Exit(exitUsage)
 	case errors.Is(err, context.Canceled):
 		os.Exit(exitInterrupted)
+	case errors.Is(err, errChanges):
+		os.Exit(exitChanges)
 	case errors.Is(err, errReported):
 		os.Exit(exitFailed)
 	default:

@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/cli/shell"
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/base/version"
+	"github.com/sluice-sql/sluice/plan"
 )
 
 func sqlCommand() *cobra.Command {
@@ -29,9 +30,10 @@ fails, and the exit code is then 1.`,
 	file := cmd.Flags().StringP("file", "f", "", "run the statements in this `FILE`")
 	history := cmd.Flags().String("history", "", "keep the shell's history in this `FILE`, or nowhere if empty (default ~/.sluice_history)")
 	cmd.Flags().VarP(&format, "output", "o", "how to print rows; json gives one object a line")
+	defined := addDefineFlag(cmd.Flags())
 	cmd.MarkFlagsMutuallyExclusive("execute", "file")
 	cmd.RunE = server.run(func(cmd *cobra.Command, c *client.Client, _ []string) (err error) {
-		s := shell.New(c, format, os.Stdout, os.Stderr)
+		s := shell.New(c.ResumeSession(plan.SessionWith(defined)), format, os.Stdout, os.Stderr)
 		defer func() { err = cmp.Or(err, s.Close()) }()
 		switch given := cmd.Flags().Changed; {
 		case given("execute"):

@@ -34,12 +34,13 @@ func testCommand() *cobra.Command {
 	asJSON := cmd.Flags().Bool("json", false, "print one JSON object a line for every case")
 	pattern := cmd.Flags().String("run", "", "run only the cases whose names match this `REGEXP`")
 	seed := cmd.Flags().Uint64("shake", 0, "vary batch sizes, and force commits, evictions and restores, as this `SEED` decides")
+	defined := addDefineFlag(cmd.Flags())
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		names, err := regexp.Compile(*pattern)
 		if err != nil {
 			return fmt.Errorf("--run: %w", err)
 		}
-		opts := sqltest.Options{Match: names.MatchString}
+		opts := sqltest.Options{Match: names.MatchString, Variables: defined}
 		if cmd.Flags().Changed("shake") {
 			dir, err := os.MkdirTemp("", "sluice-shake-")
 			if err != nil {

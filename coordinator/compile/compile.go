@@ -42,6 +42,9 @@ func (c *Compiler) Compile(ctx context.Context, s Statement, state *metastore.St
 	return plan.Compile(ctx, s.Statement, state.Catalog, s.Session, s.Parameters, environment{c})
 }
 
+// Environment returns what the planner may ask of this cluster.
+func (c *Compiler) Environment() plan.Environment { return environment{c} }
+
 // FixStart decides where each of a new query's scans starts, unless its statement has.
 func (c *Compiler) FixStart(ctx context.Context, query *pb.Query) error {
 	if len(query.Start) > 0 {

@@ -1,4 +1,4 @@
-// Package execute serves the Execute call. It parses a script, checks the rights of the caller,
+// Package execute serves the Execute and Apply calls. It parses a script, checks the rights of the caller,
 // compiles each statement and passes it to the package that carries it out.
 package execute
 
@@ -16,6 +16,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/connect"
 	"github.com/sluice-sql/sluice/coordinator/ddl"
+	"github.com/sluice-sql/sluice/coordinator/deploy"
 	"github.com/sluice-sql/sluice/coordinator/ingest"
 	"github.com/sluice-sql/sluice/coordinator/inspect"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
@@ -34,8 +35,9 @@ type Service struct {
 	Ingest    *ingest.Service
 	Pushes    *cluster.PushQueries
 	// Connect is nil if there is no Kafka Connect.
-	Connect *connect.Client
-	// Headless refuses the statements that define or change anything.
+	Connect  *connect.Client
+	Deployer *deploy.Deployer
+	// Headless refuses the statements that change a definition.
 	Headless bool
 	Shutdown *rpc.Shutdown
 }

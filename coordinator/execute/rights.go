@@ -49,12 +49,18 @@ func roleFor(s syntax.Statement) auth.Role {
 }
 
 var errHeadless = status.Error(codes.FailedPrecondition,
-	"this server runs a queries file and takes no statement that defines or changes anything: add it to the end of the file and restart")
+	"this server runs a queries file and takes no statement that changes a definition: edit the file and restart")
 
 // refuseIfHeadless keeps what a queries file has defined as it is.
 func (e *Service) refuseIfHeadless(s syntax.Statement) error {
-	switch s.(type) {
+	switch s := s.(type) {
 	case *syntax.CreateConnector, *syntax.DropConnector:
+	case *syntax.Rebuild:
+		return nil
+	case *syntax.ControlQuery:
+		if s.Verb != syntax.Terminate {
+			return nil
+		}
 	default:
 		if syntax.CommandID(s) == "" {
 			return nil

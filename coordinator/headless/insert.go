@@ -9,15 +9,64 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/ddl"
+	"github.com/sluice-sql/sluice/coordinator/deploy"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/manifest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // inFlight is how long a record may take to reach Kafka once its writer has given up or died.
 const inFlight = 2 * time.Second
+
+// writeRow carries out a step that inserts a row, unless another coordinator has.
+func (r *Runner) writeRow(ctx context.Context, step *manifest.Step, report deploy.Reporter) error {
+	if err := r.Deployer.AwaitRebuilds(ctx, step, report); err != nil {
+		return err
+	}
+	state, err := r.settlePending(ctx)
+	if err != nil || step.RowWritten(state.Catalog) {
+		return err
+	}
+	action, err := r.Compiler.Compile(ctx, compile.Statement{Statement: step.Statement, Session: step.Session}, state)
+	if err == nil {
+		err = r.insertOnce(ctx, state, &pb.ScriptStep{Digest: step.RowDigest()}, action.(*plan.Insert))
+	}
+	if err != nil {
+		return deploy.Locate(ctx, step.Entry, err)
+	}
+	return nil
+}
+
+// settlePending returns a state in which a row that is still pending is known not to have been written.
+func (r *Runner) settlePending(ctx context.Context) (*metastore.State, error) {
+	for {
+		state, err := r.Catalog.Read(ctx)
+		if err != nil || len(state.Catalog.Script) == 0 {
+			return state, err
+		}
+		last := state.Catalog.Script[len(state.Catalog.Script)-1]
+		if last.Pending == nil {
+			return state, nil
+		}
+		written, err := r.awaitRecord(ctx, state, last.Pending)
+		switch {
+		case err == nil && written:
+			_, err = r.commitStep(ctx, state.Catalog.Revision, &pb.ScriptStep{Digest: last.Digest})
+		case err == nil:
+			return state, nil
+		}
+		if err != nil && (status.Code(err) != codes.Aborted || ctx.Err() != nil) {
+			return nil, err
+		}
+	}
+}
 
 // insertOnce runs an INSERT ... VALUES of the queries file. Raft and Kafka share no transaction,
 // so the step is first stored as pending, with where its record will be. Whoever finds it

@@ -1,8 +1,10 @@
+// Package headless applies a queries file when a coordinator starts. Parse the file with [Read], and give it to a [Runner].
 package headless
 
 import (
+	"bytes"
 	"context"
-	"crypto/rand"
+	"errors"
 	"log/slog"
 	"time"
 
@@ -11,100 +13,117 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/ddl"
+	"github.com/sluice-sql/sluice/coordinator/deploy"
 	"github.com/sluice-sql/sluice/coordinator/ingest"
-	"github.com/sluice-sql/sluice/coordinator/inspect"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
-	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/manifest"
+	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// scriptRetry is the pause before a statement of the queries file is tried again while Kafka or a leader is missing.
-const scriptRetry = 500 * time.Millisecond
+// retryPause comes before the file is tried again while Kafka or a leader is missing.
+const retryPause = 500 * time.Millisecond
 
-// Runner runs the statements of a script that have not run yet.
-type Runner struct {
-	Script    *Script
-	Store     *metastore.Store
-	Catalog   *ddl.Catalog
-	Compiler  *compile.Compiler
-	Inspector *inspect.Inspector
-	Ingest    *ingest.Service
-	Kafka     *kafka.Admin
-	Settings  kafka.Settings
-	Logger    *slog.Logger
+// Read parses the text of a queries file. The path is for messages.
+func Read(path, text string, prune bool) (*manifest.Manifest, error) {
+	return manifest.Read(manifest.Input{Files: []*pb.SqlFile{{Name: path, Text: text}}, Prune: prune, Rows: true})
 }
 
-// Run returns nil once every statement has run or ctx has ended, and an error if a statement cannot run.
-func (r *Runner) Run(ctx context.Context) error {
-	script := r.Script
-	for next, attempt := 0, 0; ; {
-		state, err := r.Catalog.Read(ctx)
-		if err == nil {
-			if next, err = script.next(state.Catalog.Script, next); err != nil {
-				return err
-			}
-			if next == len(script.statements) {
-				r.Logger.Info("the queries file has run", "file", script.path, "statements", next)
-				return nil
-			}
-			err = bug.Contain(r.Logger, "run the queries file", func() error { return r.runStep(ctx, state, next) })
-		}
-		switch code := status.Code(rpc.Status(ctx, err)); {
+// Runner applies a queries file. Several coordinators may do so at once.
+type Runner struct {
+	Manifest *manifest.Manifest
+	Deployer *deploy.Deployer
+	Store    *metastore.Store
+	Catalog  *ddl.Catalog
+	Compiler *compile.Compiler
+	Ingest   *ingest.Service
+	Kafka    *kafka.Admin
+	Settings kafka.Settings
+	Logger   *slog.Logger
+}
+
+// Run returns nil once the file has been applied or ctx has ended, and an error if the file is refused.
+// It calls ready when it is done, or earlier if it has to wait for a rebuild, during which the old version must serve.
+func (r *Runner) Run(ctx context.Context, ready func()) error {
+	for attempt := 0; ; attempt++ {
+		err := bug.Contain(r.Logger, "apply the queries file", func() error { return r.apply(ctx, ready) })
+		switch failure := status.Convert(deploy.Status(ctx, err)); {
 		case ctx.Err() != nil:
 			return nil
-		case code == codes.OK, code == codes.Aborted:
-		case code == codes.Unavailable, code == codes.DeadlineExceeded:
-			if attempt++; attempt%20 == 1 {
-				r.Logger.Warn("the queries file is waiting", "error", status.Convert(err).Message())
+		case err == nil:
+			r.Logger.Info("the cluster matches the queries file")
+			ready()
+			return nil
+		case failure.Code() == codes.Aborted:
+		case failure.Code() == codes.Unavailable, failure.Code() == codes.DeadlineExceeded, errors.Is(err, deploy.ErrFailing):
+			if attempt%20 == 0 {
+				r.Logger.Warn("the queries file is waiting", "error", failure.Message())
 			}
-			_ = sleep.For(ctx, scriptRetry)
+			_ = sleep.For(ctx, retryPause)
 		default:
-			return script.errorAt(script.statements[next], err)
+			return errors.New(failure.Message())
 		}
 	}
 }
 
-// runStep gives ddl.ErrCatalogChanged if the catalog has changed meanwhile, as when another coordinator has run the statement.
-func (r *Runner) runStep(ctx context.Context, state *metastore.State, index int) error {
-	if steps := state.Catalog.Script; index < len(steps) {
-		if written, err := r.awaitRecord(ctx, state, steps[index].Pending); err != nil {
-			return err
-		} else if written {
-			_, err := r.commitStep(ctx, state.Catalog.Revision, &pb.ScriptStep{Digest: steps[index].Digest})
-			return err
-		}
-	}
-	s := r.Script.statements[index]
-	s.Key = []byte(rand.Text())
-	action, err := r.Compiler.Compile(ctx, s, state)
+func (r *Runner) apply(ctx context.Context, ready func()) error {
+	state, err := r.Catalog.Read(ctx)
 	if err != nil {
 		return err
 	}
-	change := &plan.Change{}
-	switch action := action.(type) {
-	case *plan.Change:
-		change = action
-	case *plan.SessionChange:
-		change.Warnings = action.Warnings
-	case *plan.Insert:
-		return r.insertOnce(ctx, state, &pb.ScriptStep{Digest: digest(s)}, action)
-	default:
-		if _, err := r.Inspector.Run(ctx, &s, state); err != nil {
+	// A restart with the same file must not depend on what has become of topics and schemas since.
+	applied := &pb.ScriptStep{Digest: r.Manifest.Digest()}
+	if isLast(state, applied) {
+		return nil
+	}
+	report := func(event *pb.ApplyResponse) error {
+		if event.GetProgress() != nil {
+			ready()
+		}
+		r.log(event)
+		return nil
+	}
+	p, err := r.Deployer.Plan(ctx, r.Manifest, report)
+	if err != nil {
+		return err
+	}
+	for _, step := range p.Steps {
+		if _, isRow := step.Statement.(*syntax.InsertValues); isRow {
+			err = r.writeRow(ctx, step, report)
+		} else {
+			err = r.Deployer.Run(ctx, step, report)
+		}
+		if err != nil {
 			return err
 		}
 	}
-	if change.Catalog == nil {
-		change.Catalog = &pb.CatalogChange{BaseRevision: state.Catalog.Revision}
-	}
-	change.Catalog.ScriptStep = &pb.ScriptStep{Digest: digest(s)}
-	result, err := r.Catalog.Change(ctx, &s, state, change)
-	for _, warning := range result.GetWarnings() {
-		line, _ := s.Span().Position()
-		r.Logger.Warn(warning, "file", r.Script.path, "line", line)
+	// A coordinator of 0.1.0 takes the digest for a statement that its file lacks.
+	if state, err = r.settlePending(ctx); err == nil && state.Version > 1 && !isLast(state, applied) {
+		_, err = r.commitStep(ctx, state.Catalog.Revision, applied)
 	}
 	return err
+}
+
+func isLast(state *metastore.State, step *pb.ScriptStep) bool {
+	steps := state.Catalog.Script
+	return len(steps) > 0 && bytes.Equal(steps[len(steps)-1].Digest, step.Digest)
+}
+
+func (r *Runner) log(event *pb.ApplyResponse) {
+	steps := event.GetPlan().GetSteps()
+	if done := event.GetDone(); done != nil {
+		r.Logger.Info("applied the queries file", "action", pb.ActionText(done.Action), "subject", done.Subject, "query", done.QueryId)
+		steps = append(steps, done)
+	}
+	for _, step := range steps {
+		for _, warning := range step.Warnings {
+			r.Logger.Warn(warning, "file", step.File, "line", step.Line)
+		}
+	}
+	for _, warning := range event.GetPlan().GetWarnings() {
+		r.Logger.Warn(warning)
+	}
 }

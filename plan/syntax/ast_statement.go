@@ -65,6 +65,8 @@ type InsertSelect struct {
 	Target Name
 	With   []*Property
 	Query  *Query
+	// Replaces is not part of the text. It is the id of a running query whose new version this is.
+	Replaces string
 }
 
 // InsertValues is "INSERT INTO source VALUES (...), ...".

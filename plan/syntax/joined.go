@@ -19,14 +19,25 @@ func JoinedTables(pieces []Piece, variables map[string]string) []string {
 	if !slices.ContainsFunc(pieces, mayJoin) {
 		return nil
 	}
-	s := joinSearch{tables: map[string]bool{}, filledBy: map[string]*Query{}, joined: map[string]bool{}}
 	defined := map[string]string{}
 	maps.Copy(defined, variables)
+	var statements []Statement
 	for _, piece := range pieces {
-		switch parsed, _ := piece.Parse(defined); parsed := parsed.(type) {
-		case *Define:
-			maps.DeleteFunc(defined, func(name, _ string) bool { return strings.EqualFold(name, parsed.Name.Value) })
-			defined[parsed.Name.Value] = parsed.Value
+		parsed, _ := piece.Parse(defined)
+		if define, ok := parsed.(*Define); ok {
+			maps.DeleteFunc(defined, func(name, _ string) bool { return strings.EqualFold(name, define.Name.Value) })
+			defined[define.Name.Value] = define.Value
+		}
+		statements = append(statements, parsed)
+	}
+	return JoinedBy(statements)
+}
+
+// JoinedBy is JoinedTables for statements that have been parsed.
+func JoinedBy(statements []Statement) []string {
+	s := joinSearch{tables: map[string]bool{}, filledBy: map[string]*Query{}, joined: map[string]bool{}}
+	for _, statement := range statements {
+		switch parsed := statement.(type) {
 		case *InsertSelect:
 			s.findJoins(parsed.Query, true)
 		case *CreateView:

@@ -237,7 +237,7 @@ func (n *Node) Ready(ctx context.Context) error {
 		select {
 		case <-n.Coordinator.ScriptDone():
 		default:
-			return errors.New("the queries file has not run to its end")
+			return errors.New("the queries file has not been applied yet")
 		}
 	}
 	if n.Worker != nil {

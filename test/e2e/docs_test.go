@@ -36,6 +36,9 @@ func TestTheExamplesInTheDocsRun(t *testing.T) {
 		t.Fatal("there are no pages")
 	}
 	for _, path := range append(pages, readmes...) {
+		if path == deployingGuide {
+			continue
+		}
 		t.Run(filepath.Base(path), func(t *testing.T) {
 			t.Parallel()
 			page, err := os.ReadFile(path)

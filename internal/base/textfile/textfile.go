@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -29,4 +30,12 @@ func Read(path string) (string, error) {
 		return "", fmt.Errorf("read %s as UTF-8 text: %w", path, err)
 	}
 	return string(text), nil
+}
+
+// Resolve takes a relative path in a script to be relative to that script.
+func Resolve(script, path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(script), path)
 }

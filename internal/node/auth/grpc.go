@@ -34,6 +34,7 @@ var methodRoles = map[string]Role{
 	pb.SluiceService_Lookup_FullMethodName:   Read,
 	pb.SluiceService_Describe_FullMethodName: Read,
 	pb.SluiceService_Insert_FullMethodName:   Write,
+	pb.SluiceService_Apply_FullMethodName:    Read, // and then by each step that changes something
 
 	pb.AdminService_GetServerInfo_FullMethodName:      Read,
 	pb.AdminService_ListChanges_FullMethodName:        Read,

@@ -206,7 +206,8 @@ type Catalog struct {
 	NextQueryNumber uint64 `protobuf:"varint,5,opt,name=next_query_number,json=nextQueryNumber,proto3" json:"next_query_number,omitempty"`
 	// Rises with every change.
 	Revision uint64 `protobuf:"varint,6,opt,name=revision,proto3" json:"revision,omitempty"`
-	// The statements of the queries file that have run, in order. Only the last may be pending.
+	// The rows that a queries file has inserted, and each version of the file once it has been applied, in order.
+	// Sluice 0.1.0 listed all its statements. Only the last may be pending.
 	Script []*ScriptStep `protobuf:"bytes,7,rep,name=script,proto3" json:"script,omitempty"`
 	// No view has the name of a source.
 	Views map[string]*View `protobuf:"bytes,80,rep,name=views,proto3" json:"views,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
@@ -326,10 +327,10 @@ func (x *Catalog) GetModules() map[string][]byte {
 	return nil
 }
 
-// ScriptStep is one statement of the queries file.
+// ScriptStep is something that a queries file has done.
 type ScriptStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Of the statement in canonical form.
+	// Of the statement, or all the statements, in canonical form.
 	Digest []byte `protobuf:"bytes,1,opt,name=digest,proto3" json:"digest,omitempty"`
 	// Set from before its record is written until Kafka is known to have it.
 	Pending       *ScriptStep_Record `protobuf:"bytes,2,opt,name=pending,proto3" json:"pending,omitempty"`

@@ -9,6 +9,9 @@ func RebuildText(query *QueryDescription) string {
 	switch r.GetStage() {
 	case RebuildStatus_STAGE_CATCHING_UP:
 		text = fmt.Sprintf("rebuilding: the new version has read %d offsets and has %d left", r.Read, r.Left)
+		if r.Next.GetState() == QueryState_QUERY_STATE_STARTING { // The counts would miss some tasks.
+			text = "rebuilding: the new version is starting"
+		}
 	case RebuildStatus_STAGE_SWITCHING:
 		text = "rebuilding: switching to the new version"
 	case RebuildStatus_STAGE_WRITING_DIFFERENCES:

@@ -1,0 +1,119 @@
+package plan
+
+import (
+	"context"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/sluice-sql/sluice/internal/base/message"
+	"github.com/sluice-sql/sluice/plan/bind"
+	"github.com/sluice-sql/sluice/plan/syntax"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+)
+
+// Declare compiles a statement as a description of what should be: any CREATE replaces what has
+// its name, unless it says IF NOT EXISTS. The change has no Catalog if all is as described.
+// The statement must be one that changes the catalog.
+func Declare(ctx context.Context, statement syntax.Statement, catalog *pb.Catalog, session *pb.Session, env Environment) (*Change, error) {
+	settings, err := resolveSettings(catalog, session)
+	if err != nil {
+		return nil, err
+	}
+	c := &compiler{catalog: catalog, settings: settings, env: env, declaring: true}
+	change, err := c.declaration(ctx, statement)
+	if err != nil {
+		return nil, err
+	}
+	return change, c.keepDefinitionsValid(statement, change)
+}
+
+func (c *compiler) declaration(ctx context.Context, statement syntax.Statement) (*Change, error) {
+	switch s := statement.(type) {
+	case *syntax.CreateSource:
+		existing := c.catalog.GetSources()[s.Name.Value]
+		switch {
+		case existing == nil || s.IfNotExists:
+		case s.ReadOnly:
+			return c.declareReadOnly(ctx, s, existing)
+		default:
+			change, err := c.replaceSource(ctx, s)
+			if err == nil && change.Catalog != nil {
+				err = c.settings.require(allowReplace, s.Name, "replacing a definition")
+			}
+			return change, err
+		}
+	case *syntax.CreateView:
+		replacing := *s
+		replacing.OrReplace = true
+		return c.createView(&replacing)
+	case *syntax.CreateFunction:
+		replacing := *s // For a new one, OR REPLACE would also allow it to hide a built-in function.
+		replacing.OrReplace = s.OrReplace || c.catalog.GetFunctions()[s.Name.Value] != nil
+		return c.createFunction(&replacing)
+	case *syntax.CreateType:
+		if existing := c.catalog.GetTypes()[s.Name.Value]; existing != nil && !s.IfNotExists {
+			return c.replaceType(s, existing)
+		}
+	case *syntax.Set:
+		return c.declareSetting(s)
+	case *syntax.ControlQuery:
+		if s.Verb == syntax.Terminate && c.catalog.GetQueries()[s.ID.Value] == nil {
+			return nothingToDo("There is no query %s", s.ID.Value), nil
+		}
+	}
+	compiled, err := c.statement(ctx, statement)
+	if err != nil {
+		return nil, err
+	}
+	return compiled.(*Change), nil
+}
+
+// declareReadOnly checks that a SOURCE stream or table is as it would be created now.
+func (c *compiler) declareReadOnly(ctx context.Context, s *syntax.CreateSource, existing *pb.Source) (*Change, error) {
+	fresh := *c
+	fresh.catalog = message.ShallowCopy(c.catalog)
+	fresh.catalog.Sources = without(c.catalog.GetSources(), []string{s.Name.Value})
+	created, err := fresh.createSource(ctx, s)
+	if err != nil {
+		return nil, err
+	}
+	source := created.Catalog.PutSources[0]
+	if source.QueryId = existing.GetQueryId(); !proto.Equal(source, existing) {
+		return nil, syntax.Errorf(s.Name, "cannot replace %s: a SOURCE %s is read-only", describe(existing), s.Kind).
+			Suggest("drop it and create it again, or use a new name")
+	}
+	return c.keepRunning(c.catalog.GetQueries()[existing.GetQueryId()], nothingToDo("The definition of %s is the same", describe(existing))), nil
+}
+
+// replaceType changes nothing that has used the type, since it was expanded there.
+func (c *compiler) replaceType(s *syntax.CreateType, existing *pb.Type) (*Change, error) {
+	t, err := bind.Type(s.Type, c.catalog)
+	if err != nil {
+		return nil, err
+	}
+	if proto.Equal(t.Proto(), existing) {
+		return nothingToDo("The definition of type %s is the same", syntax.Format(s.Name)), nil
+	}
+	change := c.newChange()
+	change.Catalog.PutTypes, change.Message = map[string]*pb.Type{s.Name.Value: t.Proto()}, "Replaced type "+syntax.Format(s.Name)
+	change.Effect = pb.Effect_EFFECT_IN_PLACE
+	return change, nil
+}
+
+func (c *compiler) declareSetting(s *syntax.Set) (*Change, error) {
+	compiled, err := set(s, c.catalog, nil)
+	if err != nil {
+		return nil, err
+	}
+	change := compiled.(*Change)
+	for name, value := range change.Catalog.GetPutProperties() {
+		if stored, ok := c.catalog.GetProperties()[name]; ok && stored == value {
+			return nothingToDo("The value of %s is the same", name), nil
+		}
+	}
+	change.Effect = pb.Effect_EFFECT_IN_PLACE
+	return change, nil
+}
+
+// SettingName returns the one spelling of the property that a SET or ALTER SYSTEM names.
+func SettingName(s *syntax.Set) string { return canonicalName(s.Name.Value) }
