@@ -1,11 +1,15 @@
 package plan
 
 import (
+	"cmp"
 	"context"
+	"slices"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/base/message"
+	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -117,3 +121,49 @@ func (c *compiler) declareSetting(s *syntax.Set) (*Change, error) {
 
 // SettingName returns the one spelling of the property that a SET or ALTER SYSTEM names.
 func SettingName(s *syntax.Set) string { return canonicalName(s.Name.Value) }
+
+// findsColumnsByName reports whether a source's records can be read with any of their columns, in any order.
+func findsColumnsByName(source *pb.Source) bool {
+	value := source.GetTopic().GetValue()
+	return !format.ChangesValues(value) && !value.GetUnwrapped()
+}
+
+// rearranged returns the replaced source with its columns where the new definition has them. So that files can be
+// rolled back, a column over a topic may move or go, if the format finds it by name and no query reads it any more.
+func (d *definition) rearranged() (*pb.Source, error) {
+	if !findsColumnsByName(d.replaced) {
+		return d.replaced, nil
+	}
+	for _, reader := range d.readersOf(d.replaced) {
+		if column := lostColumn(reader.GetPlan(), Narrow(d.replaced, d.source)); column != "" && findColumn(d.source, column) == nil {
+			return nil, d.cannotReplace("query %s reads its column %s, which would be removed", reader.GetId(), syntax.QuoteName(column)).
+				Suggest("keep the column, or change that query too")
+		}
+	}
+	old := message.ShallowCopy(d.replaced)
+	old.Columns = lists.Map(d.source.GetColumns(), func(c *pb.Column) *pb.Column { return cmp.Or(findColumn(d.replaced, c.GetName()), c) })
+	return old, nil
+}
+
+func findColumn(source *pb.Source, name string) *pb.Column {
+	if i := slices.IndexFunc(source.GetColumns(), func(c *pb.Column) bool { return c.GetName() == name }); i >= 0 {
+		return source.GetColumns()[i]
+	}
+	return nil
+}
+
+// Narrow returns a source without the value columns that its next definition lacks. A query that is planned over
+// that reads the topic rightly before and after the change. It returns the source itself if that cannot be done.
+func Narrow(source, next *pb.Source) *pb.Source {
+	goes := func(c *pb.Column) bool {
+		return c.GetRole() == valueSide.role() && findColumn(next, c.GetName()) == nil
+	}
+	timestamp := findColumn(source, source.GetTimestampColumn())
+	if !findsColumnsByName(source) || !slices.ContainsFunc(source.GetColumns(), goes) || timestamp != nil && goes(timestamp) {
+		return source
+	}
+	narrow := proto.CloneOf(source)
+	narrow.Columns = slices.DeleteFunc(narrow.Columns, goes)
+	narrow.Topic.Value.Columns = valueSide.fields(narrow.Columns)
+	return narrow
+}

@@ -115,11 +115,14 @@ func (c *compiler) replaceInsertInPlace(ctx context.Context, s *syntax.InsertSel
 	if c.runsAs(old, s, in) {
 		return c.keepRunning(old, nothingToDo("Query %s already inserts this into %s", old.GetId(), describe(in.target))), nil
 	}
-	plan, err := planReplacement(in.bound, old.GetPlan(), in.sink(), in.settings)
+	plan, unfilled, err := planReplacement(in.bound, old.GetPlan(), in.sink(), in.settings)
 	if err != nil {
 		return nil, syntax.Errorf(s.Target, "%w", err).Suggest("TERMINATE %s first, or choose another QUERY_ID", old.GetId())
 	}
 	change := in.change
+	if err := c.acceptUnfilled(s.Target, with, change, unfilled); err != nil {
+		return nil, err
+	}
 	c.putReplacement(change, old, insertStatement(s, with), plan, in.bound)
 	change.Effect, change.Message = pb.Effect_EFFECT_IN_PLACE, fmt.Sprintf("Replaced query %s, which inserts into %s", old.GetId(), describe(in.target))
 	c.warnOfLetterLoop(change, in.target)

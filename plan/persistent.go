@@ -204,11 +204,28 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 	if bound.Table && hasNode(old.GetPlan(), func(n *pb.Node) bool { return len(n.GetSink().GetHeaders()) > 0 }) {
 		return d.cannotReplace("its query writes headers")
 	}
-	plan, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)
+	plan, unfilled, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)
 	if err != nil {
 		return syntax.Errorf(d.statement.Name, "%w", err).Suggest("drop it and create it again, or use a new name")
 	}
+	if err := d.acceptUnfilled(d.statement.Name, d.with, d.change, unfilled); err != nil {
+		return err
+	}
 	d.change.Message += " and its query " + d.putReplacement(d.change, old, d.source.GetStatement(), plan, bound).GetId()
+	return nil
+}
+
+// acceptUnfilled decides on a change in place that leaves columns NULL in the stored rows. A plain CREATE OR REPLACE
+// goes ahead, as in ksqlDB. One that allows a rebuild, or that describes what should be, is owed the right values.
+func (c *compiler) acceptUnfilled(at syntax.Node, with withList, change *Change, unfilled string) error {
+	switch {
+	case unfilled == "":
+	case c.declaring || with.text(onChange) == "rebuild":
+		return syntax.Errorf(at, "the running query cannot be replaced: the new one needs %s, which its stored rows lack", unfilled).
+			Suggest("drop it and create it again, or use a new name")
+	default:
+		change.warn("the stored rows lack %s, so each has NULL there until its next update; REBUILD fills them in", unfilled)
+	}
 	return nil
 }
 
@@ -227,6 +244,9 @@ func (c *compiler) putReplacement(change *Change, old *pb.Query, statement strin
 }
 
 func (d *definition) checkSoleWriter() error {
+	if d.declaring && d.replaced.GetQueryId() != "" && !format.ChangesValues(d.source.GetTopic().GetValue()) {
+		return nil // Files change a stream and the queries that insert into it together, and one has to go first.
+	}
 	others := d.queriesWhere(func(q *pb.Query) bool {
 		return q.GetSink() == d.source.GetName() && q.GetId() != d.replaced.GetQueryId()
 	})

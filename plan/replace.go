@@ -33,6 +33,12 @@ func (d *definition) checkReplacement() error {
 			return d.cannotReplace("its %s would change from %s to %s", aspect.name, before, after)
 		}
 	}
+	if d.declaring && d.statement.As == nil {
+		var err error
+		if old, err = d.rearranged(); err != nil {
+			return err
+		}
+	}
 	kept := slices.DeleteFunc(slices.Clone(d.source.GetColumns()), isKey)
 	for i, column := range slices.DeleteFunc(slices.Clone(old.GetColumns()), isKey) {
 		if i >= len(kept) || column.GetName() != kept[i].GetName() || column.GetRole() != kept[i].GetRole() || column.GetHeader() != kept[i].GetHeader() {

@@ -65,7 +65,7 @@ func runVersions(t *testing.T, catalog *pb.Catalog, versions []string, seed uint
 		sink, old := &pb.Sink{Topic: topicOf("OUT", q.Columns)}, running
 		if old == nil {
 			running = plan.PlanPersistent(q, sink, &pb.QuerySettings{}, false)
-		} else if running, err = plan.PlanReplacement(q, old, sink, &pb.QuerySettings{}); err != nil {
+		} else if running, _, err = plan.PlanReplacement(q, old, sink, &pb.QuerySettings{}); err != nil {
 			return nil, false
 		}
 		if faults := faultsOf(running, q.Table); len(faults) > 0 || old != nil && !slices.EqualFunc(old.Shuffles, running.Shuffles, keepsLayout) {

@@ -22,15 +22,16 @@ func planPersistent(q *bind.Query, sink *pb.Sink, settings *pb.QuerySettings, jo
 	return planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
 }
 
-// planReplacement is planPersistent for a query that carries on from a running plan. The error is a user's mistake, without a position.
-func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (*pb.Plan, error) {
+// planReplacement is planPersistent for a query that carries on from a running plan. The other results are those of upgrade.Carry.
+func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.QuerySettings) (plan *pb.Plan, unfilled string, err error) {
 	sink.Headers = q.Headers
 	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old), Version1: old.GetVersion() == 1}
 	options.EarlierLookups = upgrade.Lookups(old)
 	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
 	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
-	plan := planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
-	return plan, upgrade.Carry(old, plan)
+	plan = planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
+	unfilled, err = upgrade.Carry(old, plan)
+	return plan, unfilled, err
 }
 
 // planTransient plans a push query, or a pull query on a stream.

@@ -128,7 +128,7 @@ func (s *session) execute(command string, query *syntax.Query, options bind.Opti
 	var compiled *pb.Plan
 	if command != "replace" {
 		compiled = plan.PlanPersistent(q, sink, settings, false)
-	} else if compiled, err = plan.PlanReplacement(q, s.running, sink, settings); err != nil {
+	} else if compiled, _, err = plan.PlanReplacement(q, s.running, sink, settings); err != nil {
 		return "", err
 	}
 	s.running = compiled

@@ -23,7 +23,6 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/rpc"
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/manifest"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -95,7 +94,7 @@ func (d *Deployer) declare(ctx context.Context, step *manifest.Step) (*pb.Statem
 	if err != nil {
 		return nil, err
 	}
-	change, err := plan.Declare(ctx, step.Statement, state.Catalog, step.Session, d.Compiler.Environment())
+	change, err := step.Compile(ctx, state.Catalog, d.Compiler.Environment())
 	if err != nil {
 		return nil, err
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
@@ -112,6 +113,12 @@ func needsOf(statement syntax.Statement) (keys []key) {
 		}
 	}
 	return keys
+}
+
+// infersColumns reports whether the statement takes its value columns from the schema registry.
+func (e *Entry) infersColumns() bool {
+	s, ok := e.Statement.(*syntax.CreateSource)
+	return ok && s.As == nil && !slices.ContainsFunc(s.Columns, func(c *syntax.ColumnDef) bool { return c.Role == syntax.ValueColumn })
 }
 
 // rank orders entries that do not need each other.

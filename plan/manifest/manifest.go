@@ -199,8 +199,7 @@ func inheritTopic(later, earlier syntax.Statement) {
 
 func (r *reader) addColumns(e *Entry, s *syntax.AlterSource) error {
 	if earlier := r.byKey[key{relations, s.Name.Value}]; earlier != nil && earlier.file == e.file {
-		isValue := func(c *syntax.ColumnDef) bool { return c.Role == syntax.ValueColumn }
-		if create, ok := earlier.Statement.(*syntax.CreateSource); ok && create.Kind == s.Kind && slices.ContainsFunc(create.Columns, isValue) {
+		if create, ok := earlier.Statement.(*syntax.CreateSource); ok && create.Kind == s.Kind && create.As == nil && !earlier.infersColumns() {
 			create.Columns = append(create.Columns, s.Add...)
 			return nil
 		}

@@ -74,7 +74,7 @@ func (c *cluster) apply(t *testing.T, flags []string, text string) (out []string
 			if len(step.After) > 0 {
 				line += fmt.Sprintf(" (after %s)", strings.Join(step.After, ", "))
 			}
-			change, err := plan.Declare(t.Context(), step.Statement, c.catalog, step.Session, c)
+			change, err := step.Compile(t.Context(), c.catalog, c)
 			require.NoError(t, err, line)
 			c.catalog, err = apply.InMemory(t.Context(), change, c.catalog, c, c.schemas)
 			require.NoError(t, err, line)

@@ -59,6 +59,11 @@ func (w *world) Positions() plan.Positions {
 	return nil
 }
 
+// withoutPositions keeps the planner from looking at the records that topics have.
+type withoutPositions struct{ plan.Environment }
+
+func (withoutPositions) Positions() plan.Positions { return nil }
+
 // positions answers for created topics as for empty ones.
 type positions struct {
 	plan.Positions

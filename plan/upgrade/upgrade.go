@@ -24,18 +24,19 @@ import (
 )
 
 // Carry makes next fit to replace old. The error is a user's mistake, without a position.
-func Carry(old, next *pb.Plan) error {
+// Unfilled lists, in words, the columns that will be NULL in each stored row of a table until its next update.
+func Carry(old, next *pb.Plan) (unfilled string, err error) {
 	if m := next.Materialization; m != nil {
 		m.FirstResult = cmp.Or(old.GetMaterialization().GetFirstResult(), plannode.Result(old))
 	}
 	if slices.EqualFunc(old.Fragments, next.Fragments, func(a, b *pb.Fragment) bool { return proto.Equal(a, b) }) {
 		countWidenings(old, next)
-		return nil
+		return "", nil
 	}
 	d := &dictionary{ids: map[string]int{}}
 	u := &upgrade{old: trace(old, d), next: trace(next, d)}
 	if err := u.checkWithTypes(); err != nil {
-		return fmt.Errorf("the running query cannot be replaced: %w", err)
+		return "", fmt.Errorf("the running query cannot be replaced: %w", err)
 	}
 	for _, edit := range u.edits {
 		edit()
@@ -43,7 +44,10 @@ func Carry(old, next *pb.Plan) error {
 	u.carryIDs()
 	keepEarlier(old, next)
 	countWidenings(old, next)
-	return nil
+	if len(u.unfilled) == 0 {
+		return "", nil
+	}
+	return list(texts(u.unfilled)), nil
 }
 
 // Filters returns the conditions of a plan's filters, as expr.String spells them.
@@ -67,6 +71,8 @@ type upgrade struct {
 	edits []func()
 	// gained is what the shuffles of streams gain, and unstored what the joins no longer store.
 	gained, unstored []value
+	// unfilled is what a stored table gains.
+	unfilled []value
 }
 
 var errOtherSteps = errors.New("the new one stores or shuffles rows at other steps, as it does when a join, an aggregation, " +
@@ -239,6 +245,9 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 	gained := u.gainedColumns(was, now)
 	var missing []value
 	for _, v := range u.next.input(now, 0) {
+		if position(have, v) < 0 && position(u.unfilled, v) < 0 {
+			u.unfilled = append(u.unfilled, v)
+		}
 		if position(have, v) < 0 && tested[v.id] && position(gained, v) < 0 {
 			missing = append(missing, v)
 		}
@@ -255,7 +264,7 @@ func (u *upgrade) keepTable(was, now *pb.Node) error {
 }
 
 // columnIDs returns the ids by which a Materialize node goes on storing its columns, and the last that was made up.
-// A source's column always has the same one. Any other that is new gets one that no stored row has.
+// A source's column has that of its place, unless the source's columns have moved. Any other that is new gets one that no stored row has.
 func (u *upgrade) columnIDs(was, now *pb.Node) (ids []uint32, last uint32) {
 	const firstMadeUp = 1 << 25 // past those of a fresh plan
 	source := u.next.above(now, 0)
@@ -263,10 +272,15 @@ func (u *upgrade) columnIDs(was, now *pb.Node) (ids []uint32, last uint32) {
 		source = u.next.above(source, 0)
 	}
 	ids, last = slices.Clone(now.GetMaterialize().ColumnIds), was.GetMaterialize().LastColumnId
+	before, after := scanOf(u.old, was).GetScan().GetTopic().GetValue().GetColumns(), scanOf(u.next, now).GetScan().GetTopic().GetValue().GetColumns()
+	if len(after) < len(before) || !slices.EqualFunc(before, after[:len(before)], func(a, b *pb.Field) bool { return a.Name == b.Name }) {
+		last = max(last, firstMadeUp) // Later replacements must not go by places either.
+	}
+	byPlace := last == 0 && (source.GetLatest() != nil || source.GetScan() != nil)
 	for i, v := range u.next.input(now, 0) {
 		if at := position(u.old.input(was, 0), v); at >= 0 {
 			ids[i] = was.GetMaterialize().ColumnIds[at]
-		} else if source.GetLatest() == nil && source.GetScan() == nil || position(u.next.output(source), v) < 0 {
+		} else if !byPlace || position(u.next.output(source), v) < 0 {
 			last = max(last+1, firstMadeUp)
 			ids[i] = last
 		}
@@ -274,17 +288,24 @@ func (u *upgrade) columnIDs(was, now *pb.Node) (ids []uint32, last uint32) {
 	return ids, last
 }
 
+// scanOf returns the leftmost Scan above a node.
+func scanOf(l *lineage, n *pb.Node) *pb.Node {
+	for n.GetScan() == nil {
+		n = l.above(n, 0)
+	}
+	return n
+}
+
 // gainedColumns returns the columns that a stored table's source has only gained since. They are NULL in the earlier rows anyway.
 func (u *upgrade) gainedColumns(was, now *pb.Node) (gained []value) {
-	for was.GetScan() == nil {
-		was = u.old.above(was, 0)
-	}
-	for now.GetScan() == nil {
-		now = u.next.above(now, 0)
-	}
-	known := len(was.GetScan().GetTopic().GetValue().GetColumns())
+	known := scanOf(u.old, was).GetScan().GetTopic().GetValue().GetColumns()
+	now = scanOf(u.next, now)
 	for i, column := range now.GetScan().Columns {
-		if column.Part == pb.ScanColumn_PART_VALUE && int(column.Index) >= known {
+		if column.Part != pb.ScanColumn_PART_VALUE {
+			continue
+		}
+		name := now.GetScan().GetTopic().GetValue().GetColumns()[column.Index].GetName()
+		if !slices.ContainsFunc(known, func(f *pb.Field) bool { return f.Name == name }) {
 			gained = append(gained, u.next.output(now)[i])
 		}
 	}
