@@ -13,7 +13,7 @@ var update = flag.Bool("update", false, "rewrite testdata/report.txt")
 
 func TestReport(t *testing.T) {
 	var got strings.Builder
-	if _, err := check.Report(t.Context(), &got, []string{"testdata/sources.sql", "testdata/queries.sql"}); err != nil {
+	if _, err := check.Report(t.Context(), &got, []string{"testdata/sources.sql", "testdata/queries.sql"}, nil); err != nil {
 		t.Fatal(err)
 	}
 	if *update {

@@ -263,6 +263,17 @@ func TestAFollowerHoldsStatementsToTheirCallersRole(t *testing.T) {
 		}
 		sluicetest.Exec(t, clients[c.least], c.sql)
 	}
+	// Anyone may see a plan, and it runs only for one who may run all its steps.
+	request := &pb.ApplyRequest{Files: []*pb.SqlFile{{Text: "CREATE TYPE t AS INT; ALTER SYSTEM 'auto.offset.reset'='latest';"}}, DryRun: true}
+	apply := func(role auth.Role) error {
+		return clients[role].Apply(t.Context(), request, func(*pb.ApplyResponse) {})
+	}
+	require.NoError(t, apply(auth.Read))
+	request.DryRun = false
+	require.ErrorContains(t, apply(auth.Write), "needs the role admin")
+	require.Empty(t, sluicetest.Exec(t, clients[auth.Read], "SHOW TYPES;")[0].GetTypes().GetTypes())
+	require.NoError(t, apply(auth.Admin))
+
 	_, err := clients[auth.Write].Admin().TransferLeadership(t.Context(), &pb.TransferLeadershipRequest{})
 	require.Equal(t, codes.PermissionDenied, status.Code(err))
 
