@@ -14,6 +14,8 @@ import (
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
+	"github.com/sluice-sql/sluice/plan/manifest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -28,6 +30,10 @@ func Run(ctx context.Context, c *client.Client, paths []string, request *pb.Appl
 			return false, err
 		}
 		request.Files = append(request.Files, &pb.SqlFile{Name: path, Text: text})
+	}
+	// This finds the modules that the statements name, which may take variables.
+	if _, err := manifest.Read(manifest.Input{Files: request.Files, Variables: request.Variables, Beside: wasm.Beside}); err != nil {
+		return false, err
 	}
 	p := &printer{out: stdout, log: stderr, shown: map[string]time.Time{}}
 	err = c.Apply(ctx, request, p.print)

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/dustin/go-humanize/english"
@@ -106,7 +105,7 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 	case *syntax.Query, *syntax.Print:
 		return s.query(ctx, piece.SourceText())
 	case *syntax.RunScript:
-		return s.RunFile(ctx, resolvePath(path, parsed.Path))
+		return s.RunFile(ctx, textfile.Resolve(path, parsed.Path))
 	case *syntax.CreateFunction:
 		if err := plan.AttachModule(parsed, wasm.Beside(path)); err != nil {
 			return err
@@ -125,14 +124,6 @@ func (s *Shell) statement(ctx context.Context, path string, piece syntax.Piece) 
 		err = cmp.Or(err, s.show(result))
 	}
 	return err
-}
-
-// resolvePath takes a relative path in a script to be relative to that script.
-func resolvePath(script, path string) string {
-	if filepath.IsAbs(path) {
-		return path
-	}
-	return filepath.Join(filepath.Dir(script), path)
 }
 
 func (s *Shell) show(result *client.Result) error {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,15 +17,14 @@ import (
 // scriptCase is the part of a script from one "--@test:" to the next.
 type scriptCase struct {
 	name       string
-	path       string
 	statements []syntax.Piece
 	directives []syntax.Directive
 }
 
 // loadScript makes a case, named after the file, of any statements before the first "--@test:".
-func loadScript(path, text string) []testCase {
+func loadScript(file, text string) []testCase {
 	script := syntax.Split(text)
-	scripts := []*scriptCase{{name: filepath.Base(path), path: path}}
+	scripts := []*scriptCase{{name: file}}
 	takeStatements := func(before int) {
 		for last := scripts[len(scripts)-1]; len(script.Statements) > 0 && script.Statements[0].Start < before; {
 			last.statements, script.Statements = append(last.statements, script.Statements[0]), script.Statements[1:]
@@ -35,7 +33,7 @@ func loadScript(path, text string) []testCase {
 	for _, directive := range script.Directives {
 		takeStatements(directive.Start)
 		if last := scripts[len(scripts)-1]; strings.EqualFold(directive.Name, "test") {
-			scripts = append(scripts, &scriptCase{name: directive.Value, path: path})
+			scripts = append(scripts, &scriptCase{name: directive.Value})
 		} else {
 			last.directives = append(last.directives, directive)
 		}
@@ -75,7 +73,7 @@ func (s *scriptCase) run(ctx context.Context, e *engine) error {
 				return err
 			}
 		}
-		err := e.executeScripted(ctx, piece, []string{s.path})
+		err := e.executeScripted(ctx, piece, 1)
 		_, mistaken := errors.AsType[*syntax.Error](err)
 		_, failed := errors.AsType[*queryFailure](err)
 		if mustFail && (mistaken || failed) {
@@ -92,15 +90,15 @@ func (s *scriptCase) run(ctx context.Context, e *engine) error {
 }
 
 // executeScripted runs a statement of a script. A failed ASSERT is a *syntax.Error at that statement.
-// The paths are those of the files that are running, outermost first.
-func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece, paths []string) error {
+// Depth counts the files that are running.
+func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece, depth int) error {
 	statement, err := piece.Parse(plan.Variables(e.catalog, e.session))
 	if err != nil {
 		return err
 	}
 	switch statement := statement.(type) {
 	case *syntax.RunScript:
-		return e.runScript(ctx, statement, paths)
+		return e.runScript(ctx, statement, depth)
 	case *syntax.AssertSource:
 		return e.assertSource(statement)
 	case *syntax.AssertValues:
@@ -114,17 +112,19 @@ func (e *engine) executeScripted(ctx context.Context, piece syntax.Piece, paths 
 }
 
 // runScript runs the statements of another file, such as the pipeline under test.
-func (e *engine) runScript(ctx context.Context, s *syntax.RunScript, paths []string) error {
-	if len(paths) == limits.ScriptDepth {
+func (e *engine) runScript(ctx context.Context, s *syntax.RunScript, depth int) error {
+	if depth == limits.ScriptDepth {
 		return fmt.Errorf("scripts run one another more than %d deep", limits.ScriptDepth)
 	}
-	path := textfile.Resolve(paths[len(paths)-1], s.Path)
+	path := textfile.Resolve(e.path, s.Path)
 	text, err := textfile.Read(path)
 	if err != nil {
 		return err
 	}
+	defer func(outer string) { e.path = outer }(e.path)
+	e.path = path
 	for _, piece := range syntax.Split(text).Statements {
-		if err := e.executeScripted(ctx, piece, append(slices.Clip(paths), path)); err != nil {
+		if err := e.executeScripted(ctx, piece, depth+1); err != nil {
 			return locatedError{sqlerror.Locate(err, path, text, piece)}
 		}
 	}

@@ -101,7 +101,7 @@ func load(path string) ([]testCase, error) {
 	case ".json":
 		cases, err = loadJSON(text)
 	case ".sql":
-		cases = loadScript(path, text)
+		cases = loadScript(filepath.Base(path), text)
 	default:
 		err = fmt.Errorf("a test file ends in .json or .sql, not %q", extension)
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/sluice-sql/sluice/coordinator/deploy"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
+	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/plan/manifest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -17,6 +19,9 @@ func (e *Service) Apply(request *pb.ApplyRequest, stream pb.SluiceService_ApplyS
 }
 
 func (e *Service) apply(ctx context.Context, request *pb.ApplyRequest, send deploy.Reporter) error {
+	if err := e.authorizeModules(ctx, request.Files); err != nil {
+		return err
+	}
 	m, err := manifest.Read(manifest.Input{Files: request.Files, Variables: request.Variables, Prune: request.Prune})
 	if err != nil {
 		return err
@@ -42,4 +47,16 @@ func (e *Service) apply(ctx context.Context, request *pb.ApplyRequest, send depl
 		return nil
 	}
 	return e.Deployer.Wait(ctx, m, p, send)
+}
+
+// authorizeModules leaves a module that the cluster does not have to admins. Even a plan compiles it.
+func (e *Service) authorizeModules(ctx context.Context, files []*pb.SqlFile) error {
+	for _, file := range files {
+		for _, code := range file.Modules {
+			if e.Store.State().Catalog.Modules[wasm.Hash(code)] == nil {
+				return auth.Require(ctx, auth.Admin)
+			}
+		}
+	}
+	return nil
 }

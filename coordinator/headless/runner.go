@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/sleep"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan/manifest"
 	"github.com/sluice-sql/sluice/plan/syntax"
@@ -29,7 +30,7 @@ const retryPause = 500 * time.Millisecond
 
 // Read parses the text of a queries file. The path is for messages.
 func Read(path, text string, prune bool) (*manifest.Manifest, error) {
-	return manifest.Read(manifest.Input{Files: []*pb.SqlFile{{Name: path, Text: text}}, Prune: prune, Rows: true})
+	return manifest.Read(manifest.Input{Files: []*pb.SqlFile{{Name: path, Text: text}}, Prune: prune, Rows: true, Beside: wasm.Beside})
 }
 
 // Runner applies a queries file. Several coordinators may do so at once.

@@ -27,6 +27,8 @@ type Input struct {
 	Prune bool
 	// Rows allows INSERT ... VALUES, for a caller that records each row in Catalog.script.
 	Rows bool
+	// Beside, if set, returns what reads the modules that a file names. Read adds those to the file.
+	Beside func(file string) func(name string) ([]byte, error)
 }
 
 // Manifest is what files say should exist.
@@ -43,7 +45,7 @@ type Manifest struct {
 func Read(in Input) (*Manifest, error) {
 	r := &reader{
 		Manifest: &Manifest{byKey: map[key]*Entry{}, prune: in.Prune},
-		rows:     in.Rows, session: plan.SessionWith(in.Variables), repeats: map[string]int{}, undefined: map[string]bool{},
+		rows:     in.Rows, beside: in.Beside, session: plan.SessionWith(in.Variables), repeats: map[string]int{}, undefined: map[string]bool{},
 	}
 	var mistakes Mistakes
 	statements := 0
@@ -80,6 +82,9 @@ func (m *Manifest) Digest() []byte {
 	fmt.Fprintln(hash, m.prune)
 	for _, e := range slices.Concat(m.Asserts, m.entries) {
 		fmt.Fprintf(hash, "%q %q\n", syntax.Format(e.Statement), e.Session.GetProperties())
+		if create, ok := e.Statement.(*syntax.CreateFunction); ok {
+			hash.Write(create.Module)
+		}
 	}
 	return hash.Sum(nil)[:digestBytes]
 }
@@ -88,6 +93,7 @@ func (m *Manifest) Digest() []byte {
 type reader struct {
 	*Manifest
 	rows    bool
+	beside  func(file string) func(name string) ([]byte, error)
 	session *pb.Session
 	// repeats counts the rows so far, by their digests.
 	repeats map[string]int
@@ -100,10 +106,24 @@ func (r *reader) read(e *Entry) (err error) {
 	if e.Statement, err = e.piece.Parse(plan.Variables(nil, e.Session)); err != nil {
 		return err
 	}
+	if err := plan.AttachModule(e.Statement, func(name string) ([]byte, error) { return r.module(e.file, name) }); err != nil {
+		return err
+	}
 	if err := r.add(e); err != nil {
 		return err
 	}
 	return r.checkVariables(e)
+}
+
+func (r *reader) module(file *pb.SqlFile, name string) (code []byte, err error) {
+	if code = file.GetModules()[name]; code != nil || r.beside == nil {
+		return code, nil
+	}
+	if file.Modules == nil {
+		file.Modules = map[string][]byte{}
+	}
+	file.Modules[name], err = r.beside(file.GetName())(name)
+	return file.Modules[name], err
 }
 
 // checkVariables refuses a string with an undefined ${name}. The shell leaves that as it is, but here

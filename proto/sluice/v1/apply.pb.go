@@ -83,8 +83,10 @@ func (ApplyStep_Action) EnumDescriptor() ([]byte, []int) {
 type SqlFile struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// For messages.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Text          string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Text string `protobuf:"bytes,2,opt,name=text,proto3" json:"text,omitempty"`
+	// The WebAssembly modules of its CREATE FUNCTIONs, each by the name that follows FROM.
+	Modules       map[string][]byte `protobuf:"bytes,3,rep,name=modules,proto3" json:"modules,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -131,6 +133,13 @@ func (x *SqlFile) GetText() string {
 		return x.Text
 	}
 	return ""
+}
+
+func (x *SqlFile) GetModules() map[string][]byte {
+	if x != nil {
+		return x.Modules
+	}
+	return nil
 }
 
 type ApplyRequest struct {
@@ -540,10 +549,14 @@ var File_sluice_v1_apply_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_apply_proto_rawDesc = "" +
 	"\n" +
-	"\x15sluice/v1/apply.proto\x12\tsluice.v1\"1\n" +
+	"\x15sluice/v1/apply.proto\x12\tsluice.v1\"\xa8\x01\n" +
 	"\aSqlFile\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xff\x01\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\x129\n" +
+	"\amodules\x18\x03 \x03(\v2\x1f.sluice.v1.SqlFile.ModulesEntryR\amodules\x1a:\n" +
+	"\fModulesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xff\x01\n" +
 	"\fApplyRequest\x12(\n" +
 	"\x05files\x18\x01 \x03(\v2\x12.sluice.v1.SqlFileR\x05files\x12D\n" +
 	"\tvariables\x18\x02 \x03(\v2&.sluice.v1.ApplyRequest.VariablesEntryR\tvariables\x12\x17\n" +
@@ -595,7 +608,7 @@ func file_sluice_v1_apply_proto_rawDescGZIP() []byte {
 }
 
 var file_sluice_v1_apply_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_sluice_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_sluice_v1_apply_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_sluice_v1_apply_proto_goTypes = []any{
 	(ApplyStep_Action)(0), // 0: sluice.v1.ApplyStep.Action
 	(*SqlFile)(nil),       // 1: sluice.v1.SqlFile
@@ -604,21 +617,23 @@ var file_sluice_v1_apply_proto_goTypes = []any{
 	(*ApplyPlan)(nil),     // 4: sluice.v1.ApplyPlan
 	(*ApplyStep)(nil),     // 5: sluice.v1.ApplyStep
 	(*ApplyProgress)(nil), // 6: sluice.v1.ApplyProgress
-	nil,                   // 7: sluice.v1.ApplyRequest.VariablesEntry
+	nil,                   // 7: sluice.v1.SqlFile.ModulesEntry
+	nil,                   // 8: sluice.v1.ApplyRequest.VariablesEntry
 }
 var file_sluice_v1_apply_proto_depIdxs = []int32{
-	1, // 0: sluice.v1.ApplyRequest.files:type_name -> sluice.v1.SqlFile
-	7, // 1: sluice.v1.ApplyRequest.variables:type_name -> sluice.v1.ApplyRequest.VariablesEntry
-	4, // 2: sluice.v1.ApplyResponse.plan:type_name -> sluice.v1.ApplyPlan
-	5, // 3: sluice.v1.ApplyResponse.done:type_name -> sluice.v1.ApplyStep
-	6, // 4: sluice.v1.ApplyResponse.progress:type_name -> sluice.v1.ApplyProgress
-	5, // 5: sluice.v1.ApplyPlan.steps:type_name -> sluice.v1.ApplyStep
-	0, // 6: sluice.v1.ApplyStep.action:type_name -> sluice.v1.ApplyStep.Action
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	7, // 0: sluice.v1.SqlFile.modules:type_name -> sluice.v1.SqlFile.ModulesEntry
+	1, // 1: sluice.v1.ApplyRequest.files:type_name -> sluice.v1.SqlFile
+	8, // 2: sluice.v1.ApplyRequest.variables:type_name -> sluice.v1.ApplyRequest.VariablesEntry
+	4, // 3: sluice.v1.ApplyResponse.plan:type_name -> sluice.v1.ApplyPlan
+	5, // 4: sluice.v1.ApplyResponse.done:type_name -> sluice.v1.ApplyStep
+	6, // 5: sluice.v1.ApplyResponse.progress:type_name -> sluice.v1.ApplyProgress
+	5, // 6: sluice.v1.ApplyPlan.steps:type_name -> sluice.v1.ApplyStep
+	0, // 7: sluice.v1.ApplyStep.action:type_name -> sluice.v1.ApplyStep.Action
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_sluice_v1_apply_proto_init() }
@@ -637,7 +652,7 @@ func file_sluice_v1_apply_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_sluice_v1_apply_proto_rawDesc), len(file_sluice_v1_apply_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
