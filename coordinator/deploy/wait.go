@@ -111,14 +111,14 @@ func (d *Deployer) advance(ctx context.Context, w *watch, all []*watch) (string,
 		return "", fmt.Errorf("query %s %w: %s", w.id, ErrFailing, failures[0])
 	}
 	switch {
+	case q.State == pb.QueryState_QUERY_STATE_PAUSED && q.Rebuild.GetNext() == nil: // Its topic gets any differences after RESUME.
+		w.done = true
+		return "paused", nil
 	case q.Rebuild != nil:
 		w.fragment, w.ends = 0, nil
 		return pb.RebuildText(q), nil
 	case len(q.Errors) > 0:
 		return "failing: " + q.Errors[0], nil
-	case q.State == pb.QueryState_QUERY_STATE_PAUSED:
-		w.done = true
-		return "paused", nil
 	case q.State != pb.QueryState_QUERY_STATE_RUNNING:
 		return "starting", nil
 	case w.switchOnly:

@@ -146,11 +146,13 @@ func (SqlError_Kind) EnumDescriptor() ([]byte, []int) {
 
 // Session is what SET and DEFINE change. The server keeps none: send it with each call.
 type Session struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Properties    map[string]string      `protobuf:"bytes,1,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Variables     map[string]string      `protobuf:"bytes,2,rep,name=variables,proto3" json:"variables,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Properties map[string]string      `protobuf:"bytes,1,rep,name=properties,proto3" json:"properties,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Variables  map[string]string      `protobuf:"bytes,2,rep,name=variables,proto3" json:"variables,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The names of the variables that DEFINE leaves as they are, because they were given from outside the script.
+	FixedVariables []string `protobuf:"bytes,120,rep,name=fixed_variables,json=fixedVariables,proto3" json:"fixed_variables,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Session) Reset() {
@@ -193,6 +195,13 @@ func (x *Session) GetProperties() map[string]string {
 func (x *Session) GetVariables() map[string]string {
 	if x != nil {
 		return x.Variables
+	}
+	return nil
+}
+
+func (x *Session) GetFixedVariables() []string {
+	if x != nil {
+		return x.FixedVariables
 	}
 	return nil
 }
@@ -1514,12 +1523,13 @@ var File_sluice_v1_api_proto protoreflect.FileDescriptor
 
 const file_sluice_v1_api_proto_rawDesc = "" +
 	"\n" +
-	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x17sluice/v1/inspect.proto\x1a\x15sluice/v1/types.proto\"\x8b\x02\n" +
+	"\x13sluice/v1/api.proto\x12\tsluice.v1\x1a\x15sluice/v1/apply.proto\x1a\x17sluice/v1/inspect.proto\x1a\x15sluice/v1/types.proto\"\xb4\x02\n" +
 	"\aSession\x12B\n" +
 	"\n" +
 	"properties\x18\x01 \x03(\v2\".sluice.v1.Session.PropertiesEntryR\n" +
 	"properties\x12?\n" +
-	"\tvariables\x18\x02 \x03(\v2!.sluice.v1.Session.VariablesEntryR\tvariables\x1a=\n" +
+	"\tvariables\x18\x02 \x03(\v2!.sluice.v1.Session.VariablesEntryR\tvariables\x12'\n" +
+	"\x0ffixed_variables\x18x \x03(\tR\x0efixedVariables\x1a=\n" +
 	"\x0fPropertiesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -1647,13 +1657,14 @@ const file_sluice_v1_api_proto_rawDesc = "" +
 	"\rEFFECT_CREATE\x10\x01\x12\x14\n" +
 	"\x10EFFECT_UNCHANGED\x10\x02\x12\x13\n" +
 	"\x0fEFFECT_IN_PLACE\x10\x03\x12\x12\n" +
-	"\x0eEFFECT_REBUILD\x10\x042\xda\x02\n" +
+	"\x0eEFFECT_REBUILD\x10\x042\x98\x03\n" +
 	"\rSluiceService\x12@\n" +
 	"\aExecute\x12\x19.sluice.v1.ExecuteRequest\x1a\x1a.sluice.v1.ExecuteResponse\x12<\n" +
 	"\x05Query\x12\x17.sluice.v1.QueryRequest\x1a\x18.sluice.v1.QueryResponse0\x01\x12A\n" +
 	"\x06Lookup\x12\x18.sluice.v1.LookupRequest\x1a\x19.sluice.v1.LookupResponse(\x010\x01\x12C\n" +
 	"\bDescribe\x12\x1a.sluice.v1.DescribeRequest\x1a\x1b.sluice.v1.DescribeResponse\x12A\n" +
-	"\x06Insert\x12\x18.sluice.v1.InsertRequest\x1a\x19.sluice.v1.InsertResponse(\x010\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
+	"\x06Insert\x12\x18.sluice.v1.InsertRequest\x1a\x19.sluice.v1.InsertResponse(\x010\x01\x12<\n" +
+	"\x05Apply\x12\x17.sluice.v1.ApplyRequest\x1a\x18.sluice.v1.ApplyResponse0\x01B7Z5github.com/sluice-sql/sluice/proto/sluice/v1;sluicev1b\x06proto3"
 
 var (
 	file_sluice_v1_api_proto_rawDescOnce sync.Once
@@ -1710,6 +1721,8 @@ var file_sluice_v1_api_proto_goTypes = []any{
 	(*Row)(nil),                   // 37: sluice.v1.Row
 	(*SkippedRecords)(nil),        // 38: sluice.v1.SkippedRecords
 	(*Type)(nil),                  // 39: sluice.v1.Type
+	(*ApplyRequest)(nil),          // 40: sluice.v1.ApplyRequest
+	(*ApplyResponse)(nil),         // 41: sluice.v1.ApplyResponse
 }
 var file_sluice_v1_api_proto_depIdxs = []int32{
 	18, // 0: sluice.v1.Session.properties:type_name -> sluice.v1.Session.PropertiesEntry
@@ -1756,13 +1769,15 @@ var file_sluice_v1_api_proto_depIdxs = []int32{
 	12, // 41: sluice.v1.SluiceService.Lookup:input_type -> sluice.v1.LookupRequest
 	10, // 42: sluice.v1.SluiceService.Describe:input_type -> sluice.v1.DescribeRequest
 	15, // 43: sluice.v1.SluiceService.Insert:input_type -> sluice.v1.InsertRequest
-	5,  // 44: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
-	9,  // 45: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
-	13, // 46: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
-	11, // 47: sluice.v1.SluiceService.Describe:output_type -> sluice.v1.DescribeResponse
-	16, // 48: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
-	44, // [44:49] is the sub-list for method output_type
-	39, // [39:44] is the sub-list for method input_type
+	40, // 44: sluice.v1.SluiceService.Apply:input_type -> sluice.v1.ApplyRequest
+	5,  // 45: sluice.v1.SluiceService.Execute:output_type -> sluice.v1.ExecuteResponse
+	9,  // 46: sluice.v1.SluiceService.Query:output_type -> sluice.v1.QueryResponse
+	13, // 47: sluice.v1.SluiceService.Lookup:output_type -> sluice.v1.LookupResponse
+	11, // 48: sluice.v1.SluiceService.Describe:output_type -> sluice.v1.DescribeResponse
+	16, // 49: sluice.v1.SluiceService.Insert:output_type -> sluice.v1.InsertResponse
+	41, // 50: sluice.v1.SluiceService.Apply:output_type -> sluice.v1.ApplyResponse
+	45, // [45:51] is the sub-list for method output_type
+	39, // [39:45] is the sub-list for method input_type
 	39, // [39:39] is the sub-list for extension type_name
 	39, // [39:39] is the sub-list for extension extendee
 	0,  // [0:39] is the sub-list for field type_name
@@ -1773,6 +1788,7 @@ func file_sluice_v1_api_proto_init() {
 	if File_sluice_v1_api_proto != nil {
 		return
 	}
+	file_sluice_v1_apply_proto_init()
 	file_sluice_v1_inspect_proto_init()
 	file_sluice_v1_types_proto_init()
 	file_sluice_v1_api_proto_msgTypes[4].OneofWrappers = []any{

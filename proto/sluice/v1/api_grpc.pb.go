@@ -24,6 +24,7 @@ const (
 	SluiceService_Lookup_FullMethodName   = "/sluice.v1.SluiceService/Lookup"
 	SluiceService_Describe_FullMethodName = "/sluice.v1.SluiceService/Describe"
 	SluiceService_Insert_FullMethodName   = "/sluice.v1.SluiceService/Insert"
+	SluiceService_Apply_FullMethodName    = "/sluice.v1.SluiceService/Apply"
 )
 
 // SluiceServiceClient is the client API for SluiceService service.
@@ -47,6 +48,8 @@ type SluiceServiceClient interface {
 	Describe(ctx context.Context, in *DescribeRequest, opts ...grpc.CallOption) (*DescribeResponse, error)
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[InsertRequest, InsertResponse], error)
+	// Apply makes the catalog match files of definitions. It changes nothing unless all of them compile, and is safe to repeat.
+	Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ApplyResponse], error)
 }
 
 type sluiceServiceClient struct {
@@ -122,6 +125,25 @@ func (c *sluiceServiceClient) Insert(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_InsertClient = grpc.BidiStreamingClient[InsertRequest, InsertResponse]
 
+func (c *sluiceServiceClient) Apply(ctx context.Context, in *ApplyRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ApplyResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &SluiceService_ServiceDesc.Streams[3], SluiceService_Apply_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[ApplyRequest, ApplyResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SluiceService_ApplyClient = grpc.ServerStreamingClient[ApplyResponse]
+
 // SluiceServiceServer is the server API for SluiceService service.
 // All implementations must embed UnimplementedSluiceServiceServer
 // for forward compatibility.
@@ -143,6 +165,8 @@ type SluiceServiceServer interface {
 	Describe(context.Context, *DescribeRequest) (*DescribeResponse, error)
 	// Insert writes rows to a stream or table, and acknowledges each request once Kafka has them.
 	Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error
+	// Apply makes the catalog match files of definitions. It changes nothing unless all of them compile, and is safe to repeat.
+	Apply(*ApplyRequest, grpc.ServerStreamingServer[ApplyResponse]) error
 	mustEmbedUnimplementedSluiceServiceServer()
 }
 
@@ -167,6 +191,9 @@ func (UnimplementedSluiceServiceServer) Describe(context.Context, *DescribeReque
 }
 func (UnimplementedSluiceServiceServer) Insert(grpc.BidiStreamingServer[InsertRequest, InsertResponse]) error {
 	return status.Error(codes.Unimplemented, "method Insert not implemented")
+}
+func (UnimplementedSluiceServiceServer) Apply(*ApplyRequest, grpc.ServerStreamingServer[ApplyResponse]) error {
+	return status.Error(codes.Unimplemented, "method Apply not implemented")
 }
 func (UnimplementedSluiceServiceServer) mustEmbedUnimplementedSluiceServiceServer() {}
 func (UnimplementedSluiceServiceServer) testEmbeddedByValue()                       {}
@@ -250,6 +277,17 @@ func _SluiceService_Insert_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type SluiceService_InsertServer = grpc.BidiStreamingServer[InsertRequest, InsertResponse]
 
+func _SluiceService_Apply_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(ApplyRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(SluiceServiceServer).Apply(m, &grpc.GenericServerStream[ApplyRequest, ApplyResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type SluiceService_ApplyServer = grpc.ServerStreamingServer[ApplyResponse]
+
 // SluiceService_ServiceDesc is the grpc.ServiceDesc for SluiceService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -283,6 +321,11 @@ var SluiceService_ServiceDesc = grpc.ServiceDesc{
 			Handler:       _SluiceService_Insert_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
+		},
+		{
+			StreamName:    "Apply",
+			Handler:       _SluiceService_Apply_Handler,
+			ServerStreams: true,
 		},
 	},
 	Metadata: "sluice/v1/api.proto",
