@@ -156,7 +156,8 @@ func TestARecordCostsLittleMoreInAPartitionTenTimesAsLong(t *testing.T) {
 	}
 }
 
-// BenchmarkGrowth gives the CPU time of one record, from JSON to JSON. A commit has only 100, so that few updates merge.
+// BenchmarkGrowth gives the CPU time of one record, from JSON to JSON, and the bytes that it adds to the changelog.
+// The time leaves out compressing and sending those. A commit has only 100 records, so that few updates merge.
 // Ten partitions of 10,000 rows take as much memory as one of 100,000, and so show what the CPU's caches alone account for.
 func BenchmarkGrowth(b *testing.B) {
 	for _, c := range append([]namedQuery{
@@ -166,11 +167,12 @@ func BenchmarkGrowth(b *testing.B) {
 		for _, shape := range []struct{ partitions, rows int64 }{{1, 10_000}, {10, 10_000}, {1, 100_000}} {
 			b.Run(fmt.Sprintf("%s/%dx%d", c.name, shape.partitions, shape.rows), func(b *testing.B) {
 				p := newLongPartitions(b, c.query, shape.partitions, shape.rows)
-				start := cpuTime(b)
+				start, logged := cpuTime(b), p.logged
 				for b.Loop() {
 					p.change(100)
 				}
 				b.ReportMetric(float64(cpuTime(b)-start)/float64(p.records-p.size), "cpu-ns/record")
+				b.ReportMetric(float64(p.logged-logged)/float64(p.records-p.size), "logged-B/record")
 			})
 		}
 	}

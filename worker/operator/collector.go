@@ -14,7 +14,7 @@ const (
 	// inlineBytes bounds a state that lies in its group's value, all of which a commit logs.
 	inlineBytes = 4 << 10
 	// summarizedInlineBytes takes its place if the result is far smaller than the state, as that of COUNT(DISTINCT x) is.
-	// Logging the state would then be most of an update's cost: see eight-distinct-in-300-groups in BenchmarkGrowth.
+	// A collection takes more lookups, but an update then logs no more as its group grows: see BenchmarkGrowth.
 	summarizedInlineBytes = 256
 	// maxEntryBytes leaves a collection's page room for other entries.
 	maxEntryBytes = limits.StateValueBytes / 4 * 3
