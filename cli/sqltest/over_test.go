@@ -141,7 +141,7 @@ func runOver(t *testing.T, query string, test func(overRun)) {
 			r.run("%s;", query)
 			test(r)
 			return nil
-		}}, &Shake{Seed: seed, Disk: state.NewMemoryDisk()})
+		}}, Options{Shake: &Shake{Seed: seed, Disk: state.NewMemoryDisk()}})
 		require.NoError(t, err, "seed %d: %s", seed, query)
 	}
 }
