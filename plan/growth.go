@@ -131,7 +131,7 @@ func (c *compiler) widenQuery(ctx context.Context, catalog *pb.Catalog, query *p
 	case *syntax.CreateSource:
 		change, err = own.newDefinition(stored, inPlace).compile(ctx)
 	case *syntax.InsertSelect:
-		err = syntax.Errorf(stored, "it is an INSERT INTO")
+		change, err = own.replaceInsert(ctx, stored, query, inPlace)
 	}
 	if err != nil {
 		return nil, err
@@ -168,7 +168,7 @@ func asKnownTo(catalog *pb.Catalog, query *pb.Query, withNewColumns bool) *pb.Ca
 	for _, node := range scans(query.GetPlan()) {
 		restrict(node.GetScan().GetSource(), node.GetScan().GetTopic(), node.GetScan().GetTimestamp())
 	}
-	if _, sink := plannode.SinkOf(query.GetPlan()); sink != nil && catalog.GetSources()[query.GetSink()].GetQueryId() != query.GetId() {
+	if _, sink := plannode.SinkOf(query.GetPlan()); StoredInsert(query) != nil {
 		restrict(query.GetSink(), sink.GetSink().GetTopic(), sink.GetSink().GetTimestamp())
 	}
 	return known

@@ -137,5 +137,6 @@ func (c *compiler) runsAs(version *pb.Query, s *syntax.InsertSelect, in *inserti
 	sameField := func(a, b *pb.Field) bool { return proto.Equal(a, b) }
 	return id == storedID && text == storedText && in.change.CreateTopics == nil &&
 		slices.EqualFunc(sink.GetSink().GetTopic().GetValue().GetColumns(), valueSide.fields(in.target.GetColumns()), sameField) &&
-		sameSettings(version.GetPlan(), in.settings) && sameDefinitions(version, in.bound) && c.hasCurrentEncodings(version.GetPlan())
+		sameSettings(version.GetPlan(), in.settings) && sameDefinitions(version, in.bound) && c.hasCurrentEncodings(version.GetPlan()) &&
+		len(NarrowReads(c.catalog, version)) == 0
 }

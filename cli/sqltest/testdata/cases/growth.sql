@@ -110,3 +110,17 @@ CREATE OR REPLACE STREAM bids (lot INT KEY, bid BIGINT) WITH (KAFKA_TOPIC = 'bid
 INSERT INTO bids (ROWTIME, lot, bid) VALUES (2, 1, 5000000000);
 INSERT INTO closes (ROWTIME, lot, hall) VALUES (3, 1, 'a');
 ASSERT VALUES seen (lot, bid, hall) VALUES (1, 5000000000, 'a');
+
+--@test: an INSERT INTO widens once its source and its target both have, in either order
+CREATE STREAM east (id INT KEY, cents INT) WITH (KAFKA_TOPIC = 'east', FORMAT = 'JSON');
+CREATE STREAM west (id INT KEY, cents INT) WITH (KAFKA_TOPIC = 'west', FORMAT = 'JSON');
+CREATE STREAM sales (id INT KEY, cents INT) WITH (KAFKA_TOPIC = 'sales', FORMAT = 'AVRO');
+INSERT INTO sales SELECT * FROM east;
+INSERT INTO sales SELECT * FROM west;
+CREATE OR REPLACE STREAM east (id INT KEY, cents BIGINT) WITH (KAFKA_TOPIC = 'east', FORMAT = 'JSON');
+CREATE OR REPLACE STREAM sales (id INT KEY, cents BIGINT, till STRING) WITH (KAFKA_TOPIC = 'sales', FORMAT = 'AVRO');
+CREATE OR REPLACE STREAM west (id INT KEY, cents BIGINT) WITH (KAFKA_TOPIC = 'west', FORMAT = 'JSON');
+INSERT INTO east VALUES (1, 5000000000);
+INSERT INTO west VALUES (2, 6000000000);
+ASSERT VALUES sales (id, cents) VALUES (1, 5000000000);
+ASSERT VALUES sales (id, cents) VALUES (2, 6000000000);
