@@ -149,6 +149,9 @@ func queryOf(q *pb.QueryDescription) query {
 		Errors:     append(errorCounts(q, q.Drops, true), errorCounts(q, q.ValueErrors, false)...),
 		JoinMisses: q.JoinMisses, Tasks: lists.Map(q.Tasks, taskOf),
 	}
+	for _, lost := range q.LostInput {
+		described.Warnings = append(described.Warnings, fmt.Sprintf("it went past lost input in %s, partition %d: %s", lost.Topic, lost.Partition, pb.LostText(lost)))
+	}
 	if r := q.Rebuild; r != nil {
 		described.Rebuild = &rebuild{display.Printable(pb.RebuildText(q)), r.Read, r.Left, len(r.Next.GetErrors()) > 0}
 	}

@@ -83,9 +83,8 @@ type Leader struct {
 	// releasedAt is when this leader first saw each release that is under way.
 	releasedAt map[release]time.Time
 	// loads has each task's last reported load, which stands for it until a new holder has measured it.
-	loads map[taskKey]balance.Load
-	// samples has the last minutes of each query, by its id.
-	samples map[string][]*pb.QuerySample
+	loads  map[taskKey]balance.Load
+	trends map[string]trend // by query id
 	// changed is closed and replaced when a report or a job changes what is known.
 	changed chan struct{}
 }

@@ -8,12 +8,14 @@ import (
 	"net/http/httptest"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/cli/demo"
 	"github.com/sluice-sql/sluice/client"
+	"github.com/sluice-sql/sluice/coordinator"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/internal/node/certs"
@@ -43,7 +45,11 @@ func TestConsoleRunsScripts(t *testing.T) {
 // The page is served by a follower. The browser test asks for each fault at a server of this test's.
 func TestConsoleDuringAFailover(t *testing.T) {
 	requireClients(t)
-	cluster := sluicetest.StartCluster(t, sluicetest.ClusterConfig{Coordinators: 3, Workers: 2, Node: node.Config{HTTPListen: "127.0.0.1:0"}})
+	cluster := sluicetest.StartCluster(t, sluicetest.ClusterConfig{
+		Coordinators: 3, Workers: 2, Node: node.Config{HTTPListen: "127.0.0.1:0"},
+		// A busy machine must not lose a worker while that looks for the new leader.
+		Coordinator: coordinator.Config{WorkerTimeout: 10 * time.Second},
+	})
 	faults := http.NewServeMux()
 	for _, n := range cluster.Coordinators {
 		faults.HandleFunc("POST /stop/"+n.Address, func(http.ResponseWriter, *http.Request) { assert.NoError(t, n.Stop()) })

@@ -1,5 +1,5 @@
 // What the console uses of other projects. scripts/console-libraries bundles it as web/libraries.js.
-export { acceptCompletion, autocompletion, type CompletionSource } from "@codemirror/autocomplete";
+export { acceptCompletion, autocompletion, moveCompletionSelection, type CompletionSource } from "@codemirror/autocomplete";
 export { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 export { SQLDialect } from "@codemirror/lang-sql";
 export { bracketMatching, HighlightStyle, syntaxHighlighting, syntaxTree } from "@codemirror/language";

@@ -4,7 +4,7 @@ import { panel } from "./dom.js";
 import { savedText, saveText, startHistory } from "./history.js";
 import {
   acceptCompletion, autocompletion, bracketMatching, Compartment, defaultKeymap, drawSelection, EditorView, HighlightStyle,
-  history, historyKeymap, isolateHistory, keymap, lineNumbers, placeholder, SQLDialect, syntaxHighlighting, syntaxTree, tags,
+  history, historyKeymap, isolateHistory, keymap, lineNumbers, moveCompletionSelection, placeholder, SQLDialect, syntaxHighlighting, syntaxTree, tags,
 } from "./libraries.js";
 
 const EXAMPLE = "SHOW STREAMS;";
@@ -48,14 +48,19 @@ async function complete(context) {
   return { from: pos - found.prefix.length, options: found.words.map((label) => ({ label })), validFor };
 }
 
+/** Takes the chosen word, or else the first. @param {EditorView} editor */
+const takeCompletion = (editor) => acceptCompletion(editor) || (moveCompletionSelection(true)(editor) && acceptCompletion(editor));
+
 // In a shadow root the library adopts its styles. Elsewhere it would add a style element, which the page's policy forbids.
 const root = panel("sql").attachShadow({ mode: "open" });
 const view = new EditorView({
   root, parent: root, doc: savedText(),
   extensions: [
     lineNumbers(), history(), drawSelection(), bracketMatching(), placeholder(EXAMPLE), EditorView.lineWrapping, theme,
-    language.of(dialect([])), syntaxHighlighting(colours), autocompletion({ override: [complete], icons: false }),
-    keymap.of([{ key: "Tab", run: acceptCompletion }, ...historyKeymap, ...defaultKeymap.filter(({ key = "" }) => !PAGE_KEYS.includes(key))]),
+    language.of(dialect([])), syntaxHighlighting(colours),
+    // Nothing is chosen at first, so that Enter after a whole word still starts a line.
+    autocompletion({ override: [complete], icons: false, selectOnOpen: false }),
+    keymap.of([{ key: "Tab", run: takeCompletion }, ...historyKeymap, ...defaultKeymap.filter(({ key = "" }) => !PAGE_KEYS.includes(key))]),
     EditorView.contentAttributes.of({ "aria-label": "SQL" }),
     EditorView.updateListener.of(({ docChanged, state }) => docChanged && saveText(state.doc.toString())),
   ],

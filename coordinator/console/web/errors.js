@@ -6,6 +6,10 @@ import { badge, compareText, exact, plural, quoteString, sqlButton } from "./par
 /** @import { Pipeline } from "./pipeline.js" */
 
 const SHOWN_RECORDS = 100;
+const LETTERS = "SELECT FROM_BYTES(record_value, 'utf8') AS value_text, message, source_topic, source_partition, source_offset, " +
+  "record_key, record_value FROM sluice_dead_letters";
+const LOG_ENTRIES = "SELECT COALESCE(message->deserializationError->errorMessage, message->recordProcessingError->errorMessage, " +
+  "message->productionError->errorMessage) AS message, source->topic, source->partition, source->offset FROM ksql_processing_log";
 
 /** @param {Query} query */
 export const isFailing = ({ failures, errors, rebuild }) => failures.length > 0 || errors.length > 0 || !!rebuild?.failing;
@@ -29,17 +33,14 @@ const rebuildFinding = ({ text, read, left, failing }) =>
 
 /** @type {(id: string, error: ErrorCount) => Element} */
 function errorFinding(id, { reason, count, dropped, latest }) {
-  const newest = `reason = ${quoteString(reason)}\nORDER BY ROWTIME DESC LIMIT ${SHOWN_RECORDS};`;
-  const letters = `SELECT source_topic, source_partition, source_offset, message, FROM_BYTES(record_key, 'utf8') AS record_key,
-  FROM_BYTES(record_value, 'utf8') AS record_value FROM sluice_dead_letters WHERE query_id = ${quoteString(id)} AND ${newest}`;
-  const entries = `SELECT source->topic, source->partition, source->offset, message->recordProcessingError->errorMessage AS message
-FROM ksql_processing_log WHERE query = ${quoteString(id)} AND ${newest}`;
+  /** @type {(column: string) => string} */
+  const newest = (column) => `WHERE ${column} = ${quoteString(id)} AND reason = ${quoteString(reason)} ORDER BY ROWTIME DESC LIMIT ${SHOWN_RECORDS};`;
   return finding(badge(reason, "bad"),
     html("p", { class: "line" },
       html("strong", {}, dropped ? `${plural(count, "record")} left out` : plural(count, "value error")),
-      dropped ? sqlButton("Dead letters", letters) : sqlButton("Log", entries)),
+      dropped && sqlButton("Dead letters", `${LETTERS} ${newest("query_id")}`), sqlButton("Log", `${LOG_ENTRIES} ${newest("query")}`)),
     latest && latest.message !== reason && html("p", {}, latest.message),
-    latest && html("p", { class: "muted" }, `Latest at ${new Date(latest.time).toLocaleString()}, from ${latest.place}`));
+    latest && html("p", { class: "muted" }, `Last logged at ${new Date(latest.time).toLocaleString()}, from ${latest.place}`));
 }
 
 /**

@@ -70,7 +70,7 @@ function card(pipeline, step, selected) {
   const facts = query
     ? [pipeline.badge(query), html("span", {}, isMeasured(query) && `${short(query.rate)}/s · lag ${short(query.lag)}`)]
     : [html("span", {}, source?.topic)];
-  return html("button", { class: `card ${query ? pipeline.tone(query) : "plain"}`, "data-select": key, "aria-pressed": String(selected), title: name },
+  return html("button", { class: `card ${query ? pipeline.tone(query) : "source"}`, "data-select": key, "aria-pressed": String(selected), title: name },
     html("strong", {}, linesOf(name).map((line) => html("span", {}, line))),
     html("span", { class: "facts" }, facts),
     html("span", { class: "tags" }, html("span", { class: kindOf(step) }, kindOf(step)), errors > 0 && html("span", { class: "error" }, plural(errors, "error", short))));

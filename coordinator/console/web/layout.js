@@ -9,7 +9,7 @@ import { reach } from "./pipeline.js";
 /** @typedef {{ boxes: Map<string, Box>, routes: Route[], width: number, height: number }} Layout */
 
 export const CARD_WIDTH = 216;
-const COLUMN_GAP = 64, ROW_GAP = 18, EDGE_GAP = 10, GROUP_GAP = 36;
+const COLUMN_GAP = 76, ROW_GAP = 18, EDGE_GAP = 10, GROUP_GAP = 36;
 const COLUMN = CARD_WIDTH + COLUMN_GAP;
 const FEWEST_COLUMNS = 3;
 
@@ -101,9 +101,9 @@ function outlinesOf(paths) {
     return { x: box.x + (right ? CARD_WIDTH : 0), y: box.y + box.height * share };
   };
   return paths.map((path) => path.slice(1).map((box, i) => {
-    const a = port(path, path[i], box), b = port(path, box, path[i]), bend = (a.x + b.x) / 2;
-    // It arrives level, so that its arrow points into the card.
-    const level = b.x - Math.sign(b.x - a.x) * EDGE_GAP;
-    return `${i ? "L" : "M"}${a.x} ${a.y}C${bend} ${a.y} ${bend - (b.x - level)} ${b.y} ${level} ${b.y}H${b.x}`;
+    const a = port(path, path[i], box), b = port(path, box, path[i]);
+    // It turns early and then runs straight, because steep curves would all bunch in the middle of the gap.
+    const turn = Math.sign(b.x - a.x) * EDGE_GAP;
+    return `${i ? "L" : "M"}${a.x} ${a.y}C${a.x + turn} ${a.y} ${b.x - 2 * turn} ${b.y} ${b.x - turn} ${b.y}H${b.x}`;
   }).join(""));
 }

@@ -9,6 +9,9 @@ import { errorCount, isMeasured } from "./pipeline.js";
 
 const WORST_FIRST = ["bad", "busy", "idle", "good"];
 
+/** @type {(query: Query, name: "rate" | "lag") => Child[]} */
+const measure = (query, name) => [sparkline(query, name), html("span", { class: "amount" }, isMeasured(query) ? short(query[name]) : "–")];
+
 /**
  * A column of numbers sorts the largest first.
  * @type {Record<string, { numbers?: boolean, rank: (query: Query, pipeline: Pipeline) => number, cell: (query: Query, pipeline: Pipeline) => Child[] }>}
@@ -16,8 +19,8 @@ const WORST_FIRST = ["bad", "busy", "idle", "good"];
 const COLUMNS = {
   Query: { rank: () => 0, cell: (q, pipeline) => [pipeline.link(q)] },
   State: { rank: (q, pipeline) => WORST_FIRST.indexOf(pipeline.tone(q)), cell: (q, pipeline) => [pipeline.badge(q)] },
-  "Records/s": { numbers: true, rank: (q) => -q.rate, cell: (q) => [isMeasured(q) ? short(q.rate) : "–", sparkline(q, "rate")] },
-  Lag: { numbers: true, rank: (q) => -q.lag, cell: (q) => [isMeasured(q) ? short(q.lag) : "–", sparkline(q, "lag")] },
+  "Records/s": { numbers: true, rank: (q) => -q.rate, cell: (q) => measure(q, "rate") },
+  Lag: { numbers: true, rank: (q) => -q.lag, cell: (q) => measure(q, "lag") },
   Errors: { numbers: true, rank: (q) => -errorCount(q), cell: (q) => [html("span", { class: errorCount(q) ? "alarm" : "muted" }, exact(errorCount(q)))] },
 };
 

@@ -20,6 +20,8 @@ export class Result {
   #rows = new Map();
   /** As they were last drawn. @type {Row[]} */
   #drawn = [];
+  /** @type {Element[]} */
+  #notes = [];
   #count = 0;
   #forgotSome = false;
   #open = true;
@@ -51,6 +53,12 @@ export class Result {
     }
     if (this.#table.kind === "push") this.#forgetOldest();
     this.#redraw ||= setTimeout(() => this.#draw(), REDRAW_MS);
+  }
+
+  /** Shows a note above the rows, since below them it would be out of sight. @param {Element} note */
+  annotate(note) {
+    this.#notes.push(note);
+    this.#draw();
   }
 
   close() {
@@ -87,6 +95,7 @@ export class Result {
         html("h3", {}, title), html("span", { class: "muted" }, count), html("span", {}, kind === "push" && this.#open && badge("live")),
         html("button", { "data-copy": "", title: "Copies these rows, for a spreadsheet" }, "Copy"),
         html("button", { "data-download": "", title: "Saves these rows as CSV" }, "Download")),
+      html("div", { class: "notes" }, this.#notes.map((note) => note.cloneNode(true))),
       html("div", { class: "grid", tabindex: 0 }, html("table", {}, html("thead", {}, html("tr", {}, heads)), html("tbody", {}, rows.map((row, i) => this.#line(row, i))))),
     ]);
   }

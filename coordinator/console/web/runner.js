@@ -78,8 +78,9 @@ async function start(sql, typed) {
     if (event.next) result = latest = undefined;
     if (event.table) append((result = new Result(event.table, resultBytes)).element);
     if (event.session) keepSession(event.session);
-    if (event.message) append(note("message", event.message));
-    if (event.warning) append(note("warning", event.warning));
+    const said = event.message ? note("message", event.message) : event.warning && note("warning", event.warning);
+    if (said && result) result.annotate(said);
+    else if (said) append(said);
     const { done = 0, total = 0 } = run.progress ?? {};
     onlyFollowing ||= event.table?.kind === "push" && done + 1 === total;
     if (!run.stopping) showStatus(onlyFollowing ? "Following. Esc stops." : `Running statement ${exact(done + 1)} of ${exact(total)}…`, "idle");
@@ -121,6 +122,8 @@ onPress(results, "place", (place) => {
   const [line, column] = place.split(" ").map(Number);
   goTo(line, column);
 });
+// Leaving the page would end a script part of the way through.
+addEventListener("beforeunload", (event) => running && !onlyFollowing && event.preventDefault());
 document.addEventListener("keydown", (event) => {
   // Esc first closes whatever is open.
   if (event.defaultPrevented || document.querySelector("dialog[open], #history:popover-open")) return;

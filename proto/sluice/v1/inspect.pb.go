@@ -572,7 +572,7 @@ type QueryDescription struct {
 	Warnings []string `protobuf:"bytes,30,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	// What RESUME ... SKIP LOST INPUT has taken it past, oldest first.
 	LostInput []*LostInput `protobuf:"bytes,131,rep,name=lost_input,json=lostInput,proto3" json:"lost_input,omitempty"`
-	// For each reason in drops and value_errors, the latest that one of its tasks has met since it last moved.
+	// For each reason in drops and value_errors, the latest that one of its tasks has logged since it last moved.
 	LatestErrors []*RecordError `protobuf:"bytes,170,rep,name=latest_errors,json=latestErrors,proto3" json:"latest_errors,omitempty"`
 	// Oldest first, since the leader was elected. Set only by GetClusterStatus, if asked.
 	Samples []*QuerySample `protobuf:"bytes,171,rep,name=samples,proto3" json:"samples,omitempty"`
@@ -795,7 +795,7 @@ func (x *QueryDescription) GetRebuild() *RebuildStatus {
 	return nil
 }
 
-// QuerySample is a query's rate and lag at one moment.
+// QuerySample is a query's lag at one moment, and its rate since the sample before.
 type QuerySample struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// In epoch milliseconds.

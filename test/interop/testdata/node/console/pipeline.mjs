@@ -64,7 +64,15 @@ visit("the graph shows whole names and separate edges, and zooms", async (page) 
   assert.ok((await width()) > before);
   await button(page, "Fit").click();
   assert.ok(await page.locator("#graph").evaluate((graph) => graph.scrollHeight <= graph.clientHeight + 1 && graph.scrollWidth <= graph.clientWidth + 1));
-  await screenshot(page, "pipeline-fitted");
+
+  await page.setViewportSize({ width: 1600, height: 1400 });
+  await page.getByRole("separator").hover();
+  await page.mouse.down();
+  await page.mouse.move(800, 1300);
+  await page.mouse.up();
+  await button(page, "Fit").click();
+  assert.ok((await width()) > 0.9 * before);
+  await screenshot(page, "pipeline-whole");
 });
 
 visit("a search leads to one pipeline, with its columns, lag and charts, and to Pause and Resume", async (page) => {
@@ -128,10 +136,10 @@ visit("errors stay by query with true counts, beside rebuilds and missed keys", 
   await entry("PAYMENTS_BY_METHOD", /rebuilding.*it is failing/).waitFor();
   await button(entry(`${VALID}_US_WEST`, /2,500 value errors.*n\/a.*orders\.us_west, partition 0/), "Log").click();
   assert.equal(await ended(page), "");
-  assert.deepEqual((await rows(page))[0].slice(0, 2), ["orders.us_west", "0"]);
+  assert.deepEqual((await rows(page))[0].slice(0, 3), ['"n/a" is not a valid DOUBLE', "orders.us_west", "0"]);
   await button(entry("REVENUE_BY_PRODUCT_US_EAST", /null_key3 records left out/), "Dead letters").click();
   assert.equal(await ended(page), "");
-  assert.deepEqual((await rows(page)).map(([topic]) => topic), Array(3).fill(`${ENRICHED}_US_EAST`));
+  assert.deepEqual((await rows(page)).map((letter) => letter[2]), Array(3).fill(`${ENRICHED}_US_EAST`));
 
   await button(entry(`${ENRICHED}_EU_WEST`, /2 of its lookups/), /^CSAS_/).click();
   await eventually(() => rows(page, "[aria-label='Missed join keys']"), [['"ada "', "CUSTOMERS", "no"]]);

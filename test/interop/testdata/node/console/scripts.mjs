@@ -13,7 +13,8 @@ const WAIT = "ASSERT TOPIC never TIMEOUT 10 MINUTES;";
 /** @type {(page: Page) => Promise<string>} */
 const typed = async (page) => (await page.locator(".cm-line").allTextContents()).join("\n");
 
-await execute(`CREATE STREAM parcels (id INT KEY, weight_grams INT) ${onTopic("parcels")};`);
+await execute(`CREATE STREAM parcels (id INT KEY, weight_grams INT) ${onTopic("parcels")};
+  CREATE SOURCE TABLE labels (id INT PRIMARY KEY, label STRING) WITH (KAFKA_TOPIC = 'parcels', FORMAT = 'JSON');`);
 
 visit("the editor numbers, highlights and completes", async (page) => {
   await paste(page, "SHOW TYPES;\nSELECT 'text',  FROM parcels;");
@@ -27,6 +28,12 @@ visit("the editor numbers, highlights and completes", async (page) => {
   await screenshot(page, "completion");
   await page.getByRole("option", { name: "weight_grams" }).click();
   assert.equal(await typed(page), "SHOW TYPES;\nSELECT 'text', weight_grams FROM parcels;");
+
+  await paste(page, "SELECT * FROM ");
+  await page.keyboard.type("parc");
+  await page.getByRole("option", { name: "parcels" }).waitFor();
+  // The editor ignores keys for a moment after the list has opened.
+  await eventually(() => editor(page).press("Tab").then(() => typed(page)), "SELECT * FROM parcels");
 });
 
 visit("the text and the history outlast a reload, and a secret does not outlast its tab", async (page) => {
@@ -110,7 +117,7 @@ visit("results are exact and bounded, and settings last", async (page) => {
   await page.getByText("The query has reached its LIMIT.").waitFor();
   assert.equal(await run(page, "SELECT EXPLODE(GENERATE_SERIES(1, 1001)) FROM exact;"), "");
   assert.equal((await rows(page)).length, 1000);
-  assert.match(await page.locator("#results .warning").innerText(), /the first 1000 rows/);
+  await eventually(() => onScreen(page.locator("#results .warning", { hasText: "the first 1000 rows" })), true);
 });
 
 visit("a long value opens whole, and copies and downloads stay text in a spreadsheet", async (page) => {
@@ -160,6 +167,11 @@ visit("a push query shows deletes, and says why it has ended", async (page) => {
   await execute("DROP TABLE stock;");
   assert.match(await ended(page), /ended, because STOCK was dropped/);
   assert.equal(await page.locator("#results .badge").count(), 0);
+});
+
+visit("a source table has one card, with its query", async (page) => {
+  await card(page, "LABELS").getByText("running").waitFor();
+  assert.equal(await page.locator(".card", { hasText: "LABELS" }).count(), 1);
 });
 
 visit("names, values and errors stay text", async (page) => {
