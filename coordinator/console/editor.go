@@ -20,6 +20,7 @@ type about struct {
 	Keywords      []string `json:"keywords"`
 	SecretPattern string   `json:"secretPattern"`
 	ResultBytes   int      `json:"resultBytes"`
+	RequestBytes  int      `json:"requestBytes"`
 }
 
 func (s *console) about(r *http.Request) (any, error) {
@@ -27,7 +28,10 @@ func (s *console) about(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return about{info.Version, info.ServiceId, info.User, info.Role, syntax.Keywords(), syntax.SecretPattern, limits.ConsoleResultBytes}, nil
+	return about{
+		Version: info.Version, ServiceID: info.ServiceId, User: info.User, Role: info.Role,
+		Keywords: syntax.Keywords(), SecretPattern: syntax.SecretPattern, ResultBytes: limits.ConsoleResultBytes, RequestBytes: limits.RequestBytes,
+	}, nil
 }
 
 type completions struct {

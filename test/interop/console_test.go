@@ -34,17 +34,20 @@ func browse(t *testing.T, file string, args ...string) {
 
 func TestConsoleOnALargePipeline(t *testing.T) {
 	requireClients(t)
+	t.Parallel()
 	browse(t, "pipeline.mjs", sluicetest.Start(t).ConsoleURL)
 }
 
 func TestConsoleRunsScripts(t *testing.T) {
 	requireClients(t)
+	t.Parallel()
 	browse(t, "scripts.mjs", sluicetest.Start(t).ConsoleURL)
 }
 
 // The page is served by a follower. The browser test asks for each fault at a server of this test's.
 func TestConsoleDuringAFailover(t *testing.T) {
 	requireClients(t)
+	t.Parallel()
 	cluster := sluicetest.StartCluster(t, sluicetest.ClusterConfig{
 		Coordinators: 3, Workers: 2, Node: node.Config{HTTPListen: "127.0.0.1:0"},
 		// A busy machine must not lose a worker while that looks for the new leader.
@@ -65,6 +68,7 @@ func TestConsoleDuringAFailover(t *testing.T) {
 
 func TestConsoleWithUsersOnTheDemo(t *testing.T) {
 	requireClients(t)
+	t.Parallel()
 	files, err := certs.Create(t.TempDir(), nil)
 	require.NoError(t, err)
 	users, tokens := filepath.Join(t.TempDir(), "users"), map[auth.Role]string{}

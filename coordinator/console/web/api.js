@@ -1,7 +1,6 @@
 // Calls the server, and puts its failures in words. The browser adds the credentials that it asked its user for.
 
 const PATIENCE_MS = 10_000;
-const MESSAGE_TOO_BIG = 1009;
 
 /** The server does not accept the browser's credentials. */
 export class SignedOut extends Error {
@@ -62,9 +61,9 @@ export class Run {
    */
   constructor(sql, session, show) {
     this.ended = new Promise((resolve) => (this.#end = resolve));
-    const socket = this.#socket;
-    socket.onopen = () => socket.send(JSON.stringify({ sql, session }));
-    socket.onclose = ({ code }) => this.#end(this.#lost(code));
+    const socket = this.#socket, request = JSON.stringify({ sql, session });
+    socket.onopen = () => socket.send(request);
+    socket.onclose = () => this.#end(this.#lost(request));
     socket.onmessage = ({ data }) => {
       /** @type {RunEvent} */
       const event = JSON.parse(data);
@@ -91,14 +90,15 @@ export class Run {
   }
 
   /**
-   * @param {number} code
+   * @param {string} request
    * @returns {Promise<Ending>}
    */
-  async #lost(code) {
+  async #lost(request) {
     if (this.progress) return { ...this.progress, inDoubt: true, error: `The connection to the coordinator at ${location.host} was lost.` };
-    if (code === MESSAGE_TOO_BIG) return { done: 0, total: 0, error: "The script is too large for the console. Run it with sluice sql." };
     // A browser does not tell why a WebSocket failed, but an ordinary call is likely to fail alike.
-    const error = await getAbout().then(() => "The server answers, but no WebSocket could be opened to it. A proxy in between must pass those on.", messageOf);
+    const error = await getAbout().then(({ requestBytes }) => (new Blob([request]).size > requestBytes
+      ? "The script is too large for the console. Run it with sluice sql."
+      : "The server answers, but no WebSocket could be opened to it. A proxy in between must pass those on."), messageOf);
     return { done: 0, total: 0, error };
   }
 }

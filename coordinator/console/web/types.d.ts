@@ -8,6 +8,7 @@ interface About {
   keywords: string[];
   secretPattern: string;
   resultBytes: number;
+  requestBytes: number;
 }
 
 interface Completions { prefix: string; words?: string[] }

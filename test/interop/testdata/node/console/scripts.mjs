@@ -107,6 +107,32 @@ visit("Stop says exactly how many statements have run", async (page) => {
   await eventually(() => onScreen(page.locator("#results .error")), true);
 });
 
+visit("a script whose server falls silent is in doubt about one statement, and one that is too large is refused", async (page) => {
+  const error = await page.evaluate(async (file) => {
+    /** @type {typeof import("../../../../../coordinator/console/web/api.js")} */
+    const { Run } = await import(file);
+    return (await new Run(" ".repeat(17 << 20), {}, () => {}).ended).error;
+  }, `${url}api.js`);
+  assert.match(error ?? "", /too large/);
+
+  await execute(`CREATE STREAM doubts (n INT) ${onTopic("doubts")};`);
+  await page.routeWebSocket(/api\/run/, (socket) => {
+    let silent = false;
+    socket.connectToServer().onMessage((message) => {
+      if (!silent) socket.send(message);
+      silent ||= JSON.parse(String(message)).next?.done === 1;
+    });
+  });
+  await page.reload();
+  await start(page, [1, 2, 3].map((n) => `INSERT INTO doubts VALUES (${n});`).join(""));
+  await eventually(() => status(page), "Running statement 2 of 3…");
+  await button(page, "Stop").click();
+  await button(page, "Stop waiting").click();
+  assert.deepEqual([await ended(page), await status(page)], ["", "Stopped after 1 of 3 statements. The next may have run."]);
+  await run(page, "SELECT * FROM doubts WHERE n <> 2;");
+  assert.deepEqual(await rows(page), [["1"]]);
+});
+
 visit("results are exact and bounded, and settings last", async (page) => {
   assert.equal(await run(page, `DEFINE big = '9007199254740993'; CREATE STREAM exact (n BIGINT, d DECIMAL(20, 2), s STRING) ${onTopic("exact")};`), "");
   assert.equal(await run(page, "INSERT INTO exact VALUES (${big}, 1.50, NULL); SELECT * FROM exact;"), "");
