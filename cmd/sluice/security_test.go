@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/coder/websocket"
+	"github.com/coder/websocket/wsjson"
 	"github.com/stretchr/testify/require"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -163,10 +165,8 @@ func TestASecuredServer(t *testing.T) {
 			`POST /ksql {"ksql":"DROP CONNECTOR c;"}`:      auth.Admin,
 			`POST /inserts-stream {"target":"web"}` + "\n": auth.Write,
 			"GET /schema-registry/subjects":                auth.Read, "POST /schema-registry/subjects/a/versions": auth.Write, "DELETE /schema-registry/subjects/a": auth.Write,
-			"GET /ui": auth.Read, "GET /ui/": auth.Read, "GET /ui/main.js": auth.Read, "GET /ui/api/overview": auth.Read, "GET /ui/api/errors": auth.Read,
-			`POST /ui/api/run {"sql":"SELECT * FROM web;"}`:          auth.Read,
-			`POST /ui/api/run {"sql":"INSERT INTO web VALUES (1);"}`: auth.Write,
-			`POST /ui/api/run {"sql":"DROP CONNECTOR c;"}`:           auth.Admin,
+			"GET /ui": auth.Read, "GET /ui/": auth.Read, "GET /ui/main.js": auth.Read, "GET /ui/api/overview": auth.Read, "GET /ui/api/about": auth.Read,
+			"GET /ui/api/missed-keys": auth.Read, "POST /ui/api/complete": auth.Read, "GET /ui/api/run": auth.Read,
 			"GET /debug/pprof/": auth.Admin, "GET /debug/%70prof/heap": auth.Admin, "GET /debug/pprof/trace?seconds=0.01": auth.Admin,
 		} {
 			parts := append(strings.SplitN(request, " ", 3), "")
@@ -188,6 +188,26 @@ func TestASecuredServer(t *testing.T) {
 				default:
 					require.Equal(t, http.StatusForbidden, response.StatusCode, "%s as %s: %s", request, role, body)
 				}
+			}
+		}
+	})
+
+	t.Run("each statement in the console needs its role", func(t *testing.T) {
+		browser := &http.Client{Transport: &http.Transport{TLSClientConfig: s.trust.Clone()}}
+		defer browser.CloseIdleConnections()
+		for sql, least := range map[string]auth.Role{"DEFINE a = 'b';": auth.Read, "CREATE TYPE u AS INT;": auth.Write, "DROP CONNECTOR c;": auth.Admin} {
+			for role := auth.Read; role <= least; role++ {
+				options := &websocket.DialOptions{HTTPClient: browser, HTTPHeader: http.Header{"Authorization": {"Bearer " + s.tokens[role]}}}
+				conn, _, err := websocket.Dial(t.Context(), web+"/ui/api/run", options) //nolint:bodyclose // Dial closes it.
+				require.NoError(t, err)
+				require.NoError(t, wsjson.Write(t.Context(), conn, map[string]string{"sql": sql}))
+				require.NoError(t, conn.Write(t.Context(), websocket.MessageText, []byte("more")))
+				var event struct{ End *struct{ Error string } }
+				for event.End == nil {
+					require.NoError(t, wsjson.Read(t.Context(), conn, &event))
+				}
+				_ = conn.CloseNow()
+				require.Equal(t, role < least, strings.Contains(event.End.Error, "needs the role"), "%s as %s: %s", sql, role, event.End.Error)
 			}
 		}
 	})

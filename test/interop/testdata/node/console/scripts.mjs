@@ -118,7 +118,9 @@ visit("a script whose server falls silent is in doubt about one statement, and o
   await execute(`CREATE STREAM doubts (n INT) ${onTopic("doubts")};`);
   await page.routeWebSocket(/api\/run/, (socket) => {
     let silent = false;
-    socket.connectToServer().onMessage((message) => {
+    const server = socket.connectToServer();
+    server.onClose(() => silent || socket.close());
+    server.onMessage((message) => {
       if (!silent) socket.send(message);
       silent ||= JSON.parse(String(message)).next?.done === 1;
     });
