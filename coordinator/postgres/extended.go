@@ -113,6 +113,9 @@ func (c *session) describeStatement(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
+	if s.undescribed != nil {
+		return s.undescribed
+	}
 	if s.lateColumns {
 		r, err := s.run(ctx, lists.Map(s.parameters, sampleArgument))
 		if err != nil {
@@ -135,7 +138,9 @@ func (c *session) describePortal(ctx context.Context, name string) error {
 		if err := p.start(ctx); err != nil {
 			return err
 		}
-		columns = p.result.columns
+		if columns = p.result.columns; p.statement.undescribed != nil {
+			p.statement.columns = columns // The client may not ask again.
+		}
 	}
 	c.sendColumns(columns, p.formats)
 	return nil

@@ -29,8 +29,8 @@ func (c *session) prepareSluice(ctx context.Context, from source) (*statement, e
 	if err != nil {
 		return nil, err
 	}
-	run := c.executeOne
-	if routeOf(from.tokens) == toQuery {
+	run, isQuery := c.executeOne, routeOf(from.tokens) == toQuery
+	if isQuery {
 		run = c.query
 	}
 	s := &statement{lateColumns: t.inspects()}
@@ -41,7 +41,11 @@ func (c *session) prepareSluice(ctx context.Context, from source) (*statement, e
 			if typed, changed := c.typeConstants(ctx, from, t, err); changed {
 				return c.prepareSluice(ctx, typed)
 			}
-			return nil, err
+			if !isQuery || len(t.uses) == 0 || clientError(err).Code != pgsql.SyntaxOrAccessRule {
+				return nil, err
+			}
+			// Planning may need a parameter's value, as for the unit of DATE_TRUNC. Many drivers only ask for columns once they have sent it.
+			s.lateColumns, s.undescribed = true, err
 		}
 		s.parameters, s.columns = lists.Map(parameters, func(p parameter) uint32 { return p.oid }), resultColumns(header)
 	}

@@ -31,6 +31,8 @@ type statement struct {
 	columns []catalog.Column
 	// lateColumns is set if they are only known from running it, which then changes nothing.
 	lateColumns bool
+	// undescribed says why a query cannot be described without the values of its parameters, if so.
+	undescribed error
 	// run takes PostgreSQL's text for each parameter, or nil for NULL.
 	run  func(ctx context.Context, arguments []*string) (*result, error)
 	size int

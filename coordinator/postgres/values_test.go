@@ -106,6 +106,7 @@ func TestDescribeGivesEachParameterTheTypeOfItsPlace(t *testing.T) {
 		"DELETE FROM deliveries WHERE sku IN ($1, $2)":                              "[text text] []",
 		"EXPLAIN SELECT * FROM sales WHERE id = $1":                                 "[int4] [text]",
 		"SELECT twice($1)": "[int8] [int8]",
+		"SELECT $1 + $2, NOW() - $3 * INTERVAL '1' HOUR": "[float8 float8 float8] [float8 timestamptz]",
 		"SHOW STREAMS":     "[] [text text text text text]",
 		"PRINT sales":      "[] [timestamptz int8 int8 text text text text]",
 		"DROP TABLE stock": "[] []",
@@ -120,6 +121,13 @@ func TestDescribeGivesEachParameterTheTypeOfItsPlace(t *testing.T) {
 		require.Equal(t, want, fmt.Sprint(lists.Map(described.ParamOIDs, typeName), columns), sql)
 	}
 	require.Contains(t, c.run("SHOW TABLES"), "STOCK", "describing runs nothing")
+
+	const needsValue = "SELECT DATE_TRUNC($1, TIMESTAMP '2031-04-05 06:07')"
+	_, err := c.Prepare(t.Context(), "", needsValue)
+	requireCode(t, err, "42000")
+	bound := c.PgConn().ExecParams(t.Context(), needsValue, [][]byte{[]byte("day")}, nil, nil, nil).Read()
+	require.NoError(t, bound.Err)
+	require.Equal(t, "2031-04-05 00:00:00+00", string(bound.Rows[0][0]))
 }
 
 func TestLookupsByPreparedStatement(t *testing.T) {

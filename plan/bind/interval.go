@@ -111,6 +111,7 @@ func (c *context) compute(e syntax.Expr) (q quantity, err error) {
 	if err != nil {
 		return q, err
 	}
+	c.inferNumbers(x)
 	switch e := e.(type) {
 	case *syntax.Interval:
 		if e.Months != 0 {

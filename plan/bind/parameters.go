@@ -87,6 +87,13 @@ func (c *context) inferQuantities(all []quantity) {
 	c.settleAlike(written, operands)
 }
 
+// inferNumbers serves arithmetic whose other operands have no type to give. As strings, + would join them.
+func (c *context) inferNumbers(all []quantity) {
+	for _, q := range all {
+		c.settle(q.written, q.value, types.Double)
+	}
+}
+
 // inferOperands takes the operands in the order of syntax.Children.
 func (c *context) inferOperands(e syntax.Expr, x []*pb.Expr) {
 	if c.options.ParameterTypes == nil {
