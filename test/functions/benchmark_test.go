@@ -1,6 +1,7 @@
 package functions
 
 import (
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -55,13 +56,21 @@ func TestASQLFunctionIsPlannedAsItsBody(t *testing.T) {
 	require.True(t, proto.Equal(call, body), "%v\n%v", call, body)
 }
 
+// cpuTime is the process's in nanoseconds, so it includes the garbage collector and leaves out the machine's other work.
+func cpuTime(b *testing.B) int64 {
+	var usage syscall.Rusage
+	require.NoError(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
+	return usage.Utime.Nano() + usage.Stime.Nano()
+}
+
 func perRow(b *testing.B, name string, batch func()) {
 	b.Run(name, func(b *testing.B) {
 		b.ReportAllocs()
+		began := cpuTime(b)
 		for b.Loop() {
 			batch()
 		}
-		b.ReportMetric(float64(b.Elapsed())/float64(b.N*vector.BatchRows), "ns/row")
+		b.ReportMetric(float64(cpuTime(b)-began)/float64(b.N*vector.BatchRows), "cpu-ns/row")
 	})
 }
 

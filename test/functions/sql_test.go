@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/cli/check"
 	"github.com/sluice-sql/sluice/cli/sqltest"
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/eval/wasm/wasmtest"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -73,7 +74,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		nested: "limit of 32 levels",
 	} {
 		path := m.save(t, declarations(t)+sources+"\n"+script)
-		saveBeside(t, path, "later.wasm", withComment(m.probes, 1))
+		saveBeside(t, path, "later.wasm", wasmtest.WithComment(m.probes, 1))
 		var report strings.Builder
 		counts, err := check.Report(t.Context(), &report, []string{path})
 		require.NoError(t, err)
@@ -92,11 +93,11 @@ func TestModulesHaveALimitAloneAndTogether(t *testing.T) {
 	}
 	// A replaced module makes room, and the last is too large.
 	path := modules{}.save(t, script+fmt.Sprintf(create, 0, fits)+fmt.Sprintf(create, 0, fits+1))
-	small := handmade{result: "INTEGER"}.module()
+	small := wasmtest.Module{Result: "INTEGER"}.Code()
 	for i := range fits + 1 {
-		saveBeside(t, path, fmt.Sprint(i, ".wasm"), withComment(small, limits.ModuleBytes-1000-i))
+		saveBeside(t, path, fmt.Sprint(i, ".wasm"), wasmtest.WithComment(small, limits.ModuleBytes-1000-i))
 	}
-	saveBeside(t, path, fmt.Sprint(fits+1, ".wasm"), withComment(small, limits.ModuleBytes))
+	saveBeside(t, path, fmt.Sprint(fits+1, ".wasm"), wasmtest.WithComment(small, limits.ModuleBytes))
 	var report strings.Builder
 	counts, err := check.Report(t.Context(), &report, []string{path})
 	require.NoError(t, err)

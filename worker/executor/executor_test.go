@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-sql/sluice/internal/eval/wasm/wasmtest"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -37,12 +38,19 @@ func (noTables) Publish(*pb.TaskId, *pb.Query, *state.Task) {}
 func (noTables) Withdraw(*pb.TaskId)                        {}
 
 func newCopier(t *testing.T, compressor kafka.Compressor) *copier {
+	return newCopierOf(t, compressor, "*")
+}
+
+// newCopierOf takes the select list, which may call the WebAssembly function zero.
+func newCopierOf(t *testing.T, compressor kafka.Compressor, items string) *copier {
 	t.Parallel()
 	c := &copier{brokers: kafkatest.Brokers(t), sink: kafkatest.Name("sink")}
 	source, names := kafkatest.Name("source"), kafka.Names{ServiceID: kafkatest.Name("test")}
-	c.query = new(plantest.Planner).Query(t, fmt.Sprintf(`
+	planner := &plantest.Planner{Module: wasmtest.Module{Result: "INTEGER", Response: make([]byte, 4+1+8)}.Code()}
+	c.query = planner.Query(t, fmt.Sprintf(`
+		CREATE FUNCTION zero() RETURNS INT LANGUAGE WASM FROM 'module' AS 'f';
 		CREATE STREAM events (kind STRING) WITH (kafka_topic='%s', value_format='JSON', partitions=1);
-		CREATE STREAM copied WITH (kafka_topic='%s') AS SELECT * FROM events`, source, c.sink))
+		CREATE STREAM copied WITH (kafka_topic='%s') AS SELECT %s FROM events`, source, c.sink, items))
 	_, err := kafkatest.Admin(t, c.brokers).CreateTopics(t.Context(), 1, 1, nil, source, c.sink, names.Changelog(c.query.Uid, 0))
 	require.NoError(t, err)
 	kafkatest.Produce(t, c.brokers, &kgo.Record{Topic: source, Value: []byte(`{"kind":"a"}`)})
@@ -111,5 +119,17 @@ func TestAnIsolatedExecutorStopsWhenItsTasksLeaveAndStartsAgain(t *testing.T) {
 		case <-time.After(patience):
 			t.Fatal("the executor still runs")
 		}
+	}
+}
+
+func TestAQueryThatCallsWebAssemblySharesNoExecutor(t *testing.T) {
+	c := newCopierOf(t, nil, "zero() AS n")
+	c.assign(&pb.TaskId{QueryUid: c.query.Uid})
+	require.JSONEq(t, `{"N": 0}`, string(kafkatest.Consume(t, c.brokers, c.sink, 1)[0].Value))
+	c.inc.mu.Lock()
+	defer c.inc.mu.Unlock()
+	require.Len(t, c.inc.slots, 1)
+	for _, s := range c.inc.slots {
+		require.NotSame(t, c.inc.shared[0], s.executor)
 	}
 }

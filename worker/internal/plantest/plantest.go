@@ -19,6 +19,8 @@ import (
 
 // Planner is a catalog and a session. The zero value is empty.
 type Planner struct {
+	// Module is the content of any file that a CREATE FUNCTION names.
+	Module []byte
 	// Topics has the partitions of each topic that a statement has asked for.
 	Topics  map[string]int32
 	Schemas registry.Client
@@ -64,6 +66,9 @@ func (p *Planner) run(t testing.TB, statements string) (action plan.Action) {
 		}
 		statement, err := syntax.Parse(text, nil)
 		require.NoError(t, err, text)
+		if err := plan.AttachModule(statement, func(string) ([]byte, error) { return p.Module, nil }); err != nil {
+			t.Fatal(err)
+		}
 		action, err = plan.Compile(t.Context(), statement, p.catalog, p.session, nil, environment{p})
 		require.NoError(t, err, text)
 		switch action := action.(type) {
