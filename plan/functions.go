@@ -206,9 +206,10 @@ func hasFunction(functions []*pb.Function, name string) bool {
 // FunctionStatement returns the SQL that defines a function.
 func FunctionStatement(function *pb.Function) string {
 	kind, result := "FUNCTION", types.FromProto(function.Result).String()
-	if function.Kind == pb.Function_KIND_AGGREGATE {
+	switch function.Kind {
+	case pb.Function_KIND_AGGREGATE:
 		kind = "AGGREGATE FUNCTION"
-	} else if function.Kind == pb.Function_KIND_TABLE {
+	case pb.Function_KIND_TABLE:
 		result = "SETOF " + result
 	}
 	parameters := lists.Map(function.Parameters, func(p *pb.Field) string { return syntax.QuoteName(p.Name) + " " + types.FromProto(p.Type).String() })

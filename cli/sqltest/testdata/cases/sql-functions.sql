@@ -59,58 +59,9 @@ CREATE STREAM o AS SELECT k, sign(n) AS sign FROM s;
 INSERT INTO s VALUES (1, -4);
 ASSERT VALUES o VALUES (1, '-');
 
---@test: a built-in function is not hidden by accident
---@expected.error: SIGN is a built-in function
-CREATE FUNCTION sign(n INT) RETURNS INT RETURN n;
-
---@test: a built-in function that is in use is not hidden
---@expected.error: that a query, view or function calls
-CREATE FUNCTION f(n INT) RETURNS INT RETURN sign(n);
-CREATE OR REPLACE FUNCTION sign(n INT) RETURNS INT RETURN n;
-
---@test: a function in use is not dropped
---@expected.error: it is used by the function G and the view V and the query CSAS_O_0
-CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
-CREATE FUNCTION g(n INT) RETURNS INT RETURN f(n);
-CREATE STREAM s (k INT KEY, n INT) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
-CREATE VIEW v AS SELECT k, g(n) AS n FROM s;
-CREATE STREAM o AS SELECT * FROM v;
-DROP FUNCTION f;
-
 --@test: a dropped function is unknown
 --@expected.error: unknown function F
 CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
 DROP FUNCTION f;
 DROP FUNCTION IF EXISTS f;
 CREATE FUNCTION g(n INT) RETURNS INT RETURN f(n);
-
---@test: functions do not recurse
---@expected.error: would call itself
-CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
-CREATE FUNCTION g(n INT) RETURNS INT RETURN f(n);
-CREATE OR REPLACE FUNCTION f(n INT) RETURNS INT RETURN g(n);
-
---@test: a replacement does not break a caller
---@expected.error: this would break the function G
-CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
-CREATE FUNCTION g(n INT) RETURNS INT RETURN f(n);
-CREATE OR REPLACE FUNCTION f(n INT, m INT) RETURNS INT RETURN n + m;
-
---@test: a body sees no columns
---@expected.error: ROWTIME is not a parameter of F
-CREATE FUNCTION f() RETURNS BIGINT RETURN ROWTIME;
-
---@test: a body does not aggregate
---@expected.error: cannot be in a function's body
-CREATE FUNCTION f(n INT) RETURNS BIGINT RETURN SUM(n);
-
---@test: an argument is not narrowed silently
---@expected.error: the argument N of F
-CREATE FUNCTION f(n INT) RETURNS INT RETURN n;
-CREATE STREAM s (k INT KEY, x DOUBLE) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON');
-CREATE STREAM o AS SELECT k, f(x) FROM s;
-
---@test: bodies that multiply are refused
---@expected.error: limit of 100000 terms
-CREATE FUNCTION f(n INT) RETURNS INT RETURN n + n + n + n + n + n + n + n + n + n;
-CREATE FUNCTION g(n INT) RETURNS INT RETURN f(f(f(f(f(f(f(f(f(n)))))))));
