@@ -18,7 +18,7 @@ import (
 func TestTheCasesPassPlainAndShaken(t *testing.T) {
 	inEachLanguage(t, func(t *testing.T, m modules) {
 		own := regexp.MustCompile(`(?m)^--@test.*$`).ReplaceAllString(read(t, "testdata/cases.sql"), "$0\nRUN SCRIPT 'functions.sql';")
-		paths := []string{m.save(t, strings.ReplaceAll(own+read(t, examples+"/test.sql"), "RUN SCRIPT 'functions.sql';", declarations(t)))}
+		paths := []string{m.save(t, own+read(t, examples+"/test.sql"))}
 		for _, shake := range []*sqltest.Shake{nil, {Seed: 1, Disk: state.NewMemoryDisk()}, {Seed: 2, Disk: state.NewMemoryDisk()}} {
 			for result := range sqltest.Run(t.Context(), paths, sqltest.Options{Shake: shake}) {
 				if result.Err != nil {
@@ -76,7 +76,7 @@ func TestARefusalNamesItsCause(t *testing.T) {
 		path := m.save(t, declarations(t)+sources+"\n"+script)
 		saveBeside(t, path, "later.wasm", wasmtest.WithComment(m.probes, 1))
 		var report strings.Builder
-		counts, err := check.Report(t.Context(), &report, []string{path})
+		counts, err := check.Report(t.Context(), &report, []string{path}, nil)
 		require.NoError(t, err)
 		if counts[check.Error] != 1 || !strings.Contains(report.String(), want) {
 			t.Errorf("%s\nshould be refused with %q:\n%s", script, want, &report)
@@ -99,7 +99,7 @@ func TestModulesHaveALimitAloneAndTogether(t *testing.T) {
 	}
 	saveBeside(t, path, fmt.Sprint(fits+1, ".wasm"), wasmtest.WithComment(small, limits.ModuleBytes))
 	var report strings.Builder
-	counts, err := check.Report(t.Context(), &report, []string{path})
+	counts, err := check.Report(t.Context(), &report, []string{path}, nil)
 	require.NoError(t, err)
 	require.Equal(t, 2, counts[check.Error], report.String())
 	require.Regexp(t, `(?s):9:\d+: error: [^\n]*limit of 128 MiB.*:11:\d+: error: [^\n]*limit of 16 MiB`, report.String())
