@@ -40,6 +40,9 @@ func (c *compiler) rebuildStart(ctx context.Context, change *Change, old, next *
 	case err != nil:
 		return err
 	case moved || removed != "" && r.with.hasStart() && request.staysPut():
+		if !moved { // A start that has stood in a file for long would otherwise accept the loss unnoticed.
+			change.warn("the new version is built without input that the running one has counted: %s", removed)
+		}
 		if len(streamTopics(next.GetPlan())) == 0 {
 			break // Tables are read whole. To name a start only accepts that.
 		}
