@@ -50,19 +50,27 @@ func Carry(old, next *pb.Plan) (unfilled string, err error) {
 	return list(texts(u.unfilled)), nil
 }
 
-// Filters returns the conditions of a plan's filters, as expr.String spells them.
+// Filters returns the conditions of a plan's filters, as expr.String spells them. One that is tested after
+// a join of streams is false in the result: the join may have stored rows that fail it, so it must stay there.
 func Filters(plan *pb.Plan) map[string]bool {
-	spelled := map[string]bool{}
-	for _, fragment := range plan.Fragments {
-		for _, n := range fragment.Nodes {
-			if condition := n.GetFilter().GetCondition(); condition != nil {
-				for _, e := range logical.Conjuncts(condition) {
-					spelled[expr.String(e, lists.Map(n.Columns, (*pb.Field).GetName))] = true
-				}
+	l, spelled := trace(plan, &dictionary{ids: map[string]int{}}), map[string]bool{}
+	for _, n := range l.nodes {
+		if condition := n.GetFilter().GetCondition(); condition != nil {
+			for _, e := range logical.Conjuncts(condition) {
+				text := expr.String(e, lists.Map(n.Columns, (*pb.Field).GetName))
+				movable, seen := spelled[text]
+				spelled[text] = (movable || !seen) && !l.followsStreamJoin(n)
 			}
 		}
 	}
 	return spelled
+}
+
+func (l *lineage) followsStreamJoin(n *pb.Node) bool {
+	for !n.Table && n.GetScan() == nil && n.GetStreamStreamJoin() == nil {
+		n = l.above(n, 0)
+	}
+	return n.GetStreamStreamJoin() != nil
 }
 
 type upgrade struct {
