@@ -95,7 +95,7 @@ chaos-nofence: rocksdb bin/chaos
 	go build -tags=grocksdb_clean_link,nofence -o bin/sluice-nofence ./cmd/sluice
 	bin/chaos --sluice=bin/sluice-nofence --must-fail --kinds=isolate-worker --faults=1 --output=bin/chaos-nofence.json
 
-PARTS := failover,queries,state,backpressure
+PARTS := failover,rebuild,queries,state,backpressure
 chaos-measure: build bin/chaos
 	bin/chaos --measure=$(PARTS)
 

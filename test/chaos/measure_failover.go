@@ -17,6 +17,7 @@ import (
 const (
 	failoverKeys, failoverPartitions = 1_000_000, 12
 	trickleInterval, trickleRecords  = 10 * time.Millisecond, 30
+	failoverKills                    = 9
 	// settling is how long output is watched after a change, so that a late pause is not missed.
 	settling = 2 * time.Second
 )
@@ -40,7 +41,6 @@ func (r *rig) measureFailover() error {
 		{"longest pause of a partition with no fault", func() error { return nil }},
 		{"longest pause in a scale-out from 3 workers to 4", func() error { _, err := f.AddWorker(); return err }},
 		{"longest pause in a drain from 4 workers to 3", func() error { return f.Drain(f.Workers[0], true) }},
-		{"longest pause after a worker's kill -9", func() error { f.Workers[0].Kill(); f.Workers = f.Workers[1:]; return nil }},
 		{"longest pause after the leader's kill -9", f.killLeader},
 	} {
 		pause, err := f.watch(step.change)
@@ -51,7 +51,29 @@ func (r *rig) measureFailover() error {
 			f.figure(step.what, "%s", pause)
 		}
 	}
+	if err := f.killWorkers(); err != nil {
+		return err
+	}
 	return f.restoreCold()
+}
+
+// killWorkers kills each in turn, and brings it back before the next.
+func (f *failoverRig) killWorkers() error {
+	var pauses []time.Duration
+	for range failoverKills {
+		victim := f.Workers[0]
+		pause, err := f.watch(func() error { victim.Kill(); f.Workers = f.Workers[1:]; return nil })
+		if err != nil {
+			return err
+		}
+		pauses = append(pauses, pause)
+		if _, err := f.watch(func() error { f.Workers = append(f.Workers, victim); return victim.Start() }); err != nil {
+			return err
+		}
+	}
+	slices.Sort(pauses)
+	f.figure("longest pause after a worker's kill -9", "%s in the median and %s at worst, of %d", pauses[len(pauses)/2], slices.Max(pauses), len(pauses))
+	return nil
 }
 
 func (f *failoverRig) begin() error {
@@ -102,7 +124,9 @@ func (f *failoverRig) balanced() error {
 	if err != nil {
 		return err
 	}
-	uneven := slices.ContainsFunc(status.Workers, func(w *pb.WorkerStatus) bool { return int(w.ActiveTasks)*len(f.Workers) != failoverPartitions })
+	tasks := len(status.Queries[0].Tasks)
+	// Tasks are placed by their load, so a worker may have one fewer than its share.
+	uneven := slices.ContainsFunc(status.Workers, func(w *pb.WorkerStatus) bool { return int(w.ActiveTasks) < tasks/len(f.Workers)-1 })
 	return errors.Join(testbed.Unless(!uneven, "the tasks are spread unevenly"), f.Whole())
 }
 

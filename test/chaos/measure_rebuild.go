@@ -108,7 +108,8 @@ func (r *rig) awaitQueries(holds func(*pb.QueryDescription) bool) error {
 	return r.Await(func() error {
 		status, err := r.Status()
 		for _, query := range status.GetQueries() {
-			err = errors.Join(err, testbed.Unless(holds(query), "%s is %s, with a lag of %d and the rebuild %v", query.Id, query.State, query.Lag, query.Rebuild))
+			err = errors.Join(err, testbed.Unless(holds(query), "%s is %s, with a lag of %d; its rebuild has %d offsets left",
+				query.Id, query.State, query.Lag, query.Rebuild.GetLeft()))
 		}
 		return err
 	})
