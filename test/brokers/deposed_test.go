@@ -43,6 +43,8 @@ func TestExactlyOnceWhenTheSeedIsADeposedLeader(t *testing.T) {
 	require.NoError(t, err)
 	worker, err := c.AddWorker("--executors=1")
 	require.NoError(t, err)
+	// Release 0.1.0, against which this test must fail later, may refuse its first statement.
+	require.NoError(t, c.Await(func() error { return c.Exec("SHOW STREAMS;") }))
 	require.NoError(t, c.Exec(`
 		CREATE STREAM events (n INT) WITH (KAFKA_TOPIC = 'events', VALUE_FORMAT = 'JSON');
 		CREATE STREAM copies WITH (KAFKA_TOPIC = 'copies') AS SELECT n FROM events;`))
