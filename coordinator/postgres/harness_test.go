@@ -105,16 +105,16 @@ func (c *connection) awaitPushes(want int) {
 	})
 }
 
-func (c *connection) fails(sql, code string) *pgconn.PgError {
+func (c *connection) fails(sql, code string) pgconn.PgError {
 	c.t.Helper()
 	_, err := c.try(sql)
 	return requireCode(c.t, err, code)
 }
 
-func requireCode(t *testing.T, err error, code string) *pgconn.PgError {
+func requireCode(t *testing.T, err error, code string) pgconn.PgError {
 	t.Helper()
 	var e *pgconn.PgError
 	require.ErrorAs(t, err, &e)
 	require.Equal(t, code, e.Code, e.Message)
-	return e
+	return *e
 }

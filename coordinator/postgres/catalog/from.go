@@ -238,9 +238,10 @@ func (r *run) join(f *pgsql.From, sc *scope) source {
 	for _, name := range f.Using {
 		column := &pgsql.Expr{Form: pgsql.Column, At: f.At, Name: name}
 		kept, merged := &scope{inputs: sc.inputs[first:middle]}, &scope{inputs: sc.inputs[middle:]}
-		if f.Join == "right" {
+		switch f.Join {
+		case "right":
 			kept, merged = merged, kept
-		} else if f.Join == "full" {
+		case "full":
 			r.failf(f.At, pgsql.FeatureNotSupported, "in a catalog query, FULL JOIN needs ON")
 		}
 		conditions = append(conditions, r.equality(r.side(column, kept), r.side(column, merged)))
