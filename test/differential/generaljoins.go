@@ -95,6 +95,8 @@ func (g *generator) joinStreamOnValues() selection {
 	if g.chance(40) {
 		g.note("join of a stream with windows")
 		s.relation, s.inTime = g.windowed(g.newTimeWindowing(), true), " AND a._time >= b._start AND a._time < b._end"
+		// The last values are the bounds, and an ON that reads those needs WITHIN.
+		s.values = s.values[:len(s.values)-2]
 		g.query.holds, delayed = g.query.holds || s.kind != "INNER", true
 	} else {
 		g.note("stream-table join on any column")
@@ -104,7 +106,10 @@ func (g *generator) joinStreamOnValues() selection {
 		}
 	}
 	s.left, s.right = g.equalities(j.columns, s.scope("b"))
-	s.left, s.right = s.left[:1], s.right[:1]
+	if s.left, s.right = s.left[:1], s.right[:1]; !s.left[0].among(j.columns) {
+		// Only a plain column can be selected as the result's key.
+		s.left[0] = j.columns.columns(integer)[0]
+	}
 	g.addSide(j, s)
 	if j.keys = slices.Clone(s.left); s.right[0].of == bigint {
 		j.keys[0].reference, j.keys[0].of = j.keys[0].reference+"::BIGINT", bigint
