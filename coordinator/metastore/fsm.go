@@ -34,7 +34,7 @@ func newFSM() *fsm {
 }
 
 func (f *fsm) publish(m *pb.Metastore) {
-	close(f.state.Swap(newState(m)).superseded)
+	close(f.state.Swap(f.state.Load().follow(m)).superseded)
 }
 
 // Apply returns the command's error, or nil.

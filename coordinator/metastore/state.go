@@ -16,6 +16,8 @@ import (
 type State struct {
 	*pb.Metastore
 	superseded chan struct{}
+	// created has the index at which this replica first saw each source. It is not replicated.
+	created map[string]uint64
 	// These are worked out once, by the first reader that asks.
 	queries     func() map[string]*pb.Query
 	assignments func() map[string]*pb.Assignment
@@ -28,6 +30,23 @@ func newState(m *pb.Metastore) *State {
 	s.chains = sync.OnceValue(func() *chains.Graph { return chains.New(m.Catalog, m.ProgressTopics) })
 	s.assignments = sync.OnceValue(s.assign)
 	return s
+}
+
+// follow returns the state that comes after s.
+func (s *State) follow(m *pb.Metastore) *State {
+	next := newState(m)
+	if next.created = s.created; m.Catalog != s.Catalog {
+		next.created = make(map[string]uint64, len(m.Catalog.GetSources()))
+		for name := range m.Catalog.GetSources() {
+			next.created[name] = cmp.Or(s.created[name], m.Index)
+		}
+	}
+	return next
+}
+
+// DroppedSince reports whether a source of an earlier state has been dropped, even if another has taken its name.
+func (s *State) DroppedSince(earlier *State, source string) bool {
+	return s.Catalog.GetSources()[source] == nil || s.created[source] > earlier.Index
 }
 
 // Superseded is closed once the replica has a later state.

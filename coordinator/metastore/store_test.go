@@ -41,6 +41,24 @@ func serve(t *testing.T, dir string, founder bool, options ...grpc.ServerOption)
 	return store
 }
 
+func TestADropIsSeenAfterTheNameIsTakenAgain(t *testing.T) {
+	store := serve(t, "", true)
+	defer store.Close()
+	change := func(change *pb.CatalogChange) *State {
+		change.BaseRevision = store.State().Catalog.Revision
+		receipt := &pb.Receipt{Key: fmt.Append(nil, change.BaseRevision)}
+		_, err := store.Propose(t.Context(), &pb.Command{Kind: &pb.Command_ChangeCatalog_{ChangeCatalog: &pb.Command_ChangeCatalog{Change: change, Receipt: receipt}}})
+		check(t, err)
+		return store.State()
+	}
+	first := change(&pb.CatalogChange{PutSources: []*pb.Source{{Name: "A"}, {Name: "B"}}})
+	change(&pb.CatalogChange{DropSources: []string{"A"}})
+	last := change(&pb.CatalogChange{PutSources: []*pb.Source{{Name: "A"}, {Name: "B", Statement: "altered"}}})
+	if !last.DroppedSince(first, "A") || last.DroppedSince(first, "B") || last.DroppedSince(last, "A") {
+		t.Errorf("the sources were created at %v, and first at %v", last.created, first.created)
+	}
+}
+
 func TestSnapshotReachesANewReplicaAndItsDisk(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()

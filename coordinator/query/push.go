@@ -48,7 +48,7 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 		return err
 	}
 	if !push.Bounded {
-		go p.endOnDrop(ctx, query, end)
+		go p.endOnDrop(ctx, state, query, end)
 		go p.endOnGrowth(ctx, query, end)
 	}
 	if !push.Bounded && chains.Stateful(query.Plan) {
@@ -67,11 +67,11 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 }
 
 // endOnDrop ends a push query once one of its sources is gone. It would otherwise go on waiting for rows.
-func (p *pusher) endOnDrop(ctx context.Context, query *pb.Query, end context.CancelCauseFunc) {
+func (p *pusher) endOnDrop(ctx context.Context, planned *metastore.State, query *pb.Query, end context.CancelCauseFunc) {
 	// The only error is the end of the query.
 	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
 		for _, name := range query.Sources {
-			if state.Catalog.Sources[name] == nil {
+			if state.DroppedSince(planned, name) {
 				end(status.Errorf(codes.Aborted, "the query has ended, because %s was dropped", syntax.QuoteName(name)))
 				return true
 			}
