@@ -231,6 +231,10 @@ func Constant(e syntax.Expr, column types.Field, catalog *pb.Catalog) (*vector.V
 func (c *compiler) constant(e syntax.Expr, column types.Field) (*vector.Vector, error) {
 	options := c.bindOptions(bind.Push)
 	bound, err := bind.Constant(e, c.catalog, options)
+	if p, ok := e.(*syntax.Parameter); err != nil && ok && p.Index < len(options.Parameters) && column.Type.IsNested() {
+		// An empty list or map has no type of its own, nor has one of NULLs. It takes the column's.
+		bound, err = expr.Literal(options.Parameters[p.Index], column.Type), nil
+	}
 	if err != nil {
 		return nil, err
 	}
