@@ -84,3 +84,20 @@ func TestWrittenHeadersReachTheBrokerAndStayOutOfPullQueries(t *testing.T) {
 		return nil
 	})
 }
+
+func TestATerminatedPushQuerySaysSo(t *testing.T) {
+	c := sluicetest.Connect(t, sluicetest.Start(t).Address)
+	sluicetest.Exec(t, c, "CREATE STREAM s (n INT) WITH (KAFKA_TOPIC = 's', VALUE_FORMAT = 'JSON', PARTITIONS = 1)")
+	var out, log strings.Builder
+	ended := make(chan error, 1)
+	go func() { ended <- shell.New(c, shell.CSV, &out, &log).Run(t.Context(), "SELECT * FROM s EMIT CHANGES") }()
+	sluicetest.Eventually(t, func() error {
+		if sluicetest.Exec(t, c, "TERMINATE ALL"); len(ended) == 0 {
+			return fmt.Errorf("the query still runs")
+		}
+		return nil
+	})
+	if err := <-ended; err != nil || !strings.Contains(log.String(), "it was terminated") {
+		t.Errorf("error %v, stderr %q", err, &log)
+	}
+}

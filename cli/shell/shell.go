@@ -207,5 +207,8 @@ func (s *Shell) query(ctx context.Context, sql string) error {
 		s.say("(" + english.Plural(count, "row", "") + ")")
 	}
 	s.warn(slices.DeleteFunc(rows.Warnings(), func(warning string) bool { return slices.Contains(warned, warning) }))
+	if err == nil && rows.Header.Terminated(int64(count)) {
+		s.warn([]string{pb.ErrTerminated.Error()})
+	}
 	return err
 }

@@ -231,12 +231,11 @@ func (s *script) follow(rows *client.Rows) error {
 		}
 		count += int64(len(batch))
 	}
-	// These are the only two ways for it to end without an error.
-	if header.Limit != nil && count >= header.GetLimit() {
-		s.send(event{Message: "The query has reached its LIMIT."})
-		return nil
+	if header.Terminated(count) {
+		return pb.ErrTerminated
 	}
-	return errors.New("the query has ended, because it was terminated")
+	s.send(event{Message: "The query has reached its LIMIT."})
+	return nil
 }
 
 // warner returns a function that sends those of a query's warnings that it has not yet sent.
