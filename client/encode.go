@@ -76,12 +76,20 @@ func toValue(value any, t *pb.Type, depth int) (*pb.Value, error) {
 func instantValue(instant time.Time, t *pb.Type) *pb.Value {
 	switch t.GetKind() {
 	case pb.TypeKind_TYPE_KIND_DATE:
-		return &pb.Value{Kind: &pb.Value_Date{Date: instant.Format(time.DateOnly)}}
+		return &pb.Value{Kind: &pb.Value_Date{Date: formatInstant(time.DateOnly, instant)}}
 	case pb.TypeKind_TYPE_KIND_BIGINT:
 		return &pb.Value{Kind: &pb.Value_Integer{Integer: instant.UnixMilli()}}
 	default:
-		return &pb.Value{Kind: &pb.Value_Timestamp{Timestamp: instant.UTC().Format(timestampLayout)}}
+		return &pb.Value{Kind: &pb.Value_Timestamp{Timestamp: formatInstant(timestampLayout, instant.UTC())}}
 	}
+}
+
+// formatInstant adds the sign that ISO 8601 needs before a year past 9999.
+func formatInstant(layout string, instant time.Time) string {
+	if instant.Year() > 9999 {
+		layout = "+" + layout
+	}
+	return instant.Format(layout)
 }
 
 func reflectedValue(v reflect.Value, t *pb.Type, depth int) (*pb.Value, error) {

@@ -168,9 +168,6 @@ func appendFloat(dst []byte, f float64) []byte {
 
 // instant reads a DATE or a TIMESTAMP that Sluice has written.
 func instant(text string) time.Time {
-	if strings.IndexByte(text, '-') > len("2031") {
-		text = "+" + text // ISO 8601 needs a sign before a longer year.
-	}
 	millis, _ := sqlvalue.ParseTimestamp([]byte(text))
 	return time.UnixMilli(millis).UTC()
 }
