@@ -86,7 +86,7 @@ func (c *session) prepareDeclare(ctx context.Context, from source, r *pgsql.Read
 			return nil, err
 		}
 		// It starts now, so a push query sees all that is written after DECLARE.
-		if err := cursor.start(ctx); err != nil {
+		if err := c.startPortal(ctx, cursor); err != nil {
 			c.dropPortal(name)
 			return nil, err
 		}
@@ -126,7 +126,7 @@ func (c *session) fetch(ctx context.Context, name string, count int64) (*result,
 	if cursor.statement.columns == nil && cursor.result == nil {
 		return nil, pgsql.Errorf(pgsql.InvalidCursorName, "the portal %q is not that of a query", name)
 	}
-	if err := cursor.start(ctx); err != nil {
+	if err := c.startPortal(ctx, cursor); err != nil {
 		return nil, err
 	}
 	r := &result{columns: cursor.result.columns, tag: "FETCH", counted: true}

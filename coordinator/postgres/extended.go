@@ -19,7 +19,9 @@ type portal struct {
 	result *result
 	// held is set for a cursor that outlasts a transaction block.
 	held bool
-	size int
+	// named is set unless the next statement replaces it.
+	named bool
+	size  int
 }
 
 // formats says which of some values are binary. It has none for text, one for all, or one for each.
@@ -44,7 +46,7 @@ func (f formats) check(values int) error {
 	return nil
 }
 
-// tokenBytes is about what a statement keeps for each token and parameter.
+// tokenBytes is about what a statement keeps for each token, parameter and column, and a result for each value.
 const tokenBytes = 48
 
 func (c *session) parse(ctx context.Context, m *pgproto3.Parse) error {
@@ -68,7 +70,7 @@ func (c *session) parse(ctx context.Context, m *pgproto3.Parse) error {
 	if s.parameters == nil {
 		s.parameters = m.ParameterOIDs
 	}
-	s.size = len(m.Query) + tokenBytes*(len(s.parameters)+len(slices.Concat(pieces...)))
+	s.size = len(m.Query) + tokenBytes*(len(s.parameters)+len(s.columns)+len(slices.Concat(pieces...)))
 	if err := c.hold(len(m.Name) + s.size); err != nil {
 		return err
 	}
@@ -135,7 +137,7 @@ func (c *session) describePortal(ctx context.Context, name string) error {
 	}
 	columns := p.statement.columns
 	if p.statement.lateColumns || p.result != nil {
-		if err := p.start(ctx); err != nil {
+		if err := c.startPortal(ctx, p); err != nil {
 			return err
 		}
 		if columns = p.result.columns; p.statement.undescribed != nil {
@@ -146,8 +148,8 @@ func (c *session) describePortal(ctx context.Context, name string) error {
 	return nil
 }
 
-// start runs the statement unless it has run. The result gets the columns that the client has been told of.
-func (p *portal) start(ctx context.Context) error {
+// startPortal runs the statement unless it has run. The result gets the columns that the client has been told of.
+func (c *session) startPortal(ctx context.Context, p *portal) error {
 	if p.result != nil {
 		return nil
 	}
@@ -161,6 +163,15 @@ func (p *portal) start(ctx context.Context) error {
 	} else if told != nil {
 		r.columns = told
 	}
+	if p.named {
+		// A catalog query or a SHOW has all its rows by now, and the portal keeps them.
+		size := r.size()
+		if err := c.grow(size); err != nil {
+			r.close()
+			return err
+		}
+		p.size += size
+	}
 	p.result = r
 	return nil
 }
@@ -170,7 +181,7 @@ func (c *session) executePortal(ctx context.Context, m *pgproto3.Execute) error 
 	if err != nil {
 		return err
 	}
-	if err = p.start(ctx); err == nil && p.result.columns != nil {
+	if err = c.startPortal(ctx, p); err == nil && p.result.columns != nil {
 		err = p.formats.check(len(p.result.columns))
 	}
 	if err == nil {

@@ -145,6 +145,9 @@ func errInvalid(text string, t *pb.Type) error {
 // zoneSuffix is what JDBC adds to a date or a time of day, and PostgreSQL ignores there.
 var zoneSuffix = regexp.MustCompile(`( |:\d\d(\.\d*)?)[-+][\d:]+$`)
 
+// longYear needs a sign in ISO 8601, and has none in PostgreSQL.
+var longYear = regexp.MustCompile(`^\d{5,}-\d\d-`)
+
 func (p parameter) scalar(text string) (_ *pb.Value, ok bool) {
 	switch p.typ.Kind {
 	case pb.TypeKind_TYPE_KIND_BOOLEAN:
@@ -170,6 +173,9 @@ func (p parameter) scalar(text string) (_ *pb.Value, ok bool) {
 		if p.oid != pgtype.TimetzOID {
 			text = zoneSuffix.ReplaceAllString(text, "$1")
 		}
+	}
+	if longYear.MatchString(text) {
+		text = "+" + text
 	}
 	parsed := vector.New(types.FromProto(p.typ))
 	if sqlvalue.ParseText([]byte(text), parsed, parsed.Grow(1)) != nil {
@@ -207,7 +213,7 @@ func (p parameter) nested(text string) (*pb.Value, error) {
 	}
 	elements, err := catalog.ParseArray(text)
 	if err != nil {
-		return nil, errInvalid(text, p.typ)
+		return nil, err
 	}
 	list := &pb.ValueList{Values: make([]*pb.Value, len(elements))}
 	for i := 0; i < len(elements) && err == nil; i++ {

@@ -113,6 +113,10 @@ func TestEachWayToEndAPushQuery(t *testing.T) {
 	require.Contains(t, c.fails("SELECT id FROM sales EMIT CHANGES", "57014").Message, "timeout")
 	observer.awaitPushes(0)
 
+	_, rows = follow()
+	observer.run("TERMINATE ALL")
+	require.Contains(t, requireCode(t, rows.Read().Err, "57000").Message, "terminated")
+
 	c, _ = follow()
 	require.NoError(t, c.PgConn().Conn().Close())
 	observer.awaitPushes(0)
@@ -152,4 +156,15 @@ func TestMistakesInTheProtocol(t *testing.T) {
 	_, err := c.PgConn().Conn().Write([]byte{'Q', 0x7f, 0, 0, 0})
 	require.NoError(t, err)
 	require.Equal(t, []string{"54000"}, c.exchange())
+}
+
+func TestASmallMessageCannotTakeMuchMemory(t *testing.T) {
+	c := connect(t, urlOf(start(t)))
+	_, err := c.Exec(t.Context(), "SELECT CONCAT($1"+strings.Repeat(", $1", 16)+")", strings.Repeat("x", limits.PostgresMessageBytes/16))
+	requireCode(t, err, "54000")
+
+	rows := fmt.Sprintf(" CURSOR FOR SELECT '%s' FROM pg_catalog.generate_series(1, 200)", strings.Repeat("x", limits.PostgresSessionBytes/300))
+	c.run("DECLARE a" + rows)
+	c.fails("DECLARE b"+rows, "54000")
+	c.run("CLOSE a; DECLARE b" + rows)
 }

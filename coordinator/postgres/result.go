@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/jackc/pgx/v5/pgtype"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/coordinator/postgres/catalog"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
@@ -22,6 +23,8 @@ type result struct {
 	columns []catalog.Column
 	// rows have come and are not sent yet.
 	rows []*pb.Row
+	// taken counts the rows before those.
+	taken int64
 	// refill waits for more rows, or returns io.EOF. It is nil if there are no more.
 	refill func(context.Context) error
 	// stop ends the query behind it, if there is one.
@@ -37,6 +40,15 @@ func (r *result) close() {
 	}
 }
 
+// size is about the memory of the columns, and of the rows that have come.
+func (r *result) size() int {
+	size := tokenBytes * len(r.columns)
+	for _, row := range r.rows {
+		size += proto.Size(row) + tokenBytes*len(row.Values)
+	}
+	return size
+}
+
 // next returns at least one row and at most so many, or none at the end.
 func (r *result) next(ctx context.Context, most int64) ([]*pb.Row, error) {
 	for len(r.rows) == 0 && r.refill != nil {
@@ -48,7 +60,7 @@ func (r *result) next(ctx context.Context, most int64) ([]*pb.Row, error) {
 	}
 	n := min(most, int64(len(r.rows)))
 	rows := r.rows[:n]
-	r.rows = r.rows[n:]
+	r.rows, r.taken = r.rows[n:], r.taken+n
 	return rows, nil
 }
 

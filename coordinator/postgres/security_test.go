@@ -1,12 +1,17 @@
 package postgres_test
 
 import (
+	"crypto/tls"
+	"errors"
 	"fmt"
+	"io"
 	"log/slog"
+	"net"
 	"path/filepath"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/stretchr/testify/require"
 
 	"github.com/sluice-sql/sluice/internal/node/auth"
@@ -14,6 +19,17 @@ import (
 	"github.com/sluice-sql/sluice/standalone"
 	"github.com/sluice-sql/sluice/test/sluicetest"
 )
+
+// strictConn makes it an error, as OpenSSL does, for a connection to end before TLS has said that it closes.
+type strictConn struct{ net.Conn }
+
+func (c strictConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		err = io.ErrUnexpectedEOF
+	}
+	return n, err
+}
 
 func TestASecuredPort(t *testing.T) {
 	dir := t.TempDir()
@@ -44,6 +60,18 @@ func TestASecuredPort(t *testing.T) {
 		_, err := pgx.Connect(t.Context(), refused)
 		requireCode(t, err, code)
 	}
+
+	raw, err := new(net.Dialer).DialContext(t.Context(), "tcp", address)
+	require.NoError(t, err)
+	defer raw.Close()
+	config, err := pgx.ParseConfig(url("analyst", "", verify))
+	require.NoError(t, err)
+	canceller := tls.Client(strictConn{raw}, config.TLSConfig)
+	request, _ := (&pgproto3.CancelRequest{ProcessID: 1, SecretKey: make([]byte, 4)}).Encode(nil)
+	_, err = canceller.Write(request)
+	require.NoError(t, err)
+	_, err = io.ReadAll(canceller)
+	require.NoError(t, err, "TLS ends in order after a request to cancel")
 
 	loader := connect(t, url("loader", token, verify+"&sslnegotiation=direct&max_protocol_version=3.2"))
 	analyst := connect(t, url("analyst", "open:sesame", verify))

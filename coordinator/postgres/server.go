@@ -87,6 +87,8 @@ func (s *Server) serve(ctx context.Context, conn net.Conn) {
 	defer end()
 	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	c := newSession(ctx, s, conn)
+	// By then this may be TLS, which must say that it closes: libpq otherwise reports that a request to cancel has failed.
+	defer func() { _ = c.conn.Close() }()
 	admitted := s.register(c)
 	defer s.unregister(c)
 	err := bug.Contain(s.logger, "serve a PostgreSQL client", func() error {

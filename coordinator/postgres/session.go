@@ -162,7 +162,7 @@ func (c *session) report(ctx context.Context, err error, afterWrites bool) {
 func (c *session) ready() {
 	status := byte('T')
 	if !c.transaction.open {
-		status = 'I'
+		status, c.transaction.committed = 'I', c.transaction.writes
 		c.dropPortals(false)
 	}
 	c.reportSettings()
@@ -173,12 +173,14 @@ func (c *session) ready() {
 // heldOverhead is what a statement, a portal or a savepoint counts for beside its text and values.
 const heldOverhead = 1 << 10
 
-func (c *session) hold(size int) error {
-	if c.held+size+heldOverhead > limits.PostgresSessionBytes {
+func (c *session) hold(size int) error { return c.grow(size + heldOverhead) }
+
+func (c *session) grow(size int) error {
+	if c.held+size > limits.PostgresSessionBytes {
 		return pgsql.Errorf(pgsql.ProgramLimitExceeded, "the connection's prepared statements, portals and savepoints would pass the limit of %d bytes", limits.PostgresSessionBytes).
 			Suggest("close those that are no longer needed")
 	}
-	c.held += size + heldOverhead
+	c.held += size
 	return nil
 }
 
@@ -192,7 +194,7 @@ func (c *session) dropStatement(name string) {
 }
 
 func (c *session) addPortal(name string, p *portal) error {
-	if name == "" {
+	if p.named = name != ""; !p.named {
 		c.dropPortal(name)
 	} else if c.portals[name] != nil {
 		return pgsql.Errorf(pgsql.DuplicateCursor, "the cursor or portal %q already exists", name)

@@ -15,6 +15,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/postgres/catalog"
 	"github.com/sluice-sql/sluice/coordinator/postgres/pgsql"
 	"github.com/sluice-sql/sluice/coordinator/rpc"
+	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -75,7 +76,14 @@ func (c *session) prepareSluice(ctx context.Context, from source) (*statement, e
 // needs a ? for each element, or a NULL, which Sluice would take for a bare one without a type.
 func bindArguments(from source, t *translation, parameters []parameter, arguments []*string) (_ *translation, values []*pb.Value, err error) {
 	given, plain := make([]*pb.Value, len(parameters)), true
+	size := 0
 	for _, u := range t.uses {
+		// Sluice gets a copy for each use.
+		if argument := arguments[u.index]; argument != nil {
+			if size += len(*argument); size > limits.PostgresMessageBytes {
+				return nil, nil, pgsql.Errorf(pgsql.ProgramLimitExceeded, "the parameters, counted at each use, are longer than the limit of %d bytes", limits.PostgresMessageBytes)
+			}
+		}
 		if given[u.index], err = parameters[u.index].value(arguments[u.index]); err != nil {
 			return nil, nil, inParameter(u.index, err)
 		}
@@ -185,7 +193,9 @@ func (c *session) query(ctx context.Context, t *translation, parameters []*pb.Va
 			c.flush()
 		}
 		response, err := receive(ctx)
-		if err != nil {
+		if errors.Is(err, io.EOF) && header.Terminated(r.taken) {
+			return pgsql.Errorf(pgsql.OperatorIntervention, "%v", pb.ErrTerminated)
+		} else if err != nil {
 			return placed(err, t)
 		}
 		return c.take(r, response, showsDeletes(header))

@@ -113,6 +113,14 @@ func TestThereAreNoTransactions(t *testing.T) {
 	c.fails("ABORT", "0A000")
 	require.EqualValues(t, 'I', c.PgConn().TxStatus())
 	require.Equal(t, "ROLLBACK", c.run("ROLLBACK"))
+	require.Contains(t, c.notices, "there is no transaction in progress")
+
+	// PostgreSQL would undo what was sent with the ROLLBACK, even without BEGIN.
+	c.fails(write+"; ROLLBACK", "0A000")
+	c.fails(write+"; BEGIN; ROLLBACK", "0A000")
+	c.run(write + "; COMMIT; BEGIN; ROLLBACK")
+	c.run(write)
+	c.run("BEGIN; ROLLBACK")
 }
 
 func TestSettings(t *testing.T) {

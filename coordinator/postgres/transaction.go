@@ -11,9 +11,11 @@ import (
 // statement takes effect as it runs. All that a block does is keep portals open, and know when it cannot be undone.
 type transaction struct {
 	open, readOnly bool
-	// writes counts the session's statements that have changed something, or may have. writesAtBegin is an earlier count.
-	writes, writesAtBegin int
-	savepoints            []savepoint
+	// writes counts the session's statements that have changed something, or may have.
+	writes int
+	// committed is how many of them PostgreSQL would have committed: at the end of a block, or of a batch outside one.
+	committed  int
+	savepoints []savepoint
 }
 
 type savepoint struct {
@@ -33,7 +35,7 @@ func (c *session) isReadOnly() bool {
 
 func (c *session) countWrite() {
 	t := &c.transaction
-	if t.open && t.writes == t.writesAtBegin {
+	if t.open && t.writes == t.committed {
 		c.notify("Sluice has no transactions: each write takes effect as it runs, and ROLLBACK cannot undo it")
 	}
 	t.writes++
@@ -70,7 +72,7 @@ func (c *session) prepareTransaction(verb string, r *pgsql.Reader) *statement {
 		return command("BEGIN", func(context.Context) error {
 			if t := &c.transaction; !t.open {
 				t.readOnly = mode == "on" || mode == "" && c.isReadOnly()
-				t.open, t.writesAtBegin = true, t.writes
+				t.open = true
 			}
 			return nil
 		})
@@ -88,16 +90,18 @@ func (c *session) prepareTransaction(verb string, r *pgsql.Reader) *statement {
 		return command("ROLLBACK", func(context.Context) error { return c.returnTo(name, true) })
 	}
 	return command("ROLLBACK", func(context.Context) error {
-		wrote := c.transaction.open && c.transaction.writes > c.transaction.writesAtBegin
-		if c.endTransaction(); wrote {
+		before := c.transaction
+		if c.endTransaction(); before.writes > before.committed {
 			return errCannotRollBack
+		} else if !before.open {
+			c.sendNotice("WARNING", pgsql.NoActiveTransaction, "there is no transaction in progress")
 		}
 		return nil
 	})
 }
 
 func (c *session) endTransaction() {
-	c.transaction.open = false
+	c.transaction.open, c.transaction.committed = false, c.transaction.writes
 	c.dropSavepoints(0)
 	c.dropPortals(false)
 	c.settings.endLocal()

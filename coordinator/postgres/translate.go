@@ -79,7 +79,7 @@ func translateWith(from source, spell func(use) string) (*translation, error) {
 			respell(token, token, token.Text)
 		case token.Is("?"):
 			return nil, pgsql.Errorf(pgsql.SyntaxError, "in PostgreSQL's protocol, parameters are numbered").At(token).Suggest("write $1, $2 and so on")
-		case token.Kind == pgsql.String && strings.HasPrefix(token.Text, `\x`) && pgsql.NewReader(rest).At("::", "bytea"):
+		case token.Kind == pgsql.String && (pgsql.NewReader(rest).At("::", "bytea") || pgsql.NewReader(rest).At("as", "bytea", ")")):
 			data, err := parseBytea(token.Text)
 			if err != nil {
 				return nil, clientError(err).At(token)

@@ -67,6 +67,20 @@ func TestEveryTypeGoesBothWaysThroughDatabaseSQL(t *testing.T) {
 	require.Equal(t, []int64{30, 4}, []int64{precision, scale})
 }
 
+func TestParametersAtTheEdgesOfTheirTypes(t *testing.T) {
+	c := connect(t, urlOf(start(t)))
+	c.run(`CREATE STREAM things (tags ARRAY<STRING>, sizes MAP<STRING, INT>, place STRUCT<path ARRAY<ARRAY<INT>>>, day DATE)
+		WITH (KAFKA_TOPIC = 'things', VALUE_FORMAT = 'JSON', PARTITIONS = 1)`)
+	const insert = "INSERT INTO things VALUES ($1, $2, $3, $4)"
+	_, err := c.Exec(t.Context(), insert, `[]`, `{}`, `{"path":[[],[1]]}`, time.Date(12345, 2, 3, 0, 0, 0, 0, time.UTC))
+	require.NoError(t, err)
+	_, err = c.Exec(t.Context(), insert, `{NULL}`, `{"s":null}`, `{"path":[]}`, nil)
+	require.NoError(t, err)
+	require.Equal(t, `[]|{}|{"PATH":[[],[1]]}|12345-02-03`+"\n"+`[null]|{"s":null}|{"PATH":[]}|NULL`, c.run("SELECT * FROM things"))
+	_, err = c.Exec(t.Context(), insert, `{{a},{b}}`, nil, nil, nil)
+	require.Contains(t, requireCode(t, err, "22P02").Message, "one dimension")
+}
+
 func TestValuesAreSpelledAsPostgreSQLSpellsThem(t *testing.T) {
 	c := connect(t, urlOf(start(t)))
 	for expression, want := range map[string]string{
@@ -78,6 +92,9 @@ func TestValuesAreSpelledAsPostgreSQLSpellsThem(t *testing.T) {
 		`TIMESTAMP '2031-04-05 06:07:08.5+02'`: "2031-04-05 04:07:08.5+00",
 		`DATE '0000-02-03'`:                    "0001-02-03 BC",
 		`DATE '+12345-02-03'`:                  "12345-02-03",
+		`'abcd'::bytea`:                        `\x61626364`,
+		`CAST('a\001' AS bytea)`:               `\x6101`,
+		`DATE '+12345-02-03'::STRING::DATE`:    "12345-02-03",
 		`'\x00ff'::bytea`:                      `\x00ff`,
 		`E'a\'b\\\n\x41\u00e9'`:                "a'b\\\nAé",
 		`$q$it's; $1$q$`:                       "it's; $1",

@@ -84,16 +84,21 @@ func TestAnswersAreThoseOfPostgreSQL(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	doubling := "SELECT " + strings.Repeat("CASE ", 60) + "1" + strings.Repeat(" WHEN 1 THEN 1 WHEN 2 THEN 2 END", 60)
+	long := "'" + strings.Repeat("a", 400_000) + "'"
 	for sql, code := range map[string]pgsql.Code{
-		"SELECT oid FROM pg_class, pg_type":      pgsql.AmbiguousColumn,
-		"SELECT nope(relname) FROM pg_class":     pgsql.UndefinedFunction,
-		"SELECT 'nope'::regclass":                pgsql.UndefinedTable,
-		"SELECT 1 FROM pg_class WHERE oid = 'x'": pgsql.InvalidText,
-		"SELECT (SELECT oid FROM pg_type)":       pgsql.CardinalityViolation,
-		"SELECT 1 / 0":                           pgsql.DivisionByZero,
-		"SELECT 'a' ~ '('":                       pgsql.InvalidRegularExpression,
-		"SELECT generate_series(1, 1e18::int8)":  pgsql.ProgramLimitExceeded,
-		"SELECT " + strings.Repeat("(", 30_000):  pgsql.ProgramLimitExceeded,
+		"SELECT " + long + " ~ '(a?){1000}b'":                   pgsql.ProgramLimitExceeded,
+		"SELECT substring(" + long + ", '(a?){1000}b')":         pgsql.ProgramLimitExceeded,
+		"SELECT regexp_replace(" + long + ", 'a*b|a', '', 'g')": pgsql.ProgramLimitExceeded,
+		"SELECT btrim(" + long + ", 'é' || " + long + ")":       pgsql.ProgramLimitExceeded,
+		"SELECT oid FROM pg_class, pg_type":                     pgsql.AmbiguousColumn,
+		"SELECT nope(relname) FROM pg_class":                    pgsql.UndefinedFunction,
+		"SELECT 'nope'::regclass":                               pgsql.UndefinedTable,
+		"SELECT 1 FROM pg_class WHERE oid = 'x'":                pgsql.InvalidText,
+		"SELECT (SELECT oid FROM pg_type)":                      pgsql.CardinalityViolation,
+		"SELECT 1 / 0":                                          pgsql.DivisionByZero,
+		"SELECT 'a' ~ '('":                                      pgsql.InvalidRegularExpression,
+		"SELECT generate_series(1, 1e18::int8)":                 pgsql.ProgramLimitExceeded,
+		"SELECT " + strings.Repeat("(", 30_000):                 pgsql.ProgramLimitExceeded,
 		"SELECT 1 FROM pg_type a, pg_type b, pg_type c, pg_type d WHERE a.oid < d.oid - 9999": pgsql.ProgramLimitExceeded,
 		"WITH RECURSIVE t(s) AS (SELECT 'x' UNION ALL SELECT s || s FROM t) SELECT 1 FROM t":  pgsql.ProgramLimitExceeded,
 		doubling: pgsql.ProgramLimitExceeded,

@@ -3,6 +3,7 @@ package catalog
 import (
 	"math"
 	"regexp"
+	resyntax "regexp/syntax"
 	"slices"
 	"strings"
 	"time"
@@ -71,17 +72,44 @@ func division(f function) function {
 	}).ofAlike()
 }
 
-func (r *run) regexp(pattern string) *regexp.Regexp {
-	if r.patterns[pattern] == nil && r.step(compileSteps*len(pattern)) {
-		compiled, err := regexp.Compile("(?s)" + pattern)
-		if r.patterns[pattern] = compiled; err != nil {
-			r.fail(pgsql.Errorf(pgsql.InvalidRegularExpression, "%.200s", err))
-		}
+// compiledPattern has the size of its program, which a short pattern can make large by repeating its parts.
+type compiledPattern struct {
+	*regexp.Regexp
+	size int
+}
+
+// regexp returns a pattern that is to search so many bytes. A search cannot be interrupted, so its worst case is paid for first.
+func (r *run) regexp(pattern string, bytes int) *regexp.Regexp {
+	compiled, known := r.patterns[pattern]
+	if !known && r.step(compileSteps*len(pattern)) {
+		compiled = r.compilePattern("(?s)" + pattern)
+		r.patterns[pattern] = compiled
 	}
-	if r.err != nil {
+	if !r.step(bytes * compiled.size / bytesPerStep) {
 		return anything
 	}
-	return r.patterns[pattern]
+	return compiled.Regexp
+}
+
+func (r *run) compilePattern(pattern string) (compiled compiledPattern) {
+	tree, err := resyntax.Parse(pattern, resyntax.Perl)
+	if err == nil {
+		if compiled.size = programSize(tree); r.step(compileSteps * compiled.size) {
+			compiled.Regexp, err = regexp.Compile(pattern)
+		}
+	}
+	if err != nil {
+		r.fail(pgsql.Errorf(pgsql.InvalidRegularExpression, "%.200s", err))
+	}
+	return compiled
+}
+
+func programSize(tree *resyntax.Regexp) int {
+	size := 1 + len(tree.Rune)
+	for _, part := range tree.Sub {
+		size += programSize(part)
+	}
+	return size * max(1, tree.Min, tree.Max)
 }
 
 var anything = regexp.MustCompile(`^`)
@@ -91,8 +119,7 @@ func matching(wanted bool, flags string, translate func(row) string) function {
 	return strict(boolType, 2, func(r *run, x row) value {
 		text, pattern := asString(x[0]), flags+translate(x[1:])
 		_, bare := x[0].(bareName)
-		r.step(len(text) * len(pattern) / (bytesPerStep * bytesPerStep))
-		re := r.regexp(pattern)
+		re := r.regexp(pattern, len(text))
 		return wanted == (re.MatchString(text) || bare && re.MatchString(strings.ToLower(text)))
 	})
 }
@@ -205,7 +232,13 @@ func ofText(f func(string) string) function {
 }
 
 func trimming(trim func(text, cutset string) string) function {
-	return strict(textType, 1, func(_ *run, x row) value { return trim(asString(x[0]), asString(append(x, " ")[1])) })
+	return strict(textType, 1, func(r *run, x row) value {
+		text, cutset := asString(x[0]), asString(append(x, " ")[1])
+		if !r.step(len(text) * len(cutset) / bytesPerStep) {
+			return nil
+		}
+		return trim(text, cutset)
+	})
 }
 
 // characters returns those of a text from one place up to another, counted from 0.
@@ -234,7 +267,7 @@ var position = strict(intType, 2, func(_ *run, x row) value {
 
 var substring = strict(textType, 2, func(r *run, x row) value {
 	if pattern, isText := x[1].(string); isText {
-		groups := r.regexp(pattern).FindStringSubmatch(asString(x[0]))
+		groups := r.regexp(pattern, len(asString(x[0]))).FindStringSubmatch(asString(x[0]))
 		if groups == nil {
 			return nil
 		}
@@ -305,7 +338,11 @@ func regexpReplace(r *run, x row) value {
 	if strings.Contains(flags, "i") {
 		pattern = ignoreCase + pattern
 	}
-	re, template := r.regexp(pattern), groupReference.ReplaceAllString(strings.ReplaceAll(asString(x[2]), "$", "$$"), "$${$1}")
+	searched := len(text)
+	if strings.Contains(flags, "g") {
+		searched *= 1 + len(text)/bytesPerStep // The search for each match may read on to the end.
+	}
+	re, template := r.regexp(pattern, searched), groupReference.ReplaceAllString(strings.ReplaceAll(asString(x[2]), "$", "$$"), "$${$1}")
 	switch match := re.FindStringSubmatchIndex(text); {
 	case match == nil || !r.roomToReplace(x):
 		return text

@@ -2,7 +2,6 @@ package catalog
 
 import (
 	"context"
-	"regexp"
 	"slices"
 
 	"github.com/jackc/pgx/v5/pgtype"
@@ -27,7 +26,7 @@ type run struct {
 
 	objects    *objects
 	contents   map[*systemRelation][]row
-	patterns   map[string]*regexp.Regexp
+	patterns   map[string]compiledPattern
 	namespaces map[uint32]*namespace
 	steps      int
 	err        error
@@ -36,7 +35,7 @@ type run struct {
 func newRun(ctx context.Context, parameterTypes []uint32) *run {
 	return &run{
 		ctx: ctx, parameterTypes: slices.Clone(parameterTypes),
-		contents: map[*systemRelation][]row{}, patterns: map[string]*regexp.Regexp{}, namespaces: map[uint32]*namespace{},
+		contents: map[*systemRelation][]row{}, patterns: map[string]compiledPattern{}, namespaces: map[uint32]*namespace{},
 	}
 }
 

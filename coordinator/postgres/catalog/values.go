@@ -180,10 +180,13 @@ func ParseBoolean(text string) (b, ok bool) {
 	return false, false
 }
 
-// ParseArray returns the text of each element of an array, and nil for NULL.
-func ParseArray(text string) (elements []*string, err error) {
-	err = pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(text), &elements)
-	return elements, err
+// ParseArray returns the text of each element of an array of one dimension, and nil for NULL.
+func ParseArray(text string) ([]*string, error) {
+	var array pgtype.Array[*string]
+	if pgtype.NewMap().Scan(pgtype.TextArrayOID, pgtype.TextFormatCode, []byte(text), &array) != nil || len(array.Dims) > 1 {
+		return nil, pgsql.Errorf(pgsql.InvalidText, "%.60q is not an array of one dimension", text)
+	}
+	return array.Elements, nil
 }
 
 // cast converts a value of one type to another.

@@ -22,6 +22,7 @@ const (
 	InvalidText              Code = "22P02"
 	InvalidBinary            Code = "22P03"
 	ReadOnlyTransaction      Code = "25006"
+	NoActiveTransaction      Code = "25P01"
 	InvalidStatementName     Code = "26000"
 	InvalidAuthorization     Code = "28000"
 	InvalidPassword          Code = "28P01"
