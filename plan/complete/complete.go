@@ -28,7 +28,11 @@ func New(results []*pb.StatementResult, commands ...string) *Vocabulary {
 	v := &Vocabulary{columns: map[string][]string{}, commands: commands}
 	for _, result := range results {
 		for _, function := range result.GetFunctions().GetFunctions() {
-			v.functions = append(v.functions, function.GetName())
+			name := function.GetName()
+			if function.GetDefinition() != nil { // A built-in function may be named by a keyword, which it needs no quotes for.
+				name = syntax.QuoteName(name)
+			}
+			v.functions = append(v.functions, name)
 		}
 		for _, query := range result.GetQueries().GetQueries() {
 			v.queries = append(v.queries, syntax.QuoteName(query.GetId()))

@@ -25,11 +25,56 @@ func hoistVolatile(root *logical.Node, _ Options) *logical.Node {
 		if n.Table && n.Op.RowWise() {
 			n.Op.RewriteExpressions(func(e *pb.Expr) *pb.Expr { return h.replace(n, e) })
 		}
+		for i, input := range n.Inputs {
+			if input.Table && !n.Op.RowWise() && n.Op.Updates(i)&logical.OldRows != 0 {
+				h.storeModuleCalls(&n.Inputs[i])
+			}
+		}
 		return n
 	})
 }
 
 type hoister struct{ lastID logical.ID }
+
+// storeModuleCalls does the same for WebAssembly in the nodes that lead to a table whose old rows an
+// operator such as an aggregate takes back. A second call may read another time, or pass a limit that the first did not.
+//
+// Each whole expression is computed where it stands, so a function sees no row that a WHERE or a CASE keeps from it.
+func (h *hoister) storeModuleCalls(at **logical.Node) {
+	for ; (*at).Op.RowWise(); at = &(*at).Inputs[0] {
+		n := *at
+		if n.Op.Retractions() != logical.PassesRetractions {
+			continue
+		}
+		n.Op.RewriteExpressions(func(e *pb.Expr) *pb.Expr {
+			if name := moduleCall(e); name != "" {
+				return store(&n.Inputs[0], h.output(name, e)).Ref()
+			}
+			return e
+		})
+	}
+	// An aggregate would compute a group's old result again, from its old state.
+	if op, ok := (*at).Op.(*logical.Aggregate); ok && op.Retractions() == logical.Retracts &&
+		slices.ContainsFunc(op.Calls, func(call *pb.AggregateCall) bool { return call.Definition != nil }) {
+		startStore(at)
+	}
+}
+
+// moduleCall returns the name of a WebAssembly function that e calls, if there is one.
+func moduleCall(e *pb.Expr) (name string) {
+	expr.Walk(e, func(e *pb.Expr) bool {
+		if name == "" {
+			name = e.GetDefinition().GetName()
+		}
+		return name == ""
+	})
+	return name
+}
+
+func (h *hoister) output(function string, e *pb.Expr) logical.Output {
+	h.lastID++
+	return logical.Output{Column: logical.Column{ID: h.lastID, Name: function + "()", Type: expr.TypeOf(e)}, Expr: e}
+}
 
 // replace returns one of n's expressions with columns for its volatile parts.
 // A lambda draws a value for each element, so the whole call that takes it is one part.
@@ -47,22 +92,33 @@ func (h *hoister) replace(n *logical.Node, e *pb.Expr) *pb.Expr {
 
 // compute gives a node's output a column for e, which is computed as early as its operands allow.
 func (h *hoister) compute(at **logical.Node, e *pb.Expr) logical.Column {
-	h.lastID++
-	column := logical.Column{ID: h.lastID, Name: e.Name + "()", Type: expr.TypeOf(e)}
-	computed := logical.Output{Column: column, Expr: e}
+	computed := h.output(e.Name, e)
 	for ; (*at).Op.RowWise() && hasColumns((*at).Input(), logical.Reads(e)); at = &(*at).Inputs[0] {
-		project, ok := (*at).Op.(*logical.Project)
-		if ok && project.StoreBy != nil {
-			project.Outputs = append(project.Outputs, computed)
-			return column
-		}
-		if ok {
-			project.Outputs = append(project.Outputs, logical.Output{Column: column, Expr: column.Ref()})
+		if project, ok := (*at).Op.(*logical.Project); ok && project.StoreBy != nil {
+			break
+		} else if ok {
+			project.Outputs = append(project.Outputs, logical.Output{Column: computed.Column, Expr: computed.Ref()})
 		}
 	}
+	return store(at, computed)
+}
+
+// store adds a column to a table, in a projection whose rows are stored.
+func store(at **logical.Node, computed logical.Output) logical.Column {
+	project, ok := (*at).Op.(*logical.Project)
+	if !ok || project.StoreBy == nil || !hasColumns((*at).Input(), logical.Reads(computed.Expr)) {
+		project = startStore(at)
+	}
+	project.Outputs = append(project.Outputs, computed)
+	return computed.Column
+}
+
+// startStore has a table's rows stored from here on, with whatever is added to the projection that it returns.
+func startStore(at **logical.Node) *logical.Project {
 	key := passKey(*at)
-	*at = (*at).Then(&logical.Project{Outputs: append(logical.Pass((*at).Columns()), computed), StoreBy: key})
-	return column
+	project := &logical.Project{Outputs: logical.Pass((*at).Columns()), StoreBy: key}
+	*at = (*at).Then(project)
+	return project
 }
 
 // passKey returns the columns that hold a table's key, in its deletes too. It has the projections that end in n pass on any that they lack.

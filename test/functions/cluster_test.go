@@ -14,6 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/client"
 	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
+	"github.com/sluice-sql/sluice/plan/complete"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/test/sluicetest"
 )
@@ -205,7 +206,59 @@ func TestFunctionsInPullAndPushQueriesAndTheCatalog(t *testing.T) {
 	require.Len(t, kinds, 9)
 	require.Subset(t, kinds, map[string]string{"LUHN": "SCALAR", "HASHTAGS": "TABLE", "JOINED": "AGGREGATE"})
 	require.Equal(t, wasm.Hash(m.functions), results[1].GetFunctions().GetFunctions()[0].Definition.Module)
+	sluicetest.Exec(t, c, "CREATE FUNCTION `has space`() RETURNS INT RETURN 1")
+	vocabulary := complete.New(sluicetest.Exec(t, c, complete.Statements))
+	for typed, want := range map[string]string{"SELECT hasht": "hashtags", "DROP FUNCTION WEI": "WEIGHTED_AVG", "SELECT `HAS": "`HAS SPACE`"} {
+		_, words := vocabulary.Complete(typed, "")
+		require.Equal(t, []string{want}, words, typed)
+	}
 	again, err := c.Exec(m.attach(t.Context()), read(t, examples+"/functions.sql"))
 	require.NoError(t, err)
 	require.Equal(t, pb.Effect_EFFECT_UNCHANGED, again[0].Effect)
+}
+
+// misbehave('now') gives another text each time.
+func TestATablesRowIsTakenBackWithTheValuesThatItGave(t *testing.T) {
+	m, c := languages(t)["go"], sluicetest.Connect(t, sluicetest.Start(t).Address)
+	_, err := c.Exec(m.attach(t.Context()), declarations(t)+`
+		CREATE TABLE t (k BIGINT PRIMARY KEY, g INT, how STRING) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON', PARTITIONS = 2);
+		CREATE TABLE arguments AS SELECT g, COUNT(*) AS n, COUNT_DISTINCT(misbehave(how)) AS texts FROM t WHERE how <> 'loop' GROUP BY g;
+		CREATE TABLE groups AS SELECT misbehave(how) AS text, COUNT(*) AS n FROM t WHERE how <> 'loop' GROUP BY misbehave(how);
+		CREATE TABLE by_key AS SELECT magnitude(k) AS amount, COUNT(*) AS n FROM t WHERE magnitude(k) > 0 GROUP BY magnitude(k);
+		CREATE TABLE filtered AS SELECT g, COUNT(*) AS n FROM t WHERE how <> 'loop' AND misbehave(how) <> misbehave(LCASE(how)) GROUP BY g;
+		CREATE TABLE chained AS SELECT n, SUM(magnitude(-n)) AS total FROM (SELECT g, COUNT(*) AS n FROM t GROUP BY g) x GROUP BY n;
+		CREATE TABLE pairs AS SELECT a.k AS ak, b.k AS bk FROM t a JOIN t b ON magnitude(a.g) = magnitude(b.g);
+		INSERT INTO t VALUES (1, 1, 'now'), (-1, 1, 'now'), (2, 1, 'now');`)
+	require.NoError(t, err)
+	await(t, c, "SELECT n FROM arguments", "[3]")
+	await(t, c, "SELECT SUM(n) FROM groups", "[3]")
+	await(t, c, "SELECT * FROM by_key", "[1 2]", "[2 1]")
+	await(t, c, "SELECT COUNT(*) FROM pairs", "[9]")
+	sluicetest.Exec(t, c, "DELETE FROM t WHERE k = 1; INSERT INTO t VALUES (-1, 1, 'same'), (2, 2, 'loop')")
+	await(t, c, "SELECT n, texts FROM arguments", "[1 1]")
+	await(t, c, "SELECT * FROM groups WHERE n <> 0", "[same 1]")
+	await(t, c, "SELECT * FROM by_key", "[1 1]", "[2 1]")
+	await(t, c, "SELECT COUNT(*) FROM filtered WHERE n <> 0", "[0]")
+	await(t, c, "SELECT * FROM chained WHERE total <> 0", "[1 2]")
+	await(t, c, "SELECT ak, bk FROM pairs", "[-1 -1]", "[2 2]")
+}
+
+// joined gives another text each time for the state 'clock'.
+func TestAGroupIsTakenBackWithTheResultThatItGave(t *testing.T) {
+	m, c := languages(t)["go"], sluicetest.Connect(t, sluicetest.Start(t).Address)
+	const regroup = "AS SELECT texts, COUNT(*) AS n FROM (SELECT k, joined(text) AS texts FROM s %s GROUP BY k) x GROUP BY texts;"
+	windows := []string{"", "WINDOW TUMBLING (SIZE 1 DAY)", "WINDOW SESSION (1 HOUR)"}
+	script := declarations(t) + "CREATE STREAM s (k INT KEY, text STRING) WITH (KAFKA_TOPIC = 's', FORMAT = 'JSON', PARTITIONS = 1);"
+	for i, window := range windows {
+		script += fmt.Sprintf("CREATE TABLE o%d "+regroup, i, window)
+	}
+	_, err := c.Exec(m.attach(t.Context()), script+"INSERT INTO s (ROWTIME, k, text) VALUES (1, 1, 'clock')")
+	require.NoError(t, err)
+	for i := range windows {
+		await(t, c, fmt.Sprint("SELECT n FROM o", i), "[1]")
+	}
+	sluicetest.Exec(t, c, "INSERT INTO s (ROWTIME, k, text) VALUES (2, 1, 's')")
+	for i := range windows {
+		await(t, c, fmt.Sprintf("SELECT * FROM o%d WHERE n <> 0", i), "[clocks 1]")
+	}
 }

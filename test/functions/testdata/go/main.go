@@ -2,6 +2,7 @@
 package main
 
 import (
+	"crypto/rand"
 	"errors"
 	"os"
 	"strings"
@@ -52,6 +53,12 @@ func misbehave(how string) (string, error) {
 		}
 	case "recurse":
 		fibonacci(100)
+	case "draw":
+		for random := make([]byte, 8<<20); ; {
+			_, _ = rand.Read(random)
+		}
+	case "now":
+		return time.Now().Format(time.RFC3339Nano), nil
 	case "slow":
 		time.Sleep(300 * time.Millisecond)
 	case "memory":
@@ -89,9 +96,14 @@ func init() {
 		return sum, nil
 	}))
 	udf.ExportAggregate("joined", udf.Aggregate{
-		Add:    udf.Func2(join),
-		Merge:  udf.Func2(func(a, b string) (string, error) { return a + b, nil }),
-		Result: udf.Func1(func(state string) (string, error) { return state, nil }),
+		Add:   udf.Func2(join),
+		Merge: udf.Func2(func(a, b string) (string, error) { return a + b, nil }),
+		Result: udf.Func1(func(state string) (string, error) {
+			if state == "clock" {
+				return misbehave("now")
+			}
+			return state, nil
+		}),
 	})
 }
 
