@@ -106,3 +106,19 @@ func TestManyCallersShareAFewInstances(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestTheTimeThatRandomBytesTakeCounts(t *testing.T) {
+	_, errs := newCall(t, languages(t)["go"].probes, "misbehave", types.String, types.String).eval(1, textColumn("draw"))
+	require.ErrorContains(t, errs[0], "limit of 1s")
+}
+
+// The interface lets Sluice send the rows of several groups at once.
+func TestAnAggregatesStepTakesABatch(t *testing.T) {
+	inEachLanguage(t, func(t *testing.T, m modules) {
+		add := newCall(t, m.probes, "joined.add", types.String, types.String, types.String)
+		states, errs := add.eval(3, textColumn("a", "b", "c"), textColumn("x", "error", "z"))
+		require.Len(t, errs, 1)
+		require.ErrorContains(t, errs[1], "not this one")
+		require.Equal(t, []string{"ax", "cz"}, []string{string(states.Texts[0]), string(states.Texts[2])})
+	})
+}

@@ -53,9 +53,9 @@ type instance struct {
 	// used is set once a function has run, and may have left something behind.
 	used bool
 
-	spent     time.Duration
-	refuelled time.Time
-	stack     [2]uint64
+	spent   time.Duration
+	checked time.Time
+	stack   [2]uint64
 }
 
 type instanceKey struct{}
@@ -65,7 +65,7 @@ func (m *Module) newInstance() (_ *instance, err error) {
 	in.ctx = experimental.WithMemoryAllocator(context.WithValue(context.Background(), instanceKey{}, in), &in.memory)
 	// Anything not given here is absent: files, sockets, arguments and the environment.
 	config := wazero.NewModuleConfig().WithName("").WithStartFunctions(initializeExport).
-		WithStderr(&in.stderr).WithSysWalltime().WithSysNanotime().WithRandSource(rand.Reader)
+		WithStderr(&in.stderr).WithSysWalltime().WithSysNanotime().WithRandSource(random{in})
 	if in.module, err = m.runtime.InstantiateModule(in.ctx, m.compiled, config); err != nil {
 		return nil, fmt.Errorf("%w: %w", errStart, in.explain(err))
 	}
@@ -75,21 +75,35 @@ func (m *Module) newInstance() (_ *instance, err error) {
 
 func (in *instance) close() { _ = in.module.Close(in.ctx) } // It has no files, so that cannot fail.
 
-// refuel is the import that meter adds. A panic is how wazero lets the host end a call.
+// refuel is the import that meter adds.
 func refuel(ctx context.Context, stack []uint64) {
-	in, now := ctx.Value(instanceKey{}).(*instance), time.Now()
-	if !in.refuelled.IsZero() {
-		in.spent += min(now.Sub(in.refuelled), maxPortionTime)
+	ctx.Value(instanceKey{}).(*instance).checkTime()
+	stack[0] = fuelPortion
+}
+
+// checkTime counts the time since it last ran. A panic is how wazero lets the host end a call.
+func (in *instance) checkTime() {
+	now := time.Now()
+	if !in.checked.IsZero() {
+		in.spent += min(now.Sub(in.checked), maxPortionTime)
 	}
-	if in.refuelled = now; in.spent > limits.FunctionTime {
+	if in.checked = now; in.spent > limits.FunctionTime {
 		panic(errTime)
 	}
-	stack[0] = fuelPortion
+}
+
+// random gives an instance random bytes. The host makes them, which takes time but no fuel.
+type random struct{ in *instance }
+
+func (r random) Read(p []byte) (int, error) {
+	const portion = 64 << 10
+	r.in.checkTime()
+	return rand.Read(p[:min(len(p), portion)])
 }
 
 // invoke calls an export with up to two arguments, under the limits.
 func (in *instance) invoke(export api.Function, first, second int) (uint64, error) {
-	in.spent, in.refuelled, in.stderr, in.memory.refused = 0, time.Time{}, in.stderr[:0], false
+	in.spent, in.checked, in.stderr, in.memory.refused = 0, time.Time{}, in.stderr[:0], false
 	in.stack = [2]uint64{uint64(first), uint64(second)}
 	if err := export.CallWithStack(in.ctx, in.stack[:]); err != nil {
 		return 0, in.explain(err)
