@@ -65,7 +65,7 @@ func appendConditions(conditions []*pb.Expr, e *pb.Expr, scanned map[int32]int32
 		}
 		return conditions
 	}
-	usable := e != nil && !expr.IsVolatile(e)
+	usable := e != nil && !expr.Volatile(e)
 	e = expr.Rewrite(e, func(e *pb.Expr) *pb.Expr {
 		if e.Op != pb.Expr_OP_COLUMN {
 			return e

@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -97,14 +96,4 @@ func call(kind function.Kind, name string, args []*pb.Expr) (*pb.Expr, error) {
 	e := build(pb.Expr_OP_CALL, site.Result, converted...)
 	e.Name = f.Name
 	return e, nil
-}
-
-// IsVolatile reports whether e calls a function that may give another result for the same arguments.
-func IsVolatile(e *pb.Expr) bool {
-	if e.GetOp() == pb.Expr_OP_CALL && e.Definition == nil {
-		if f, err := lookup(e.Name); err == nil && f.Volatile {
-			return true
-		}
-	}
-	return slices.ContainsFunc(e.GetArguments(), IsVolatile)
 }
