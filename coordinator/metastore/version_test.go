@@ -201,8 +201,9 @@ func TestNoFieldIsLostOnTheWay(t *testing.T) {
 	m.publish(fill(&pb.Metastore{
 		ServiceId: "s",
 		Catalog: fill(&pb.Catalog{
-			Sources: map[string]*pb.Source{"x": {Topic: &pb.Topic{Name: "x"}}},
-			Queries: map[string]*pb.Query{"q": fill(&pb.Query{Id: "q", Uid: "q"})},
+			Sources:   map[string]*pb.Source{"x": {Topic: &pb.Topic{Name: "x"}}},
+			Queries:   map[string]*pb.Query{"q": fill(&pb.Query{Id: "q", Uid: "q"})},
+			Functions: map[string]*pb.Function{"x": {Module: "x"}},
 		}),
 		Runs: map[string]*pb.Run{"q": fill(&pb.Run{Tasks: []*pb.Placement{fill(&pb.Placement{Task: &pb.TaskId{QueryUid: "q"}})}})},
 	}))

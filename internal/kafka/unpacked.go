@@ -52,7 +52,7 @@ func (c *Cursor) release() {
 	} else {
 		delete(offered, c.cfg.Partition)
 	}
-	u.unpacker.release()
+	u.release()
 }
 
 // since returns the records from an offset on.

@@ -68,7 +68,7 @@ func (c *context) item(it *syntax.SelectItem, names *namer, partitioning *partit
 		return nil, err
 	case it.Star:
 		return c.structStar(it, e)
-	case expr.TypeOf(e).Contains(types.KindNull) && !(expr.TypeOf(e) == types.Null && c.inUnion()):
+	case expr.TypeOf(e).Contains(types.KindNull) && (expr.TypeOf(e) != types.Null || !c.inUnion()):
 		return nil, bareNull(it.Expr)
 	case it.Header != nil:
 		return []item{{syntax.Format(it.Header), e, it}}, nil

@@ -178,7 +178,7 @@ func (b *binder) isFinal(table *logical.Node) bool {
 
 // longestWindow returns at least the length of any of the windows.
 func longestWindow(w *pb.Window) int64 {
-	longest := w.SizeMs + int64(w.SizeMonths)*31*day
+	longest := w.SizeMs + w.SizeMonths*31*day
 	if w.TimeZone != "" {
 		longest += (2 * time.Hour).Milliseconds() // for a change of the clocks
 	}
@@ -204,7 +204,7 @@ func (on *onClause) reachWindows(join *syntax.Join, op *logical.Join, condition 
 	switch readsBounds := len(logical.ColumnSet{}.AddReads(on.whole).Among(boundsOf(on.right))) > 0; {
 	case w.Kind == pb.WindowKind_WINDOW_KIND_SESSION:
 		return nil, needsWithin("a session can have any length")
-	case readsBounds && !(atMost(on.whole, on.right.copiesOf(bounds[0]), times) && atMost(on.whole, times, on.right.copiesOf(bounds[1]))):
+	case readsBounds && (!atMost(on.whole, on.right.copiesOf(bounds[0]), times) || !atMost(on.whole, times, on.right.copiesOf(bounds[1]))):
 		return nil, needsWithin("its ON reads the window's bounds, and does not put ROWTIME between them")
 	case readsBounds:
 		op.Before = longestWindow(w)

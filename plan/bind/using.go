@@ -71,11 +71,13 @@ func (b *binder) using(sc *scope, join *syntax.Join, bindJoin func(*syntax.Join)
 	r, err := bindJoin(&withOn)
 	for i := 0; i < len(sides) && err == nil; i++ {
 		shared := sharedColumn{field: sides[i][0], replaces: sides[i], position: i}
-		if join.Kind == syntax.RightJoin {
+		switch join.Kind {
+		case syntax.RightJoin:
 			shared.field = sides[i][1]
-		} else if join.Kind == syntax.FullJoin {
+		case syntax.FullJoin:
 			shared.owner = nil
 			r, shared.column, err = b.eitherSide(r, shared.name, sides[i][0].column, sides[i][1].column)
+		default:
 		}
 		sc.shared = append(sc.shared, shared)
 		if r.combinedKey {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -45,5 +46,9 @@ func TestAPipelineAloneIsTheSameAsInItsRound(t *testing.T) {
 	}
 	last := alone.add(pipelinesPerRound - 1)
 	require.Equal(t, whole.sources, alone.sources)
-	require.Equal(t, whole.pipelines[pipelinesPerRound-1], last)
+	// Windows hold functions, which cannot be compared.
+	text := func(p *pipeline) string {
+		return fmt.Sprint(p.start, p.reference, join(p.all(), "\n", func(q *query) string { return fmt.Sprint(q.statements(), q.sql, q.parameters) }))
+	}
+	require.Equal(t, text(whole.pipelines[pipelinesPerRound-1]), text(last))
 }
