@@ -64,7 +64,7 @@ test-differential: rocksdb
 
 # Runs the tests of users' functions on modules built from Rust too, which it installs from conda-forge.
 test-rust: rocksdb
-	modules=$$(scripts/rust) && SLUICE_TEST_RUST=$$modules go test -count=1 ./test/functions -run '(Cases|Fault|Kill)/rust'
+	modules=$$(scripts/rust) && SLUICE_TEST_RUST=$$modules go test -count=1 ./test/functions -run '(Cases|Fault|Kill|StepTakes)/rust'
 
 test-kafka: rocksdb
 	scripts/test-kafka
