@@ -95,6 +95,9 @@ func resolveAggregate(call *pb.AggregateCall) (*function.Site, error) {
 func AggregateString(call *pb.AggregateCall, arguments []string) string {
 	own := ownArguments(call)
 	text := strings.Join(arguments[:own], ", ")
+	if own == 0 {
+		text = "*"
+	}
 	if call.Distinct {
 		text = "DISTINCT " + text
 	}
