@@ -146,7 +146,7 @@ func (d *Differences) startRange(result *pb.TableResult) (err error) {
 	// Equal bytes mean equal values only in types that are stored alike.
 	reshaped := !slices.EqualFunc(writtenTypes[:d.columns], columnTypes(d.sink)[:d.columns], (*types.Type).StoredLike)
 	// Only a plan of version 1 has volatile values that it did not store.
-	d.uncertain = widened || reshaped || written > d.columns || slices.ContainsFunc(result.Nodes, computesVolatile)
+	d.uncertain = widened || reshaped || written > d.columns || slices.ContainsFunc(result.Nodes, expr.ComputesVolatile)
 	if slices.ContainsFunc(result.Nodes, filtersByVolatile) {
 		// Any stored row may be in the topic.
 		result = proto.CloneOf(result)
@@ -161,10 +161,6 @@ func (d *Differences) startRange(result *pb.TableResult) (err error) {
 }
 
 func filtersByVolatile(n *pb.Node) bool { return expr.Volatile(n.GetFilter().GetCondition()) }
-
-func computesVolatile(n *pb.Node) bool {
-	return filtersByVolatile(n) || slices.ContainsFunc(n.GetProject().GetExpressions(), expr.Volatile)
-}
 
 // emitPart returns the stored key at which the next part starts, or nil if it has reached until.
 func (d *Differences) emitPart(from, until []byte) (next []byte, err error) {

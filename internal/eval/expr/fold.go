@@ -76,3 +76,8 @@ func Volatile(e *pb.Expr) bool {
 	}
 	return slices.ContainsFunc(e.GetArguments(), Volatile)
 }
+
+// ComputesVolatile reports whether a node filters by a volatile value or projects one.
+func ComputesVolatile(n *pb.Node) bool {
+	return Volatile(n.GetFilter().GetCondition()) || slices.ContainsFunc(n.GetProject().GetExpressions(), Volatile)
+}
