@@ -73,7 +73,11 @@ func (c *compiler) replaceSource(ctx context.Context, s *syntax.CreateSource) (*
 	case s.As == nil:
 		return c.define(ctx, s, inPlace)
 	}
-	return replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
+	change, err := replaceOrRebuild(with, func(how replacing) (*Change, error) { return c.define(ctx, s, how) })
+	if err != nil {
+		return nil, err
+	}
+	return change, c.fillRows(ctx, change)
 }
 
 // define compiles a CREATE that may go ahead, whether or not its name is taken.

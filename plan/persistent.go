@@ -216,7 +216,7 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 }
 
 // acceptUnfilled decides on a change in place that leaves columns NULL in the stored rows. A plain CREATE OR REPLACE
-// goes ahead, as in ksqlDB. One that allows a rebuild, or that describes what should be, is owed the right values.
+// goes ahead, as in ksqlDB, and fillRows follows. One that allows a rebuild, or that describes what should be, never shows those NULLs.
 func (c *compiler) acceptUnfilled(at syntax.Node, with withList, change *Change, unfilled string) error {
 	switch {
 	case unfilled == "":
@@ -224,7 +224,7 @@ func (c *compiler) acceptUnfilled(at syntax.Node, with withList, change *Change,
 		return syntax.Errorf(at, "the running query cannot be replaced: the new one needs %s, which its stored rows lack", unfilled).
 			Suggest("drop it and create it again, or use a new name")
 	default:
-		change.warn("the stored rows lack %s, so each has NULL there until its next update; REBUILD fills them in", unfilled)
+		change.unfilled, change.Warnings = unfilled, append(change.Warnings, unfilledWarning(unfilled))
 	}
 	return nil
 }
@@ -236,7 +236,7 @@ func (c *compiler) putReplacement(change *Change, old *pb.Query, statement strin
 	query.Views, query.Functions = bound.Views, bound.Functions
 	if query.Generation++; query.Rebuild != nil {
 		query.Rebuild = nil
-		change.warn("this cancels the rebuild of query %s", query.GetId())
+		change.Warnings = append(change.Warnings, cancelWarning(query))
 	}
 	keepStartOf(old, query)
 	change.Catalog.PutQueries, change.QueryID = []*pb.Query{query}, query.GetId()

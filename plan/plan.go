@@ -68,6 +68,9 @@ type Change struct {
 	Reads int64
 	// SkippedAt is InputSkip.time, if the statement takes queries past lost input. Only their tasks can say what was lost.
 	SkippedAt int64
+
+	// unfilled lists, in words, the columns that a change in place leaves NULL in a table's stored rows.
+	unfilled string
 }
 
 // NewTopic is a topic to create.

@@ -18,6 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/apply"
 	"github.com/sluice-sql/sluice/plan/manifest"
+	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -112,4 +113,28 @@ func TestTranscripts(t *testing.T) {
 			require.Equal(t, string(want), got)
 		})
 	}
+}
+
+// A stored column's id is at first its place in the source, which another column may take once an earlier one has gone.
+func TestStoredColumnsKeepIDsOfTheirOwnWhenASourceLosesOne(t *testing.T) {
+	c := &cluster{topics: map[string]*plan.TopicInfo{}, schemas: registry.NewMemory()}
+	const files = `CREATE TABLE t (k INT PRIMARY KEY, %s) WITH (KAFKA_TOPIC = 't', FORMAT = 'JSON', PARTITIONS = 1);
+		CREATE TABLE u AS SELECT k, b FROM t;`
+	c.apply(t, nil, fmt.Sprintf(files, "a INT, b INT"))
+	require.Contains(t, c.apply(t, nil, fmt.Sprintf(files, "b INT, c INT")), "change in place table T")
+	stored := func(query *pb.Query) (ids []uint32) {
+		for _, fragment := range query.Plan.Fragments {
+			for _, n := range fragment.Nodes {
+				ids = append(ids, n.GetMaterialize().GetColumnIds()...)
+			}
+		}
+		return slices.Compact(slices.Sorted(slices.Values(ids)))
+	}
+	statement, err := syntax.Parse("CREATE OR REPLACE TABLE u AS SELECT k, b, c FROM t;", nil)
+	require.NoError(t, err)
+	change, err := plan.Compile(t.Context(), statement, c.catalog, nil, nil, c)
+	require.NoError(t, err)
+	before, after := stored(c.catalog.Queries["CTAS_U_0"]), stored(change.(*plan.Change).Catalog.PutQueries[0])
+	require.Subset(t, after, before)
+	require.Len(t, after, len(before)+1)
 }

@@ -162,6 +162,8 @@ func (p *planner) try(ctx context.Context, e *Entry) error {
 	case change.Effect == pb.Effect_EFFECT_REBUILD:
 		p.rebuilt[running.GetId()] = running
 	case pending == nil:
+	case step.Changes() && p.catalog.GetQueries()[change.QueryID].GetRebuild() != nil:
+		step.Summary.Note = "starts the rebuild that is under way again"
 	case step.Changes():
 		step.Summary.Note = "cancels the rebuild that is under way"
 	case !pending.GetRequested() || pending.GetNext().GetStatement() != running.GetStatement():
