@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/sluice-sql/sluice/coordinator/connect"
+	"github.com/sluice-sql/sluice/coordinator/headless"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/plan/manifest"
 )
 
 // NoStandbys is the value of Config.Standbys that keeps none.
@@ -42,7 +42,7 @@ type Config struct {
 	InternalReplicas int32
 
 	// Script makes the coordinator headless: it applies this, and refuses statements that change a definition.
-	Script *manifest.Manifest
+	Script *headless.File
 
 	// Standbys is how many other workers keep a copy of each stateful task's state. Zero: one.
 	Standbys int

@@ -129,7 +129,7 @@ func (c *Coordinator) wireServices(config Config) {
 	}
 	if config.Script != nil {
 		c.script = &headless.Runner{
-			Manifest: config.Script, Deployer: deployer, Store: c.store, Catalog: catalog, Compiler: compiler,
+			File: config.Script, Deployer: deployer, Store: c.store, Catalog: catalog, Compiler: compiler,
 			Ingest: c.sluice.ingest, Kafka: c.kafka, Settings: config.Kafka, Logger: config.Logger,
 		}
 	}

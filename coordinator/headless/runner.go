@@ -18,9 +18,7 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/base/sleep"
-	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/plan/manifest"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -28,14 +26,9 @@ import (
 // retryPause comes before the file is tried again while Kafka or a leader is missing.
 const retryPause = 500 * time.Millisecond
 
-// Read parses the text of a queries file. The path is for messages.
-func Read(path, text string, prune bool) (*manifest.Manifest, error) {
-	return manifest.Read(manifest.Input{Files: []*pb.SqlFile{{Name: path, Text: text}}, Prune: prune, Rows: true, Beside: wasm.Beside})
-}
-
 // Runner applies a queries file. Several coordinators may do so at once.
 type Runner struct {
-	Manifest *manifest.Manifest
+	File     *File
 	Deployer *deploy.Deployer
 	Store    *metastore.Store
 	Catalog  *ddl.Catalog
@@ -75,8 +68,17 @@ func (r *Runner) apply(ctx context.Context, ready func()) error {
 	if err != nil {
 		return err
 	}
+	if r.File.ranInOrder(state.Catalog) {
+		if r.File.refusal != nil {
+			r.Logger.Warn("the queries file has run under 0.1.0, but would be refused now; before you edit it, replace it with the output of sluice export", "error", r.File.refusal)
+		}
+		return nil
+	}
+	if r.File.refusal != nil {
+		return r.File.refusal
+	}
 	// A restart with the same file must not depend on what has become of topics and schemas since.
-	applied := &pb.ScriptStep{Digest: r.Manifest.Digest()}
+	applied := &pb.ScriptStep{Digest: r.File.manifest.Digest()}
 	if isLast(state, applied) {
 		return nil
 	}
@@ -87,7 +89,7 @@ func (r *Runner) apply(ctx context.Context, ready func()) error {
 		r.log(event)
 		return nil
 	}
-	p, err := r.Deployer.Plan(ctx, r.Manifest, report)
+	p, err := r.Deployer.Plan(ctx, r.File.manifest, report)
 	if err != nil {
 		return err
 	}

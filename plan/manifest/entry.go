@@ -132,6 +132,9 @@ func (e *Entry) rank() int {
 	return 0
 }
 
+// Source returns the name of the statement's file, and its text there.
+func (e *Entry) Source() (file string, at syntax.Range) { return e.file.GetName(), e.piece.Range }
+
 func (e *Entry) line() int {
 	line, _ := e.piece.Position()
 	return line
@@ -142,8 +145,11 @@ func (e *Entry) place() string { return fmt.Sprintf("%s:%d", e.file.GetName(), e
 const digestBytes = 16
 
 // RowDigest names the row of an INSERT ... VALUES in Catalog.script.
-func (e *Entry) RowDigest() []byte {
-	sum := sha256.Sum256([]byte(syntax.Format(e.Statement)))
+func (e *Entry) RowDigest() []byte { return StatementDigest(e.Statement) }
+
+// StatementDigest names a statement in Catalog.script. It ignores comments, layout and the case of keywords.
+func StatementDigest(statement syntax.Statement) []byte {
+	sum := sha256.Sum256([]byte(syntax.Format(statement)))
 	return sum[:digestBytes]
 }
 
