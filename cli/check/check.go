@@ -61,21 +61,25 @@ func (c *Checker) Script(ctx context.Context, text string) (findings []Finding, 
 	pieces := syntax.Split(text).Statements
 	for _, piece := range pieces {
 		statement, err := piece.Parse(plan.Variables(c.catalog, c.session))
-		var remarks []Finding
-		if err == nil {
-			remarks, err = c.statement(ctx, statement)
-		}
-		if err != nil {
-			remarks = []Finding{c.failure(statement, err)}
-		}
-		for _, remark := range remarks {
-			if remark.At.SourceText() == "" {
-				remark.At = piece.Range
-			}
-			findings = append(findings, remark)
-		}
+		findings = append(findings, c.judge(ctx, piece.Range, statement, err)...)
 	}
 	return findings, len(pieces)
+}
+
+// judge checks a statement, or explains the error of parsing it. A finding with no place of its own gets that of the whole.
+func (c *Checker) judge(ctx context.Context, whole syntax.Range, statement syntax.Statement, err error) (findings []Finding) {
+	if err == nil {
+		findings, err = c.statement(ctx, statement)
+	}
+	if err != nil {
+		findings = []Finding{c.failure(statement, err)}
+	}
+	for i := range findings {
+		if findings[i].At.SourceText() == "" {
+			findings[i].At = whole
+		}
+	}
+	return findings
 }
 
 func (c *Checker) statement(ctx context.Context, statement syntax.Statement) ([]Finding, error) {

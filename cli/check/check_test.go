@@ -25,3 +25,11 @@ func TestReport(t *testing.T) {
 		t.Errorf("%v, got:\n%s", err, &got)
 	}
 }
+
+func TestFilesForApplyMayBeInAnyOrder(t *testing.T) {
+	var got strings.Builder
+	counts, err := check.ReportApplied(t.Context(), &got, []string{"testdata/unordered.sql"}, map[string]string{"least": "5"})
+	if err != nil || counts[check.Error] != 1 || counts[check.Unchecked] != 0 || !strings.Contains(got.String(), "unordered.sql:3:31: error: unknown column CENT") {
+		t.Errorf("%v, got:\n%s", err, &got)
+	}
+}

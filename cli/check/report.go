@@ -7,12 +7,15 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/data/display"
+	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/manifest"
+	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Report checks files as one script, writes each finding and a summary, and returns how many of each kind there are.
 func Report(ctx context.Context, w io.Writer, paths []string, variables map[string]string) (map[Kind]int, error) {
-	checker, counts, total := New(), map[Kind]int{}, 0
+	checker, r := New(), &report{w: w, counts: map[Kind]int{}}
 	checker.session = plan.SessionWith(variables)
 	for _, path := range paths {
 		text, err := textfile.Read(path)
@@ -21,18 +24,55 @@ func Report(ctx context.Context, w io.Writer, paths []string, variables map[stri
 		}
 		checker.path = path
 		findings, statements := checker.Script(ctx, text)
-		total += statements
-		for _, f := range findings {
-			counts[f.Kind]++
-			line, column := f.At.Position()
-			report := fmt.Sprintf("%s:%d:%d: %s: %s", path, line, column, f.Kind, f.Message)
-			if f.Kind == Error {
-				report += "\n" + f.At.Excerpt()
-			}
-			fmt.Fprintln(w, display.Printable(report))
-		}
+		r.add(path, findings, statements)
 	}
-	_, err := fmt.Fprintf(w, "statements: %d, errors: %d, warnings: %d, differences: %d, not checked: %d\n",
-		total, counts[Error], counts[Warning], counts[Differs], counts[Unchecked])
-	return counts, err
+	return r.finish()
+}
+
+// ReportApplied is Report for files as sluice apply reads them: each statement comes after those that it needs.
+func ReportApplied(ctx context.Context, w io.Writer, paths []string, variables map[string]string) (map[Kind]int, error) {
+	in := manifest.Input{Variables: variables, Beside: wasm.Beside}
+	for _, path := range paths {
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		in.Files = append(in.Files, &pb.SqlFile{Name: path, Text: text})
+	}
+	m, err := manifest.Read(in)
+	if err != nil {
+		return nil, err
+	}
+	checker, r := New(), &report{w: w, counts: map[Kind]int{}}
+	for _, e := range m.Entries() {
+		path, whole := e.Source()
+		checker.path, checker.session = path, e.Session
+		r.add(path, checker.judge(ctx, whole, e.Statement, nil), 1)
+	}
+	return r.finish()
+}
+
+type report struct {
+	w          io.Writer
+	counts     map[Kind]int
+	statements int
+}
+
+func (r *report) add(path string, findings []Finding, statements int) {
+	r.statements += statements
+	for _, f := range findings {
+		r.counts[f.Kind]++
+		line, column := f.At.Position()
+		text := fmt.Sprintf("%s:%d:%d: %s: %s", path, line, column, f.Kind, f.Message)
+		if f.Kind == Error {
+			text += "\n" + f.At.Excerpt()
+		}
+		fmt.Fprintln(r.w, display.Printable(text))
+	}
+}
+
+func (r *report) finish() (map[Kind]int, error) {
+	_, err := fmt.Fprintf(r.w, "statements: %d, errors: %d, warnings: %d, differences: %d, not checked: %d\n",
+		r.statements, r.counts[Error], r.counts[Warning], r.counts[Differs], r.counts[Unchecked])
+	return r.counts, err
 }

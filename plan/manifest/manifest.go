@@ -76,6 +76,9 @@ func Read(in Input) (*Manifest, error) {
 	return r.Manifest, nil
 }
 
+// Entries returns the statements but for ASSERT, each after those that it needs.
+func (m *Manifest) Entries() []*Entry { return m.entries }
+
 // Digest is the same for files that differ only in comments, layout and the case of keywords.
 func (m *Manifest) Digest() []byte {
 	hash := sha256.New()
