@@ -138,7 +138,7 @@ func (s *script) statement(sql string, query *pb.Query) {
 		// Unlike the other ways to start, a group may have moved or expired by the time the script runs.
 		fmt.Fprintf(s, "-- The group was at START_OFFSETS = %s.\n", syntax.QuoteString(plan.StartOffsets(query)))
 	}
-	s.WriteString(withStart(sql, query) + "\n")
+	s.WriteString(withStart(withStarAsBound(sql, query, s.catalog), query) + "\n")
 	for _, name := range sortedKeys(properties) {
 		fmt.Fprintf(s, "UNSET %s;\n", syntax.QuoteString(name))
 	}
