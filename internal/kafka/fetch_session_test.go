@@ -72,3 +72,30 @@ func TestAFetchNamesOnlyWhatHasChangedAndOutlivesItsSession(t *testing.T) {
 	})
 	require.Eventually(t, func() bool { return empty.Load() > 0 }, time.Minute, time.Millisecond)
 }
+
+func TestASessionThatKeepsAForgottenPartitionIsReplaced(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	p.admin = kafkatest.Admin(t, brokers.Addresses)
+	partitions := p.neighbours(8)
+	brokers.LeadAll()
+	var polled, forgotten, replaced atomic.Bool
+	brokers.ControlKey(kmsg.Fetch.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		if asked := request.(*kmsg.FetchRequest); asked.MaxWaitMillis > 0 && asked.SessionEpoch >= 0 {
+			for _, topic := range asked.Topics {
+				polled.CompareAndSwap(false, topic.TopicID == [16]byte(partitions[0].id))
+			}
+			replaced.CompareAndSwap(false, forgotten.Load() && asked.SessionEpoch == 0)
+			forgotten.CompareAndSwap(false, len(asked.ForgottenTopics) > 0)
+			asked.ForgottenTopics = nil
+		}
+		return nil, nil, false
+	})
+	first := partitions[0].open(0)
+	for _, other := range partitions[1:] {
+		other.open(0)
+	}
+	require.Eventually(t, polled.Load, time.Minute, time.Millisecond)
+	first.Close()
+	require.NoError(t, partitions[0].producer("").Commit(t.Context(), []*kafka.Outbox{partitions[0].outbox("unread")}))
+	require.Eventually(t, replaced.Load, time.Minute, time.Millisecond)
+}

@@ -198,13 +198,23 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled
 	if err != nil {
 		return throttled
 	}
+	unwanted := 0
+	for _, topic := range response.Topics {
+		unwanted += len(topic.Partitions)
+	}
 	for a, answer := range answers(fetches, response) {
+		unwanted--
 		a.end, a.highWatermark, a.follower = answer.LastStableOffset, answer.HighWatermark, max(answer.PreferredReadReplica, noLeader)
 		if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
 			a.batches, a.next, a.err = committedBatches(answer, a.offset)
 		}
 	}
 	p.session.complete(fetches)
+	if unwanted > 0 {
+		// The session has kept a partition that it was told to forget, as the embedded broker's does of a deleted topic.
+		// That one's answer would end every long poll at once.
+		p.session.restart()
+	}
 	return p.followers.fetch(f, fetches, partitionBytes)
 }
 
