@@ -190,6 +190,8 @@ func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitio
 		return
 	}
 	p.Quota.note(response.ThrottleMillis)
+	p.answering.Lock()
+	defer p.answering.Unlock()
 	for _, topic := range response.Topics {
 		for _, answer := range topic.Partitions {
 			// A write that has been answered takes no second answer, which would count for its next batch.

@@ -44,6 +44,8 @@ type Producer struct {
 	coordinator              *coordinator
 	transactionalID, address string
 	closing                  sync.Once
+	// answering is held while a leader's answer is noted. One outbox may have records at several.
+	answering sync.Mutex
 	producerID
 	// explicit says that the brokers lack version 2 of transactions (KIP-890), in which a
 	// partition joins a transaction by being written to, and each transaction has its own epoch.
