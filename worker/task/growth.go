@@ -17,6 +17,17 @@ func scannedPartitions(topic *pb.Topic, fragment *pb.Fragment, task int32) (part
 	return partitions
 }
 
+// appendMissingPartitions adds the start of the task's partition in each topic that has too few.
+// Its readers then stop taking it for idle once the topic has grown.
+func (t *Task) appendMissingPartitions(sources []*pb.SourceOffset) []*pb.SourceOffset {
+	for _, node := range t.fragment.Nodes {
+		if topic := node.GetScan().GetTopic(); topic != nil && t.cfg.Partition >= topic.Partitions {
+			sources = append(sources, &pb.SourceOffset{Topic: topic.Name, Partition: t.cfg.Partition, Partitions: topic.Partitions})
+		}
+	}
+	return sources
+}
+
 // sourceTopics lists the topics that a plan scans.
 func sourceTopics(plan *pb.Plan) (topics []*pb.Topic) {
 	for _, fragment := range plan.Fragments {

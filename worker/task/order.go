@@ -146,7 +146,9 @@ func (t *Task) progress() *pb.ShuffleProgress {
 		t.merger.time = max(t.merger.time, reached)
 	}
 	progress.Time = min(t.merger.time, t.pipeline.BacklogTime())
-	progress.Sources = lowestOffsets(progress.Sources)
+	if progress.Idle {
+		progress.Sources = lowestOffsets(t.appendMissingPartitions(progress.Sources))
+	}
 	return progress
 }
 
