@@ -78,14 +78,23 @@ func (r *rig) rebuildUnderLoad(worker *testbed.Node, value []byte) error {
 	_, err1 := longestPause()
 	usual, err2 := longestPause()
 	r.figure("longest pause of a partition before the rebuild", "%s", usual)
+	var catchingUp time.Duration
+	switched := func(query *pb.QueryDescription) bool {
+		if query.Rebuild.GetStage() == pb.RebuildStatus_STAGE_CATCHING_UP {
+			pause, _ := live.take(0, time.Time{}) // It asks nothing of any partition.
+			catchingUp = max(catchingUp, pause)
+		}
+		return query.GetRebuild().GetNext() == nil
+	}
 	if err := errors.Join(err1, err2, r.timeUntil(worker, "a rebuild catches up and switches", fmt.Sprintf(totals, "rebuilt", counted), switched)); err != nil {
 		return err
 	}
+	r.figure("longest pause of a partition while it catches up", "%s", catchingUp)
 	if err := r.timeUntil(worker, "it then writes its differences", "SHOW QUERIES;", func(q *pb.QueryDescription) bool { return q.Rebuild == nil }); err != nil {
 		return err
 	}
 	pause, err := longestPause()
-	r.figure("longest pause of a partition in all of that", "%s", pause)
+	r.figure("longest pause of a partition from the switch on", "%s", pause)
 	return errors.Join(err, r.awaitCount(rebuildKeys, rewritten.Load),
 		testbed.Unless(rewritten.Load() == rebuildKeys, "%d rows were rewritten", rewritten.Load()))
 }
@@ -101,8 +110,6 @@ func caughtUp(query *pb.QueryDescription) bool {
 	}
 	return read >= rebuildRounds*rebuildKeys && query.Lag == 0
 }
-
-func switched(query *pb.QueryDescription) bool { return query.GetRebuild().GetNext() == nil }
 
 func (r *rig) awaitQueries(holds func(*pb.QueryDescription) bool) error {
 	return r.Await(func() error {
