@@ -1,7 +1,6 @@
 package chain
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -86,7 +85,7 @@ func payload(records []record.Record) (size int) {
 
 // countBefore returns how many of the records lie before an offset.
 func countBefore(records []record.Record, offset int64) int {
-	n, _ := slices.BinarySearchFunc(records, offset, func(r record.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	n, _ := record.Search(records, offset)
 	return n
 }
 

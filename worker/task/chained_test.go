@@ -48,7 +48,7 @@ func (c *logCursor) Read() (record.Batch, error) {
 	}
 	c.next, c.lent = max(c.next, c.log.start), nil
 	limit := max(c.next, min(c.log.visible, c.next+c.sim.random.Int64N(40)))
-	first, _ := slices.BinarySearchFunc(c.log.records, c.next, func(r record.Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+	first, _ := record.Search(c.log.records, c.next)
 	for _, r := range c.log.records[first:] {
 		if r.Offset >= limit {
 			break

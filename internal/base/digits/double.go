@@ -25,6 +25,9 @@ var tens = func() (powers [Max + 1]uint64) {
 	return powers
 }()
 
+// Pow10 returns 10^n for n from 0 to Max.
+func Pow10(n int) uint64 { return tens[n] }
+
 // Double returns the float64 nearest to n / 10^scale, for a scale of at most Max.
 func Double(n uint64, scale int) float64 {
 	if n < 1<<(fractionBits+1) {

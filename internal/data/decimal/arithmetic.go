@@ -60,7 +60,7 @@ func (n Number) Round(scale int, mode Rounding) (rounded Number, exact bool) {
 // unit returns 1 at the given scale.
 func unit(scale int) Number {
 	if scale <= SmallDigits {
-		return Number{small: powers[scale], scale: scale}
+		return Number{small: Pow10(scale), scale: scale}
 	}
 	return Number{large: bigPow10(scale), scale: scale}
 }

@@ -13,6 +13,7 @@ import (
 	"math/bits"
 	"strconv"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 )
@@ -23,20 +24,12 @@ const SmallDigits = 18
 // ErrDivisionByZero is the failure of a zero divisor.
 var ErrDivisionByZero = errors.New("division by zero")
 
-var powers = func() (p [SmallDigits + 1]int64) {
-	p[0] = 1
-	for i := 1; i < len(p); i++ {
-		p[i] = 10 * p[i-1]
-	}
-	return p
-}()
-
 // Pow10 returns 10^n for n from 0 to SmallDigits.
-func Pow10(n int) int64 { return powers[n] }
+func Pow10(n int) int64 { return int64(digits.Pow10(n)) }
 
 func bigPow10(n int) *big.Int {
 	if n <= SmallDigits {
-		return big.NewInt(powers[n])
+		return big.NewInt(Pow10(n))
 	}
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }
@@ -124,7 +117,7 @@ func (n Number) Fits(precision int) bool {
 	if n.large != nil {
 		return n.large.CmpAbs(bigPow10(precision)) < 0
 	}
-	return precision > SmallDigits || magnitude(n.small) < uint64(powers[precision])
+	return precision > SmallDigits || magnitude(n.small) < uint64(Pow10(precision))
 }
 
 // Type returns the type of n as a literal: 12.50 is DECIMAL(4, 2) and .5 is DECIMAL(2, 1).
@@ -146,7 +139,7 @@ func (n Number) Int64() (int64, bool) {
 func (n Number) Float64() float64 {
 	// Both operands are exact, so the one division rounds correctly.
 	if n.large == nil && magnitude(n.small) < 1<<53 && uint(n.scale) <= SmallDigits {
-		return float64(n.small) / float64(powers[n.scale])
+		return float64(n.small) / float64(Pow10(n.scale))
 	}
 	var buffer [32]byte
 	// The only error is a value out of range, for which infinity is the answer.

@@ -8,6 +8,7 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 )
@@ -137,8 +138,6 @@ func skipDigits(data []byte, i int) int {
 	return i
 }
 
-var powersOfTen = [...]uint64{1, 10, 100, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8}
-
 // readDigits appends the digits from i on to n, which wraps around past 19 of them.
 func readDigits(data []byte, i int, n uint64) (uint64, int) {
 	for ; i+8 <= len(data); i += 8 {
@@ -147,7 +146,7 @@ func readDigits(data []byte, i int, n uint64) (uint64, int) {
 		// Three multiplications sum neighbouring digits, then pairs, then fours.
 		w = (w << (64 - 8*uint(count))) & (ones * 0x0f) * (10<<8 + 1) >> 8
 		w = w & 0x00ff00ff00ff00ff * (100<<16 + 1) >> 16
-		n = n*powersOfTen[count] + w&0x0000ffff0000ffff*(10000<<32+1)>>32
+		n = n*digits.Pow10(count) + w&0x0000ffff0000ffff*(10000<<32+1)>>32
 		if count < 8 {
 			return n, i + count
 		}
