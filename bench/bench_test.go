@@ -5,6 +5,7 @@ import (
 	"encoding/xml"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -12,8 +13,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 )
@@ -44,14 +45,16 @@ func TestEveryEngineHasEveryWorkload(t *testing.T) {
 	t.Chdir("..")
 	topologies, err := os.ReadFile("bench/kafka-streams/src/main/java/bench/Workloads.java")
 	require.NoError(t, err)
+	shop, err := os.ReadFile("bench/kafka-streams/src/main/java/bench/ShopWorkloads.java")
+	require.NoError(t, err)
 	general, err := os.ReadFile("docs/performance.md")
 	require.NoError(t, err)
 	standard, err := os.ReadFile("docs/nexmark.md")
 	require.NoError(t, err)
-	data := nexmark.Data{Seed: 1, Rounds: minEvents / nexmark.EventsPerRound}
-	for _, w := range workload.All {
+	data := dataset.Data{Seed: 1, Rounds: minEvents / dataset.EventsPerRound}
+	for _, w := range slices.Concat(workload.All, workload.Steady) {
 		require.Positive(t, w.Reference(data).Weight, w.Name)
-		require.Equal(t, engine{name: streamsName}.runs(w), strings.Contains(string(topologies), fmt.Sprintf("case %q", w.Name)), w.Name)
+		require.Equal(t, engine{name: streamsName}.runs(w), strings.Contains(string(topologies)+string(shop), fmt.Sprintf("case %q", w.Name)), w.Name)
 		require.Contains(t, string(general)+string(standard), "`"+w.Name+"`")
 		j := &job{Workload: w, ID: "run", data: data}
 		for _, name := range []string{sluiceName, flinkName} {
@@ -71,11 +74,11 @@ func TestSinkReaderGivesTheCommittedResultAtEachSample(t *testing.T) {
 	brokers := kafkatest.Brokers(t)
 	b := &bench{kafka: brokers[0], admin: kafkatest.Admin(t, brokers)}
 	topic, ctx := kafkatest.Name("sink"), t.Context()
-	require.NoError(t, b.createTopics(ctx, topic))
+	require.NoError(t, b.createTopics(ctx, dataset.JSON, topic))
 	producer, err := connect(b.kafka, kgo.TransactionalID(topic))
 	require.NoError(t, err)
 	defer producer.Close()
-	samples := []sample{{}}
+	samples := []sample{{stable: offsets{0, 0}}}
 	for round, outcome := range []kgo.TransactionEndTry{kgo.TryCommit, kgo.TryAbort, kgo.TryCommit} {
 		require.NoError(t, producer.BeginTransaction())
 		for key := range uint64(10) {
@@ -86,11 +89,12 @@ func TestSinkReaderGivesTheCommittedResultAtEachSample(t *testing.T) {
 		var s sample
 		require.Eventually(t, func() bool {
 			s.stable, err = b.stableOffsets(ctx, topic)
-			return err == nil && s.stable[0]+s.stable[1] == int64(round+1)*(10+partitions)
+			return err == nil && s.stable[0]+s.stable[1] == int64(round+1)*(10+2)
 		}, time.Minute, pollInterval)
 		samples = append(samples, s)
 	}
-	reader := newSinkReader(b.kafka, topic, digest.Layout{Kind: digest.Table, Columns: []digest.Column{{Name: "bids"}}})
+	layout := digest.Layout{Kind: digest.Table, Columns: []digest.Column{{Name: "bids"}}}
+	reader := newSinkReader(&job{Kafka: b.kafka, ID: topic, Workload: workload.Workload{Layout: layout}})
 	require.NoError(t, reader.fill(ctx, samples[:2]))
 	require.NoError(t, reader.fill(ctx, samples[2:]))
 	for i, weight := range []int64{0, 10, 10, 30} {

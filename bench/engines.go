@@ -12,7 +12,7 @@ import (
 	"strings"
 	"text/template"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/client"
 )
@@ -45,16 +45,22 @@ func (e engine) runs(w workload.Workload) bool {
 	case floorName:
 		return w.Name == "pass-through"
 	case streamsName:
-		return w.Format != nexmark.Standard
+		return w.Format != dataset.Standard
 	case flinkName:
 		return w.Name != "q6"
 	}
 	return true
 }
 
+var scriptFunctions = template.FuncMap{
+	"list":      func(items ...string) []string { return items },
+	"quotient":  func(a, b int) int { return a / b },
+	"remainder": func(a, b int) int { return a % b },
+}
+
 // script returns an engine's SQL for a job.
 func script(engine string, j *job) (string, error) {
-	workloads, err := template.ParseFS(os.DirFS("bench"), "common.sql", engine+"/*.sql")
+	workloads, err := template.New(engine).Funcs(scriptFunctions).ParseFS(os.DirFS("bench"), "common.sql", engine+"/*.sql")
 	if err != nil {
 		return "", err
 	}

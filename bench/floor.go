@@ -8,12 +8,12 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 )
 
 func floorCommand(j *job) ([]string, error) {
 	self, err := os.Executable()
-	return []string{self, floorName, j.Kafka, j.Topic(nexmark.Bids), j.ID, j.commit.String()}, err
+	return []string{self, floorName, j.Kafka, j.Topic(dataset.Bids), j.ID, j.commit.String()}, err
 }
 
 // copyTopic is the floor: it only consumes records and produces the same bytes, in transactions.

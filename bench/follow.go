@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -49,7 +50,7 @@ func (b *bench) follow(ctx context.Context, p *process, j *job) (_ trace, err er
 		}
 	}()
 	f := &follower{bench: b, process: p, job: j, trace: trace{events: j.Events(j.data), want: j.want}}
-	f.sink = newSinkReader(b.kafka, j.ID, j.Layout)
+	f.sink = newSinkReader(j)
 	first, err := f.sample(ctx)
 	if err != nil {
 		return trace{}, err
@@ -78,7 +79,7 @@ func (f *follower) watch(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if now.stable != f.last().stable {
+		if !slices.Equal(now.stable, f.last().stable) {
 			f.commits = append(f.commits, now)
 			if f.job.probe && f.warm < len(f.commits) && now.at.Sub(f.commits[max(f.warm, 1)].at) >= probeSpan {
 				return f.readCommits(ctx)
@@ -88,7 +89,7 @@ func (f *follower) watch(ctx context.Context) error {
 		if span < quietSpan {
 			continue
 		}
-		if now.stable == mark.stable && now.cpu-mark.cpu < idleShare*span.Seconds() {
+		if slices.Equal(now.stable, mark.stable) && now.cpu-mark.cpu < idleShare*span.Seconds() {
 			if finished, err := f.finished(ctx, now); finished || err != nil {
 				return err
 			}
@@ -100,7 +101,7 @@ func (f *follower) watch(ctx context.Context) error {
 }
 
 func (f *follower) sample(ctx context.Context) (s sample, err error) {
-	if s.stable, err = f.stableOffsets(ctx, f.job.ID); err != nil {
+	if s.stable, err = f.stableOffsets(ctx, f.job.Results()...); err != nil {
 		return s, err
 	}
 	var errs [3]error
@@ -132,8 +133,8 @@ func (f *follower) finished(ctx context.Context, now sample) (bool, error) {
 	}
 	switch got := f.last().result; {
 	case got == f.want:
-		stable, err := f.stableOffsets(ctx, f.job.ID)
-		return stable == now.stable, err
+		stable, err := f.stableOffsets(ctx, f.job.Results()...)
+		return slices.Equal(stable, now.stable), err
 	case now.at.Sub(f.last().at) > patience:
 		return false, fmt.Errorf("%w: %v in place of %v (see %s)", errUnequal, got, f.want, f.process.log)
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"log"
@@ -10,37 +9,44 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 )
 
 const (
-	partitions = 2
 	batchBytes = 256 << 10
 	// keptBytes bounds the inputs that are kept for later runs, before compression.
 	keptBytes = 24 << 30
 )
 
 func connect(broker string, opts ...kgo.Opt) (*kgo.Client, error) {
-	return kgo.NewClient(append(opts, kgo.SeedBrokers(broker), kgo.MetadataMinAge(50*time.Millisecond),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(batchBytes))...)
+	return kgo.NewClient(append([]kgo.Opt{kgo.SeedBrokers(broker), kgo.MetadataMinAge(50 * time.Millisecond),
+		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(batchBytes)}, opts...)...)
+}
+
+// producer returns a client that writes a format's inputs. It writes the shop's as Java's producer does by default.
+func (b *bench) producer(format dataset.Format) (*kgo.Client, error) {
+	opts := []kgo.Opt{kgo.MaxBufferedRecords(50_000), kgo.ProducerLinger(5 * time.Millisecond)}
+	if format == dataset.Shop {
+		opts = append(opts, kgo.ProducerBatchCompression(kgo.NoCompression()), kgo.ProducerBatchMaxBytes(16<<10))
+	}
+	return connect(b.kafka, opts...)
 }
 
 // An input is a topic of generated events.
 type input struct {
-	nexmark.Encoder
+	dataset.Encoder
 	topic string
 	bytes int64
 	arena []byte
 }
 
-func topicName(format nexmark.Format, source nexmark.Source, data nexmark.Data) string {
-	if format == nexmark.Wide && source != nexmark.Bids {
-		format = nexmark.JSON
+func topicName(format dataset.Format, source dataset.Source, data dataset.Data) string {
+	if format == dataset.Wide && source != dataset.Bids {
+		format = dataset.JSON
 	}
 	return fmt.Sprintf("%s-%s-%d", source, format, data.Rounds)
 }
@@ -48,43 +54,42 @@ func topicName(format nexmark.Format, source nexmark.Source, data nexmark.Data) 
 // record returns the event numbered n. Records share large buffers, which are never reused.
 func (in *input) record(n int64) *kgo.Record {
 	key, millis, value := in.Encode(n)
-	if cap(in.arena) < 8+len(value) {
+	if cap(in.arena) < len(key)+len(value) {
 		in.arena = make([]byte, 0, batchBytes)
 	}
-	both := append(binary.BigEndian.AppendUint64(in.arena, uint64(key)), value...)
+	both := append(append(in.arena, key...), value...)
 	in.arena, in.bytes = both[len(both):], in.bytes+int64(len(both))
-	return &kgo.Record{Topic: in.topic, Key: both[:8], Value: both[8:], Timestamp: time.UnixMilli(millis)}
+	return &kgo.Record{Topic: in.topic, Key: both[:len(key)], Value: both[len(key):], Timestamp: time.UnixMilli(millis)}
 }
 
 // createTopics returns once the topics' partitions answer.
-func (b *bench) createTopics(ctx context.Context, topics ...string) error {
-	created, err := b.admin.CreateTopics(ctx, partitions, 1, map[string]*string{"retention.ms": new("-1")}, topics...)
+func (b *bench) createTopics(ctx context.Context, format dataset.Format, topics ...string) error {
+	created, err := b.admin.CreateTopics(ctx, int32(format.Partitions()), 1, map[string]*string{"retention.ms": new("-1")}, topics...)
 	if err = errors.Join(err, created.Error()); err != nil {
 		return fmt.Errorf("create %v: %w", topics, err)
 	}
-	for _, topic := range topics {
-		if err := await(ctx, func() error { _, err := b.stableOffsets(ctx, topic); return err }); err != nil {
-			return err
-		}
-	}
-	return nil
+	return await(ctx, func() error { _, err := b.stableOffsets(ctx, topics...); return err })
 }
 
-// offsets has an offset for each partition of a topic.
-type offsets [partitions]int64
+// offsets has an offset for each partition of some topics, in the order of the topics.
+type offsets []int64
 
-// stableOffsets returns how far a topic can be read by a reader of committed records.
-func (b *bench) stableOffsets(ctx context.Context, topic string) (stable offsets, err error) {
-	listed, err := b.admin.ListCommittedOffsets(ctx, topic)
+// stableOffsets returns how far topics can be read by a reader of committed records.
+func (b *bench) stableOffsets(ctx context.Context, topics ...string) (stable offsets, err error) {
+	listed, err := b.admin.ListCommittedOffsets(ctx, topics...)
 	if err = errors.Join(err, listed.Error()); err != nil {
-		return stable, fmt.Errorf("list the offsets of %s: %w", topic, err)
+		return stable, fmt.Errorf("list the offsets of %v: %w", topics, err)
 	}
-	listed.Each(func(o kadm.ListedOffset) { stable[o.Partition] = o.Offset })
+	for _, topic := range topics {
+		for partition := range int32(len(listed[topic])) {
+			stable = append(stable, listed[topic][partition].Offset)
+		}
+	}
 	return stable, nil
 }
 
 // preload makes sure that the workload's sources hold the data, and deletes inputs that have long been unused.
-func (b *bench) preload(ctx context.Context, w workload.Workload, data nexmark.Data) error {
+func (b *bench) preload(ctx context.Context, w workload.Workload, data dataset.Data) error {
 	for _, source := range w.Sources {
 		topic := topicName(w.Format, source, data)
 		if i := b.findInput(topic); i >= 0 {
@@ -93,12 +98,12 @@ func (b *bench) preload(ctx context.Context, w workload.Workload, data nexmark.D
 			continue
 		}
 		log.Printf("writing %d events to %s", data.Count(source), topic)
-		in := &input{topic: topic, Encoder: nexmark.Encoder{Data: data, Source: source, Format: w.Format}}
+		in := &input{topic: topic, Encoder: dataset.Encoder{Data: data, Source: source, Format: w.Format}}
 		if schema := w.Format.Schema(source); schema != "" {
-			kind := map[nexmark.Format]registry.Type{nexmark.Avro: registry.Avro, nexmark.Protobuf: registry.Protobuf}[w.Format]
+			kind := map[dataset.Format]registry.Type{dataset.Avro: registry.Avro, dataset.Protobuf: registry.Protobuf}[w.Format]
 			in.SchemaID = uint32(b.schemas.Put(topic+"-value", &registry.Schema{Type: kind, Text: schema}))
 		}
-		if err := b.createTopics(ctx, topic); err != nil {
+		if err := b.createTopics(ctx, w.Format, topic); err != nil {
 			return err
 		}
 		if err := b.write(ctx, in, func(int64) {}); err != nil {
@@ -116,7 +121,6 @@ func (b *bench) preload(ctx context.Context, w workload.Workload, data nexmark.D
 		if _, err := b.admin.DeleteTopic(ctx, b.inputs[0].topic); err != nil {
 			return err
 		}
-		b.client.PurgeTopicsFromClient(b.inputs[0].topic) // It may be written again, under a new topic id.
 	}
 	return nil
 }
@@ -127,23 +131,28 @@ func (b *bench) findInput(topic string) int {
 
 // write produces all of an input's events, calling pace before each but the closing ones.
 func (b *bench) write(ctx context.Context, in *input, pace func(n int64)) error {
-	promise := kgo.AbortingFirstErrPromise(b.client)
+	client, err := b.producer(in.Format)
+	if err != nil {
+		return err
+	}
+	defer client.Close()
+	promise := kgo.AbortingFirstErrPromise(client)
 	for n := int64(0); n < in.Data.Count(in.Source) && ctx.Err() == nil; n++ {
 		pace(n)
-		b.client.Produce(ctx, in.record(n), promise.Promise())
+		client.Produce(ctx, in.record(n), promise.Promise())
 	}
-	for n := range nexmark.Closing() {
-		b.client.Produce(ctx, in.record(n), promise.Promise())
+	for n := range in.Format.Closing() {
+		client.Produce(ctx, in.record(n), promise.Promise())
 	}
-	return errors.Join(b.client.Flush(ctx), promise.Err())
+	return errors.Join(client.Flush(ctx), promise.Err())
 }
 
 // dataOf returns data of at least the given rounds: some that is already written, if it is not much longer.
-func (b *bench) dataOf(w workload.Workload, rounds int64) nexmark.Data {
+func (b *bench) dataOf(w workload.Workload, rounds int64) dataset.Data {
 	for _, in := range slices.Backward(b.inputs) {
 		if in.Data.Rounds >= rounds && in.Data.Rounds <= rounds*4/3 && in.topic == topicName(w.Format, w.Sources[0], in.Data) {
 			return in.Data
 		}
 	}
-	return nexmark.Data{Seed: b.seed, Rounds: rounds}
+	return dataset.Data{Seed: b.seed, Rounds: rounds}
 }

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 	"github.com/sluice-sql/sluice/bench/workload"
 )
 
@@ -27,7 +27,7 @@ type job struct {
 	// ID names the sink, and is part of the name of every other topic that the job makes.
 	ID, Kafka string
 
-	data   nexmark.Data
+	data   dataset.Data
 	want   digest.Digest
 	cores  int
 	commit time.Duration
@@ -41,11 +41,20 @@ type job struct {
 }
 
 // Topic returns the topic of a source.
-func (j *job) Topic(source nexmark.Source) string {
+func (j *job) Topic(source dataset.Source) string {
 	if j.live {
 		return j.ID + "-" + string(source)
 	}
 	return topicName(j.Format, source, j.data)
+}
+
+// Results returns the sinks that are compared with the reference. The first is named by the ID alone.
+func (j *job) Results() []string {
+	topics := []string{j.ID}
+	for n := 1; n < j.Sinks; n++ {
+		topics = append(topics, fmt.Sprintf("%s-%d", j.ID, n))
+	}
+	return topics
 }
 
 // Encoding returns the name that the engines have for the format.
@@ -54,7 +63,7 @@ func (j *job) Encoding() string { return string(j.Format.Encoding()) }
 func (j *job) memoryBytes() int64 { return cmp.Or(j.MemoryBytes, memoryBudget) }
 
 // newJob computes the right result, which takes a while for much data.
-func (b *bench) newJob(w workload.Workload, data nexmark.Data) job {
+func (b *bench) newJob(w workload.Workload, data dataset.Data) job {
 	return job{
 		Workload: w, Kafka: b.kafka, registryURL: b.registryURL, data: data, want: w.Reference(data),
 		cores: b.cores, commit: commitInterval, timed: true,
@@ -64,16 +73,16 @@ func (b *bench) newJob(w workload.Workload, data nexmark.Data) job {
 // prepare names a job, makes its topics and moves the broker off its cores.
 func (b *bench) prepare(ctx context.Context, j *job) error {
 	j.ID = "run" + strings.ToLower(rand.Text()[:8])
-	topics := []string{j.ID}
+	topics := j.Results()
 	for stage := range j.Stages {
 		topics = append(topics, fmt.Sprintf("%s-%d", j.ID, stage+1))
 	}
 	if j.live {
-		topics = append(topics, j.Topic(nexmark.Bids))
+		topics = append(topics, j.Topic(dataset.Bids))
 	} else if err := b.preload(ctx, j.Workload, j.data); err != nil {
 		return err
 	}
-	if err := b.createTopics(ctx, topics...); err != nil || !j.timed {
+	if err := b.createTopics(ctx, j.Format, topics...); err != nil || !j.timed {
 		return err
 	}
 	var err error

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 	"github.com/sluice-sql/sluice/bench/workload"
 )
 
@@ -34,7 +34,7 @@ func (b *bench) latency(ctx context.Context) error {
 		if e.jvm {
 			seconds = liveJVMWarmUp + liveSpan
 		}
-		j := b.newJob(w, nexmark.Data{Seed: b.seed, Rounds: seconds * liveRate / nexmark.Bids.PerRound()})
+		j := b.newJob(w, dataset.Data{Seed: b.seed, Rounds: seconds * liveRate / dataset.Bids.PerRound()})
 		j.live, j.commit = true, liveCommit
 		var runs [][]time.Duration
 		for range b.runs {
@@ -63,14 +63,14 @@ func (b *bench) feed(ctx context.Context, p *process, j *job) (delays []time.Dur
 	if err := p.submit(ctx, p, j); err != nil {
 		return nil, err
 	}
-	bids := j.data.Count(nexmark.Bids)
+	bids := j.data.Count(dataset.Bids)
 	first, began := bids-liveSpan*liveRate, time.Now()
 	due := func(n int64) time.Time { return began.Add(time.Duration(n) * time.Second / liveRate) }
 	limited, cancel := context.WithDeadlineCause(ctx, due(bids).Add(patience), errUnequal)
 	defer cancel()
 	group, running := errgroup.WithContext(limited)
 	group.Go(func() error {
-		in := &input{topic: j.Topic(nexmark.Bids), Encoder: nexmark.Encoder{Data: j.data, Source: nexmark.Bids, Format: j.Format}}
+		in := &input{topic: j.Topic(dataset.Bids), Encoder: dataset.Encoder{Data: j.data, Source: dataset.Bids, Format: j.Format}}
 		return b.write(running, in, func(n int64) { time.Sleep(time.Until(due(n))) })
 	})
 	group.Go(func() error {

@@ -12,7 +12,7 @@
     <maven.compiler.release>17</maven.compiler.release>
     <project.build.sourceEncoding>UTF-8</project.build.sourceEncoding>
     <protobuf.version>4.32.1</protobuf.version>
-    <schemas>${project.basedir}/../nexmark/schemas</schemas>
+    <schemas>${project.basedir}/../dataset/schemas</schemas>
   </properties>
   <dependencies>
     <dependency><groupId>com.google.protobuf</groupId><artifactId>protobuf-java</artifactId><version>${protobuf.version}</version></dependency>

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"log"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
 )
 
@@ -29,7 +29,7 @@ func (b *bench) eachInOneSeries(ctx context.Context, use func(*series, workload.
 
 // check runs every engine on the same small topics, and measures nothing.
 func (b *bench) check(ctx context.Context) error {
-	data := nexmark.Data{Seed: b.seed, Rounds: cmp.Or(b.events, checkEvents) / nexmark.EventsPerRound}
+	data := dataset.Data{Seed: b.seed, Rounds: cmp.Or(b.events, checkEvents) / dataset.EventsPerRound}
 	return b.eachInOneSeries(ctx, func(s *series, w workload.Workload) error {
 		j := b.newJob(w, data)
 		j.timed = false

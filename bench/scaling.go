@@ -6,7 +6,7 @@ import (
 	"errors"
 	"log"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
 )
 
@@ -25,9 +25,9 @@ func (b *bench) scaling(ctx context.Context) error {
 func (s *series) measureGrowth(ctx context.Context, w workload.Workload) error {
 	result := growth{pair: pair{w.Name, s.engine.name, s.cores}}
 	s.report.Growth = without(s.report.Growth, result.pair)
-	rounds := cmp.Or(s.events, scalingEvents) / nexmark.EventsPerRound
+	rounds := cmp.Or(s.events, scalingEvents) / dataset.EventsPerRound
 	for i, factor := range [...]int64{1, 10} {
-		j := s.newJob(w, nexmark.Data{Seed: s.seed, Rounds: factor * rounds})
+		j := s.newJob(w, dataset.Data{Seed: s.seed, Rounds: factor * rounds})
 		var runs []trace
 		for range s.runs {
 			t, err := s.run(ctx, j)

@@ -6,7 +6,7 @@ import (
 	"log"
 	"slices"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
 )
 
@@ -63,7 +63,7 @@ func (s *series) measureThroughput(ctx context.Context, w workload.Workload, cor
 // firstJob has the input that EVENTS asks for, or else enough for a steady span, going by a short run.
 func (s *series) firstJob(ctx context.Context, w workload.Workload, cores int) (job, error) {
 	if s.events != 0 {
-		return s.newJob(w, nexmark.Data{Seed: s.seed, Rounds: s.events / nexmark.EventsPerRound}), nil
+		return s.newJob(w, dataset.Data{Seed: s.seed, Rounds: s.events / dataset.EventsPerRound}), nil
 	}
 	probe := s.newJob(w, s.dataOf(w, probeEvents/eventsPerRound(w)))
 	probe.probe, probe.cores = true, cores
@@ -75,12 +75,12 @@ func (s *series) firstJob(ctx context.Context, w workload.Workload, cores int) (
 }
 
 func (b *bench) sizedJob(w workload.Workload, events float64) job {
-	rounds := max(int64(events)/eventsPerRound(w), w.MinBids/nexmark.Bids.PerRound()+1)
+	rounds := max(int64(events)/eventsPerRound(w), w.MinEvents/w.Sources[0].PerRound()+1)
 	return b.newJob(w, b.dataOf(w, rounds))
 }
 
 func eventsPerRound(w workload.Workload) int64 {
-	return w.Events(nexmark.Data{Rounds: 1}) - w.Events(nexmark.Data{})
+	return w.Events(dataset.Data{Rounds: 1}) - w.Events(dataset.Data{})
 }
 
 func median[T any](runs []T, figure func(T) float64) float64 {

@@ -11,7 +11,7 @@ import (
 	"github.com/go-faster/jx"
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 )
 
 // The values are read here and not by Sluice's own formats, which are among what is checked.
@@ -31,7 +31,7 @@ func (d *decoder) decodeKey(key []byte) (e decoded, err error) {
 	case d.KeyIsObject():
 		err = d.object(&e, d.Keys, key)
 	case len(d.Keys) == 1:
-		e.row = TextKey(key)
+		e.row, e.closing = TextKey(key), bytes.HasPrefix(key, []byte("-"))
 	case len(key) < keyBytes:
 		err = errors.New("it does not start with a 64-bit integer")
 	default:
@@ -43,9 +43,9 @@ func (d *decoder) decodeKey(key []byte) (e decoded, err error) {
 
 func (d *decoder) decode(e *decoded, value []byte) (err error) {
 	switch d.Format {
-	case nexmark.Avro:
+	case dataset.Avro:
 		e.row, err = d.avro(e.row, value)
-	case nexmark.Protobuf:
+	case dataset.Protobuf:
 		e.row, err = d.protobuf(e.row, value)
 	default:
 		err = d.object(e, d.Columns, value)
@@ -66,6 +66,8 @@ func (d *decoder) object(e *decoded, columns []Column, value []byte) error {
 		case field.Next() == jx.Null:
 			e.row = e.row.null()
 			return field.Null()
+		case column.Nested:
+			return e.nested(field)
 		case column.Text:
 			text, err := field.StrBytes()
 			e.row = e.row.Text(text)
@@ -79,7 +81,7 @@ func (d *decoder) object(e *decoded, columns []Column, value []byte) error {
 		unscaled, err := strconv.ParseInt(string(whole)+string(fraction), 10, 64)
 		e.row = e.row.Decimal(unscaled, len(fraction))
 		e.closing = e.closing || unscaled < 0
-		if column.Name == "bids" || column.Name == "sold" {
+		if column.Name == "bids" || column.Name == "sold" || column.Name == "orders" {
 			e.weight = unscaled
 		}
 		return err
@@ -87,6 +89,29 @@ func (d *decoder) object(e *decoded, columns []Column, value []byte) error {
 	if err == nil && len(columns) > 0 {
 		return errMalformed
 	}
+	return err
+}
+
+func (e *decoded) nested(value *jx.Decoder) error {
+	switch value.Next() {
+	case jx.Object:
+		return value.ObjBytes(func(field *jx.Decoder, name []byte) error {
+			e.row = e.row.Text(bytes.ToLower(name))
+			return e.nested(field)
+		})
+	case jx.Array:
+		return value.Arr(e.nested)
+	case jx.String:
+		text, err := value.StrBytes()
+		e.row = e.row.Text(text)
+		return err
+	}
+	number, err := value.Raw()
+	if err != nil {
+		return err
+	}
+	double, err := strconv.ParseFloat(string(number), 64)
+	e.row = e.row.Double(double)
 	return err
 }
 

@@ -6,6 +6,7 @@ package digest
 import (
 	"fmt"
 	"hash/maphash"
+	"math"
 )
 
 var seed = maphash.MakeSeed()
@@ -40,13 +41,19 @@ func (r Row) Decimal(unscaled int64, scale int) Row {
 // Text appends a string.
 func (r Row) Text(s []byte) Row { return r.with(2, maphash.Bytes(seed, s)) }
 
+// String appends a string, as Text does.
+func (r Row) String(s string) Row { return r.with(2, maphash.String(seed, s)) }
+
+// Double appends a number that must be the same to the last bit.
+func (r Row) Double(f float64) Row { return r.with(0, math.Float64bits(f)) }
+
 func (r Row) null() Row { return r.with(1, 0) }
 
 // A Digest identifies a multiset of rows.
 type Digest struct {
 	Rows int64
 	// Weight grows in proportion to the input that the rows reflect: an aggregate's row weighs
-	// as much as the count in its column "bids" or "sold", and any other row weighs one.
+	// as much as the count in its column "bids", "sold" or "orders", and any other row weighs one.
 	Weight int64
 	Sum    uint64
 }
@@ -57,6 +64,12 @@ func (d *Digest) Add(row Row, weight int64) { d.Merge(Digest{1, weight, uint64(r
 // Merge counts all rows of another digest.
 func (d *Digest) Merge(other Digest) {
 	*d = Digest{d.Rows + other.Rows, d.Weight + other.Weight, d.Sum + other.Sum}
+}
+
+// InSink returns what the rows count as in the sink numbered n of a workload that has several, so that a row in the wrong one is a difference.
+func (d Digest) InSink(n int) Digest {
+	d.Sum *= 2*uint64(n) + 1
+	return d
 }
 
 func (d Digest) String() string {

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"hash/maphash"
 
-	"github.com/sluice-sql/sluice/bench/nexmark"
+	"github.com/sluice-sql/sluice/bench/dataset"
 )
 
 const keyBytes = 8
@@ -26,13 +26,16 @@ const (
 // A Column is a value column of a result.
 type Column struct {
 	Name string
-	Text bool // otherwise it is a number
+	Text bool
+	// Nested is any JSON value, whose numbers are doubles and whose fields' names count in lower case.
+	// A column that is neither is an integer or a decimal.
+	Nested bool
 }
 
 // A Layout describes a sink.
 type Layout struct {
 	Kind    Kind
-	Format  nexmark.Format
+	Format  dataset.Format
 	Columns []Column
 	// Keys are the key's columns: one of text as its bytes, or several as a JSON object. With none, the key is a 64-bit integer.
 	Keys []Column
@@ -41,7 +44,7 @@ type Layout struct {
 // KeyIsObject reports whether keys are JSON.
 func (l Layout) KeyIsObject() bool { return len(l.Keys) > 1 }
 
-// A Sink digests the records of one partition. It leaves out those with negative keys, which come from closing events.
+// A Sink digests the records of one partition. It leaves out those with negative keys, in binary or as text, which come from closing events.
 type Sink struct {
 	Digest
 	decoder

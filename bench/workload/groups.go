@@ -6,8 +6,8 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 )
 
 // These are the references of aggregations.
@@ -29,13 +29,13 @@ func (t totals) addCountTo(result *digest.Digest, row digest.Row) {
 // An output adds a group's row to a result, given the row's start.
 type output func(totals, *digest.Digest, digest.Row)
 
-func bidder(b nexmark.Bid) int64  { return b.Bidder }
-func auction(b nexmark.Bid) int64 { return b.Auction }
-func visitor(b nexmark.Bid) int64 { return b.Visitor }
+func bidder(b dataset.Bid) int64  { return b.Bidder }
+func auction(b dataset.Bid) int64 { return b.Auction }
+func visitor(b dataset.Bid) int64 { return b.Visitor }
 
 // groupBy leaves out the bids for which key is negative.
-func groupBy(key func(nexmark.Bid) int64) func(nexmark.Data) digest.Digest {
-	return func(d nexmark.Data) (result digest.Digest) {
+func groupBy(key func(dataset.Bid) int64) func(dataset.Data) digest.Digest {
+	return func(d dataset.Data) (result digest.Digest) {
 		groups := map[int64]totals{}
 		for b := range d.AllBids() {
 			if k := key(b); k >= 0 {
@@ -49,8 +49,8 @@ func groupBy(key func(nexmark.Bid) int64) func(nexmark.Data) digest.Digest {
 	}
 }
 
-func pipeline(d nexmark.Data) digest.Digest {
-	return groupBy(func(b nexmark.Bid) int64 {
+func pipeline(d dataset.Data) digest.Digest {
+	return groupBy(func(b dataset.Bid) int64 {
 		if b.Price < 500_000 {
 			return -1
 		}
@@ -58,12 +58,12 @@ func pipeline(d nexmark.Data) digest.Digest {
 	})(d)
 }
 
-func largeState(d nexmark.Data) (result digest.Digest) {
+func largeState(d dataset.Data) (result digest.Digest) {
 	type group struct {
 		totals
 		note []byte
 	}
-	groups := make([]group, nexmark.Devices)
+	groups := make([]group, dataset.Devices)
 	var extra []byte
 	for b := range d.AllBids() {
 		g := &groups[b.Device]
@@ -81,12 +81,12 @@ func largeState(d nexmark.Data) (result digest.Digest) {
 }
 
 // windowGroups yields the start and the groups of each window of 10 seconds. One starts every advance milliseconds.
-func windowGroups(d nexmark.Data, key func(nexmark.Bid) int64, advance int64) iter.Seq2[int64, map[int64]totals] {
+func windowGroups(d dataset.Data, key func(dataset.Bid) int64, advance int64) iter.Seq2[int64, map[int64]totals] {
 	return func(yield func(int64, map[int64]totals) bool) {
 		open := map[int64]map[int64]totals{}
 		closeUpTo := func(time int64) bool {
 			for start, groups := range open {
-				if start+windowMillis+nexmark.MaxDelay <= time {
+				if start+windowMillis+dataset.MaxDelay <= time {
 					if delete(open, start); !yield(start, groups) {
 						return false
 					}
@@ -110,8 +110,8 @@ func windowGroups(d nexmark.Data, key func(nexmark.Bid) int64, advance int64) it
 	}
 }
 
-func timeWindows(key func(nexmark.Bid) int64, advance int64, add output) func(nexmark.Data) digest.Digest {
-	return func(d nexmark.Data) (result digest.Digest) {
+func timeWindows(key func(dataset.Bid) int64, advance int64, add output) func(dataset.Data) digest.Digest {
+	return func(d dataset.Data) (result digest.Digest) {
 		for start, groups := range windowGroups(d, key, advance) {
 			for k, t := range groups {
 				add(t, &result, digest.Key(k).Int(start/1000))
@@ -121,10 +121,10 @@ func timeWindows(key func(nexmark.Bid) int64, advance int64, add output) func(ne
 	}
 }
 
-func sessions(gap int64, add output) func(nexmark.Data) digest.Digest {
-	return func(d nexmark.Data) (result digest.Digest) {
+func sessions(gap int64, add output) func(dataset.Data) digest.Digest {
+	return func(d dataset.Data) (result digest.Digest) {
 		type offer struct{ time, price int64 }
-		byBidder := make([][]offer, d.Count(nexmark.Persons))
+		byBidder := make([][]offer, d.Count(dataset.Persons))
 		for b := range d.AllBids() {
 			byBidder[b.Bidder] = append(byBidder[b.Bidder], offer{b.Time, b.Price})
 		}

@@ -1,8 +1,8 @@
 package workload
 
 import (
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 )
 
 const (
@@ -28,7 +28,7 @@ var Nexmark = []Workload{
 	query("q10", bids, digest.Stream, "", bidColumns+" day$ minute$", datedBids),
 	query("q11", bids, digest.Windows, "", "since bids", sessions(10_000, totals.addCountTo)),
 	query("q12", bids, digest.Windows, "", "since bids", timeWindows(bidder, 10_000, totals.addCountTo)),
-	query("q13", []nexmark.Source{nexmark.Bids, nexmark.Labels}, digest.Stream, "", "bidder auction price ts label$", labelledBids),
+	query("q13", []dataset.Source{dataset.Bids, dataset.Labels}, digest.Stream, "", "bidder auction price ts label$", labelledBids),
 	query("q14", bids, digest.Stream, "", "auction euros daytime$ ts extra$ letters", classifiedBids),
 	query("q15", bids, digest.Table, "day$", audienceColumns, dailyAudiences),
 	query("q16", bids, digest.Table, "channel$ day$", "minute$ "+audienceColumns, channelAudiences),
@@ -40,8 +40,8 @@ var Nexmark = []Workload{
 	query("q22", bids, digest.Stream, "", "auction price channel$ dir1$ dir2$ dir3$", urlFolders),
 }
 
-func query(name string, sources []nexmark.Source, kind digest.Kind, keys, values string, reference func(nexmark.Data) digest.Digest) Workload {
-	l := layout(kind, nexmark.Standard, values)
+func query(name string, sources []dataset.Source, kind digest.Kind, keys, values string, reference func(dataset.Data) digest.Digest) Workload {
+	l := layout(kind, dataset.Standard, values)
 	l.Keys = columns(keys)
 	return Workload{Name: name, Sources: sources, Layout: l, Reference: reference}
 }

@@ -6,8 +6,8 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 )
 
 // These are the references of the Nexmark queries that group or rank events.
@@ -15,13 +15,13 @@ import (
 const windowMillis, dayMillis = 10_000, 86_400_000
 
 // byAuction yields each auction that has bids, with those bids in the order of their ids.
-func byAuction(d nexmark.Data) iter.Seq2[nexmark.Auction, []nexmark.Bid] {
-	ids := make([][]uint32, d.Count(nexmark.Auctions))
+func byAuction(d dataset.Data) iter.Seq2[dataset.Auction, []dataset.Bid] {
+	ids := make([][]uint32, d.Count(dataset.Auctions))
 	for b := range d.AllBids() {
 		ids[b.Auction] = append(ids[b.Auction], uint32(b.ID))
 	}
-	return func(yield func(nexmark.Auction, []nexmark.Bid) bool) {
-		var bids []nexmark.Bid
+	return func(yield func(dataset.Auction, []dataset.Bid) bool) {
+		var bids []dataset.Bid
 		for auction := range ids {
 			bids = bids[:0]
 			for _, id := range ids[auction] {
@@ -35,13 +35,13 @@ func byAuction(d nexmark.Data) iter.Seq2[nexmark.Auction, []nexmark.Bid] {
 }
 
 // winners yields each auction that has a valid bid, with the highest of them, or the earliest on a tie.
-func winners(d nexmark.Data) iter.Seq2[nexmark.Auction, nexmark.Bid] {
-	better := func(a, b nexmark.Bid) int {
+func winners(d dataset.Data) iter.Seq2[dataset.Auction, dataset.Bid] {
+	better := func(a, b dataset.Bid) int {
 		return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(a.Time, b.Time), cmp.Compare(a.ID, b.ID))
 	}
-	return func(yield func(nexmark.Auction, nexmark.Bid) bool) {
+	return func(yield func(dataset.Auction, dataset.Bid) bool) {
 		for a, bids := range byAuction(d) {
-			valid := slices.DeleteFunc(bids, func(b nexmark.Bid) bool { return b.Time < a.Time || b.Time > a.Expires() })
+			valid := slices.DeleteFunc(bids, func(b dataset.Bid) bool { return b.Time < a.Time || b.Time > a.Expires() })
 			if len(valid) > 0 && !yield(a, slices.MinFunc(valid, better)) {
 				return
 			}
@@ -49,7 +49,7 @@ func winners(d nexmark.Data) iter.Seq2[nexmark.Auction, nexmark.Bid] {
 	}
 }
 
-func categoryAverages(d nexmark.Data) (result digest.Digest) {
+func categoryAverages(d dataset.Data) (result digest.Digest) {
 	categories := map[int64]totals{}
 	for a, b := range winners(d) {
 		categories[a.StandardCategory()] = categories[a.StandardCategory()].add(b.Price)
@@ -61,7 +61,7 @@ func categoryAverages(d nexmark.Data) (result digest.Digest) {
 }
 
 // sellerAverages averages each winning price with its seller's nine before.
-func sellerAverages(d nexmark.Data) (result digest.Digest) {
+func sellerAverages(d dataset.Data) (result digest.Digest) {
 	type sale struct{ auction, time, price int64 }
 	bySeller := map[int64][]sale{}
 	for a, b := range winners(d) {
@@ -80,7 +80,7 @@ func sellerAverages(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func winningBids(d nexmark.Data) (result digest.Digest) {
+func winningBids(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
 	for a, b := range winners(d) {
 		row := withLot(digest.Key(a.ID), a, buffer)
@@ -89,7 +89,7 @@ func winningBids(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func hotAuctions(d nexmark.Data) (result digest.Digest) {
+func hotAuctions(d dataset.Data) (result digest.Digest) {
 	for start, groups := range windowGroups(d, auction, 2000) {
 		most := slices.MaxFunc(slices.Collect(maps.Values(groups)), func(a, b totals) int { return cmp.Compare(a.bids, b.bids) })
 		for auction, t := range groups {
@@ -101,12 +101,12 @@ func hotAuctions(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func highestBids(d nexmark.Data) digest.Digest {
+func highestBids(d dataset.Data) digest.Digest {
 	highest := map[int64]int64{}
 	for b := range d.AllBids() {
 		highest[b.Time/windowMillis] = max(highest[b.Time/windowMillis], b.Price)
 	}
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		if b.Price < highest[b.Time/windowMillis] {
 			return 0
 		}
@@ -114,9 +114,9 @@ func highestBids(d nexmark.Data) digest.Digest {
 	})
 }
 
-func newSellers(d nexmark.Data) (result digest.Digest) {
-	buffer, found := make([]byte, 0, bufferBytes), make([]bool, d.Count(nexmark.Persons))
-	for n := range d.Count(nexmark.Auctions) {
+func newSellers(d dataset.Data) (result digest.Digest) {
+	buffer, found := make([]byte, 0, bufferBytes), make([]bool, d.Count(dataset.Persons))
+	for n := range d.Count(dataset.Auctions) {
 		a := d.Auction(n)
 		if p := d.Person(a.Seller); !found[p.ID] && p.Time/windowMillis == a.Time/windowMillis {
 			found[p.ID] = true
@@ -173,9 +173,9 @@ func (a *audience) addTo(result *digest.Digest, row digest.Row) {
 }
 
 // audiences groups bids by a key of text. The closing bids count too, as such a key does not tell them apart.
-func audiences(d nexmark.Data, key func(nexmark.Bid) digest.Row) map[digest.Row]*audience {
+func audiences(d dataset.Data, key func(dataset.Bid) digest.Row) map[digest.Row]*audience {
 	groups := map[digest.Row]*audience{}
-	add := func(b nexmark.Bid) {
+	add := func(b dataset.Bid) {
 		k := key(b)
 		if groups[k] == nil {
 			groups[k] = &audience{bidders: distinctBands{}, auctions: distinctBands{}}
@@ -189,23 +189,23 @@ func audiences(d nexmark.Data, key func(nexmark.Bid) digest.Row) map[digest.Row]
 	for b := range d.AllBids() {
 		add(b)
 	}
-	for n := range nexmark.Closing() {
+	for n := range dataset.Standard.Closing() {
 		add(d.Bid(n))
 	}
 	return groups
 }
 
-func dailyAudiences(d nexmark.Data) (result digest.Digest) {
+func dailyAudiences(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
-	for key, a := range audiences(d, func(b nexmark.Bid) digest.Row { return digest.TextKey(appendDay(buffer, b.Time)) }) {
+	for key, a := range audiences(d, func(b dataset.Bid) digest.Row { return digest.TextKey(appendDay(buffer, b.Time)) }) {
 		a.addTo(&result, key)
 	}
 	return result
 }
 
-func channelAudiences(d nexmark.Data) (result digest.Digest) {
+func channelAudiences(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
-	channelAndDay := func(b nexmark.Bid) digest.Row {
+	channelAndDay := func(b dataset.Bid) digest.Row {
 		row := digest.TextKey(b.StandardChannel(buffer))
 		return row.Text(appendDay(buffer, b.Time))
 	}
@@ -215,7 +215,7 @@ func channelAudiences(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func auctionStatistics(d nexmark.Data) (result digest.Digest) {
+func auctionStatistics(d dataset.Data) (result digest.Digest) {
 	for a, bids := range byAuction(d) {
 		prices := map[int64][]int64{}
 		for _, b := range bids {
@@ -235,23 +235,23 @@ func auctionStatistics(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func lastBids(d nexmark.Data) (result digest.Digest) {
+func lastBids(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
 	for a, bids := range byAuction(d) {
-		slices.SortFunc(bids, func(a, b nexmark.Bid) int {
+		slices.SortFunc(bids, func(a, b dataset.Bid) int {
 			return cmp.Or(cmp.Compare(a.Bidder, b.Bidder), cmp.Compare(b.Time, a.Time), cmp.Compare(b.ID, a.ID))
 		})
-		for _, b := range slices.CompactFunc(bids, func(a, b nexmark.Bid) bool { return a.Bidder == b.Bidder }) {
+		for _, b := range slices.CompactFunc(bids, func(a, b dataset.Bid) bool { return a.Bidder == b.Bidder }) {
 			result.Add(withOffer(digest.Key(b.Bidder).Int(a.ID), b, buffer), 1)
 		}
 	}
 	return result
 }
 
-func topBids(d nexmark.Data) (result digest.Digest) {
+func topBids(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
 	for a, bids := range byAuction(d) {
-		slices.SortFunc(bids, func(a, b nexmark.Bid) int { return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(a.ID, b.ID)) })
+		slices.SortFunc(bids, func(a, b dataset.Bid) int { return cmp.Or(cmp.Compare(b.Price, a.Price), cmp.Compare(a.ID, b.ID)) })
 		for i, b := range bids[:min(len(bids), 10)] {
 			result.Add(withOffer(digest.Key(a.ID).Int(int64(i+1)).Int(b.Bidder), b, buffer), 1)
 		}

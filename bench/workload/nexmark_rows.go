@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 )
 
 // These are the references of the Nexmark queries that look at one event at a time.
@@ -22,35 +22,35 @@ func appendMinute(out []byte, millis int64) []byte {
 	return time.UnixMilli(millis).UTC().AppendFormat(out, "15:04")
 }
 
-func wholeBid(b nexmark.Bid, buffer []byte) digest.Row {
+func wholeBid(b dataset.Bid, buffer []byte) digest.Row {
 	return head(b).Int(b.Price).Int(b.Time).Text(b.Extra(buffer))
 }
 
-func withOffer(row digest.Row, b nexmark.Bid, buffer []byte) digest.Row {
+func withOffer(row digest.Row, b dataset.Bid, buffer []byte) digest.Row {
 	row = row.Int(b.ID).Int(b.Price).Int(b.Time).Text(b.StandardChannel(buffer))
 	row = row.Text(b.StandardURL(buffer))
 	return row.Text(b.Extra(buffer))
 }
 
-func withLot(row digest.Row, a nexmark.Auction, buffer []byte) digest.Row {
+func withLot(row digest.Row, a dataset.Auction, buffer []byte) digest.Row {
 	row = row.Text(a.Item(buffer))
 	return row.Text(a.Description(buffer)).Int(a.Reserve()).Int(a.Time).Int(a.Expires()).Int(a.Seller).Int(a.StandardCategory())
 }
 
-func withChannel(b nexmark.Bid, buffer []byte) digest.Row {
+func withChannel(b dataset.Bid, buffer []byte) digest.Row {
 	return digest.Key(b.Bidder).Int(b.Auction).Int(b.Price).Text(b.StandardChannel(buffer))
 }
 
-func everyBid(d nexmark.Data) digest.Digest { return eachBid(d, wholeBid) }
+func everyBid(d dataset.Data) digest.Digest { return eachBid(d, wholeBid) }
 
-func convertedBids(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func convertedBids(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		return head(b).Decimal(b.Price*euroThousandths, 3).Int(b.Time).Text(b.Extra(buffer))
 	})
 }
 
-func chosenAuctions(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, _ []byte) digest.Row {
+func chosenAuctions(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, _ []byte) digest.Row {
 		if b.Auction%123 != 0 {
 			return 0
 		}
@@ -58,9 +58,9 @@ func chosenAuctions(d nexmark.Data) digest.Digest {
 	})
 }
 
-func localSellers(d nexmark.Data) (result digest.Digest) {
+func localSellers(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
-	for n := range d.Count(nexmark.Auctions) {
+	for n := range d.Count(dataset.Auctions) {
 		a := d.Auction(n)
 		p := d.Person(a.Seller)
 		if a.StandardCategory() == chosenCategory && slices.Contains([]string{"OR", "ID", "CA"}, p.State()) {
@@ -70,22 +70,22 @@ func localSellers(d nexmark.Data) (result digest.Digest) {
 	return result
 }
 
-func datedBids(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func datedBids(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		row := wholeBid(b, buffer).Text(appendDay(buffer, b.Time))
 		return row.Text(appendMinute(buffer, b.Time))
 	})
 }
 
-func labelledBids(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
-		key := b.Auction % d.Count(nexmark.Labels)
-		return digest.Key(key).Int(b.Bidder).Int(b.Auction).Int(b.Price).Int(b.Time).Text(nexmark.Label(buffer, key))
+func labelledBids(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
+		key := b.Auction % d.Count(dataset.Labels)
+		return digest.Key(key).Int(b.Bidder).Int(b.Auction).Int(b.Price).Int(b.Time).Text(dataset.Label(buffer, key))
 	})
 }
 
-func classifiedBids(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func classifiedBids(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		thousandths := b.Price * euroThousandths
 		if thousandths <= 500_000_000 || thousandths >= 750_000_000 {
 			return 0
@@ -103,8 +103,8 @@ func classifiedBids(d nexmark.Data) digest.Digest {
 	})
 }
 
-func expandedBids(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func expandedBids(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		a := d.Auction(b.Auction)
 		if a.StandardCategory() != chosenCategory {
 			return 0
@@ -113,9 +113,9 @@ func expandedBids(d nexmark.Data) digest.Digest {
 	})
 }
 
-func channelIDs(d nexmark.Data) digest.Digest {
+func channelIDs(d dataset.Data) digest.Digest {
 	known := []string{"apple", "google", "facebook", "baidu"}
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		row := withChannel(b, buffer)
 		if id := slices.Index(known, string(bytes.ToLower(b.StandardChannel(buffer)))); id >= 0 {
 			return row.Text(strconv.AppendInt(buffer, int64(id), 10))
@@ -127,8 +127,8 @@ func channelIDs(d nexmark.Data) digest.Digest {
 	})
 }
 
-func urlFolders(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func urlFolders(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		row := withChannel(b, buffer)
 		for _, folder := range bytes.Split(b.StandardURL(buffer), []byte("/"))[3:6] {
 			row = row.Text(folder)

@@ -3,8 +3,8 @@ package workload
 import (
 	"bytes"
 
+	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/digest"
-	"github.com/sluice-sql/sluice/bench/nexmark"
 )
 
 // These are the references of projections and joins.
@@ -15,7 +15,7 @@ const (
 )
 
 // eachBid digests one row for each bid, or none where row returns zero. The buffer is for text fields.
-func eachBid(d nexmark.Data, row func(b nexmark.Bid, buffer []byte) digest.Row) (result digest.Digest) {
+func eachBid(d dataset.Data, row func(b dataset.Bid, buffer []byte) digest.Row) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
 	for b := range d.AllBids() {
 		if r := row(b, buffer); r != 0 {
@@ -25,45 +25,45 @@ func eachBid(d nexmark.Data, row func(b nexmark.Bid, buffer []byte) digest.Row) 
 	return result
 }
 
-func head(b nexmark.Bid) digest.Row { return digest.Key(b.Bidder).Int(b.ID).Int(b.Auction) }
+func head(b dataset.Bid) digest.Row { return digest.Key(b.Bidder).Int(b.ID).Int(b.Auction) }
 
-func withPerson(row digest.Row, p nexmark.Person, buffer []byte) digest.Row {
+func withPerson(row digest.Row, p dataset.Person, buffer []byte) digest.Row {
 	row = row.Text(p.Name(buffer))
 	return row.Text(p.City(buffer))
 }
 
-func enriched(d nexmark.Data, b nexmark.Bid, buffer []byte) digest.Row {
+func enriched(d dataset.Data, b dataset.Bid, buffer []byte) digest.Row {
 	return withPerson(head(b).Int(b.Price), d.Person(b.Bidder), buffer)
 }
 
-func passThrough(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func passThrough(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		row := head(b).Int(b.Price).Int(b.Visitor).Int(b.Device).Int(b.Time).Text(b.Channel(buffer))
 		row = row.Text(b.URL(buffer))
 		return row.Text(b.Extra(buffer))
 	})
 }
 
-func projection(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, _ []byte) digest.Row {
+func projection(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, _ []byte) digest.Row {
 		return head(b).Decimal(b.Price*euroThousandths, 3).Int(b.Time)
 	})
 }
 
-func wholeProjection(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, _ []byte) digest.Row {
+func wholeProjection(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, _ []byte) digest.Row {
 		return head(b).Int(b.Price * euroThousandths / 1000).Int(b.Time)
 	})
 }
 
-func wideProjection(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func wideProjection(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		return head(b).Decimal(b.Price*euroThousandths, 3).Text(b.Country(buffer))
 	})
 }
 
-func filter(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, _ []byte) digest.Row {
+func filter(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, _ []byte) digest.Row {
 		if b.Auction%123 != 7 {
 			return 0
 		}
@@ -71,9 +71,9 @@ func filter(d nexmark.Data) digest.Digest {
 	})
 }
 
-func parsedURLs(d nexmark.Data) digest.Digest {
+func parsedURLs(d dataset.Data) digest.Digest {
 	slash := []byte("/")
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		row := digest.Key(b.Bidder).Int(b.ID).Text(bytes.ToUpper(append(b.Channel(buffer), '!')))
 		host, path, _ := bytes.Cut(b.URL(buffer)[len("https://"):], slash)
 		folder, page, _ := bytes.Cut(path, slash)
@@ -81,25 +81,25 @@ func parsedURLs(d nexmark.Data) digest.Digest {
 	})
 }
 
-func enrichment(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row { return enriched(d, b, buffer) })
+func enrichment(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row { return enriched(d, b, buffer) })
 }
 
-func wideEnrichment(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func wideEnrichment(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		return withPerson(digest.Key(b.Bidder).Int(b.ID).Int(b.Price).Text(b.Country(buffer)), d.Person(b.Bidder), buffer)
 	})
 }
 
-func enrichmentByAuction(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func enrichmentByAuction(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		a := d.Auction(b.Auction)
 		return digest.Key(a.ID).Int(b.ID).Int(b.Price).Int(a.Category).Text(a.Item(buffer))
 	})
 }
 
-func windowJoin(d nexmark.Data) digest.Digest {
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+func windowJoin(d dataset.Data) digest.Digest {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		if b.Time-d.Person(b.Bidder).Time > 2000 {
 			return 0
 		}
@@ -107,12 +107,12 @@ func windowJoin(d nexmark.Data) digest.Digest {
 	})
 }
 
-func tableJoin(d nexmark.Data) digest.Digest {
-	last := make([]int64, d.Count(nexmark.Persons))
+func tableJoin(d dataset.Data) digest.Digest {
+	last := make([]int64, d.Count(dataset.Persons))
 	for b := range d.AllBids() {
 		last[b.Bidder] = b.ID
 	}
-	return eachBid(d, func(b nexmark.Bid, buffer []byte) digest.Row {
+	return eachBid(d, func(b dataset.Bid, buffer []byte) digest.Row {
 		if last[b.Bidder] != b.ID {
 			return 0
 		}
@@ -120,9 +120,9 @@ func tableJoin(d nexmark.Data) digest.Digest {
 	})
 }
 
-func foreignKeyJoin(d nexmark.Data) (result digest.Digest) {
+func foreignKeyJoin(d dataset.Data) (result digest.Digest) {
 	buffer := make([]byte, 0, bufferBytes)
-	for n := range d.Count(nexmark.Auctions) {
+	for n := range d.Count(dataset.Auctions) {
 		a := d.Auction(n)
 		result.Add(withPerson(digest.Key(a.ID).Text(a.Item(buffer)).Int(a.Category), d.Person(a.Seller), buffer), 1)
 	}

@@ -1,9 +1,12 @@
 package bench;
 
+import com.fasterxml.jackson.core.StreamReadFeature;
+import com.fasterxml.jackson.core.StreamWriteFeature;
 import com.fasterxml.jackson.databind.DeserializationFeature;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.ObjectReader;
 import com.fasterxml.jackson.databind.ObjectWriter;
+import com.fasterxml.jackson.databind.json.JsonMapper;
 import com.fasterxml.jackson.module.blackbird.BlackbirdModule;
 import com.google.protobuf.CodedOutputStream;
 import com.google.protobuf.MessageLite;
@@ -29,9 +32,12 @@ import org.apache.kafka.common.serialization.Serdes;
 final class Formats {
   private static final byte[] AVRO_FRAME = {0, 0, 0, 0, 1};
   private static final byte[] PROTOBUF_FRAME = {0, 0, 0, 0, 1, 0};
-  private static final ObjectMapper JSON = new ObjectMapper()
-      .registerModule(new BlackbirdModule())
-      .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES);
+  private static final ObjectMapper JSON = JsonMapper.builder()
+      .addModule(new BlackbirdModule())
+      .enable(StreamReadFeature.USE_FAST_DOUBLE_PARSER)
+      .enable(StreamWriteFeature.USE_FAST_DOUBLE_WRITER)
+      .disable(DeserializationFeature.FAIL_ON_UNKNOWN_PROPERTIES)
+      .build();
 
   interface Conversion<A, B> {
     B apply(A value) throws IOException;

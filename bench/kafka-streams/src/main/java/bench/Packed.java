@@ -46,7 +46,7 @@ final class Packed {
     return person;
   }
 
-  private static <T> Serde<T> of(BiConsumer<ByteBuffer, T> write, Function<ByteBuffer, T> read) {
+  static <T> Serde<T> of(BiConsumer<ByteBuffer, T> write, Function<ByteBuffer, T> read) {
     return Formats.serde(value -> {
       ByteBuffer out = SCRATCH.get().clear();
       write.accept(out, value);
@@ -54,12 +54,12 @@ final class Packed {
     }, bytes -> read.apply(ByteBuffer.wrap(bytes)));
   }
 
-  private static ByteBuffer putText(ByteBuffer out, String text) {
+  static ByteBuffer putText(ByteBuffer out, String text) {
     byte[] bytes = text.getBytes(UTF_8);
     return out.putShort((short) bytes.length).put(bytes);
   }
 
-  private static String text(ByteBuffer in) {
+  static String text(ByteBuffer in) {
     int length = in.getShort();
     String text = new String(in.array(), in.position(), length, UTF_8);
     in.position(in.position() + length);

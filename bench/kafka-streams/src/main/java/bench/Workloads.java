@@ -96,7 +96,7 @@ final class Workloads {
           stream("bids", json(WideBid.class))
               .join(persons(), (b, p) -> new WideEnriched(b.id, b.price, b.client.place.country, p.name, p.city)),
           json(WideEnriched.class));
-      default -> throw new IllegalArgumentException("unknown workload " + setting("workload"));
+      default -> new ShopWorkloads(builder, settings).add();
     }
     return builder.build(settings);
   }

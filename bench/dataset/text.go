@@ -1,4 +1,4 @@
-package nexmark
+package dataset
 
 import "strconv"
 

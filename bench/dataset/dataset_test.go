@@ -1,7 +1,6 @@
-package nexmark
+package dataset
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"slices"
 	"testing"
@@ -23,7 +22,7 @@ func encode(d Data, s Source, f Format, n int64) []byte {
 }
 
 func TestEventsDependOnlyOnSeedAndNumber(t *testing.T) {
-	for _, s := range []Source{Persons, Auctions, Bids} {
+	for _, s := range []Source{Persons, Auctions, Bids, Orders, Customers} {
 		want := encode(sample, s, JSON, 2000)
 		require.Equal(t, want, encode(Data{Seed: sample.Seed, Rounds: 10 * sample.Rounds}, s, JSON, 2000))
 		require.NotEqual(t, want, encode(Data{Seed: sample.Seed + 1, Rounds: sample.Rounds}, s, JSON, 2000))
@@ -57,19 +56,40 @@ func TestBids(t *testing.T) {
 	require.InDelta(t, 1000, len(encode(sample, Bids, Wide, 100_000)), 100)
 }
 
-func TestClosingEventsReachBothPartitions(t *testing.T) {
-	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("bids")
-	for _, s := range []Source{Persons, Auctions, Bids} {
-		e := &Encoder{Data: sample, Source: s, Format: JSON}
+func TestOrders(t *testing.T) {
+	var size int
+	for n := range int64(1000) {
+		value := encode(sample, Orders, Shop, 100_000+n)
+		size += len(value)
+		var got struct {
+			Total   float64
+			Address struct{ Lat float64 }
+			Tags    []string
+			Context string
+		}
+		require.NoError(t, json.Unmarshal(value, &got))
+		o := sample.Order(100_000 + n)
+		require.Equal(t, []any{o.Total, o.Latitude, o.Tags}, []any{got.Total, got.Address.Lat, got.Tags})
+		require.True(t, json.Valid([]byte(got.Context)))
+		require.Regexp(t, `^[0-9a-f]{8}-[0-9a-f]{4}-4[0-9a-f]{3}-[89ab][0-9a-f]{3}-[0-9a-f]{12}$`, string(o.ID(nil)))
+		require.Less(t, sample.Customer(o.Customer).Time, o.Time)
+	}
+	require.InDelta(t, 340, size/1000, 10)
+}
+
+func TestClosingEventsReachEveryPartition(t *testing.T) {
+	partitioner := kgo.StickyKeyPartitioner(nil).ForTopic("events")
+	for s, format := range map[Source]Format{Persons: JSON, Auctions: JSON, Bids: JSON, Orders: Shop, Customers: Shop} {
+		e := &Encoder{Data: sample, Source: s, Format: format}
 		_, last, _ := e.Encode(sample.Count(s) - 1)
 		reached := map[int]bool{}
-		for n := range Closing() {
+		for n := range format.Closing() {
 			key, time, _ := e.Encode(n)
-			require.Negative(t, key)
+			require.Contains(t, []byte{0xff, '-'}, key[0], "the key is negative")
 			require.Greater(t, time, last+30_000)
-			reached[partitioner.Partition(&kgo.Record{Key: binary.BigEndian.AppendUint64(nil, uint64(key))}, 2)] = true
+			reached[partitioner.Partition(&kgo.Record{Key: key}, format.Partitions())] = true
 		}
-		require.Len(t, reached, 2)
+		require.Len(t, reached, format.Partitions())
 	}
 }
 

@@ -1,4 +1,4 @@
-package nexmark
+package dataset
 
 import (
 	"embed"
@@ -9,25 +9,34 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 )
 
-// A Format is how values are written. Keys are always big-endian 64-bit integers.
+// A Format is how values are written. Keys are big-endian 64-bit integers, or text in Shop.
 type Format string
 
 // The formats. Wide is JSON in which bids have about 1 KB of nested fields. Standard is JSON with the fields that Nexmark's queries read.
-// Avro and Protobuf have the registry's framing, and hold only bids and persons.
+// Avro and Protobuf have the registry's framing, and hold only bids and persons. Shop is the JSON of orders and customers.
 const (
 	JSON     Format = "json"
 	Wide     Format = "wide"
 	Standard Format = "standard"
 	Avro     Format = "avro"
 	Protobuf Format = "protobuf"
+	Shop     Format = "shop"
 )
 
 // Encoding returns the format that an engine reads f as.
 func (f Format) Encoding() Format {
-	if f == Wide || f == Standard {
+	if f == Wide || f == Standard || f == Shop {
 		return JSON
 	}
 	return f
+}
+
+// Partitions returns how many partitions the sources and sinks of f have.
+func (f Format) Partitions() int {
+	if f == Shop {
+		return 12
+	}
+	return 2
 }
 
 //go:embed schemas
@@ -47,12 +56,28 @@ type Encoder struct {
 	Format   Format
 	SchemaID uint32
 
-	out, scratch []byte
-	fields       protowire.Number
+	key, out, scratch []byte
+	fields            protowire.Number
 }
 
-// Encode returns the key, time and value of the event numbered n. The value is valid until the next call.
-func (e *Encoder) Encode(n int64) (key, time int64, value []byte) {
+// Encode returns the key, time and value of the event numbered n. The bytes are valid until the next call.
+func (e *Encoder) Encode(n int64) (key []byte, time int64, value []byte) {
+	switch e.Source {
+	case Orders:
+		o := e.Data.Order(n)
+		e.key, time, e.out = o.ID(e.key[:0]), o.Time, o.appendJSON(e.out[:0])
+	case Customers:
+		c := e.Data.Customer(n)
+		e.key, time, e.out = c.ID(e.key[:0]), c.Time, c.appendJSON(e.out[:0])
+	default:
+		var id int64
+		id, time = e.auctionEvent(n)
+		e.key = binary.BigEndian.AppendUint64(e.key[:0], uint64(id))
+	}
+	return e.key, time, e.out
+}
+
+func (e *Encoder) auctionEvent(n int64) (key, time int64) {
 	e.begin()
 	switch {
 	case e.Format == Standard:
@@ -80,7 +105,7 @@ func (e *Encoder) Encode(n int64) (key, time int64, value []byte) {
 	if e.Format.Encoding() == JSON {
 		e.out[len(e.out)-1] = '}'
 	}
-	return key, time, e.out
+	return key, time
 }
 
 func (e *Encoder) bid(b Bid) {

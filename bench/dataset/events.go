@@ -1,7 +1,7 @@
-// Package nexmark generates the benchmark's persons, auctions and bids, after the Nexmark
-// auction model. Every event is a pure function of the seed and its number, so topics and
+// Package dataset generates the benchmark's events: persons, auctions and bids after the Nexmark
+// auction model, and a shop's orders and customers. Every event is a pure function of the seed and its number, so topics and
 // reference results can be made apart from each other. Data is a value and safe to share.
-package nexmark
+package dataset
 
 import "iter"
 
@@ -15,10 +15,13 @@ const (
 	Bids     Source = "bids"
 	// Labels is a fixed table that comes before all events. Only the format Standard has it.
 	Labels Source = "labels"
+	// Orders and Customers are keyed by UUIDs. Only the format Shop has them.
+	Orders    Source = "orders"
+	Customers Source = "customers"
 )
 
 const (
-	// EventsPerRound is one person, three auctions and 46 bids.
+	// EventsPerRound is one person, three auctions and 46 bids, or as many orders.
 	EventsPerRound = 1 + auctionsPerRound + bidsPerRound
 	// MaxDelay bounds how far a bid is out of order, in milliseconds.
 	MaxDelay = 3000
@@ -41,6 +44,8 @@ const (
 // PerRound returns how many of a round's events belong to s.
 func (s Source) PerRound() int64 {
 	switch s {
+	case Orders:
+		return EventsPerRound
 	case Bids:
 		return bidsPerRound
 	case Auctions:
@@ -80,16 +85,23 @@ type Bid struct {
 
 // Count returns the number of events of s, without the closing ones.
 func (d Data) Count(s Source) int64 {
-	if s == Labels {
+	switch s {
+	case Labels:
 		return labels
+	case Customers:
+		return customers
 	}
 	return d.Rounds * s.PerRound()
 }
 
 // Closing yields the numbers of the closing events.
-func Closing() iter.Seq[int64] {
+func (f Format) Closing() iter.Seq[int64] {
+	count := int64(closingEvents)
+	if f == Shop {
+		count = shopClosingEvents
+	}
 	return func(yield func(int64) bool) {
-		for n := int64(-1); n >= -closingEvents && yield(n); n-- {
+		for n := int64(-1); n >= -count && yield(n); n-- {
 		}
 	}
 }
