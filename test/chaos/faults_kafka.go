@@ -84,8 +84,8 @@ func comparedWithPlain(harm func(*trial) error) func(*trial) error {
 		if err := t.awaitResults(); err != nil {
 			return err
 		}
-		sluice, plain := t.sinks.takeDelays()
-		t.note(fmt.Sprintf("held up for %s, the plain client for %s", sluice, plain))
+		slowest, sluice, plain := t.sinks.takeDelays()
+		t.note(fmt.Sprintf("%s held up for %s, the plain client for %s", slowest, sluice, plain))
 		if t.alone {
 			t.report.BehindPlain[t.kind] = max(t.report.BehindPlain[t.kind], (sluice - plain).Seconds())
 		}

@@ -85,13 +85,11 @@ func startLoad(ctx context.Context, to kafkaAccess, seed uint64) (*load, error) 
 	if err != nil {
 		return nil, err
 	}
-	var topics []string
 	for _, topic := range slices.Concat(inputTopics, sinkTopics(), []string{plainSink}) {
-		topics = append(topics, to.prefix+topic)
-	}
-	if err := testbed.CreateTopics(ctx, producer, partitions, topics...); err != nil {
-		producer.Close()
-		return nil, err
+		if err := testbed.CreateTopics(ctx, producer, partitionsOf(topic), to.prefix+topic); err != nil {
+			producer.Close()
+			return nil, err
+		}
 	}
 	l := &load{
 		prefix: to.prefix, producer: producer, random: rand.New(rand.NewPCG(seed, 1)),

@@ -16,6 +16,14 @@ const (
 	plainClients = 4
 )
 
+// partitionsOf gives the plain client a partition on each broker, as Sluice has, so that no fault passes it by.
+func partitionsOf(topic string) int32 {
+	if topic == plainSink {
+		return trialBrokers
+	}
+	return partitions
+}
+
 // runPlainClient is what Sluice's pauses are compared with. Until ctx ends, it commits a record with the load's
 // time to each partition of a topic, again and again. After an error it starts afresh.
 func runPlainClient(ctx context.Context, to kafkaAccess, number int, clock *recordClock) {
@@ -37,7 +45,7 @@ func commitOnce(ctx context.Context, client *kgo.Client, topic string, recordTim
 		return err
 	}
 	var records []*kgo.Record
-	for partition := range int32(partitions) {
+	for partition := range partitionsOf(plainSink) {
 		records = append(records, &kgo.Record{Topic: topic, Partition: partition, Timestamp: recordTime})
 	}
 	if err := client.ProduceSync(ctx, records...).FirstErr(); err != nil {

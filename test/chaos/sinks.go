@@ -68,17 +68,17 @@ type sinks struct {
 	mu   sync.Mutex
 	rows map[string][]row
 	// reached is the latest record time in each partition of each sink.
-	reached  map[string]*[partitions]int64
+	reached  map[string][]int64
 	lastNews time.Time
 	// delays has, for each sink, the greatest age that a partition's newest result has had when a newer one came.
 	delays map[string]time.Duration
 }
 
 func watchSinks(ctx context.Context, at kafkaAccess, clock *recordClock, names ...string) (*sinks, error) {
-	s := &sinks{rows: map[string][]row{}, reached: map[string]*[partitions]int64{}, lastNews: time.Now(), delays: map[string]time.Duration{}}
+	s := &sinks{rows: map[string][]row{}, reached: map[string][]int64{}, lastNews: time.Now(), delays: map[string]time.Duration{}}
 	var topics []string
 	for _, sink := range names {
-		topics, s.reached[sink] = append(topics, at.prefix+sink), new([partitions]int64)
+		topics, s.reached[sink] = append(topics, at.prefix+sink), make([]int64, partitionsOf(sink))
 	}
 	return s, testbed.Follow(ctx, at.brokers, topics, func(record *kgo.Record) {
 		sink, r := strings.TrimPrefix(record.Topic, at.prefix), parseRow(record)
@@ -93,16 +93,18 @@ func watchSinks(ctx context.Context, at kafkaAccess, clock *recordClock, names .
 	}, at.options()...)
 }
 
-// takeDelays returns the longest since the last call, of any query and of the plain client.
-func (s *sinks) takeDelays() (sluice, plain time.Duration) {
+// takeDelays returns the longest since the last call, of any query and of the plain client. It names that query's sink.
+func (s *sinks) takeDelays() (slowest string, sluice, plain time.Duration) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, q := range queries {
-		sluice = max(sluice, s.delays[q.sink])
+		if s.delays[q.sink] >= sluice {
+			slowest, sluice = q.sink, s.delays[q.sink]
+		}
 	}
 	plain = s.delays[plainSink]
 	clear(s.delays)
-	return sluice.Round(time.Millisecond), plain.Round(time.Millisecond)
+	return slowest, sluice.Round(time.Millisecond), plain.Round(time.Millisecond)
 }
 
 // past names a partition that has no result of input later than a record time.
