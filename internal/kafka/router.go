@@ -143,7 +143,8 @@ func (b broker) Request(ctx context.Context, request kmsg.Request) (kmsg.Respons
 	to, alone := connection{r.addresses[b.id], b.use}, len(r.addresses) == 1
 	live := r.live
 	r.mu.Unlock()
-	if to.address == "" {
+	// Callers remember leaders, and each would otherwise wait to find out again that this one is gone.
+	if dropped := len(live) > 0 && !slices.Contains(live, b.id); dropped || to.address == "" {
 		return nil, &requestError{fmt.Errorf("broker %d: %w", b.id, kerr.BrokerNotAvailable)}
 	}
 	if alone || b.use == forLongPolls {
