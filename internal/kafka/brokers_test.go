@@ -113,6 +113,28 @@ func TestAHungBrokerHoldsNobodyUpOnceItIsDropped(t *testing.T) {
 	}
 }
 
+func TestADroppedBrokerIsNotAskedAgain(t *testing.T) {
+	p, brokers := onSickBroker(t)
+	other := record.Partition{Topic: "other"}
+	_, err := newAdmin(t, brokers.Addresses).CreateTopic(t.Context(), kafka.TopicSpec{Name: other.Topic, Partitions: 1})
+	require.NoError(t, err)
+	brokers.LeadAll()
+	toOther := func() *kafka.Outbox {
+		o := new(kafka.Outbox)
+		o.Write(other, &record.Record{Value: []byte("a")})
+		return o
+	}
+	producer := p.producer("")
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("a"), toOther()}))
+	brokers.Depose()
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{p.outbox("b")}))
+
+	// The producer still has the dropped broker for the other topic's leader.
+	before := brokers.SickWrites()
+	require.NoError(t, producer.Commit(t.Context(), []*kafka.Outbox{toOther()}))
+	require.Equal(t, before, brokers.SickWrites())
+}
+
 func TestANewTopicExistsBeforeEveryBrokerKnowsOfIt(t *testing.T) {
 	t.Parallel()
 	brokers := kafkatest.NewCluster(t)

@@ -23,6 +23,10 @@ type CursorConfig struct {
 	MaxOpen time.Duration
 	// SkipRemoved makes the cursor go on from the partition's start if it lacks the next offset.
 	SkipRemoved bool
+	// Interval, if set, says that the reader's results show only on its beats. A trickle is then fetched on those, and little between them.
+	Interval time.Duration
+	// Bursts says that records come a transaction at a time, and are wanted at once. The cursor waits for them in a long poll.
+	Bursts bool
 	// Notify is called, on any goroutine, when Read has something new to say. It must not block.
 	Notify func()
 }
@@ -59,6 +63,8 @@ type Cursor struct {
 
 // Open starts to read a partition.
 func (f *Fetcher) Open(cfg CursorConfig) *Cursor {
+	// A leader that refers the client to a follower holds no long poll.
+	cfg.Bursts = cfg.Bursts && f.settings.rack() == ""
 	c := &Cursor{
 		fetcher: f, cfg: cfg, leader: noLeader, readEpoch: noEpoch, fetchAt: cfg.Offset, next: cfg.Offset, start: record.Earliest,
 		end: record.Unknown, limit: minPartitionBytes,

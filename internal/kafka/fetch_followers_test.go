@@ -15,7 +15,8 @@ import (
 func TestAFollowerGivesRecordsButNeverTheEnd(t *testing.T) {
 	p, brokers := onSickBroker(t)
 	p.commit("a")
-	brokers.Depose()
+	brokers.Freeze()
+	require.NoError(t, brokers.MoveTopicPartition(p.Topic, 0, 0))
 	p.commit("b")
 	const end = 4 // with the markers
 	var fromFollower atomic.Int32

@@ -47,6 +47,8 @@ type Fetcher struct {
 	silent map[record.Partition]bool
 	// turn dates each answer, so that the cursors that have waited longest go first.
 	turn uint64
+	// polled is the channel that Polled has last returned, until it is closed.
+	polled chan struct{}
 }
 
 // NewFetcher returns a fetcher whose busy cursors together hold about bufferBytes.
@@ -78,17 +80,6 @@ func (f *Fetcher) Settings() Settings {
 	settings := f.settings
 	settings.discovered = f.router.knownAddresses()
 	return settings
-}
-
-// FetchNow has the active cursors that have caught up fetched at once, and not at their next poll.
-func (f *Fetcher) FetchNow() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for _, p := range f.pollers {
-		if !p.quiet {
-			p.wake.Notify()
-		}
-	}
 }
 
 // wake has a cursor served at once. The caller holds the lock.

@@ -10,6 +10,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/time/rate"
 
 	"github.com/sluice-sql/sluice/internal/base/sleep"
 	"github.com/sluice-sql/sluice/internal/base/wake"
@@ -17,16 +18,6 @@ import (
 )
 
 const (
-	// Cursors that have caught up are polled at this pace, which batches a steady trickle.
-	activePace = 10 * time.Millisecond
-	// A broker that is slow even to say that it has nothing is left alone for slowRatio times as long, up to slowestPace.
-	slowRatio, slowestPace = 4, 100 * time.Millisecond
-	// After this long without a record a cursor moves to the long poll, which waits for quietWait.
-	quietAfter = 200 * time.Millisecond
-	quietWait  = time.Second
-	// A leader that refers a client to a follower does not wait for records, so the long poll takes this pace instead.
-	referredPace = 100 * time.Millisecond
-
 	minPartitionBytes = 128 << 10
 	maxPartitionBytes = 2 << 20
 	maxResponseBytes  = 8 << 20
@@ -46,6 +37,9 @@ type poller struct {
 	wake      wake.Signal
 	session   fetchSession
 	followers followers
+	// The fetcher's lock guards these, which describe an active poller's last round: see Fetcher.Polled.
+	polled     time.Time
+	hasCursors bool
 }
 
 // partitionFetch is one partition of a fetch request, and its answer.
@@ -80,42 +74,43 @@ func (f *Fetcher) poller(id pollerID) *poller {
 func (p *poller) run() {
 	f := p.fetcher
 	defer p.endSession()
-	for f.ctx.Err() == nil {
-		var pause <-chan time.Time
-		if fetches, partitionBytes := p.plan(); len(fetches) > 0 {
-			began := time.Now()
-			throttled := p.fetch(fetches, partitionBytes)
-			ends, err := f.watch(p.broker, fetches)
-			more := p.deliver(fetches, ends, err)
-			if throttled > 0 {
-				_ = sleep.For(f.ctx, throttled)
-			}
-			referred := slices.ContainsFunc(fetches, (*partitionFetch).referred)
-			switch {
-			case more:
-				continue
-			case !p.quiet || slices.ContainsFunc(fetches, (*partitionFetch).failed):
-				pause = time.After(pace(fetches, time.Since(began)))
-			case referred:
-				pause = time.After(referredPace)
-			default:
-				continue
-			}
+	longPolls := rate.NewLimiter(rate.Every(longPollPace), longPollBurst)
+	for f.ctx.Err() == nil && (!p.quiet || longPolls.Wait(f.ctx) == nil) {
+		began, previous := time.Now(), p.polled
+		fetches, partitionBytes := p.plan()
+		more := len(fetches) > 0 && p.round(fetches, partitionBytes)
+		if !p.quiet {
+			p.notePolled(began, len(fetches) > 0)
+		}
+		var paused <-chan time.Time
+		switch {
+		case len(fetches) == 0:
+		case more:
+			continue
+		case !p.quiet || slices.ContainsFunc(fetches, (*partitionFetch).failed):
+			paused = time.After(pause(fetches, previous, began))
+		case slices.ContainsFunc(fetches, (*partitionFetch).referred):
+			paused = time.After(referredPace)
+		default:
+			continue
 		}
 		select {
-		case <-pause:
+		case <-paused:
 		case <-p.wake:
 		case <-f.ctx.Done():
 		}
 	}
 }
 
-// pace returns the wait after a round that took so long.
-func pace(fetches []*partitionFetch, took time.Duration) time.Duration {
-	if slices.ContainsFunc(fetches, func(a *partitionFetch) bool { return len(a.batches) > 0 }) {
-		return activePace
+// round fetches and delivers, and reports whether another should follow at once.
+func (p *poller) round(fetches []*partitionFetch, partitionBytes int) bool {
+	throttled := p.fetch(fetches, partitionBytes)
+	ends, err := p.fetcher.watch(p.broker, fetches)
+	more := p.deliver(fetches, ends, err)
+	if throttled > 0 {
+		_ = sleep.For(p.fetcher.ctx, throttled)
 	}
-	return min(max(slowRatio*took, activePace), slowestPace)
+	return more
 }
 
 func (a *partitionFetch) failed() bool { return a.err != nil }
@@ -129,7 +124,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	defer f.mu.Unlock()
 	now, busy := time.Now(), 1
 	for c := range f.cursors {
-		if !c.quiet {
+		if !c.quiet || now.Sub(c.lastRecord) <= quietAfter {
 			busy++
 		}
 	}
@@ -142,7 +137,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		if c.leader != p.broker || c.err != nil || now.Before(c.notBefore) {
 			continue
 		}
-		if !c.quiet && !c.behind() && now.Sub(c.lastRecord) > quietAfter {
+		if !c.quiet && c.wantsLongPoll(now) {
 			// It stays with the active poller until the long poll in progress is over.
 			if c.quiet = p.quiet; !p.quiet {
 				f.poller(pollerID{p.broker, true}).wake.Notify()
@@ -284,7 +279,7 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 			case a.reaches(c):
 				c.accept(a, ends)
 				c.turn, c.lastRecord, served = f.turn, now, true
-				if c.quiet {
+				if c.quiet && !c.wantsLongPoll(now) {
 					f.wake(c)
 				}
 			case a.offset == c.fetchAt:

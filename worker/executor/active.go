@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -21,9 +22,6 @@ const (
 	turnSteps = 8
 	// turnTime ends a turn of slow steps early, so that commits and other tasks do not wait for all of them.
 	turnTime = time.Second
-	// A task with this many records left to read has a backlog, and commits this many times less often.
-	backlogRecords  = 20_000
-	backlogSlowdown = 10
 )
 
 // activeTask is a task while an executor runs it. Only ready and done are for other goroutines.
@@ -61,9 +59,13 @@ type activeTask struct {
 	dirtyBytes   int64
 	// lastEntry is when it last wrote to its sink's progress topic, or else when it began.
 	lastEntry time.Time
-	// backlog says that it is far behind in a source.
-	// shufflesDrained says that it reads only shuffles, and has processed all that they are known to hold.
-	backlog, shufflesDrained bool
+	// backlog says that it is far behind in a source, and readsSource that it has an input which no task writes.
+	backlog, readsSource bool
+	// drainedAt is when it had first processed what other tasks have committed for it since its own last commit.
+	// It is zero until then, and in a task that reads a source.
+	drainedAt time.Time
+	// commitsInBeat counts its commits between the beats around lastCommit.
+	commitsInBeat int
 
 	positions []task.Position
 	// counted is what the status had been given at countedAt; settled says that nothing has happened since the time before.
@@ -85,13 +87,18 @@ func newActiveTask(s *slot, sp spec) *activeTask {
 // open builds the task. notify is called when it may have something to do.
 func (a *activeTask) open(notify func()) (err error) {
 	inc, query := a.slot.inc, a.spec.query
+	interval := cmp.Or(a.ownInterval(), inc.cfg.CommitInterval)
+	if query.Mark != nil {
+		// The leader is waiting for the task to get there.
+		interval = 0
+	}
 	a.task, err = task.New(task.Config{
 		Query: query, Fragment: a.slot.key.fragment, Partition: a.slot.key.partition, State: a.slot.state, Registry: a.spec.registry,
 		ShuffleTopic: func(id uint32) string { return inc.cfg.Names.Shuffle(query.Uid, id) },
 		Open: func(in task.Input) record.Source {
-			cursor := cursors.Open(a.slot.fetcher, in, notify)
+			cursor := cursors.Open(a.slot.fetcher, in, interval, notify)
 			if !in.Extra {
-				a.cursors = append(a.cursors, cursor)
+				a.cursors, a.readsSource = append(a.cursors, cursor), a.readsSource || !in.Shuffle && !in.Chained
 			}
 			return cursor
 		},
@@ -182,29 +189,14 @@ func (a *activeTask) turn(now time.Time, steps int, room int64) {
 	a.notBefore, a.dirtyBytes = a.task.WaitsUntil(), a.slot.state.DirtyBytes()
 	a.positions = a.task.Positions(a.positions[:0])
 	a.backlog = slices.ContainsFunc(a.positions, func(p task.Position) bool { return !p.Shuffle && p.Lag() > backlogRecords })
-	a.shufflesDrained = !slices.ContainsFunc(a.positions, func(p task.Position) bool { return !p.Shuffle || p.Lag() > 0 })
+	if a.readsSource || worked || a.backlog || !a.dirty() || slices.ContainsFunc(a.cursors, (*kafka.Cursor).Starved) {
+		a.drainedAt = time.Time{}
+	} else if a.drainedAt.IsZero() {
+		a.drainedAt = now
+	}
 }
 
 func (a *activeTask) addBusy(since time.Time) { a.busy += time.Since(since) }
-
-// due returns when the task wants to be committed. Tasks that have caught up share their executor's regular commit.
-func (a *activeTask) due(c commitClock) time.Time {
-	interval := a.slot.inc.cfg.CommitInterval
-	switch own := a.spec.query.Plan.GetSettings().GetCommitIntervalMs(); {
-	case a.stopping || a.task.Urgent():
-		return time.Time{}
-	case own > 0:
-		return a.lastCommit.Add(time.Duration(own) * time.Millisecond)
-	case a.backlog:
-		return a.lastCommit.Add(backlogSlowdown * interval)
-	case a.shufflesDrained:
-		// Its rows have already waited for a regular commit upstream, so it need not wait for another.
-		early := slices.MaxFunc([]time.Time{a.lastCommit.Add(interval / 2), c.last.Add(interval / 10)}, time.Time.Compare)
-		return slices.MinFunc([]time.Time{early, c.regular.Add(interval)}, time.Time.Compare)
-	default:
-		return c.regular.Add(interval)
-	}
-}
 
 // prepare moves all that the task has done to sent. Its last record is one of the changelog.
 func (a *activeTask) prepare(now time.Time) error {
@@ -216,7 +208,8 @@ func (a *activeTask) prepare(now time.Time) error {
 	})
 	if err == nil {
 		a.addEntry(now)
-		a.sent, a.sentAt, a.lastCommit, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), now, 0
+		a.noteCommit(now)
+		a.sent, a.sentAt, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), 0
 		a.sentProblems, a.sentWaits, a.sentStanding = a.task.Problems(), a.task.Waits(), a.task.Standing()
 	}
 	return err

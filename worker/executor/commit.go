@@ -8,17 +8,6 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka"
 )
 
-// commitClock has the start of an executor's last commit, and of its last regular one. Commits in
-// between do not delay the next regular one, or one busy query could put the others off for ever.
-type commitClock struct{ last, regular time.Time }
-
-func (c *commitClock) note(now time.Time, interval time.Duration) {
-	c.last = now
-	if now.Sub(c.regular) >= interval {
-		c.regular = now
-	}
-}
-
 // commitIfDue starts a transaction if the producer is free and a task wants one. It returns how long until one does.
 func (l *commitLoop) commitIfDue(ctx context.Context, now time.Time) time.Duration {
 	if l.outcome != nil {
@@ -36,15 +25,14 @@ func (l *commitLoop) commitIfDue(ctx context.Context, now time.Time) time.Durati
 		}
 	}
 	if wait > 0 && !full {
-		return l.fetchBeforeCommit(wait)
+		return wait
 	}
 	if full {
 		l.executor.quota.Raise()
 	}
-	l.fetchedEarly = false
 	var outboxes []*kafka.Outbox
 	for _, a := range l.tasks {
-		if a.dirty() && (full || !a.due(l.clock).After(now)) {
+		if a.dirty() && (full || a.joins(l.clock, now)) {
 			if err := a.prepare(now); err != nil {
 				a.stop(err)
 			} else {
@@ -63,24 +51,6 @@ func (l *commitLoop) commitIfDue(ctx context.Context, now time.Time) time.Durati
 		l.useProducer(func() error { return l.inc.rt.commits.observe(commit) })
 	}
 	return 0
-}
-
-// fetchBeforeCommit has the tasks' input fetched just before a commit, or records that have come since the
-// last fetch would wait for the commit after it. It shortens the wait for the commit to that moment.
-func (l *commitLoop) fetchBeforeCommit(wait time.Duration) time.Duration {
-	const lead = 2 * time.Millisecond
-	if wait > lead {
-		return wait - lead
-	}
-	if !l.fetchedEarly {
-		l.fetchedEarly = true
-		for _, a := range l.tasks {
-			if a.dirty() {
-				a.slot.fetcher.FetchNow()
-			}
-		}
-	}
-	return wait
 }
 
 // useProducer lends the producer to another goroutine, so that the tasks go on meanwhile.

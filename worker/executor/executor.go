@@ -46,6 +46,9 @@ func (inc *Incarnation) startExecutor(number int) *executor {
 	return e
 }
 
+// fetcher returns that of its tasks' home.
+func (e *executor) fetcher() *kafka.Fetcher { return e.inc.rt.fetchers[e.number%e.inc.cfg.Executors] }
+
 func (e *executor) run() {
 	ctx := e.inc.ctx
 	var lastFailure string
@@ -80,7 +83,7 @@ func (e *executor) run() {
 // comes before the confirmation, which then fails, or fences the producer that is returned.
 func (e *executor) connect(ctx context.Context) (_ *kafka.Producer, err error) {
 	defer bug.Recover(&err)
-	settings := e.inc.rt.fetchers[e.number%e.inc.cfg.Executors].Settings()
+	settings := e.fetcher().Settings()
 	producer, err := kafka.NewProducer(ctx, settings, e.transactionalID)
 	if shared := e.number < e.inc.cfg.Executors; shared && errors.Is(err, kafka.ErrStuck) {
 		// One query's partition must not stop all. Kafka has decided the old transaction, and a restore waits for its marker.

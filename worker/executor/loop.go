@@ -3,6 +3,7 @@ package executor
 import (
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/bug"
@@ -40,8 +41,6 @@ type commitLoop struct {
 	// outputBytes and dirtyBytes sum up what the tasks have not yet sent.
 	outputBytes, dirtyBytes int64
 	clock                   commitClock
-	// fetchedEarly says that fetchBeforeCommit has acted for the next commit.
-	fetchedEarly bool
 	// outcome is set while the producer is in use, and gets the result.
 	outcome      chan error
 	hasCommitted bool
@@ -111,11 +110,19 @@ func (l *commitLoop) process(ctx context.Context) (err error) {
 	defer ticker.Stop()
 	defer alarm.Stop()
 	for {
+		polled, pollEnded := l.executor.fetcher().Polled()
 		untilTimer := l.takeTurns(time.Now())
+		if !slices.ContainsFunc(l.tasks, (*activeTask).holdsCommitUp) {
+			l.clock.processed = polled
+		}
 		l.release()
 		untilCommit := l.commitIfDue(ctx, time.Now())
+		if untilCommit == never {
+			pollEnded = nil
+		}
 		alarm.Reset(min(untilTimer, untilCommit))
 		select {
+		case <-pollEnded:
 		case <-l.wakeup:
 		case <-alarm.C:
 		case a := <-l.arrivals:

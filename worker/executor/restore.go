@@ -95,7 +95,11 @@ func (s *slot) restore(ctx context.Context, end int64) error {
 
 func (s *slot) replay(ctx context.Context, at state.Position, end int64) error {
 	arrived := wake.NewSignal()
-	cursor := s.fetcher.Open(kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.Notify})
+	cfg := kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.Notify}
+	if standby := end == record.Unknown; standby {
+		cfg.Interval = s.inc.cfg.CommitInterval
+	}
+	cursor := s.fetcher.Open(cfg)
 	defer cursor.Close()
 	ticker := time.NewTicker(standbyTrimInterval)
 	defer ticker.Stop()

@@ -35,13 +35,3 @@ func TestATaskIsPutOffOnlyForAWorkingTaskFarBehindIt(t *testing.T) {
 		require.Equal(t, c.ahead, group.join(taskKey{}).ahead(c.own, now), name)
 	}
 }
-
-func TestFrequentCommitsDoNotPutTheRegularOneOff(t *testing.T) {
-	const interval = 100 * time.Millisecond
-	var c commitClock
-	start := time.Unix(100, 0)
-	for ms := range 250 {
-		c.note(start.Add(time.Duration(ms)*time.Millisecond), interval)
-	}
-	require.Equal(t, start.Add(2*interval), c.regular)
-}

@@ -241,14 +241,14 @@ func (p *push) unfinished(at task.Position) bool {
 
 func (p *push) open(in task.Input) record.Source {
 	if p.ends == nil {
-		return cursors.Open(p.cfg.Fetcher, in, p.arrived.Notify)
+		return cursors.Open(p.cfg.Fetcher, in, 0, p.arrived.Notify)
 	}
 	return openBounded(p.cfg.Fetcher, in, p.ends, p.arrived.Notify)
 }
 
 func openBounded(fetcher *kafka.Fetcher, in task.Input, ends record.Ends, notify func()) record.Source {
 	in.Watch = nil
-	return &boundedSource{cursors.Open(fetcher, in, notify), ends[in.Partition], false}
+	return &boundedSource{cursors.Open(fetcher, in, 0, notify), ends[in.Partition], false}
 }
 
 func scannedPartitions(plan *pb.Plan) (partitions []record.Partition) {

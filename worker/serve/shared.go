@@ -177,7 +177,7 @@ func (r *sharedReader) run(ctx context.Context, fetcher *kafka.Fetcher, schemas 
 	arrived := wake.NewSignal()
 	runner, err := local.New(query, local.Config{
 		Registry: schemas, Deliver: r.deliver, Report: r.report,
-		Open: func(in task.Input) record.Source { return cursors.Open(fetcher, in, arrived.Notify) },
+		Open: func(in task.Input) record.Source { return cursors.Open(fetcher, in, 0, arrived.Notify) },
 	})
 	if err != nil {
 		return err

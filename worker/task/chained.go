@@ -63,7 +63,7 @@ func (t *Task) openChained(scan *pb.Node, input Input, start *pb.InputCheckpoint
 			firstEntry = position.ProgressOffset
 		}
 	}
-	input.Offset = chain.StartOffset(start)
+	input.Offset, input.Chained = chain.StartOffset(start), true
 	c := &chainedSource{
 		Source: t.openLimited(scan, input),
 		merger: merger{batchRows: t.cfg.BatchRows, byTime: true, waits: t.plan.Settings.GetMaxIdleMs() >= 0},
@@ -81,7 +81,7 @@ func (t *Task) openChained(scan *pb.Node, input Input, start *pb.InputCheckpoint
 			return t.cfg.Open(again)
 		},
 		OpenProgress: func(offset int64) record.Source {
-			return t.cfg.Open(Input{Partition: record.Partition{Topic: link.ProgressTopic}, Offset: offset, Watch: input.Watch, Extra: true, SkipRemoved: true})
+			return t.cfg.Open(Input{Partition: record.Partition{Topic: link.ProgressTopic}, Offset: offset, Chained: true, Watch: input.Watch, Extra: true, SkipRemoved: true})
 		},
 		Store: t.cfg.State.Store(state.OwnStore), BufferBytes: t.cfg.ShuffleBytes, TimeOf: timeOf, Table: scan.Table,
 		Future: func() int64 { return t.now(scan) + limits.FutureMs },

@@ -76,6 +76,8 @@ type Input struct {
 	// Offset is the first to read, or record.Earliest.
 	Offset  int64
 	Shuffle bool
+	// Chained says that other queries write it.
+	Chained bool
 	// TopicID, if set, is the id that the topic must still have.
 	TopicID []byte
 	// Watch lists the partitions whose ends the task wants with each batch.

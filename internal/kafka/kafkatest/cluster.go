@@ -29,7 +29,8 @@ type Cluster struct {
 	past      *snapshot
 	unnoticed bool
 	// shrunk, if set, is the metadata that every broker gives.
-	shrunk *snapshot
+	shrunk     *snapshot
+	sickWrites int
 }
 
 // snapshot is what Sick knew when it lost the controller.
@@ -101,8 +102,14 @@ func (c *Cluster) Hang() {
 // Drop takes Sick out of the cluster, and gives its partitions to the others.
 func (c *Cluster) Drop() { require.NoError(c.t, c.RemoveNode(Sick)) }
 
-// Depose drops Sick, which goes on answering as the leader of every partition, with the records that they have now.
+// Depose is Freeze and then Drop.
 func (c *Cluster) Depose() {
+	c.Freeze()
+	c.Drop()
+}
+
+// Freeze has Sick go on answering as the leader of every partition, with the records that they have now.
+func (c *Cluster) Freeze() {
 	past := &snapshot{metadata: c.leadAll(), logs: map[logID]kmsg.FetchResponseTopicPartition{}}
 	client := connect(c.t, c.Addresses)
 	defer client.Close()
@@ -121,9 +128,8 @@ func (c *Cluster) Depose() {
 		}
 	}
 	c.mu.Lock()
+	defer c.mu.Unlock()
 	c.past = past
-	c.mu.Unlock()
-	c.Drop()
 }
 
 // Mislead has every broker give the deposed one's metadata, until somebody has tried to write to that.
@@ -131,6 +137,13 @@ func (c *Cluster) Mislead() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unnoticed = true
+}
+
+// SickWrites counts the produce requests that Sick has been sent.
+func (c *Cluster) SickWrites() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.sickWrites
 }
 
 // ShrinkISRs has every partition described from now on with a replica that is out of sync.
@@ -150,7 +163,7 @@ func (c *Cluster) answer(request kmsg.Request) (_ kmsg.Response, handled bool) {
 	c.mu.Lock()
 	sick, hung, past := c.CurrentNode() == Sick, c.hung, c.past
 	if sick && request.Key() == kmsg.Produce.Int16() {
-		c.unnoticed = false
+		c.unnoticed, c.sickWrites = false, c.sickWrites+1
 	}
 	unnoticed, shrunk := c.unnoticed, c.shrunk
 	c.mu.Unlock()

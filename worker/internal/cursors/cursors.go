@@ -10,9 +10,13 @@ import (
 	"github.com/sluice-sql/sluice/worker/task"
 )
 
-// Open starts to read an input. notify is called when the cursor has something new, and must not block.
-func Open(fetcher *kafka.Fetcher, in task.Input, notify func()) *kafka.Cursor {
+// Open starts to read an input. interval is that of the reader's commits, or zero if it wants each record at once.
+// notify is called when the cursor has something new, and must not block.
+func Open(fetcher *kafka.Fetcher, in task.Input, interval time.Duration, notify func()) *kafka.Cursor {
 	cfg := kafka.CursorConfig{Partition: in.Partition, Offset: in.Offset, TopicID: in.TopicID, Watch: in.Watch, SkipRemoved: in.SkipRemoved, Notify: notify}
+	if cfg.Bursts = in.Shuffle || in.Chained; !cfg.Bursts {
+		cfg.Interval = interval
+	}
 	if in.Shuffle {
 		cfg.MaxOpen = kafka.MaxOpen
 	}

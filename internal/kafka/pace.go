@@ -1,0 +1,88 @@
+package kafka
+
+import (
+	"slices"
+	"time"
+
+	"github.com/sluice-sql/sluice/internal/base/beat"
+	"github.com/sluice-sql/sluice/internal/data/vector"
+)
+
+const (
+	// Cursors that have caught up are polled no faster than this, which batches a steady trickle.
+	activePace = 10 * time.Millisecond
+	// A broker that is slow even to say that it has nothing is left alone for slowRatio times as long, up to slowestPace.
+	slowRatio, slowestPace = 4, 100 * time.Millisecond
+	// After this long without a record a cursor moves to the long poll, which waits for quietWait.
+	quietAfter = 200 * time.Millisecond
+	quietWait  = time.Second
+	// Long polls follow each other at once, but past a burst of longPollBurst only at longPollPace.
+	longPollBurst, longPollPace = 16, activePace / 2
+	// A leader that refers a client to a follower does not wait for records, so the long poll takes this pace instead.
+	referredPace = 100 * time.Millisecond
+)
+
+// pause returns the wait after a round of the active poller. The round before it began at previous.
+func pause(fetches []*partitionFetch, previous, began time.Time) time.Duration {
+	records, eager := 0, slices.ContainsFunc(fetches, (*partitionFetch).failed)
+	var next time.Time
+	for _, a := range fetches {
+		for i := range a.batches {
+			records += a.batches[i].count()
+		}
+		for _, c := range a.cursors {
+			if c.cfg.Interval == 0 {
+				eager = true
+			} else if due := beat.Next(began, c.cfg.Interval); next.IsZero() || due.Before(next) {
+				next = due
+			}
+		}
+	}
+	wait := slowestPace
+	switch {
+	case eager && records == 0:
+		wait = slowRatio * time.Since(began)
+	case eager:
+		wait = activePace
+	case records > 0:
+		// About a vector's worth is left for the beat, so that a commit does not wait for a whole interval's work.
+		wait = min(began.Sub(previous), slowestPace) * vector.BatchRows / time.Duration(records)
+	}
+	if wait = min(max(wait, activePace), slowestPace); next.IsZero() {
+		return wait
+	}
+	return min(wait, time.Until(next))
+}
+
+// wantsLongPoll reports whether the cursor should leave the active poller. The caller holds the fetcher's lock.
+func (c *Cursor) wantsLongPoll(now time.Time) bool {
+	return !c.behind() && (c.cfg.Bursts || now.Sub(c.lastRecord) > quietAfter)
+}
+
+// Polled returns a time since which every cursor that has room, and is not in a long poll, has been
+// fetched for. The channel is closed when that may have changed.
+func (f *Fetcher) Polled() (time.Time, <-chan struct{}) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	since := time.Now()
+	for _, p := range f.pollers {
+		if p.hasCursors && p.polled.Before(since) {
+			since = p.polled
+		}
+	}
+	if f.polled == nil {
+		f.polled = make(chan struct{})
+	}
+	return since, f.polled
+}
+
+// notePolled follows each round of an active poller, also one that had nothing to fetch.
+func (p *poller) notePolled(began time.Time, hadCursors bool) {
+	f := p.fetcher
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if p.polled, p.hasCursors = began, hadCursors; f.polled != nil {
+		close(f.polled)
+		f.polled = nil
+	}
+}
