@@ -108,9 +108,10 @@ bench-queries: build
 bench-functions: rocksdb
 	modules=$$(scripts/rust) && SLUICE_TEST_RUST=$$modules go test ./test/functions -run '^$$' -bench . -count 3
 
-# Lists every function, and every type in every format, by its cost for a row.
+# Lists every function, every type in every format, and every feature of a query, by its cost for a row.
 bench-sweep: rocksdb
 	go test ./internal/eval/function/builtin ./internal/format -run '^$$' -bench Sweep -benchtime 20ms -v | grep -v ^Benchmark
+	go test -p 1 ./worker/local ./worker/batch -run '^$$' -bench 'Extensions|Sweep' -benchtime 4x -cpu 1 -v | grep -v ^Benchmark
 
 proto:
 	scripts/tools proto

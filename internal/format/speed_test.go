@@ -1,6 +1,7 @@
 package format_test
 
 import (
+	"errors"
 	"strings"
 	"testing"
 
@@ -108,7 +109,34 @@ func BenchmarkSweep(b *testing.B) {
 	for _, c := range changes(b, pb.Envelope_ENVELOPE_DEBEZIUM_TABLE) {
 		measure("read four columns from "+c.name, c.decodeRow())
 	}
+	for _, name := range []string{"JSON_SR", "AVRO", "PROTOBUF"} {
+		checkType, readByHeader := framedWorkload(name)
+		measure("pass over another RECORD_TYPE in "+name, checkType)
+		measure("read an INT whose schema id is in a header, in "+name, readByHeader)
+	}
 	b.Log(costs)
+}
+
+// framedWorkload returns functions that each read one record of a registry format.
+func framedWorkload(name string) (checkType, readByHeader func()) {
+	serde, reg := serdeOf(name, "C INT"), registry.NewMemory()
+	data, batch := must(write(serde, reg, `{"C":20417}`)), newBatch(serde)
+	decoder, row := must(format.NewDecoder(serde, reg)), batch.Append(vector.Meta{})
+	framing := len(format.AppendHeader(nil, 0))
+	if name == "PROTOBUF" {
+		framing++ // The message's index goes into the header too.
+	}
+	headers := vector.Headers(vector.AppendHeader(nil, string(format.ValueSchemaHeader), data[:framing]))
+	serde.RecordType = "Other"
+	filter := format.NewTypeFilter(serde, reg)
+	checkType = func() {
+		if err := filter.Decode(data, nil, row); !errors.Is(err, format.ErrNoRow) {
+			panic(err)
+		}
+	}
+	return checkType, func() {
+		must(0, format.ValueSchemaHeader.Decode(decoder, headers, data[framing:], batch.Columns, row))
+	}
 }
 
 func BenchmarkBid(b *testing.B) {

@@ -77,7 +77,9 @@ func perRow(b *testing.B, name string, batch func()) {
 // Each operation is one batch.
 func BenchmarkFunctions(b *testing.B) {
 	numbers, cards, sel := vector.New(types.BigInt), vector.New(types.String), vector.Sequence(nil, vector.BatchRows)
+	posts := vector.New(types.String)
 	for i := range vector.BatchRows {
+		posts.SetString(posts.Grow(1), "the #sluice is #open")
 		numbers.SetInt(numbers.Grow(1), int64(i*7919-4_000_000))
 		cards.SetString(cards.Grow(1), "4111111111111111")
 	}
@@ -93,6 +95,7 @@ func BenchmarkFunctions(b *testing.B) {
 	for language, m := range languages(b) {
 		measure("abs/"+language, expr.UserCall(define(b, m.probes, "magnitude", types.BigInt, types.BigInt)), numbers)
 		measure("luhn/"+language, expr.UserCall(define(b, m.functions, "luhn", types.Boolean, types.String)), cards)
+		measure("hashtags/"+language, expr.UserCall(define(b, m.functions, "hashtags", types.Array(types.String), types.String)), posts)
 
 		accumulator, err := expr.NewAccumulator(expr.UserAggregateCall(define(b, m.probes, "joined", types.String, types.String)), nil)
 		require.NoError(b, err)

@@ -29,7 +29,7 @@ type row struct{ id, k, v, time int64 }
 
 // world has the streams A and B and the table T, all with the columns ID, K and V.
 type world struct {
-	t       *testing.T
+	t       testing.TB
 	planner plantest.Planner
 	records map[record.Partition][]record.Record
 	db      *state.DB
@@ -37,7 +37,7 @@ type world struct {
 	stateBytes, peak int64
 }
 
-func newWorld(t *testing.T, budget int64) *world {
+func newWorld(t testing.TB, budget int64) *world {
 	w := &world{t: t, records: map[record.Partition][]record.Record{}, db: state.Open(state.NewMemoryDisk(), budget), stateBytes: 1 << 30}
 	for _, source := range []string{"STREAM a (id BIGINT KEY", "STREAM b (id BIGINT KEY", "TABLE t (id BIGINT PRIMARY KEY"} {
 		w.planner.Query(t, fmt.Sprintf("CREATE %s, k BIGINT, v BIGINT) WITH (KAFKA_TOPIC='%s', PARTITIONS=%d, FORMAT='JSON')",

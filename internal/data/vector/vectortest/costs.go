@@ -28,7 +28,11 @@ func (c *Costs) Measure(b *testing.B, what string, batch func()) {
 		batch()
 		fastest = min(fastest, time.Since(start))
 	}
-	perRow := float64(fastest) / vector.BatchRows
+	c.Add(b, what, float64(fastest)/vector.BatchRows)
+}
+
+// Add takes the nanoseconds for a row that a benchmark has measured itself.
+func (c *Costs) Add(b *testing.B, what string, perRow float64) {
 	*c = append(*c, cost{perRow, what})
 	b.ReportMetric(perRow, "ns/row")
 }
