@@ -16,7 +16,7 @@ import (
 
 // windowKeys returns how many of its bounds identify a window. A time window's end follows from its start.
 func windowKeys(w *pb.Window) int {
-	if w.Kind == pb.WindowKind_WINDOW_KIND_SESSION {
+	if w.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
 		return 2
 	}
 	return 1
@@ -113,6 +113,7 @@ func keepWindows(op *logical.Join, sides [2]side, windowed int) (*pb.Window, []l
 			op.General.Sides[i].WindowEnd = &s.bounds[1]
 			op.General.Retention = max(op.General.Retention, withRetention(s.window).RetentionMs)
 		}
+		op.General.Sides[i].OutlivesWindows = s.window == nil
 	}
 	if windowed == bothSides {
 		return withRetention(sides[0].window), []logical.Column{op.Keys[boundAt(sides[0], sides[1], 0)], op.Keys[boundAt(sides[0], sides[1], 1)]}

@@ -44,7 +44,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 		}
 		return c.lowerForeignKey(n, op, node, responder, b)
 	default:
-		panic(fmt.Sprintf("fragment: no layout for join method %b", op.Method))
+		panic(fmt.Sprintf("fragment: no layout for join method %d", op.Method))
 	}
 	if op.Method == logical.StreamTable && readsStream(n.Inputs[1]) {
 		// Of streams with equal times the earlier leaf goes first, and tables must win ties.
@@ -70,7 +70,7 @@ func (c *cutter) lowerJoin(n *logical.Node, op *logical.Join, node *pb.Node, b *
 }
 
 func joinSide(side logical.JoinSide, in layout) *pb.JoinSide {
-	return &pb.JoinSide{KeyColumns: int32(len(side.Key)), Moves: side.Moves, WindowEnd: in.optional(side.WindowEnd)}
+	return &pb.JoinSide{KeyColumns: int32(len(side.Key)), Moves: side.Moves, WindowEnd: in.optional(side.WindowEnd), OutlivesWindows: side.OutlivesWindows}
 }
 
 // optional returns the position of a column that may be nil.

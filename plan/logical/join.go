@@ -71,6 +71,8 @@ type JoinSide struct {
 	Moves bool
 	// WindowEnd is set if the rows are windows that the join may forget.
 	WindowEnd *Column
+	// OutlivesWindows is set for a table without windows, if the join forgets those of the other side.
+	OutlivesWindows bool
 }
 
 // Pads reports whether an input's columns are NULL in some results.

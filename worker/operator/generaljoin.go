@@ -3,6 +3,7 @@ package operator
 import (
 	"bytes"
 	"errors"
+	"slices"
 
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -18,9 +19,11 @@ import (
 //	4     the right table's earlier rows, if the left input is a stream: see generalevents.go
 //	5     the timers on which windows and earlier rows go: their store (1 byte), the
 //	      length of the join key (4), the join key, and their key in its map
+//	6     the join keys whose windows have gone: see forgotten.go
 const (
 	earlierRowStore = 4
 	joinTimerStore  = 5
+	forgottenStore  = 6
 )
 
 var errWindowLeftJoin = errors.New("the row's window is older than the join's retention")
@@ -80,15 +83,16 @@ type generalJoin struct {
 	condition *evaluator
 	trial     joinOutput
 
-	earlier *state.Map
-	timers  *state.Timers // nil if nothing expires
-	now     streamTime
-	backlog *joinBacklog
+	earlier   *state.Map
+	timers    *state.Timers // nil if nothing expires
+	now       streamTime
+	backlog   *joinBacklog
+	forgotten *state.Store
 	// spent is the part of fanOutBytes that this step has used.
 	spent int
 
-	change                             joinChange
-	key, value, old, entry, earlierKey []byte
+	change                                        joinChange
+	key, value, old, entry, earlierKey, hashedKey []byte
 }
 
 func newGeneralJoin(s *nodeScope, spec *pb.GeneralJoin) (j *generalJoin, err error) {
@@ -96,7 +100,7 @@ func newGeneralJoin(s *nodeScope, spec *pb.GeneralJoin) (j *generalJoin, err err
 	j = &generalJoin{
 		nodeScope: s, spec: spec, events: !s.node.Table, earlier: s.store(earlierRowStore).Map(),
 		out: newJoinOutput(s.output(), len(join.GetLeftKeys()), len(join.GetLeftColumns())),
-		now: s.streamTime(streamTimeRegister, seenRegister), backlog: s.joinBacklog(),
+		now: s.streamTime(streamTimeRegister, seenRegister), backlog: s.joinBacklog(), forgotten: s.store(forgottenStore),
 	}
 	outer := outerSides(join.GetKind())
 	newSide := func(side int, own *pb.JoinSide, joinKeys, columns []int32) joinSide {
@@ -223,6 +227,7 @@ func (j *generalJoin) apply(c *joinChange, cursor *fanOutCursor) (done bool) {
 	} else if !j.updateResults(c, old, cursor) {
 		return false
 	}
+	j.reportForgotten(c, old)
 	if c.row == nil {
 		rows.Remove()
 		return true
@@ -268,15 +273,14 @@ func (j *generalJoin) expire() {
 		return
 	}
 	j.timers.Fire(j.horizon()-1, func(_ int64, entry []byte) {
-		rows := j.earlier
-		for side, store := range sideStores {
-			if store == uint32(entry[0]) {
-				rows = j.sides[side].rows
-			}
-		}
 		keys, joinKeyBytes := entry[1+4:], uint32At(entry[1:])
-		if rows.Open(keys[:joinKeyBytes]) {
-			rows.Delete(keys[joinKeyBytes:])
+		joinKey, key := keys[:joinKeyBytes], keys[joinKeyBytes:]
+		side, rows := slices.Index(sideStores[:], uint32(entry[0])), j.earlier
+		if side >= 0 {
+			rows = j.sides[side].rows
+		}
+		if rows.Open(joinKey) && rows.Delete(key) && side >= 0 {
+			j.noteForgotten(side, joinKey)
 		}
 	})
 }

@@ -3321,9 +3321,11 @@ type JoinSide struct {
 	// A row's join key may change. The input then has old rows, which take the place of its deletes.
 	Moves bool `protobuf:"varint,2,opt,name=moves,proto3" json:"moves,omitempty"`
 	// Set if its rows are windows that expire: the input's column of their ends.
-	WindowEnd     *int32 `protobuf:"varint,3,opt,name=window_end,json=windowEnd,proto3,oneof" json:"window_end,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WindowEnd *int32 `protobuf:"varint,3,opt,name=window_end,json=windowEnd,proto3,oneof" json:"window_end,omitempty"`
+	// Set for a table without windows, if the other input's expire. Its changes cannot reach those.
+	OutlivesWindows bool `protobuf:"varint,4,opt,name=outlives_windows,json=outlivesWindows,proto3" json:"outlives_windows,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *JoinSide) Reset() {
@@ -3375,6 +3377,13 @@ func (x *JoinSide) GetWindowEnd() int32 {
 		return *x.WindowEnd
 	}
 	return 0
+}
+
+func (x *JoinSide) GetOutlivesWindows() bool {
+	if x != nil {
+		return x.OutlivesWindows
+	}
+	return false
 }
 
 // ForeignKeyLeft is the half of a foreign-key join that runs with the left table. Its inputs are
@@ -4476,13 +4485,14 @@ const file_sluice_v1_plan_proto_rawDesc = "" +
 	"\x05right\x18\x03 \x01(\v2\x13.sluice.v1.JoinSideR\x05right\x12\x12\n" +
 	"\x04mark\x18\x04 \x01(\bR\x04mark\x12!\n" +
 	"\fretention_ms\x18\x05 \x01(\x03R\vretentionMs\x12\x15\n" +
-	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"t\n" +
+	"\x06ttl_ms\x18\x06 \x01(\x03R\x05ttlMs\"\x9f\x01\n" +
 	"\bJoinSide\x12\x1f\n" +
 	"\vkey_columns\x18\x01 \x01(\x05R\n" +
 	"keyColumns\x12\x14\n" +
 	"\x05moves\x18\x02 \x01(\bR\x05moves\x12\"\n" +
 	"\n" +
-	"window_end\x18\x03 \x01(\x05H\x00R\twindowEnd\x88\x01\x01B\r\n" +
+	"window_end\x18\x03 \x01(\x05H\x00R\twindowEnd\x88\x01\x01\x12)\n" +
+	"\x10outlives_windows\x18\x04 \x01(\bR\x0foutlivesWindowsB\r\n" +
 	"\v_window_end\"\x9c\x01\n" +
 	"\x0eForeignKeyLeft\x12'\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x13.sluice.v1.JoinKindR\x04kind\x12\x1b\n" +
