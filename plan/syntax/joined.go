@@ -75,12 +75,11 @@ func (s *joinSearch) findJoins(q *Query, mayGiveStream bool) {
 				s.mark(relation)
 			}
 		}
-		Walk(branch.Where, func(e Expr) bool {
-			if test, ok := e.(*SubqueryTest); ok && mayReadStream && branch.From != nil && !s.tables[branch.From.Name.Value] {
+		for _, test := range branch.subqueryTests() {
+			if s.findJoins(test.Query, true); mayReadStream && branch.From != nil && !s.tables[branch.From.Name.Value] {
 				s.mark(&Relation{Subquery: test.Query})
 			}
-			return true
-		})
+		}
 		for _, join := range branch.Joins {
 			if join.Within == nil && mayReadStream && (branch.From.Changes || !s.tables[branch.From.Name.Value]) {
 				s.mark(join.Right)
@@ -116,6 +115,21 @@ func (s *Select) mayGroup() bool {
 		})
 	}
 	return groups
+}
+
+// subqueryTests lists each IN and EXISTS of WHERE and of the items.
+func (s *Select) subqueryTests() (tests []*SubqueryTest) {
+	collect := func(e Expr) bool {
+		if test, ok := e.(*SubqueryTest); ok {
+			tests = append(tests, test)
+		}
+		return true
+	}
+	Walk(s.Where, collect)
+	for _, item := range s.Items {
+		Walk(item.Expr, collect)
+	}
+	return tests
 }
 
 // relations lists what FROM and the joins name.
