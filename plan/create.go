@@ -53,9 +53,8 @@ func (c *compiler) createSource(ctx context.Context, s *syntax.CreateSource) (*C
 	case s.OrReplace && !c.settings.on(allowReplace):
 		return nil, c.settings.require(allowReplace, s.Name, "CREATE OR REPLACE")
 	case existing != nil && s.IfNotExists:
-		change := nothingToDo("There is already a %s", describe(existing))
+		change := unchanged("There is already a %s", describe(existing))
 		change.warn("%s already exists, and keeps its definition", describe(existing))
-		change.Effect = pb.Effect_EFFECT_UNCHANGED
 		return change, nil
 	case existing != nil && !s.OrReplace:
 		return nil, syntax.Errorf(s.Name, "%s already exists", describe(existing)).Of(pb.SqlError_KIND_DUPLICATE_SOURCE).Suggest("drop it first, or write OR REPLACE or IF NOT EXISTS")
@@ -143,8 +142,15 @@ func (d *definition) overTopic(ctx context.Context) (*Change, error) {
 	return d.change, d.registerSchemas(ctx, false)
 }
 
+// unchanged is the answer to a statement whose definition is already there.
+func unchanged(format string, args ...any) *Change {
+	change := nothingToDo(format, args...)
+	change.Effect = pb.Effect_EFFECT_UNCHANGED
+	return change
+}
+
 func (d *definition) unchanged() *Change {
-	return d.keepRunning(d.catalog.GetQueries()[d.replaced.GetQueryId()], nothingToDo("The definition of %s is the same", describe(d.source)))
+	return d.keepRunning(d.catalog.GetQueries()[d.replaced.GetQueryId()], unchanged("The definition of %s is the same", describe(d.source)))
 }
 
 // startTopic names the topic and reads its formats. The serdes, which may be nil, are those to inherit.
@@ -275,6 +281,16 @@ func positiveDuration(p *syntax.Property) (int64, error) {
 	millis, err := syntax.ParseDuration(p.Value.Text)
 	if err != nil || millis == 0 {
 		return 0, notADuration(p)
+	}
+	return millis, nil
+}
+
+// durationOrZero is positiveDuration for a property that also takes no time at all.
+func durationOrZero(p *syntax.Property, examples string) (int64, error) {
+	millis, err := syntax.ParseDuration(p.Value.Text)
+	if err != nil {
+		return 0, syntax.Errorf(p.Value, "%s must be a whole number and a time unit, not %s", p.Name.Value, syntax.Format(p.Value)).
+			Suggest("write, for example, %s", examples)
 	}
 	return millis, nil
 }

@@ -86,7 +86,7 @@ func (c *compiler) declareReadOnly(ctx context.Context, s *syntax.CreateSource, 
 		return nil, syntax.Errorf(s.Name, "cannot replace %s: a SOURCE %s is read-only", describe(existing), s.Kind).
 			Suggest("drop it and create it again, or use a new name")
 	}
-	return c.keepRunning(c.catalog.GetQueries()[existing.GetQueryId()], nothingToDo("The definition of %s is the same", describe(existing))), nil
+	return c.keepRunning(c.catalog.GetQueries()[existing.GetQueryId()], unchanged("The definition of %s is the same", describe(existing))), nil
 }
 
 // replaceType changes nothing that has used the type, since it was expanded there.

@@ -30,7 +30,7 @@ func (d *definition) readEnrichment() error {
 		return nil
 	}
 	joiners := d.queriesWhere(func(q *pb.Query) bool {
-		return slices.Contains(q.GetSources(), source.GetName()) && hasNode(q.GetPlan(), plannode.LooksUp)
+		return slices.Contains(q.GetSources(), source.GetName()) && plannode.Any(q.GetPlan(), plannode.LooksUp)
 	})
 	if len(joiners) > 0 {
 		return d.cannotReplace("its PRELOAD, BROADCAST or HISTORY would change under query %s", joiners[0].GetId()).
@@ -47,18 +47,13 @@ func (d *definition) readHistory() error {
 	if history == nil {
 		return nil
 	}
-	millis, err := syntax.ParseDuration(history.Value.Text)
+	millis, err := durationOrZero(history, "'1 HOUR', or '0 SECONDS' to keep only current rows")
 	switch {
 	case err != nil:
-		return syntax.Errorf(history.Value, "HISTORY must be a whole number and a time unit, not %s", syntax.Format(history.Value)).
-			Suggest("write, for example, '1 HOUR', or '0 SECONDS' to keep only current rows")
+		return err
 	case millis > 0 && d.source.GetPreload():
 		return syntax.Errorf(history, "a table with PRELOAD is joined as it is now, so it has no HISTORY").Suggest("remove one of the two")
 	}
 	d.source.HistoryMs = cmp.Or(millis, noHistory)
 	return nil
-}
-
-func hasNode(plan *pb.Plan, matches func(*pb.Node) bool) bool {
-	return slices.ContainsFunc(plan.GetFragments(), func(f *pb.Fragment) bool { return slices.ContainsFunc(f.GetNodes(), matches) })
 }

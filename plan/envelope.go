@@ -12,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/internal/format/debezium"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -122,13 +123,11 @@ func (c *compiler) hasCurrentEncodings(plan *pb.Plan) bool {
 	encodings := func(topic *pb.Topic) *pb.Serde {
 		return &pb.Serde{TimeUnits: topic.GetValue().GetTimeUnits(), Base64Decimals: topic.GetValue().GetBase64Decimals()}
 	}
-	for _, fragment := range plan.GetFragments() {
-		for _, node := range fragment.GetNodes() {
-			source := c.catalog.GetSources()[node.GetScan().GetSource()]
-			declared := source != nil && source.GetQueryId() == ""
-			if declared && !proto.Equal(encodings(node.GetScan().GetTopic()), encodings(source.GetTopic())) {
-				return false
-			}
+	for _, node := range plannode.Scans(plan) {
+		source := c.catalog.GetSources()[node.GetScan().GetSource()]
+		declared := source != nil && source.GetQueryId() == ""
+		if declared && !proto.Equal(encodings(node.GetScan().GetTopic()), encodings(source.GetTopic())) {
+			return false
 		}
 	}
 	return true

@@ -45,8 +45,8 @@ func (c *compiler) explain(ctx context.Context, s *syntax.Explain) (*Explain, er
 		if queries := a.Catalog.GetPutQueries(); len(queries) > 0 {
 			return &Explain{Query: cmp.Or(queries[0].GetRebuild().GetNext(), queries[0])}, nil
 		}
-		if unchanged := c.catalog.GetQueries()[a.QueryID]; unchanged != nil {
-			return &Explain{Query: unchanged, Running: true}, nil
+		if running := c.catalog.GetQueries()[a.QueryID]; running != nil {
+			return &Explain{Query: running, Running: true}, nil
 		}
 	}
 	return nil, noQuery
@@ -128,11 +128,9 @@ func ExplainText(query *pb.Query, notes map[uint32]string) string {
 // Labels says what each node of a plan does, by its id, in the words of ExplainText.
 func Labels(plan *pb.Plan) map[uint32]string {
 	d, labels := drawing{plan: plan, nodes: map[uint32]*pb.Node{}}, map[uint32]string{}
-	for _, fragment := range plan.GetFragments() {
-		for _, node := range fragment.GetNodes() {
-			d.nodes[node.GetId()] = node
-			labels[node.GetId()] = d.label(node)
-		}
+	for node := range plannode.All(plan) {
+		d.nodes[node.GetId()] = node
+		labels[node.GetId()] = d.label(node)
 	}
 	return labels
 }

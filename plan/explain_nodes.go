@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
@@ -186,28 +187,14 @@ func (d *drawing) inputNames(node *pb.Node, input int) []string {
 	return names
 }
 
-func fieldNames(fields []*pb.Field) []string {
-	names := make([]string, len(fields))
-	for i, field := range fields {
-		names[i] = field.GetName()
-	}
-	return names
-}
+func fieldNames(fields []*pb.Field) []string { return lists.Map(fields, (*pb.Field).GetName) }
 
 func spell(expressions []*pb.Expr, names []string) []string {
-	texts := make([]string, len(expressions))
-	for i, e := range expressions {
-		texts[i] = expr.String(e, names)
-	}
-	return texts
+	return lists.Map(expressions, func(e *pb.Expr) string { return expr.String(e, names) })
 }
 
 func pick(names []string, positions []int32) string {
-	picked := make([]string, len(positions))
-	for i, position := range positions {
-		picked[i] = names[position]
-	}
-	return commas(picked)
+	return commas(lists.Map(positions, func(i int32) string { return names[i] }))
 }
 
 func commas(items []string) string { return strings.Join(items, ", ") }

@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
-	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/syntax"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -20,12 +19,7 @@ func overLabel(node *pb.Node, in []string) string {
 	case o.Limit > 0:
 		text = fmt.Sprintf("Top %d by %s", o.Limit, strings.ToUpper(enumName(o.LimitBy, "RANKING_")))
 	}
-	order := lists.Map(o.Order, func(key *pb.SortKey) string {
-		if key.Descending {
-			return expr.String(key.Value, in) + " DESC"
-		}
-		return expr.String(key.Value, in)
-	})
+	order := lists.Map(o.Order, func(key *pb.SortKey) string { return sortKey(key, in) })
 	text += " for each " + pick(in, o.Partition) + clause(" in order of ", commas(order)) + clause(": ", commas(results))
 	if o.GraceMs != nil {
 		text += ", grace " + syntax.FormatDuration(o.GetGraceMs())

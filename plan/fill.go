@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -46,7 +47,7 @@ func (c *compiler) fillRows(ctx context.Context, change *Change) error {
 // rebuildsAlike reports whether a rebuild would leave the values that a plan has stored as they are. It would not
 // draw the same UUID, apply a WHERE to a stream only from when it was added, or keep the behaviour of 0.1.0.
 func rebuildsAlike(plan *pb.Plan) bool {
-	return plan.GetVersion() > 1 && len(streamTopics(plan)) == 0 && !hasNode(plan, expr.ComputesVolatile)
+	return plan.GetVersion() > 1 && len(streamTopics(plan)) == 0 && !plannode.Any(plan, expr.ComputesVolatile)
 }
 
 func unfilledWarning(unfilled string) string {

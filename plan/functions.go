@@ -15,9 +15,6 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
-// IsBuiltInFunction reports whether a call of the name has a meaning without CREATE FUNCTION.
-func IsBuiltInFunction(name string) bool { return bind.IsBuiltIn(name) }
-
 func (c *compiler) createFunction(s *syntax.CreateFunction) (*Change, error) {
 	name, existing := syntax.Format(s.Name), c.catalog.GetFunctions()[s.Name.Value]
 	switch {
@@ -44,9 +41,7 @@ func (c *compiler) createFunction(s *syntax.CreateFunction) (*Change, error) {
 	case err != nil:
 		return nil, err
 	case proto.Equal(function, existing):
-		same := nothingToDo("The definition of function %s is the same", name)
-		same.Effect = pb.Effect_EFFECT_UNCHANGED
-		return same, nil
+		return unchanged("The definition of function %s is the same", name), nil
 	}
 	change.Catalog.PutFunctions = []*pb.Function{function}
 	if change.Message, change.Effect = "Created function "+name, pb.Effect_EFFECT_CREATE; existing == nil {

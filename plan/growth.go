@@ -23,19 +23,18 @@ import (
 
 // NarrowReads describes each column that a query reads with narrower numbers than its source has now.
 func NarrowReads(catalog *pb.Catalog, query *pb.Query) (narrow []string) {
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		scan := node.GetScan()
-		columns := catalog.GetSources()[scan.GetSource()].GetColumns()
 		for _, read := range scan.GetColumns() {
 			if read.GetPart() != pb.ScanColumn_PART_VALUE {
 				continue
 			}
 			known := scan.GetTopic().GetValue().GetColumns()[read.GetIndex()]
-			i := slices.IndexFunc(columns, func(c *pb.Column) bool { return c.GetName() == known.GetName() })
-			if i < 0 || proto.Equal(known.GetType(), columns[i].GetType()) {
+			column := findColumn(catalog.GetSources()[scan.GetSource()], known.GetName())
+			if column == nil || proto.Equal(known.GetType(), column.GetType()) {
 				continue
 			}
-			if was, now := types.FromProto(known.GetType()), types.FromProto(columns[i].GetType()); !was.Widened(now).Equal(was) {
+			if was, now := types.FromProto(known.GetType()), types.FromProto(column.GetType()); !was.Widened(now).Equal(was) {
 				narrow = append(narrow, fmt.Sprintf("%s.%s as %s", syntax.QuoteName(scan.GetSource()), syntax.QuoteName(known.GetName()), was))
 			}
 		}
@@ -150,7 +149,7 @@ func asKnownTo(catalog *pb.Catalog, query *pb.Query, withNewColumns bool) *pb.Ca
 	known.Sources, known.Views = without(catalog.GetSources(), nil), without(catalog.GetViews(), nil)
 	restrict := func(name string, topic *pb.Topic, timestamp *pb.TimestampColumn) {
 		source := proto.CloneOf(catalog.GetSources()[name])
-		fields := types.Struct(types.FieldsFromProto(topic.GetValue().GetColumns())...)
+		fields := structOf(topic.GetValue().GetColumns())
 		source.Columns = slices.DeleteFunc(source.Columns, func(column *pb.Column) bool {
 			return !withNewColumns && column.GetRole() == valueSide.role() && fields.FieldIndex(column.GetName()) < 0
 		})
@@ -165,7 +164,7 @@ func asKnownTo(catalog *pb.Catalog, query *pb.Query, withNewColumns bool) *pb.Ca
 		}
 		known.Sources[name] = source
 	}
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		restrict(node.GetScan().GetSource(), node.GetScan().GetTopic(), node.GetScan().GetTimestamp())
 	}
 	if _, sink := plannode.SinkOf(query.GetPlan()); StoredInsert(query) != nil {
@@ -199,8 +198,8 @@ func (d *definition) keepInferred() {
 	if d.replaced == nil || d.source.GetTopic().GetValue().GetSchemaId() != 0 {
 		return
 	}
-	before := types.Struct(types.FieldsFromProto(valueSide.fields(d.replaced.GetColumns()))...)
-	merged := before.Merged(types.Struct(types.FieldsFromProto(valueSide.fields(d.source.GetColumns()))...))
+	before := structOf(valueSide.fields(d.replaced.GetColumns()))
+	merged := before.Merged(structOf(valueSide.fields(d.source.GetColumns())))
 	columns := slices.DeleteFunc(d.source.Columns, func(column *pb.Column) bool { return column.GetRole() == valueSide.role() })
 	columns = append(columns, lists.Map(merged.Fields, func(f types.Field) *pb.Column { return &pb.Column{Name: f.Name, Type: f.Type.Proto()} })...)
 	names := columnNames(d.replaced.GetColumns())

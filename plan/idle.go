@@ -12,7 +12,7 @@ func (w withList) setIdleTimeout(plan *pb.Plan) (err error) {
 	if timeout == nil {
 		return nil
 	}
-	if !hasNode(plan, holdsResults) {
+	if !plannode.Any(plan, holdsResults) {
 		return syntax.Errorf(timeout, "IDLE_TIMEOUT releases results that wait for a later record, and this query has none").
 			Suggest("write EMIT FINAL after a WINDOW, GRACE PERIOD in an outer join of streams or GRACE_PERIOD for OVER, or remove it")
 	}

@@ -113,7 +113,7 @@ func (c *compiler) replaceInsertInPlace(ctx context.Context, s *syntax.InsertSel
 		return nil, err
 	}
 	if c.runsAs(old, s, in) {
-		return c.keepRunning(old, nothingToDo("Query %s already inserts this into %s", old.GetId(), describe(in.target))), nil
+		return c.keepRunning(old, unchanged("Query %s already inserts this into %s", old.GetId(), describe(in.target))), nil
 	}
 	plan, unfilled, err := planReplacement(in.bound, old.GetPlan(), in.sink(), in.settings)
 	if err != nil {

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -101,7 +102,7 @@ type flow struct {
 }
 
 func flowsOf(query *pb.Query, sink *pb.Source) (flows []flow) {
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		from := node.GetScan().GetTopic().GetName()
 		if sink != nil {
 			flows = append(flows, flow{query.GetId(), from, sink.GetTopic().GetName(), false})

@@ -23,10 +23,9 @@ func (w withList) applyToOver(q *bind.Query) (found bool, err error) {
 			return false, syntax.Errorf(p, "GRACE_PERIOD makes a stream's rows wait for OVER (... ORDER BY ROWTIME), and this query has none that gives a stream").
 				Suggest("remove it: a table corrects itself when a late row comes, and windows and joins have GRACE PERIOD in their own clauses")
 		}
-		millis, err := syntax.ParseDuration(p.Value.Text)
+		millis, err := durationOrZero(p, "'5 SECONDS'")
 		if err != nil {
-			return false, syntax.Errorf(p.Value, "GRACE_PERIOD must be a whole number and a time unit, not %s", syntax.Format(p.Value)).
-				Suggest("write, for example, '5 SECONDS'")
+			return false, err
 		}
 		grace = &millis
 	}

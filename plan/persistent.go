@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,6 +13,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -165,12 +167,7 @@ func (d *definition) sink() *pb.Sink {
 }
 
 func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*pb.Source) error {
-	for _, source := range sources {
-		if source.GetName() == d.source.GetName() {
-			return d.cannotReplace("the query would read its own result")
-		}
-	}
-	if err := d.checkSoleWriter(); err != nil {
+	if err := cmp.Or(d.checkNotRead(sources), d.checkSoleWriter()); err != nil {
 		return err
 	}
 	if err := d.checkTopicWriter(d.with.at(d.statement.Name, "KAFKA_TOPIC"), d.source); err != nil {
@@ -190,6 +187,13 @@ func (d *definition) startQuery(ctx context.Context, plan *pb.Plan, sources []*p
 	return d.takeOverRows(ctx, query)
 }
 
+func (d *definition) checkNotRead(sources []*pb.Source) error {
+	if slices.Contains(sourceNames(sources), d.source.GetName()) {
+		return d.cannotReplace("the query would read its own result")
+	}
+	return nil
+}
+
 func (d *definition) sameAs(old *pb.Query, settings *pb.QuerySettings) bool {
 	return proto.Equal(d.source, d.replaced) && sameSettings(old.GetPlan(), settings) && d.change.CreateTopics == nil &&
 		d.hasCurrentEncodings(old.GetPlan()) && len(NarrowReads(d.catalog, old)) == 0
@@ -201,7 +205,7 @@ func (d *definition) replaceQuery(old *pb.Query, bound *bind.Query, settings *pb
 		return err
 	}
 	// To find the rows that change, old and new columns are compared by position, which headers after them would upset.
-	if bound.Table && hasNode(old.GetPlan(), func(n *pb.Node) bool { return len(n.GetSink().GetHeaders()) > 0 }) {
+	if bound.Table && plannode.Any(old.GetPlan(), func(n *pb.Node) bool { return len(n.GetSink().GetHeaders()) > 0 }) {
 		return d.cannotReplace("its query writes headers")
 	}
 	plan, unfilled, err := planReplacement(bound, old.GetPlan(), d.sink(), settings)

@@ -13,6 +13,8 @@ package plan
 
 import (
 	"context"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -44,6 +46,12 @@ type TopicInfo struct {
 	Compacted   bool
 }
 
+// NewTopicInfo describes a topic by its Kafka settings, which may be nil.
+func NewTopicInfo(partitions, replicas int32, configs map[string]string) *TopicInfo {
+	retention, _ := strconv.ParseInt(configs["retention.ms"], 10, 64)
+	return &TopicInfo{Partitions: partitions, Replicas: replicas, RetentionMs: retention, Compacted: strings.Contains(configs["cleanup.policy"], "compact")}
+}
+
 // Action is what a statement asks for: a *Change, *Insert, *Push, *Pull, *Answer,
 // *SessionChange, *Explain or *Inspect.
 type Action interface{ action() }
@@ -61,7 +69,7 @@ type Change struct {
 	Message        string
 	QueryID        string // the query that the statement starts or replaces, if any
 	Warnings       []string
-	// Effect is set for CREATE STREAM, CREATE TABLE, INSERT INTO ... SELECT and REBUILD.
+	// Effect is set for the statements that define something, and for REBUILD.
 	Effect pb.Effect
 	// For a rebuild, Why says what rules out a change in place, and Reads counts the offsets that the new version must read.
 	Why   string

@@ -60,18 +60,15 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 	if d.replacing != onRequest && sameQuery && proto.Equal(settings, pending.GetNext().GetPlan().GetSettings()) {
 		return alreadyRebuilding(old), nil
 	}
-	for _, source := range bound.Sources {
-		if source.GetName() == d.source.GetName() {
-			return nil, d.cannotReplace("the query would read its own result")
-		}
+	if err := d.checkNotRead(bound.Sources); err != nil {
+		return nil, err
 	}
 	if d.source.GetTable() || !sameColumns(d.replaced, d.source) {
 		if err := d.checkSoleWriter(); err != nil {
 			return nil, err
 		}
 	}
-	joined := d.statement.Joined || hasNode(old.GetPlan(), func(n *pb.Node) bool { return n.Id == old.GetPlan().GetMaterialization().GetNode() && n.EveryUpdate })
-	plan := planPersistent(bound, d.sink(), settings, joined)
+	plan := planPersistent(bound, d.sink(), settings, d.statement.Joined || writesEveryUpdate(old.GetPlan()))
 	if err := d.with.finishPlan(plan); err != nil {
 		return nil, err
 	}
@@ -90,20 +87,20 @@ func (d *definition) rebuildQuery(ctx context.Context, old *pb.Query, bound *bin
 }
 
 func alreadyRebuilding(query *pb.Query) *Change {
-	change := nothingToDo("Query %s is already being rebuilt with this definition", query.GetId())
-	change.QueryID, change.Effect = query.GetId(), pb.Effect_EFFECT_UNCHANGED
+	change := unchanged("Query %s is already being rebuilt with this definition", query.GetId())
+	change.QueryID = query.GetId()
 	return change
 }
 
 // keepRunning answers a statement that asks for a query, which may be nil, as it runs. That ends the rebuild for another definition.
-func (c *compiler) keepRunning(query *pb.Query, unchanged *Change) *Change {
+func (c *compiler) keepRunning(query *pb.Query, same *Change) *Change {
 	if query.GetRebuild() != nil && !query.GetRebuild().GetRequested() {
 		change := c.cancelRebuild(query)
 		change.Effect = pb.Effect_EFFECT_IN_PLACE
 		return change
 	}
-	unchanged.QueryID, unchanged.Effect = query.GetId(), pb.Effect_EFFECT_UNCHANGED
-	return unchanged
+	same.QueryID = query.GetId()
+	return same
 }
 
 // nextVersion returns a query that is to take the place of old.

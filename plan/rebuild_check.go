@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/format"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -80,7 +81,7 @@ func appendsColumns(old, next *pb.Source) bool {
 
 // startsWith reports whether the fields begin with those of head, which may have grown as far as readableGrowth allows.
 func startsWith(fields, head []*pb.Field) bool {
-	return readableGrowth.Allows(types.Struct(types.FieldsFromProto(head)...), types.Struct(types.FieldsFromProto(fields)...))
+	return readableGrowth.Allows(structOf(head), structOf(fields))
 }
 
 // readableGrowth leaves a query that knows the old type able to read every value that fitted it, in any format.
@@ -88,19 +89,19 @@ var readableGrowth = types.Growth{Number: (*types.Type).StoredLike, ByPlace: tru
 
 // lostColumn names a value column that a plan reads from a source, and that the source's new definition does not give it.
 func lostColumn(plan *pb.Plan, next *pb.Source) string {
-	columns := types.Struct(types.FieldsFromProto(next.GetTopic().GetValue().GetColumns())...)
+	columns := structOf(next.GetTopic().GetValue().GetColumns())
 	// Its callers see to the places, in the formats that go by them.
 	growth := types.Growth{Number: func(from, to *types.Type) bool {
 		return from.StoredLike(to) && format.Growth(next.GetTopic().GetValue(), true).Number(from, to)
 	}}
-	for _, node := range scans(plan) {
+	for _, node := range plannode.Scans(plan) {
 		scan := node.GetScan()
 		for _, column := range scan.GetColumns() {
 			if scan.GetSource() != next.GetName() || column.GetPart() != pb.ScanColumn_PART_VALUE {
 				continue
 			}
 			read := scan.GetTopic().GetValue().GetColumns()[column.GetIndex()]
-			if !growth.Allows(types.Struct(types.FieldsFromProto([]*pb.Field{read})...), columns) {
+			if !growth.Allows(structOf([]*pb.Field{read}), columns) {
 				return read.GetName()
 			}
 		}

@@ -24,9 +24,7 @@ func (c *compiler) rebuildStart(ctx context.Context, change *Change, old, next *
 	}
 	moved := r.with.hasStart() && slices.ContainsFunc(startProperties, func(name string) bool { return r.with.text(name) != before.text(name) })
 	if !moved {
-		if next.Properties = without(next.Properties, []string{offsetReset.name}); old.GetProperties()[offsetReset.name] != "" {
-			next.Properties[offsetReset.name] = old.GetProperties()[offsetReset.name]
-		}
+		keepOffsetReset(old, next)
 	}
 	if c.env.Positions() == nil {
 		return nil
@@ -77,7 +75,7 @@ func (r *startRequest) staysPut() bool {
 
 // startAsBefore starts each Scan of next where old started in the same topic. It says what has been removed since, if that matters.
 func (c *compiler) startAsBefore(ctx context.Context, old, next *pb.Query) (removed string, err error) {
-	for _, node := range scans(next.GetPlan()) {
+	for _, node := range plannode.Scans(next.GetPlan()) {
 		topic := node.GetScan().GetTopic().GetName()
 		extent, err := c.env.Positions().Extent(ctx, topic)
 		if err != nil {
@@ -119,7 +117,7 @@ func (c *compiler) startAsBefore(ctx context.Context, old, next *pb.Query) (remo
 
 // startIn returns where a query started in the topic of another plan's Scan, or nil if it does not read it as that does.
 func startIn(query *pb.Query, like *pb.Node) *pb.StartPosition {
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		if node.GetTable() != like.GetTable() || node.GetScan().GetTopic().GetName() != like.GetScan().GetTopic().GetName() {
 			continue
 		}
@@ -137,7 +135,7 @@ func needsHistory(plan *pb.Plan, scan *pb.Node) bool {
 
 // unread counts the offsets that a new version must read to catch up.
 func (c *compiler) unread(ctx context.Context, next *pb.Query) (offsets int64, err error) {
-	for i, node := range scans(next.GetPlan()) {
+	for i, node := range plannode.Scans(next.GetPlan()) {
 		if !needsHistory(next.GetPlan(), node) {
 			continue
 		}

@@ -80,6 +80,8 @@ func fieldOf(column *pb.Column) types.Field {
 	return types.Field{Name: column.GetName(), Type: types.FromProto(column.GetType())}
 }
 
+func structOf(fields []*pb.Field) *types.Type { return types.Struct(types.FieldsFromProto(fields)...) }
+
 // fixedAspects are the parts of a source that CREATE OR REPLACE cannot change.
 var fixedAspects = []struct {
 	name string

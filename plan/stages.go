@@ -8,6 +8,7 @@ import (
 	"github.com/sluice-sql/sluice/plan/logical"
 	"github.com/sluice-sql/sluice/plan/rewrite"
 	"github.com/sluice-sql/sluice/plan/upgrade"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -27,11 +28,16 @@ func planReplacement(q *bind.Query, old *pb.Plan, sink *pb.Sink, settings *pb.Qu
 	sink.Headers = q.Headers
 	options := rewrite.Options{Queryable: q.Table, EarlierFilters: upgrade.Filters(old), Version1: old.GetVersion() == 1}
 	options.EarlierLookups = upgrade.Lookups(old)
-	options.EveryUpdate = hasNode(old, func(n *pb.Node) bool { return n.Id == old.GetMaterialization().GetNode() && n.EveryUpdate })
-	options.WholeAggregates = !hasNode(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
+	options.EveryUpdate = writesEveryUpdate(old)
+	options.WholeAggregates = !plannode.Any(old, func(n *pb.Node) bool { return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_PARTIAL })
 	plan = planTree(q.Root.Then(&logical.Sink{To: sink}), options, settings)
 	unfilled, err = upgrade.Carry(old, plan)
 	return plan, unfilled, err
+}
+
+// writesEveryUpdate reports whether a table was planned for a stream to be joined with.
+func writesEveryUpdate(plan *pb.Plan) bool {
+	return plannode.Any(plan, func(n *pb.Node) bool { return n.Id == plan.GetMaterialization().GetNode() && n.EveryUpdate })
 }
 
 // planTransient plans a push query, or a pull query on a stream.

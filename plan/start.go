@@ -11,6 +11,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -159,20 +160,8 @@ func (r *startRequest) check(streams []string) error {
 	return nil
 }
 
-// scans returns a plan's Scan nodes.
-func scans(plan *pb.Plan) (nodes []*pb.Node) {
-	for _, fragment := range plan.GetFragments() {
-		for _, node := range fragment.GetNodes() {
-			if node.GetScan() != nil {
-				nodes = append(nodes, node)
-			}
-		}
-	}
-	return nodes
-}
-
 func streamTopics(plan *pb.Plan) (topics []string) {
-	for _, node := range scans(plan) {
+	for _, node := range plannode.Scans(plan) {
 		if name := node.GetScan().GetTopic().GetName(); !node.GetTable() && !slices.Contains(topics, name) {
 			topics = append(topics, name)
 		}
@@ -202,7 +191,7 @@ func (c *compiler) fixStart(ctx context.Context, query *pb.Query, q *syntax.Quer
 	if err := request.check(streams); err != nil {
 		return nil, err
 	}
-	if request.group != "" && remembersEvents(query.GetPlan()) {
+	if request.group != "" && dependsOnEarlierEvents(query.GetPlan()) {
 		warnings = append(warnings, "the query starts with empty state, so its aggregates and joins of streams lack the records that the group has already read")
 	}
 	if c.env.Positions() == nil {
@@ -213,8 +202,8 @@ func (c *compiler) fixStart(ctx context.Context, query *pb.Query, q *syntax.Quer
 	return finder.warnings, err
 }
 
-func remembersEvents(plan *pb.Plan) bool {
-	return hasNode(plan, func(n *pb.Node) bool {
+func dependsOnEarlierEvents(plan *pb.Plan) bool {
+	return plannode.Any(plan, func(n *pb.Node) bool {
 		return n.GetAggregate() != nil || n.GetStreamStreamJoin() != nil || n.GetOver().GetOfStream()
 	})
 }
@@ -250,21 +239,24 @@ func (w withList) inheritStart(before withList) (moved string) {
 
 // keepStartOf makes a replacement say where the query started, and not where a new one would, so that an export does too.
 func keepStartOf(old, next *pb.Query) {
-	next.Properties = without(next.GetProperties(), nil)
-	delete(next.Properties, offsetReset.name)
+	keepOffsetReset(old, next)
+	before := plannode.Scans(old.GetPlan())
+	for i, node := range plannode.Scans(next.GetPlan()) {
+		node.GetScan().FromLatest = before[i].GetScan().GetFromLatest()
+	}
+}
+
+func keepOffsetReset(old, next *pb.Query) {
+	next.Properties = without(next.GetProperties(), []string{offsetReset.name})
 	if policy, ok := old.GetProperties()[offsetReset.name]; ok {
 		next.Properties[offsetReset.name] = policy
-	}
-	before := scans(old.GetPlan())
-	for i, node := range scans(next.GetPlan()) {
-		node.GetScan().FromLatest = before[i].GetScan().GetFromLatest()
 	}
 }
 
 // SkippedStreams returns the Scans of the streams that a query starts to read at their end, one for each topic.
 func SkippedStreams(query *pb.Query) (nodes []*pb.Node) {
 	seen := map[string]bool{}
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		if topic := node.GetScan().GetTopic().GetName(); node.GetScan().GetFromLatest() && !node.GetTable() && !seen[topic] {
 			nodes, seen[topic] = append(nodes, node), true
 		}
@@ -275,7 +267,7 @@ func SkippedStreams(query *pb.Query) (nodes []*pb.Node) {
 // StartOffsets spells where a query's streams started, as a value of START_OFFSETS.
 func StartOffsets(query *pb.Query) string {
 	var topics, items []string
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		topic := node.GetScan().GetTopic().GetName()
 		for _, start := range query.GetStart() {
 			if start.GetNode() == node.GetId() && !node.GetTable() && !slices.Contains(topics, topic) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -62,7 +63,7 @@ func (f *startFinder) find(ctx context.Context, plan *pb.Plan) ([]*pb.StartPosit
 	}
 	var found []*pb.StartPosition
 	streams := map[string][]int64{}
-	for _, node := range scans(plan) {
+	for _, node := range plannode.Scans(plan) {
 		scan := node.GetScan()
 		topic := scan.GetTopic().GetName()
 		extent, err := f.positions.Extent(ctx, topic)

@@ -75,7 +75,7 @@ func (d *definition) takeOverRows(ctx context.Context, query *pb.Query) error {
 			Suggest("write %s = 'keep', or name another KAFKA_TOPIC", existingRows)
 	}
 	query.Mark = &pb.Mark{Id: firstMark}
-	for _, node := range scans(query.GetPlan()) {
+	for _, node := range plannode.Scans(query.GetPlan()) {
 		source, err := positions.Extent(ctx, node.GetScan().GetTopic().GetName())
 		if err != nil {
 			return err

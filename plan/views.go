@@ -32,9 +32,7 @@ func (c *compiler) createView(s *syntax.CreateView) (*Change, error) {
 	}
 	view := &pb.View{Name: s.Name.Value, Query: syntax.Format(&query)}
 	if proto.Equal(view, existing) {
-		same := nothingToDo("The definition of view %s is the same", name)
-		same.Effect = pb.Effect_EFFECT_UNCHANGED
-		return same, nil
+		return unchanged("The definition of view %s is the same", name), nil
 	}
 	change := c.newChange()
 	change.Catalog.PutViews, change.Message = []*pb.View{view}, "Created view "+name

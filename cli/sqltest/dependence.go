@@ -1,7 +1,6 @@
 package sqltest
 
 import (
-	"iter"
 	"slices"
 	"time"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -38,7 +38,7 @@ func (h *history) dependence() (d dependence) {
 		p := v.def.Plan
 		d.chance = d.chance || callsVolatile(p)
 		d.partitions = d.partitions || p.Settings.GetUsePartitionTime() || !keepsOrder(p, v.backlog)
-		for node := range nodesOf(p) {
+		for node := range plannode.All(p) {
 			d.partitions = d.partitions || actsOnStreamTime(node) || readsPartition(node) || forgetsWindows(node)
 			d.commits = d.commits || groupsTable(p, node) || forgetsWindows(node)
 			// A record that is too late for OVER in one task may also not be in another.
@@ -81,7 +81,7 @@ func groupsTable(p *pb.Plan, node *pb.Node) bool {
 }
 
 func isTable(p *pb.Plan, port *pb.Port) bool {
-	for node := range nodesOf(p) {
+	for node := range plannode.All(p) {
 		if node.Id == port.Node {
 			return node.Table
 		}
@@ -105,7 +105,7 @@ func callsVolatile(p *pb.Plan) (volatile bool) {
 // They do if no task merges inputs, or if their times, by which tasks merge, rise.
 func keepsOrder(p *pb.Plan, waiting []delivery) bool {
 	scans, ownTime := 0, false
-	for node := range nodesOf(p) {
+	for node := range plannode.All(p) {
 		if scan := node.GetScan(); scan != nil {
 			scans, ownTime = scans+1, ownTime || scan.Timestamp != nil
 		}
@@ -127,22 +127,10 @@ func keepsOrder(p *pb.Plan, waiting []delivery) bool {
 // foreign-key join. Their order then rightly depends on batching.
 func racesItself(p *pb.Plan, topic string) bool {
 	scans := 0
-	for node := range nodesOf(p) {
+	for node := range plannode.All(p) {
 		if node.GetScan().GetTopic().GetName() == topic {
 			scans++
 		}
 	}
 	return scans > 1 || slices.ContainsFunc(p.Shuffles, (*pb.Shuffle).GetFeedback)
-}
-
-func nodesOf(p *pb.Plan) iter.Seq[*pb.Node] {
-	return func(yield func(*pb.Node) bool) {
-		for _, fragment := range p.GetFragments() {
-			for _, node := range fragment.Nodes {
-				if !yield(node) {
-					return
-				}
-			}
-		}
-	}
 }

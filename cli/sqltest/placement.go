@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -29,7 +30,7 @@ func (h *history) arbitrary(random *rand.Rand) Placement {
 func (h *history) tablesWithoutOrder() map[string]bool {
 	tables, marked, last := map[string]bool{}, map[string]bool{}, map[string]int64{}
 	for _, v := range h.events {
-		for node := range nodesOf(v.def.GetPlan()) {
+		for node := range plannode.All(v.def.GetPlan()) {
 			if scan := node.GetScan(); scan != nil && node.Table {
 				tables[scan.Topic.Name] = true
 				marked[scan.Topic.Name] = marked[scan.Topic.Name] || scan.Timestamp != nil

@@ -9,6 +9,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/local"
 )
@@ -52,7 +53,7 @@ func (q *query) failure(err error) error {
 
 // scans lists the topic of each Scan, and sinks that of each Sink.
 func (q *query) topics() (scans, sinks []string) {
-	for node := range nodesOf(q.def.Plan) {
+	for node := range plannode.All(q.def.Plan) {
 		if scan := node.GetScan(); scan != nil {
 			scans = append(scans, scan.Topic.Name)
 		} else if sink := node.GetSink(); sink != nil {

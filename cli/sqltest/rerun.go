@@ -13,6 +13,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -191,7 +192,7 @@ func (r *rerun) repartition(def *pb.Query) *pb.Query {
 }
 
 func (r *rerun) partitionOf(topic string, rec record.Record) int32 {
-	for node := range nodesOf(r.query.def.Plan) {
+	for node := range plannode.All(r.query.def.Plan) {
 		if layout := node.GetScan().GetTopic(); layout.GetName() == topic {
 			return r.place(layout, rec)
 		}

@@ -10,12 +10,13 @@ import (
 
 	"github.com/sluice-sql/sluice/cli/sqltest/testcase"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // compareResults checks that two runs of a plan left the same final result in its sink.
 func (e *engine) compareResults(ctx context.Context, p *pb.Plan, want, got []delivery) error {
-	for node := range nodesOf(p) {
+	for node := range plannode.All(p) {
 		sink := node.GetSink().GetTopic()
 		if sink == nil {
 			continue

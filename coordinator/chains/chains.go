@@ -11,6 +11,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -50,7 +51,7 @@ func New(catalog *pb.Catalog, progress map[string]*pb.ProgressTopic) *Graph {
 
 // SinkOf returns the topic that a query writes with a record of its progress, or "" if there is none.
 func SinkOf(query *pb.Query) string {
-	_, sink := findSink(query.GetPlan())
+	_, sink := plannode.SinkOf(query.GetPlan())
 	if query.GetPlan().GetVersion() < firstVersion {
 		return ""
 	}
@@ -63,7 +64,7 @@ func (g *Graph) markJoined(topic string) {
 	}
 	g.joined[topic] = true
 	for _, writer := range g.writers[topic] {
-		for _, scan := range scans(writer.Plan) {
+		for _, scan := range plannode.Scans(writer.Plan) {
 			if scan.Table {
 				g.markJoined(topicOf(scan))
 			}
@@ -77,13 +78,14 @@ func (g *Graph) Link(query *pb.Query) *pb.Query {
 		return query
 	}
 	sink := SinkOf(query)
-	chain := &pb.Chain{ProgressTopic: g.progress[sink].GetName(), EveryUpdate: g.joined[sink] && writesTable(query.Plan)}
+	_, written := plannode.SinkOf(query.Plan)
+	chain := &pb.Chain{ProgressTopic: g.progress[sink].GetName(), EveryUpdate: g.joined[sink] && written.GetTable()}
 	if _, timed := g.timed[sink]; timed {
-		chain.HoldsReaders = len(nodesWhere(query.Plan, func(n *pb.Node) bool { return n.GetAggregate().GetEmitFinal() })) > 0
+		chain.HoldsReaders = plannode.Any(query.Plan, func(n *pb.Node) bool { return n.GetAggregate().GetEmitFinal() })
 	}
 	backdated := map[*pb.Node]bool{}
 	eachJoinedTable(query.Plan, func(scan *pb.Node, usesTime bool) { backdated[scan] = !usesTime })
-	for _, scan := range scans(query.Plan) {
+	for _, scan := range plannode.Scans(query.Plan) {
 		if input := g.input(topicOf(scan), sink); input != nil {
 			input.Node, input.Backdate = scan.Id, backdated[scan]
 			chain.Inputs = append(chain.Inputs, input)
@@ -95,10 +97,8 @@ func (g *Graph) Link(query *pb.Query) *pb.Query {
 	linked := message.ShallowCopy(query)
 	if linked.Chain = chain; chain.EveryUpdate {
 		linked.Plan = proto.CloneOf(query.Plan)
-		for _, fragment := range linked.Plan.Fragments {
-			for _, node := range fragment.Nodes {
-				node.EveryUpdate = true
-			}
+		for node := range plannode.All(linked.Plan) {
+			node.EveryUpdate = true
 		}
 	}
 	return linked
@@ -140,7 +140,7 @@ func (g *Graph) input(topic, sink string) *pb.ChainInput {
 		if _, inCycle := upstream[sink]; inCycle {
 			continue
 		}
-		fragment, _ := findSink(writer.Plan)
+		fragment, _ := plannode.SinkOf(writer.Plan)
 		input.Writers = append(input.Writers, &pb.ChainWriter{Id: writer.Id, Uid: writer.Uid, Tasks: fragment.Partitions})
 		for topic, partitions := range upstream {
 			input.Upstream[topic] = max(input.Upstream[topic], partitions)
@@ -151,7 +151,7 @@ func (g *Graph) input(topic, sink string) *pb.ChainInput {
 
 // addUpstream adds the topics from which records can reach a query, with their numbers of partitions.
 func (g *Graph) addUpstream(query *pb.Query, topics map[string]int32) {
-	for _, scan := range scans(query.Plan) {
+	for _, scan := range plannode.Scans(query.Plan) {
 		topic := scan.GetScan().Topic
 		known, seen := topics[topic.Name]
 		if topics[topic.Name] = max(known, topic.Partitions); !seen {

@@ -9,50 +9,21 @@ import (
 
 func topicOf(scan *pb.Node) string { return scan.GetScan().GetTopic().GetName() }
 
-func nodesWhere(plan *pb.Plan, holds func(*pb.Node) bool) (nodes []*pb.Node) {
-	for _, fragment := range plan.GetFragments() {
-		for _, node := range fragment.Nodes {
-			if holds(node) {
-				nodes = append(nodes, node)
-			}
-		}
-	}
-	return nodes
-}
-
-func scans(plan *pb.Plan) []*pb.Node {
-	return nodesWhere(plan, func(n *pb.Node) bool { return n.GetScan() != nil })
-}
-
 // Stateful reports whether a plan remembers rows, so that its results may depend on their order.
 func Stateful(plan *pb.Plan) bool {
-	return len(nodesWhere(plan, func(n *pb.Node) bool { return plannode.Of(n).State == plannode.Stateful })) > 0
+	return plannode.Any(plan, func(n *pb.Node) bool { return plannode.Of(n).State == plannode.Stateful })
 }
 
 // closesByTime reports whether a plan has a window or a join of streams, whose time waits for rows that are held back.
 func closesByTime(plan *pb.Plan) bool {
-	return len(nodesWhere(plan, func(n *pb.Node) bool {
+	return plannode.Any(plan, func(n *pb.Node) bool {
 		return n.GetAggregate().GetWindow() != nil || n.GetStreamStreamJoin() != nil || plannode.Waits(n)
-	})) > 0
-}
-
-func findSink(plan *pb.Plan) (*pb.Fragment, *pb.Node) {
-	for _, fragment := range plan.GetFragments() {
-		if i := slices.IndexFunc(fragment.Nodes, func(n *pb.Node) bool { return n.GetSink() != nil }); i >= 0 {
-			return fragment, fragment.Nodes[i]
-		}
-	}
-	return nil, nil
-}
-
-func writesTable(plan *pb.Plan) bool {
-	_, sink := findSink(plan)
-	return sink != nil && slices.ContainsFunc(inputsOf(plan, sink), (*pb.Node).GetTable)
+	})
 }
 
 // inputsOf returns the nodes whose rows a node takes, also through a shuffle.
 func inputsOf(plan *pb.Plan, of *pb.Node) []*pb.Node {
-	return nodesWhere(plan, func(n *pb.Node) bool {
+	return plannode.Where(plan, func(n *pb.Node) bool {
 		if read, write := of.GetShuffleRead(), n.GetShuffleWrite(); read != nil && write != nil {
 			return read.Shuffle == write.Shuffle
 		}
@@ -63,15 +34,15 @@ func inputsOf(plan *pb.Plan, of *pb.Node) []*pb.Node {
 // eachJoinedTable visits the Scans of the tables that feed the table side of a stream-table join, or CHANGES.
 // usesTime says that a row's time does more there than rank it: the query reads it, or it starts a TTL.
 func eachJoinedTable(plan *pb.Plan, visit func(scan *pb.Node, usesTime bool)) {
-	expires := len(nodesWhere(plan, func(n *pb.Node) bool { return n.GetMaterialize().GetTtlMs() > 0 })) > 0
-	for _, join := range nodesWhere(plan, plannode.LooksUp) {
+	expires := plannode.Any(plan, func(n *pb.Node) bool { return n.GetMaterialize().GetTtlMs() > 0 })
+	for _, join := range plannode.Where(plan, plannode.LooksUp) {
 		for _, table := range tablesFeeding(plan, join.Inputs[1]) {
 			scan := table.GetScan()
 			readsTime := slices.ContainsFunc(scan.Columns, func(c *pb.ScanColumn) bool { return c.Part == pb.ScanColumn_PART_ROWTIME })
 			visit(table, expires || readsTime || scan.Timestamp != nil)
 		}
 	}
-	for _, changes := range nodesWhere(plan, func(n *pb.Node) bool { return n.GetChanges() != nil }) {
+	for _, changes := range plannode.Where(plan, func(n *pb.Node) bool { return n.GetChanges() != nil }) {
 		for _, table := range tablesFeeding(plan, changes.Inputs[0]) {
 			visit(table, true)
 		}
@@ -80,7 +51,7 @@ func eachJoinedTable(plan *pb.Plan, visit func(scan *pb.Node, usesTime bool)) {
 
 // tablesFeeding returns the Scans of the tables from which rows reach a port.
 func tablesFeeding(plan *pb.Plan, port *pb.Port) (tables []*pb.Node) {
-	upstream := nodesWhere(plan, func(n *pb.Node) bool { return n.Id == port.Node })
+	upstream := plannode.Where(plan, func(n *pb.Node) bool { return n.Id == port.Node })
 	for i := 0; i < len(upstream); i++ {
 		node := upstream[i]
 		if node.GetScan() != nil && node.Table {

@@ -50,28 +50,23 @@ func (c *Compiler) FixStart(ctx context.Context, query *pb.Query) error {
 	if len(query.Start) > 0 {
 		return nil
 	}
-	for _, fragment := range query.Plan.GetFragments() {
-		for _, node := range fragment.Nodes {
-			scan := node.GetScan()
-			if scan == nil {
-				continue
-			}
-			topic, err := c.Kafka.ExistingTopic(ctx, scan.Topic.Name)
-			if err != nil {
-				return err
-			}
-			offsets, err := c.Kafka.InitialOffsets(ctx, topic, scan.FromLatest)
-			if err != nil {
-				return err
-			}
-			start := &pb.StartPosition{Node: node.Id, TopicId: topic.ID, Offsets: offsets}
-			if scan.FromLatest {
-				if start.ProgressOffset, err = c.recentProgress(ctx, topic.Name); err != nil {
-					return err
-				}
-			}
-			query.Start = append(query.Start, start)
+	for _, node := range plannode.Scans(query.Plan) {
+		scan := node.GetScan()
+		topic, err := c.Kafka.ExistingTopic(ctx, scan.Topic.Name)
+		if err != nil {
+			return err
 		}
+		offsets, err := c.Kafka.InitialOffsets(ctx, topic, scan.FromLatest)
+		if err != nil {
+			return err
+		}
+		start := &pb.StartPosition{Node: node.Id, TopicId: topic.ID, Offsets: offsets}
+		if scan.FromLatest {
+			if start.ProgressOffset, err = c.recentProgress(ctx, topic.Name); err != nil {
+				return err
+			}
+		}
+		query.Start = append(query.Start, start)
 	}
 	return nil
 }

@@ -3,13 +3,14 @@ package compile
 import (
 	"context"
 	"crypto/rand"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
 // environment is the plan.Environment of a real cluster.
@@ -35,7 +36,16 @@ func (e environment) DescribeTopic(ctx context.Context, name string) (*plan.Topi
 	if err != nil && !kafka.Denied(err) {
 		return nil, err
 	}
-	retention, _ := strconv.ParseInt(configs["retention.ms"], 10, 64)
-	compacted := strings.Contains(configs["cleanup.policy"], "compact")
-	return &plan.TopicInfo{Partitions: topic.Partitions(), Replicas: topic.Replicas[0], RetentionMs: retention, Compacted: compacted}, nil
+	return plan.NewTopicInfo(topic.Partitions(), topic.Replicas[0], configs), nil
+}
+
+// NamedTopic returns the topic that a statement names. A missing one is the user's mistake, with the likeliest name as its hint.
+func NamedTopic(ctx context.Context, admin *kafka.Admin, name syntax.Name) (*kafka.Topic, error) {
+	topic, err := admin.Topic(ctx, name.Value)
+	if topic != nil || err != nil {
+		return topic, err
+	}
+	topics, _ := admin.Topics(ctx) // They are only for the hint.
+	return nil, syntax.Errorf(name, "topic %s does not exist", name.Value).
+		SuggestNearest(name.Value, lists.Map(topics, func(t kafka.Topic) string { return t.Name }))
 }

@@ -148,7 +148,7 @@ func (s *script) statement(parsed syntax.Statement, sql string, joined []string)
 func onlyReads(statement syntax.Statement) bool {
 	switch statement.(type) {
 	case *syntax.Query, *syntax.Print, *syntax.Show, *syntax.Explain, *syntax.AssertTopic, *syntax.AssertSchema,
-		*syntax.DescribeSource, *syntax.DescribeSources, *syntax.DescribeTopic, *syntax.DescribeConnector:
+		*syntax.DescribeSource, *syntax.DescribeSources, *syntax.DescribeTopic, *syntax.DescribeFunction, *syntax.DescribeConnector:
 		return true
 	default:
 		return false

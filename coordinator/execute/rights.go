@@ -8,7 +8,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/sluice-sql/sluice/internal/node/auth"
-	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/plan/bind"
 	"github.com/sluice-sql/sluice/plan/syntax"
 )
 
@@ -38,7 +38,7 @@ func roleFor(s syntax.Statement) auth.Role {
 			return auth.Read
 		}
 	case *syntax.CreateFunction:
-		if s.Body != nil && !plan.IsBuiltInFunction(s.Name.Value) {
+		if s.Body != nil && !bind.IsBuiltIn(s.Name.Value) {
 			return auth.Write
 		}
 	case *syntax.DropFunction, *syntax.InsertValues, *syntax.InsertSelect, *syntax.Delete, *syntax.ControlQuery, *syntax.Rebuild,

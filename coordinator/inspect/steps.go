@@ -6,6 +6,7 @@ import (
 
 	"github.com/sluice-sql/sluice/coordinator/tabular"
 	"github.com/sluice-sql/sluice/plan"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -56,15 +57,11 @@ func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb
 	counts, labels := countNodes(description), plan.Labels(query.GetPlan())
 	joins := tabular.New("Joins of "+description.Id, tabular.TextColumn("Step"), tabular.CountColumn("Rows"), tabular.CountColumn("Misses"))
 	waitLabels := map[uint32]string{}
-	for _, fragment := range query.GetPlan().GetFragments() {
-		for _, node := range fragment.Nodes {
-			if waitLabels[node.Id] = "EMIT FINAL"; node.GetStreamStreamJoin() != nil {
-				waitLabels[node.Id] = "Outer join"
-			}
-			if node.GetStreamTableJoin() != nil || node.GetTableTableJoin() != nil || node.GetGeneralJoin() != nil ||
-				node.GetForeignKeyLeft() != nil || node.GetForeignKeyResolve() != nil {
-				tabular.AddRow(joins, tabular.Text(labels[node.Id]), tabular.Count(counts.rows[node.Id]), tabular.Count(counts.misses[node.Id]))
-			}
+	for node := range plannode.All(query.GetPlan()) {
+		waitLabels[node.Id] = waitLabel(node)
+		if node.GetStreamTableJoin() != nil || node.GetTableTableJoin() != nil || node.GetGeneralJoin() != nil ||
+			node.GetForeignKeyLeft() != nil || node.GetForeignKeyResolve() != nil {
+			tabular.AddRow(joins, tabular.Text(labels[node.Id]), tabular.Count(counts.rows[node.Id]), tabular.Count(counts.misses[node.Id]))
 		}
 	}
 	windows := tabular.New("Open windows of "+description.Id, tabular.TextColumn("Step"), tabular.CountColumn("Fragment"), tabular.CountColumn("Partition"),
@@ -81,6 +78,17 @@ func stepTables(description *pb.QueryDescription, query *pb.Query) (tables []*pb
 		}
 	}
 	return tables
+}
+
+// waitLabel names a node as one that holds results back.
+func waitLabel(node *pb.Node) string {
+	switch {
+	case node.GetStreamStreamJoin() != nil:
+		return "Outer join"
+	case node.GetOver() != nil:
+		return "OVER"
+	}
+	return "EMIT FINAL"
 }
 
 func lostInputTable(description *pb.QueryDescription) *pb.ResultTable {

@@ -10,7 +10,6 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/infer"
 	"github.com/sluice-sql/sluice/coordinator/metastore"
 	"github.com/sluice-sql/sluice/internal/base/limits"
-	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -61,20 +60,15 @@ func (in *Inspector) sample(ctx context.Context, s *syntax.DescribeTopic) (sampl
 			return sample, syntax.Errorf(s.Limit, "a sample has 1 to %d records", limits.SampleRecords)
 		}
 	}
-	topic, err := in.Kafka.Topic(ctx, s.Topic.Value)
+	topic, err := compile.NamedTopic(ctx, in.Kafka, s.Topic)
 	if err != nil {
 		return sample, err
 	}
-	if topic == nil {
-		topics, _ := in.Kafka.Topics(ctx) // They are only for the hint.
-		return sample, syntax.Errorf(s.Topic, "topic %s does not exist", s.Topic.Value).
-			SuggestNearest(s.Topic.Value, lists.Map(topics, func(t kafka.Topic) string { return t.Name }))
-	}
-	configs, err := in.Kafka.TopicConfigs(ctx, topic.Name)
+	info, err := in.Compiler.Environment().DescribeTopic(ctx, topic.Name)
 	if err != nil {
 		return sample, err
 	}
-	sample = infer.Sample{Topic: topic.Name, Compacted: strings.Contains(configs["cleanup.policy"], "compact")}
+	sample = infer.Sample{Topic: topic.Name, Compacted: info != nil && info.Compacted}
 	if sample.Records, err = in.readEnds(ctx, topic, count); err != nil {
 		return sample, err
 	}

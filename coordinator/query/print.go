@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 
+	"github.com/sluice-sql/sluice/coordinator/compile"
 	"github.com/sluice-sql/sluice/coordinator/tabular"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -70,13 +71,9 @@ func (p *printer) print(ctx context.Context, s *syntax.Print, send sender) error
 }
 
 func (p *printer) open(ctx context.Context, s *syntax.Print) (*kafka.TopicReader, error) {
-	topic, err := p.kafka.Topic(ctx, s.Topic.Value)
+	topic, err := compile.NamedTopic(ctx, p.kafka, s.Topic)
 	if err != nil {
 		return nil, err
-	}
-	if topic == nil {
-		topics, _ := p.kafka.Topics(ctx)
-		return nil, syntax.Errorf(s.Topic, "topic %s does not exist", s.Topic.Value).SuggestNearest(s.Topic.Value, topicNames(topics))
 	}
 	offsets, err := p.kafka.InitialOffsets(ctx, topic, !s.FromBeginning)
 	if err != nil {
@@ -87,14 +84,6 @@ func (p *printer) open(ctx context.Context, s *syntax.Print) (*kafka.TopicReader
 		start[int32(partition)] = offset
 	}
 	return p.settings.NewTopicReader(kafka.TopicRead{Topic: topic.Name, Start: start})
-}
-
-func topicNames(topics []kafka.Topic) []string {
-	var names []string
-	for _, topic := range topics {
-		names = append(names, topic.Name)
-	}
-	return names
 }
 
 func (p *printer) row(ctx context.Context, record *kafka.TopicRecord) *pb.Row {

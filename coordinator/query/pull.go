@@ -30,7 +30,7 @@ var (
 	errReplaced = errors.New("the table's query was dropped or replaced")
 )
 
-// puller runs pull queries on tables. It is safe to workerReads.
+// puller runs pull queries on tables. It is safe to share.
 type puller struct {
 	catalog *ddl.Catalog
 	workers *workerClients

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"math/rand/v2"
 	"time"
@@ -19,6 +20,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/node/auth"
 	"github.com/sluice-sql/sluice/plan"
 	"github.com/sluice-sql/sluice/plan/syntax"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -48,13 +50,10 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 		return err
 	}
 	if !push.Bounded {
-		go p.endOnDrop(ctx, state, query, end)
-		go p.endOnGrowth(ctx, query, end)
-	}
-	if !push.Bounded && chains.Stateful(query.Plan) {
-		// Any other shows a topic's records as they lie.
-		push.Query = p.store.State().Chained(query)
-		go p.endOnChainChange(ctx, query, push.Query.Chain, end)
+		if chains.Stateful(query.Plan) { // Any other shows a topic's records as they lie.
+			push.Query = p.store.State().Chained(query)
+		}
+		go p.endWhenOutdated(ctx, state, query, push.Query.Chain, end)
 	}
 	err := p.routePush(ctx, state, push, send)
 	if errors.Is(context.Cause(ctx), cluster.ErrTerminated) {
@@ -66,57 +65,38 @@ func (p *pusher) push(ctx context.Context, state *metastore.State, push *plan.Pu
 	return err
 }
 
-// endOnDrop ends a push query once one of its sources is gone. It would otherwise go on waiting for rows.
-func (p *pusher) endOnDrop(ctx context.Context, planned *metastore.State, query *pb.Query, end context.CancelCauseFunc) {
+// endWhenOutdated ends a push query that would otherwise miss rows, or wait for them for ever.
+func (p *pusher) endWhenOutdated(ctx context.Context, planned *metastore.State, query *pb.Query, chain *pb.Chain, end context.CancelCauseFunc) {
 	// The only error is the end of the query.
-	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
-		for _, name := range query.Sources {
-			if state.DroppedSince(planned, name) {
-				end(status.Errorf(codes.Aborted, "the query has ended, because %s was dropped", syntax.QuoteName(name)))
-				return true
-			}
+	_, _ = p.store.Await(ctx, func(now *metastore.State) bool {
+		why := outdated(planned, now, query, chain)
+		if why != "" {
+			end(status.Error(codes.Aborted, why))
 		}
-		return false
+		return why != ""
 	})
 }
 
-// endOnGrowth ends a push query once one of its sources has partitions that it does not read.
-func (p *pusher) endOnGrowth(ctx context.Context, query *pb.Query, end context.CancelCauseFunc) {
-	var scans []*pb.Scan
-	for _, fragment := range query.Plan.Fragments {
-		for _, node := range fragment.Nodes {
-			if scan := node.GetScan(); scan != nil {
-				scans = append(scans, scan)
-			}
+// outdated says why a push query cannot go on with the sources, partitions and chain that it started with. It is "" if it can.
+func outdated(planned, now *metastore.State, query *pb.Query, chain *pb.Chain) string {
+	for _, name := range query.Sources {
+		if now.DroppedSince(planned, name) {
+			return fmt.Sprintf("the query has ended, because %s was dropped", syntax.QuoteName(name))
 		}
 	}
-	// The only error is the end of the query.
-	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
-		for _, scan := range scans {
-			now := state.Catalog.Sources[scan.Source].GetTopic()
-			if now.GetName() == scan.Topic.Name && now.Partitions > scan.Topic.Partitions {
-				end(status.Errorf(codes.Aborted, "topic %s has grown from %d to %d partitions, and the query does not read the new ones: run it again",
-					now.Name, scan.Topic.Partitions, now.Partitions))
-				return true
-			}
+	for _, node := range plannode.Scans(query.Plan) {
+		read, topic := node.GetScan().Topic, now.Catalog.Sources[node.GetScan().Source].GetTopic()
+		if topic.GetName() == read.Name && topic.Partitions > read.Partitions {
+			return fmt.Sprintf("topic %s has grown from %d to %d partitions, and the query does not read the new ones: run it again",
+				read.Name, read.Partitions, topic.Partitions)
 		}
-		return false
-	})
-}
-
-// endOnChainChange ends a push query that could otherwise wait for ever, since it keeps the chain that it started with.
-func (p *pusher) endOnChainChange(ctx context.Context, query *pb.Query, chain *pb.Chain, end context.CancelCauseFunc) {
-	if len(chain.GetInputs()) == 0 {
-		return
 	}
-	// The only error is the end of the query.
-	_, _ = p.store.Await(ctx, func(state *metastore.State) bool {
-		change := chains.Outdated(chain, state.Chained(query).Chain)
-		if change != "" {
-			end(status.Errorf(codes.Aborted, "%s: run the query again", change))
+	if len(chain.GetInputs()) > 0 {
+		if change := chains.Outdated(chain, now.Chained(query).Chain); change != "" {
+			return change + ": run the query again"
 		}
-		return change != ""
-	})
+	}
+	return ""
 }
 
 // routePush tries workers at random until one starts the query.

@@ -3,6 +3,7 @@ package rebuild
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
@@ -16,13 +17,6 @@ import (
 type offsets map[string][]int64
 
 func topicOf(scan *pb.Node) string { return scan.GetScan().GetTopic().GetName() }
-
-func scans(query *pb.Query) (nodes []*pb.Node) {
-	for _, fragment := range query.Plan.Fragments {
-		nodes = append(nodes, fragment.Nodes...)
-	}
-	return slices.DeleteFunc(nodes, func(n *pb.Node) bool { return n.GetScan() == nil })
-}
 
 // eventScans returns the Scans whose records bring out those of a query's stream.
 func eventScans(query *pb.Query) []*pb.Node {
@@ -81,14 +75,11 @@ func markAt(query *pb.Query, scans []*pb.Node, at offsets, kind pb.Mark_Kind) *p
 func (d *Driver) nextMark(ctx context.Context, f Facts) (mark *pb.Mark, err error) {
 	next := f.Query.Rebuild.Next
 	if d.wanted == nil {
-		if d.wanted, err = d.endsOf(ctx, f, scans(next)); err != nil {
+		if d.wanted, err = d.endsOf(ctx, f, plannode.Scans(next.Plan)); err != nil {
 			return nil, err
 		}
 	}
-	at, marked := offsets{}, scans(next)
-	for topic, ends := range d.wanted {
-		at[topic] = ends
-	}
+	at, marked := maps.Clone(d.wanted), plannode.Scans(next.Plan)
 	if writesStream(next) {
 		passed, _ := positions(f)
 		if passed == nil {
@@ -173,8 +164,8 @@ func atOneTime(f Facts) *pb.Mark {
 func (d *Driver) lastMark(ctx context.Context, f Facts) (*pb.Mark, error) {
 	next := f.Query.Rebuild.Next
 	if !writesStream(next) {
-		ends, err := d.endsOf(ctx, f, scans(next))
-		return markAt(next, scans(next), ends, pb.Mark_KIND_UNSPECIFIED), err
+		ends, err := d.endsOf(ctx, f, plannode.Scans(next.Plan))
+		return markAt(next, plannode.Scans(next.Plan), ends, pb.Mark_KIND_UNSPECIFIED), err
 	}
 	// A stream that only the next version reads counts from now on.
 	at, err := d.endsOf(ctx, f, eventScans(next))

@@ -1,12 +1,11 @@
 package kafka
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
 	"time"
-
-	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -15,9 +14,19 @@ import (
 func (a *Admin) ExistingTopic(ctx context.Context, name string) (*Topic, error) {
 	topic, err := a.Topic(ctx, name)
 	if topic == nil && err == nil {
-		return nil, fmt.Errorf("topic %s does not exist", name)
+		return nil, noSuchTopic(name)
 	}
 	return topic, err
+}
+
+func noSuchTopic(name string) error { return fmt.Errorf("topic %s does not exist", name) }
+
+// all lists the topic's partitions.
+func (t *Topic) all() (partitions []record.Partition) {
+	for index := range t.Partitions() {
+		partitions = append(partitions, record.Partition{Topic: t.Name, Index: index})
+	}
+	return partitions
 }
 
 // OffsetRange returns the start and end offsets of each partition.
@@ -37,16 +46,11 @@ func (a *Admin) EndsTogether(ctx context.Context, topics []string) (ends map[str
 		}
 		var partitions []record.Partition
 		for _, name := range topics {
-			topic := described[name]
-			if topic == nil || isUnknown(topic) {
-				return fmt.Errorf("topic %s does not exist", name)
+			topic, err := described.topic(name)
+			if topic == nil {
+				return cmp.Or(err, noSuchTopic(name))
 			}
-			if err := kerr.ErrorForCode(topic.ErrorCode); err != nil {
-				return err
-			}
-			for index := range int32(len(topic.Partitions)) {
-				partitions = append(partitions, record.Partition{Topic: name, Index: index})
-			}
+			partitions = append(partitions, topic.all()...)
 		}
 		began := time.Now()
 		listed, err := a.router.listOffsets(ctx, described, partitions, atEnd, readCommitted)

@@ -8,8 +8,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
-
-	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
 // Topic is a topic that exists.
@@ -71,18 +69,25 @@ func (a *Admin) describe(ctx context.Context, name string) (*Topic, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := topics[name]
-	switch {
+	topic, err := topics.topic(name)
+	if topic != nil {
+		topic.brokers, err = a.router.sample(ctx)
+	}
+	return topic, err
+}
+
+// topic returns nil, and no error, if the topic does not exist.
+func (m metadata) topic(name string) (*Topic, error) {
+	switch t := m[name]; {
 	case t == nil:
 		return nil, errNotYet
 	case isUnknown(t):
 		return nil, nil
 	case t.ErrorCode != 0:
 		return nil, kerr.ErrorForCode(t.ErrorCode)
+	default:
+		return new(newTopic(t)), nil
 	}
-	topic := newTopic(t)
-	topic.brokers, err = a.router.sample(ctx)
-	return &topic, err
 }
 
 // TopicConfigs returns the settings of a topic that exists, such as retention.ms.
@@ -216,10 +221,7 @@ func (a *Admin) OffsetsAt(ctx context.Context, topic *Topic, millis int64) ([]in
 }
 
 func (a *Admin) offsets(ctx context.Context, topic *Topic, at int64) ([]int64, error) {
-	var partitions []record.Partition
-	for index := range topic.Partitions() {
-		partitions = append(partitions, record.Partition{Topic: topic.Name, Index: index})
-	}
+	partitions := topic.all()
 	offsets := make([]int64, len(partitions))
 	return offsets, a.call(ctx, "read the offsets of topic "+topic.Name, func(ctx context.Context) error {
 		listed, err := a.router.currentOffsets(ctx, partitions, at, readCommitted)

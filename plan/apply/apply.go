@@ -49,11 +49,8 @@ func InMemory(ctx context.Context, change *plan.Change, catalog *pb.Catalog, top
 	if err != nil {
 		return catalog, err
 	}
-	for _, query := range change.Catalog.GetPutQueries() {
-		if change.Effect != pb.Effect_EFFECT_REBUILD {
-			break
-		}
-		if changed, err = plan.Apply(changed, plan.Switch(changed, query)); err != nil {
+	if change.Effect == pb.Effect_EFFECT_REBUILD {
+		if changed, err = plan.Apply(changed, plan.Switch(changed, changed.Queries[change.QueryID])); err != nil {
 			return catalog, err
 		}
 	}

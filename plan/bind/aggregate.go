@@ -57,9 +57,9 @@ func (b *binder) aggregate(sc *scope, r relation, s *syntax.Select, final bool) 
 		return result, items, nil
 	}
 	if keepNullGroups(r.node); b.subqueries > 0 && r.node.Table && len(s.GroupBy) > 0 {
-		result, err = b.withoutEmptyGroups(g, result)
+		result = b.withoutEmptyGroups(g, result)
 	}
-	return result, items, err
+	return result, items, nil
 }
 
 // groupedItems binds the select list over the groups of some keys.

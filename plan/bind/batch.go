@@ -33,13 +33,12 @@ func isGrouped(n *logical.Node) bool {
 // needsBatch reports whether a pull query does more than filter and project streams, or else one stored table, which it also returns.
 func needsBatch(root *logical.Node) (needs bool, stored *pb.PullPlan) {
 	scans := 0
-	logical.Transform(root, func(n *logical.Node) *logical.Node {
+	logical.Each(root, func(n *logical.Node) {
 		if scan, ok := n.Op.(*logical.Scan); ok {
 			scans, stored = scans+1, cmp.Or(stored, scan.Stored)
 		}
 		_, constant := n.Op.(*logical.OneRow)
 		needs = needs || constant || n.Table || n.Op.State() != logical.Stateless
-		return n
 	})
 	return needs || stored != nil && scans > 1, stored
 }

@@ -1,8 +1,8 @@
 // Package bind turns a parsed SELECT into a tree of logical operators. It resolves names,
 // decides what the keys are and applies the dialect's rules. Type rules are those of package expr.
 //
-// A user's mistake is a *syntax.Error. Nothing here changes the syntax tree
-// or the catalog, so both may be shared; a Query may not.
+// A user's mistake is a *syntax.Error. Nothing here changes the catalog, so that may be shared. A Query may not,
+// and nor may a syntax tree with a parameter in LIMIT or OFFSET, which gets its count.
 package bind
 
 import (

@@ -80,11 +80,10 @@ func (b *binder) wholeTable(at *syntax.Relation, joined bool) (*input, relation,
 	if !r.node.Table {
 		return nil, r, syntax.Errorf(at, "CHANGES reads a table, and %s is a stream", in.source.Name).Suggest("read the stream itself")
 	}
-	logical.Transform(r.node, func(n *logical.Node) *logical.Node {
+	logical.Each(r.node, func(n *logical.Node) {
 		if scan, ok := n.Op.(*logical.Scan); ok && n.Table {
 			scan.FromLatest = false
 		}
-		return n
 	})
 	return in, r, nil
 }
@@ -95,9 +94,6 @@ func previousStruct(values []field, op *logical.Changes) (*pb.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	hadRow, err := expr.Binary(pb.Expr_OP_NOT_EQUAL, op.Kind.Ref(), stringLiteral("INSERT"))
-	if err != nil {
-		return nil, err
-	}
+	hadRow := mustBinary(pb.Expr_OP_NOT_EQUAL, op.Kind.Ref(), stringLiteral("INSERT"))
 	return expr.Case([]*pb.Expr{hadRow}, []*pb.Expr{row}, nil)
 }

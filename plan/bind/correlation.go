@@ -125,10 +125,7 @@ func (s *scope) knows(ref *syntax.ColumnRef) bool {
 
 // check refuses a subquery whose rows would be others if the correlated conditions came after the rest of it.
 func (c *correlation) check(b *binder, s *syntax.Select) error {
-	exprs := []syntax.Expr{s.Having, s.Qualify}
-	for _, it := range s.Items {
-		exprs = append(exprs, it.Expr)
-	}
+	exprs := append(itemExprs(s), s.Having, s.Qualify)
 	if hasOver(exprs) {
 		return syntax.Errorf(c.conditions[0], "a subquery with OVER cannot read the query around it").Suggest("move OVER to a subquery in its FROM")
 	}

@@ -41,11 +41,7 @@ func (b *binder) distinct(r relation, items []item) (relation, []item, error) {
 	g.op.Distinct, g.op.NullKeys = true, b.options.Kind != Persistent || len(exprs) > 1
 	result.keyRole, result.onlyKeys, result.combinedKey = "DISTINCT column", true, true
 	if g.takesBack {
-		count, err := expr.AggregateCall("COUNT", nil)
-		if err != nil {
-			return r, nil, err
-		}
-		b.resultColumn(g, count, "COUNT(*)")
+		b.rowCount(g)
 	}
 	c := b.in(&scope{}, "SELECT")
 	c.grouping = g
@@ -54,7 +50,7 @@ func (b *binder) distinct(r relation, items []item) (relation, []item, error) {
 		var err error
 		if items[i].expr, err = c.overGroups(it.expr, it.at, true); err != nil {
 			return r, nil, syntax.Errorf(it.at, "with DISTINCT, %s must follow from the selected columns", syntax.Format(it.at.Expr)).
-				Suggest("use only %s", list(lists.Map(shown, func(it item) string { return syntax.QuoteName(it.name) }), "or"))
+				Suggest("use only %s", lists.Words(lists.Map(shown, func(it item) string { return syntax.QuoteName(it.name) }), "or"))
 		}
 	}
 	return result, items, nil
@@ -79,8 +75,7 @@ func (b *binder) firstOccurrences(stream relation, items []item) (relation, []it
 	op := &logical.Changes{Current: r.node.Columns(), Kind: b.newColumn(changeType, types.String), Time: b.newColumn(rowTime, types.BigInt)}
 	r = r.then(op)
 	r.node.Table = false
-	isNew, err := expr.Binary(pb.Expr_OP_EQUAL, op.Kind.Ref(), stringLiteral("INSERT"))
-	return r.then(&logical.Filter{Condition: isNew}), distinctItems, err
+	return r.then(&logical.Filter{Condition: mustBinary(pb.Expr_OP_EQUAL, op.Kind.Ref(), stringLiteral("INSERT"))}), distinctItems, nil
 }
 
 // onlyOrders reports whether an item is a hidden one, for ORDER BY.
@@ -113,7 +108,7 @@ func withImplicitColumns(r relation, items []item) []item {
 		return !it.isHeader() && !slices.ContainsFunc(r.keys, func(k key) bool { return k.spelled(it.expr) })
 	}
 	if r.onlyKeys && !slices.ContainsFunc(items, isValue) {
-		items = append(items, add(implicitValue, expr.Literal(&pb.Value{Kind: &pb.Value_Boolean{Boolean: true}}, types.Boolean)))
+		items = append(items, add(implicitValue, booleanLiteral(true)))
 	}
 	return items
 }

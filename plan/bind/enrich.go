@@ -28,7 +28,7 @@ func (b *binder) enrich(at syntax.Node, op *logical.Join, table *logical.Node) e
 	}
 	var scans []*logical.Scan
 	var preloaded, obstacle string
-	logical.Transform(table, func(n *logical.Node) *logical.Node {
+	logical.Each(table, func(n *logical.Node) {
 		switch below := n.Op.(type) {
 		case *logical.Scan:
 			if scans = append(scans, below); below.Source.Preload {
@@ -41,7 +41,6 @@ func (b *binder) enrich(at syntax.Node, op *logical.Join, table *logical.Node) e
 				obstacle = "has a foreign-key join"
 			}
 		}
-		return n
 	})
 	if preloaded == "" {
 		for _, scan := range scans {

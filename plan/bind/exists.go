@@ -67,7 +67,7 @@ func (b *binder) subqueryTest(sc *scope, r relation, test *syntax.SubqueryTest, 
 	return r, in, err
 }
 
-// mustBinary and isNull build expressions whose types are known to fit.
+// mustBinary, isNull and isNotNull build expressions whose types are known to fit.
 func mustBinary(op pb.Expr_Op, x, y *pb.Expr) *pb.Expr {
 	e, _ := expr.Binary(op, x, y)
 	return e
@@ -75,6 +75,11 @@ func mustBinary(op pb.Expr_Op, x, y *pb.Expr) *pb.Expr {
 
 func isNull(x *pb.Expr) *pb.Expr {
 	e, _ := expr.Unary(pb.Expr_OP_IS_NULL, x)
+	return e
+}
+
+func isNotNull(x *pb.Expr) *pb.Expr {
+	e, _ := expr.Unary(pb.Expr_OP_NOT, isNull(x))
 	return e
 }
 
@@ -107,11 +112,7 @@ func (b *binder) summarized(s side, value *pb.Expr) (_ side, hasNull *pb.Expr, e
 	g, groups := b.newGrouping(s.relation, exprs, lists.Map(exprs, b.label))
 	g.op.NullKeys = true
 	outputs := logical.Pass(g.op.Keys)
-	rows, err := expr.AggregateCall("COUNT", nil)
-	if err != nil {
-		return s, nil, err
-	}
-	count := b.resultColumn(g, rows, "COUNT(*)").Ref()
+	count := b.rowCount(g)
 	if value != nil {
 		values, err := expr.AggregateCall("COUNT", []*pb.Expr{b.inputColumn(g, value).Ref()})
 		if err != nil {
@@ -122,7 +123,7 @@ func (b *binder) summarized(s side, value *pb.Expr) (_ side, hasNull *pb.Expr, e
 		outputs, hasNull = append(outputs, logical.Output{Column: column, Expr: fewer}), column.Ref()
 	}
 	if s.node.Table || b.options.Kind == Pull { // There a total has a row even for no input.
-		groups = groups.then(&logical.Filter{Condition: mustBinary(pb.Expr_OP_GREATER, count, bigintLiteral(0))})
+		groups = b.withoutEmptyGroups(g, groups)
 	}
 	s.relation = groups.then(&logical.Project{Outputs: outputs})
 	s.operands = lists.Map(s.operands, func(t operand) operand { return operand{expr: g.op.Keys[indexOf(exprs, t.expr)].Ref()} })
@@ -146,7 +147,8 @@ func matching(leftRows, rightRows relation, conditions []*pb.Expr) (left, right 
 // markJoin gives the left rows a column that says whether any right row meets all the conditions with them.
 func (b *binder) markJoin(test *syntax.SubqueryTest, leftRows, rightRows relation, conditions []*pb.Expr) (relation, *pb.Expr, error) {
 	if b.options.Kind == Pull {
-		return b.pullMark(leftRows, rightRows, conditions)
+		rows, matched := b.pullMark(leftRows, rightRows, conditions)
+		return rows, matched, nil
 	}
 	left, right, further := matching(leftRows, rightRows, slices.Clone(conditions))
 	switch {

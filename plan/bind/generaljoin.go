@@ -124,8 +124,7 @@ func (r relation) ownKey() (columns []logical.Column) {
 
 // followsFromKey reports whether an expression has one value for each key of a table.
 func (r relation) followsFromKey(e *pb.Expr) bool {
-	key := r.ownKey()
-	return !expr.Volatile(e) && !slices.ContainsFunc(logical.Reads(e), func(id logical.ID) bool { return logical.Index(key, id) < 0 })
+	return !expr.Volatile(e) && logical.ReadsOnly(e, r.ownKey())
 }
 
 // copiesOf returns the relation's columns that are copies of one, itself first.
@@ -184,8 +183,7 @@ func (s side) byOwnKey() side {
 func (s side) stored() (logical.JoinSide, []logical.Column) {
 	key := s.ownKey()
 	moves := s.node.Table && slices.ContainsFunc(s.operands, func(t operand) bool { return !s.followsFromKey(t.expr) })
-	rest := slices.DeleteFunc(slices.Clone(s.node.Columns()), func(c logical.Column) bool { return logical.Index(key, c.ID) >= 0 })
-	return logical.JoinSide{Key: key, Moves: moves}, slices.Concat(key, rest)
+	return logical.JoinSide{Key: key, Moves: moves}, slices.Concat(key, notAmong(s.node.Columns(), key))
 }
 
 // equated returns what the other side's join key has in the place where this side's has a column, or nil.

@@ -36,8 +36,7 @@ func keepNullGroups(table *logical.Node) bool {
 			return keepAllNullGroups(table.Inputs)
 		}
 		// A NULL key matches nothing, so only a side that keeps its unmatched rows has a use for it. And the result has room for one.
-		keepsLeft := op.Method == logical.ForeignKey || op.Kind == pb.JoinKind_JOIN_KIND_LEFT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
-		keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_RIGHT || op.Kind == pb.JoinKind_JOIN_KIND_FULL
+		keepsLeft, keepsRight := op.Method == logical.ForeignKey || op.Pads(1), op.Pads(0)
 		for input, keeps := range []bool{keepsLeft, keepsRight} {
 			if keeps && keepNullGroups(table.Inputs[input]) {
 				op.NullKeysInput = new(int32(input))
@@ -55,11 +54,12 @@ func keepAllNullGroups(tables []*logical.Node) bool {
 }
 
 // withoutEmptyGroups removes a group from an aggregation of a table when its last row leaves.
-func (b *binder) withoutEmptyGroups(g *grouping, groups relation) (relation, error) {
-	count, err := expr.AggregateCall("COUNT", nil)
-	if err != nil {
-		return groups, err
-	}
-	hasRows, err := expr.Binary(pb.Expr_OP_GREATER, b.resultColumn(g, count, "COUNT(*)").Ref(), bigintLiteral(0))
-	return groups.then(&logical.Filter{Condition: hasRows}), err
+func (b *binder) withoutEmptyGroups(g *grouping, groups relation) relation {
+	return groups.then(&logical.Filter{Condition: mustBinary(pb.Expr_OP_GREATER, b.rowCount(g), bigintLiteral(0))})
+}
+
+// rowCount has an aggregation count the rows of each group, and returns what reads that.
+func (b *binder) rowCount(g *grouping) *pb.Expr {
+	count, _ := expr.AggregateCall("COUNT", nil) // With no argument it has no type to refuse.
+	return b.resultColumn(g, count, "COUNT(*)").Ref()
 }

@@ -166,7 +166,7 @@ func (b *binder) foreignKeyJoin(node *logical.Node, op *logical.Join, left side,
 		op.Keys = append(op.Keys, column)
 		noteCopies(same, left.node, column, column)
 	}
-	op.LeftColumns = slices.DeleteFunc(op.LeftColumns, func(c logical.Column) bool { return logical.Index(op.Keys, c.ID) >= 0 })
+	op.LeftColumns = notAmong(op.LeftColumns, op.Keys)
 	var err error
 	switch {
 	case condition == nil:
@@ -207,8 +207,7 @@ func reading(columns []logical.Column, from map[logical.ID]*pb.Expr) []logical.O
 // keyedJoin finishes a join whose result has the join key as its key.
 func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right side) (relation, error) {
 	// An unmatched row has NULL in the other side's key column.
-	keepsLeft := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_LEFT
-	keepsRight := op.Kind == pb.JoinKind_JOIN_KIND_INNER || op.Kind == pb.JoinKind_JOIN_KIND_RIGHT
+	keepsLeft, keepsRight := !op.Pads(0), !op.Pads(1)
 	pads := !b.keepsVersion1()
 	r := relation{keyRole: "join column", rekeyed: left.rekeyed || !left.keyed(), window: left.window}
 	r.combinedKey = left.combinedKey
@@ -232,11 +231,7 @@ func (b *binder) keyedJoin(node *logical.Node, op *logical.Join, left, right sid
 
 	var outputs []logical.Output
 	if r.window != nil {
-		// A time window's end is not part of its key.
-		op.WindowKeys = 1
-		if r.window.Kind == pb.WindowKind_WINDOW_KIND_SESSION {
-			op.WindowKeys = 2
-		}
+		op.WindowKeys = windowKeys(r.window)
 		r.bounds = b.newBounds()
 		op.Keys = append(op.Keys, r.bounds[:op.WindowKeys]...)
 		op.LeftKeys = append(op.LeftKeys, left.bounds[:op.WindowKeys]...)
@@ -282,7 +277,7 @@ func unlessPadded(condition *pb.Expr, sides ...side) *pb.Expr {
 			if !s.keyed() || s.keys[i].unpadded().spelled(t.expr) {
 				continue
 			}
-			matched, _ := expr.Unary(pb.Expr_OP_NOT, isNull(t.expr)) // IS NULL gives what NOT takes.
+			matched := isNotNull(t.expr)
 			if condition != nil {
 				matched = logical.And([]*pb.Expr{matched, condition})
 			}

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -224,7 +225,7 @@ func (c *context) checkWithoutScan(k keyConditions, where syntax.Expr) error {
 			}
 		}
 		if len(open) > 0 {
-			return needsScan(where, in, "not every branch of WHERE gives a constant for "+list(open, "and"))
+			return needsScan(where, in, "not every branch of WHERE gives a constant for "+lists.Words(open, "and"))
 		}
 	}
 	return nil

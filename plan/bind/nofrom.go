@@ -28,7 +28,7 @@ func (b *binder) noSource(s *syntax.Select) (*scope, relation, error) {
 	if b.options.Kind != Pull {
 		return nil, relation{}, syntax.Errorf(s, "this SELECT needs a FROM").Suggest("only a pull query can do without, as in SELECT NOW()")
 	}
-	in := &input{at: s, source: &pb.Source{Name: "a SELECT without FROM"}, derived: true}
+	in := &input{at: s, source: &pb.Source{Name: withoutFrom}, derived: true}
 	return &scope{inputs: []*input{in}}, relation{node: &logical.Node{Op: &logical.OneRow{}}}, checkNoStar(s)
 }
 

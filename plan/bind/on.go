@@ -73,7 +73,7 @@ func (s side) namedByPadded() bool {
 
 // text spells the side's join key.
 func (s side) text() string {
-	return list(lists.Map(s.operands, func(t operand) string { return syntax.Format(t.written) }), "and")
+	return lists.Words(lists.Map(s.operands, func(t operand) string { return syntax.Format(t.written) }), "and")
 }
 
 // onClause is a bound ON.

@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
-	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/eval/function"
@@ -68,7 +67,7 @@ func hasOver(exprs []syntax.Expr) (found bool) {
 
 // selectListWithOver is selectList followed by the SELECT's OVER clauses and QUALIFY, if it has any.
 func (b *binder) selectListWithOver(sc *scope, r relation, s *syntax.Select, emit *syntax.Emit) (relation, []item, error) {
-	exprs := append(lists.Map(s.Items, func(it *syntax.SelectItem) syntax.Expr { return it.Expr }), s.Qualify)
+	exprs := append(itemExprs(s), s.Qualify)
 	switch over, tableCall := hasOver(exprs), b.firstCall(exprs, function.KindTable); {
 	case !over && s.Qualify == nil:
 		return b.selectList(sc, r, s, emit)
@@ -126,8 +125,7 @@ func filtersByLaterColumn(n *logical.Node) bool {
 	if !ok {
 		return false
 	}
-	read := logical.ColumnSet{}.AddReads(filter.Condition)
-	return len(read.Among(n.Columns())) < len(read) || filtersByLaterColumn(n.Input())
+	return !logical.ReadsOnly(filter.Condition, n.Columns()) || filtersByLaterColumn(n.Input())
 }
 
 // staysStream reports whether r is a stream whose rows can get their results once and for all.
@@ -167,8 +165,7 @@ func (b *binder) overStream(r relation, top *top) relation {
 	if deduplicates {
 		op.Spec.LimitBy, op.Spec.Limit = top.Ranking, top.limit
 	} else if top != nil {
-		within, _ := expr.Binary(pb.Expr_OP_LESS_EQUAL, top.Ref(), bigintLiteral(top.limit)) // Both are BIGINT.
-		r = r.then(&logical.Filter{Condition: within})
+		r = r.then(&logical.Filter{Condition: mustBinary(pb.Expr_OP_LESS_EQUAL, top.Ref(), bigintLiteral(top.limit))})
 	}
 	return r
 }
@@ -282,11 +279,10 @@ func isRecordTime(n *logical.Node, e *pb.Expr) bool {
 
 // StreamOvers returns the settings of the query's OVER clauses that give a stream, for the caller to complete.
 func (q *Query) StreamOvers() (specs []*pb.Over) {
-	logical.Transform(q.Root, func(n *logical.Node) *logical.Node {
+	logical.Each(q.Root, func(n *logical.Node) {
 		if op, ok := n.Op.(*logical.Over); ok && !n.Table {
 			specs = append(specs, op.Spec)
 		}
-		return n
 	})
 	return specs
 }

@@ -225,7 +225,7 @@ func (c *context) neighbour(o *ordering, call *syntax.Call, outer *context) (*pb
 	if err != nil {
 		return nil, err
 	}
-	none, _ := expr.Binary(pb.Expr_OP_EQUAL, count, bigintLiteral(0)) // Both are BIGINT.
+	none := mustBinary(pb.Expr_OP_EQUAL, count, bigintLiteral(0))
 	if expr.TypeOf(fallback).Kind != expr.TypeOf(value).Kind {
 		if fitted, err := expr.Coerce(fallback, expr.TypeOf(value)); err == nil {
 			fallback = fitted
@@ -244,8 +244,7 @@ func (c *context) pickValue(o *ordering, call *syntax.Call, frame *pb.Frame) (*p
 	if err != nil {
 		return nil, err
 	}
-	ignoreNulls := expr.Literal(&pb.Value{Kind: &pb.Value_Boolean{Boolean: call.IgnoreNulls}}, types.Boolean)
-	bound, err := expr.AggregateCall(valueFunctions[call.Name.Value], []*pb.Expr{value, ignoreNulls})
+	bound, err := expr.AggregateCall(valueFunctions[call.Name.Value], []*pb.Expr{value, booleanLiteral(call.IgnoreNulls)})
 	if err != nil {
 		return nil, err
 	}

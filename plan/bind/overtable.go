@@ -156,11 +156,10 @@ func (r relation) keptWindow() *pb.Window {
 		return nil
 	}
 	kept := proto.CloneOf(r.window)
-	logical.Transform(r.node, func(n *logical.Node) *logical.Node {
+	logical.Each(r.node, func(n *logical.Node) {
 		if scan, ok := n.Op.(*logical.Scan); ok && n.Table && scan.Source.Topic.Window != nil {
 			kept.RetentionMs = max(kept.RetentionMs, kept.SizeMs+max(scan.WindowRetention, scan.TTL, limits.ReadWindowRetention.Milliseconds()))
 		}
-		return n
 	})
 	return kept
 }

@@ -33,11 +33,9 @@ func (b *binder) pullJoin(sc *scope, join *syntax.Join, left, right relation) (r
 	r, project := relation{window: left.window, bounds: b.newBounds()}, &logical.Project{}
 	for i, bound := range r.bounds {
 		both := []*pb.Expr{left.bounds[i].Ref(), right.bounds[i].Ref()}
-		// Neither can fail on two BIGINTs.
-		equal, _ := expr.Binary(pb.Expr_OP_EQUAL, both[0], both[1])
-		either, _ := expr.Call("COALESCE", both)
-		if i == 0 || left.window.Kind == pb.WindowKind_WINDOW_KIND_SESSION {
-			conditions = append(conditions, equal)
+		either, _ := expr.Call("COALESCE", both) // It cannot fail on two BIGINTs.
+		if i < windowKeys(left.window) {
+			conditions = append(conditions, mustBinary(pb.Expr_OP_EQUAL, both[0], both[1]))
 		}
 		project.Outputs = append(project.Outputs, logical.Output{Column: bound, Expr: either})
 	}
@@ -74,9 +72,8 @@ func joinedBy(condition *pb.Expr, sides [2][]logical.Column) (halves [2]*pb.Expr
 		return halves, false
 	}
 	for _, half := range condition.Arguments {
-		read := logical.ColumnSet{}.AddReads(half)
 		for side, columns := range sides {
-			if len(read) > 0 && len(read.Among(columns)) == len(read) {
+			if len(logical.Reads(half)) > 0 && logical.ReadsOnly(half, columns) {
 				halves[side] = half
 			}
 		}
@@ -100,11 +97,10 @@ func joinedBy(condition *pb.Expr, sides [2][]logical.Column) (halves [2]*pb.Expr
 }
 
 // pullMark is markJoin for a pull query.
-func (b *binder) pullMark(left, right relation, conditions []*pb.Expr) (relation, *pb.Expr, error) {
+func (b *binder) pullMark(left, right relation, conditions []*pb.Expr) (relation, *pb.Expr) {
 	mark := logical.Output{Column: b.newColumn("MATCHED", types.Boolean), Expr: booleanLiteral(true)}
 	right = finalRows(right)
 	right = right.then(&logical.Project{Outputs: append(logical.Pass(right.node.Columns()), mark)})
 	left.node = b.hashJoin(&logical.HashJoin{Kind: pb.JoinKind_JOIN_KIND_LEFT, FirstMatch: true}, left.node, right.node, conditions)
-	matched, err := expr.Unary(pb.Expr_OP_NOT, isNull(mark.Ref()))
-	return left, matched, err
+	return left, isNotNull(mark.Ref())
 }

@@ -102,13 +102,13 @@ func keyItems(r relation, items []item, at syntax.Node) ([]int, error) {
 	if len(missing) > 1 {
 		role += "s"
 	}
-	return nil, syntax.Errorf(at, "the result's key is not selected: it is the %s %s", role, list(missing, "and")).
-		Suggest("add %s to SELECT", list(missing, "and"))
+	return nil, syntax.Errorf(at, "the result's key is not selected: it is the %s %s", role, lists.Words(missing, "and")).
+		Suggest("add %s to SELECT", lists.Words(missing, "and"))
 }
 
 // text lists the ways to write the key.
 func (k key) text() string {
-	return list(lists.Map(k.spellings, func(s spelling) string { return s.text }), "or")
+	return lists.Words(lists.Map(k.spellings, func(s spelling) string { return s.text }), "or")
 }
 
 // adaptLiteral gives a number literal the type of the DECIMAL column that INSERT INTO writes it to.
@@ -160,11 +160,7 @@ func identifying(r relation, items []item) []int {
 			positions, bounds = append(positions, i), bounds+1
 		}
 	}
-	needed := min(len(r.bounds), 1)
-	if r.window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION {
-		needed = len(r.bounds)
-	}
-	if bounds < needed || len(positions)-bounds < len(r.keys) {
+	if bounds < min(len(r.bounds), windowKeys(r.window)) || len(positions)-bounds < len(r.keys) {
 		return nil
 	}
 	return positions

@@ -134,7 +134,7 @@ func (s *scope) input(alias string, at syntax.Node) (*input, error) {
 		}
 	}
 	if len(aliases) > 0 {
-		_ = err.Suggest("use %s", list(aliases, "or"))
+		_ = err.Suggest("use %s", lists.Words(aliases, "or"))
 	}
 	return nil, err
 }
@@ -178,7 +178,7 @@ func (s *scope) resolve(ref *syntax.ColumnRef, clause string) (field, error) {
 		return found[0], nil
 	case len(found) > 1:
 		return field{}, syntax.Errorf(ref, "the column %s is ambiguous: several sources have it", syntax.Format(ref)).Of(pb.SqlError_KIND_AMBIGUOUS_COLUMN).
-			Suggest("write %s", list(lists.Map(found, field.qualified), "or"))
+			Suggest("write %s", lists.Words(lists.Map(found, field.qualified), "or"))
 	}
 	if i := slices.IndexFunc(s.syntheticKeys, func(f field) bool { return f.name == ref.Name }); i >= 0 {
 		return s.syntheticKeys[i], nil
@@ -212,7 +212,7 @@ func unknownColumn(ref *syntax.ColumnRef, clause string, inputs []*input) error 
 	if i := slices.IndexFunc(inputs, func(in *input) bool { return in.derived }); i >= 0 {
 		return err.Suggest("%s has only the columns that it selects", inputs[i].alias).SuggestNearest(ref.Name, known)
 	}
-	return err.Suggest("DESCRIBE lists the columns of %s", list(sources, "and")).SuggestNearest(ref.Name, known)
+	return err.Suggest("DESCRIBE lists the columns of %s", lists.Words(sources, "and")).SuggestNearest(ref.Name, known)
 }
 
 // owners returns the inputs whose columns e reads.
@@ -249,12 +249,4 @@ func (f field) spelled(joined bool) string {
 
 func columnsOf(fields []field) []logical.Column {
 	return lists.Map(fields, func(f field) logical.Column { return f.column })
-}
-
-// list writes "A, B and C".
-func list(words []string, conjunction string) string {
-	if len(words) < 2 {
-		return strings.Join(words, "")
-	}
-	return strings.Join(words[:len(words)-1], ", ") + " " + conjunction + " " + words[len(words)-1]
 }

@@ -7,6 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	"github.com/sluice-sql/sluice/internal/eval/function"
@@ -135,10 +136,7 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 	if err != nil {
 		return r, nil, err
 	}
-	exprs := []syntax.Expr{s.Having}
-	for _, it := range s.Items {
-		exprs = append(exprs, it.Expr)
-	}
+	exprs := append([]syntax.Expr{s.Having}, itemExprs(s)...)
 	tableCall, aggregateCall := b.firstCall(exprs, function.KindTable), b.firstCall(exprs, function.KindAggregate)
 	grouped := aggregateCall != nil || len(s.GroupBy) > 0
 	switch {
@@ -164,6 +162,11 @@ func (b *binder) selectList(sc *scope, r relation, s *syntax.Select, emit *synta
 		r = r.then(c.explode)
 	}
 	return r, items, err
+}
+
+// itemExprs returns the expressions of a select list, with nil for a star.
+func itemExprs(s *syntax.Select) []syntax.Expr {
+	return lists.Map(s.Items, func(it *syntax.SelectItem) syntax.Expr { return it.Expr })
 }
 
 // groupsWithoutAggregate prefers the error of an unknown function, which was probably meant to be the aggregate.

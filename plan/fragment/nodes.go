@@ -157,17 +157,9 @@ func layoutOf(columns []logical.Column) layout {
 func (l layout) position(id logical.ID) int32 {
 	position, ok := l[id]
 	if !ok {
-		panic(fmt.Sprintf("fragment: column %b is not in the node's input", id))
+		panic(fmt.Sprintf("fragment: column %d is not in the node's input", id))
 	}
 	return position
-}
-
-func (l layout) positions(columns []logical.Column) []int32 {
-	positions := make([]int32, len(columns))
-	for i, column := range columns {
-		positions[i] = l.position(column.ID)
-	}
-	return positions
 }
 
 func (l layout) expr(e *pb.Expr) *pb.Expr {
@@ -182,18 +174,12 @@ func (l layout) expr(e *pb.Expr) *pb.Expr {
 	})
 }
 
-func (l layout) exprs(exprs []*pb.Expr) []*pb.Expr {
-	out := make([]*pb.Expr, len(exprs))
-	for i, e := range exprs {
-		out[i] = l.expr(e)
-	}
-	return out
+func (l layout) positions(columns []logical.Column) []int32 {
+	return lists.Map(columns, func(c logical.Column) int32 { return l.position(c.ID) })
 }
 
+func (l layout) exprs(exprs []*pb.Expr) []*pb.Expr { return lists.Map(exprs, l.expr) }
+
 func fields(columns []logical.Column) []*pb.Field {
-	out := make([]*pb.Field, len(columns))
-	for i, column := range columns {
-		out[i] = &pb.Field{Name: column.Name, Type: column.Type.Proto()}
-	}
-	return out
+	return lists.Map(columns, func(c logical.Column) *pb.Field { return &pb.Field{Name: c.Name, Type: c.Type.Proto()} })
 }

@@ -31,3 +31,8 @@ func (s ColumnSet) AddReads(exprs ...*pb.Expr) ColumnSet {
 func (s ColumnSet) Among(columns []Column) []Column {
 	return slices.DeleteFunc(slices.Clone(columns), func(c Column) bool { return !s[c.ID] })
 }
+
+// ReadsOnly reports whether an expression reads no columns but these.
+func ReadsOnly(e *pb.Expr, columns []Column) bool {
+	return !slices.ContainsFunc(Reads(e), func(id ID) bool { return Index(columns, id) < 0 })
+}

@@ -1,8 +1,6 @@
 package logical
 
 import (
-	"slices"
-
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -50,7 +48,7 @@ func (s *Summarize) PassFilter(_ int, condition *pb.Expr) (*pb.Expr, bool) {
 	if s.Groups == nil || len(s.Groups.Keys) == 0 || s.Limit != nil || s.Offset > 0 || len(s.Order) > 0 {
 		return nil, false
 	}
-	if slices.ContainsFunc(Reads(condition), func(id ID) bool { return Index(s.Groups.Keys, id) < 0 }) {
+	if !ReadsOnly(condition, s.Groups.Keys) {
 		return nil, false
 	}
 	return condition, true

@@ -25,3 +25,11 @@ func Transform(root *Node, f func(*Node) *Node) *Node {
 		return f(n)
 	})
 }
+
+// Each visits every node, inputs first.
+func Each(n *Node, visit func(*Node)) {
+	for _, input := range n.Inputs {
+		Each(input, visit)
+	}
+	visit(n)
+}

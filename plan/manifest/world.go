@@ -4,8 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"strconv"
-	"strings"
 
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/plan"
@@ -41,9 +39,7 @@ func (w *world) DescribeTopic(ctx context.Context, name string) (*plan.TopicInfo
 }
 
 func (w *world) CreateTopic(_ context.Context, topic plan.NewTopic) error {
-	retention, _ := strconv.ParseInt(topic.Configs["retention.ms"], 10, 64)
-	compacted := strings.Contains(topic.Configs["cleanup.policy"], "compact")
-	w.topics[topic.Name] = &plan.TopicInfo{Partitions: topic.Partitions, Replicas: topic.Replicas, RetentionMs: retention, Compacted: compacted}
+	w.topics[topic.Name] = plan.NewTopicInfo(topic.Partitions, topic.Replicas, topic.Configs)
 	w.created[topic.Name] = true
 	return nil
 }

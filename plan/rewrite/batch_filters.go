@@ -84,7 +84,7 @@ func splitMovable(condition *pb.Expr) (moving, staying []*pb.Expr) {
 // passing returns the input that can apply a condition in n's place, and its form there, or nil.
 func passing(n *logical.Node, condition *pb.Expr) (int, *pb.Expr) {
 	for i, input := range n.Inputs {
-		if moved, _ := n.Op.PassFilter(i, condition); moved != nil && hasColumns(input, logical.Reads(moved)) {
+		if moved, _ := n.Op.PassFilter(i, condition); moved != nil && logical.ReadsOnly(moved, input.Columns()) {
 			return i, moved
 		}
 	}
@@ -138,7 +138,7 @@ func sinkOn(join *logical.HashJoin, below [][]*pb.Expr) {
 // reading parts the conditions that read only these columns from the rest.
 func reading(conditions []*pb.Expr, columns []logical.Column) (only, rest []*pb.Expr) {
 	for _, condition := range conditions {
-		if read := (logical.ColumnSet{}).AddReads(condition); len(read.Among(columns)) == len(read) {
+		if logical.ReadsOnly(condition, columns) {
 			only = append(only, condition)
 		} else {
 			rest = append(rest, condition)

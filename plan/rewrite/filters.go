@@ -69,7 +69,7 @@ type pusher struct {
 func (p pusher) push(n *logical.Node, condition *pb.Expr) (pushed bool) {
 	for i, input := range n.Inputs {
 		moved, stored := n.Op.PassFilter(i, condition)
-		if moved == nil || !hasColumns(input, logical.Reads(moved)) {
+		if moved == nil || !logical.ReadsOnly(moved, input.Columns()) {
 			continue
 		}
 		below := pusher{earlier: p.earlier, stored: p.stored || stored}
@@ -80,11 +80,6 @@ func (p pusher) push(n *logical.Node, condition *pb.Expr) (pushed bool) {
 		}
 	}
 	return pushed
-}
-
-func hasColumns(n *logical.Node, ids []logical.ID) bool {
-	columns := n.Columns()
-	return !slices.ContainsFunc(ids, func(id logical.ID) bool { return logical.Index(columns, id) < 0 })
 }
 
 // mayFilter keeps a replacement's new condition above the state, since it must also be tried on the rows that were stored before.

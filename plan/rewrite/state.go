@@ -46,9 +46,8 @@ func provideUpdates(table **logical.Node, updates logical.Updates) {
 		n.OldRows = n.Op.Retractions() == logical.Retracts
 	}
 	if updates&logical.EveryUpdate != 0 {
-		logical.Transform(*table, func(n *logical.Node) *logical.Node {
+		logical.Each(*table, func(n *logical.Node) {
 			n.EveryUpdate = true
-			return n
 		})
 	}
 }

@@ -15,11 +15,10 @@ import (
 // The columns are computed before the filters, so that one store serves them all, and a replaced WHERE finds every row in it.
 func hoistVolatile(root *logical.Node, _ Options) *logical.Node {
 	var h hoister
-	logical.Transform(root, func(n *logical.Node) *logical.Node {
+	logical.Each(root, func(n *logical.Node) {
 		for _, column := range n.Columns() {
 			h.lastID = max(h.lastID, column.ID)
 		}
-		return n
 	})
 	return logical.Transform(root, func(n *logical.Node) *logical.Node {
 		if n.Table && n.Op.RowWise() {
@@ -93,7 +92,7 @@ func (h *hoister) replace(n *logical.Node, e *pb.Expr) *pb.Expr {
 // compute gives a node's output a column for e, which is computed as early as its operands allow.
 func (h *hoister) compute(at **logical.Node, e *pb.Expr) logical.Column {
 	computed := h.output(e.Name, e)
-	for ; (*at).Op.RowWise() && hasColumns((*at).Input(), logical.Reads(e)); at = &(*at).Inputs[0] {
+	for ; (*at).Op.RowWise() && logical.ReadsOnly(e, (*at).Input().Columns()); at = &(*at).Inputs[0] {
 		if project, ok := (*at).Op.(*logical.Project); ok && project.StoreBy != nil {
 			break
 		} else if ok {
@@ -106,7 +105,7 @@ func (h *hoister) compute(at **logical.Node, e *pb.Expr) logical.Column {
 // store adds a column to a table, in a projection whose rows are stored.
 func store(at **logical.Node, computed logical.Output) logical.Column {
 	project, ok := (*at).Op.(*logical.Project)
-	if !ok || project.StoreBy == nil || !hasColumns((*at).Input(), logical.Reads(computed.Expr)) {
+	if !ok || project.StoreBy == nil || !logical.ReadsOnly(computed.Expr, (*at).Input().Columns()) {
 		project = startStore(at)
 	}
 	project.Outputs = append(project.Outputs, computed)

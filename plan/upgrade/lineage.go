@@ -117,10 +117,7 @@ func trace(plan *pb.Plan, d *dictionary) *lineage {
 		dictionary: d, plan: plan,
 		nodes: map[uint32]*pb.Node{}, writers: map[uint32]*pb.Node{}, ordinal: map[uint32]int{}, outputs: map[uint32][]value{},
 	}
-	var all []*pb.Node
-	for _, fragment := range plan.Fragments {
-		all = append(all, fragment.Nodes...)
-	}
+	all := slices.Collect(plannode.All(plan))
 	aggregations := 0
 	for _, n := range all {
 		if l.nodes[n.Id] = n; plannode.Of(n).Replacement != plannode.KeepNothing {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -320,17 +319,7 @@ func (u *upgrade) gainedColumns(was, now *pb.Node) (gained []value) {
 	return gained
 }
 
-// list writes "A, B and C".
-func list(words []string) string {
-	switch last := len(words) - 1; last {
-	case -1:
-		return "none"
-	case 0:
-		return words[0]
-	default:
-		return strings.Join(words[:last], ", ") + " and " + words[last]
-	}
-}
+func list(words []string) string { return cmp.Or(lists.Words(words, "and"), "none") }
 
 // carryIDs gives the fixed nodes the ids that they had in the old plan, and the other nodes the lowest ids left.
 func (u *upgrade) carryIDs() {

@@ -19,6 +19,7 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/internal/cursors"
 	"github.com/sluice-sql/sluice/worker/local"
@@ -252,12 +253,10 @@ func openBounded(fetcher *kafka.Fetcher, in task.Input, ends record.Ends, notify
 }
 
 func scannedPartitions(plan *pb.Plan) (partitions []record.Partition) {
-	for _, fragment := range plan.Fragments {
-		for _, node := range fragment.Nodes {
-			topic := node.GetScan().GetTopic()
-			for index := range topic.GetPartitions() {
-				partitions = append(partitions, record.Partition{Topic: topic.Name, Index: index})
-			}
+	for _, node := range plannode.Scans(plan) {
+		topic := node.GetScan().GetTopic()
+		for index := range topic.GetPartitions() {
+			partitions = append(partitions, record.Partition{Topic: topic.Name, Index: index})
 		}
 	}
 	return partitions
