@@ -84,7 +84,7 @@ bench: build
 	scripts/bench
 
 bench-check: build
-	FULL=1 MODES=check scripts/bench
+	MODES=check scripts/bench
 
 # SEED is one seed or several with commas, FAULTS the number for each, and KINDS a choice of faults. ALONE=1 keeps them from overlapping.
 chaos: build bin/chaos

@@ -19,26 +19,50 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
 )
 
-// traceOf has a commit each second, which costs half a CPU-second, with these weights of 100 in all.
-func traceOf(warm int, weights ...int64) trace {
-	t := trace{events: 1000, want: digest.Digest{Weight: 100}, warm: warm}
+// traceOf has a commit each second, which costs a CPU-second, with these weights of 100 in all.
+func traceOf(weights ...int64) trace {
+	t := trace{events: 1000, want: digest.Digest{Weight: 100}}
 	for i, weight := range weights {
-		t.commits = append(t.commits, sample{at: time.Unix(int64(i), 0), cpu: float64(i) / 2, result: digest.Digest{Weight: weight}})
+		t.commits = append(t.commits, sample{at: time.Unix(int64(i), 0), cpu: float64(i), result: digest.Digest{Weight: weight}})
+	}
+	return t
+}
+
+// jvmTrace has ten equal commits, in a JVM of some age whose compilers work until one of them.
+func jvmTrace(age float64, compiling int) trace {
+	t := traceOf(0, 10, 20, 30, 40, 50, 60, 70, 80, 90, 100)
+	t.jvm = true
+	for i := range t.commits {
+		t.commits[i].cpu += age
+		t.commits[i].compilers = float64(min(i, compiling))
 	}
 	return t
 }
 
 func TestSteadySpan(t *testing.T) {
-	require.Equal(t, span{events: 1000, seconds: 3, cpu: 1.5}, traceOf(0, 0, 10, 40, 100).steady())
-	require.Equal(t, span{events: 600, seconds: 1, cpu: 0.5}, traceOf(2, 0, 10, 40, 100, 100, 100).steady(), "commits after the finish do not count")
-	require.Zero(t, traceOf(neverWarm, 0, 10, 40, 100).steady())
+	require.Equal(t, span{events: 1000, seconds: 3, cpu: 3}, traceOf(0, 10, 40, 100).steady())
+	require.Equal(t, span{events: 1000, seconds: 3, cpu: 3}, traceOf(0, 10, 40, 100, 100, 100).steady(), "commits after the finish do not count")
+	require.Equal(t, span{events: 700, seconds: 7, cpu: 7}, jvmTrace(minAge, 0).steady(), "every job has a warm-up")
+	require.Equal(t, span{events: 400, seconds: 4, cpu: 4}, jvmTrace(minAge, 6).steady(), "it lasts while the compilers work")
+	require.Equal(t, span{events: 200, seconds: 2, cpu: 2}, jvmTrace(minAge-8, 0).steady(), "and while the JVM is young")
+	require.Zero(t, jvmTrace(minAge, 10).steady())
 }
 
 func TestEventsNeeded(t *testing.T) {
-	require.InDelta(t, 500*aimedSeconds, traceOf(0, 0, 25, 50, 75, 100).eventsNeeded(1, false), 1)
-	require.InDelta(t, 2*500*(aimedSeconds+rewarmSeconds), traceOf(2, 0, 25, 50, 75, 100).eventsNeeded(2, true), 1)
-	require.InDelta(t, 500*(aimedSeconds+rewarmSeconds), traceOf(neverWarm, 0, 5, 10, 75, 100).eventsNeeded(1, true)/1.8, 1,
-		"a JVM that never became warm is judged by its last commits")
+	require.InDelta(t, 2500, traceOf(0, 25, 50, 75, 100).eventsNeeded(10), 1)
+	require.InDelta(t, 600+1000, jvmTrace(minAge, 6).eventsNeeded(10), 1)
+	require.InDelta(t, 1000+1000, jvmTrace(minAge, 10).eventsNeeded(10), 1, "a JVM that never became warm gets a span more")
+	require.InDelta(t, 100*warmUpSeconds+100, jvmTrace(0, 10).eventsNeeded(1), 1, "a young one may only need another run")
+}
+
+func TestRates(t *testing.T) {
+	require.Equal(t, ratesTable, new(report).rates(), "the table has a line for every workload")
+	for _, w := range workload.All {
+		require.False(t, expectedSlower(w.Name, sluiceName))
+		require.False(t, expectedSlower(w.Name, streamsName) && expectedSlower(w.Name, flinkName))
+		events := w.Events(new(bench).sized(w, 8e6))
+		require.True(t, events >= 8e6 && events < 12e6, "%s has %d events", w.Name, events)
+	}
 }
 
 func TestEveryEngineHasEveryWorkload(t *testing.T) {
@@ -104,18 +128,26 @@ func TestSinkReaderGivesTheCommittedResultAtEachSample(t *testing.T) {
 
 func TestReport(t *testing.T) {
 	figure := func(workload, engine string, rate, megabytes float64) throughput {
-		return throughput{pair: pair{workload, engine, 1}, EventsPerCPU: rate, EventsPerSecond: rate, PeakMegabytes: megabytes}
+		return throughput{pair: pair{workload, engine, 1}, EventsPerCPU: rate, EventsPerSecond: rate, PeakMegabytes: megabytes, BudgetMegabytes: 200}
+	}
+	fed := func(engine string, commit int64, share, p99 float64) live {
+		return live{pair: pair{"shop-chain", engine, 1}, pace: pace{2000, commit}, CoreShare: share, P50: 50, P99: p99}
 	}
 	r := report{Cores: 1, Throughput: []throughput{
 		figure("filter", flinkName, 400_000, 800), figure("filter", streamsName, 100_000, 400), figure("filter", sluiceName, 800_000, 100),
-		figure("session", sluiceName, 800_000, 100), figure("session", streamsName, 100_000, 400),
+		figure("session", sluiceName, 800_000, 200), figure("session", streamsName, 100_000, 800),
 		figure("hopping", streamsName, 100_000, 400), figure("hopping", flinkName, 50_000, 400),
-		figure("q0", sluiceName, 900_000, 100), figure("q0", flinkName, 100_000, 400),
-	}, Estimates: []throughput{figure("q1", sluiceName, 700_000, 0), figure("q1", flinkName, 100_000, 0)}}
-	require.Contains(t, r.markdown(), "| q1 | sluice | 700,000 | **7.0x** |\n")
-	require.Contains(t, r.markdown(), "of 1 workloads of the suite `nexmark`, against the best peer measured on each: 9.0x")
-	require.Contains(t, r.markdown(), "| filter | sluice | 800,000 | **2.0x** |")
-	require.Contains(t, r.markdown(), "of 2 workloads of the suite `general`, against the best peer measured on each: 4.0x the events per CPU-second, 4.0x the events per second, and 0.25 of")
+		figure("q0", sluiceName, 3_200_000, 100), figure("q0", flinkName, 100_000, 400),
+	}, Live: []live{fed(sluiceName, 100, 0.05, 120), fed(streamsName, 100, 0.2, 300), fed(flinkName, 100, 0.5, 150), fed(flinkName, 10, 0.1, 30)}}
+	for _, line := range []string{
+		"| general | 2 of 23, 1 of them with one peer of two | **4.0x** | 2.0x, filter | 4.0x | 0.25 | 1.00, session |",
+		"| nexmark | 1 of 23 | **32.0x** | 32.0x, q0 |",
+		"| all | 3 of 54, 1 of them with one peer of two | **8.0x** | 2.0x, filter |",
+		"| filter | sluice | 800,000 | **2.0x** |",
+		"| shop-chain | sluice | 2,000 | 100 | 5.0 | **0.25** | 50 | 120 | **0.80** |",
+	} {
+		require.Contains(t, r.markdown(), line)
+	}
 	var image struct {
 		Rectangles []struct{} `xml:"rect"`
 	}

@@ -18,17 +18,17 @@ func chart(rows []row) string {
 	}
 	var body strings.Builder
 	fmt.Fprintf(&body, `<text x="%d" y="22" font-size="14" font-weight="bold">Events per CPU-second (more is better)</text>`+"\n", left)
-	for i, name := range []string{sluiceName, streamsName, flinkName} {
+	for i, name := range comparedEngines {
 		fmt.Fprintf(&body, `<rect x="%d" y="34" width="12" height="12" fill="%s"/><text x="%d" y="44">%s</text>`+"\n",
 			left+120*i, chartColours[name], left+120*i+18, name)
 	}
 	y := 62
 	for _, row := range rows {
-		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-8, y+len(row.engines)*barHeight/2+4, row.workload)
+		fmt.Fprintf(&body, `<text x="%d" y="%d" text-anchor="end">%s</text>`+"\n", left-8, y+len(row.engines)*barHeight/2+4, row.workload.Name)
 		for _, t := range row.engines {
 			label, length := thousands(t.EventsPerCPU), longest*t.EventsPerCPU/most
-			if lead, ok := row.lead(perCPU); ok && t.Engine == sluiceName {
-				label += fmt.Sprintf(` <tspan font-weight="bold">%.1fx</tspan>`, lead)
+			if row.compares() && t.Engine == sluiceName {
+				label += fmt.Sprintf(` <tspan font-weight="bold">%.1fx</tspan>`, row.lead(perCPU))
 			}
 			fmt.Fprintf(&body, `<rect x="%d" y="%d" width="%.1f" height="%d" fill="%s"/><text x="%.1f" y="%d" font-size="11">%s</text>`+"\n",
 				left, y, length, barHeight-2, chartColours[t.Engine], left+length+5, y+barHeight-4, label)

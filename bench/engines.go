@@ -124,21 +124,6 @@ func fetch(ctx context.Context, url string, out io.Writer) error {
 	return err
 }
 
-func javaCommand(peer string) func(*job) ([]string, error) {
-	return func(j *job) ([]string, error) {
-		// The throughput collector costs the least CPU. Compiler threads must live on for their time to be read.
-		command := []string{
-			"java", "-Xmx1536m", "-XX:+UseParallelGC", "-XX:-UseDynamicNumberOfCompilerThreads",
-			"-XX:ActiveProcessorCount=" + strconv.Itoa(j.cores), "-XX:+AlwaysActAsServerClassMachine",
-			"-Djava.io.tmpdir=" + j.dir, "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn",
-		}
-		if !j.timed {
-			command = append(command, "-XX:TieredStopAtLevel=1")
-		}
-		return append(command, "-cp", fmt.Sprintf("bench/%s/target/classes:bench/%[1]s/target/dependency/*", peer), "bench.Peer"), nil
-	}
-}
-
 func submitToStreams(_ context.Context, p *process, j *job) error {
 	cache := j.memoryBytes() / 4
 	settings := map[string]any{
@@ -168,17 +153,4 @@ func submitToFlink(_ context.Context, p *process, j *job) error {
 		"table.exec.mini-batch.allow-latency": j.commit.Milliseconds(),
 		"execution.checkpointing.dir":         "file://" + filepath.Join(p.dir, j.ID), "bench.script": path,
 	})
-}
-
-func submitToPeer(p *process, settings map[string]any) error {
-	var text []byte
-	for name, value := range settings {
-		text = fmt.Appendf(text, "%s=%v\n", name, value)
-	}
-	path := filepath.Join(p.dir, "job.properties")
-	if err := os.WriteFile(path, text, 0o600); err != nil {
-		return err
-	}
-	_, err := fmt.Fprintln(p.input, path)
-	return err
 }

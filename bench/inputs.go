@@ -19,7 +19,7 @@ import (
 const (
 	batchBytes = 256 << 10
 	// keptBytes bounds the inputs that are kept for later runs, before compression.
-	keptBytes = 24 << 30
+	keptBytes = 32 << 30
 )
 
 func connect(broker string, opts ...kgo.Opt) (*kgo.Client, error) {
@@ -40,7 +40,6 @@ func (b *bench) producer(format dataset.Format) (*kgo.Client, error) {
 type input struct {
 	dataset.Encoder
 	topic string
-	bytes int64
 	arena []byte
 }
 
@@ -48,7 +47,13 @@ func topicName(format dataset.Format, source dataset.Source, data dataset.Data) 
 	if format == dataset.Wide && source != dataset.Bids {
 		format = dataset.JSON
 	}
-	return fmt.Sprintf("%s-%s-%d", source, format, data.Rounds)
+	return fmt.Sprintf("%s-%s-%d-%d", source, format, data.Seed, data.Rounds)
+}
+
+// bytes estimates the input's size from one event.
+func (in *input) bytes() int64 {
+	key, _, value := in.Encode(0)
+	return in.Data.Count(in.Source) * int64(len(key)+len(value))
 }
 
 // record returns the event numbered n. Records share large buffers, which are never reused.
@@ -58,7 +63,7 @@ func (in *input) record(n int64) *kgo.Record {
 		in.arena = make([]byte, 0, batchBytes)
 	}
 	both := append(append(in.arena, key...), value...)
-	in.arena, in.bytes = both[len(both):], in.bytes+int64(len(both))
+	in.arena = both[len(both):]
 	return &kgo.Record{Topic: in.topic, Key: both[:len(key)], Value: both[len(key):], Timestamp: time.UnixMilli(millis)}
 }
 
@@ -88,36 +93,41 @@ func (b *bench) stableOffsets(ctx context.Context, topics ...string) (stable off
 	return stable, nil
 }
 
+// registerSchemas gives the inputs' schemas the same ids in every call, as the inputs may outlive it.
+func (b *bench) registerSchemas() {
+	for _, format := range []dataset.Format{dataset.Avro, dataset.Protobuf} {
+		for _, source := range []dataset.Source{dataset.Bids, dataset.Persons} {
+			b.register(string(source)+"-"+string(format), format, source)
+		}
+	}
+}
+
+// register returns the id of a topic's schema, or zero if its format has none.
+func (b *bench) register(topic string, format dataset.Format, source dataset.Source) uint32 {
+	schema := format.Schema(source)
+	if schema == "" {
+		return 0
+	}
+	kind := map[dataset.Format]registry.Type{dataset.Avro: registry.Avro, dataset.Protobuf: registry.Protobuf}[format]
+	return uint32(b.schemas.Put(topic+"-value", &registry.Schema{Type: kind, Text: schema}))
+}
+
 // preload makes sure that the workload's sources hold the data, and deletes inputs that have long been unused.
 func (b *bench) preload(ctx context.Context, w workload.Workload, data dataset.Data) error {
 	for _, source := range w.Sources {
-		topic := topicName(w.Format, source, data)
-		if i := b.findInput(topic); i >= 0 {
-			in := b.inputs[i]
-			b.inputs = append(slices.Delete(b.inputs, i, i+1), in)
-			continue
-		}
-		log.Printf("writing %d events to %s", data.Count(source), topic)
-		in := &input{topic: topic, Encoder: dataset.Encoder{Data: data, Source: source, Format: w.Format}}
-		if schema := w.Format.Schema(source); schema != "" {
-			kind := map[dataset.Format]registry.Type{dataset.Avro: registry.Avro, dataset.Protobuf: registry.Protobuf}[w.Format]
-			in.SchemaID = uint32(b.schemas.Put(topic+"-value", &registry.Schema{Type: kind, Text: schema}))
-		}
-		if err := b.createTopics(ctx, w.Format, topic); err != nil {
+		in := (&job{Workload: w, data: data}).input(source)
+		in.SchemaID = b.register(in.topic, w.Format, source)
+		if err := b.ensure(ctx, in); err != nil {
 			return err
 		}
-		if err := b.write(ctx, in, func(int64) {}); err != nil {
-			return err
-		}
-		syscall.Sync() // Otherwise the kernel would write it out during the next run.
-		b.inputs = append(b.inputs, in)
+		b.inputs = append(slices.DeleteFunc(b.inputs, func(old *input) bool { return old.topic == in.topic }), in)
 	}
 	var total int64
 	for _, in := range b.inputs {
-		total += in.bytes
+		total += in.bytes()
 	}
 	for ; total > keptBytes && len(b.inputs) > len(w.Sources); b.inputs = b.inputs[1:] {
-		total -= b.inputs[0].bytes
+		total -= b.inputs[0].bytes()
 		if _, err := b.admin.DeleteTopic(ctx, b.inputs[0].topic); err != nil {
 			return err
 		}
@@ -125,8 +135,26 @@ func (b *bench) preload(ctx context.Context, w workload.Workload, data dataset.D
 	return nil
 }
 
-func (b *bench) findInput(topic string) int {
-	return slices.IndexFunc(b.inputs, func(in *input) bool { return in.topic == topic })
+// ensure writes an input, unless the broker has all of it already.
+func (b *bench) ensure(ctx context.Context, in *input) error {
+	if stable, err := b.stableOffsets(ctx, in.topic); err == nil {
+		missing := in.Data.Count(in.Source) + int64(len(slices.Collect(in.Format.Closing())))
+		for _, offset := range stable {
+			missing -= offset
+		}
+		if missing == 0 {
+			return nil
+		}
+		if _, err := b.admin.DeleteTopic(ctx, in.topic); err != nil {
+			return err
+		}
+	}
+	log.Printf("writing %d events to %s", in.Data.Count(in.Source), in.topic)
+	if err := b.createTopics(ctx, in.Format, in.topic); err != nil {
+		return err
+	}
+	defer syscall.Sync() // Otherwise the kernel would write it out during the next run.
+	return b.write(ctx, in, func(int64) {})
 }
 
 // write produces all of an input's events, calling pace before each but the closing ones.
@@ -145,14 +173,4 @@ func (b *bench) write(ctx context.Context, in *input, pace func(n int64)) error 
 		client.Produce(ctx, in.record(n), promise.Promise())
 	}
 	return errors.Join(client.Flush(ctx), promise.Err())
-}
-
-// dataOf returns data of at least the given rounds: some that is already written, if it is not much longer.
-func (b *bench) dataOf(w workload.Workload, rounds int64) dataset.Data {
-	for _, in := range slices.Backward(b.inputs) {
-		if in.Data.Rounds >= rounds && in.Data.Rounds <= rounds*4/3 && in.topic == topicName(w.Format, w.Sources[0], in.Data) {
-			return in.Data
-		}
-	}
-	return dataset.Data{Seed: b.seed, Rounds: rounds}
 }

@@ -17,8 +17,8 @@ import (
 const (
 	commitInterval = time.Second
 	memoryBudget   = 1 << 30
+	minSpan        = 0.1
 	minEvents      = 10_000
-	checkEvents    = 250_000
 )
 
 // A job is one run of a workload. The SQL templates use its exported members.
@@ -31,9 +31,9 @@ type job struct {
 	want   digest.Digest
 	cores  int
 	commit time.Duration
-	// A timed job is kept on its cores. A probe ends once its rate is known. A live job is fed while it runs.
-	timed, probe, live bool
-	profile            bool
+	// A timed job is kept on its cores. A live job is fed while it runs.
+	timed, live bool
+	profile     bool
 
 	registryURL, dir         string
 	engineCPUs, brokerCPUs   string
@@ -46,6 +46,10 @@ func (j *job) Topic(source dataset.Source) string {
 		return j.ID + "-" + string(source)
 	}
 	return topicName(j.Format, source, j.data)
+}
+
+func (j *job) input(source dataset.Source) *input {
+	return &input{topic: j.Topic(source), Encoder: dataset.Encoder{Data: j.data, Source: source, Format: j.Format}}
 }
 
 // Results returns the sinks that are compared with the reference. The first is named by the ID alone.
@@ -78,7 +82,7 @@ func (b *bench) prepare(ctx context.Context, j *job) error {
 		topics = append(topics, fmt.Sprintf("%s-%d", j.ID, stage+1))
 	}
 	if j.live {
-		topics = append(topics, j.Topic(dataset.Bids))
+		topics = append(topics, j.Topic(j.Sources[0]))
 	} else if err := b.preload(ctx, j.Workload, j.data); err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -13,20 +14,25 @@ import (
 	"time"
 
 	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // A process is a running engine.
 type process struct {
 	engine
 	cmd      *exec.Cmd
-	input    io.Writer
 	dir, log string
 	// exited is cancelled, with the reason, when the process ends.
-	exited    context.Context
+	exited context.Context
+
+	// These are a JVM's.
+	input     io.Writer
+	output    *bufio.Scanner
 	compilers []procfs.Proc
+	rehearsed bool
 }
 
-// start launches an engine. A JVM starts on all cores, so that it warms up sooner.
+// start launches an engine.
 func start(ctx context.Context, e engine, j *job) (_ *process, err error) {
 	if j.dir, err = os.MkdirTemp("", "sluice-bench-"); err != nil {
 		return nil, err
@@ -40,7 +46,7 @@ func start(ctx context.Context, e engine, j *job) (_ *process, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if j.timed && !e.jvm {
+	if j.timed {
 		command = append([]string{"taskset", "-c", j.engineCPUs}, command...)
 	}
 	p := &process{engine: e, cmd: exec.Command(command[0], command[1:]...), dir: j.dir, log: "bin/bench-" + e.name + ".log"}
@@ -50,8 +56,14 @@ func start(ctx context.Context, e engine, j *job) (_ *process, err error) {
 	}
 	defer output.Close()
 	p.cmd.Stdout, p.cmd.Stderr = output, output
-	if p.input, err = p.cmd.StdinPipe(); err != nil {
-		return nil, err
+	if e.jvm {
+		p.cmd.Stdout = nil
+		input, inputErr := p.cmd.StdinPipe()
+		answers, answersErr := p.cmd.StdoutPipe()
+		if err := errors.Join(inputErr, answersErr); err != nil {
+			return nil, err
+		}
+		p.input, p.output = input, bufio.NewScanner(answers)
 	}
 	if err := p.cmd.Start(); err != nil {
 		return nil, err
@@ -62,6 +74,12 @@ func start(ctx context.Context, e engine, j *job) (_ *process, err error) {
 		_ = p.cmd.Wait() // ProcessState tells how it ended.
 		exit(fmt.Errorf("the engine ended with %v: see %s", p.cmd.ProcessState, p.log))
 	}()
+	if e.jvm && j.timed {
+		if err := p.freeCompilers(ctx, j.brokerCPUs+","+j.engineCPUs); err != nil {
+			p.stop()
+			return nil, err
+		}
+	}
 	return p, nil
 }
 
@@ -78,38 +96,25 @@ func (p *process) whileRunning(ctx context.Context) (context.Context, func()) {
 	return ctx, func() { detach(); cancel(nil) }
 }
 
-// cpuSeconds returns the user and system time of all threads of a process.
+// cpuSeconds returns the user and system time of all threads of a process. It reads
+// the process's clock, as clock_getcpuclockid names it, since /proc counts only in hundredths.
 func cpuSeconds(pid int) (float64, error) {
-	proc, err := procfs.NewProc(pid)
-	if err != nil {
-		return 0, err
+	var used unix.Timespec
+	if err := unix.ClockGettime(int32(^pid<<3|2), &used); err != nil {
+		return 0, fmt.Errorf("read the CPU time of process %d: %w", pid, err)
 	}
-	stat, err := proc.Stat()
-	return stat.CPUTime(), err
+	return time.Duration(used.Nano()).Seconds(), nil
 }
 
-// compilerSeconds returns the CPU time of a JVM's just-in-time compilers.
-func (p *process) compilerSeconds() (total float64, err error) {
-	if p.jvm && len(p.compilers) < 2 { // There are at least two, once the JVM has started.
-		threads, err := procfs.AllThreads(p.cmd.Process.Pid)
-		if err != nil {
-			return 0, err
-		}
-		p.compilers = nil
-		for _, thread := range threads {
-			if name, _ := thread.Comm(); strings.Contains(name, " CompilerThre") {
-				p.compilers = append(p.compilers, thread)
-			}
-		}
-	}
-	for _, thread := range p.compilers {
-		stat, err := thread.Stat()
-		if err != nil {
-			return 0, err
-		}
-		total += stat.CPUTime()
-	}
-	return total, nil
+// usage returns the CPU time that an engine and the broker have used so far.
+func (b *bench) usage(p *process) (s sample, err error) {
+	var errs [3]error
+	s.at = time.Now()
+	s.cpu, errs[0] = cpuSeconds(p.cmd.Process.Pid)
+	s.compilers, errs[1] = p.compilerSeconds()
+	s.broker, errs[2] = cpuSeconds(b.brokerPID)
+	s.cpu -= s.compilers
+	return s, errors.Join(errs[:]...)
 }
 
 func (p *process) peakMegabytes() (float64, error) {
@@ -147,13 +152,14 @@ func shareCPUs(cores int) (engine, broker string, err error) {
 
 // pin keeps all threads of a process on the given CPUs. A try fails if a thread ends during it.
 func pin(ctx context.Context, pid int, cpus string) error {
-	return await(ctx, func() error {
-		output, err := exec.CommandContext(ctx, "taskset", "-a", "-c", "-p", cpus, strconv.Itoa(pid)).CombinedOutput()
-		if err != nil {
-			return fmt.Errorf("taskset: %w: %s", err, output)
-		}
-		return nil
-	})
+	return await(ctx, func() error { return taskset(ctx, "-a", "-c", "-p", cpus, strconv.Itoa(pid)) })
+}
+
+func taskset(ctx context.Context, args ...string) error {
+	if output, err := exec.CommandContext(ctx, "taskset", args...).CombinedOutput(); err != nil {
+		return fmt.Errorf("taskset: %w: %s", err, output)
+	}
+	return nil
 }
 
 // await repeats try until it succeeds, for up to a minute.

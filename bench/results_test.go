@@ -24,7 +24,7 @@ func TestSluiceGivesTheReferenceResults(t *testing.T) {
 	client, err := connect(broker)
 	require.NoError(t, err)
 	defer client.Close()
-	b := &bench{kafka: broker, client: client, admin: kadm.NewClient(client)}
+	b := &bench{kafka: broker, admin: kadm.NewClient(client)}
 	for _, w := range slices.Concat(workload.Nexmark, workload.Shop, workload.Steady[1:]) {
 		t.Run(w.Name, func(t *testing.T) {
 			data := dataset.Data{Seed: 2, Rounds: testRounds}

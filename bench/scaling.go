@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log"
+	"slices"
 
 	"github.com/sluice-sql/sluice/bench/dataset"
 	"github.com/sluice-sql/sluice/bench/workload"
@@ -14,7 +15,7 @@ const scalingEvents = 2_000_000
 
 // scaling measures what ten times the events cost Sluice, and what twice the cores give it.
 func (b *bench) scaling(ctx context.Context) error {
-	return b.eachPair(ctx, b.among("projection", "enrichment", "group-by"), func(s *series, w workload.Workload) error {
+	return b.eachPair(ctx, b.among(named("projection", "enrichment", "group-by")), func(s *series, w workload.Workload) error {
 		if s.engine.name != sluiceName {
 			return nil
 		}
@@ -24,6 +25,9 @@ func (b *bench) scaling(ctx context.Context) error {
 
 func (s *series) measureGrowth(ctx context.Context, w workload.Workload) error {
 	result := growth{pair: pair{w.Name, s.engine.name, s.cores}}
+	if s.resume && slices.ContainsFunc(s.report.Growth, func(g growth) bool { return g.pair == result.pair }) {
+		return nil
+	}
 	s.report.Growth = without(s.report.Growth, result.pair)
 	rounds := cmp.Or(s.events, scalingEvents) / dataset.EventsPerRound
 	for i, factor := range [...]int64{1, 10} {

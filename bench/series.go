@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"log"
 )
 
 // A series gives one engine jobs, one after another. A JVM lives through all of them, so that it
@@ -11,39 +12,28 @@ type series struct {
 	*bench
 	engine  engine
 	process *process
-	jobs    []string // the ids of the jobs that the process was given
 }
 
-// inSeries calls use with a series, and leaves none of its processes or topics behind.
-func (b *bench) inSeries(ctx context.Context, e engine, use func(*series) error) error {
-	s := &series{bench: b, engine: e}
-	return errors.Join(use(s), s.end(ctx))
-}
-
-// processFor prepares a job and returns a process that can take it.
-func (s *series) processFor(ctx context.Context, j *job) (_ *process, err error) {
+// with calls use with a process for the job, and leaves none of the job's work or topics behind.
+func (s *series) with(ctx context.Context, j *job, use func(*process) error) (err error) {
+	defer func() { err = errors.Join(err, s.cleanUp(context.WithoutCancel(ctx), j.ID)) }()
 	if err := s.prepare(ctx, j); err != nil {
-		return nil, err
+		return err
 	}
-	s.jobs = append(s.jobs, j.ID)
 	if s.process == nil {
-		s.process, err = start(ctx, s.engine, j)
-	} else if j.timed {
-		err = pin(ctx, s.process.cmd.Process.Pid, j.brokerCPUs+","+j.engineCPUs) // Each job has a warm-up.
+		if s.process, err = start(ctx, s.engine, j); err != nil {
+			return err
+		}
 	}
-	return s.process, err
-}
-
-// with calls use with a process for the job.
-func (s *series) with(ctx context.Context, j *job, use func(*process) error) error {
-	p, err := s.processFor(ctx, j)
-	if err == nil {
-		err = use(p)
+	if err := use(s.process); err != nil || !s.engine.jvm {
+		s.end()
+		return err
 	}
-	if err != nil || !s.engine.jvm {
-		err = errors.Join(err, s.end(ctx))
+	if err := s.process.endJob(ctx, j); err != nil {
+		log.Printf("%s did not end its job, and starts anew: %v", s.engine.name, err)
+		s.end()
 	}
-	return err
+	return nil
 }
 
 // run follows a job to its result.
@@ -55,13 +45,15 @@ func (s *series) run(ctx context.Context, j job) (t trace, err error) {
 	return t, err
 }
 
-func (s *series) end(ctx context.Context) (err error) {
+func (s *series) end() {
 	if s.process != nil {
 		s.process.stop()
 	}
-	for _, id := range s.jobs {
-		err = errors.Join(err, s.cleanUp(ctx, id))
+	s.process = nil
+}
+
+func (b *bench) endSeries() {
+	for _, s := range b.series {
+		s.end()
 	}
-	s.process, s.jobs = nil, nil
-	return err
 }

@@ -41,6 +41,14 @@ func (r *sinkReader) reader(topic string, partition int32) *partitionReader {
 	return r.partitions[slices.Index(r.topics, topic)*len(r.partitions)/len(r.topics)+int(partition)]
 }
 
+// result returns what the records that have been read add up to.
+func (r *sinkReader) result() (all digest.Digest) {
+	for _, p := range r.partitions {
+		all.Merge(p.InSink(p.sink))
+	}
+	return all
+}
+
 // consume returns a client that reads on from where the partitions are. Closing it keeps it from fetching while the engine works.
 func (r *sinkReader) consume(opts ...kgo.Opt) (*kgo.Client, error) {
 	from := map[string]map[int32]kgo.Offset{}

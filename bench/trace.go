@@ -1,20 +1,20 @@
 package main
 
 import (
-	"math"
 	"slices"
 	"time"
 
 	"github.com/sluice-sql/sluice/bench/digest"
 )
 
+// These say when a JVM is warm. Times are its CPU seconds, without its compilers'.
 const (
-	minSteadySeconds = 10
-	// aimedSeconds is of CPU time. Waits for the broker make the span longer than that.
-	aimedSeconds = 10.5
-	// rewarmSeconds covers what a warm JVM spends on the warm-up of a further job, and its gain in speed.
-	rewarmSeconds = 10.5
-	neverWarm     = math.MaxInt
+	// minAge is counted over all of its jobs, and the warm-up from the first commit of this one.
+	minAge               = 30
+	minWarmUp, maxWarmUp = 2, 60
+	// Its compilers must take less than calmShare of all CPU time for calmSeconds. With work waiting they take
+	// about half, and Flink keeps them at about a tenth long after its speed has settled.
+	calmShare, calmSeconds = 0.2, 1.5
 )
 
 // A sample is the state of a run at one moment.
@@ -30,27 +30,31 @@ type sample struct {
 type trace struct {
 	events int64
 	want   digest.Digest
-	// commits has a sample from before the job was submitted, and then one for each commit to the sink.
-	commits []sample
-	// warm is the index at which the steady span starts.
-	warm          int
+	jvm    bool
+	// commits has a sample from before the job was submitted, and then one for each commit to the sinks.
+	commits       []sample
 	peakMegabytes float64
 }
 
 // A span is the work between two samples.
-type span struct{ events, seconds, cpu, broker float64 }
+type span struct{ events, seconds, cpu, compilers, broker float64 }
+
+func between(a, b sample) span {
+	return span{0, b.at.Sub(a.at).Seconds(), b.cpu - a.cpu, b.compilers - a.compilers, b.broker - a.broker}
+}
 
 func (s span) perCPU() float64 { return s.events / max(s.cpu, 0.01) }
 
+func (s span) compilerShare() float64 { return s.compilers / max(s.compilers+s.cpu, 0.01) }
+
 func (t trace) last() sample { return t.commits[len(t.commits)-1] }
 
-// progress returns how many input events a sample's output reflects.
-func (t trace) progress(s sample) float64 {
-	return float64(t.events) * float64(s.result.Weight) / float64(t.want.Weight)
-}
-
-func (t trace) between(a, b sample) span {
-	return span{t.progress(b) - t.progress(a), b.at.Sub(a.at).Seconds(), b.cpu - a.cpu, b.broker - a.broker}
+// between returns the span between two commits, with the input events that their outputs differ by.
+func (t trace) between(from, to int) span {
+	a, b := t.commits[from], t.commits[to]
+	s := between(a, b)
+	s.events = float64(t.events) * float64(b.result.Weight-a.result.Weight) / float64(t.want.Weight)
+	return s
 }
 
 // finish returns the index of the commit from which the result stayed as it is in the end.
@@ -63,37 +67,46 @@ func (t trace) finish() int {
 	return 0
 }
 
+// warm returns the index of the commit from which the engine was warm, or else the finish.
+func (t trace) warm() int {
+	if !t.jvm {
+		return 0
+	}
+	end := t.finish()
+	for i := 1; i < end; i++ {
+		worked := t.between(1, i).cpu
+		if t.commits[i].cpu >= minAge && (worked >= maxWarmUp || worked >= minWarmUp && t.calmAt(i)) {
+			return i
+		}
+	}
+	return end
+}
+
+func (t trace) calmAt(from int) bool {
+	for to := from + 1; to < len(t.commits); to++ {
+		if s := t.between(from, to); s.cpu >= calmSeconds {
+			return s.compilerShare() < calmShare
+		}
+	}
+	return false
+}
+
+// warmUp returns the span from before the job was submitted until the engine was warm.
+func (t trace) warmUp() span { return t.between(0, t.warm()) }
+
 // steady returns the span from the end of the warm-up to the finish, which may be empty.
-func (t trace) steady() span {
+func (t trace) steady() span { return t.between(t.warm(), t.finish()) }
+
+// eventsNeeded estimates the input that gives a steady span of so many CPU seconds.
+func (t trace) eventsNeeded(seconds float64) float64 {
 	end := t.finish()
-	return t.between(t.commits[min(t.warm, end)], t.commits[end])
-}
-
-// whole returns the span from before the job was submitted to the finish.
-func (t trace) whole() span { return t.between(t.commits[0], t.commits[t.finish()]) }
-
-// late returns the span after the warm-up, or the last third of a run that ended before that.
-func (t trace) late() span {
-	end := t.finish()
-	from := end * 2 / 3
-	if t.warm < end {
-		from = t.warm
+	if !t.jvm {
+		return seconds * t.between(0, end).perCPU()
 	}
-	if from == 0 && end > 2 {
-		from = 1 // The first commit also paid for the start, and for work that the second holds.
+	// The last half of a run is nearest to the JVM's full speed. One that was too young may need no more input.
+	rate := t.between(end/2, end).perCPU()
+	if t.commits[0].cpu < minAge {
+		return rate * (warmUpSeconds + seconds)
 	}
-	return t.between(t.commits[from], t.commits[end])
-}
-
-// eventsNeeded estimates the input that gives a long enough steady span. It goes by CPU time, as
-// an engine cannot be faster than its cores, and so holds even if the machine was busy.
-func (t trace) eventsNeeded(cores int, warmsUp bool) float64 {
-	rate, seconds := t.late().perCPU(), aimedSeconds
-	if warmsUp {
-		seconds += rewarmSeconds
-	} else {
-		// The last commits of a short run may hold results whose work was done earlier.
-		rate = min(rate, 1.2*t.whole().perCPU())
-	}
-	return rate * float64(cores) * seconds
+	return max(t.warmUp().events+rate*seconds, float64(t.events+1))
 }

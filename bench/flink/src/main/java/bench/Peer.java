@@ -7,6 +7,7 @@ import java.io.Reader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Properties;
+import java.util.concurrent.Future;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ConfigurationUtils;
 import org.apache.flink.configuration.GlobalConfiguration;
@@ -16,21 +17,22 @@ import org.apache.flink.table.api.StatementSet;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.util.ExceptionUtils;
 
-/** Runs SQL scripts in a local cluster. Each line of input names a file of settings, whose job replaces the last. */
+/** Runs SQL scripts in a local cluster. A line of input names the file of a job's settings, and the next line stops that job. */
 public final class Peer {
   public static void main(String[] args) {
     try (BufferedReader jobs = new BufferedReader(new InputStreamReader(System.in))) {
-      JobClient running = null;
       for (String job; (job = jobs.readLine()) != null; ) {
-        if (running != null) {
-          running.cancel().get();
-        }
-        running = start(job);
-        running.getJobExecutionResult().whenComplete((result, failure) -> {
+        JobClient running = start(job);
+        Future<?> ended = running.getJobExecutionResult().handle((result, failure) -> {
           if (failure != null && ExceptionUtils.findThrowable(failure, JobCancellationException.class).isEmpty()) {
             fail(failure);
           }
+          return result;
         });
+        jobs.readLine();
+        running.cancel().get();
+        ended.get();
+        System.out.println("stopped");
       }
     } catch (Exception failure) {
       fail(failure);

@@ -16,12 +16,13 @@ public final class BoundedRocksDb implements RocksDBConfigSetter {
 
   static void limit(long bytes) {
     RocksDB.loadLibrary();
-    if (cache != null) { // The last job's memory must not count against this one.
-      memtables.close();
-      cache.close();
-    }
     cache = new LRUCache(bytes, 0, false, 0.2);
     memtables = new WriteBufferManager(bytes / 2, cache);
+  }
+
+  static void release() {
+    memtables.close();
+    cache.close();
   }
 
   @Override
