@@ -2,7 +2,6 @@ package batch
 
 import (
 	"context"
-	"math"
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
@@ -18,10 +17,7 @@ import (
 // readTopic runs a stateless fragment over all partitions of its topic.
 func (r *run) readTopic(fragment uint32, emit emitter) error {
 	// A task wants a place for its checkpoint, though this one never commits.
-	unused, err := state.Open(state.NewMemoryDisk(), math.MaxInt64).Task(r.query.Uid)
-	if err != nil {
-		return err
-	}
+	unused := state.Scratch()
 	arrived := wake.NewSignal()
 	reader, err := task.New(task.Config{
 		Query: r.query, Fragment: fragment, State: unused, Registry: r.cfg.Registry, Deliver: emit, Report: r.cfg.Report,

@@ -2,180 +2,251 @@ package state
 
 import (
 	"bytes"
-	"cmp"
-	"encoding/binary"
+	"runtime"
 	"slices"
 )
 
-// cache is a store's committed entries that are in memory. An entry's mark is when it was last used.
-type cache struct {
-	table
-	flags []cacheFlags
-	// dirty lists, oldest first, the entries that were changed since they were written to the disk.
-	dirty []int32
-	// live is the size of the entries that are not tombstones.
-	live int64
-	// unavoidable is the rest that the last compaction had to keep: tombstones for the disk's keys.
-	unavoidable int64
-	// complete means that the disk has no key that is not here.
-	complete bool
-}
-
-type cacheFlags uint8
-
+// A slot of the index has the low bits of a key's hash, and then the place of its record. Zero is a free slot.
 const (
-	isDirty cacheFlags = 1 << iota
-	mayBeOnDisk
+	offsetBits = 16
+	placeBits  = 36
+	placeMask  = 1<<placeBits - 1
+
+	// A cache is evicted from at half of what its slots can tell apart, whatever the budget.
+	maxCachedKeys   = 1 << (64 - placeBits - 1)
+	maxCachedChunks = 1 << (placeBits - offsetBits - 1)
 )
 
-func (c *cache) bytes() int64 { return c.table.bytes() + int64(cap(c.flags)+4*cap(c.dirty)) }
-
-func (c *cache) liveBytes(id int) int64 {
-	e := &c.entries[id]
-	if e.valueLen == deleted {
-		return 0
-	}
-	return int64(e.keyLen) + int64(e.valueLen) + entryBytes + 8
+// cache is a store's committed entries that are in memory: a hash index over a log of records. Memory
+// is given back a few chunks of the log at a time, so the cache is never copied whole.
+//
+// The task's goroutine reads keys and values and marks records as used without a lock. All else is under task.mu.
+type cache struct {
+	recordLog
+	index []uint64
+	keys  int
+	// complete means that the disk has no key that is not here.
+	complete bool
+	// evicted, unless it is nil, has all the keys that only the disk has.
+	evicted *keyFilter
 }
 
-func (c *cache) insert(key []byte, hash uint32, value []byte, flags cacheFlags, mark uint32) int {
-	id := c.add(key, hash, value)
-	c.entries[id].mark = mark
-	c.flags = append(c.flags, flags)
-	c.live += c.liveBytes(id)
-	if flags&isDirty != 0 {
-		c.dirty = append(c.dirty, int32(id))
+func (c *cache) bytes() int64 {
+	return c.held + int64(8*len(c.index)+2*(c.dirty[0]+c.dirty[1])) + c.evicted.bytes()
+}
+
+func (c *cache) oversized() bool { return c.keys > maxCachedKeys || len(c.order) > maxCachedChunks }
+
+// diskMayHave reports whether a key that is not cached must be looked for on the disk.
+func (c *cache) diskMayHave(hash uint32) bool {
+	return !c.complete && (c.evicted == nil || c.evicted.mayHave(hash))
+}
+
+func slotOf(hash uint32, p place) uint64 { return uint64(hash)<<placeBits | uint64(p) }
+func hasHash(slot uint64, hash uint32) bool {
+	return (slot^uint64(hash)<<placeBits)>>placeBits == 0
+}
+
+// find returns a key's record and the position of its slot, or nil.
+func (c *cache) find(key []byte, hash uint32) (r cached, position uint32) {
+	if c.keys == 0 {
+		return nil, 0
 	}
-	return id
+	mask := uint32(len(c.index) - 1)
+	for i := hash & mask; ; i = (i + 1) & mask {
+		slot := c.index[i]
+		if slot == 0 {
+			return nil, 0
+		}
+		if hasHash(slot, hash) {
+			if r := c.at(place(slot & placeMask)); bytes.Equal(r.key(), key) {
+				return r, i
+			}
+		}
+	}
+}
+
+func (c *cache) has(key []byte, hash uint32) bool {
+	r, _ := c.find(key, hash)
+	return r != nil
+}
+
+// warm is like table.warm.
+func (c *cache) warm(hashes []uint32) {
+	if c.held < minWarmedBytes/2 || c.keys == 0 {
+		return
+	}
+	var slots [warmedKeys]uint64
+	var sum byte
+	mask := uint32(len(c.index) - 1)
+	for group := range slices.Chunk(hashes, warmedKeys) {
+		for i, hash := range group {
+			slots[i] = c.index[hash&mask]
+		}
+		found := 0
+		for i, hash := range group {
+			slot := slots[i]
+			for at := hash + 1; slot != 0 && !hasHash(slot, hash); at++ {
+				slot = c.index[at&mask]
+			}
+			if slot != 0 {
+				slots[found] = slot
+				found++
+			}
+		}
+		for _, slot := range slots[:found] {
+			r := c.at(place(slot & placeMask))
+			sum += r[0] + r[min(cacheLineBytes-1, len(r)-1)]
+		}
+	}
+	runtime.KeepAlive(sum)
+}
+
+// insert adds a key that is not cached. A nil value makes a tombstone.
+func (c *cache) insert(key []byte, hash uint32, value []byte, flags cacheFlags) cached {
+	if c.keys++; c.keys*4 > len(c.index)*3 {
+		c.resize(max(2*len(c.index), minIndexSlots))
+	}
+	p := c.append(key, value, 0, flags)
+	c.link(slotOf(hash, p))
+	return c.at(p)
+}
+
+func (c *cache) link(slot uint64) {
+	mask := uint32(len(c.index) - 1)
+	i := uint32(slot>>placeBits) & mask
+	for c.index[i] != 0 {
+		i = (i + 1) & mask
+	}
+	c.index[i] = slot
+}
+
+// unlink frees a slot, and moves up those that were pushed past it.
+func (c *cache) unlink(free uint32) {
+	mask := uint32(len(c.index) - 1)
+	for i := (free + 1) & mask; c.index[i] != 0; i = (i + 1) & mask {
+		if home := uint32(c.index[i] >> placeBits); (i-home)&mask >= (i-free)&mask {
+			c.index[free], free = c.index[i], i
+		}
+	}
+	c.index[free] = 0
+	c.keys--
+}
+
+func (c *cache) resize(slots int) {
+	old := c.index
+	c.index = make([]uint64, slots)
+	for _, slot := range old {
+		if slot != 0 {
+			c.link(slot)
+		}
+	}
 }
 
 // load records what the disk has for a key that is not cached. Nil records that it has nothing.
-func (c *cache) load(key []byte, hash uint32, value []byte, now uint32) int {
+func (c *cache) load(key []byte, hash uint32, value []byte) {
 	if value == nil {
-		return c.insert(key, hash, nil, 0, now)
+		c.insert(key, hash, nil, 0)
+	} else {
+		c.insert(key, hash, value, mayBeOnDisk)
 	}
-	return c.insert(key, hash, value, mayBeOnDisk, now)
 }
 
 // apply records a committed write. A nil value deletes the key.
-func (c *cache) apply(key []byte, hash uint32, value []byte, now uint32) {
-	id := c.find(key, hash)
-	switch {
-	case id != absent:
-		c.live -= c.liveBytes(id)
-		c.set(id, value)
-		c.live += c.liveBytes(id)
-		c.entries[id].mark = now
-		if c.flags[id]&isDirty == 0 {
-			c.flags[id] |= isDirty
-			c.dirty = append(c.dirty, int32(id))
+func (c *cache) apply(key []byte, hash uint32, value []byte) {
+	r, position := c.find(key, hash)
+	if r == nil {
+		if c.diskMayHave(hash) {
+			c.insert(key, hash, value, c.dirtyFlag()|mayBeOnDisk)
+		} else if value != nil {
+			c.insert(key, hash, value, c.dirtyFlag())
 		}
-	case !c.complete:
-		c.insert(key, hash, value, isDirty|mayBeOnDisk, now)
-	case value != nil:
-		c.insert(key, hash, value, isDirty, now)
+		return
 	}
+	p := place(c.index[position] & placeMask)
+	if value == nil && r.flags()&mayBeOnDisk == 0 {
+		// The key came and went without reaching the disk, as most expiring state does.
+		c.discard(p)
+		c.unlink(position)
+		return
+	}
+	c.index[position] = slotOf(hash, c.replace(p, value))
 }
 
 // applyAll records the writes of a committed transaction.
-func (c *cache) applyAll(writes *table, now uint32) {
+func (c *cache) applyAll(writes *table) {
 	var group [warmedKeys]uint32
 	for first := 0; first < len(writes.entries); first += warmedKeys {
 		hashes := group[:min(warmedKeys, len(writes.entries)-first)]
 		for i := range hashes {
-			hashes[i] = hashOf(writes.key(first + i))
+			hashes[i] = writes.entries[first+i].hash
 		}
 		c.warm(hashes)
 		for i, hash := range hashes {
-			c.apply(writes.key(first+i), hash, writes.value(first+i), now)
+			c.apply(writes.key(first+i), hash, writes.value(first+i))
 		}
 	}
 }
 
-// sortByKey orders entries. It mostly compares numbers, made of the first bytes in which their keys differ.
-func (c *cache) sortByKey(ids []int32) {
-	common := c.key(int(ids[0]))
-	for _, id := range ids {
-		for key := c.key(int(id)); !bytes.HasPrefix(key, common); {
-			common = common[:min(len(common)-1, len(key))]
-		}
-	}
-	type ranked struct {
-		lead uint64
-		id   int32
-	}
-	order := make([]ranked, len(ids))
-	for i, id := range ids {
-		var lead [8]byte
-		copy(lead[:], c.key(int(id))[len(common):])
-		order[i] = ranked{binary.BigEndian.Uint64(lead[:]), id}
-	}
-	slices.SortFunc(order, func(a, b ranked) int {
-		if a.lead != b.lead {
-			return cmp.Compare(a.lead, b.lead)
-		}
-		return bytes.Compare(c.key(int(a.id)), c.key(int(b.id)))
-	})
-	for i := range order {
-		ids[i] = order[i].id
-	}
-}
-
-// needsWrite is false for a key that came and went without reaching the disk, as most expiring state does.
-func (c *cache) needsWrite(id int) bool {
-	return c.flags[id]&isDirty != 0 && (c.entries[id].valueLen != deleted || c.flags[id]&mayBeOnDisk != 0)
-}
-
-func (c *cache) markWritten(id int) {
-	c.flags[id] = mayBeOnDisk
-	if c.entries[id].valueLen == deleted {
-		c.flags[id] = 0
-	}
-}
-
-// rebuild copies the entries that keep accepts into new memory.
-func (c *cache) rebuild(keep func(id int) bool) {
-	var kept []int32
-	for id := range c.entries {
-		if keep(id) {
-			kept = append(kept, int32(id))
-		}
-	}
-	fresh := cache{complete: c.complete}
-	fresh.reserve(len(kept))
-	for _, id := range kept {
-		key := c.key(int(id))
-		fresh.insert(key, hashOf(key), c.value(int(id)), c.flags[id], c.entries[id].mark)
-	}
-	*c = fresh
-}
-
-// sparse reports whether deleted and moved values take up most of the cache.
+// sparse reports whether the records that are no longer needed are worth a call of compact.
 func (c *cache) sparse() bool {
-	const slack = 1 << 20
-	return c.inUse() > 2*(c.live+c.unavoidable)+slack
+	const slack = 512 << 10
+	return 3*c.waste > c.held+slack
 }
 
+// compact frees the chunks of which much is waste.
 func (c *cache) compact() {
-	c.rebuild(func(id int) bool { return c.entries[id].valueLen != deleted || c.needsWrite(id) })
-	c.unavoidable = c.inUse() - c.live
+	wasteful := func(id uint32) bool { return 4*c.chunks[id].waste >= cap(c.data[id]) }
+	c.vacate(c.takeChunks(wasteful), func(cached) bool { return true })
 }
 
-// evictHalf drops the less recently used half of a cache that has nothing dirty.
-func (c *cache) evictHalf(now uint32) {
-	const samples = 256
-	var ages []uint32
-	for id := 0; id < len(c.entries); id += len(c.entries)/samples + 1 {
-		ages = append(ages, now-c.entries[id].mark)
+// vacate frees chunks. The dirty records and those that keep accepts move to the end of the log, and the others are evicted.
+func (c *cache) vacate(chunks []uint32, keep func(cached) bool) {
+	var places []place
+	var hashes []uint32
+	for _, id := range chunks {
+		places, hashes = places[:0], hashes[:0]
+		for p, r := range c.records(id) {
+			places, hashes = append(places, p), append(hashes, hashOf(r.key()))
+		}
+		c.warm(hashes)
+		for i, p := range places {
+			r, position := c.at(p), c.positionOf(hashes[i], p)
+			switch {
+			case r.dirty() || r.value() != nil && keep(r):
+				c.index[position] = slotOf(hashes[i], c.move(p))
+				continue
+			case r.value() != nil:
+				c.noteEvicted(hashes[i])
+			}
+			c.unlink(position)
+		}
+		c.free(id)
 	}
-	if len(ages) == 0 {
-		return
+	if slots := len(c.index); slots > minIndexSlots && c.keys*4 < slots {
+		for slots > minIndexSlots && c.keys*4 < slots {
+			slots /= 2
+		}
+		c.resize(slots)
 	}
-	slices.Sort(ages)
-	median := ages[len(ages)/2]
-	c.complete = false
-	c.rebuild(func(id int) bool {
-		age := now - c.entries[id].mark
-		return c.entries[id].valueLen != deleted && (age < median || age == median && id%2 == 1)
-	})
+}
+
+// positionOf returns the position of the slot of a record.
+func (c *cache) positionOf(hash uint32, p place) uint32 {
+	mask, slot := uint32(len(c.index)-1), slotOf(hash, p)
+	i := hash & mask
+	for c.index[i] != slot {
+		i = (i + 1) & mask
+	}
+	return i
+}
+
+func (c *cache) noteEvicted(hash uint32) {
+	if c.complete {
+		c.complete, c.evicted = false, newKeyFilter(2*c.keys)
+	}
+	// A filter that has grown this large would be of more use as records.
+	if c.evicted != nil && !c.evicted.add(hash, c.held/2) {
+		c.evicted = nil
+	}
 }

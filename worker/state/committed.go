@@ -2,6 +2,7 @@ package state
 
 import (
 	"cmp"
+	"math"
 	"runtime"
 	"slices"
 )
@@ -49,10 +50,11 @@ func (t *Task) ReadCommitted(read func(Lookup), collections ...Collection) (err 
 
 // committedValue returns nil for a key that has none. The value lasts while the caller holds task.mu.
 func (s *Store) committedValue(key []byte) ([]byte, error) {
-	if id := s.committed.find(key, hashOf(key)); id != absent {
-		return s.committed.value(id), nil
+	hash := hashOf(key)
+	if r, _ := s.committed.find(key, hash); r != nil {
+		return r.value(), nil
 	}
-	if s.committed.complete {
+	if !s.committed.diskMayHave(hash) {
 		return nil, nil
 	}
 	value, found, err := readKey(s.task.db.disk, slices.Concat(s.prefix, key), nil)
@@ -84,9 +86,11 @@ func (s *Store) EachCommitted(visit func(key, value []byte) bool) error {
 	if !s.committed.complete {
 		return s.ScanCommitted(nil, nil, visit)
 	}
-	for id := range s.committed.entries {
-		if value := s.committed.value(id); value != nil && !visit(s.committed.key(id), value) {
-			break
+	for _, id := range s.committed.order {
+		for _, r := range s.committed.records(id) {
+			if value := r.value(); value != nil && !visit(r.key(), value) {
+				return nil
+			}
 		}
 	}
 	return nil
@@ -98,8 +102,8 @@ func (s *Store) snapshot(from, to []byte) (Snapshot, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	// A long list goes in steps, between which lookups and commits have their turn.
-	for steps := len(s.committed.dirty) / writeEntries; steps > 0 && !t.closed; steps-- {
-		if err := s.writeDirty(min(writeEntries, len(s.committed.dirty))); err != nil {
+	for steps := (s.committed.dirty[0] + s.committed.dirty[1]) / writeEntries; steps > 0 && !t.closed; steps-- {
+		if err := s.saveDirty(writeEntries); err != nil {
 			return nil, err
 		}
 		t.mu.Unlock()
@@ -109,7 +113,7 @@ func (s *Store) snapshot(from, to []byte) (Snapshot, error) {
 	if t.closed {
 		return nil, ErrClosed
 	}
-	if err := s.writeDirty(len(s.committed.dirty)); err != nil {
+	if err := s.saveDirty(math.MaxInt); err != nil {
 		return nil, err
 	}
 	end := PrefixEnd(s.prefix)

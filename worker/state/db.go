@@ -46,14 +46,18 @@ var ErrClosed = errors.New("the task's state is closed")
 // DB is a worker's state.
 type DB struct {
 	disk   Disk
-	budget int64
+	budget atomic.Int64
 	used   atomic.Int64
 	tasks  atomic.Int64
 	misses atomic.Int64
 }
 
 // Open returns the state on disk. The caches of all its tasks together stay near budgetBytes.
-func Open(disk Disk, budgetBytes int64) *DB { return &DB{disk: disk, budget: budgetBytes} }
+func Open(disk Disk, budgetBytes int64) *DB {
+	db := &DB{disk: disk}
+	db.SetBudget(budgetBytes)
+	return db
+}
 
 // CheckLayout marks a new disk with this version's layout, and refuses a disk with another.
 func CheckLayout(disk Disk) error {
@@ -72,7 +76,10 @@ func CheckLayout(disk Disk) error {
 }
 
 // Budget returns the bytes that the caches may use.
-func (db *DB) Budget() int64 { return db.budget }
+func (db *DB) Budget() int64 { return db.budget.Load() }
+
+// SetBudget changes them. Each task heeds that when it is next trimmed.
+func (db *DB) SetBudget(bytes int64) { db.budget.Store(bytes) }
 
 // Used returns the bytes that the caches held when each task was last trimmed.
 func (db *DB) Used() int64 { return db.used.Load() }

@@ -1,6 +1,7 @@
 package state
 
 import (
+	"math"
 	"slices"
 	"time"
 )
@@ -9,7 +10,7 @@ import (
 // so it waits until the tail is old, or long and mostly rewrites of the same keys.
 const (
 	saveInterval      = time.Minute
-	saveTailRecords   = 1 << 20
+	saveTailRecords   = 4 << 20
 	saveRecordsPerKey = 4
 
 	// Entries in one write to the disk, which is also the most that a Trim spends on a save.
@@ -35,7 +36,7 @@ func (t *Task) saveDue() bool {
 	}
 	var dirty int64
 	for _, s := range t.allStores() {
-		dirty += int64(len(s.committed.dirty))
+		dirty += int64(s.committed.dirty[s.committed.generation])
 	}
 	return tail >= max(saveTailRecords, saveRecordsPerKey*dirty) ||
 		t.position.CaughtUp.Sub(t.saves.saved.CaughtUp) >= saveInterval
@@ -49,23 +50,28 @@ func (t *Task) saveSome() error {
 		}
 		t.saves.inProgress, t.saves.target = true, t.position
 		for _, s := range t.allStores() {
-			s.unsaved = len(s.committed.dirty)
+			s.committed.generation ^= 1
 		}
 	}
 	allowance := writeEntries
 	for _, s := range t.allStores() {
-		n := min(s.unsaved, allowance)
-		if err := s.writeDirty(n); err != nil || s.unsaved > 0 {
+		c := &s.committed
+		owed := c.generation ^ 1
+		if c.dirty[owed] == 0 {
+			continue
+		}
+		places := c.takeDirty(nil, owed, allowance)
+		if err := s.save(places); err != nil || c.dirty[owed] > 0 {
 			return err
 		}
-		allowance -= n
+		allowance -= len(places)
 	}
 	return t.writeMarker(t.saves.target)
 }
 
 func (t *Task) saveAll() error {
 	for _, s := range t.allStores() {
-		if err := s.writeDirty(len(s.committed.dirty)); err != nil {
+		if err := s.saveDirty(math.MaxInt); err != nil {
 			return err
 		}
 	}
@@ -83,25 +89,37 @@ func (t *Task) writeMarker(position Position) error {
 	return nil
 }
 
-// writeDirty writes the n oldest dirty entries. The caller holds task.mu.
-func (s *Store) writeDirty(n int) error {
-	if n == 0 {
+// saveDirty writes up to most dirty records. The caller holds task.mu.
+func (s *Store) saveDirty(most int) error {
+	if err := s.task.Err(); err != nil {
+		return err // The records of a failed write are no longer listed.
+	}
+	var places []place
+	for generation, count := range s.committed.dirty {
+		if count > 0 {
+			places = s.committed.takeDirty(places, generation, most)
+		}
+	}
+	return s.save(places)
+}
+
+// save writes dirty records. The caller holds task.mu.
+func (s *Store) save(places []place) error {
+	if len(places) == 0 {
 		return nil
 	}
 	t, c := s.task, &s.committed
-	ids := c.dirty[:n]
 	// RocksDB takes sorted keys twice as fast.
-	c.sortByKey(ids)
-	for chunk := range slices.Chunk(ids, writeEntries) {
+	c.sortByKey(places)
+	for some := range slices.Chunk(places, writeEntries) {
 		t.keyArena.Reset()
 		t.writes = t.writes[:0]
 		if !t.saves.marked {
 			t.writes = append(t.writes, Write{markerKey(t.name), Position{}.encode()})
 		}
-		for _, id := range chunk {
-			if c.needsWrite(int(id)) {
-				t.writes = append(t.writes, Write{s.diskKey(c.key(int(id))), c.value(int(id))})
-			}
+		for _, p := range some {
+			r := c.at(p)
+			t.writes = append(t.writes, Write{s.diskKey(r.key()), r.value()})
 		}
 		err := t.db.disk.Write(t.writes)
 		clear(t.writes)
@@ -111,10 +129,9 @@ func (s *Store) writeDirty(n int) error {
 			return err
 		}
 		t.saves.marked = true
+		for _, p := range some {
+			c.markWritten(p)
+		}
 	}
-	for _, id := range ids {
-		c.markWritten(int(id))
-	}
-	c.dirty, s.unsaved = c.dirty[n:], max(s.unsaved-n, 0)
 	return nil
 }

@@ -33,6 +33,9 @@ type rig struct {
 func (g *rig) store() *state.Store { return g.task.Store(300) }
 func (g *rig) key() []byte         { return fmt.Appendf(nil, "k%d", g.r.IntN(1+g.r.IntN(3000))) }
 func (g *rig) value() []byte {
+	if g.r.IntN(3000) == 0 {
+		return bytes.Repeat([]byte{byte(g.r.Uint32())}, g.r.IntN(80_000))
+	}
 	return bytes.Repeat([]byte{byte(g.r.Uint32())}, g.r.IntN(1+g.r.IntN(400)))
 }
 
@@ -170,6 +173,30 @@ func TestMemoryStaysNearTheBudget(t *testing.T) {
 	}
 	_, found := task.Store(1).Get([]byte("7"))
 	require.True(t, found)
+}
+
+func TestAStorePastItsBudgetAsksTheDiskOnlyForEvictedKeys(t *testing.T) {
+	const keys, busyKeys = 50_000, 100
+	db := state.Open(state.NewMemoryDisk(), 1<<20)
+	task, err := db.Task("big")
+	require.NoError(t, err)
+	store := task.Store(1)
+	for i := range keys {
+		slot, existed := store.Edit(fmt.Append(nil, i))
+		require.False(t, existed)
+		slot.Resize(100)
+		_, found := store.Get(fmt.Append(nil, i%busyKeys))
+		require.True(t, found)
+		if i%500 == 0 {
+			commit(task)
+		}
+	}
+	require.False(t, store.InMemory())
+	require.Less(t, db.Misses(), int64(keys/20))
+	for i := range keys {
+		value, _ := store.Get(fmt.Append(nil, i))
+		require.Len(t, value, 100)
+	}
 }
 
 func TestShortLivedKeysCostNoDiskAndNoMemory(t *testing.T) {

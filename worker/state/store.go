@@ -12,8 +12,6 @@ type Store struct {
 
 	open, committing table
 	committed        cache // changed only under task.mu
-	// unsaved counts the entries at the head of committed.dirty that the save in progress has yet to write.
-	unsaved int
 }
 
 // InMemory reports whether no read needs the disk.
@@ -21,7 +19,7 @@ func (s *Store) InMemory() bool { return s.committed.complete }
 
 // Small reports whether Prefetch has nothing to do, as the store is in memory and stays in the CPU's cache.
 func (s *Store) Small() bool {
-	return s.committed.complete && len(s.open.entries)+len(s.committed.entries) < minWarmedEntries
+	return s.committed.complete && s.open.inUse()+s.committed.held < minWarmedBytes
 }
 
 // Get returns a key's value, which the caller must not change.
@@ -41,16 +39,16 @@ func (s *Store) below(key []byte, hash uint32) []byte {
 	if id := s.committing.find(key, hash); id != absent {
 		return s.committing.value(id)
 	}
-	id := s.committed.find(key, hash)
-	if id == absent && !s.committed.complete {
+	r, _ := s.committed.find(key, hash)
+	if r == nil && s.committed.diskMayHave(hash) {
 		s.fetch([][]byte{key})
-		id = s.committed.find(key, hash)
+		r, _ = s.committed.find(key, hash)
 	}
-	if id == absent {
+	if r == nil {
 		return nil
 	}
-	s.committed.entries[id].mark = s.task.clock
-	return s.committed.value(id)
+	s.committed.use(r)
+	return r.value()
 }
 
 // Prefetch makes the keys quick to read, and gets those that are not in memory from the disk, in one call. Keys may repeat.
@@ -72,7 +70,7 @@ func (s *Store) Prefetch(keys [][]byte) {
 	missing := s.task.missing[:0]
 	for i, key := range keys {
 		hash := hashes[i]
-		if s.open.find(key, hash) == absent && s.committed.find(key, hash) == absent && s.committing.find(key, hash) == absent {
+		if s.open.find(key, hash) == absent && !s.committed.has(key, hash) && s.committing.find(key, hash) == absent && s.committed.diskMayHave(hash) {
 			missing = append(missing, key)
 		}
 	}
@@ -93,8 +91,8 @@ func (s *Store) fetch(keys [][]byte) {
 		t.diskKeys = append(t.diskKeys, s.diskKey(key))
 	}
 	load := func(key, value []byte) {
-		if hash := hashOf(key); s.committed.find(key, hash) == absent {
-			s.committed.load(key, hash, value, t.clock)
+		if hash := hashOf(key); !s.committed.has(key, hash) {
+			s.committed.load(key, hash, value)
 		}
 	}
 	if err := t.db.disk.Get(t.diskKeys, func(i int, value []byte) { load(keys[i], nonNil(value)) }); err != nil {

@@ -14,8 +14,9 @@ const (
 	minIndexSlots = 8
 
 	// A smaller table stays in the CPU's cache without help.
-	minWarmedEntries = 64 << 10
-	warmedKeys       = 128
+	minWarmedBytes = 1 << 20
+	warmedKeys     = 128
+	cacheLineBytes = 64
 
 	absent  = -1 // in place of an entry's number
 	deleted = -1 // in place of a value's length
@@ -45,7 +46,7 @@ type entry struct {
 	keyLen        uint32
 	valueLen      int32
 	valueCap      uint32
-	mark          uint32
+	hash, mark    uint32
 }
 
 func (t *table) bytes() int64 {
@@ -88,7 +89,7 @@ func (t *table) find(key []byte, hash uint32) int {
 // warm brings what find will read for each of the hashes into the CPU's cache. One find waits for
 // memory three times in a row; here the waits of many keys overlap.
 func (t *table) warm(hashes []uint32) {
-	if len(t.entries) < minWarmedEntries {
+	if t.inUse() < minWarmedBytes/2 {
 		return
 	}
 	var slots [warmedKeys]uint64
@@ -130,7 +131,7 @@ func (t *table) add(key []byte, hash uint32, value []byte) int {
 		t.reserve(id + 1)
 	}
 	t.place(uint64(hash)<<32 | uint64(id+1))
-	t.entries = append(t.entries, entry{valueLen: deleted})
+	t.entries = append(t.entries, entry{valueLen: deleted, hash: hash})
 	t.allocate(id, key, len(value))
 	t.set(id, value)
 	return id

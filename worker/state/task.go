@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -19,13 +20,13 @@ const preloadBytes = 1 << 20
 // older workers can still run the tasks that use nothing new.
 const (
 	firstVersion = 1
-	// collectionsVersion added maps, sets, and lists with more than one level of pages.
-	collectionsVersion = 2
+	// CollectionsVersion added maps, sets, and lists with more than one level of pages.
+	CollectionsVersion = 2
 	// RefusedRowsVersion added the keys of the rows that a table's topic could not take.
 	RefusedRowsVersion = 2
 
 	// Version is the newest that this build reads.
-	Version = collectionsVersion
+	Version = CollectionsVersion
 )
 
 // OwnStore is the store that belongs to no node of the plan. It has the task's checkpoint, and what the task knows of its topic.
@@ -49,8 +50,6 @@ type Task struct {
 	version  uint32
 	position Position
 	saves    saveState
-	// clock ticks at each Trim, and dates the use of cached entries.
-	clock uint32
 	// charged is this task's part of db.used.
 	charged int64
 
@@ -67,8 +66,7 @@ func (db *DB) Task(name string) (*Task, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Task{db: db, name: name, prefix: taskPrefix(name), version: firstVersion}
-	t.stores.Store(new([]*Store))
+	t := db.newTask(name)
 	if position := decodePosition(marker); position.Offset > 0 {
 		t.position, t.saves.saved, t.saves.marked, t.onDisk = position, position, true, true
 	} else if found {
@@ -80,6 +78,15 @@ func (db *DB) Task(name string) (*Task, error) {
 	db.tasks.Add(1)
 	return t, nil
 }
+
+func (db *DB) newTask(name string) *Task {
+	t := &Task{db: db, name: name, prefix: taskPrefix(name), version: firstVersion}
+	t.stores.Store(new([]*Store))
+	return t
+}
+
+// Scratch returns an empty task that is only in memory, under no budget, and need not be closed.
+func Scratch() *Task { return Open(NewMemoryDisk(), math.MaxInt64).newTask("scratch") }
 
 // Store returns the store with the given id.
 func (t *Task) Store(id uint32) *Store {
@@ -114,8 +121,8 @@ func (s *Store) preload() bool {
 	fits := true
 	err := s.task.db.disk.Scan(s.prefix, PrefixEnd(s.prefix))(func(key, value []byte) bool {
 		key = key[len(s.prefix):]
-		s.committed.load(key, hashOf(key), nonNil(value), 0)
-		fits = s.committed.live <= preloadBytes
+		s.committed.load(key, hashOf(key), nonNil(value))
+		fits = s.committed.bytes() <= preloadBytes
 		return fits
 	})
 	s.task.fail(err)
@@ -167,8 +174,11 @@ func (t *Task) Freeze(emit func(changelogKey, value []byte)) {
 	for _, s := range t.allStores() {
 		s.open, s.committing = s.committing, s.open
 		for id := range s.committing.entries {
+			if id%warmedKeys == 0 {
+				s.warmDeleted(s.committing.entries[id:min(id+warmedKeys, len(s.committing.entries))])
+			}
 			key, value := s.committing.key(id), s.committing.value(id)
-			if value == nil && s.knownAbsent(key) {
+			if value == nil && s.knownAbsent(key, s.committing.entries[id].hash) {
 				continue
 			}
 			changelogKey = append(append(changelogKey[:0], s.prefix[len(t.prefix):]...), key...)
@@ -177,11 +187,23 @@ func (t *Task) Freeze(emit func(changelogKey, value []byte)) {
 	}
 }
 
-func (s *Store) knownAbsent(key []byte) bool {
-	if id := s.committed.find(key, hashOf(key)); id != absent {
-		return s.committed.value(id) == nil
+// warmDeleted makes knownAbsent quick for the tombstones among some entries.
+func (s *Store) warmDeleted(entries []entry) {
+	hashes := s.task.hashes[:0]
+	for i := range entries {
+		if entries[i].valueLen == deleted {
+			hashes = append(hashes, entries[i].hash)
+		}
 	}
-	return s.committed.complete
+	s.task.hashes = hashes
+	s.committed.warm(hashes)
+}
+
+func (s *Store) knownAbsent(key []byte, hash uint32) bool {
+	if r, _ := s.committed.find(key, hash); r != nil {
+		return r.value() == nil
+	}
+	return !s.committed.diskMayHave(hash)
 }
 
 // Commit records that Kafka has the frozen transaction, whose records end before nextOffset.
@@ -189,7 +211,7 @@ func (t *Task) Commit(nextOffset int64, now time.Time) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, s := range t.allStores() {
-		s.committed.applyAll(&s.committing, t.clock)
+		s.committed.applyAll(&s.committing)
 		s.committing.reset()
 	}
 	t.position = Position{nextOffset, now}
@@ -212,7 +234,7 @@ func (t *Task) Restore(changelogKey, value []byte) {
 	}
 	s := t.Store(uint32(id))
 	t.mu.Lock()
-	s.committed.apply(changelogKey[width:], hashOf(changelogKey[width:]), value, t.clock)
+	s.committed.apply(changelogKey[width:], hashOf(changelogKey[width:]), value)
 	t.mu.Unlock()
 }
 

@@ -125,7 +125,7 @@ func (t *Timers) Expire(limit int64, prefetch *Store, visit func(time int64, pay
 	for len(t.segments) > 0 && t.segments[0].start <= limit && limit-t.segments[0].start >= t.width-1 {
 		for block := range t.segments[0].blocks {
 			packed, _ := t.store.Get(t.blockKey(t.segments[0].start, block))
-			if prefetch != nil && !prefetch.InMemory() {
+			if prefetch != nil && !prefetch.Small() {
 				t.keys = t.keys[:0]
 				EachRanked(packed, func(_ int64, key []byte) { t.keys = append(t.keys, key) })
 				prefetch.Prefetch(t.keys)

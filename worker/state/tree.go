@@ -304,6 +304,6 @@ func (t *tree) upgradeIndex() {
 	t.edit()
 	t.slot.Set(head)
 	t.head = t.slot.Value()
-	t.store.task.RaiseVersion(collectionsVersion)
+	t.store.task.RaiseVersion(CollectionsVersion)
 	t.foldIndex()
 }

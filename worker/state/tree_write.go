@@ -81,7 +81,7 @@ func (t *tree) put() {
 // split moves the first entries of a full leaf into new pages before it, and does the same for each parent that this fills.
 func (t *tree) split() {
 	t.edit()
-	t.store.task.RaiseVersion(collectionsVersion)
+	t.store.task.RaiseVersion(CollectionsVersion)
 	if t.inHead() {
 		// Entries that go to the head mostly arrive in order, so these pages need no room to spare.
 		first := t.indexEnd()
@@ -253,6 +253,6 @@ func (t *tree) addLength(delta int) {
 	if t.edit(); t.inHead() {
 		t.leaf = t.head
 	}
-	t.store.task.RaiseVersion(collectionsVersion)
+	t.store.task.RaiseVersion(CollectionsVersion)
 	putInt64(t.head[lengthOffset:], t.length()+int64(delta))
 }
