@@ -14,7 +14,6 @@ import (
 	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/format/registry"
 	"github.com/sluice-sql/sluice/internal/kafka"
-	"github.com/sluice-sql/sluice/worker/executor"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -94,17 +93,4 @@ func (c Config) check() error {
 	default:
 		return kafka.CheckServiceID(c.ServiceID)
 	}
-}
-
-// budget divides a worker's memory. What is left over is for the garbage collector's slack.
-type budget struct {
-	cache, disk int64
-	records     executor.Budget
-}
-
-func (c Config) budget() budget {
-	memory, each := c.MemoryBytes, c.MemoryBytes/int64(c.Executors)
-	return budget{cache: memory / 2, disk: memory / 5, records: executor.Budget{
-		Fetch: min(each/16, 32<<20), Output: min(each/32, 16<<20), Dirty: each / 32, Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
-	}}
 }

@@ -56,7 +56,7 @@ func New(cfg Config) (*Worker, error) {
 	w := &Worker{cfg: cfg, budget: cfg.budget(), attached: make(chan struct{})}
 	w.attach = sync.OnceFunc(func() { close(w.attached) })
 	w.draining, w.drain = context.WithCancel(context.Background())
-	for _, open := range []func() error{w.openState, w.openParts} {
+	for _, open := range []func() error{w.openState, w.fitCache, w.openParts} {
 		if err := open(); err != nil {
 			w.close()
 			return nil, err
