@@ -60,13 +60,24 @@ func (p *Pipeline) build(fragment *pb.Fragment) error {
 	}
 	p.everything = b.upstreamOf(b.nodes...)
 	for _, n := range ends {
-		run, err := b.tree(n.Inputs[0], b.end(n), n.GetShuffleWrite() != nil)
+		run, err := b.endTree(n)
 		if err != nil {
 			return err
 		}
 		p.ends = append(p.ends, run)
 	}
 	return b.unconsumed()
+}
+
+// endTree is tree for an end node.
+func (b *builder) endTree(n *pb.Node) (func(), error) {
+	emit := b.end(n)
+	merged := b.lastVersions(n, emit)
+	if merged == nil {
+		return b.tree(n.Inputs[0], emit, n.GetShuffleWrite() != nil)
+	}
+	upstream, err := b.tree(n.Inputs[0], merged.push, false)
+	return func() { upstream(); merged.finish(b.pipeline.phase) }, err
 }
 
 // unconsumed builds the nodes that lead to no end, such as the store of a table that only pull queries read.

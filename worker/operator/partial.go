@@ -10,18 +10,10 @@ import (
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
-	"github.com/sluice-sql/sluice/worker/state"
 )
 
-const (
-	// partialTableBytes bounds the partial table, and so each state that it sends, well under a record's limit.
-	partialTableBytes = 4 << 20
-	partialGroupBytes = 256 << 10
-
-	// After judgedRows rows, a table that kept more than three in four is left unused for bypassedRows rows.
-	judgedRows   = 32 << 10
-	bypassedRows = 32 * judgedRows
-)
+// partialGroupBytes bounds a state that crosses the shuffle.
+const partialGroupBytes = 256 << 10
 
 // partial combines the rows of a group, or of a group's pane, into one row of accumulators,
 // whose time is the latest of theirs. A pane is a stretch of time in which all rows share
@@ -29,11 +21,9 @@ const (
 // phase finds each row as early or late as it would have found it alone.
 type partial struct {
 	*grouping
-	out *output
-	// scratch lends its hash table. It is never committed.
-	scratch *state.Task
-	table   *state.Store
-	groups  []update
+	combining
+	out    *output
+	groups []update
 	// distinct is set if only the first row of a group counts.
 	distinct bool
 
@@ -43,8 +33,7 @@ type partial struct {
 	// streamTime is never stored.
 	streamTime streamTime
 
-	taken, sent, bypass int
-	key, state          []byte
+	key, state []byte
 }
 
 func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error) {
@@ -52,11 +41,7 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 	if err != nil {
 		return nil, err
 	}
-	scratch, err := state.Open(state.NewMemoryDisk(), partialTableBytes).Task("partial")
-	if err != nil {
-		return nil, err
-	}
-	p := &partial{grouping: g, out: out, scratch: scratch, table: scratch.Store(0), distinct: spec.Distinct, windowed: spec.Window != nil}
+	p := &partial{grouping: g, out: out, combining: newCombining(), distinct: spec.Distinct, windowed: spec.Window != nil}
 	if s.node.EveryUpdate {
 		// A query that was created later joins a stream with this one's table.
 		p.bypass = math.MaxInt
@@ -108,7 +93,7 @@ func (p *partial) push(b *vector.Batch) {
 			p.empty(meta.Seq)
 		}
 	}
-	if len(b.Sel) > 0 && p.scratch.DirtyBytes() > partialTableBytes {
+	if len(b.Sel) > 0 && p.full(len(p.groups)) {
 		p.empty(b.Meta[b.Sel[len(b.Sel)-1]].Seq)
 	}
 }
@@ -162,14 +147,8 @@ func (p *partial) empty(seq int32) {
 		value := g.slot.Value()
 		p.put(&g.cause, int64At(value), g.slot.Key(), value[int64Bytes:])
 	}
-	if p.sent += len(p.groups); p.taken >= judgedRows {
-		if 4*p.sent > 3*p.taken {
-			p.bypass = bypassedRows
-		}
-		p.taken, p.sent = 0, 0
-	}
+	p.emptied(len(p.groups))
 	p.groups = emptied(p.groups)
-	p.scratch.Abort()
 }
 
 func (p *partial) finish(phase phase) {

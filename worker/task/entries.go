@@ -7,6 +7,7 @@ import (
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
+	"github.com/sluice-sql/sluice/worker/operator"
 )
 
 // entryWriter makes the entries for the progress topic of a task's sink: see package chain.
@@ -30,7 +31,7 @@ func newEntryWriter(t *Task) *entryWriter {
 	}
 	unordered := slices.ContainsFunc(t.fragment.Nodes, func(n *pb.Node) bool {
 		return n.GetAggregate().GetPhase() == pb.Aggregate_PHASE_FINAL && !n.EveryUpdate
-	}) || slices.ContainsFunc(t.plan.Shuffles, (*pb.Shuffle).GetFeedback)
+	}) || slices.ContainsFunc(t.plan.Shuffles, (*pb.Shuffle).GetFeedback) || operator.MergesSources(t.plan)
 	for _, s := range t.sinks {
 		return &entryWriter{task: t, sink: s, unordered: unordered, reached: t.merger.time}
 	}
