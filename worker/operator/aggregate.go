@@ -154,6 +154,8 @@ func newUnwindowed(s *nodeScope, spec *pb.Aggregate) (*unwindowed, error) {
 	expiry := s.expiry(spec.TtlMs, updates)
 	if expiry != nil {
 		expiry.removing = g.discardGroup
+	} else {
+		g.accumulators.keepGroupsForEver()
 	}
 	return &unwindowed{g, s.store(rowStore), updates, expiry}, nil
 }

@@ -9,7 +9,7 @@ import (
 
 // An Aggregate node keeps the entries of its large groups in collections, whose keys are uvarint(id):
 //
-//	5  sets  the entries of function.KeepsDistinct
+//	5  sets  the entries of function.KeepsDistinct, or a value for each: see memberKeeper
 //	6  lists  those of KeepsFirst and KeepsLast. The list of id 0 has, as its ranks, the ids that wait to be deleted
 //	7  maps  those of KeepsLargest and KeepsSorted, or the index of a list over a table
 const (
@@ -29,13 +29,14 @@ type cursors struct {
 	set     *state.Set
 	list    *state.List
 	ordered *state.Map
+	members *state.Store
 	key     []byte
 }
 
 func newCursors(task *state.Task, firstStore uint32) cursors {
 	return cursors{
 		set: task.Store(firstStore + collectedSetStore).Set(), list: task.Store(firstStore + collectedListStore).List(),
-		ordered: task.Store(firstStore + collectedMapStore).Map(),
+		ordered: task.Store(firstStore + collectedMapStore).Map(), members: task.Store(firstStore + collectedSetStore),
 	}
 }
 
@@ -49,16 +50,18 @@ func (c *cursors) keyOf(id int64) []byte {
 type collections struct {
 	// A merge reads one collection while it writes another.
 	reading, writing cursors
+	task             *state.Task
 	lastID           register
 	added            int
 
-	// wantedKeys and wantedMembers wait for fetch.
-	wantedKeys, wantedMembers [][]byte
-	wantedArena               vector.Arena
+	// These wait for fetch: sets with a member each, and the keys of a memberKeeper's entries.
+	wantedKeys, wantedMembers, wantedEntries [][]byte
+	wantedArena                              vector.Arena
 }
 
 func (c *collections) open(s *nodeScope) {
 	task := s.pipeline.cfg.State
+	c.task = task
 	c.reading, c.writing, c.lastID = newCursors(task, s.firstStore), newCursors(task, s.firstStore), s.register(collectionRegister)
 }
 
@@ -66,6 +69,7 @@ func (c *collections) open(s *nodeScope) {
 func (c *collections) inUse() bool { return c.lastID.value > 0 }
 
 func (c *collections) newID() int64 {
+	c.task.RaiseVersion(state.CollectionsVersion)
 	c.lastID.value++
 	c.lastID.save()
 	c.added += sweepStep
@@ -96,8 +100,12 @@ func (c *collections) sweep() {
 	c.added = 0
 }
 
-// want notes a member that is about to be looked for in a set.
-func (c *collections) want(id int64, member []byte) {
+// want notes a member that is about to be looked for through a keeper.
+func (c *collections) want(k keeper, id int64, member []byte) {
+	if _, alone := k.(*memberKeeper); alone {
+		c.wantedEntries = append(c.wantedEntries, c.wantedArena.Copy(c.writing.memberKey(id, member)))
+		return
+	}
 	c.wantedKeys = append(c.wantedKeys, c.wantedArena.Copy(c.writing.keyOf(id)))
 	c.wantedMembers = append(c.wantedMembers, c.wantedArena.Copy(member))
 }
@@ -105,6 +113,7 @@ func (c *collections) want(id int64, member []byte) {
 // fetch reads the wanted members from the disk, in one call.
 func (c *collections) fetch() {
 	c.writing.set.Prefetch(c.wantedKeys, c.wantedMembers)
-	c.wantedKeys, c.wantedMembers = c.wantedKeys[:0], c.wantedMembers[:0]
+	c.writing.members.Prefetch(c.wantedEntries)
+	c.wantedKeys, c.wantedMembers, c.wantedEntries = c.wantedKeys[:0], c.wantedMembers[:0], c.wantedEntries[:0]
 	c.wantedArena.Reset()
 }

@@ -79,6 +79,8 @@ type collector struct {
 
 	// folder is the Collector, if its result is Folded.
 	folder function.Folder
+	// walker is the Collector, if it keeps distinct entries.
+	walker function.Walker
 
 	// target is the collection that is being changed, and summary the folder's for it.
 	target        reference
@@ -96,6 +98,9 @@ func newCollector(accumulator function.Accumulator, shared *collections, undoes 
 	c := &collector{Collector: inner, rules: rules, keeper: newKeeper(rules, undoes), collections: shared, undoes: undoes, inlineLimit: inlineBytes}
 	if rules.Shown != function.AllEntries || rules.Leading > 0 {
 		c.inlineLimit = summarizedInlineBytes
+	}
+	if rules.Keeps == function.KeepsDistinct {
+		c.walker = inner.(function.Walker)
 	}
 	if rules.Shown == function.Folded {
 		c.folder = inner.(function.Folder)
@@ -177,6 +182,17 @@ func (c *collector) addAll(entries function.Entries, early bool) (total error) {
 	return total
 }
 
+// addWalked is addAll for the usual merge, that of a partial aggregate's state.
+func (c *collector) addWalked(state []byte) (total error) {
+	for entry, rows, at := c.walker.NextEntry(state, 0); at > 0; entry, rows, at = c.walker.NextEntry(state, at) {
+		err := c.add(entry, rows, false)
+		if total = function.AddError(total, err, rows); errors.Is(err, function.ErrFull) {
+			break
+		}
+	}
+	return total
+}
+
 // moveIfLarge takes what one of the function's own methods returned.
 func (c *collector) moveIfLarge(state []byte, err error) ([]byte, error) {
 	if len(state) <= c.inlineLimit {
@@ -202,6 +218,11 @@ func (c *collector) open(state []byte) error {
 func (c *collector) Merge(state, later []byte) ([]byte, error) {
 	if !isReference(state) && !isReference(later) && len(state)+len(later) <= 2*c.inlineLimit {
 		return c.moveIfLarge(c.Collector.Merge(state, later))
+	}
+	if c.walker != nil && isReference(state) && !isReference(later) {
+		c.load(state)
+		err := c.addWalked(later)
+		return c.save(state), err
 	}
 	into, from, early := state, later, false
 	if c.prefersLater(state, later) {

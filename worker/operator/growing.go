@@ -83,6 +83,12 @@ func (a *accumulators) grow(value []byte, base int, later []byte, meta *vector.M
 			at = next
 			continue
 		}
+		if later != nil && !allLost && c.collector != nil && uint32At(later[laterAt:]) == 0 {
+			// The other state is empty and has no flags, as FILTER leaves many.
+			_, laterAt = growingAt(later, laterAt)
+			at = next
+			continue
+		}
 		own, lost := room, allLost || isLost(value, at)
 		if len(own) <= smallStateBytes {
 			own = append(a.small, own...)
@@ -207,27 +213,24 @@ func (a *accumulators) looksUpMembers() bool {
 
 // want notes the members that adding a row of the loaded batch to a group will look up.
 func (a *accumulators) want(group []byte, row int) {
-	partialAt := a.fixedBytes
-	for c, own := range a.growingStates(group) {
-		var partial []byte
-		if a.final {
+	at, partialAt := a.fixedBytes, a.fixedBytes
+	for _, c := range a.growing {
+		var own, partial []byte
+		if own, at = growingAt(group, at); a.final {
 			partial, partialAt = growingAt(a.partials.Texts[row], partialAt)
 		}
 		collector := c.collector
-		if collector == nil || collector.rules.Keeps != function.KeepsDistinct || !isReference(own) || c.skips(row) {
+		if collector == nil || collector.walker == nil || !isReference(own) || c.skips(row) {
 			continue
 		}
-		if a.final {
-			a.wantAll(referenceAt(own).id, collector.Entries(partial))
-		} else {
+		id := referenceAt(own).id
+		if !a.final {
 			collector.entry = collector.AppendEntry(collector.entry[:0], c.args, row)
-			a.collections.want(referenceAt(own).id, collector.entry)
+			a.collections.want(collector.keeper, id, collector.entry)
+			continue
 		}
-	}
-}
-
-func (a *accumulators) wantAll(id int64, members function.Entries) {
-	for member := range members {
-		a.collections.want(id, member)
+		for member, _, next := collector.walker.NextEntry(partial, 0); next > 0; member, _, next = collector.walker.NextEntry(partial, next) {
+			a.collections.want(collector.keeper, id, member)
+		}
 	}
 }

@@ -22,6 +22,12 @@ type Collector interface {
 	Pack(dst []byte, entries Entries) []byte
 }
 
+// Walker is what every Collector of KeepsDistinct has besides: the same entries as Entries gives, without its allocations.
+type Walker interface {
+	// NextEntry returns the entry from an offset on, and the offset after it. Start at 0. After the last, next is 0.
+	NextEntry(state []byte, at int) (entry []byte, rows int64, next int)
+}
+
 // Entries yields entries, each with the number of rows that it stands for.
 type Entries = iter.Seq2[[]byte, int64]
 

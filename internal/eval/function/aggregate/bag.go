@@ -85,17 +85,25 @@ func (b *bag) Pack(dst []byte, entries fn.Entries) []byte {
 // Entries yields the live keys and their counts.
 func (b *bag) Entries(state []byte) fn.Entries {
 	return func(yield func([]byte, int64) bool) {
-		for offset := 4 * (bagFirstSlot + field(state, bagSlots)); offset < len(state); {
-			key, end := entryAt(state, offset)
-			count := int64(1)
-			if b.counted {
-				count = words(state[end:]).int(0)
-			}
-			if offset = end + b.countBytes(); count > 0 && !yield(key, count) {
-				return
-			}
+		for key, count, at := b.NextEntry(state, 0); at > 0 && yield(key, count); {
+			key, count, at = b.NextEntry(state, at)
 		}
 	}
+}
+
+func (b *bag) NextEntry(state []byte, at int) (key []byte, count int64, next int) {
+	if at == 0 {
+		at = 4 * (bagFirstSlot + field(state, bagSlots))
+	}
+	for at < len(state) {
+		if key, at = entryAt(state, at); !b.counted {
+			return key, 1, at
+		}
+		if count, at = words(state[at:]).int(0), at+b.countBytes(); count > 0 {
+			return key, count, at
+		}
+	}
+	return nil, 0, 0
 }
 
 func (b *bag) add(state, key []byte, count int64) ([]byte, error) {
