@@ -57,6 +57,19 @@ const (
 	infinity, minusInfinity = 9223372036825200000, -9223372036832400000
 )
 
+// Unconverted returns a range, which may be empty, of integers that SetInteger stores in a type as they are.
+func (e *Encoding) Unconverted(t *types.Type) (least, limit int64) {
+	switch {
+	case t.Kind == types.KindBigInt:
+		return math.MinInt64, math.MaxInt64
+	case t.Kind == types.KindInt:
+		return math.MinInt32, math.MaxInt32
+	case t.Kind == types.KindTimestamp && e.Unit == 0:
+		return earliestMillis, latestMillis
+	}
+	return 0, 0
+}
+
 // SetInteger is the function of that name, but converts a time from its unit.
 func (e *Encoding) SetInteger(v *vector.Vector, row int, n int64) error {
 	switch {

@@ -91,6 +91,8 @@ type node struct {
 	union bool
 	// verbatim is true of a STRING that takes a JSON string as it is.
 	verbatim bool
+	// An integer from least on, and below limit, is the value itself.
+	least, limit int64
 	depth    int
 	object   *object // a STRUCT's members, or those of a MAP's entry
 	element  *node
@@ -109,9 +111,12 @@ func newNode(t *types.Type, encoding codec.Encoding, depth int) node {
 		n.object = newObject([]types.Field{{Name: "key", Type: t.Key}, {Name: "value", Type: t.Elem}}, codec.Encoding{Members: []codec.Encoding{{}, encoding}}, depth)
 		n.element = &n.object.members[1].node
 	default:
+		n.least, n.limit = encoding.Unconverted(t)
 	}
 	return n
 }
+
+func (n *node) takesAsItIs(integer int64) bool { return integer >= n.least && integer < n.limit }
 
 // read stores the value at i in a row that is NULL.
 func (n *node) read(data []byte, i int, v *vector.Vector, row int) (int, error) {
@@ -255,10 +260,8 @@ func (n *node) readNumber(data []byte, start int, v *vector.Vector, row int) (in
 		return end, fractionError(data[start:end], v.Type)
 	case pointed:
 		return end, n.encoding.SetInteger(v, row, unscaled/decimal.Pow10(scale))
-	case n.kind == types.KindBigInt:
+	case n.takesAsItIs(unscaled):
 		v.SetInt(row, unscaled)
-	case n.kind == types.KindInt:
-		return end, codec.SetInteger(v, row, unscaled)
 	default:
 		return end, n.encoding.SetInteger(v, row, unscaled)
 	}

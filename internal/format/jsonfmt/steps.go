@@ -1,0 +1,191 @@
+package jsonfmt
+
+import "slices"
+
+// A producer writes the same text between the values of every record, such as `,"price":`. An object
+// learns these texts, and which of them follow each other, also inside the values that it only skips.
+// A kernel then follows what was learned, and stops wherever a record has anything else.
+
+const (
+	// stepBytes is the longest text that is predicted.
+	stepBytes = 64
+	// maxChoices is how many steps are tried at one place. More than one are needed around optional fields.
+	maxChoices = 4
+)
+
+// step is the text from one value to the next, or to the end of an object or array.
+type step struct {
+	text [stepBytes]byte
+	// mask has a bit for each byte of the text.
+	mask   uint64
+	length int
+	role   role
+	// to is the place after the step's value, or after the object or array that the step closes.
+	to *place
+	// exact is the member of the step's name and folded the one of its upper case, or -1.
+	exact, folded int32
+}
+
+// role says what comes after a step.
+type role uint8
+
+const (
+	rolePass  role = iota // a value that nobody wants
+	roleTake              // a value for the object's members
+	roleLeave             // nothing: the step closes a value that is being passed
+	roleEnd               // nothing: the step closes the object that is being read
+)
+
+// place is where a step starts: after a value, or at an opening bracket.
+type place struct {
+	// next has the steps that have been seen here, and then nil.
+	next [maxChoices + 1]*step
+	// inside is the opening bracket of the value before this place, if that is passed step by step.
+	inside *place
+	// irregular says that it will not be, as its steps are hard to predict.
+	irregular bool
+	container *container
+	// closer is the bracket that may come here, or 0 at an opening one.
+	closer byte
+}
+
+// expect has a step tried here, in place of the oldest if there are too many.
+func (p *place) expect(s *step) {
+	if s.length <= stepBytes && !slices.Contains(p.next[:], s) {
+		copy(p.next[1:maxChoices], p.next[:])
+		p.next[0] = s
+	}
+}
+
+// value is a well-framed scalar that came after a step of roleTake.
+type value struct {
+	exact, folded int32
+	start, end    uint32
+	form          form
+	// integer is set for formInteger.
+	integer int64
+}
+
+type form uint8
+
+const (
+	formOther   form = iota
+	formPlain        // a string of unescaped ASCII
+	formInteger      // at most integerDigits digits, and perhaps a sign
+)
+
+const (
+	integerDigits = 16
+	// numberBytes is the length from which a number is left to the caller.
+	numberBytes = 32
+)
+
+// followPortable takes predicted steps from a place at i, and puts the scalars that are wanted in values.
+// It returns a step of roleEnd with the position after it, or another step with the position of a value that the caller
+// must deal with, or else no step and the place where none fits.
+func followPortable(data []byte, i int, from *place, values []value) (next int, last *step, reached *place, taken int) {
+	for {
+		s := from.match(data, i)
+		if s == nil {
+			return i, nil, from, taken
+		}
+		switch i += s.length; {
+		case s.role == roleEnd:
+			return i, s, from, taken
+		case s.role == roleLeave:
+			from = s.to
+			continue
+		case data[i]|0x20 == '{' && s.to.inside != nil:
+			from = s.to.inside
+			continue
+		}
+		end, form := simpleScalar(data, i, s.role == rolePass)
+		if end >= len(data) || s.role == roleTake && taken == len(values) {
+			return i, s, from, taken
+		}
+		if s.role == roleTake {
+			v := &values[taken]
+			v.exact, v.folded, v.start, v.end, v.form = s.exact, s.folded, uint32(i), uint32(end), form
+			if taken++; form == formInteger {
+				v.integer = integerAt(data, i)
+			}
+		}
+		i, from = end, s.to
+	}
+}
+
+// match returns the first step that is at i. A step that leads to a value is not, if it is only the start of a longer one.
+func (p *place) match(data []byte, i int) *step {
+	for _, s := range &p.next {
+		if s == nil {
+			break
+		}
+		if end := i + s.length; end <= len(data) && string(data[i:end]) == string(s.text[:s.length]) {
+			if c := at(data, end); s.role >= roleLeave || c > ' ' && c != ']' {
+				return s
+			}
+		}
+	}
+	return nil
+}
+
+// simpleScalar returns the end of a scalar of the usual kinds, or else that of the data.
+func simpleScalar(data []byte, i int, unwanted bool) (end int, _ form) {
+	var err error
+	switch c := data[i]; {
+	case c == '"':
+		return simpleString(data, i, unwanted), formPlain
+	case c-'0' <= 9 || c == '-':
+		return simpleNumber(data, i)
+	case c == 'n' || c == 't' || c == 'f':
+		if end, err = skipValue(data, i, 0); err == nil {
+			return end, formOther
+		}
+	}
+	return len(data), formOther
+}
+
+// simpleString takes a plain string. If it is unwanted, it may also have escapes of one letter and bytes that are not ASCII.
+func simpleString(data []byte, i int, unwanted bool) (end int) {
+	for i = plainRun(data, i+1); at(data, i) != '"'; i = plainRun(data, i) {
+		switch c := at(data, i); {
+		case unwanted && c > 0x7f:
+			for at(data, i) > 0x7f {
+				i++
+			}
+		case unwanted && c == '\\' && unescaped[at(data, i+1)] != 0:
+			i += 2
+		default:
+			return len(data)
+		}
+	}
+	return i + 1
+}
+
+// simpleNumber takes a short number without an exponent.
+func simpleNumber(data []byte, start int) (end int, f form) {
+	first := start
+	if data[start] == '-' {
+		first++
+	}
+	end = skipDigits(data, first)
+	valid := end == first+1 || end > first && data[first] != '0'
+	if point := end; at(data, point) == '.' {
+		end = skipDigits(data, point+1)
+		valid = valid && end > point+1
+	} else if end-first <= integerDigits {
+		f = formInteger
+	}
+	if !valid || end-start >= numberBytes || at(data, end)|0x20 == 'e' {
+		return len(data), formOther
+	}
+	return end, f
+}
+
+func integerAt(data []byte, i int) int64 {
+	if data[i] == '-' {
+		return -integerAt(data, i+1)
+	}
+	n, _ := readDigits(data, i, 0)
+	return int64(n)
+}

@@ -1,0 +1,7 @@
+//go:build !amd64
+
+package jsonfmt
+
+func follow(data []byte, i int, from *place, values []value) (next int, last *step, reached *place, taken int) {
+	return followPortable(data, i, from, values)
+}
