@@ -33,9 +33,11 @@ const (
 	lz4LastLiterals = 5
 
 	lz4HashBits = 12
-	// The search tries every second byte, and a match then grows backwards. On JSON records that
-	// takes a fifth less time than trying each, and gives 2% more bytes.
-	lz4Stride = 2
+	// The zeros at its end multiply a word's two high bytes away.
+	lz4HashFactor = 0x79b185ebca870000
+	// The search tries every third byte, and a match then grows backwards. On JSON records that
+	// takes a tenth less time than trying every second, and gives up to 3% more bytes.
+	lz4Stride = 3
 	// The search takes longer strides after every 2^lz4SkipShift bytes without a match.
 	lz4SkipShift = 4
 )
@@ -64,11 +66,14 @@ func load64(b []byte, at int) uint64 {
 }
 
 // lz4Hash hashes the low six bytes: shorter matches cost more time than they save bytes.
-func lz4Hash(word uint64) uint64 { return (word << 16) * 0x9e3779b185ebca87 >> (64 - lz4HashBits) }
+func lz4Hash(word uint64) uint64 { return word * lz4HashFactor >> (64 - lz4HashBits) }
 
-// appendLZ4Block compresses up to lz4BlockSize bytes, greedily.
-func appendLZ4Block(dst, src []byte) []byte {
-	var seen [1 << lz4HashBits]uint16
+// lz4Table has the last position with each hash.
+type lz4Table [1 << lz4HashBits]uint16
+
+// appendLZ4BlockPortable compresses up to lz4BlockSize bytes, greedily.
+func appendLZ4BlockPortable(dst, src []byte) []byte {
+	var seen lz4Table
 	literals := 0
 	for at := 1; at < len(src)-lz4MatchMargin; {
 		word := load64(src, at)

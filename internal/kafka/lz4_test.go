@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/pierrec/lz4/v4"
 	"github.com/stretchr/testify/require"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -18,6 +19,14 @@ func checkLZ4(t *testing.T, data []byte) {
 	read, err := kgo.DefaultDecompressor().Decompress(frame, codec)
 	require.NoError(t, err)
 	require.True(t, bytes.Equal(data, read))
+
+	block := data[:min(len(data), lz4BlockSize)]
+	for _, compress := range []func(dst, src []byte) []byte{appendLZ4Block, appendLZ4BlockPortable} {
+		read := make([]byte, len(block))
+		n, err := lz4.UncompressBlock(compress(nil, block), read)
+		require.NoError(t, err)
+		require.True(t, bytes.Equal(block, read[:n]))
+	}
 
 	library, err := kgo.DefaultCompressor(kgo.Lz4Compression())
 	require.NoError(t, err)
