@@ -35,6 +35,8 @@ const (
 	FunctionStateBytes = 1 << 20
 	// FunctionOverruns rows close together that meet a limit of a WebAssembly function stop their query.
 	FunctionOverruns = 5
+	// JSONTextDepth bounds the nesting of the text that a JSON function reads.
+	JSONTextDepth = 10_000
 	// TimePatternBytes bounds the text of a date-time pattern.
 	TimePatternBytes = 1000
 )

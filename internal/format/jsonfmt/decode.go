@@ -93,10 +93,10 @@ type node struct {
 	verbatim bool
 	// An integer from least on, and below limit, is the value itself.
 	least, limit int64
-	depth    int
-	object   *object // a STRUCT's members, or those of a MAP's entry
-	element  *node
-	encoding *codec.Encoding
+	depth        int
+	object       *object // a STRUCT's members, or those of a MAP's entry
+	element      *node
+	encoding     *codec.Encoding
 }
 
 func newNode(t *types.Type, encoding codec.Encoding, depth int) node {
@@ -189,6 +189,10 @@ func unquote(quoted []byte, v *vector.Vector) []byte {
 	if bytes.IndexByte(text, '\\') < 0 {
 		return text
 	}
+	return unescape(text, v)
+}
+
+func unescape(text []byte, v *vector.Vector) []byte {
 	return v.Arena.Keep(appendUnescaped(v.Arena.Tail(len(text)), text))
 }
 

@@ -6,7 +6,6 @@ import (
 	"math"
 	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
@@ -23,14 +22,36 @@ type writer struct {
 	isoTime        bool
 	element        *writer
 	members        []memberWriter
-	closing        string
+	closing        literal
 }
 
 type memberWriter struct {
 	// prefix is all that stands between the previous value and this one.
-	prefix string
+	prefix literal
 	column int
 	writer
+}
+
+// literal is text that is the same in every row.
+type literal struct {
+	// head is the start of text. Copying all of it, and keeping a part, saves a call.
+	head [32]byte
+	text []byte
+}
+
+func newLiteral(text []byte) literal {
+	l := literal{text: text}
+	copy(l.head[:], text)
+	return l
+}
+
+func (l *literal) appendTo(dst []byte) []byte {
+	if room := dst[len(dst):cap(dst)]; len(room) >= len(l.head) && len(l.text) <= len(l.head) {
+		*(*[16]byte)(room) = *(*[16]byte)(l.head[:])
+		*(*[16]byte)(room[16:]) = *(*[16]byte)(l.head[16:])
+		return dst[:len(dst)+len(l.text)]
+	}
+	return append(dst, l.text...)
 }
 
 // NewWriter returns a writer of compact JSON.
@@ -93,18 +114,27 @@ func (w *writer) addMembers(t *types.Type, shape *Shape, isoTimes bool) error {
 		if err != nil {
 			return codec.InField(names[i], err)
 		}
-		w.members, text = append(w.members, memberWriter{string(text), column, member}), nil
+		w.members, text = append(w.members, memberWriter{newLiteral(text), column, member}), nil
 	}
-	w.closing = string(text) + "}"
+	w.closing = newLiteral(append(text, '}'))
 	return nil
 }
 
 func (w *writer) appendMembers(dst []byte, columns []*vector.Vector, row int) []byte {
 	for i := range w.members {
 		m := &w.members[i]
-		dst = m.append(append(dst, m.prefix...), columns[m.column], row)
+		dst = m.prefix.appendTo(dst)
+		// The commonest types are written here, which saves a call.
+		switch v := columns[m.column]; {
+		case m.kind == types.KindBigInt && !v.IsNull(row):
+			dst = digits.AppendInt(dst, v.Ints[row])
+		case m.kind == types.KindString && !v.IsNull(row):
+			dst = appendStringWithRoom(dst, v.Texts[row])
+		default:
+			dst = m.append(dst, v, row)
+		}
 	}
-	return append(dst, w.closing...)
+	return w.closing.appendTo(dst)
 }
 
 func (w *writer) append(dst []byte, v *vector.Vector, row int) []byte {
@@ -113,7 +143,7 @@ func (w *writer) append(dst []byte, v *vector.Vector, row int) []byte {
 	}
 	switch w.kind {
 	case types.KindString:
-		return AppendString(dst, v.Texts[row])
+		return appendStringWithRoom(dst, v.Texts[row])
 	case types.KindBoolean:
 		return strconv.AppendBool(dst, v.Ints[row] != 0)
 	case types.KindDouble:
@@ -170,40 +200,10 @@ func (w *writer) appendElements(dst []byte, v *vector.Vector, span vector.Span) 
 		case first.IsNull(i):
 			dst = w.element.append(append(dst, `"null":`...), v.Children[1], i)
 		default:
-			dst = w.element.append(append(AppendString(dst, first.Texts[i]), ':'), v.Children[1], i)
+			dst = w.element.append(append(appendStringWithRoom(dst, first.Texts[i]), ':'), v.Children[1], i)
 		}
 	}
 	return append(dst, opener+2)
 }
 
-var (
-	keyWriter = writer{kind: types.KindString}
-	escapes   = [utf8.RuneSelf]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
-)
-
-// AppendString appends text as a JSON string, with U+FFFD in place of what is not UTF-8.
-func AppendString(dst, text []byte) []byte {
-	const hex = "0123456789ABCDEF"
-	dst = append(dst, '"')
-	copied := 0
-	for i := plainRun(text, 0); i < len(text); i = plainRun(text, i) {
-		c := text[i]
-		if c >= utf8.RuneSelf {
-			if _, size := utf8.DecodeRune(text[i:]); size > 1 {
-				i += size
-				continue
-			}
-		}
-		switch dst = append(dst, text[copied:i]...); {
-		case c >= utf8.RuneSelf:
-			dst = append(dst, "\uFFFD"...)
-		case escapes[c] != 0:
-			dst = append(dst, '\\', escapes[c])
-		default:
-			dst = append(dst, '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
-		}
-		i++
-		copied = i
-	}
-	return append(append(dst, text[copied:]...), '"')
-}
+var keyWriter = writer{kind: types.KindString}

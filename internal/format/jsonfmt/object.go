@@ -2,7 +2,9 @@ package jsonfmt
 
 import (
 	"strings"
+	"unicode/utf8"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
@@ -13,16 +15,12 @@ const maxValues = 64
 
 // object reads JSON objects into the members of a struct or the columns of a row.
 type object struct {
+	walker
 	members []member
 	byName  map[string]int
-	// learned has the object's own steps. innerSteps counts those inside the values that it skips.
-	learned    *container
-	innerSteps int
-	spare      step // stands in for a step that is not remembered
-	values     []value
-	name       []byte
-	// visit counts the objects read, in twos, so that members need no reset between them.
-	visit uint64
+	values  []value
+	// wanted says which members have a column. It is nil until the first object.
+	wanted []bool
 	// exact makes a field that is no member an error.
 	exact bool
 }
@@ -30,12 +28,13 @@ type object struct {
 type member struct {
 	name string
 	node node
-	// set is the visit in which a value was stored, plus 1 if its name matched exactly.
+	// set is the visit in which a value was stored, plus 1 if its name matched exactly. So it needs no reset.
 	set uint64
 }
 
 func newObject(fields []types.Field, encoding codec.Encoding, depth int) *object {
-	o := &object{byName: map[string]int{}, learned: newContainer(nil, depth), values: make([]value, min(len(fields), maxValues))}
+	o := &object{byName: map[string]int{}, values: make([]value, min(len(fields), maxValues))}
+	o.walker = walker{learned: newContainer(nil, depth), want: o.membersNamed}
 	for i, field := range fields {
 		o.members = append(o.members, member{name: field.Name, node: newNode(field.Type, encoding.Member(i), depth+1)})
 		o.byName[field.Name] = i
@@ -45,30 +44,23 @@ func newObject(fields []types.Field, encoding codec.Encoding, depth int) *object
 
 // read takes the position of an opening brace.
 func (o *object) read(data []byte, i int, columns []*vector.Vector, row int) (_ int, err error) {
-	o.visit += 2
-	for from := &o.learned.start; err == nil; {
+	if o.wanted == nil {
+		o.wanted = lists.Map(columns, func(v *vector.Vector) bool { return v != nil })
+	}
+	for from := o.begin(); ; {
 		var s *step
 		var taken int
-		if i, s, from, taken = follow(data, i, from, o.values); taken > 0 {
-			err = o.storeValues(data, o.values[:taken], columns, row)
+		i, s, from, taken = follow(data, i, from, o.values)
+		if err = o.storeValues(data, o.values[:taken], columns, row); err != nil || s != nil && s.role == roleEnd {
+			return i, err
 		}
-		if s == nil && err == nil {
-			s, i, err = o.learn(data, i, from, columns)
+		if i, s, from, err = o.resume(data, i, s, from); err == nil && s.role == roleTake {
+			i, err = o.storeNamed(data, i, s.exact, s.folded, columns, row)
 		}
 		if err != nil || s.role == roleEnd {
-			break
-		}
-		switch from = s.to; {
-		case s.role == roleLeave:
-		case s.role == roleTake:
-			i, err = o.storeNamed(data, i, s.exact, s.folded, columns, row)
-		case at(data, i)|0x20 == '{' && o.enterUnwanted(from) != nil: // or [
-			from = from.inside
-		default:
-			i, err = skipValue(data, i, from.container.depth+1)
+			return i, err
 		}
 	}
-	return i, err
 }
 
 // storeValues has short ways for the commonest values, and leaves the rest to storeNamed.
@@ -80,6 +72,10 @@ func (o *object) storeValues(data []byte, values []value, columns []*vector.Vect
 		switch first := m.set < o.visit && found.exact|found.folded < 0; {
 		case first && found.form == formPlain && m.node.verbatim:
 			v.SetText(row, data[found.start+1:found.end-1:found.end-1])
+		case first && found.form == formEscaped && m.node.verbatim:
+			v.SetText(row, unescape(data[found.start+1:found.end-1], v))
+		case first && found.form == formNotASCII && m.node.verbatim && utf8.Valid(data[found.start:found.end]):
+			v.SetText(row, unquote(data[found.start:found.end], v))
 		case first && found.form == formInteger && m.node.takesAsItIs(found.integer):
 			v.SetInt(row, found.integer)
 		default:
@@ -130,8 +126,19 @@ func (o *object) hasMember(name string) bool {
 	return ok
 }
 
-func (o *object) wanted(name string, columns []*vector.Vector) int32 {
-	if c, ok := o.byName[name]; ok && columns[c] != nil {
+// membersNamed returns the wanted member of a name and the other one of its upper case, or -1 for each.
+func (o *object) membersNamed(name string) (exact, folded int32, err error) {
+	if o.exact && !o.hasMember(name) {
+		return -1, -1, codec.UndeclaredKeyField(name)
+	}
+	if exact, folded = o.wantedMember(name), o.wantedMember(strings.ToUpper(name)); folded == exact {
+		folded = -1
+	}
+	return exact, folded, nil
+}
+
+func (o *object) wantedMember(name string) int32 {
+	if c, ok := o.byName[name]; ok && o.wanted[c] {
 		return int32(c)
 	}
 	return -1

@@ -38,3 +38,22 @@ func FuzzPlainRun(f *testing.F) {
 	corpus.Add([]byte(`{"name":"a text of more than thirty-two bytes, with \"quotes\", é and a tab\t"}`))
 	corpus.Fuzz(checkPlainRun)
 }
+
+// FuzzEscapes compares the two ways to write a string, and reads it back.
+func FuzzEscapes(f *testing.F) {
+	corpus := fuzztest.New(f)
+	corpus.Add([]byte(`a text of more than thirty-two bytes, with "quotes", a \ and then é, 🚀 and` + "\t\x01\xff\""))
+	corpus.Fuzz(func(t *testing.T, data []byte) {
+		for i := range min(len(data), 100) {
+			for _, text := range [][]byte{data[:i], data[i:]} {
+				quoted := AppendString([]byte("x"), text)
+				if got := appendStringWithRoom([]byte("x"), text); !bytes.Equal(got, quoted) {
+					t.Fatalf("%q is written as %s, and not as %s", text, got, quoted)
+				}
+				if back := appendUnescaped(nil, quoted[2:len(quoted)-1]); string(back) != string([]rune(string(text))) {
+					t.Fatalf("%q comes back as %q", text, back)
+				}
+			}
+		}
+	})
+}

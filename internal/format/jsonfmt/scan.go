@@ -4,7 +4,8 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"strconv"
+	"slices"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 
@@ -74,8 +75,10 @@ func skipString(data []byte, i int) (end int, plain bool, err error) {
 		case c == '"':
 			return i + 1, false, nil
 		case c == '\\':
-			if _, ok := hexEscape(data, i); !ok && unescaped[at(data, i+1)] == 0 {
-				return i, false, syntaxError(data, i+1, "an escape sequence")
+			if unescaped[at(data, i+1)] == 0 {
+				if _, ok := hexEscape(data, i); !ok {
+					return i, false, syntaxError(data, i+1, "an escape sequence")
+				}
 			}
 			i += 2
 		case c < ' ':
@@ -90,35 +93,56 @@ func skipString(data []byte, i int) (end int, plain bool, err error) {
 
 var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
 
-func hexEscape(data []byte, i int) (rune, bool) {
+// hexValues has -1 for a byte that is no hexadecimal digit.
+var hexValues = func() (values [256]int8) {
+	for b := range values {
+		values[b] = int8(max(strings.IndexByte("0123456789abcdef", byte(b)), strings.IndexByte("0123456789ABCDEF", byte(b))))
+	}
+	return values
+}()
+
+func hexEscape(data []byte, i int) (unit rune, ok bool) {
 	if i+6 > len(data) || data[i] != '\\' || data[i+1] != 'u' {
 		return 0, false
 	}
-	unit, err := strconv.ParseUint(codec.View(data[i+2:i+6]), 16, 16)
-	return rune(unit), err == nil
+	for _, digit := range data[i+2 : i+6] {
+		unit = unit<<4 | rune(hexValues[digit])
+	}
+	return unit, unit >= 0
 }
 
 // appendUnescaped appends the inside of a string that skipString accepted. A lone surrogate becomes U+FFFD.
 func appendUnescaped(dst, text []byte) []byte {
+	// No escape is shorter than what it stands for.
+	dst = slices.Grow(dst, len(text))
+	out, n := dst[len(dst):len(dst)+len(text)], 0
 	for i := 0; i < len(text); {
-		end := plainRun(text, i)
-		dst, i = append(dst, text[i:end]...), end
-		switch r, isHex := hexEscape(text, i); {
-		case i == len(text):
-		case isHex:
-			i += 6
-			low, _ := hexEscape(text, i)
-			if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
-				r, i = pair, i+6
+		if i+8 <= len(text) {
+			w := binary.LittleEndian.Uint64(text[i:])
+			binary.LittleEndian.PutUint64(out[n:], w)
+			w ^= ones * '\\'
+			run := bits.TrailingZeros64((w-ones)&^w&highs) >> 3
+			if i, n = i+run, n+run; run == 8 {
+				continue
 			}
-			dst = utf8.AppendRune(dst, r)
-		case text[i] == '\\':
-			dst, i = append(dst, unescaped[text[i+1]]), i+2
+		}
+		switch {
+		case text[i] != '\\':
+			out[n], i, n = text[i], i+1, n+1
+		case text[i+1] != 'u':
+			out[n], i, n = unescaped[text[i+1]], i+2, n+1
 		default:
-			dst, i = append(dst, text[i]), i+1
+			r, _ := hexEscape(text, i)
+			if i += 6; utf16.IsSurrogate(r) {
+				low, _ := hexEscape(text, i)
+				if r = utf16.DecodeRune(r, low); r != utf8.RuneError {
+					i += 6
+				}
+			}
+			n += utf8.EncodeRune(out[n:], r)
 		}
 	}
-	return dst
+	return dst[:len(dst)+n]
 }
 
 // leadingDigits counts the digits at the start of a word.

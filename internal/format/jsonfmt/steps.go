@@ -69,9 +69,11 @@ type value struct {
 type form uint8
 
 const (
-	formOther   form = iota
-	formPlain        // a string of unescaped ASCII
-	formInteger      // at most integerDigits digits, and perhaps a sign
+	formOther    form = iota
+	formInteger       // at most integerDigits digits, and perhaps a sign
+	formPlain         // a string of unescaped ASCII
+	formEscaped       // a string of ASCII with escapes
+	formNotASCII      // any other string
 )
 
 const (
@@ -99,7 +101,7 @@ func followPortable(data []byte, i int, from *place, values []value) (next int, 
 			from = s.to.inside
 			continue
 		}
-		end, form := simpleScalar(data, i, s.role == rolePass)
+		end, form := simpleScalar(data, i)
 		if end >= len(data) || s.role == roleTake && taken == len(values) {
 			return i, s, from, taken
 		}
@@ -130,11 +132,11 @@ func (p *place) match(data []byte, i int) *step {
 }
 
 // simpleScalar returns the end of a scalar of the usual kinds, or else that of the data.
-func simpleScalar(data []byte, i int, unwanted bool) (end int, _ form) {
+func simpleScalar(data []byte, i int) (end int, _ form) {
 	var err error
 	switch c := data[i]; {
 	case c == '"':
-		return simpleString(data, i, unwanted), formPlain
+		return simpleString(data, i)
 	case c-'0' <= 9 || c == '-':
 		return simpleNumber(data, i)
 	case c == 'n' || c == 't' || c == 'f':
@@ -145,21 +147,17 @@ func simpleScalar(data []byte, i int, unwanted bool) (end int, _ form) {
 	return len(data), formOther
 }
 
-// simpleString takes a plain string. If it is unwanted, it may also have escapes of one letter and bytes that are not ASCII.
-func simpleString(data []byte, i int, unwanted bool) (end int) {
-	for i = plainRun(data, i+1); at(data, i) != '"'; i = plainRun(data, i) {
-		switch c := at(data, i); {
-		case unwanted && c > 0x7f:
-			for at(data, i) > 0x7f {
-				i++
-			}
-		case unwanted && c == '\\' && unescaped[at(data, i+1)] != 0:
-			i += 2
-		default:
-			return len(data)
-		}
+func simpleString(data []byte, start int) (end int, _ form) {
+	end, plain, err := skipString(data, start)
+	switch {
+	case err != nil:
+		return len(data), formOther
+	case plain:
+		return end, formPlain
+	case slices.Max(data[start:end]) > 0x7f:
+		return end, formNotASCII
 	}
-	return i + 1
+	return end, formEscaped
 }
 
 // simpleNumber takes a short number without an exponent.

@@ -30,6 +30,11 @@ GLOBL align<>(SB), RODATA|NOPTR, $32
 #define VALUE    DI  // the next of values to fill
 #define FULL     R11 // the end of values
 
+#define HEX_DIGIT(n) \
+	MOVBLZX n(INPUT)(FINISH*1), DX \
+	CMPB    (R13)(DX*1), $0        \
+	JLT     stop
+
 // func followAVX2(data []byte, i int, from *place, values []value) (next int, last *step, reached *place, taken int)
 TEXT ·followAVX2(SB), NOSPLIT, $0-96
 	MOVQ   data_base+0(FP), INPUT
@@ -146,6 +151,7 @@ numberEnd:
 
 string:
 	LEAQ 1(START), FINISH
+	MOVL $const_formPlain, R14
 
 	// The comparison with a space is signed, so it also finds the bytes that are not ASCII.
 run:
@@ -170,7 +176,7 @@ runEnd:
 	LEAQ   1(FINISH)(DX*1), FINISH
 	CMPB   -1(INPUT)(FINISH*1), $'"'
 	JNE    notPlain
-	MOVL   $const_formPlain, DX
+	MOVL   R14, DX
 
 	// DX is the form.
 scalar:
@@ -198,8 +204,6 @@ passed:
 	JMP  place
 
 notPlain:
-	CMPB    step_role(STEP), $const_rolePass
-	JNE     stop
 	CMPQ    FINISH, LENGTH
 	JGE     stop
 	MOVBLSX -1(INPUT)(FINISH*1), DX
@@ -207,14 +211,26 @@ notPlain:
 	JMI     notASCII
 	CMPL    DX, $'\\'
 	JNE     stop
+	MOVL    $const_formEscaped, DX
+	CMPL    R14, DX
+	CMOVLLT DX, R14
 	MOVBLZX (INPUT)(FINISH*1), DX
 	INCQ    FINISH
 	LEAQ    ·unescaped(SB), R13
 	CMPB    (R13)(DX*1), $0
 	JNE     nextRun
-	JMP     stop
+	CMPL    DX, $'u'
+	JNE     stop
+	LEAQ    ·hexValues(SB), R13
+	HEX_DIGIT(0)
+	HEX_DIGIT(1)
+	HEX_DIGIT(2)
+	HEX_DIGIT(3)
+	ADDQ    $4, FINISH
+	JMP     nextRun
 
 notASCII:
+	MOVL      $const_formNotASCII, R14
 	VMOVDQU   (INPUT)(FINISH*1), Y2
 	VPMOVMSKB Y2, DX
 	NOTL      DX

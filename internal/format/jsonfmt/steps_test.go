@@ -25,8 +25,8 @@ var stepLayout = codec.Layout{Columns: []types.Field{
 
 var stepRecords = []string{
 	`{"a":1234567890123456,"x":"text of more than thirty-two bytes, é, \"and\" \u00e9","s":"plain","d":-0.25,"y":[1,{"k":null},[],{}],"n":{"i":-7,"z":true}}`,
-	`{"A": -12, "a field whose name takes more than one vector": false, "s": "é", "y": {"k": [0, 1e3, "\n"]}, "n": {"s": "x", "s": null} }`,
-	`{"s":"1","S":"2","s":"3","A":0,"A":12345678901234567,"a":4,"d":0.123456789012345678901234567890123,"y":[ ]}`,
+	`{"A": -12, "a field whose name takes more than one vector": false, "s": "é\n", "y": {"k": [0, 1e3, "\n"]}, "n": {"s": "x", "s": null} }`,
+	`{"s":"\ud83d\ude80 \"1\"","S":"2","s":"3","A":0,"A":12345678901234567,"a":4,"d":0.123456789012345678901234567890123,"y":[ ]}`,
 }
 
 // readAsText returns the row that a decoder makes of a record, or its error.

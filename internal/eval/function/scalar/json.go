@@ -152,10 +152,13 @@ func (r *jsonReader) setJSON(out *vector.Vector, row int, json []byte) {
 
 // setContent is setJSON, but for a string it sets what is between the quotes.
 func (r *jsonReader) setContent(out *vector.Vector, row int, json []byte) {
-	if json[0] == '"' {
+	switch json[0] {
+	case '"':
 		out.CopyText(row, r.unquote(json))
-	} else {
+	case '{', '[':
 		r.setJSON(out, row, json)
+	default:
+		out.CopyText(row, json)
 	}
 }
 

@@ -1,10 +1,7 @@
 package jsonfmt
 
 import (
-	"strings"
-
 	"github.com/sluice-sql/sluice/internal/base/limits"
-	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 )
 
@@ -15,6 +12,42 @@ const (
 	// A skipped value is irregular once it has had this many unpredicted steps, and one more for every visitsPerMiss.
 	freeMisses, visitsPerMiss = 64, 8
 )
+
+// walker goes through objects to the values that are wanted, and learns their steps.
+type walker struct {
+	// learned has the object's own steps. innerSteps counts those inside the values that it skips.
+	learned    *container
+	innerSteps int
+	spare      step // stands in for a step that is not remembered
+	name       []byte
+	// visit counts the objects, in twos.
+	visit uint64
+	// want gives a step's exact and folded. It must always give the same for a name.
+	want func(name string) (exact, folded int32, err error)
+}
+
+// begin returns the place of the next object's opening brace.
+func (w *walker) begin() *place {
+	w.visit += 2
+	return &w.learned.start
+}
+
+// resume takes what follow has stopped at, and returns the step there and where to go on. The caller reads a value that is wanted.
+func (w *walker) resume(data []byte, i int, s *step, from *place) (next int, _ *step, _ *place, err error) {
+	if s == nil {
+		if s, i, err = w.learn(data, i, from); err != nil {
+			return i, nil, nil, err
+		}
+	}
+	switch from = s.to; {
+	case s.role != rolePass:
+	case at(data, i)|0x20 == '{' && w.enterUnwanted(from) != nil: // or [
+		from = from.inside
+	default:
+		i, err = skipValue(data, i, from.container.depth+1)
+	}
+	return i, s, from, err
+}
 
 // container is an object that is read, or the objects and arrays that are skipped at one place in it.
 type container struct {
@@ -34,15 +67,15 @@ func newContainer(outer *place, depth int) *container {
 }
 
 // enterUnwanted returns the place from which the object or array before a place is passed step by step, or nil.
-func (o *object) enterUnwanted(after *place) *place {
-	if depth := after.container.depth + 1; after.inside == nil && !after.irregular && depth <= limits.ValueDepth && o.innerSteps < maxInnerSteps {
+func (w *walker) enterUnwanted(after *place) *place {
+	if depth := after.container.depth + 1; after.inside == nil && !after.irregular && depth <= limits.ValueDepth && w.innerSteps < maxInnerSteps {
 		after.inside = &newContainer(after, depth).start
 	}
 	return after.inside
 }
 
 // learn parses a step that was not predicted, and returns the position after it.
-func (o *object) learn(data []byte, start int, from *place, columns []*vector.Vector) (s *step, i int, err error) {
+func (w *walker) learn(data []byte, start int, from *place) (s *step, i int, err error) {
 	closer, more := from.closer, false
 	if closer == 0 {
 		closer = data[start] + 2 // of [ or {
@@ -60,21 +93,21 @@ func (o *object) learn(data []byte, start int, from *place, columns []*vector.Ve
 		return nil, i, err
 	}
 	c, text := from.container, data[start:i]
-	if c.misses++; c.outer != nil && c.misses > freeMisses+o.visit/visitsPerMiss {
+	if c.misses++; c.outer != nil && c.misses > freeMisses+w.visit/visitsPerMiss {
 		c.outer.inside, c.outer.irregular = nil, true
 	}
 	if s = c.steps[string(text)]; s == nil {
-		if o.spare, err = o.describe(c, more, quotedName, columns); err != nil || !o.hasRoom(c, text) {
-			return &o.spare, i, err
+		if w.spare, err = w.describe(c, more, quotedName); err != nil || !w.hasRoom(c, text) {
+			return &w.spare, i, err
 		}
-		s = o.remember(c, text)
+		s = w.remember(c, text)
 	}
 	from.expect(s)
 	return s, i, nil
 }
 
 // describe returns what a step means. If it leads to no value, it closes the container.
-func (o *object) describe(c *container, toValue bool, quotedName []byte, columns []*vector.Vector) (step, error) {
+func (w *walker) describe(c *container, toValue bool, quotedName []byte) (step, error) {
 	switch {
 	case !toValue && c.outer == nil:
 		return step{role: roleEnd}, nil
@@ -85,33 +118,27 @@ func (o *object) describe(c *container, toValue bool, quotedName []byte, columns
 	case c.outer != nil:
 		return step{role: rolePass, to: &c.stranger}, nil
 	}
-	o.name = appendUnescaped(o.name[:0], quotedName[1:len(quotedName)-1])
-	name := codec.View(o.name)
-	if o.exact && !o.hasMember(name) {
-		return step{}, codec.UndeclaredKeyField(name)
+	w.name = appendUnescaped(w.name[:0], quotedName[1:len(quotedName)-1])
+	exact, folded, err := w.want(codec.View(w.name))
+	if exact < 0 && folded < 0 {
+		return step{role: rolePass, to: &c.stranger}, err
 	}
-	s := step{role: roleTake, to: &c.stranger, exact: o.wanted(name, columns), folded: o.wanted(strings.ToUpper(name), columns)}
-	if s.folded == s.exact {
-		if s.folded = -1; s.exact < 0 {
-			s.role = rolePass
-		}
-	}
-	return s, nil
+	return step{role: roleTake, to: &c.stranger, exact: exact, folded: folded}, err
 }
 
-func (o *object) hasRoom(c *container, text []byte) bool {
-	return len(text) <= maxStepBytes && len(c.steps) < maxSteps && (c.outer == nil || o.innerSteps < maxInnerSteps)
+func (w *walker) hasRoom(c *container, text []byte) bool {
+	return len(text) <= maxStepBytes && len(c.steps) < maxSteps && (c.outer == nil || w.innerSteps < maxInnerSteps)
 }
 
 // remember makes the spare step the container's step of a text.
-func (o *object) remember(c *container, text []byte) *step {
-	s := new(o.spare)
+func (w *walker) remember(c *container, text []byte) *step {
+	s := new(w.spare)
 	s.length, s.mask = len(text), 1<<copy(s.text[:], text)-1
 	if s.to == &c.stranger {
 		s.to = &place{container: c, closer: '}'}
 	}
 	if c.steps[string(text)] = s; c.outer != nil {
-		o.innerSteps++
+		w.innerSteps++
 	}
 	return s
 }

@@ -1,5 +1,0 @@
-//go:build !amd64
-
-package jsonfmt
-
-func plainRun(data []byte, i int) int { return plainRunPortable(data, i) }
