@@ -182,28 +182,35 @@ func (u *unpacker) add(b *batch, offset int64) error {
 	}
 	firstOffset, firstTime := b.firstOffset(), b.int64At(firstTimeAt)
 	appendTime := b.attributes()&appendTimeBit != 0
+	if appendTime {
+		firstTime = b.int64At(maxTimeAt)
+	}
+	// This loop calls nothing for a record without headers, so its variables stay in registers.
 	for at, left := 0, b.count(); left > 0; left-- {
+		size, i := varint.Int(data, at)
 		var fields []byte
-		fields, at = bytesAt(data, at)
-		timeDelta, i := varint.Int(fields, 1)
-		offsetDelta, i := varint.Int(fields, i)
-		key, i := bytesAt(fields, i)
-		value, i := bytesAt(fields, i)
-		headers, i := varint.Int(fields, i)
-		if i > len(fields) || headers > int64(len(fields)) || offsetDelta != int64(int32(offsetDelta)) {
-			return errMalformed
-		}
+		fields, at = varint.Bytes(data, i, uint64(size))
 		// Filled in place, since a copy would have to wait for the stores that made it.
 		u.records = append(u.records, record.Record{})
 		r := &u.records[len(u.records)-1]
-		r.Key, r.Value, r.Time, r.Offset = key, value, firstTime+timeDelta, firstOffset+offsetDelta
-		if appendTime {
-			r.Time = b.int64At(maxTimeAt)
+		timeDelta, i := varint.Int(fields, 1)
+		if r.Time = firstTime; !appendTime {
+			r.Time += timeDelta
 		}
-		if headers > 0 {
-			if r.Headers, i = u.packHeaders(fields, i, headers); i > len(fields) {
-				return errMalformed
-			}
+		offsetDelta, i := varint.Int(fields, i)
+		r.Offset = firstOffset + offsetDelta
+		if size, i = varint.Int(fields, i); size >= 0 {
+			r.Key, i = varint.Bytes(fields, i, uint64(size))
+		}
+		if size, i = varint.Int(fields, i); size >= 0 {
+			r.Value, i = varint.Bytes(fields, i, uint64(size))
+		}
+		headers, i := varint.Int(fields, i)
+		if headers > 0 && headers <= int64(len(fields)) {
+			r.Headers, i = u.packHeaders(fields, i, headers)
+		}
+		if i > len(fields) || headers > int64(len(fields)) || offsetDelta != int64(int32(offsetDelta)) {
+			return errMalformed
 		}
 		if r.Offset < offset {
 			*r, u.records = record.Record{}, u.records[:len(u.records)-1]

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/binary"
 	"hash/crc32"
-	"math/bits"
 	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
@@ -57,19 +57,30 @@ func (b *batcher) add(r *record.Record) {
 	}
 	timeDelta, offsetDelta := zigzag(r.Time-b.firstTime), zigzag(int64(b.count))
 	keyLength, valueLength := lengthOf(r.Key), lengthOf(r.Value)
-	size := 1 + widthOf(timeDelta) + widthOf(offsetDelta) + widthOf(keyLength) + widthOf(valueLength) + payload
+	size := 1 + varint.Size(timeDelta) + varint.Size(offsetDelta) + varint.Size(keyLength) + varint.Size(valueLength) + payload
 
-	out := append(binary.AppendUvarint(b.open, zigzag(int64(size))), 0)
-	out = binary.AppendUvarint(binary.AppendUvarint(out, timeDelta), offsetDelta)
-	out = append(binary.AppendUvarint(out, keyLength), r.Key...)
-	out = append(binary.AppendUvarint(out, valueLength), r.Value...)
-	out = append(append(out, headers[0]), headers[1:]...)
-	b.open, b.count, b.maxTime = b.open[:len(out)], b.count+1, max(b.maxTime, r.Time)
+	out := b.open[:cap(b.open)]
+	i := putUvarint(out, len(b.open), zigzag(int64(size)))
+	out[i] = 0 // attributes
+	i = putUvarint(out, putUvarint(out, putUvarint(out, i+1, timeDelta), offsetDelta), keyLength)
+	i = putUvarint(out, i+copy(out[i:], r.Key), valueLength)
+	i += copy(out[i:], r.Value)
+	if out[i] = 0; len(headers) > 1 {
+		copy(out[i:], headers)
+	}
+	b.open, b.count, b.maxTime = b.open[:i+len(headers)], b.count+1, max(b.maxTime, r.Time)
+}
+
+// putUvarint writes at i, and returns the position after the number.
+func putUvarint(out []byte, i int, n uint64) int {
+	for ; n >= 0x80; n, i = n>>7, i+1 {
+		out[i] = byte(n) | 0x80
+	}
+	out[i] = byte(n)
+	return i + 1
 }
 
 func zigzag(n int64) uint64 { return uint64(n<<1 ^ n>>63) }
-
-func widthOf(uvarint uint64) int { return (9*bits.Len64(uvarint) + 64) >> 6 }
 
 func lengthOf(field []byte) uint64 {
 	if field == nil {

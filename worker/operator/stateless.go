@@ -185,44 +185,54 @@ func spanOf(array *vector.Vector, row int32) vector.Span {
 }
 
 func (e *explode) send(b *vector.Batch) {
+	dropElements(e.out.Columns)
 	e.out.Reset(len(e.rows))
 	e.out.Sel = vector.Sequence(e.out.Sel, len(e.rows))
 	for i, row := range e.rows {
 		e.out.Meta[i] = b.Meta[row]
 	}
 	for c, column := range b.Columns {
-		gatherRuns(e.out.Columns[c], column, e.rows)
+		gatherShared(e.out.Columns[c], column, e.rows)
 	}
 	for i, array := range e.arrays {
-		e.out.Columns[len(b.Columns)+i].Gather(0, array.Children[0], e.elements[i])
+		gatherShared(e.out.Columns[len(b.Columns)+i], array.Children[0], e.elements[i])
 		e.elements[i] = e.elements[i][:0]
 	}
 	e.rows = e.rows[:0]
 	e.emit(e.out)
 }
 
-// gatherRuns is Gather for rows that repeat. Repeats share their elements, or
+// gatherShared is Gather, but arrays and maps use the very elements of src. Otherwise
 // exploding an array would copy the whole of it once for each of its elements.
-func gatherRuns(dst, src *vector.Vector, rows []int32) {
+func gatherShared(dst, src *vector.Vector, rows []int32) {
 	switch src.Layout() {
 	case vector.LayoutStruct:
 		for c, member := range dst.Children {
-			gatherRuns(member, src.Children[c], rows)
+			gatherShared(member, src.Children[c], rows)
 		}
 		for i, row := range rows {
-			if !src.IsNull(int(row)) {
+			if row >= 0 && !src.IsNull(int(row)) {
 				dst.SetValid(i)
 			}
 		}
 	case vector.LayoutSpans:
+		dst.Children = src.Children
 		for i, row := range rows {
-			if i > 0 && row == rows[i-1] && !dst.IsNull(i-1) {
-				dst.SetSpan(i, int(dst.Spans[i-1].Start), int(dst.Spans[i-1].End))
-			} else {
-				dst.Set(i, src, int(row))
+			if row >= 0 && !src.IsNull(int(row)) {
+				dst.SetSpan(i, int(src.Spans[row].Start), int(src.Spans[row].End))
 			}
 		}
 	default:
 		dst.Gather(0, src, rows)
+	}
+}
+
+// dropElements ends the sharing of gatherShared, so that a Reset leaves the source alone.
+func dropElements(columns []*vector.Vector) {
+	for _, v := range columns {
+		if v.Layout() == vector.LayoutSpans {
+			v.Children = nil
+		}
+		dropElements(v.Children)
 	}
 }

@@ -52,13 +52,13 @@ func TestStatsCountRowsAndMisses(t *testing.T) {
 	}
 }
 
-func TestGatherRunsAgreesWithGather(t *testing.T) {
+func TestGatherSharedAgreesWithGather(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 0))
 	for range 200 {
 		src, rows := vectortest.Vector(random, vectortest.Type(random, 3), 4), []int32{0, 0, 1, 3, 3, 3}
 		got := vector.New(src.Type)
 		got.Reset(len(rows))
-		gatherRuns(got, src, rows)
+		gatherShared(got, src, rows)
 		for i, row := range rows {
 			if !bytes.Equal(rowcodec.AppendValue(nil, got, i), rowcodec.AppendValue(nil, src, int(row))) {
 				t.Fatalf("%v: row %d differs", src.Type, i)

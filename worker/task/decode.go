@@ -107,8 +107,10 @@ func (e *KeyError) Unwrap() error { return e.Err }
 
 // decode fills one row, its Meta even on an error.
 func (d *recordDecoder) decode(r *record.Record, row int) (rowerror.Reason, error) {
+	// Filled in place, since a copy would have to wait for the stores that made it.
 	meta := &d.batch.Meta[row]
-	*meta = vector.Meta{Time: r.Time, Headers: r.Headers, Offset: r.Offset, Partition: d.partition, Scan: uint16(d.node.Id)}
+	*meta = vector.Meta{}
+	meta.Time, meta.Headers, meta.Offset, meta.Partition, meta.Scan = r.Time, r.Headers, r.Offset, d.partition, uint16(d.node.Id)
 	// This comes first, as other types may have other keys too.
 	if d.recordType != nil && r.Value != nil {
 		if err := format.ValueSchemaHeader.Decode(d.recordType, r.Headers, r.Value, nil, row); err != nil {

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/sluice-sql/sluice/internal/base/digits"
 	"github.com/sluice-sql/sluice/internal/base/limits"
 )
 
@@ -22,7 +23,7 @@ func Parse(text []byte) (Number, error) {
 		rest = bytes.TrimPrefix(rest, []byte("+"))
 	}
 	var n Number
-	digits, end, point, wide := 0, 0, false, false
+	count, end, point, wide := 0, 0, false, false
 	for ; end < len(rest); end++ {
 		c := rest[end]
 		if c == '.' && !point {
@@ -34,16 +35,16 @@ func Parse(text []byte) (Number, error) {
 		}
 		wide = wide || n.small > (math.MaxInt64-9)/10
 		n.small = n.small*10 + int64(c-'0')
-		digits++
+		count++
 		if point {
 			n.scale++
 		}
 	}
 	exponent, ok := parseExponent(rest[end:])
-	if !ok || digits == 0 {
+	if !ok || count == 0 {
 		return Number{}, fmt.Errorf("%.64q is not a number", string(text))
 	}
-	if digits > maxTextDigits || magnitude(exponent) > maxTextDigits {
+	if count > maxTextDigits || magnitude(exponent) > maxTextDigits {
 		return Number{}, fmt.Errorf("%.64q has more than %d digits", string(text), maxTextDigits)
 	}
 	n.scale -= int(exponent)
@@ -70,15 +71,21 @@ func (n Number) Append(dst []byte) []byte {
 	if n.scale < 0 {
 		n, _ = n.Round(0, Exact)
 	}
+	if n.large == nil && n.scale == 0 {
+		return digits.AppendInt(dst, n.small)
+	}
 	if n.Sign() < 0 {
 		dst = append(dst, '-')
 	}
+	if n.large == nil && n.scale <= digits.Max {
+		return digits.AppendScaled(dst, magnitude(n.small), n.scale)
+	}
 	var buffer [24]byte
-	digits := n.appendDigits(buffer[:0])
-	for range n.scale + 1 - len(digits) {
+	text := n.appendDigits(buffer[:0])
+	for range n.scale + 1 - len(text) {
 		dst = append(dst, '0')
 	}
-	dst = append(dst, digits...)
+	dst = append(dst, text...)
 	if n.scale == 0 {
 		return dst
 	}

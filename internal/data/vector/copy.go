@@ -53,6 +53,8 @@ func (v *Vector) Gather(first int, src *Vector, rows []int32) {
 			v.SetText(i, src.Texts[j])
 		case v.layout == LayoutInts && src.Ints[j] != Wide:
 			v.SetInt(i, src.Ints[j])
+		case v.layout == LayoutFloats:
+			v.SetFloat(i, src.Floats[j])
 		default:
 			v.set(i, src, j, false)
 		}

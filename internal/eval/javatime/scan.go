@@ -38,13 +38,42 @@ type scanner struct {
 // scan reads the fields of the whole text.
 func (s *scanner) scan() error {
 	length := len(s.rest)
-	if !s.elements(s.pattern.elements) {
+	if !s.elements(s.pattern.elements[s.fixedStart():]) {
 		return fmt.Errorf("it does not match at position %d", length-len(s.rest)+1)
 	}
 	if len(s.rest) > 0 && !s.pattern.lenient {
 		return fmt.Errorf("text is left over at position %d", length-len(s.rest)+1)
 	}
 	return s.check(s.pattern.lenient)
+}
+
+// fixedStart is a short way through the first elements, while they are single characters and numbers with just their least digits.
+// It returns how many it has taken.
+func (s *scanner) fixedStart() (taken int) {
+	text, at := s.rest, 0
+	for ; taken < len(s.pattern.elements); taken++ {
+		e := &s.pattern.elements[taken]
+		if e.kind == kindLiteral && len(e.text) == 1 && at < len(text) && text[at] == e.text[0] {
+			at++
+			continue
+		}
+		if e.kind != kindNumber && e.kind != kindFraction || s.set.has(e.field) {
+			break
+		}
+		end, n := at, int64(0)
+		for ; end < len(text) && isDigit(text[end]); end++ {
+			n = n*10 + int64(text[end]-'0')
+		}
+		if end-at != e.width || e.width > e.most {
+			break
+		}
+		if e.kind == kindFraction {
+			n *= pow10(9 - e.width)
+		}
+		s.values[e.field], s.set, at = n, s.set|1<<e.field, end
+	}
+	s.rest = text[at:]
+	return taken
 }
 
 func (s *scanner) elements(elements []element) bool {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/format/codec"
 )
 
@@ -35,6 +36,14 @@ func (c *cursor) long() int64 {
 		b := int64(c.data[c.pos])
 		c.pos++
 		return b>>1 ^ -(b & 1)
+	}
+	if rest := c.data[c.pos:]; len(rest) >= varint.WordBytes {
+		word := binary.LittleEndian.Uint64(rest)
+		if width := varint.Width(word); width <= varint.WordBytes {
+			u := varint.Value(word)
+			c.pos += width
+			return int64(u>>1) ^ -int64(u&1)
+		}
 	}
 	n, size := binary.Varint(c.data[c.pos:])
 	if size <= 0 {

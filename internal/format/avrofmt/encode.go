@@ -7,6 +7,9 @@ import (
 	"math"
 	"slices"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -224,7 +227,7 @@ func newScalarWriter(n *Node, t *types.Type) writer {
 			if units > 1 && (x > limit || x < -limit) {
 				return nil, fmt.Errorf("%d ms is out of the range of %s", x, n.Logical)
 			}
-			return appendLong(dst, x*units), nil
+			return varint.Append(dst, protowire.EncodeZigZag(x*units)), nil
 		}
 	case Float:
 		return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {

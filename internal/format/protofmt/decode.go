@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
@@ -74,6 +75,8 @@ type fieldReader struct {
 	wire     protowire.Type
 	repeated bool
 	set      setter
+	// verbatim says that set stores the bits as they are, and zero that absent stores 0. Both save a call.
+	verbatim, zero bool
 	// absent gives the field the value that it has if the message leaves it out. It is nil for NULL.
 	absent func(v *vector.Vector, row int)
 	// rivals are the other fields of its oneof, and also is another column that takes the same field.
@@ -120,9 +123,10 @@ func newFieldReader(p place, e codec.Encoding) *fieldReader {
 	f := &fieldReader{place: p, wire: wireType(p.field.Kind()), repeated: repeated(p.field)}
 	switch {
 	case !f.repeated:
-		f.set = newSetter(p.field, p.typ, e)
+		f.set, f.verbatim = newSetter(p.field, p.typ, e), isVerbatim(p.field, p.typ)
 		if !p.field.HasPresence() || p.field.HasDefault() {
 			bits, content := defaultOf(p.field)
+			f.zero = f.verbatim && bits == 0
 			// A default that does not fit the column leaves it NULL.
 			f.absent = func(v *vector.Vector, row int) { _ = f.set(bits, content, v, row) }
 		}
@@ -182,7 +186,11 @@ func mergeKeys(v *vector.Vector, row int) {
 
 func (r *messageReader) read(data []byte, columns []*vector.Vector, row int) error {
 	for _, f := range r.fields {
-		if v := columns[f.column]; v != nil && f.absent != nil && f.member < 0 {
+		switch v := columns[f.column]; {
+		case v == nil || f.member >= 0:
+		case f.zero:
+			v.SetInt(row, 0)
+		case f.absent != nil:
 			f.absent(v, row)
 		}
 	}
@@ -192,9 +200,23 @@ func (r *messageReader) read(data []byte, columns []*vector.Vector, row int) err
 // merge reads fields over the values that the row has, as a message that occurs twice requires.
 func (r *messageReader) merge(data []byte, columns []*vector.Vector, row int) error {
 	for len(data) > 0 {
-		tag, bits, content, size := nextField(data)
-		if size <= 0 {
-			return errFraming
+		// A tag of one byte, followed by a number or a length within a word, is the usual field.
+		tag, bits, content, size := uint64(data[0]), uint64(0), []byte(nil), 0
+		if tag >= 8 && tag&^0x7a == 0 && len(data) > varint.WordBytes {
+			word := binary.LittleEndian.Uint64(data[1:])
+			switch width := varint.Width(word); {
+			case width > varint.WordBytes:
+			case protowire.Type(tag&7) == protowire.VarintType:
+				bits, size = varint.Value(word), 1+width
+			case width == 1 && 2+int(data[1]) <= len(data):
+				size = 2 + int(data[1])
+				content = data[2:size:size]
+			}
+		}
+		if size == 0 {
+			if tag, bits, content, size = nextField(data); size <= 0 {
+				return errFraming
+			}
 		}
 		data = data[size:]
 		var f *fieldReader
@@ -207,10 +229,12 @@ func (r *messageReader) merge(data []byte, columns []*vector.Vector, row int) er
 			var err error
 			switch v, wire := columns[f.column], protowire.Type(tag&7); {
 			case v == nil:
-			case wire == f.wire && f.member < 0 && !f.repeated && f.rivals == nil:
-				err = f.set(bits, content, v, row)
-			default:
+			case wire != f.wire || f.member >= 0 || f.repeated || f.rivals != nil:
 				err = f.read(wire, bits, content, columns, row)
+			case f.verbatim:
+				v.SetInt(row, int64(bits))
+			default:
+				err = f.set(bits, content, v, row)
 			}
 			if err != nil {
 				return codec.InField(string(f.field.Name()), err)

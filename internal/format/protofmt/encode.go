@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -78,6 +79,14 @@ func newFieldWriter(field protoreflect.FieldDescriptor, t *types.Type) (writer, 
 	}
 	write, err := newValueWriter(field, t)
 	keepZero := field.HasPresence() || field.ContainingMessage().IsMapEntry()
+	if isVerbatim(field, t) {
+		return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {
+			if n := v.Ints[row]; n != 0 || keepZero {
+				dst = varint.Append(binary.AppendUvarint(dst, tag), uint64(n))
+			}
+			return dst, nil
+		}, err
+	}
 	return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {
 		tagged := binary.AppendUvarint(dst, tag)
 		out, err := write(tagged, v, row)
@@ -227,7 +236,7 @@ func newIntegerWriter(kind protoreflect.Kind) writer {
 		case wire == protowire.Fixed64Type:
 			return protowire.AppendFixed64(dst, uint64(n)), nil
 		default:
-			return binary.AppendUvarint(dst, integerBits(kind, n)), nil
+			return varint.Append(dst, integerBits(kind, n)), nil
 		}
 	}
 }

@@ -51,12 +51,17 @@ func newSetter(field protoreflect.FieldDescriptor, t *types.Type, e codec.Encodi
 			}
 			return codec.SetISO(v, row, content)
 		}
-	case field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt:
+	case isVerbatim(field, t):
 		return setBigInt
 	case codec.Reads(source.Kind, t.Kind):
 		return newScalarSetter(field, source, &e)
 	}
 	return failing(field, t)
+}
+
+// isVerbatim reports whether a field's bits on the wire are the column's value.
+func isVerbatim(field protoreflect.FieldDescriptor, t *types.Type) bool {
+	return field.Kind() == protoreflect.Int64Kind && t.Kind == types.KindBigInt
 }
 
 func setBigInt(bits uint64, _ []byte, v *vector.Vector, row int) error {
