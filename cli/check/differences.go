@@ -115,8 +115,6 @@ func (r *remarks) expression(e *pb.Expr, names []string, filters, seen bool) {
 	}
 }
 
-func isInteger(t *types.Type) bool { return t.Kind == types.KindInt || t.Kind == types.KindBigInt }
-
 func operatorDifference(e *pb.Expr) string {
 	switch t := expr.TypeOf(e); {
 	case e.Op == pb.Expr_OP_ADD && t.Kind == types.KindString:
@@ -125,7 +123,7 @@ func operatorDifference(e *pb.Expr) string {
 		return "0.0 and -0.0 are one key, where ksqlDB has two"
 	case e.Op == pb.Expr_OP_DIVIDE && t.Kind == types.KindDecimal:
 		return "a quotient that is not exact is rounded, where ksqlDB gives NULL"
-	case isInteger(t) && (e.Op == pb.Expr_OP_ADD || e.Op == pb.Expr_OP_SUBTRACT || e.Op == pb.Expr_OP_MULTIPLY):
+	case t.IsInteger() && (e.Op == pb.Expr_OP_ADD || e.Op == pb.Expr_OP_SUBTRACT || e.Op == pb.Expr_OP_MULTIPLY):
 		return wraps
 	case e.Op == pb.Expr_OP_CAST && t.Kind == types.KindBoolean && expr.TypeOf(e.Arguments[0]).Kind == types.KindString:
 		return "'1' is true and unknown text gives NULL and a logged error, where ksqlDB reads both as false"
@@ -133,7 +131,7 @@ func operatorDifference(e *pb.Expr) string {
 		return "the result is right near a clock change, where ksqlDB's is an hour off"
 	case e.Op == pb.Expr_OP_CALL && slices.Contains([]string{"PARSE_DATE", "PARSE_TIMESTAMP", "STRINGTODATE", "STRINGTOTIMESTAMP"}, e.Name):
 		return "a day that does not exist gives NULL and a logged error, and a name such as EST is one offset all year, where ksqlDB moves both"
-	case isInteger(t) && e.Op == pb.Expr_OP_CAST:
+	case t.IsInteger() && e.Op == pb.Expr_OP_CAST:
 		if from := expr.TypeOf(e.Arguments[0]); from.Kind == types.KindDecimal || from.Kind == types.KindBigInt && t.Kind == types.KindInt {
 			return wraps
 		}
@@ -151,15 +149,15 @@ func aggregateDifference(call *pb.AggregateCall, window *pb.Window) string {
 		return "the sum has 10 more digits than its argument, where ksqlDB keeps the type and an overflow stops its query"
 	case name == "SUM" && expr.TypeOf(call.Arguments[0]) == types.Int:
 		return "the sum is a BIGINT, where ksqlDB's is an INT and wraps around"
-	case name == "SUM" && isInteger(t):
+	case name == "SUM" && t.IsInteger():
 		return wraps
-	case name == "AVG" && isInteger(expr.TypeOf(call.Arguments[0])):
+	case name == "AVG" && expr.TypeOf(call.Arguments[0]).IsInteger():
 		return "the mean of no values is NULL and its sum does not overflow, where ksqlDB gives 0 and wraps around"
 	case name == "AVG" || name == "STDDEV_SAMPLE":
 		return "the result for no values is NULL, where ksqlDB gives 0"
 	case call.Exact && t == types.Double && slices.Contains([]string{"SUM", "SUM_LIST", "CORRELATION"}, name):
 		return "a row that leaves the table leaves no rounding error or NaN behind, where in ksqlDB it does"
-	case name == "LATEST_BY_OFFSET" && window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION && len(call.Arguments) > 1 && isInteger(expr.TypeOf(call.Arguments[1])):
+	case name == "LATEST_BY_OFFSET" && window.GetKind() == pb.WindowKind_WINDOW_KIND_SESSION && len(call.Arguments) > 1 && expr.TypeOf(call.Arguments[1]).IsInteger():
 		return "sessions that merge keep their latest values, where ksqlDB keeps the oldest"
 	}
 	return ""

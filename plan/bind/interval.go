@@ -140,9 +140,9 @@ func withValues(op pb.Expr_Op, a, b quantity) (q quantity, err error) {
 	adds, subtracts := op == pb.Expr_OP_ADD, op == pb.Expr_OP_SUBTRACT
 	isTime := func(q quantity) bool { return isInstant(q.value) || isTimeColumn(q.written) }
 	switch {
-	case (adds || subtracts) && left == types.Date && isInteger(right) && !isTimeColumn(b.written):
+	case (adds || subtracts) && left == types.Date && right.IsInteger() && !isTimeColumn(b.written):
 		q.value = expr.Shift(op, a.value, b.value)
-	case adds && isInteger(left) && right == types.Date && !isTimeColumn(a.written):
+	case adds && left.IsInteger() && right == types.Date && !isTimeColumn(a.written):
 		q.value = expr.Shift(op, b.value, a.value)
 	case subtracts && left == types.Date && right == types.Date:
 		q.value, err = unitsBetween("DAY", b, a)
@@ -156,8 +156,6 @@ func withValues(op pb.Expr_Op, a, b quantity) (q quantity, err error) {
 	}
 	return q, err
 }
-
-func isInteger(t *types.Type) bool { return t == types.Int || t == types.BigInt }
 
 func unitsBetween(unit string, from, to quantity) (*pb.Expr, error) {
 	times, err := asTimestamps([]syntax.Expr{from.written, to.written}, []*pb.Expr{from.value, to.value})
@@ -202,7 +200,7 @@ func combineIntervals(op pb.Expr_Op, a, b quantity) (q quantity, err error) {
 
 // scaled multiplies or divides an interval by a number, to the nearest millisecond.
 func (c *context) scaled(op pb.Expr_Op, interval quantity, factor *pb.Expr) (q quantity, err error) {
-	exact := op == pb.Expr_OP_MULTIPLY && isInteger(expr.TypeOf(factor))
+	exact := op == pb.Expr_OP_MULTIPLY && expr.TypeOf(factor).IsInteger()
 	if interval.months != nil {
 		if !exact {
 			return q, errors.New("months and years can only be multiplied by an integer")

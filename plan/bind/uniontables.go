@@ -105,7 +105,7 @@ func labelPosition(branches []*logical.Project, selected int) int {
 		var labels []*pb.Expr
 		for _, branch := range branches {
 			e := expr.Fold(branch.Outputs[at].Expr)
-			if t := expr.TypeOf(e); e.Op == pb.Expr_OP_LITERAL && !isNullLiteral(e) && indexOf(labels, e) < 0 && (t == types.String || t == types.Int || t == types.BigInt) {
+			if t := expr.TypeOf(e); e.Op == pb.Expr_OP_LITERAL && !isNullLiteral(e) && indexOf(labels, e) < 0 && (t == types.String || t.IsInteger()) {
 				labels = append(labels, e)
 			}
 		}

@@ -239,7 +239,7 @@ func valuesOf(column logical.Column, condition *pb.Expr) (values []*pb.Value, ok
 		return nil, false
 	}
 	for _, constant := range arguments[1:] {
-		if t := expr.TypeOf(constant); constant.Op != pb.Expr_OP_LITERAL || !t.Equal(column.Type) && (!isInteger(t) || !isInteger(column.Type)) {
+		if t := expr.TypeOf(constant); constant.Op != pb.Expr_OP_LITERAL || !t.Equal(column.Type) && (!t.IsInteger() || !column.Type.IsInteger()) {
 			return nil, false
 		}
 		if n := constant.Literal.GetInteger(); !sqlvalue.IsNull(constant.Literal) && (column.Type.Kind != types.KindInt || n == int64(int32(n))) {
@@ -249,11 +249,9 @@ func valuesOf(column logical.Column, condition *pb.Expr) (values []*pb.Value, ok
 	return values, true
 }
 
-func isInteger(t *types.Type) bool { return t.Kind == types.KindInt || t.Kind == types.KindBigInt }
-
 // unwidened returns the INT that e turns into a BIGINT, or else e.
 func unwidened(e *pb.Expr) *pb.Expr {
-	if e.Op == pb.Expr_OP_COERCE && isInteger(expr.TypeOf(e)) && isInteger(expr.TypeOf(e.Arguments[0])) {
+	if e.Op == pb.Expr_OP_COERCE && expr.TypeOf(e).IsInteger() && expr.TypeOf(e.Arguments[0]).IsInteger() {
 		return e.Arguments[0]
 	}
 	return e

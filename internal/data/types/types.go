@@ -84,6 +84,9 @@ func Struct(fields ...Field) *Type { return &Type{Kind: KindStruct, Fields: fiel
 // IsNumber reports whether t is INT, BIGINT, DOUBLE or DECIMAL.
 func (t *Type) IsNumber() bool { return t.Kind >= KindInt && t.Kind <= KindDecimal }
 
+// IsInteger reports whether the type is INT or BIGINT.
+func (t *Type) IsInteger() bool { return t.Kind == KindInt || t.Kind == KindBigInt }
+
 // IsTemporal reports whether t is DATE, TIME or TIMESTAMP.
 func (t *Type) IsTemporal() bool { return t.Kind >= KindDate && t.Kind <= KindTimestamp }
 
