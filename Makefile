@@ -6,14 +6,12 @@ export CGO_LDFLAGS := -L$(DEPS)/rocksdb/lib -Wl,-rpath,$(DEPS)/rocksdb/lib -lroc
 export GOFLAGS := -buildvcs=false -trimpath -tags=grocksdb_clean_link
 export PATH := $(DEPS)/bin:$(PATH)
 
-.PHONY: bench bench-check bench-functions bench-queries bench-sweep bin/chaos build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-debezium test-differential test-fuzz test-kafka test-race test-rust test-upgrade lint proto rocksdb
+.PHONY: bench bench-check bench-functions bench-queries bench-sweep bin/chaos bin/restcases build chaos chaos-measure chaos-nofence conformance demo dist install test test-clients test-cluster test-debezium test-differential test-fuzz test-kafka test-race test-rust test-upgrade lint proto rocksdb
 
 build: rocksdb
 	go build -o bin/sluice ./cmd/sluice
-	go build -o bin/restcases ./test/cmd/restcases
 
-demo: rocksdb
-	go build -o bin/sluice ./cmd/sluice
+demo: build
 	bin/sluice demo
 
 dist: rocksdb
@@ -53,8 +51,7 @@ test-debezium: build
 	examples/debezium/run
 
 # Replaces the last release's nodes with this build's, under load.
-test-upgrade: rocksdb
-	go build -o bin/sluice ./cmd/sluice
+test-upgrade: build
 	released=$$(scripts/released) && SLUICE_RELEASED=$$released go test -count=1 -v ./test/upgrade
 
 # Compares QUERIES random queries from SEED with DuckDB. PIPELINE replays one, and KAFKA=apache leaves the embedded broker.
@@ -71,8 +68,11 @@ test-kafka: rocksdb
 
 # CASES is a directory of ksqlDB's test cases, which are not part of this repository.
 CASES := ../shared/conformance
-conformance: build
+conformance: build bin/restcases
 	scripts/conformance $(CASES)
+
+bin/restcases: rocksdb
+	go build -o $@ ./test/cmd/restcases
 
 lint: rocksdb
 	scripts/tools
