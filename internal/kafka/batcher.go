@@ -25,6 +25,8 @@ type sealed struct {
 	batch
 	// plainBytes is its size before compression.
 	plainBytes int
+	// maybeWritten says that the broker may have it, so that it must be sent again as it is.
+	maybeWritten bool
 }
 
 // A batcher packs the records of one partition into Kafka's batches, and compresses each
@@ -152,7 +154,7 @@ func (b *batcher) seal() {
 	out := batch{data: append(append(newBuffer(recordsAt+len(records)), plain[:recordsAt]...), records...)}
 	out.data[attributesAt+1] |= byte(codec)
 	out.putInt32(lengthAt, int32(len(out.data)-lengthEnd))
-	b.full, b.open, b.count = append(b.full, sealed{out, len(plain)}), b.open[:0], 0
+	b.full, b.open, b.count = append(b.full, sealed{batch: out, plainBytes: len(plain)}), b.open[:0], 0
 }
 
 // sampleBytes is enough to tell whether a batch of shuffle blocks has text that repeats.
@@ -209,8 +211,9 @@ func (b *batcher) splitFirst(limit int) error {
 	return err
 }
 
-// stamp makes a batch one producer's, at a place in its sequence.
+// stamp makes a batch one producer's, at a place in its sequence, for it to be sent.
 func (s *sealed) stamp(by producerID, sequence int32) {
+	s.maybeWritten = true
 	s.putInt64(producerAt, by.id)
 	binary.BigEndian.PutUint16(s.data[epochAt:], uint16(by.epoch))
 	s.putInt32(sequenceAt, sequence)

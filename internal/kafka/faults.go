@@ -84,7 +84,8 @@ func (p *Producer) prepareRetries(ctx context.Context, failed []*partitionWrite)
 		switch {
 		case isAny(w.err, kerr.MessageTooLarge, kerr.RecordListTooLarge) && w.batcher.full[0].count() > 1:
 			// As in Kafka's own client, a topic's max.message.bytes is found by halving.
-			p.limits[w.to.Topic], w.maybeWritten = min(p.batchLimit(w.to.Topic), w.batcher.full[0].plainBytes/2), false
+			first := &w.batcher.full[0]
+			p.limits[w.to.Topic], first.maybeWritten = min(p.batchLimit(w.to.Topic), first.plainBytes/2), false
 		case isRefusal(w.err):
 			if w.err = w.findRefused(); w.err != nil {
 				final = append(final, w)

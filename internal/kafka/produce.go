@@ -3,22 +3,10 @@ package kafka
 import (
 	"cmp"
 	"context"
-	"math"
 	"slices"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
-	"golang.org/x/sync/errgroup"
-
-	"github.com/sluice-sql/sluice/internal/base/bug"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
-)
-
-const (
-	produceTimeout = 10 * time.Second
-	// A request takes no further batch once it has this many bytes.
-	requestBytes = 8 << 20
 )
 
 // A route is what a producer keeps of a partition from one transaction to the next.
@@ -29,8 +17,8 @@ type route struct {
 	sequence int32
 }
 
-// A partitionWrite is the part of a transaction that goes to one partition. It has one batch under
-// way at a time, so its records cannot overtake each other.
+// A partitionWrite is the part of a transaction that goes to one partition. The broker takes its
+// batches only in the order of their sequence numbers, so several may be under way.
 type partitionWrite struct {
 	to record.Partition
 	// batcher holds the batches that Kafka has not acknowledged. route is the producer's.
@@ -42,8 +30,8 @@ type partitionWrite struct {
 	inTransaction bool
 	// writtenBytes is the size of the acknowledged batches before compression.
 	writtenBytes int64
-	// maybeWritten says that the broker may have the first batch, which must then be sent again as it is.
-	maybeWritten bool
+	// streak counts the batches that have been acknowledged since the last failure.
+	streak int
 	// err is how the last attempt failed.
 	err     error
 	retries retryState
@@ -94,7 +82,7 @@ func (p *Producer) gather(outboxes []*Outbox) (writes []*partitionWrite, err err
 	return writes, nil
 }
 
-// deliver returns once Kafka has acknowledged every batch. Each round sends the next batch of each write.
+// deliver returns once Kafka has acknowledged every batch. Each round sends the next batches of each write.
 // After a refusal it goes on for a while, so that one rollback deals with many.
 func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) (err error) {
 	all := writes
@@ -108,7 +96,7 @@ func (p *Producer) deliver(ctx context.Context, writes []*partitionWrite) (err e
 			return err
 		}
 		for _, w := range writes {
-			if w.err = nil; !w.maybeWritten {
+			if w.err = nil; !w.batcher.full[0].maybeWritten {
 				w.err = w.batcher.splitFirst(p.batchLimit(w.to.Topic))
 			}
 		}
@@ -148,86 +136,6 @@ func (p *Producer) findLeaders(ctx context.Context, writes []*partitionWrite) {
 			var led leader
 			led, w.err = topics.leaderOf(w.to, &w.route.topicID)
 			w.route.leader = led.broker
-		}
-	}
-}
-
-// sendRound sends to all the partitions' leaders at once. Failures go to each write's err; it returns only a panic.
-func (p *Producer) sendRound(ctx context.Context, writes []*partitionWrite) error {
-	byLeader, sizes := map[int32][]*partitionWrite{}, map[int32]int{}
-	for _, w := range writes {
-		if sizes[w.route.leader] < requestBytes {
-			byLeader[w.route.leader] = append(byLeader[w.route.leader], w)
-			sizes[w.route.leader] += len(w.batcher.full[0].data)
-		}
-	}
-	var requests errgroup.Group
-	for leader, led := range byLeader {
-		requests.Go(func() (err error) {
-			defer bug.Recover(&err)
-			p.produce(ctx, leader, led)
-			return nil
-		})
-	}
-	return requests.Wait()
-}
-
-func (p *Producer) produce(ctx context.Context, leader int32, writes []*partitionWrite) {
-	request := kmsg.NewPtrProduceRequest()
-	request.TransactionID, request.Acks, request.TimeoutMillis = &p.transactionalID, -1, int32(produceTimeout.Milliseconds())
-	for _, w := range writes {
-		if n := len(request.Topics); n == 0 || request.Topics[n-1].Topic != w.to.Topic || request.Topics[n-1].TopicID != w.route.topicID {
-			request.Topics = append(request.Topics, kmsg.ProduceRequestTopic{Topic: w.to.Topic, TopicID: w.route.topicID})
-		}
-		w.batcher.full[0].stamp(p.producerID, w.route.sequence)
-		w.maybeWritten = true
-		topic := &request.Topics[len(request.Topics)-1]
-		topic.Partitions = append(topic.Partitions, kmsg.ProduceRequestTopicPartition{Partition: w.to.Index, Records: w.batcher.full[0].data})
-	}
-	response, err := request.RequestWith(ctx, p.router.broker(leader))
-	asked := expectAnswers(writes, err)
-	if err != nil {
-		return
-	}
-	p.Quota.note(response.ThrottleMillis)
-	p.answering.Lock()
-	defer p.answering.Unlock()
-	for _, topic := range response.Topics {
-		for _, answer := range topic.Partitions {
-			// A write that has been answered takes no second answer, which would count for its next batch.
-			if w := asked[answerKey{topic.Topic, topic.TopicID, answer.Partition}]; w != nil && w.err != nil {
-				if w.err = kerr.ErrorForCode(answer.ErrorCode); w.err == nil {
-					w.acknowledge(answer.BaseOffset)
-				}
-				w.blamed = w.blamed[:0]
-				for _, blamed := range answer.ErrorRecords {
-					w.blamed = append(w.blamed, blamed.RelativeOffset)
-				}
-			}
-		}
-	}
-}
-
-// expectAnswers indexes the writes of a request, and counts each as failed until its answer is found.
-func expectAnswers(writes []*partitionWrite, err error) map[answerKey]*partitionWrite {
-	asked := make(map[answerKey]*partitionWrite, 2*len(writes))
-	for _, w := range writes {
-		w.err = cmp.Or(err, errUnanswered)
-		index(asked, w.to, w.route.topicID, w)
-	}
-	return asked
-}
-
-func (w *partitionWrite) acknowledge(firstOffset int64) {
-	count := w.batcher.full[0].count()
-	w.writtenBytes += int64(w.batcher.full[0].plainBytes)
-	recycle(w.batcher.full[0].data)
-	w.batcher.full, w.maybeWritten, w.retries = w.batcher.full[1:], false, retryState{}
-	w.route.sequence = (w.route.sequence + int32(count)) & math.MaxInt32
-	w.owners.place(w, firstOffset, count)
-	for _, o := range w.writers {
-		if o.lastPartition == w.to {
-			o.lastOffset = firstOffset + int64(count) - 1
 		}
 	}
 }

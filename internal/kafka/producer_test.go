@@ -157,6 +157,77 @@ func TestLostAnswersAndMovingLeadersRepeatNothing(t *testing.T) {
 	}
 }
 
+// smallBatches has a commit of a few hundred records take many batches for each partition.
+var smallBatches = map[string]*string{"max.message.bytes": new("3000"), "retention.ms": new("-1")}
+
+// deafConn closes in place of one read in n, whatever requests are under way.
+type deafConn struct {
+	net.Conn
+	every, closed *atomic.Int32
+}
+
+func (c deafConn) Read(answer []byte) (int, error) {
+	n, err := c.Conn.Read(answer)
+	if every := c.every.Load(); err == nil && every > 0 && rand.Int32N(every) == 0 {
+		c.closed.Add(1)
+		c.Close()
+		return 0, net.ErrClosed
+	}
+	return n, err
+}
+
+func TestBatchesUnderWayWhenAConnectionBreaksArriveOnceAndInOrder(t *testing.T) {
+	// The embedded broker opens a transaction for a stale request before it checks the epoch.
+	kafkatest.RequireReal(t)
+	for name, explicit := range protocols {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := newLedger(t, kafkatest.Brokers(t), 2, smallBatches)
+			producer := l.producer(explicit)
+			var every, closed atomic.Int32
+			producer.DialWith(func(ctx context.Context, network, address string) (net.Conn, error) {
+				conn, err := new(net.Dialer).DialContext(ctx, network, address)
+				return deafConn{conn, &every, &closed}, err
+			})
+			for every.Store(25); closed.Load() < 15; {
+				require.NoError(t, producer.Commit(t.Context(), l.outboxes(300)))
+			}
+			l.check()
+		})
+	}
+}
+
+func TestBatchesBehindOneThatFailsArriveOnceAndInOrder(t *testing.T) {
+	t.Parallel()
+	brokers, err := kfake.NewCluster(kfake.NumBrokers(1))
+	require.NoError(t, err)
+	t.Cleanup(brokers.Close)
+	var overtaking atomic.Int32
+	failed := int32(-1) // the sequence number of the last request, if that was failed
+	brokers.ControlKey(kmsg.Produce.Int16(), func(request kmsg.Request) (kmsg.Response, error, bool) {
+		brokers.KeepControl()
+		topic, batch := request.(*kmsg.ProduceRequest).Topics[0], new(kmsg.RecordBatch)
+		err := batch.ReadFrom(topic.Partitions[0].Records)
+		if failed >= 0 && batch.FirstSequence > failed {
+			overtaking.Add(1)
+		}
+		if failed = -1; err != nil || rand.IntN(10) > 0 {
+			return nil, nil, false
+		}
+		failed = batch.FirstSequence
+		answer := kmsg.ProduceResponseTopic{Topic: topic.Topic, TopicID: topic.TopicID}
+		answer.Partitions = []kmsg.ProduceResponseTopicPartition{{ErrorCode: kerr.NotLeaderForPartition.Code}}
+		return &kmsg.ProduceResponse{Version: request.GetVersion(), Topics: []kmsg.ProduceResponseTopic{answer}}, nil, true
+	})
+	l := newLedger(t, brokers.ListenAddrs(), 1, smallBatches)
+	producer := l.producer(false)
+	for commits := 0; overtaking.Load() < 10; commits++ {
+		require.Less(t, commits, 200, "no batch is sent before the one ahead of it is answered")
+		require.NoError(t, producer.Commit(t.Context(), l.outboxes(300)))
+	}
+	l.check()
+}
+
 func TestAnUnfinishedTransactionIsAbortedByTheNextProducer(t *testing.T) {
 	for name, explicit := range protocols {
 		t.Run(name, func(t *testing.T) {

@@ -64,6 +64,9 @@ func (q *Quota) Limit() int64 {
 	return math.MaxInt64
 }
 
+// binds reports whether there is a quota that has held a producer back.
+func (q *Quota) binds() bool { return q.limit.Load() > 0 || q.Throttled() }
+
 // Raise is for a transaction that is full: the next one tries whether the quota gives more by now.
 func (q *Quota) Raise() {
 	if limit := q.limit.Load(); limit < math.MaxInt32 {

@@ -40,7 +40,6 @@ func isRefusal(err error) bool {
 // to blame, it notes those and drops the batch. Otherwise it halves the batch, to be sent again.
 func (w *partitionWrite) findRefused() error {
 	first := w.batcher.full[0]
-	w.maybeWritten = false
 	if first.count() > 1 && len(w.blamed) == 0 {
 		return w.batcher.splitFirst(first.plainBytes / 2)
 	}
