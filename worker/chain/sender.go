@@ -61,27 +61,7 @@ func (c *chunk) time(i int) int64 {
 }
 
 // own replaces the records with copies.
-func (c *chunk) own() {
-	c.records, c.borrowed = slices.Clone(c.records), false
-	data := make([]byte, 0, payload(c.records))
-	keep := func(field []byte) []byte {
-		if field == nil {
-			return nil
-		}
-		data = append(data, field...)
-		return data[len(data)-len(field) : len(data) : len(data)]
-	}
-	for i := range c.records {
-		c.records[i].Key, c.records[i].Value = keep(c.records[i].Key), keep(c.records[i].Value)
-	}
-}
-
-func payload(records []record.Record) (size int) {
-	for i := range records {
-		size += len(records[i].Key) + len(records[i].Value)
-	}
-	return size
-}
+func (c *chunk) own() { c.records, c.borrowed = new(record.Copies).Of(c.records), false }
 
 // countBefore returns how many of the records lie before an offset.
 func countBefore(records []record.Record, offset int64) int {
@@ -106,13 +86,17 @@ func (s *Sender) full() bool { return s.bytes > s.reader.cfg.BufferBytes/len(s.r
 
 // load adds a chunk of borrowed records.
 func (s *Sender) load(records []record.Record, backdate int64, ends record.Ends) *chunk {
-	c := chunk{records: records, size: payload(records) + recordBytes*len(records), ends: ends, borrowed: true}
-	for i := 0; backdate != 0 && i < len(records); i++ {
-		// A row that was deleted in the end was there until then.
-		if records[i].Value != nil {
-			records[i].Time = min(records[i].Time, backdate)
+	if backdate != 0 {
+		// Other queries may have been lent the same records.
+		records = slices.Clone(records)
+		for i := range records {
+			// A row that was deleted in the end was there until then.
+			if records[i].Value != nil {
+				records[i].Time = min(records[i].Time, backdate)
+			}
 		}
 	}
+	c := chunk{records: records, size: record.Payload(records) + recordBytes*len(records), ends: ends, borrowed: true}
 	c.times = s.rankingTimes(records)
 	s.chunks, s.bytes = append(s.chunks, c), s.bytes+c.size
 	return &s.chunks[len(s.chunks)-1]

@@ -265,3 +265,24 @@ func TestAStoredChainCheckpointIsResumed(t *testing.T) {
 	require.Equal(t, []int64{3, 5, 7, 9, 2, 4, 6, 8}, lists.Map(s.got, func(r record.Record) int64 { return r.Offset }))
 	require.Empty(t, s.store)
 }
+
+func TestBackdatingLeavesTheRecordsOfOtherReadersAlone(t *testing.T) {
+	s := &chainSim{random: rand.New(rand.NewPCG(1, 0))}
+	s.sink.add(record.Record{Time: 500, Value: []byte("x")})
+	entry, err := chain.Encode(&pb.ProgressEntry{QueryUid: "q", Tasks: 1, MergedSince: 100, Progress: &pb.ShuffleProgress{Time: 500}}, nil, []record.Range{{To: 1}})
+	require.NoError(t, err)
+	s.progress.add(record.Record{Value: entry})
+	s.sink.visible, s.progress.visible = 1, 1
+	cursor := &logCursor{log: &s.sink, sim: s}
+	source := &chainedSource{Source: cursor, merger: merger{batchRows: 16}, reader: chain.NewReader(chain.Config{
+		Input: &pb.ChainInput{Backdate: true}, Source: cursor, Store: mapStore{}, Future: func() int64 { return 1 << 20 },
+		OpenProgress: func(int64) record.Source { return &logCursor{log: &s.progress, sim: s} },
+	}, new(pb.InputCheckpoint), 0)}
+	var batch record.Batch
+	for len(batch.Records) == 0 {
+		batch, err = source.Read()
+		require.NoError(t, err)
+	}
+	require.EqualValues(t, 100, batch.Records[0].Time)
+	require.EqualValues(t, 500, cursor.lent[0].Time)
+}

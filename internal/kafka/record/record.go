@@ -3,6 +3,7 @@
 package record
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -28,6 +29,43 @@ type Record struct {
 // Search returns where an offset is, or would be, among records in the order of their offsets.
 func Search(records []Record, offset int64) (int, bool) {
 	return slices.BinarySearchFunc(records, offset, func(r Record, offset int64) int { return cmp.Compare(r.Offset, offset) })
+}
+
+// Equal reports whether two records are alike in all their parts.
+func (r *Record) Equal(other *Record) bool {
+	same := func(a, b []byte) bool { return (a == nil) == (b == nil) && bytes.Equal(a, b) }
+	return r.Offset == other.Offset && r.Time == other.Time && same(r.Key, other.Key) && same(r.Value, other.Value) && r.Headers == other.Headers
+}
+
+// Payload returns the bytes of the records' keys and values.
+func Payload(records []Record) (size int) {
+	for i := range records {
+		size += len(records[i].Key) + len(records[i].Value)
+	}
+	return size
+}
+
+// Copies holds records that outlast their source's next call. The zero value is ready.
+type Copies struct {
+	records []Record
+	data    []byte
+}
+
+// Of returns copies of the records, which take the place of the last.
+func (c *Copies) Of(records []Record) []Record {
+	// The spare byte keeps an empty key or value from becoming a null one.
+	c.records, c.data = append(c.records[:0], records...), slices.Grow(c.data[:0], Payload(records)+1)
+	keep := func(field []byte) []byte {
+		if field == nil {
+			return nil
+		}
+		c.data = append(c.data, field...)
+		return slices.Clip(c.data[len(c.data)-len(field):])
+	}
+	for i := range c.records {
+		c.records[i].Key, c.records[i].Value = keep(c.records[i].Key), keep(c.records[i].Value)
+	}
+	return c.records
 }
 
 // Partition names one partition of a topic.
