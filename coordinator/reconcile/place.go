@@ -9,6 +9,8 @@ import (
 	"github.com/sluice-sql/sluice/coordinator/schedule"
 	"github.com/sluice-sql/sluice/internal/base/balance"
 	"github.com/sluice-sql/sluice/internal/base/bug"
+	"github.com/sluice-sql/sluice/internal/kafka/record"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -72,7 +74,14 @@ func (l *Leader) view(state *metastore.State) *view {
 		}
 	}
 	l.noteLoads(state)
-	group := 0
+	group, inputs := 0, map[record.Partition]int{}
+	inputOf := func(fragment *pb.Fragment, partition int32) int {
+		input := record.Partition{Topic: plannode.ScannedTopic(fragment), Index: partition}
+		if input.Topic != "" && inputs[input] == 0 {
+			inputs[input] = len(inputs) + 1
+		}
+		return inputs[input]
+	}
 	for _, uid := range slices.Sorted(maps.Keys(state.Runs)) {
 		run, query := state.Runs[uid], state.Query(uid)
 		if !metastore.Placeable(run) || followsDropped(state, query) {
@@ -85,7 +94,7 @@ func (l *Leader) view(state *metastore.State) *view {
 					key := keyOf(p.Task)
 					v.add(p, schedule.Task{
 						Group: group + int(key.fragment), Stateful: stateful(fragments[key.fragment]), Copies: copies[key],
-						Load: l.loads[key], Measured: l.measured(p) != nil,
+						Load: l.loads[key], Measured: l.measured(p) != nil, Input: inputOf(fragments[key.fragment], key.partition),
 					})
 				}
 			}

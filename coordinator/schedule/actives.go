@@ -20,7 +20,12 @@ func (p *planner) placeOrphans() {
 		}
 	}
 	for _, t := range cold {
-		p.grant(t, p.roomiest(t))
+		worker := p.besideReaders(t)
+		if worker == None {
+			worker = p.roomiest(t)
+		}
+		p.grant(t, worker)
+		p.unstarted[t] = true
 	}
 }
 
@@ -100,7 +105,11 @@ func (p *planner) rebalance() {
 			rank++
 			continue
 		}
-		p.move(tasks[i], to)
+		if p.unstarted[tasks[i]] {
+			p.grant(tasks[i], to)
+		} else {
+			p.move(tasks[i], to)
+		}
 		tasks[i] = tasks[len(tasks)-1]
 		homes[from], rank = tasks[:len(tasks)-1], 0
 	}
@@ -120,10 +129,11 @@ func (p *planner) tasksByHome() [][]*Task {
 }
 
 // cheapestMove picks the task to move, or None. Calling off a move costs nothing and redirecting one
-// little. Otherwise it is best to spread a group out, and then to copy the least state.
+// little. Otherwise it is best to spread a group out, then to join readers of the same input, and then to copy the least state.
 func (p *planner) cheapestMove(tasks []*Task, from, to int) int {
 	const (
-		perGroupMember = 4
+		besideReaders  = 3
+		perGroupMember = 8
 		alreadyMoving  = 1 << 24
 		staysPut       = 1 << 28
 	)
@@ -134,9 +144,12 @@ func (p *planner) cheapestMove(tasks []*Task, from, to int) int {
 			continue
 		}
 		gain := t.warmth(to) + perGroupMember*(p.groups[groupOnWorker{t.Group, from}]-p.groups[groupOnWorker{t.Group, to}])
+		if p.readers[t.Input][to] > 0 {
+			gain += besideReaders
+		}
 		if t.Holder == to {
 			gain += staysPut
-		} else if t.Target != None {
+		} else if t.Target != None || p.unstarted[t] {
 			gain += alreadyMoving
 		}
 		if best == None || gain > bestGain {

@@ -52,6 +52,9 @@ type Task struct {
 	// Group is shared by tasks that do the same work on different partitions. They are spread out.
 	Group    int
 	Stateful bool
+	// Input is shared by tasks that read the same source partition, and is zero for a task that reads none.
+	// They are kept together where that spreads their groups no worse, as they then read it once.
+	Input int
 	// Holder is the worker that runs the task, or None.
 	Holder int
 	// Releasing says that the holder has been told to give the task up.
@@ -110,7 +113,12 @@ type planner struct {
 	// actives counts the tasks that each worker is home to, and standbys those that it follows.
 	actives, standbys *ladder
 	groups            map[groupOnWorker]int
-	loads             *loads
+	groupSizes        map[int]int
+	// readers counts, for each input, the tasks on each worker.
+	readers map[int]map[int]int
+	loads   *loads
+	// unstarted has the tasks that this plan grants where they have no state. To grant them elsewhere costs nothing.
+	unstarted map[*Task]bool
 	// pairs counts the standbys that this plan has chosen.
 	pairs map[pair]int
 }
@@ -119,13 +127,16 @@ type groupOnWorker struct{ group, worker int }
 
 func newPlanner(cluster Cluster) *planner {
 	p := &planner{
-		Cluster:  cluster,
-		wanted:   slices.Clone(cluster.Tasks),
-		actives:  newLadder(cluster.Workers),
-		standbys: newLadder(cluster.Workers),
-		groups:   make(map[groupOnWorker]int, len(cluster.Tasks)),
-		pairs:    map[pair]int{},
-		loads:    newLoads(cluster),
+		Cluster:    cluster,
+		wanted:     slices.Clone(cluster.Tasks),
+		actives:    newLadder(cluster.Workers),
+		standbys:   newLadder(cluster.Workers),
+		groups:     make(map[groupOnWorker]int, len(cluster.Tasks)),
+		groupSizes: map[int]int{},
+		readers:    map[int]map[int]int{},
+		unstarted:  map[*Task]bool{},
+		pairs:      map[pair]int{},
+		loads:      newLoads(cluster),
 	}
 	for i := range p.wanted {
 		t := &p.wanted[i]
@@ -133,6 +144,7 @@ func newPlanner(cluster Cluster) *planner {
 			t.Target = None
 		}
 		t.Standbys = slices.DeleteFunc(slices.Clone(t.Standbys), func(w int) bool { return !p.usable(w) })
+		p.groupSizes[t.Group]++
 		p.count(t, +1)
 	}
 	return p
@@ -172,6 +184,7 @@ func (p *planner) count(t *Task, delta int) {
 		p.actives.add(home, delta)
 		p.groups[groupOnWorker{t.Group, home}] += delta
 		p.loads.sums[home] += float64(delta) * t.Load.Mean
+		p.countReader(t, home, delta)
 	}
 }
 

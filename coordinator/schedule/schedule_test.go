@@ -30,8 +30,13 @@ func (s *simulation) join(zones ...string) {
 
 func (s *simulation) add(partitions int, stateful bool) {
 	group := len(s.Tasks)
-	for range partitions {
-		s.Tasks = append(s.Tasks, Task{Group: group, Stateful: stateful, Holder: None, Target: None})
+	for partition := range partitions {
+		task := Task{Group: group, Stateful: stateful, Holder: None, Target: None}
+		if !stateful {
+			// All read one topic.
+			task.Input = 1 + partition
+		}
+		s.Tasks = append(s.Tasks, task)
 	}
 }
 
@@ -305,6 +310,34 @@ func TestGroupsAreSpreadOut(t *testing.T) {
 	}
 	if len(together) != len(s.Tasks) {
 		t.Errorf("two tasks of one group share a worker: %s", s)
+	}
+}
+
+func TestReadersOfAPartitionAreKeptTogether(t *testing.T) {
+	s := newSimulation(1, "x", "x", "x")
+	reads := func() int {
+		places := map[[2]int]bool{}
+		for _, task := range s.Tasks {
+			if task.Input != 0 {
+				places[[2]int{task.Input, task.Holder}] = true
+			}
+		}
+		return len(places)
+	}
+	for query := range 10 {
+		s.add(12, false)
+		s.add(query, true)
+		s.settle(t)
+	}
+	if s.checkAtRest(t); reads() != 12 || s.releases > 0 {
+		t.Errorf("12 partitions are read %d times, after %d moves: %s", reads(), s.releases, s)
+	}
+	for _, event := range []string{"join x", "kill 0"} {
+		s.happen(event)
+		s.settle(t)
+		if s.checkAtRest(t); reads() > 18 {
+			t.Errorf("after %q, 12 partitions are read %d times: %s", event, reads(), s)
+		}
 	}
 }
 

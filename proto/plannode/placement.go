@@ -20,6 +20,11 @@ func ReadsShuffle(fragment *pb.Fragment) bool {
 	return slices.ContainsFunc(fragment.GetNodes(), func(n *pb.Node) bool { return n.GetShuffleRead() != nil })
 }
 
+// ScannedTopic returns the topic that a fragment begins with, if it begins with one.
+func ScannedTopic(fragment *pb.Fragment) string {
+	return fragment.Nodes[0].GetScan().GetTopic().GetName()
+}
+
 // SetByParallelism reports whether a statement's PARALLELISM gives the number of a fragment's tasks. A broadcast
 // does not count: it shares no rows out, so tasks beyond the stream's partitions would hold the table for nothing.
 func SetByParallelism(plan *pb.Plan, fragment *pb.Fragment) bool {

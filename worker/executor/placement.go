@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/balance"
+	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
@@ -22,12 +23,12 @@ const (
 // its fragment still spreads over all executors. Otherwise it spreads each fragment first, and then all tasks. The caller holds mu.
 func (inc *Incarnation) chooseHome(key taskKey, query *pb.Query) int {
 	type load struct{ peers, siblings, tasks int }
-	loads, topic := make([]load, len(inc.shared)), scannedTopic(query, key.fragment)
+	loads, topic := make([]load, len(inc.shared)), plannode.ScannedTopic(query.Plan.Fragments[key.fragment])
 	for other, s := range inc.slots {
 		loads[s.home].tasks++
 		if other.query == key.query && other.fragment == key.fragment {
 			loads[s.home].siblings++
-		} else if topic != "" && other.partition == key.partition && scannedTopic(s.spec.query, other.fragment) == topic {
+		} else if topic != "" && other.partition == key.partition && plannode.ScannedTopic(s.spec.query.Plan.Fragments[other.fragment]) == topic {
 			loads[s.home].peers++
 		}
 	}
@@ -40,11 +41,6 @@ func (inc *Incarnation) chooseHome(key taskKey, query *pb.Query) int {
 	return slices.Index(loads, slices.MinFunc(loads, func(a, b load) int {
 		return cmp.Or(cmp.Compare(b.peers, a.peers), cmp.Compare(a.siblings, b.siblings), cmp.Compare(a.tasks, b.tasks))
 	}))
-}
-
-// scannedTopic returns the topic that a fragment begins with, if it begins with one.
-func scannedTopic(query *pb.Query, fragment uint32) string {
-	return query.Plan.Fragments[fragment].Nodes[0].GetScan().GetTopic().GetName()
 }
 
 // roundsPerWindow is how often the executors' loads are compared within Config.LoadWindow.
