@@ -171,7 +171,7 @@ func (c *Cursor) hasRoom() bool { return c.queued < c.limit }
 
 // canRide reports whether a cursor without room may take what is fetched for another, which costs no more memory.
 // Two at one place rarely get room at the same moment, and would otherwise fetch everything twice.
-func (c *Cursor) canRide() bool { return c.queued < 2*c.limit && len(c.cfg.Watch) == 0 }
+func (c *Cursor) canRide() bool { return c.queued < 2*c.limit }
 
 func (c *Cursor) behind() bool { return c.fetchAt < c.end }
 

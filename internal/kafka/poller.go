@@ -301,8 +301,8 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 		}
 		for _, c := range a.riders {
 			_, open := f.cursors[c]
-			if open && a.err == nil && c.topicID == a.topicID && c.leader == p.broker && c.epoch == a.epoch && a.reaches(c) {
-				c.accept(a, nil)
+			if open && a.err == nil && endsErr == nil && c.topicID == a.topicID && c.leader == p.broker && c.epoch == a.epoch && a.reaches(c) {
+				c.accept(a, ends)
 				c.turn, c.lastRecord = f.turn, now
 			}
 		}

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,14 +19,19 @@ var errSilent = errors.New("the broker of a partition that must be read in step 
 
 // watch lists the ends that the cursors with new records want. With an error, it has only some.
 func (f *Fetcher) watch(broker int32, fetches []*partitionFetch) (record.Ends, error) {
-	var watched []record.Partition
+	// Many cursors want the same.
+	distinct := map[record.Partition]struct{}{}
 	for _, a := range fetches {
-		for _, c := range a.cursors {
-			if len(a.batches) > 0 {
-				watched = append(watched, c.cfg.Watch...)
+		if len(a.batches) == 0 {
+			continue
+		}
+		for _, c := range slices.Concat(a.cursors, a.riders) {
+			for _, p := range c.cfg.Watch {
+				distinct[p] = struct{}{}
 			}
 		}
 	}
+	watched := slices.Collect(maps.Keys(distinct))
 	if len(watched) == 0 {
 		return nil, nil
 	}

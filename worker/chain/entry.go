@@ -5,6 +5,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -21,9 +22,12 @@ func Encode(entry *pb.ProgressEntry, topicID []byte, written []record.Range) ([]
 	return proto.Marshal(entry)
 }
 
+// entries saves parsing an entry for each task that reads the sink.
+var entries message.Cache[pb.ProgressEntry, *pb.ProgressEntry]
+
 func decode(value []byte) (*pb.ProgressEntry, error) {
-	entry := new(pb.ProgressEntry)
-	if err := proto.Unmarshal(value, entry); err != nil {
+	entry, err := entries.Parse(value)
+	if err != nil {
 		return nil, fmt.Errorf("the entry is corrupt: %w", err)
 	}
 	if entry.Version > version {

@@ -100,7 +100,8 @@ func (r *Reader) accept(entry *pb.ProgressEntry, offset int64) (news bool) {
 	before := unknownWord
 	if offset >= l.resumeAt {
 		before = s.lastWord()
-		news = s.awaited() && !proto.Equal(s.progress, entry.Progress)
+		// The time mostly tells, at a fraction of the cost.
+		news = s.awaited() && (entry.Progress.GetTime() != s.progress.GetTime() || !proto.Equal(s.progress, entry.Progress))
 		s.progress, s.heard = entry.Progress, true
 	}
 	if entry.Progress == nil || entry.Progress.HeldTime == nil {

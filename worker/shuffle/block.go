@@ -30,8 +30,7 @@ import (
 	"fmt"
 	"unsafe"
 
-	"google.golang.org/protobuf/proto"
-
+	"github.com/sluice-sql/sluice/internal/base/message"
 	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -55,6 +54,9 @@ var (
 	// A replacement reaches workers one by one, so this is usually over by the task's next attempt.
 	errWider = errors.New("the shuffle has wider numbers than this version of the query takes: if its catalog comes from a backup, widen its sources again")
 )
+
+// progresses saves parsing a sender's progress for each of its readers.
+var progresses message.Cache[pb.ShuffleProgress, *pb.ShuffleProgress]
 
 // Row is a row that has been taken from a block, with its columns still encoded.
 type Row struct {
@@ -88,8 +90,8 @@ func parseBlock(data []byte) (block, error) {
 	if progressTag > 0 {
 		var encoded []byte
 		encoded, i = varint.Bytes(data, i, progressTag-1)
-		b.progress = new(pb.ShuffleProgress)
-		if proto.Unmarshal(encoded, b.progress) != nil {
+		var err error
+		if b.progress, err = progresses.Parse(encoded); err != nil {
 			return block{}, errCorrupt
 		}
 	}

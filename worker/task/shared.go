@@ -22,7 +22,7 @@ const (
 	minSharedRun = 64
 )
 
-// Scans lets the tasks of any queries decode a record once, if their sources give them the same memory for it.
+// Scans lets the tasks of any queries decode a record once, if they come to it at about the same time.
 // The zero value is ready. It and the tasks that share it belong to one goroutine.
 //
 // The first to come decodes the columns that any of them reads. A record in which that fails is left to each
@@ -33,6 +33,8 @@ type Scans struct{ groups map[scanKey]*scanGroup }
 type scanKey struct {
 	partition record.Partition
 	layout    string
+	// chained says that their sources sort the records by time, each in memory of its own.
+	chained bool
 }
 
 // scanGroup is the scans that have one key.
@@ -45,10 +47,12 @@ type scanGroup struct {
 	decoded []*sharedRows
 }
 
-// sharedRows is some records, decoded for a group. Its holders keep the records alive: each has them from its source's last read.
+// sharedRows is some records, decoded for a group. Its holders keep the records alive: each has
+// them from its source's last read. Those of chained sources are copies.
 type sharedRows struct {
 	decoder *recordDecoder
 	records []record.Record
+	copies  record.Copies
 	// good and failed list rows in order. A record in neither stands for no row.
 	good, failed []int32
 	holders      int
@@ -67,8 +71,8 @@ type sharedScan struct {
 // Share has the task decode with the others in scans, until Unshare. It returns the partition that it shares, if that is its only input.
 func (t *Task) Share(scans *Scans) (only record.Partition, ok bool) {
 	for _, in := range t.inputs {
-		// A chained source sorts its records, and the time of a partition depends on where its reader began.
-		if scan, isScan := in.(*scanInput); isScan && scan.chained == nil && !t.plan.Settings.GetUsePartitionTime() {
+		// The time of a partition depends on where its reader began.
+		if scan, isScan := in.(*scanInput); isScan && !t.plan.Settings.GetUsePartitionTime() {
 			scans.add(scan)
 			only, ok = scan.base.partition, len(t.inputs) == 1
 		}
@@ -94,7 +98,7 @@ func keyOf(in *scanInput) scanKey {
 	}
 	// A plan has been marshalled before, so this cannot fail.
 	encoded, _ := proto.MarshalOptions{Deterministic: true}.Marshal(layout)
-	return scanKey{in.base.partition, fmt.Sprint(in.base.node.Table, string(encoded))}
+	return scanKey{in.base.partition, fmt.Sprint(in.base.node.Table, string(encoded)), in.chained != nil}
 }
 
 func (s *Scans) add(in *scanInput) {
@@ -115,20 +119,31 @@ func (s *Scans) remove(in *scanInput) {
 	}
 }
 
-// find returns the rows that include a record, and its place in them.
-func (g *scanGroup) find(r *record.Record) (*sharedRows, int) {
+// find returns the rows that have the first of the records, its place in them, and how many of the records follow there in order.
+func (g *scanGroup) find(records []record.Record) (_ *sharedRows, from, n int) {
+	first := &records[0]
 	for _, rows := range g.decoded {
-		if i, found := record.Search(rows.records, r.Offset); found && &rows.records[i] == r {
-			return rows, i
+		if !g.key.chained {
+			if from, found := record.Search(rows.records, first.Offset); found && &rows.records[from] == first {
+				return rows, from, len(records)
+			}
+		} else if from = indexOf(rows.records, first.Offset); from >= 0 {
+			for n < len(records) && from+n < len(rows.records) && rows.records[from+n].Equal(&records[n]) {
+				n++
+			}
+			if n > 0 {
+				return rows, from, n
+			}
 		}
 	}
-	return nil, 0
+	return nil, 0, 0
 }
 
-// awaits reports whether another member is about to need some of the records.
+// awaits reports whether another member is about to need some of the records, which are the next of first.
 func (g *scanGroup) awaits(records []record.Record, first *scanInput) bool {
+	at := first.offset()
 	return slices.ContainsFunc(g.members, func(m *scanInput) bool {
-		return m != first && m.offset() >= records[0].Offset-sharingDistance && m.offset() <= records[len(records)-1].Offset
+		return m != first && m.offset() >= at-sharingDistance && m.offset() <= max(at, records[len(records)-1].Offset)
 	})
 }
 
@@ -229,7 +244,7 @@ func (in *scanInput) takeShared() (alone int, taken bool) {
 	if g == nil || len(g.members) == 1 || len(records) == 0 {
 		return alone, false
 	}
-	rows, from := g.find(&records[0])
+	rows, from, found := g.find(records)
 	if in.shared.hold(rows); rows == nil {
 		if records = records[:min(len(records), vector.BatchRows)]; !g.awaits(records, in) {
 			return alone, false
@@ -238,6 +253,9 @@ func (in *scanInput) takeShared() (alone int, taken bool) {
 		if rows, err = g.unheld(); err != nil {
 			return alone, false
 		}
+		if found = len(records); g.key.chained {
+			records = rows.copies.Of(records)
+		}
 		rows.fill(records)
 		in.shared.hold(rows)
 	}
@@ -245,7 +263,7 @@ func (in *scanInput) takeShared() (alone int, taken bool) {
 	if first > from {
 		return min(alone, first-from), false
 	}
-	in.viewShared(rows, first, min(end, first+alone))
+	in.viewShared(rows, first, min(end, first+alone, first+found))
 	return 0, true
 }
 

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"google.golang.org/protobuf/proto"
 
+	"github.com/sluice-sql/sluice/internal/base/lists"
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 	"github.com/sluice-sql/sluice/worker/internal/plantest"
@@ -42,13 +44,37 @@ func (s *scanner) Write(to record.Partition, r *record.Record) {
 	s.written[to.Topic] = append(s.written[to.Topic], fmt.Sprintf("%q %q", r.Key, r.Value))
 }
 
+const progressTopic = "progress"
+
+// chained returns the query as one that reads the sink of others.
+func chained(query *pb.Query) *pb.Query {
+	query = proto.CloneOf(query)
+	query.Chain = new(pb.Chain)
+	for _, node := range query.Plan.Fragments[0].Nodes {
+		if node.GetScan() != nil {
+			query.Chain.Inputs = append(query.Chain.Inputs, &pb.ChainInput{Node: node.Id, ProgressTopic: progressTopic})
+		}
+	}
+	return query
+}
+
 func newScanner(t testing.TB, query *pb.Query, records []record.Record, readSize int64) *scanner {
 	stored, err := state.Open(state.NewMemoryDisk(), math.MaxInt64).Task("only")
 	require.NoError(t, err)
 	s := &scanner{written: map[string][]string{}}
 	s.Task, err = task.New(task.Config{
 		Query: query, State: stored, Output: s, DeadLetterTopic: "letters", ShuffleTopic: func(uint32) string { return "shuffle" },
-		Open: func(task.Input) record.Source { return &chunks{records: records, size: readSize} },
+		Open: func(in task.Input) record.Source {
+			if in.Partition.Topic == progressTopic {
+				return &chunks{size: 1}
+			}
+			return &chunks{records: records, size: readSize}
+		},
+		ListEnds: func([]record.Partition) <-chan record.Ends {
+			answer := make(chan record.Ends, 1)
+			answer <- record.Ends{}
+			return answer
+		},
 	})
 	require.NoError(t, err)
 	return s
@@ -106,6 +132,9 @@ func TestSharedDecodingChangesNoQuerysOutput(t *testing.T) {
 		queries = append(queries, planner.Query(t, fmt.Sprintf(`CREATE STREAM out%d AS %s`, i, query)))
 	}
 	for seed := range uint64(12) {
+		if seed == 6 {
+			queries = lists.Map(queries, chained)
+		}
 		random := rand.New(rand.NewPCG(seed, 0))
 		records, readSize := untidyRecords(random, []int{2, 100, 2000}[seed%3]), 50+random.Int64N(1500)
 		var scans task.Scans
