@@ -39,6 +39,8 @@ type batcher struct {
 	// limit bounds a batch before compression, unless it has only one record.
 	limit int
 	full  []sealed
+	// extent describes its own records, once a producer has taken them.
+	extent Extent
 
 	// open has room for a batch's header, and then count records.
 	open               []byte
@@ -170,7 +172,9 @@ func (b *batcher) shrinks(records []byte) bool {
 	return 3*len(compressed) <= 2*len(sample)
 }
 
-// close seals the last batch. Nothing is added afterwards.
+func (b *batcher) empty() bool { return b.count == 0 && len(b.full) == 0 }
+
+// close seals the last batch, and gives its buffer back.
 func (b *batcher) close() {
 	b.seal()
 	recycle(b.open)
@@ -192,10 +196,12 @@ func (b *batcher) addAll(from batch) error {
 // absorb takes over the records of another batcher, in their order. What the two have open becomes
 // one batch, as a request can take only one for a partition.
 func (b *batcher) absorb(other *batcher) error {
-	if b.full = append(b.full, other.full...); other.count == 0 {
+	if b.full, other.full = append(b.full, other.full...), nil; other.count == 0 {
 		return nil
 	}
-	return b.addAll(other.plain())
+	open := other.plain()
+	other.open, other.count = nil, 0
+	return b.addAll(open)
 }
 
 // splitFirst brings the first full batch within a limit, unless it has only one record.

@@ -10,25 +10,11 @@ type Extent struct {
 	Bytes int64
 }
 
-// Shuffled returns, once the outbox is committed, what it has added to each partition of a shuffle.
-func (o *Outbox) Shuffled() map[record.Partition]Extent { return o.shuffled }
-
-func (o *Outbox) noteSize(b *batcher) {
-	if !b.packed {
-		return
-	}
-	if o.shuffled == nil {
-		o.shuffled = map[record.Partition]Extent{}
-	}
-	size := len(b.open)
-	for i := range b.full {
-		size += len(b.full[i].data)
-	}
-	o.shuffled[b.to] = Extent{Bytes: int64(size)}
-}
-
-func (o *Outbox) noteEnd(partition record.Partition, end int64) {
-	if extent, isShuffle := o.shuffled[partition]; isShuffle {
-		o.shuffled[partition] = Extent{End: end, Bytes: extent.Bytes}
+// Shuffled yields, once the outbox is committed, what it has added to each partition of a shuffle.
+func (o *Outbox) Shuffled(yield func(record.Partition, Extent) bool) {
+	for b := range o.batchers {
+		if b.packed && b.extent.Bytes > 0 && !yield(b.to, b.extent) {
+			return
+		}
 	}
 }

@@ -1,6 +1,7 @@
 package kafka
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/kafka/record"
@@ -25,12 +26,11 @@ type Outbox struct {
 	lastPartition record.Partition
 	lastOffset    int64
 	fault         error
-	shuffled      map[record.Partition]Extent
 }
 
 type outboxTopic struct {
 	name string
-	// partitions has nil for those that have no records.
+	// partitions has nil for those that have never had a record.
 	partitions []*batcher
 }
 
@@ -77,9 +77,24 @@ func (o *Outbox) batcher(to record.Partition) *batcher {
 	return topic.partitions[to.Index]
 }
 
-// Take returns all that has been written, and leaves o empty.
-func (o *Outbox) Take() *Outbox {
-	taken := *o
-	*o = Outbox{Compressor: o.Compressor}
-	return &taken
+// batchers yields one for each partition that the outbox has written to, now or before.
+func (o *Outbox) batchers(yield func(*batcher) bool) {
+	for _, topic := range o.topics {
+		for _, b := range topic.partitions {
+			if b != nil && !yield(b) {
+				return
+			}
+		}
+	}
+}
+
+// Take returns all that has been written, and leaves o empty. spare is nil, or an outbox that has been
+// committed and is done with. A task writes to the same partitions again and again, so its memory is used again.
+func (o *Outbox) Take(spare *Outbox) *Outbox {
+	spare = cmp.Or(spare, new(Outbox))
+	for b := range spare.batchers {
+		b.extent = Extent{}
+	}
+	*spare, *o = *o, Outbox{Compressor: o.Compressor, topics: spare.topics}
+	return spare
 }

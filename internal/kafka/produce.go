@@ -44,35 +44,33 @@ type partitionWrite struct {
 
 // gather empties the outboxes into one write for each partition, ordered by topic.
 func (p *Producer) gather(outboxes []*Outbox) (writes []*partitionWrite, err error) {
-	byPartition := map[record.Partition]*partitionWrite{}
+	byPartition := make(map[record.Partition]*partitionWrite, len(outboxes))
 	for _, o := range outboxes {
-		for _, topic := range o.topics {
-			for _, b := range topic.partitions {
-				if b == nil {
-					continue
-				}
+		for b := range o.batchers {
+			if b.empty() {
+				continue
+			}
+			w := byPartition[b.to]
+			if w == nil {
 				if p.routes[b.to] == nil {
 					p.routes[b.to] = &route{leader: noLeader}
 				}
-				w := byPartition[b.to]
-				if w == nil {
-					w = &partitionWrite{to: b.to, batcher: b, route: p.routes[b.to], inTransaction: !p.explicit}
-					writes, byPartition[b.to] = append(writes, w), w
-				}
-				w.owners.add(o, b)
-				if w.batcher != b {
-					if err := w.batcher.absorb(b); err != nil {
-						return nil, err
-					}
-				}
-				w.owners.seal(int(w.batcher.count))
-				w.writers = append(w.writers, o)
+				w = &partitionWrite{to: b.to, batcher: b, route: p.routes[b.to], inTransaction: !p.explicit}
+				writes, byPartition[b.to] = append(writes, w), w
 			}
+			w.owners.add(o, b)
+			if w.batcher != b {
+				if err := w.batcher.absorb(b); err != nil {
+					return nil, err
+				}
+			}
+			w.owners.seal(int(w.batcher.count))
+			w.writers = append(w.writers, o)
 		}
 		if o.last != nil {
 			o.lastPartition = o.last.to
 		}
-		o.topics, o.last = nil, nil
+		o.last = nil
 	}
 	for _, w := range writes {
 		w.batcher.close()

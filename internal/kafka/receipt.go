@@ -44,17 +44,21 @@ type owners struct{ full, open []ownedRun }
 
 type ownedRun struct {
 	outbox *Outbox
+	extent *Extent
 	count  int
 }
 
 // add follows batcher.absorb: an outbox's full batches go before all that is still open.
 func (w *owners) add(o *Outbox, b *batcher) {
 	count := 0
+	b.extent = Extent{Bytes: int64(len(b.open))}
 	for i := range b.full {
-		count += b.full[i].count()
+		count, b.extent.Bytes = count+b.full[i].count(), b.extent.Bytes+int64(len(b.full[i].data))
 	}
-	o.noteSize(b)
-	w.full, w.open = append(w.full, ownedRun{o, count}), append(w.open, ownedRun{o, int(b.count)})
+	if count > 0 {
+		w.full = append(w.full, ownedRun{o, &b.extent, count})
+	}
+	w.open = append(w.open, ownedRun{o, &b.extent, int(b.count)})
 }
 
 // seal notes that all but the last few open records are now in full batches.
@@ -70,8 +74,7 @@ func (w *owners) seal(stillOpen int) {
 func (w *owners) place(write *partitionWrite, offset int64, count int) {
 	takeRuns(&w.full, count, func(run ownedRun) {
 		placed := record.Range{Partition: write.to.Index, From: offset, To: offset + int64(run.count)}
-		offset = placed.To
-		run.outbox.noteEnd(write.to, placed.To)
+		offset, run.extent.End = placed.To, placed.To
 		if r := run.outbox.receipt; r != nil && r.topic == write.to.Topic {
 			r.topicID, r.written = write.route.topicID[:], append(r.written, placed)
 		}
@@ -84,7 +87,7 @@ func takeRuns(runs *[]ownedRun, count int, visit func(ownedRun)) {
 		first := &(*runs)[0]
 		taken := min(first.count, count)
 		if taken > 0 {
-			visit(ownedRun{first.outbox, taken})
+			visit(ownedRun{first.outbox, first.extent, taken})
 		}
 		count -= taken
 		if first.count -= taken; first.count == 0 {

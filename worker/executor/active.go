@@ -49,8 +49,8 @@ type activeTask struct {
 	// discard says that what it has not yet sent cannot be trusted, and must not be committed.
 	discard bool
 
-	// sent is the outbox that is being committed, and sentAt how far it reaches.
-	sent         *kafka.Outbox
+	// sent is the outbox that is being committed, and sentAt how far it reaches. spare is the one before.
+	sent, spare  *kafka.Outbox
 	sentAt       []task.Position
 	sentProblems task.Problems
 	sentWaits    []*pb.WindowWait
@@ -102,7 +102,7 @@ func (a *activeTask) open(notify func()) (err error) {
 			}
 			return cursor
 		},
-		Output: &a.outbox, DeadLetterTopic: inc.cfg.Names.DeadLetters(), Changelog: a.slot.changelog().Topic,
+		Output: &a.outbox, DeadLetterTopic: inc.cfg.Names.DeadLetters(), Changelog: a.slot.changelog.Topic,
 		Rules: func(topic string) record.Rules { return inc.rt.rules.Of(inc.ctx, topic) },
 		Report: func(reason rowerror.Reason, meta vector.Meta, err error) {
 			if a.slot.status.mayLog(reason) {
@@ -201,7 +201,7 @@ func (a *activeTask) addBusy(since time.Time) { a.busy += time.Since(since) }
 // prepare moves all that the task has done to sent. Its last record is one of the changelog.
 func (a *activeTask) prepare(now time.Time) error {
 	defer a.addBusy(time.Now())
-	changelog, entry := a.slot.changelog(), record.Record{Time: record.Now}
+	changelog, entry := a.slot.changelog, record.Record{Time: record.Now}
 	err := a.task.Prepare(func(key, value []byte) {
 		entry.Key, entry.Value = key, value
 		a.outbox.Write(changelog, &entry)
@@ -209,7 +209,7 @@ func (a *activeTask) prepare(now time.Time) error {
 	if err == nil {
 		a.addEntry(now)
 		a.noteCommit(now)
-		a.sent, a.sentAt, a.dirtyBytes = a.outbox.Take(), a.task.Positions(nil), 0
+		a.sent, a.sentAt, a.dirtyBytes = a.outbox.Take(a.spare), a.task.Positions(nil), 0
 		a.sentProblems, a.sentWaits, a.sentStanding = a.task.Problems(), a.task.Waits(), a.task.Standing()
 	}
 	return err
@@ -230,13 +230,13 @@ func (a *activeTask) addEntry(now time.Time) {
 // committed moves the state on, once Kafka has what was sent.
 func (a *activeTask) committed(now time.Time) {
 	defer a.addBusy(time.Now())
-	a.slot.unread.add(a.sent.Shuffled())
+	a.slot.unread.add(a.sent.Shuffled)
 	a.slot.state.Commit(a.sent.LastOffset()+1, now)
 	a.slot.status.commit(a.sentAt, a.sentProblems, a.sentWaits, a.sentStanding)
 	if a.err == nil {
 		a.slot.status.recovered()
 	}
-	a.sent, a.sentAt, a.worked = nil, nil, true
+	a.spare, a.sent, a.sentAt, a.worked = a.sent, nil, nil, true
 	if a.spec.query.Plan.GetIdleTimeoutMs() > 0 {
 		// The commit may have opened windows, whose timeout the next step plans.
 		a.ready.Store(true)

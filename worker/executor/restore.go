@@ -34,15 +34,15 @@ func (s *slot) proveEnd(ctx context.Context) (int64, error) {
 	}
 	// This comes first, or the writes of repeated attempts would in time hide that the changelog is too short.
 	if s.state.Position().Offset > 0 {
-		ends, err := s.fetcher.Ends(ctx, []record.Partition{s.changelog()}, false)
+		ends, err := s.fetcher.Ends(ctx, []record.Partition{s.changelog}, false)
 		if err == nil {
-			err = s.openState(ends[s.changelog()])
+			err = s.openState(ends[s.changelog])
 		}
 		if err != nil {
 			return 0, err
 		}
 	}
-	return s.fetcher.ProveEnd(ctx, s.changelog(), proofKey)
+	return s.fetcher.ProveEnd(ctx, s.changelog, proofKey)
 }
 
 // openState leaves the slot with state that its changelog can bring up to the offset end.
@@ -59,7 +59,7 @@ func (s *slot) openState(end int64) (err error) {
 		if position.Offset > end {
 			// Starting afresh would repeat all the output since the query began.
 			return fmt.Errorf("%s partition %d ends at offset %d, and this worker has seen it reach %d: Kafka has lost committed records",
-				s.changelog().Topic, s.key.partition, end, position.Offset)
+				s.changelog.Topic, s.key.partition, end, position.Offset)
 		}
 		if position.Offset == 0 || usable(position) {
 			return nil
@@ -95,7 +95,7 @@ func (s *slot) restore(ctx context.Context, end int64) error {
 
 func (s *slot) replay(ctx context.Context, at state.Position, end int64) error {
 	arrived := wake.NewSignal()
-	cfg := kafka.CursorConfig{Partition: s.changelog(), Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.Notify}
+	cfg := kafka.CursorConfig{Partition: s.changelog, Offset: at.Offset, MaxOpen: kafka.MaxOpen, Notify: arrived.Notify}
 	if standby := end == record.Unknown; standby {
 		cfg.Interval = s.inc.cfg.CommitInterval
 	}

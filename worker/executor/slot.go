@@ -48,8 +48,9 @@ type spec struct {
 
 // slot is one task's place on the worker. Its goroutine owns the task's state, except while an executor runs the task.
 type slot struct {
-	inc *Incarnation
-	key taskKey
+	inc       *Incarnation
+	key       taskKey
+	changelog record.Partition
 	// fetcher is that of its home.
 	fetcher *kafka.Fetcher
 	state   *state.Task
@@ -72,7 +73,8 @@ type slot struct {
 func newSlot(inc *Incarnation, key taskKey, home int) *slot {
 	return &slot{
 		inc: inc, key: key, home: home, nextHome: home, fetcher: inc.rt.fetchers[home],
-		status: taskStatus{reports: inc.reports, restoreLag: -1}, unread: unreadBlocks{limit: inc.cfg.Budget.Unread},
+		changelog: record.Partition{Topic: inc.cfg.Names.Changelog(key.query, key.fragment), Index: key.partition},
+		status:    taskStatus{reports: inc.reports, restoreLag: -1}, unread: unreadBlocks{limit: inc.cfg.Budget.Unread},
 	}
 }
 
@@ -215,10 +217,6 @@ func (s *slot) runActive(sp spec) error {
 	s.state.Abort()
 	s.finishMove(err == nil)
 	return err
-}
-
-func (s *slot) changelog() record.Partition {
-	return record.Partition{Topic: s.inc.cfg.Names.Changelog(s.key.query, s.key.fragment), Index: s.key.partition}
 }
 
 // closeState saves the state to the disk, or else deletes it, which is no loss: the disk is only a cache.

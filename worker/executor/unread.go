@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"iter"
 	"slices"
 	"sync"
 	"time"
@@ -41,7 +42,7 @@ type unreadPartition struct {
 }
 
 // add notes a commit.
-func (u *unreadBlocks) add(written map[record.Partition]kafka.Extent) {
+func (u *unreadBlocks) add(written iter.Seq2[record.Partition, kafka.Extent]) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if u.partitions == nil {

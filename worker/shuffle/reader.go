@@ -93,10 +93,12 @@ func (r *Reader) Ends() record.Ends { return r.ends }
 
 // Checkpoint returns the position after the rows that have been taken.
 func (r *Reader) Checkpoint() *pb.InputCheckpoint {
-	checkpoint := &pb.InputCheckpoint{Offset: r.Offset()}
-	for _, s := range r.senders {
-		offset, rows := s.position()
-		checkpoint.Senders = append(checkpoint.Senders, &pb.SenderCheckpoint{Offset: offset, Rows: rows, Progress: s.progress})
+	checkpoint := &pb.InputCheckpoint{Offset: r.Offset(), Senders: make([]*pb.SenderCheckpoint, len(r.senders))}
+	senders := make([]pb.SenderCheckpoint, len(r.senders))
+	for i, s := range r.senders {
+		sender := &senders[i]
+		sender.Offset, sender.Rows = s.position()
+		sender.Progress, checkpoint.Senders[i] = s.progress, sender
 	}
 	return checkpoint
 }
@@ -307,8 +309,12 @@ func (s *Sender) pop() {
 		s.progress = &pb.ShuffleProgress{Time: s.progress.Time, HeldTime: s.progress.HeldTime, Mark: s.progress.Mark, AtLimit: s.progress.AtLimit}
 	}
 	s.bytes -= q.size
-	*q = queued{}
-	s.queue = s.queue[1:]
+	if *q = (queued{}); len(s.queue) == 1 {
+		// A sender that has caught up needs no new queue for each block.
+		s.queue = s.queue[:0]
+	} else {
+		s.queue = s.queue[1:]
+	}
 }
 
 // Decode makes the rows the whole of b. Columns that were added to the plan since a row was written are NULL.

@@ -51,7 +51,7 @@ func (w *entryWriter) prepare(own *pb.ShuffleProgress) {
 		progress.Time, progress.HeldTime = w.sink.newest, nil
 	}
 	merged, wrote := t.pipeline.TakeMerged() || w.unordered, w.sink.written > w.written
-	if w.prepared = nil; !wrote && proto.Equal(progress, w.progress) {
+	if w.prepared = nil; !wrote && progress.Time == w.progress.GetTime() && proto.Equal(progress, w.progress) {
 		return
 	}
 	w.prepared = &pb.ProgressEntry{QueryUid: t.cfg.Query.Uid, Task: t.cfg.Partition, Tasks: t.fragment.Partitions, Progress: progress}

@@ -129,8 +129,11 @@ func (t *Task) progress() *pb.ShuffleProgress {
 	}
 	progress := &pb.ShuffleProgress{Idle: t.idle(), HeldTime: t.heldTime(), SkippedAt: t.skippedAt}
 	// Time also moves on with senders whose rows all went elsewhere.
-	reached := int64(math.MaxInt64)
-	for _, q := range t.timedQueues() {
+	reached, queues := int64(math.MaxInt64), t.timedQueues()
+	if progress.Idle {
+		progress.Sources = make([]*pb.SourceOffset, 0, len(queues))
+	}
+	for _, q := range queues {
 		switch _, hasRow := q.head(); {
 		case q.feedback:
 		case progress.Idle:
