@@ -73,7 +73,7 @@ func (c *cache) has(key []byte, hash uint32) bool {
 
 // warm is like table.warm.
 func (c *cache) warm(hashes []uint32) {
-	if c.held < minWarmedBytes/2 || c.keys == 0 {
+	if c.keys == 0 {
 		return
 	}
 	var slots [warmedKeys]uint64

@@ -53,7 +53,9 @@ func (s *Store) below(key []byte, hash uint32) []byte {
 
 // Prefetch makes the keys quick to read, and gets those that are not in memory from the disk, in one call. Keys may repeat.
 func (s *Store) Prefetch(keys [][]byte) {
-	if s.Small() {
+	// So few keys come from a trickle, between whose steps even a small store leaves the CPU's cache.
+	const trickleKeys = 64
+	if s.Small() && len(keys) > trickleKeys {
 		return
 	}
 	hashes := s.task.hashes[:0]
