@@ -46,7 +46,7 @@ type Cursor struct {
 	queue []batch
 	// It is fetched for while its queue holds less than limit.
 	queued, limit int
-	quiet         bool
+	lane          lane
 	turn          uint64
 	lastRecord    time.Time
 	failingSince  time.Time

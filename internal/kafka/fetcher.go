@@ -84,10 +84,9 @@ func (f *Fetcher) Settings() Settings {
 
 // wake has a cursor served at once. The caller holds the lock.
 func (f *Fetcher) wake(c *Cursor) {
-	if c.quiet = false; c.leader == noLeader {
+	if c.lane = active; c.leader == noLeader {
 		f.unplaced.Notify()
 		return
 	}
-	f.poller(pollerID{c.leader, false}).wake.Notify()
-	f.poller(pollerID{c.leader, true})
+	f.poller(pollerID{c.leader, active}).wake.Notify()
 }

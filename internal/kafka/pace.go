@@ -13,14 +13,30 @@ const (
 	activePace = 10 * time.Millisecond
 	// A broker that is slow even to say that it has nothing is left alone for slowRatio times as long, up to slowestPace.
 	slowRatio, slowestPace = 4, 100 * time.Millisecond
-	// After this long without a record a cursor moves to the long poll, which waits for quietWait.
+	// After this long without a record a cursor is quiet.
 	quietAfter = 200 * time.Millisecond
-	quietWait  = time.Second
 	// Long polls follow each other at once, but past a burst of longPollBurst only at longPollPace.
 	longPollBurst, longPollPace = 16, activePace / 2
 	// A leader that refers a client to a follower does not wait for records, so the long poll takes this pace instead.
 	referredPace = 100 * time.Millisecond
 )
+
+// A lane is a way to fetch from a broker. A request costs both sides time for each partition in it, so
+// the cursors that get records are kept apart from those that get none.
+type lane int
+
+const (
+	// active cursors are polled, and the broker answers at once.
+	active lane = iota
+	// bursting cursors wait for their next transaction in a long poll, and quiet ones in another.
+	bursting
+	quiet
+)
+
+var lanes = [...]struct {
+	use  use
+	wait time.Duration
+}{active: {forMost, 0}, bursting: {forBursts, quietAfter}, quiet: {forLongPolls, time.Second}}
 
 // pause returns the wait after a round of the active poller. The round before it began at previous.
 func pause(fetches []*partitionFetch, previous, began time.Time) time.Duration {
@@ -54,9 +70,17 @@ func pause(fetches []*partitionFetch, previous, began time.Time) time.Duration {
 	return min(wait, time.Until(next))
 }
 
-// wantsLongPoll reports whether the cursor should leave the active poller. The caller holds the fetcher's lock.
-func (c *Cursor) wantsLongPoll(now time.Time) bool {
-	return !c.behind() && (c.cfg.Bursts || now.Sub(c.lastRecord) > quietAfter)
+// wantedLane returns the lane that suits the cursor now. The caller holds the fetcher's lock.
+func (c *Cursor) wantedLane(now time.Time) lane {
+	switch {
+	case c.behind():
+		return active
+	case now.Sub(c.lastRecord) > quietAfter:
+		return quiet
+	case c.cfg.Bursts:
+		return bursting
+	}
+	return active
 }
 
 // Polled returns a time since which every cursor that has room, and is not in a long poll, has been

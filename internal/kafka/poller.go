@@ -27,10 +27,10 @@ const (
 
 type pollerID struct {
 	broker int32
-	quiet  bool
+	lane   lane
 }
 
-// poller fetches from one broker for either the active cursors or the quiet ones.
+// poller fetches from one broker for the cursors of one lane.
 type poller struct {
 	pollerID
 	fetcher   *Fetcher
@@ -75,11 +75,11 @@ func (p *poller) run() {
 	f := p.fetcher
 	defer p.endSession()
 	longPolls := rate.NewLimiter(rate.Every(longPollPace), longPollBurst)
-	for f.ctx.Err() == nil && (!p.quiet || longPolls.Wait(f.ctx) == nil) {
+	for f.ctx.Err() == nil && (p.lane == active || longPolls.Wait(f.ctx) == nil) {
 		began, previous := time.Now(), p.polled
 		fetches, partitionBytes := p.plan()
 		more := len(fetches) > 0 && p.round(fetches, partitionBytes)
-		if !p.quiet {
+		if p.lane == active {
 			p.notePolled(began, len(fetches) > 0)
 		}
 		var paused <-chan time.Time
@@ -87,7 +87,7 @@ func (p *poller) run() {
 		case len(fetches) == 0:
 		case more:
 			continue
-		case !p.quiet || slices.ContainsFunc(fetches, (*partitionFetch).failed):
+		case p.lane == active || slices.ContainsFunc(fetches, (*partitionFetch).failed):
 			paused = time.After(pause(fetches, previous, began))
 		case slices.ContainsFunc(fetches, (*partitionFetch).referred):
 			paused = time.After(referredPace)
@@ -124,7 +124,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	defer f.mu.Unlock()
 	now, busy := time.Now(), 1
 	for c := range f.cursors {
-		if !c.quiet || now.Sub(c.lastRecord) <= quietAfter {
+		if c.lane != quiet {
 			busy++
 		}
 	}
@@ -137,13 +137,13 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		if c.leader != p.broker || c.err != nil || now.Before(c.notBefore) {
 			continue
 		}
-		if !c.quiet && c.wantsLongPoll(now) {
-			// It stays with the active poller until the long poll in progress is over.
-			if c.quiet = p.quiet; !p.quiet {
-				f.poller(pollerID{p.broker, true}).wake.Notify()
-			}
+		// It stays in its lane until the slower one's request in progress is over.
+		if wanted := c.wantedLane(now); wanted > c.lane && wanted == p.lane {
+			c.lane = wanted
+		} else if wanted > c.lane {
+			f.poller(pollerID{p.broker, wanted}).wake.Notify()
 		}
-		if c.limit = partitionBytes; c.quiet != p.quiet {
+		if c.limit = partitionBytes; c.lane != p.lane {
 			continue
 		}
 		if !c.hasRoom() {
@@ -214,18 +214,12 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled
 }
 
 func (p *poller) leader() broker {
-	to := p.fetcher.router.broker(p.broker)
-	if p.quiet {
-		to.use = forLongPolls
-	}
-	return to
+	return broker{p.fetcher.router, p.broker, lanes[p.lane].use}
 }
 
 func (p *poller) askLeader(ctx context.Context, fetches []*partitionFetch, partitionBytes int) (*kmsg.FetchResponse, error) {
 	request := p.session.request(fetches, partitionBytes)
-	if p.quiet {
-		request.MaxWaitMillis = int32(quietWait.Milliseconds())
-	}
+	request.MaxWaitMillis = int32(lanes[p.lane].wait.Milliseconds())
 	if p.followers.usable() {
 		request.Rack = p.fetcher.settings.rack()
 	}
@@ -272,27 +266,26 @@ func (p *poller) deliver(fetches []*partitionFetch, ends record.Ends, endsErr er
 			case endsErr != nil && len(a.batches) > 0 && slices.ContainsFunc(c.cfg.Watch, unlisted):
 				// Without the ends, its reader could not tell what to wait for. The records are fetched again.
 				c.noteFailure(endsErr)
-				c.turn, c.lastRecord, c.notBefore, c.quiet = f.turn, now, now.Add(retryPause), false
-				active := f.poller(pollerID{p.broker, false})
-				time.AfterFunc(retryPause, active.wake.Notify)
+				c.turn, c.lastRecord, c.notBefore, c.lane = f.turn, now, now.Add(retryPause), active
+				time.AfterFunc(retryPause, f.poller(pollerID{p.broker, active}).wake.Notify)
 				continue
 			case a.reaches(c):
 				c.accept(a, ends)
 				c.turn, c.lastRecord, served = f.turn, now, true
-				if c.quiet && !c.wantsLongPoll(now) {
+				if c.wantedLane(now) < c.lane {
 					f.wake(c)
 				}
 			case a.offset == c.fetchAt:
 				c.accept(a, nil)
 				if !c.behind() {
 					c.turn = f.turn
-				} else if c.quiet {
+				} else if c.lane != active {
 					f.wake(c)
 				}
 			default:
 				// Another cursor's offset was asked for, and this one may well have records waiting.
 				passedOver = passedOver || c.behind()
-				if c.fetchAt < a.end && c.quiet {
+				if c.fetchAt < a.end && c.lane != active {
 					c.end = a.end
 					f.wake(c)
 				}

@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/sluice-sql/sluice/internal/base/wake"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/kafka"
 	"github.com/sluice-sql/sluice/internal/kafka/kafkatest"
@@ -79,17 +80,17 @@ func (p *partition) commit(values ...string) {
 type reader struct {
 	*kafka.Cursor
 	t       *testing.T
-	arrived chan struct{}
+	arrived wake.Signal
 }
 
 func (p *partition) open(offset int64, watch ...record.Partition) *reader {
-	r := &reader{t: p.T, arrived: make(chan struct{}, 1)}
-	r.Cursor = p.fetcher.Open(kafka.CursorConfig{Partition: p.Partition, Offset: offset, TopicID: p.id, Watch: watch, Notify: func() {
-		select {
-		case r.arrived <- struct{}{}:
-		default:
-		}
-	}})
+	return p.openWith(kafka.CursorConfig{Offset: offset, Watch: watch})
+}
+
+func (p *partition) openWith(cfg kafka.CursorConfig) *reader {
+	r := &reader{t: p.T, arrived: wake.NewSignal()}
+	cfg.Partition, cfg.TopicID, cfg.Notify = p.Partition, p.id, r.arrived.Notify
+	r.Cursor = p.fetcher.Open(cfg)
 	return r
 }
 

@@ -50,6 +50,7 @@ type use int
 const (
 	forMost use = iota
 	forLongPolls
+	forBursts
 	forProofs
 	forFollowers
 )

@@ -52,8 +52,11 @@ func (a *activeTask) due(c commitClock) time.Time {
 	switch own := a.ownInterval(); {
 	case a.stopping || a.task.Urgent():
 		return time.Time{}
-	case own > 0:
+	case own > 0 && a.readsSource:
 		return c.onBeat(a.lastCommit, own)
+	case own > 0:
+		// What the tasks upstream commit on the beat comes just after it.
+		return beat.Next(a.lastCommit, own).Add(min(own/2, interval))
 	case a.backlog:
 		return a.lastCommit.Add(backlogSlowdown * interval)
 	}
