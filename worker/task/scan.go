@@ -23,7 +23,9 @@ type scanInput struct {
 	topicID []byte
 	decoder *recordDecoder
 	where   *whereCheck
-	shared  sharedScan
+	// prefilter may be nil.
+	prefilter *prefilter
+	shared    sharedScan
 	// batch is the decoder's, or the view of shared.
 	batch *vector.Batch
 	// chained is the source, if that merges the tasks which write the topic. Records then come in no order of offsets.
@@ -54,6 +56,10 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	}
 	decoder.checkKeysOf(t.plan)
 	where := &whereCheck{plan: t.plan, full: decoder, registry: t.cfg.Registry}
+	prefilter, err := newPrefilter(where)
+	if err != nil {
+		return nil, err
+	}
 	input := Input{Partition: base.partition, Offset: start.Offset, TopicID: start.TopicId, Watch: watch}
 	chained, err := t.openChained(base.node, input, start)
 	if err != nil {
@@ -65,7 +71,7 @@ func (t *Task) openScan(base leaf, start *pb.InputCheckpoint, watch []record.Par
 	mark, limited := t.marker.in(base.node, base.partition.Index)
 	return &scanInput{
 		base: base, task: t, topicID: start.TopicId, decoder: decoder, batch: decoder.batch, read: record.Batch{Next: start.Offset, End: record.Unknown},
-		newest: start.PartitionTime, where: where, chained: chained, mark: mark, limited: limited,
+		newest: start.PartitionTime, where: where, prefilter: prefilter, chained: chained, mark: mark, limited: limited,
 	}, nil
 }
 
@@ -175,8 +181,12 @@ func (in *scanInput) decode(records []record.Record, now int64) error {
 	in.good, in.newestBefore = in.good[:0], in.newestBefore[:0]
 	usePartitionTime := in.task.plan.Settings.GetUsePartitionTime()
 	var stop error
-	row := 0
+	row, rejected := 0, in.prefilter.apply(records)
 	for ; row < len(records); row++ {
+		if rejected != nil && rejected[row] {
+			in.good = append(in.good, int32(row))
+			continue
+		}
 		r := &records[row]
 		if usePartitionTime {
 			r = in.withPartitionTime(*r, now)
