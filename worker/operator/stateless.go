@@ -185,54 +185,18 @@ func spanOf(array *vector.Vector, row int32) vector.Span {
 }
 
 func (e *explode) send(b *vector.Batch) {
-	dropElements(e.out.Columns)
-	e.out.Reset(len(e.rows))
-	e.out.Sel = vector.Sequence(e.out.Sel, len(e.rows))
-	for i, row := range e.rows {
-		e.out.Meta[i] = b.Meta[row]
+	e.out.Sel, e.out.Meta = vector.Sequence(e.out.Sel, len(e.rows)), e.out.Meta[:0]
+	for _, row := range e.rows {
+		e.out.Meta = append(e.out.Meta, b.Meta[row])
 	}
+	// A copy of an array for each of its elements would take quadratic time.
 	for c, column := range b.Columns {
-		gatherShared(e.out.Columns[c], column, e.rows)
+		e.out.Columns[c].Borrow(column, e.rows)
 	}
 	for i, array := range e.arrays {
-		gatherShared(e.out.Columns[len(b.Columns)+i], array.Children[0], e.elements[i])
+		e.out.Columns[len(b.Columns)+i].Borrow(array.Children[0], e.elements[i])
 		e.elements[i] = e.elements[i][:0]
 	}
 	e.rows = e.rows[:0]
 	e.emit(e.out)
-}
-
-// gatherShared is Gather, but arrays and maps use the very elements of src. Otherwise
-// exploding an array would copy the whole of it once for each of its elements.
-func gatherShared(dst, src *vector.Vector, rows []int32) {
-	switch src.Layout() {
-	case vector.LayoutStruct:
-		for c, member := range dst.Children {
-			gatherShared(member, src.Children[c], rows)
-		}
-		for i, row := range rows {
-			if row >= 0 && !src.IsNull(int(row)) {
-				dst.SetValid(i)
-			}
-		}
-	case vector.LayoutSpans:
-		dst.Children = src.Children
-		for i, row := range rows {
-			if row >= 0 && !src.IsNull(int(row)) {
-				dst.SetSpan(i, int(src.Spans[row].Start), int(src.Spans[row].End))
-			}
-		}
-	default:
-		dst.Gather(0, src, rows)
-	}
-}
-
-// dropElements ends the sharing of gatherShared, so that a Reset leaves the source alone.
-func dropElements(columns []*vector.Vector) {
-	for _, v := range columns {
-		if v.Layout() == vector.LayoutSpans {
-			v.Children = nil
-		}
-		dropElements(v.Children)
-	}
 }

@@ -3,15 +3,12 @@ package operator
 import (
 	"bytes"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"testing"
 
-	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
-	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -49,21 +46,6 @@ func TestStatsCountRowsAndMisses(t *testing.T) {
 	sameRows(t, "rows", r.results, []result{{"1", "4 7", 0}})
 	if got, want := r.tasks[0].Stats(), []NodeStats{{1, 5, 0}, {2, 1, 0}, {3, 2, 0}, {4, 1, 1}, {5, 1, 0}}; !slices.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestGatherSharedAgreesWithGather(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 0))
-	for range 200 {
-		src, rows := vectortest.Vector(random, vectortest.Type(random, 3), 4), []int32{0, 0, 1, 3, 3, 3}
-		got := vector.New(src.Type)
-		got.Reset(len(rows))
-		gatherShared(got, src, rows)
-		for i, row := range rows {
-			if !bytes.Equal(rowcodec.AppendValue(nil, got, i), rowcodec.AppendValue(nil, src, int(row))) {
-				t.Fatalf("%v: row %d differs", src.Type, i)
-			}
-		}
 	}
 }
 

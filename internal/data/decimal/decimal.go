@@ -27,9 +27,19 @@ var ErrDivisionByZero = errors.New("division by zero")
 // Pow10 returns 10^n for n from 0 to SmallDigits.
 func Pow10(n int) int64 { return int64(digits.Pow10(n)) }
 
+// bigTens has the powers of ten for the precisions that databases and registries use.
+var bigTens = func() (powers [80]*big.Int) {
+	powers[0] = big.NewInt(1)
+	for i := 1; i < len(powers); i++ {
+		powers[i] = new(big.Int).Mul(powers[i-1], big.NewInt(10))
+	}
+	return powers
+}()
+
+// bigPow10 returns 10^n, which the caller must not change.
 func bigPow10(n int) *big.Int {
-	if n <= SmallDigits {
-		return big.NewInt(Pow10(n))
+	if n < len(bigTens) {
+		return bigTens[n]
 	}
 	return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil)
 }

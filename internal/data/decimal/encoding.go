@@ -49,13 +49,28 @@ func Parse(text []byte) (Number, error) {
 	}
 	n.scale -= int(exponent)
 	if wide {
-		unscaled, _ := new(big.Int).SetString(string(bytes.Replace(rest[:end], []byte("."), nil, 1)), 10)
-		n = FromBig(unscaled, n.scale)
+		n = FromBig(parseWide(rest[:end]), n.scale)
 	}
 	if negative {
 		n = n.Neg()
 	}
 	return n, nil
+}
+
+// parseWide reads the digits around a point as one number, a machine word of them at a time.
+func parseWide(text []byte) *big.Int {
+	unscaled, part := new(big.Int), new(big.Int)
+	word, count := uint64(0), 0
+	for i, c := range text {
+		if c != '.' {
+			word, count = word*10+uint64(c-'0'), count+1
+		}
+		if count == digits.Max || i == len(text)-1 {
+			unscaled.Add(unscaled.Mul(unscaled, bigPow10(count)), part.SetUint64(word))
+			word, count = 0, 0
+		}
+	}
+	return unscaled
 }
 
 func parseExponent(text []byte) (int64, bool) {

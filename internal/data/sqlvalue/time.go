@@ -18,19 +18,31 @@ func SplitDays(millis int64) (days, timeOfDay int64) {
 	return days, timeOfDay
 }
 
-// appendInstant writes by a layout that starts with the year. ISO 8601 needs a sign before one of five digits or more.
-func appendInstant(dst []byte, millis int64, layout string) []byte {
-	const year10000 = 253_402_300_800_000
-	if millis >= year10000 {
-		dst = append(dst, '+')
+// AppendDate writes epoch days as 2031-04-05. ISO 8601 needs a sign before a year of five digits or more.
+func AppendDate(dst []byte, days int64) []byte {
+	t := time.Unix(days*(DayMillis/1000), 0).UTC()
+	year, month, day := t.Date()
+	switch {
+	case year > 9999:
+		return t.AppendFormat(append(dst, '+'), time.DateOnly)
+	case year < 0:
+		return t.AppendFormat(dst, time.DateOnly)
 	}
-	return time.UnixMilli(millis).UTC().AppendFormat(dst, layout)
+	dst = appendPair(appendPair(dst, year/100), year%100)
+	return appendPair(append(appendPair(append(dst, '-'), int(month)), '-'), day)
 }
 
-// AppendDate writes epoch days as 2031-04-05.
-func AppendDate(dst []byte, days int64) []byte {
-	return appendInstant(dst, days*DayMillis, time.DateOnly)
+// appendClock writes a time of day as 06:07:08.009.
+func appendClock(dst []byte, timeOfDay int64) []byte {
+	seconds, millis := int(timeOfDay/1000), int(timeOfDay%1000)
+	dst = append(appendPair(dst, seconds/3600), ':')
+	dst = append(appendPair(dst, seconds/60%60), ':')
+	dst = append(appendPair(dst, seconds%60), '.', byte('0'+millis/100))
+	return appendPair(dst, millis%100)
 }
+
+// appendPair writes two digits, in a fraction of the time that a layout of package time takes.
+func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
 
 // AppendTime writes a time of day as 06:07:08, or as 06:07 at zero seconds.
 func AppendTime(dst []byte, millis int64) []byte {
@@ -43,17 +55,19 @@ func AppendTime(dst []byte, millis int64) []byte {
 
 // AppendTimestamp writes epoch milliseconds as 2031-04-05T06:07:08.000.
 func AppendTimestamp(dst []byte, millis int64) []byte {
-	return appendInstant(dst, millis, "2006-01-02T15:04:05.000")
+	days, timeOfDay := SplitDays(millis)
+	return appendClock(append(AppendDate(dst, days), 'T'), timeOfDay)
 }
 
 // AppendISO writes a DATE, TIME or TIMESTAMP as ISO 8601 with all its digits: 2031-04-05T06:07:08.000Z.
 func AppendISO(dst []byte, kind types.Kind, n int64) []byte {
 	switch kind {
 	case types.KindTime:
-		return time.UnixMilli(n).UTC().AppendFormat(dst, "15:04:05.000")
+		_, timeOfDay := SplitDays(n)
+		return appendClock(dst, timeOfDay)
 	case types.KindDate:
 		return AppendDate(dst, n)
 	default:
-		return appendInstant(dst, n, "2006-01-02T15:04:05.000Z")
+		return append(AppendTimestamp(dst, n), 'Z')
 	}
 }

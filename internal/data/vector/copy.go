@@ -60,3 +60,32 @@ func (v *Vector) Gather(first int, src *Vector, rows []int32) {
 		}
 	}
 }
+
+// Borrow makes v show src's given rows, and NULL for a negative one. Arrays and maps use the very elements
+// of src, so a row costs the same however large its value is. From then on, only Borrow may change v.
+func (v *Vector) Borrow(src *Vector, rows []int32) {
+	// Reset must not reach children that are borrowed.
+	children := v.Children
+	v.Children = nil
+	v.Reset(len(rows))
+	v.Children = children
+	if !v.Type.IsNested() {
+		v.Gather(0, src, rows)
+		return
+	}
+	for i, row := range rows {
+		if row < 0 || src.IsNull(int(row)) {
+			continue
+		}
+		if v.SetValid(i); v.layout == LayoutSpans {
+			v.Spans[i] = src.Spans[row]
+		}
+	}
+	if v.layout == LayoutSpans {
+		v.Children = src.Children
+		return
+	}
+	for i, member := range children {
+		member.Borrow(src.Children[i], rows)
+	}
+}

@@ -2,12 +2,15 @@ package vector_test
 
 import (
 	"bytes"
+	"math/rand/v2"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
+	"github.com/sluice-sql/sluice/internal/data/vector/vectortest"
 )
 
 func TestArenaValuesStayPutAsItGrows(t *testing.T) {
@@ -45,4 +48,18 @@ func TestHeadersKeepNullApartFromEmpty(t *testing.T) {
 		got[key] = value
 	}
 	require.Equal(t, map[string][]byte{"a": nil, "": {}, "c": []byte("x")}, got)
+}
+
+func TestBorrowedRowsAreTheSources(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 0))
+	for range 200 {
+		src, rows := vectortest.Vector(random, vectortest.Type(random, 3), 4), []int32{0, 0, 1, 3, 3, 3}
+		got := vector.New(src.Type)
+		got.Borrow(src, rows)
+		for i, row := range rows {
+			if !bytes.Equal(rowcodec.AppendValue(nil, got, i), rowcodec.AppendValue(nil, src, int(row))) {
+				t.Fatalf("%v: row %d differs", src.Type, i)
+			}
+		}
+	}
 }

@@ -18,7 +18,7 @@ func newView(t *types.Type) *view { return &view{out: vector.New(t)} }
 
 // pick gives a row for each of rows, and NULL for a negative one.
 func (v *view) pick(src *vector.Vector, rows []int32) *vector.Vector {
-	borrow(v.out, src, rows)
+	v.out.Borrow(src, rows)
 	return v.out
 }
 
@@ -28,33 +28,6 @@ func (v *view) repeat(src *vector.Vector, n int) *vector.Vector {
 		v.zeros = make([]int32, n)
 	}
 	return v.pick(src, v.zeros[:n])
-}
-
-func borrow(out, src *vector.Vector, rows []int32) {
-	// Reset must not reach children that are borrowed.
-	children := out.Children
-	out.Children = nil
-	out.Reset(len(rows))
-	out.Children = children
-	if !out.Type.IsNested() {
-		out.Gather(0, src, rows)
-		return
-	}
-	for i, row := range rows {
-		if row < 0 || src.IsNull(int(row)) {
-			continue
-		}
-		if out.SetValid(i); out.Layout() == vector.LayoutSpans {
-			out.Spans[i] = src.Spans[row]
-		}
-	}
-	if out.Layout() == vector.LayoutSpans {
-		out.Children = src.Children
-		return
-	}
-	for i, member := range children {
-		borrow(member, src.Children[i], rows)
-	}
 }
 
 // hasNulls reports whether any of the first n rows is NULL.

@@ -49,6 +49,20 @@ func (w *walker) resume(data []byte, i int, s *step, from *place) (next int, _ *
 	return i, s, from, err
 }
 
+// skip is skipValue, for a walker that wants nothing.
+func (w *walker) skip(data []byte, i int) (_ int, err error) {
+	if at(data, i) != '{' {
+		return skipValue(data, i, w.learned.depth)
+	}
+	for from := w.begin(); ; {
+		var s *step
+		i, s, from, _ = follow(data, i, from, nil)
+		if i, s, from, err = w.resume(data, i, s, from); err != nil || s.role == roleEnd {
+			return i, err
+		}
+	}
+}
+
 // container is an object that is read, or the objects and arrays that are skipped at one place in it.
 type container struct {
 	steps map[string]*step

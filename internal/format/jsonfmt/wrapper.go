@@ -37,6 +37,8 @@ type wrapperReader struct {
 	// prefix is the last record up to its payload, if that came last. A record that starts so needs no look at its schema.
 	prefix []byte
 	last   *Decoder
+	// payloads finds their ends, and wants none of their values.
+	payloads walker
 }
 
 // newWrapperReader returns nil if the columns are those of the wrapper itself.
@@ -44,7 +46,8 @@ func newWrapperReader(layout codec.Layout) *wrapperReader {
 	if fields := layout.Type().Fields; len(fields) > 0 && !layout.Exact && !slices.ContainsFunc(fields, func(f types.Field) bool { return !isWrapperField(f) }) {
 		return nil
 	}
-	return &wrapperReader{layout: layout, decoders: map[string]*Decoder{}}
+	wantsNothing := func(string) (exact, folded int32, err error) { return -1, -1, nil }
+	return &wrapperReader{layout: layout, decoders: map[string]*Decoder{}, payloads: walker{learned: newContainer(nil, 1), want: wantsNothing}}
 }
 
 func isWrapperField(f types.Field) bool {
@@ -55,7 +58,7 @@ func isWrapperField(f types.Field) bool {
 func (w *wrapperReader) decode(data []byte, columns []*vector.Vector, row int) (wrapped bool, err error) {
 	if w.last != nil && bytes.HasPrefix(data, w.prefix) {
 		start := len(w.prefix)
-		if end, err := skipValue(data, start, 1); err == nil && end == len(data)-1 && data[end] == '}' {
+		if end, err := w.payloads.skip(data, start); err == nil && end == len(data)-1 && data[end] == '}' {
 			return true, w.last.Decode(data[start:end:end], columns, row)
 		}
 	}
