@@ -7,11 +7,17 @@ import (
 	"github.com/sluice-sql/sluice/worker/executor"
 )
 
-// minHeapLimit covers what a process needs whatever its budget. Below it, the collector would never rest.
-const minHeapLimit = 128 << 20
+const (
+	// boundingMemory is the least budget that bounds the whole process. A smaller one only shrinks the shares.
+	boundingMemory = 256 << 20
+	// minOutsideHeap is for the program's code and a small RocksDB.
+	minOutsideHeap = 80 << 20
+)
 
-// HeapLimit returns the part of a memory budget that is for Go's runtime. The rest is for RocksDB and the program's code.
-func HeapLimit(memory int64) int64 { return max(memory-memory/5, minHeapLimit) }
+// HeapLimit returns the part of a memory budget that is for Go's runtime.
+func HeapLimit(memory int64) int64 {
+	return max(memory, boundingMemory) - max(memory/5, minOutsideHeap)
+}
 
 // budget divides a worker's memory. What is left over is for the garbage collector's slack.
 type budget struct {
@@ -22,7 +28,7 @@ type budget struct {
 func (c Config) budget() budget {
 	memory, each := c.MemoryBytes, c.MemoryBytes/int64(c.Executors)
 	return budget{cache: memory / 2, disk: max(memory/8, min(memory/4, 32<<20)), records: executor.Budget{
-		Fetch: min(each/16, 16<<20), Output: min(each/32, 16<<20), Dirty: min(each/32, 32<<20), Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
+		Fetch: min(each/16, 16<<20), Output: min(each/32, 16<<20), Dirty: min(each/16, 32<<20), Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
 	}}
 }
 

@@ -18,18 +18,29 @@ type combining struct {
 	// scratch lends its hash table. It is never committed.
 	scratch *state.Task
 	table   *state.Store
+	// owner, unless nil, counts the table's size as part of its transaction, which bounds those of all tasks together.
+	owner *state.Task
+	size  int64
 	// taken and sent count the rows that have gone in and come out, and bypass those that are still to go past.
 	taken, sent, bypass int
 }
 
-func newCombining() combining {
+func newCombining(s *nodeScope) combining {
 	scratch := state.Scratch()
-	return combining{scratch: scratch, table: scratch.Store(0)}
+	return combining{scratch: scratch, table: scratch.Store(0), owner: s.pipeline.cfg.State}
 }
 
 // full reports whether the table must be emptied.
 func (c *combining) full(entries int) bool {
-	return c.scratch.DirtyBytes()+int64(entries)*heldRowBytes > combinedBytes
+	c.resize(c.scratch.DirtyBytes() + int64(entries)*heldRowBytes)
+	return c.size > combinedBytes
+}
+
+func (c *combining) resize(size int64) {
+	if c.owner != nil {
+		c.owner.Hold(size - c.size)
+	}
+	c.size = size
 }
 
 // emptied clears the table, once its rows have been sent.
@@ -41,4 +52,5 @@ func (c *combining) emptied(rows int) {
 		c.taken, c.sent = 0, 0
 	}
 	c.scratch.Abort()
+	c.resize(0)
 }

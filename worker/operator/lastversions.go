@@ -74,7 +74,7 @@ func (b *builder) lastVersions(write *pb.Node, emit emitter) *lastVersions {
 	s := b.scope(write, emit, false)
 	columns := columnTypes(s.inputs[0])
 	return &lastVersions{
-		combining: newCombining(), out: s.outputOf(columns, emit),
+		combining: newCombining(s), out: s.outputOf(columns, emit),
 		keys: picker{positions: latest.Keys}, columns: picker{positions: firstColumns(len(columns))},
 	}
 }

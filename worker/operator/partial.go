@@ -41,7 +41,7 @@ func newPartial(s *nodeScope, spec *pb.Aggregate, out *output) (*partial, error)
 	if err != nil {
 		return nil, err
 	}
-	p := &partial{grouping: g, out: out, combining: newCombining(), distinct: spec.Distinct, windowed: spec.Window != nil}
+	p := &partial{grouping: g, out: out, combining: newCombining(s), distinct: spec.Distinct, windowed: spec.Window != nil}
 	if s.node.EveryUpdate {
 		// A query that was created later joins a stream with this one's table.
 		p.bypass = math.MaxInt

@@ -246,7 +246,7 @@ func (c *cache) noteEvicted(hash uint32) {
 		c.complete, c.evicted = false, newKeyFilter(2*c.keys)
 	}
 	// A filter that has grown this large would be of more use as records.
-	if c.evicted != nil && !c.evicted.add(hash, c.held/2) {
+	if c.evicted != nil && !c.evicted.add(hash, c.held) {
 		c.evicted = nil
 	}
 }

@@ -4,7 +4,7 @@ const (
 	// With four bits set for each, a full layer takes about one other key in a hundred for its own.
 	keysPerFilterWord = 5
 	minFilterWords    = 64
-	filterGrowth      = 4
+	filterGrowth      = 3
 )
 
 // keyFilter is a Bloom filter of keys' hashes. It spares a store that has outgrown memory the disk for new keys.

@@ -52,6 +52,8 @@ type Task struct {
 	saves    saveState
 	// charged is this task's part of db.used.
 	charged int64
+	// held is the sum of the calls of Hold.
+	held int64
 
 	hashes   []uint32
 	missing  [][]byte
@@ -156,12 +158,15 @@ func (t *Task) Position() Position { return t.position }
 
 // DirtyBytes returns the size of the open transaction.
 func (t *Task) DirtyBytes() int64 {
-	var total int64
+	total := t.held
 	for _, s := range t.allStores() {
 		total += s.open.inUse()
 	}
 	return total
 }
+
+// Hold counts some more bytes, or fewer, that the caller keeps for the open transaction as part of its size.
+func (t *Task) Hold(bytes int64) { t.held += bytes }
 
 // Bytes returns the memory that the task held when it was last trimmed.
 func (t *Task) Bytes() int64 { return t.charged }
@@ -219,6 +224,7 @@ func (t *Task) Commit(nextOffset int64, now time.Time) {
 
 // Abort forgets all that is not committed.
 func (t *Task) Abort() {
+	t.held = 0
 	for _, s := range t.allStores() {
 		s.open.reset()
 		s.committing.reset()

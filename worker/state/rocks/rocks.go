@@ -18,6 +18,8 @@ const (
 	maxOpenFiles    = 1024
 	keptInfoLogs    = 2
 	minMemoryBytes  = 8 << 20
+	// A batch of sorted keys looks each part of a filter up once, so fewer parts are quicker.
+	metadataBlockBytes = 16 << 10
 	// Keys are spread evenly, so each compaction of level 0 rewrites the whole level below it.
 	filesPerCompaction = 10
 	// A compaction has a buffer of this size for each of its files, outside the budget.
@@ -73,6 +75,9 @@ func newOptions(memoryBytes uint64) (*grocksdb.Options, func()) {
 	table.SetIndexType(grocksdb.KTwoLevelIndexSearchIndexType)
 	table.SetPartitionFilters(true)
 	table.SetPinTopLevelIndexAndFilter(true)
+	// Every read asks each file of level 0, and those are few and small.
+	table.SetPinL0FilterAndIndexBlocksInCache(true)
+	table.SetMetadataBlockSize(metadataBlockBytes)
 
 	options := grocksdb.NewDefaultOptions()
 	options.SetCreateIfMissing(true)
