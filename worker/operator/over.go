@@ -21,12 +21,14 @@ import (
 //	3  with a grace period, the rows that wait: see reorder
 //	4  a map of its rows, by sort key: see orderedRows
 //	5  a map of the totals of runs of those rows: see frame
+//	6  over a stream, the totals so far: see runningTotals
 const (
 	partitionStore      = 0
 	partitionTimerStore = 2
 	waitingStore        = 3
 	orderedStore        = 4
 	totalStore          = 5
+	runningStore        = 6
 )
 
 func newOver(s *nodeScope, spec *pb.Over) (unary, error) {

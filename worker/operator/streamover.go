@@ -30,6 +30,7 @@ type streamOver struct {
 	timers     *state.Timers
 	now        streamTime
 	out        *passing
+	running    *runningTotals // nil if no frame has a use for them
 	// taken has the sort keys of the rows that are waiting for their results, or nil for one that is left out.
 	taken             [][]byte
 	arena             vector.Arena
@@ -39,11 +40,14 @@ type streamOver struct {
 func newStreamOver(s *nodeScope, spec *pb.Over) (*streamOver, error) {
 	out := newPassing(s, spec)
 	rows, err := newOrderedRows(s, spec, &out.batch)
+	if err != nil {
+		return nil, err
+	}
 	return &streamOver{
 		orderedRows: rows, keys: keysAt(spec.Partition), sortKeys: sortKeys{s, spec, s.register(sequenceRegister), true},
 		partitions: s.store(partitionStore), timers: s.store(partitionTimerStore).Timers(max(spec.HistoryMs, spec.TtlMs)),
-		now: s.streamTime(streamTimeRegister, seenRegister), out: out,
-	}, err
+		now: s.streamTime(streamTimeRegister, seenRegister), out: out, running: rows.runningTotals(),
+	}, nil
 }
 
 func (o *streamOver) take(b *vector.Batch, sorted bool) {
@@ -108,16 +112,18 @@ func (o *streamOver) insert(b *vector.Batch, at int) []byte {
 	if o.seek(o.key) { // No stored run reaches past the last row.
 		o.invalidate(o.key)
 	}
+	o.running.note(o.key)
 	o.rows.Put(o.key, o.value)
 	return o.arena.Copy(o.key)
 }
 
 func (o *streamOver) putResults(b *vector.Batch, row int32, key []byte) int {
+	o.running.load()
 	if o.cause = b.Meta[row]; o.counting != nil {
 		o.rank(key, false)
 	}
 	size, known := o.results(key, o.out.results, int(row))
-	if !known {
+	if o.running.save(); !known {
 		o.report(rowerror.Expression, &b.Meta[row], errPrecedingRowsGone)
 	}
 	o.out.batch.Sel = append(o.out.batch.Sel, row)
@@ -140,6 +146,7 @@ func (o *streamOver) check(_ int64, partition []byte) {
 	}
 	if next <= now {
 		o.forget()
+		o.running.clear()
 		slot.Delete()
 		return
 	}
