@@ -27,8 +27,8 @@ type budget struct {
 
 func (c Config) budget() budget {
 	memory, each := c.MemoryBytes, c.MemoryBytes/int64(c.Executors)
-	return budget{cache: memory / 2, disk: max(memory/8, min(memory/4, 32<<20)), records: executor.Budget{
-		Fetch: min(each/16, 16<<20), Output: min(each/32, 16<<20), Dirty: min(each/16, 32<<20), Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
+	return budget{cache: memory / 2, disk: max(memory/8, min(memory/2, 32<<20)), records: executor.Budget{
+		Fetch: min(each/32, 16<<20), Output: min(each/32, 16<<20), Dirty: min(each/32, 16<<20), Shuffle: min(memory/128, 8<<20), Unread: c.ShuffleBacklog,
 	}}
 }
 

@@ -211,6 +211,10 @@ func (c *collector) open(state []byte) error {
 		return nil
 	}
 	c.target, c.summary = reference{id: c.collections.newID()}, c.summary[:0]
+	if members, ok := c.keeper.(*memberKeeper); ok {
+		members.filling = true
+		defer func() { members.filling = false }()
+	}
 	return c.addAll(c.Entries(state), false)
 }
 

@@ -69,6 +69,7 @@ func (j *foreignKeyRight) load(input int, b *vector.Batch) {
 	j.subscribers.Store().Prefetch(j.keys[input].keys)
 	if input == right {
 		j.columns.load(b)
+		j.table.PrefetchWrites(j.keys[input].keys)
 	} else {
 		j.table.Prefetch(j.keys[input].keys)
 	}
@@ -84,7 +85,7 @@ func (j *foreignKeyRight) row(input int, b *vector.Batch, at int) {
 		return
 	}
 	if value, ok := j.tableChange(&j.keys[right], &j.columns, b, row, &j.value); ok {
-		putOrDelete(j.table, key, value)
+		j.table.Overwrite(key, value)
 		if next, done := j.fanOut(key, value, 0, &b.Meta[row]); !done {
 			j.postpone(key, next, &b.Meta[row])
 		}

@@ -184,7 +184,7 @@ func (j *streamTableJoin) row(side int, b *vector.Batch, at int) {
 			if j.history != nil {
 				j.history.record(key, value == nil, &b.Meta[row])
 			}
-			putOrDelete(j.table, key, value)
+			j.table.Overwrite(key, value)
 		}
 		return
 	}
@@ -283,6 +283,7 @@ func newTableTableJoin(s *nodeScope, node *pb.TableTableJoin) (*tableTableJoin, 
 func (j *tableTableJoin) load(side int, b *vector.Batch) {
 	j.loadSide(side, b)
 	j.tables[1-side].Prefetch(j.keys[side].keys)
+	j.tables[side].PrefetchWrites(j.keys[side].keys)
 }
 
 func (j *tableTableJoin) row(side int, b *vector.Batch, at int) {
@@ -308,7 +309,7 @@ func (j *tableTableJoin) row(side int, b *vector.Batch, at int) {
 		j.stats.JoinMisses++
 		j.missed[1-side].add(key, meta.Time)
 	}
-	putOrDelete(j.tables[side], key, value)
+	j.tables[side].Overwrite(key, value)
 	if !changesResult {
 		return
 	}

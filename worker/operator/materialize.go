@@ -70,6 +70,8 @@ func (m *materialize) push(b *vector.Batch) {
 	readsOld := m.updates.retracts || m.expiry != nil || m.origins != nil
 	if readsOld {
 		m.store.Prefetch(m.keys.keys)
+	} else {
+		m.store.PrefetchWrites(m.keys.keys)
 	}
 	// With nothing to merge or retract, the batch itself is the output.
 	passes := !m.updates.merge && !readsOld
@@ -92,12 +94,11 @@ func (m *materialize) push(b *vector.Batch) {
 				continue
 			}
 		}
-		if passes || !readsOld && !m.store.InMemory() {
-			// Writing first spares Edit a read of the old value from the disk.
-			putOrDelete(m.store, key, value)
-		}
-		if !passes {
+		if readsOld {
 			m.update(key, value, meta)
+		} else if slot := m.store.Overwrite(key, value); !passes {
+			m.updates.before(slot) // It has no use for the old value.
+			m.updates.after(slot, meta)
 		}
 	}
 	if passes {
@@ -126,14 +127,6 @@ func (m *materialize) finish(phase phase) {
 	m.updates.finish(phase)
 	m.expiry.finish(phase)
 	m.windows.finish(phase)
-}
-
-func putOrDelete(store *state.Store, key, value []byte) {
-	if value == nil {
-		store.Delete(key)
-	} else {
-		store.Put(key, value)
-	}
 }
 
 // storedRows reads a Materialize node's rows.

@@ -12,6 +12,8 @@ import (
 //	uvarint(id), the entry   uvarint(rows)
 type memberKeeper struct {
 	counted bool
+	// filling says that a new collection is being given the entries of a state, so that none needs a lookup.
+	filling bool
 	value   []byte
 }
 
@@ -44,7 +46,11 @@ func (k *memberKeeper) remove(c *cursors, r *reference, entry []byte) { k.adjust
 
 func (k *memberKeeper) adjust(c *cursors, r *reference, entry []byte, delta int64) {
 	key := c.memberKey(r.id, entry)
-	stored, found := c.members.Get(key)
+	var stored []byte
+	var found bool
+	if !k.filling {
+		stored, found = c.members.Get(key)
+	}
 	if found && !k.counted && delta > 0 {
 		return
 	}

@@ -245,8 +245,7 @@ func (c *cache) noteEvicted(hash uint32) {
 	if c.complete {
 		c.complete, c.evicted = false, newKeyFilter(2*c.keys)
 	}
-	// A filter that has grown this large would be of more use as records.
-	if c.evicted != nil && !c.evicted.add(hash, c.held) {
+	if c.evicted != nil && !c.evicted.add(hash, maxFilterRatio*c.held) {
 		c.evicted = nil
 	}
 }

@@ -5,6 +5,8 @@ const (
 	keysPerFilterWord = 5
 	minFilterWords    = 64
 	filterGrowth      = 3
+	// A filter saves far more reads than records of its size, but is given up at this many times the size of those.
+	maxFilterRatio = 4
 )
 
 // keyFilter is a Bloom filter of keys' hashes. It spares a store that has outgrown memory the disk for new keys.

@@ -58,11 +58,7 @@ func (s *Store) Prefetch(keys [][]byte) {
 	if s.Small() && len(keys) > trickleKeys {
 		return
 	}
-	hashes := s.task.hashes[:0]
-	for _, key := range keys {
-		hashes = append(hashes, hashOf(key))
-	}
-	s.task.hashes = hashes
+	hashes := s.task.hashAll(keys)
 	s.open.warm(hashes)
 	s.committing.warm(hashes)
 	s.committed.warm(hashes)
@@ -79,6 +75,21 @@ func (s *Store) Prefetch(keys [][]byte) {
 	if s.task.missing = missing; len(missing) > 0 {
 		s.fetch(missing)
 	}
+}
+
+// PrefetchWrites is Prefetch for keys that will be written and not read.
+func (s *Store) PrefetchWrites(keys [][]byte) {
+	if s.open.worthWarming() {
+		s.open.warm(s.task.hashAll(keys))
+	}
+}
+
+func (t *Task) hashAll(keys [][]byte) []uint32 {
+	t.hashes = t.hashes[:0]
+	for _, key := range keys {
+		t.hashes = append(t.hashes, hashOf(key))
+	}
+	return t.hashes
 }
 
 // fetch caches what the disk has for the keys, and that it has nothing for the rest.
@@ -113,18 +124,20 @@ func (s *Store) diskKey(key []byte) []byte {
 }
 
 // Put sets a key's value.
-func (s *Store) Put(key, value []byte) { s.write(key, nonNil(value)) }
+func (s *Store) Put(key, value []byte) { s.Overwrite(key, nonNil(value)) }
 
 // Delete removes a key.
-func (s *Store) Delete(key []byte) { s.write(key, nil) }
+func (s *Store) Delete(key []byte) { s.Overwrite(key, nil) }
 
-func (s *Store) write(key, value []byte) {
+// Overwrite is Put, or Delete for a nil value, and returns the key's entry. Unlike Edit it does not read the old value.
+func (s *Store) Overwrite(key, value []byte) Slot {
 	hash := hashOf(key)
-	if id := s.open.find(key, hash); id != absent {
-		s.open.set(id, value)
-	} else {
-		s.open.add(key, hash, value)
+	id := s.open.find(key, hash)
+	if id == absent {
+		return Slot{&s.open, s.open.add(key, hash, value)}
 	}
+	s.open.set(id, value)
+	return Slot{&s.open, id}
 }
 
 func nonNil(value []byte) []byte {

@@ -86,10 +86,12 @@ func (t *table) find(key []byte, hash uint32) int {
 	}
 }
 
+func (t *table) worthWarming() bool { return t.inUse() >= minWarmedBytes/2 }
+
 // warm brings what find will read for each of the hashes into the CPU's cache. One find waits for
 // memory three times in a row; here the waits of many keys overlap.
 func (t *table) warm(hashes []uint32) {
-	if t.inUse() < minWarmedBytes/2 {
+	if !t.worthWarming() {
 		return
 	}
 	var slots [warmedKeys]uint64

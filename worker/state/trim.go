@@ -51,7 +51,7 @@ func (t *Task) shrink() bool {
 				return true
 			}
 		}
-		if s.committed.evicted.bytes() > max(2*most, minEvictedBytes) {
+		if s.committed.evicted.bytes() > max(maxFilterRatio*most, minEvictedBytes) {
 			s.committed.evicted = nil
 			return true
 		}

@@ -21,7 +21,7 @@ const (
 	// A batch of sorted keys looks each part of a filter up once, so fewer parts are quicker.
 	metadataBlockBytes = 16 << 10
 	// Keys are spread evenly, so each compaction of level 0 rewrites the whole level below it.
-	filesPerCompaction = 10
+	filesPerCompaction = 8
 	// A compaction has a buffer of this size for each of its files, outside the budget.
 	readaheadBytes = 256 << 10
 )
