@@ -1,9 +1,6 @@
 package varint
 
-import (
-	"encoding/binary"
-	"math/bits"
-)
+import "math/bits"
 
 // These functions take a number's bytes as one little-endian word. They have no branch that depends on
 // its length, and so suit columns' values, whose lengths are hard to predict.
@@ -27,16 +24,3 @@ func Value(word uint64) uint64 {
 
 // Size returns the bytes that a number takes.
 func Size(n uint64) int { return (9*bits.Len64(n) + 64) >> 6 }
-
-// Append is binary.AppendUvarint.
-func Append(dst []byte, n uint64) []byte {
-	size := Size(n)
-	if size > WordBytes || cap(dst)-len(dst) < WordBytes {
-		return binary.AppendUvarint(dst, n)
-	}
-	n = n&0x0fffffff | n>>28<<32
-	n = n&0x00003fff00003fff | n&0x0fffc0000fffc000<<2
-	n = n&0x007f007f007f007f | n&0x3f803f803f803f80<<1
-	end := len(dst) + size
-	return binary.LittleEndian.AppendUint64(dst, n|continuations>>8>>(-8*size&63))[:end]
-}

@@ -15,8 +15,6 @@ func TestWordsAgreeWithTheStandardLibrary(t *testing.T) {
 	for shift := range 65 {
 		for _, n := range []uint64{1 << shift, 1<<shift - 1, random.Uint64() >> shift} {
 			want := binary.AppendUvarint(nil, n)
-			require.Equal(t, want, varint.Append(nil, n))
-			require.Equal(t, want, varint.Append(make([]byte, 0, 16), n))
 			require.Len(t, want, varint.Size(n))
 
 			word := binary.LittleEndian.Uint64(binary.LittleEndian.AppendUint64(want, random.Uint64()))

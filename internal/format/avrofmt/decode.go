@@ -6,6 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format/codec"
@@ -86,6 +89,11 @@ type fieldReader struct {
 	node *Node
 	// targets is empty for a field that no column takes, and longer than 1 if columns differ only in case.
 	targets []target
+	// simple says that the field is a number or has a length, after the byte branch if it is a union, and has at most one target.
+	simple, isUnion, hasLength bool
+	branch                     byte
+	// verbatim says that the target takes the number or the string as it is.
+	verbatim bool
 }
 
 type target struct {
@@ -103,11 +111,64 @@ func newRecordReader(n *Node, columns []types.Field, e codec.Encoding) *recordRe
 			r.fields[i].targets = append(r.fields[i].targets, target{column, newReader(n.Fields[i].Node, columns[column].Type, e.Member(column))})
 		}
 	}
+	for i := range r.fields {
+		r.fields[i].classify(columns)
+	}
 	return r
 }
 
+func (f *fieldReader) classify(columns []types.Field) {
+	branches := f.node.branches()
+	i := slices.IndexFunc(branches, func(b *Node) bool { return b.Kind != Null })
+	if i < 0 || i > 1 || len(f.node.Choices()) > 1 || len(f.targets) > 1 {
+		return
+	}
+	n := branches[i]
+	f.isUnion, f.branch, f.hasLength = f.node.Kind == Union, appendLong(nil, int64(i))[0], n.Kind == String || n.Kind == Bytes
+	f.simple = f.hasLength || n.Kind == Int || n.Kind == Long
+	for _, t := range f.targets {
+		kind := columns[t.column].Type.Kind
+		f.verbatim = n.scalar() != nil && n.scalar().Kind == kind && (n.Kind == Long && kind == types.KindBigInt || n.Kind == String && kind == types.KindString)
+	}
+}
+
+// readSimple takes the fields from i on that are simple and either unwanted or verbatim, and returns the first that it has not.
+func (r *recordReader) readSimple(c *cursor, i int, columns []*vector.Vector, row int) int {
+	data, pos := c.data, c.pos
+	for ; i < len(r.fields) && len(data)-pos > varint.WordBytes; i++ {
+		f, end := &r.fields[i], pos
+		var v *vector.Vector
+		if len(f.targets) > 0 {
+			v = columns[f.targets[0].column]
+		}
+		if !f.simple || v != nil && !f.verbatim || f.isUnion && data[pos] != f.branch {
+			break
+		}
+		if f.isUnion {
+			end++
+		}
+		word := binary.LittleEndian.Uint64(data[end:])
+		width, n := varint.Width(word), protowire.DecodeZigZag(varint.Value(word))
+		if end += width; width > varint.WordBytes || f.hasLength && uint64(n) > uint64(len(data)-end) {
+			break
+		}
+		if pos = end; f.hasLength {
+			pos += int(n)
+		}
+		switch {
+		case v == nil:
+		case f.hasLength:
+			v.SetText(row, codec.ValidText(data[end:pos:pos]))
+		default:
+			v.SetInt(row, n)
+		}
+	}
+	c.pos = pos
+	return i
+}
+
 func (r *recordReader) read(c *cursor, columns []*vector.Vector, row int) {
-	for i := range r.fields {
+	for i := r.readSimple(c, 0, columns, row); i < len(r.fields); i = r.readSimple(c, i+1, columns, row) {
 		field, start, wanted := &r.fields[i], c.pos, false
 		for _, t := range field.targets {
 			if v := columns[t.column]; v != nil && c.err == nil {

@@ -7,9 +7,6 @@ import (
 	"math"
 	"slices"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
-	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
@@ -133,12 +130,16 @@ func newWriter(n *Node, t *types.Type, fallback []byte) (writer, error) {
 		if write, err = newValueWriter(branch, t); err != nil {
 			continue
 		}
+		verbatim := branch.Kind == Long && t.Kind == types.KindBigInt
 		return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {
 			if v.IsNull(row) {
 				return appendNull(dst, null)
 			}
 			if n.Kind == Union {
 				dst = appendLong(dst, int64(i))
+			}
+			if verbatim { // This saves the commonest type a call.
+				return appendLong(dst, v.Ints[row]), nil
 			}
 			return write(dst, v, row)
 		}, nil
@@ -227,7 +228,7 @@ func newScalarWriter(n *Node, t *types.Type) writer {
 			if units > 1 && (x > limit || x < -limit) {
 				return nil, fmt.Errorf("%d ms is out of the range of %s", x, n.Logical)
 			}
-			return varint.Append(dst, protowire.EncodeZigZag(x*units)), nil
+			return appendLong(dst, x*units), nil
 		}
 	case Float:
 		return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {

@@ -9,8 +9,8 @@ import "slices"
 const (
 	// stepBytes is the longest text that is predicted.
 	stepBytes = 64
-	// maxChoices is how many steps are tried at one place. More than one are needed around optional fields.
-	maxChoices = 4
+	// maxChoices is how many steps are tried at one place. More than one are needed around optional fields, or where their order varies.
+	maxChoices = 8
 )
 
 // step is the text from one value to the next, or to the end of an object or array.

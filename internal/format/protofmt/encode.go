@@ -12,7 +12,6 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/decimal"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -82,7 +81,7 @@ func newFieldWriter(field protoreflect.FieldDescriptor, t *types.Type) (writer, 
 	if isVerbatim(field, t) {
 		return func(dst []byte, v *vector.Vector, row int) ([]byte, error) {
 			if n := v.Ints[row]; n != 0 || keepZero {
-				dst = varint.Append(binary.AppendUvarint(dst, tag), uint64(n))
+				dst = binary.AppendUvarint(binary.AppendUvarint(dst, tag), uint64(n))
 			}
 			return dst, nil
 		}, err
@@ -236,7 +235,7 @@ func newIntegerWriter(kind protoreflect.Kind) writer {
 		case wire == protowire.Fixed64Type:
 			return protowire.AppendFixed64(dst, uint64(n)), nil
 		default:
-			return varint.Append(dst, integerBits(kind, n)), nil
+			return binary.AppendUvarint(dst, integerBits(kind, n)), nil
 		}
 	}
 }
