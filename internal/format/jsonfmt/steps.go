@@ -1,6 +1,9 @@
 package jsonfmt
 
-import "slices"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // A producer writes the same text between the values of every record, such as `,"price":`. An object
 // learns these texts, and which of them follow each other, also inside the values that it only skips.
@@ -17,7 +20,9 @@ const (
 type step struct {
 	text [stepBytes]byte
 	// mask has a bit for each byte of the text.
-	mask   uint64
+	mask uint64
+	// head selects the text in its first two words.
+	head   [2]uint64
 	length int
 	role   role
 	// to is the place after the step's value, or after the object or array that the step closes.
@@ -87,9 +92,11 @@ const (
 // must deal with, or else no step and the place where none fits.
 func followPortable(data []byte, i int, from *place, values []value) (next int, last *step, reached *place, taken int) {
 	for {
-		s := from.match(data, i)
-		if s == nil {
-			return i, nil, from, taken
+		s := from.next[0]
+		if s == nil || !s.isShortlyAt(data, i) {
+			if s = from.match(data, i); s == nil {
+				return i, nil, from, taken
+			}
 		}
 		switch i += s.length; {
 		case s.role == roleEnd:
@@ -101,19 +108,39 @@ func followPortable(data []byte, i int, from *place, values []value) (next int, 
 			from = s.to.inside
 			continue
 		}
-		end, form := simpleScalar(data, i)
+		var end int
+		var form form
+		var integer int64
+		switch c := data[i]; {
+		case c == '"':
+			if end, form = plainRun(data, i+1)+1, formPlain; at(data, end-1) != '"' {
+				end, form = otherString(data, i)
+			}
+		case c-'0' <= 9 || c == '-':
+			end, form, integer = simpleNumber(data, i)
+		default:
+			end = simpleWord(data, i)
+		}
 		if end >= len(data) || s.role == roleTake && taken == len(values) {
 			return i, s, from, taken
 		}
 		if s.role == roleTake {
 			v := &values[taken]
-			v.exact, v.folded, v.start, v.end, v.form = s.exact, s.folded, uint32(i), uint32(end), form
-			if taken++; form == formInteger {
-				v.integer = integerAt(data, i)
-			}
+			v.exact, v.folded, v.start, v.end, v.form, v.integer = s.exact, s.folded, uint32(i), uint32(end), form, integer
+			taken++
 		}
 		i, from = end, s.to
 	}
+}
+
+// isShortlyAt is a quick test that passes most of the steps that match, and no others.
+func (s *step) isShortlyAt(data []byte, i int) bool {
+	rest := data[i:]
+	if len(rest) <= 16 || s.length > 16 {
+		return false
+	}
+	low, high := binary.LittleEndian.Uint64(rest)^binary.LittleEndian.Uint64(s.text[:]), binary.LittleEndian.Uint64(rest[8:])^binary.LittleEndian.Uint64(s.text[8:])
+	return low&s.head[0]|high&s.head[1] == 0 && rest[s.length] > ' ' && rest[s.length] != ']'
 }
 
 // match returns the first step that is at i. A step that leads to a value is not, if it is only the start of a longer one.
@@ -131,29 +158,23 @@ func (p *place) match(data []byte, i int) *step {
 	return nil
 }
 
-// simpleScalar returns the end of a scalar of the usual kinds, or else that of the data.
-func simpleScalar(data []byte, i int) (end int, _ form) {
-	var err error
-	switch c := data[i]; {
-	case c == '"':
-		return simpleString(data, i)
-	case c-'0' <= 9 || c == '-':
-		return simpleNumber(data, i)
-	case c == 'n' || c == 't' || c == 'f':
-		if end, err = skipValue(data, i, 0); err == nil {
-			return end, formOther
+// The functions below return the end of a scalar, or that of the data for one that is left to the caller.
+
+func simpleWord(data []byte, i int) (end int) {
+	if c := data[i]; c == 'n' || c == 't' || c == 'f' {
+		if end, err := skipValue(data, i, 0); err == nil {
+			return end
 		}
 	}
-	return len(data), formOther
+	return len(data)
 }
 
-func simpleString(data []byte, start int) (end int, _ form) {
-	end, plain, err := skipString(data, start)
+// otherString takes a string that is not plain.
+func otherString(data []byte, start int) (end int, _ form) {
+	end, _, err := skipString(data, start)
 	switch {
 	case err != nil:
 		return len(data), formOther
-	case plain:
-		return end, formPlain
 	case slices.Max(data[start:end]) > 0x7f:
 		return end, formNotASCII
 	}
@@ -161,29 +182,21 @@ func simpleString(data []byte, start int) (end int, _ form) {
 }
 
 // simpleNumber takes a short number without an exponent.
-func simpleNumber(data []byte, start int) (end int, f form) {
-	first := start
+func simpleNumber(data []byte, start int) (end int, f form, integer int64) {
+	first, sign := start, int64(1)
 	if data[start] == '-' {
-		first++
+		first, sign = start+1, -1
 	}
-	end = skipDigits(data, first)
+	size, end := readDigits(data, first, 0)
 	valid := end == first+1 || end > first && data[first] != '0'
 	if point := end; at(data, point) == '.' {
 		end = skipDigits(data, point+1)
 		valid = valid && end > point+1
 	} else if end-first <= integerDigits {
-		f = formInteger
+		f, integer = formInteger, sign*int64(size)
 	}
 	if !valid || end-start >= numberBytes || at(data, end)|0x20 == 'e' {
-		return len(data), formOther
+		return len(data), formOther, 0
 	}
-	return end, f
-}
-
-func integerAt(data []byte, i int) int64 {
-	if data[i] == '-' {
-		return -integerAt(data, i+1)
-	}
-	n, _ := readDigits(data, i, 0)
-	return int64(n)
+	return end, f, integer
 }

@@ -148,6 +148,7 @@ func (w *walker) hasRoom(c *container, text []byte) bool {
 func (w *walker) remember(c *container, text []byte) *step {
 	s := new(w.spare)
 	s.length, s.mask = len(text), 1<<copy(s.text[:], text)-1
+	s.head = [2]uint64{1<<(8*len(text)) - 1, 1<<(8*max(len(text)-8, 0)) - 1}
 	if s.to == &c.stranger {
 		s.to = &place{container: c, closer: '}'}
 	}
