@@ -6,6 +6,10 @@ import (
 	"github.com/sluice-sql/sluice/internal/eval/function"
 )
 
+// unlistedInlineBytes is shared among a group's states that a memberKeeper can take over, as a commit logs all of them.
+// With the eight of Nexmark's q16, 96 bytes each took a fifth less CPU time than 256, and a tenth less than 4096.
+const unlistedInlineBytes = 768
+
 // memberKeeper stands in for setKeeper where nothing ever lists a collection: its group is never merged or
 // deleted, and its result is a count or a summary. An entry then costs one small value, beside the sets:
 //
@@ -24,10 +28,15 @@ func neverListed(rules function.Collection) bool {
 
 // keepGroupsForEver tells the calls that no group is deleted, or merged with one that has collections.
 func (a *accumulators) keepGroupsForEver() {
+	var unlisted []*collector
 	for _, c := range a.growing {
 		if c.collector != nil && neverListed(c.collector.rules) {
-			c.collector.keeper = &memberKeeper{counted: c.collector.rules.Counted}
+			unlisted = append(unlisted, c.collector)
 		}
+	}
+	for _, c := range unlisted {
+		c.keeper = &memberKeeper{counted: c.rules.Counted}
+		c.inlineLimit = min(c.inlineLimit, max(unlistedInlineBytes/len(unlisted), referenceBytes))
 	}
 }
 
