@@ -95,8 +95,9 @@ func (c *cache) warm(hashes []uint32) {
 			}
 		}
 		for _, slot := range slots[:found] {
+			// It stays within the record, as a scan may be changing the flags of the next.
 			r := c.at(place(slot & placeMask))
-			sum += r[0] + r[min(cacheLineBytes-1, len(r)-1)]
+			sum += r[min(cacheLineBytes, r.size())-1]
 		}
 	}
 	runtime.KeepAlive(sum)
