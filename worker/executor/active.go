@@ -1,7 +1,6 @@
 package executor
 
 import (
-	"cmp"
 	"errors"
 	"slices"
 	"sync/atomic"
@@ -87,7 +86,7 @@ func newActiveTask(s *slot, sp spec) *activeTask {
 // open builds the task. notify is called when it may have something to do.
 func (a *activeTask) open(notify func()) (err error) {
 	inc, query := a.slot.inc, a.spec.query
-	interval := cmp.Or(a.ownInterval(), inc.cfg.CommitInterval)
+	interval, _ := a.interval()
 	if query.Mark != nil {
 		// The leader is waiting for the task to get there.
 		interval = 0

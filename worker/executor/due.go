@@ -1,6 +1,7 @@
 package executor
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/sluice-sql/sluice/internal/base/beat"
@@ -41,47 +42,56 @@ func (c *commitClock) note(now time.Time, interval time.Duration) {
 	}
 }
 
-// ownInterval returns the commit interval that the task's query has set, or zero.
-func (a *activeTask) ownInterval() time.Duration {
-	return time.Duration(a.spec.query.Plan.GetSettings().GetCommitIntervalMs()) * time.Millisecond
+// interval returns the task's commit interval, and whether that is its query's own.
+func (a *activeTask) interval() (_ time.Duration, own bool) {
+	set := time.Duration(a.spec.query.Plan.GetSettings().GetCommitIntervalMs()) * time.Millisecond
+	return cmp.Or(set, a.slot.inc.cfg.CommitInterval), set > 0
+}
+
+// commitsEarly reports whether the task's rows have already waited for a commit upstream, and so need not wait for another.
+// A query that has asked for a longer interval than the worker's wants fewer commits instead.
+func (a *activeTask) commitsEarly() bool {
+	interval, _ := a.interval()
+	return !a.drainedAt.IsZero() && interval <= a.slot.inc.cfg.CommitInterval
 }
 
 // due returns when the task wants to be committed.
-func (a *activeTask) due(c commitClock) time.Time {
-	interval := a.slot.inc.cfg.CommitInterval
-	switch own := a.ownInterval(); {
+func (a *activeTask) due(c commitClock) (due time.Time) {
+	interval, own := a.interval()
+	switch {
 	case a.stopping || a.task.Urgent():
 		return time.Time{}
-	case own > 0 && a.readsSource:
-		return c.onBeat(a.lastCommit, own)
-	case own > 0:
+	case own && a.readsSource:
+		return c.onBeat(a.lastCommit, interval)
+	case own:
 		// What the tasks upstream commit on the beat comes just after it.
-		return beat.Next(a.lastCommit, own).Add(min(own/2, interval))
+		due = beat.Next(a.lastCommit, interval).Add(min(interval/2, a.slot.inc.cfg.CommitInterval))
 	case a.backlog:
 		return a.lastCommit.Add(backlogSlowdown * interval)
+	default:
+		due = c.onBeat(c.regular, interval)
 	}
-	due := c.onBeat(c.regular, interval)
-	if !a.drainedAt.IsZero() {
-		// Its rows have already waited for a regular commit upstream, so they need not wait for another.
-		early := a.drainedAt.Add(interval / gatherPart)
-		if spaced := a.lastCommit.Add(time.Duration(a.commitsInBeat) * interval / earlyBackoffPart); spaced.After(early) {
-			early = spaced
-		}
-		if early.Before(due) {
-			return early
-		}
+	if !a.commitsEarly() {
+		return due
+	}
+	early := a.drainedAt.Add(interval / gatherPart)
+	if spaced := a.lastCommit.Add(time.Duration(a.commitsInBeat) * interval / earlyBackoffPart); spaced.After(early) {
+		early = spaced
+	}
+	if early.Before(due) {
+		return early
 	}
 	return due
 }
 
 // joins reports whether the task takes part in a commit that starts now.
 func (a *activeTask) joins(c commitClock, now time.Time) bool {
-	return !a.due(c).After(now) || !a.drainedAt.IsZero() && a.ownInterval() == 0
+	return a.commitsEarly() || !a.due(c).After(now)
 }
 
 // noteCommit takes the start of each of the task's commits.
 func (a *activeTask) noteCommit(now time.Time) {
-	if !now.Before(beat.Next(a.lastCommit, a.slot.inc.cfg.CommitInterval)) {
+	if interval, _ := a.interval(); !now.Before(beat.Next(a.lastCommit, interval)) {
 		a.commitsInBeat = 0
 	}
 	a.lastCommit, a.commitsInBeat, a.drainedAt = now, a.commitsInBeat+1, time.Time{}

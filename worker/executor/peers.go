@@ -7,7 +7,7 @@ import (
 
 const (
 	// A task waits for others to catch up for at most longestWait, and then goes on alone for aloneTime.
-	longestWait, aloneTime = 2 * time.Second, 20 * time.Second
+	longestWait, aloneTime = 10 * time.Second, 30 * time.Second
 	// A task that waits for others looks again this often, in case they have stopped.
 	peersPause = 10 * time.Millisecond
 )
