@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log"
 	"slices"
 	"syscall"
@@ -19,7 +20,7 @@ import (
 const (
 	batchBytes = 256 << 10
 	// keptBytes bounds the inputs that are kept for later runs, before compression.
-	keptBytes = 32 << 30
+	keptBytes = 40 << 30
 )
 
 func connect(broker string, opts ...kgo.Opt) (*kgo.Client, error) {
@@ -54,6 +55,16 @@ func topicName(format dataset.Format, source dataset.Source, data dataset.Data) 
 func (in *input) bytes() int64 {
 	key, _, value := in.Encode(0)
 	return in.Data.Count(in.Source) * int64(len(key)+len(value))
+}
+
+// all yields the numbers of the input's events, with the closing ones last.
+func (in *input) all(yield func(int64) bool) {
+	for n := range in.Data.Count(in.Source) {
+		if !yield(n) {
+			return
+		}
+	}
+	in.Format.Closing()(yield)
 }
 
 // record returns the event numbered n. Records share large buffers, which are never reused.
@@ -154,22 +165,21 @@ func (b *bench) ensure(ctx context.Context, in *input) error {
 		return err
 	}
 	defer syscall.Sync() // Otherwise the kernel would write it out during the next run.
-	return b.write(ctx, in, func(int64) {})
+	return b.write(ctx, in, in.all)
 }
 
-// write produces all of an input's events, calling pace before each but the closing ones.
-func (b *bench) write(ctx context.Context, in *input, pace func(n int64)) error {
+// write produces the events of an input that have the given numbers.
+func (b *bench) write(ctx context.Context, in *input, events iter.Seq[int64]) error {
 	client, err := b.producer(in.Format)
 	if err != nil {
 		return err
 	}
 	defer client.Close()
 	promise := kgo.AbortingFirstErrPromise(client)
-	for n := int64(0); n < in.Data.Count(in.Source) && ctx.Err() == nil; n++ {
-		pace(n)
-		client.Produce(ctx, in.record(n), promise.Promise())
-	}
-	for n := range in.Format.Closing() {
+	for n := range events {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
 		client.Produce(ctx, in.record(n), promise.Promise())
 	}
 	return errors.Join(client.Flush(ctx), promise.Err())

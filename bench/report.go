@@ -47,6 +47,7 @@ type live struct {
 	P99           float64 `json:"p99_ms"`
 	CoreShare     float64 `json:"core_share"`
 	BrokerShare   float64 `json:"broker_core_share"`
+	WarmUpSeconds float64 `json:"warm_up_s"`
 	CompilerShare float64 `json:"compiler_share"`
 }
 
