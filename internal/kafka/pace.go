@@ -11,7 +11,7 @@ import (
 const (
 	// Cursors that have caught up are polled no faster than this, which batches a steady trickle.
 	activePace = 10 * time.Millisecond
-	// A broker that is slow even to say that it has nothing is left alone for slowRatio times as long, up to slowestPace.
+	// A broker that is slow even to say that it has nothing, or where partitions end, is left alone for slowRatio times as long, up to slowestPace.
 	slowRatio, slowestPace = 4, 100 * time.Millisecond
 	// After this long without a record a cursor is quiet.
 	quietAfter = 200 * time.Millisecond
@@ -68,6 +68,14 @@ func pause(fetches []*partitionFetch, previous, began time.Time) time.Duration {
 		return wait
 	}
 	return min(wait, time.Until(next))
+}
+
+// rest returns how long to spare brokers that took so long to list the watched ends, as each round asks several of them.
+func rest(listing time.Duration) time.Duration {
+	if listing < activePace {
+		return 0
+	}
+	return min(slowRatio*listing, slowestPace)
 }
 
 // wantedLane returns the lane that suits the cursor now. The caller holds the fetcher's lock.

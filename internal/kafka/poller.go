@@ -78,7 +78,11 @@ func (p *poller) run() {
 	for f.ctx.Err() == nil && (p.lane == active || longPolls.Wait(f.ctx) == nil) {
 		began, previous := time.Now(), p.polled
 		fetches, partitionBytes := p.plan()
-		more := len(fetches) > 0 && p.round(fetches, partitionBytes)
+		var more bool
+		var listing time.Duration
+		if len(fetches) > 0 {
+			more, listing = p.round(fetches, partitionBytes)
+		}
 		if p.lane == active {
 			p.notePolled(began, len(fetches) > 0)
 		}
@@ -88,9 +92,11 @@ func (p *poller) run() {
 		case more:
 			continue
 		case p.lane == active || slices.ContainsFunc(fetches, (*partitionFetch).failed):
-			paused = time.After(pause(fetches, previous, began))
+			paused = time.After(max(pause(fetches, previous, began), rest(listing)))
 		case slices.ContainsFunc(fetches, (*partitionFetch).referred):
 			paused = time.After(referredPace)
+		case rest(listing) > 0:
+			paused = time.After(rest(listing))
 		default:
 			continue
 		}
@@ -102,15 +108,17 @@ func (p *poller) run() {
 	}
 }
 
-// round fetches and delivers, and reports whether another should follow at once.
-func (p *poller) round(fetches []*partitionFetch, partitionBytes int) bool {
+// round fetches and delivers. It reports whether another should follow at once, and how long the watched ends took.
+func (p *poller) round(fetches []*partitionFetch, partitionBytes int) (more bool, listing time.Duration) {
 	throttled := p.fetch(fetches, partitionBytes)
+	fetched := time.Now()
 	ends, err := p.fetcher.watch(p.broker, fetches)
-	more := p.deliver(fetches, ends, err)
+	listing = time.Since(fetched)
+	more = p.deliver(fetches, ends, err)
 	if throttled > 0 {
 		_ = sleep.For(p.fetcher.ctx, throttled)
 	}
-	return more
+	return more, listing
 }
 
 func (a *partitionFetch) failed() bool { return a.err != nil }

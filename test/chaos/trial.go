@@ -16,7 +16,7 @@ import (
 const (
 	trialCoordinators, trialWorkers = 3, 3
 	// commitInterval is above the default, so that three brokers fit on a small machine.
-	commitInterval = 300 * time.Millisecond
+	commitInterval = 600 * time.Millisecond
 )
 
 // report is bin/chaos.json. The failovers are the worst seen, in seconds.
