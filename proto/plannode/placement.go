@@ -22,6 +22,9 @@ func ReadsShuffle(fragment *pb.Fragment) bool {
 
 // ScannedTopic returns the topic that a fragment begins with, if it begins with one.
 func ScannedTopic(fragment *pb.Fragment) string {
+	if len(fragment.Nodes) == 0 {
+		return ""
+	}
 	return fragment.Nodes[0].GetScan().GetTopic().GetName()
 }
 
