@@ -42,7 +42,8 @@ TEXT ·followAVX2(SB), NOSPLIT, $0-96
 	MOVQ   i+24(FP), AT
 	MOVQ   from+32(FP), PLACE
 	MOVQ   values_base+40(FP), VALUE
-	IMUL3Q $value__size, values_len+48(FP), FULL
+	MOVQ   values_len+48(FP), FULL
+	IMUL3Q $value__size, FULL, FULL
 	ADDQ   VALUE, FULL
 	MOVQ   $0, taken+88(FP)
 
