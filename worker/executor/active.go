@@ -236,8 +236,8 @@ func (a *activeTask) committed(now time.Time) {
 		a.slot.status.recovered()
 	}
 	a.spare, a.sent, a.sentAt, a.worked = a.sent, nil, nil, true
-	if a.spec.query.Plan.GetIdleTimeoutMs() > 0 {
-		// The commit may have opened windows, whose timeout the next step plans.
+	if a.spec.query.Plan.GetIdleTimeoutMs() > 0 || a.sentStanding.Settling {
+		// The commit may have opened windows, whose timeout the next step plans, or written the rows that a takeover waits for.
 		a.ready.Store(true)
 	}
 }

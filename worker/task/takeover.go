@@ -51,8 +51,8 @@ func (t *Task) standsStill() bool { return t.marker.stopped() || t.muted() && t.
 // step does a bounded part of the work, and reports whether it got anywhere.
 func (o *takeover) step() (worked bool, err error) {
 	if o.rows != nil && !o.rows.done() {
-		// A new table must not delete the rows that it has yet to compute.
-		if m := &o.task.marker; o.task.muted() || m.Mark != nil && !m.passed {
+		// A new table must not delete the rows that it has yet to compute, nor those that it holds until its next commit.
+		if m := &o.task.marker; o.task.muted() || m.Mark != nil && (!m.passed || m.news) {
 			worked, err = o.rows.follow()
 		} else {
 			worked, err = o.rows.finish()

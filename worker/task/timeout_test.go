@@ -11,24 +11,27 @@ import (
 	"github.com/sluice-sql/sluice/internal/kafka/record"
 )
 
-// newTimedWorld runs windows with a timeout of a second. Listings fail while the topic orders is unfetched.
+// newTimedWorld runs windows with a timeout of a second.
 func newTimedWorld(t *testing.T, seed uint64) *world {
 	w := newWorld(t, seed, strings.Replace(windows, " AS ", " WITH (IDLE_TIMEOUT='1 SECOND') AS ", 1))
 	for _, m := range w.tasks {
-		m.cfg.ListEnds = func(partitions []record.Partition) <-chan record.Ends {
-			answer, ends := make(chan record.Ends, 1), record.Ends{}
-			for _, partition := range partitions {
-				ends[partition] = int64(len(w.topics[partition]))
-			}
-			if w.unfetched["orders"] {
-				ends = nil
-			}
-			answer <- ends
-			return answer
-		}
+		m.cfg.ListEnds = w.listEnds
 		m.restart()
 	}
 	return w
+}
+
+// listEnds fails while the topic orders is unfetched.
+func (w *world) listEnds(partitions []record.Partition) <-chan record.Ends {
+	answer, ends := make(chan record.Ends, 1), record.Ends{}
+	for _, partition := range partitions {
+		ends[partition] = int64(len(w.topics[partition]))
+	}
+	if w.unfetched["orders"] {
+		ends = nil
+	}
+	answer <- ends
+	return answer
 }
 
 func (w *world) wait(d time.Duration, held ...*member) {
