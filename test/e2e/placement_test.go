@@ -47,11 +47,18 @@ func (p *placing) connect() {
 
 // put writes a record. A time of zero is now.
 func (p *placing) put(topic string, partition int, millis int64, key, value string) {
-	r := &kgo.Record{Topic: p.prefix + topic, Partition: int32(partition), Key: []byte(key), Value: []byte(value)}
-	if millis > 0 {
-		r.Timestamp = time.UnixMilli(millis)
-	}
-	require.NoError(p.t, p.producer.ProduceSync(p.t.Context(), r).FirstErr())
+	// A broker learns of an added partition a moment after the controller has answered.
+	sluicetest.Eventually(p.t, func() error {
+		r := &kgo.Record{Topic: p.prefix + topic, Partition: int32(partition), Key: []byte(key), Value: []byte(value)}
+		if millis > 0 {
+			r.Timestamp = time.UnixMilli(millis)
+		}
+		err := p.producer.ProduceSync(p.t.Context(), r).FirstErr()
+		if err != nil {
+			p.connect()
+		}
+		return err
+	})
 }
 
 // joinCustomers has the README's join, whose orders here have the customer as their key, and counts what it finds.
