@@ -146,11 +146,8 @@ func (o *orderedRows) rowBound(dst, key []byte, offset int64) []byte {
 	case 1:
 		return append(append(dst, key...), 0)
 	}
-	o.rows.SeekTo(key)
-	for left := offset; left < 0; left++ {
-		if !o.rows.Prev() {
-			return dst
-		}
+	if o.rows.SeekTo(key); offset < 0 && !o.rows.Back(-offset) {
+		return dst
 	}
 	for left := offset; left >= 0; left-- {
 		if !o.rows.Next() {

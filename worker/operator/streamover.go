@@ -109,11 +109,11 @@ func (o *streamOver) insert(b *vector.Batch, at int) []byte {
 		head[hasTimerAt] = 1
 		o.timers.Add(plus(now, o.spec.HistoryMs), o.partition)
 	}
-	if o.seek(o.key) { // No stored run reaches past the last row.
+	if o.rows.Get(o.key); !o.rows.AtEnd() { // No stored run reaches past the last row.
 		o.invalidate(o.key)
 	}
 	o.running.note(o.key)
-	o.rows.Put(o.key, o.value)
+	o.rows.PutHere(o.key, o.value)
 	return o.arena.Copy(o.key)
 }
 

@@ -173,6 +173,13 @@ var mapTwin = twin{
 		case choice == 16 && len(want) > 0:
 			g.same(m.First() && current() == want[0], true)
 			g.same(m.Last() && current() == want[len(want)-1], true)
+		case choice == 17:
+			n := 1 + g.r.IntN(60)
+			m.SeekTo([]byte(k))
+			g.same(m.AtEnd() && at < len(want), false)
+			if g.same(m.Back(int64(n)), n <= at); n <= at {
+				g.same(current(), want[at-n])
+			}
 		default:
 			m.SeekTo([]byte(k))
 			return g.wander(m, current, want, at)

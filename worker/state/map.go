@@ -10,6 +10,8 @@ const mapPageBytes = 512
 type Map struct {
 	tree
 	entryKey, value []byte
+	// starts is for Back.
+	starts []int
 }
 
 // Map returns a handle on the store's maps.
@@ -28,7 +30,9 @@ func (m *Map) Value() []byte { return m.value }
 
 // SeekTo puts the cursor before the first entry of the key or above.
 func (m *Map) SeekTo(key []byte) {
-	m.descend(key, false)
+	if m.path = m.path[:0]; !m.belongsInHead(key) {
+		m.descend(key, false)
+	}
 	m.load()
 	leaf, at, lead := m.leaf, m.end, leadOf(key)
 	for at < len(leaf) {
@@ -40,6 +44,19 @@ func (m *Map) SeekTo(key []byte) {
 	}
 	m.moveTo(at)
 }
+
+// belongsInHead spares the keys at the end of a map, where a stream's rows go, a pass over the whole index. It may miss some.
+func (m *Map) belongsInHead(key []byte) bool {
+	first := m.indexEnd()
+	if first == m.headerBytes || first == len(m.head) {
+		return first == m.headerBytes
+	}
+	lowest, _ := sizedAt(m.head, first)
+	return bytes.Compare(key, lowest) >= 0
+}
+
+// AtEnd reports whether the cursor is sure to have no entry after it.
+func (m *Map) AtEnd() bool { return m.inHead() && m.end == len(m.leaf) }
 
 // Get moves to a key's entry and returns its value. If there is none, the cursor is where it would be.
 func (m *Map) Get(key []byte) (value []byte, found bool) {
@@ -73,6 +90,24 @@ func (m *Map) Next() bool { return m.reachNext() && m.read() }
 
 // Prev moves to the previous entry, and reports whether there is one.
 func (m *Map) Prev() bool { return m.reachPrevious() && m.read() }
+
+// Back is n calls of Prev, for n above 0. Entries can only be read forwards, so each of those would pass over its page again.
+func (m *Map) Back(n int64) bool {
+	for m.reachPreviousEnd() {
+		m.starts = m.starts[:0]
+		for leaf, at := m.leaf, m.first(); at < m.start; {
+			m.starts = append(m.starts, at)
+			_, at = sizedAt(leaf, at)
+			_, at = sizedAt(leaf, at)
+		}
+		if n -= int64(len(m.starts)); n <= 0 {
+			m.moveTo(m.starts[-n])
+			return m.read()
+		}
+		m.moveTo(m.first())
+	}
+	return false
+}
 
 func (m *Map) read() bool {
 	m.start = m.end

@@ -264,6 +264,15 @@ func (t *tree) reachNext() bool {
 
 // reachPrevious makes end the offset of the previous entry, and reports whether there is one.
 func (t *tree) reachPrevious() bool {
+	if !t.reachPreviousEnd() {
+		return false
+	}
+	t.moveTo(t.format.startOfLast(t.leaf, t.first(), t.start))
+	return true
+}
+
+// reachPreviousEnd makes start the offset at which the previous entry ends, and reports whether there is one.
+func (t *tree) reachPreviousEnd() bool {
 	for t.start == t.first() {
 		end := math.MaxInt
 		if !t.inHead() {
@@ -276,7 +285,6 @@ func (t *tree) reachPrevious() bool {
 		t.load()
 		t.moveTo(len(t.leaf))
 	}
-	t.moveTo(t.format.startOfLast(t.leaf, t.first(), t.start))
 	return true
 }
 
