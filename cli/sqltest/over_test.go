@@ -256,6 +256,22 @@ func TestTopNOfATableAndOfAStream(t *testing.T) {
 	}
 }
 
+func TestEachOfHundredsOfFramesHasItsOwnTotals(t *testing.T) {
+	const over = "OVER (PARTITION BY p ORDER BY ROWTIME)"
+	query := "CREATE STREAM o AS SELECT id, AS_VALUE(id) AS row_id, SUM(v) OVER (PARTITION BY p ORDER BY ROWTIME ROWS UNBOUNDED PRECEDING) AS x"
+	for offset := 1; offset < 256; offset++ {
+		query += fmt.Sprintf(", LAG(v, %d) %s AS lag%[1]d", offset, over)
+	}
+	runOver(t, query+", SUM(1000 * v) "+over+" AS y FROM s", func(r overRun) {
+		want := map[int64]int64{}
+		for id := range int64(8) {
+			r.run("INSERT INTO s (ROWTIME, id, p, v) VALUES (%d, %[1]d, 0, 1);", id)
+			want[id] = id + 1
+		}
+		require.Equal(t, want, r.result(false))
+	})
+}
+
 // The events cover several hours, so older ones are trimmed, and each is up to 10 minutes late.
 func TestOverOnADisorderedStream(t *testing.T) {
 	for _, f := range lookingBack {

@@ -17,8 +17,8 @@ import (
 // The hash of a row's sort key gives it a level, and each level has an eighth of the rows of the one below.
 // A run starts at a row of its level or above, and ends before the next. The entries of totalStore's maps are
 //
-//	frame, level (1 byte each), the first sort key  the sort key after the run (a part), the total
-//	frame, 0                                        an empty part, the total of the rows that have been trimmed
+//	uvarint(frame), level (1 byte), the first sort key  the sort key after the run (a part), the total
+//	uvarint(frame), 0                                   an empty part, the total of the rows that have been trimmed
 //
 // A total is uvarint(rows), uvarint(peer groups) and the state of the accumulators. A run is stored when it
 // is first added up, and deleted when a row comes or goes within it or at its end.
@@ -29,15 +29,13 @@ const (
 	shortRows = 32
 	// A larger total is not stored, since each level would repeat the values that it collects.
 	maxTotalBytes = 4 << 10
-
-	runPrefixBytes = 2
 )
 
 func levelOf(key []byte) int { return min(bits.TrailingZeros64(xxh3.Hash(key))/levelBits, topLevel) }
 
 type frame struct {
 	*pb.Frame
-	id           byte
+	id           uint64
 	accumulators *accumulators // nil if it only counts
 	// long is set if it may have more than shortRows.
 	long bool
@@ -79,7 +77,7 @@ func (o *orderedRows) newFrame(spec *pb.Frame, out *vector.Batch) (*frame, error
 	a.output = out
 	a.load(o.decoded)
 	short := !spec.ByValue && spec.Start != nil && spec.End != nil && *spec.End-*spec.Start < shortRows
-	return &frame{Frame: spec, id: byte(len(o.frames)), accumulators: a, long: !short}, nil
+	return &frame{Frame: spec, id: uint64(len(o.frames)), accumulators: a, long: !short}, nil
 }
 
 func (f *frame) clear(t *total) {
@@ -171,7 +169,7 @@ func (o *orderedRows) addRow(f *frame, sum *total) {
 
 // addLowerRun adds the run that starts at the next row, or as much of it as lies before a bound.
 func (o *orderedRows) addLowerRun(f *frame, sum *total, level int, to []byte) {
-	f.runKeys[level] = append(append(f.runKeys[level][:0], f.id, byte(level)), o.adding.next...)
+	f.runKeys[level] = f.appendRunKey(f.runKeys[level][:0], level, o.adding.next)
 	key := f.runKeys[level]
 	found := o.adding.afterRun && o.totals.Next() && bytes.Equal(o.totals.Key(), key)
 	if !found {
@@ -196,8 +194,12 @@ func (o *orderedRows) addLowerRun(f *frame, sum *total, level int, to []byte) {
 	o.merge(f, sum, *run)
 }
 
+func (f *frame) appendRunKey(dst []byte, level int, first []byte) []byte {
+	return append(append(binary.AppendUvarint(dst, f.id), byte(level)), first...)
+}
+
 func (o *orderedRows) runKey(f *frame, level int, first []byte) []byte {
-	o.totalKey = append(append(o.totalKey[:0], f.id, byte(level)), first...)
+	o.totalKey = f.appendRunKey(o.totalKey[:0], level, first)
 	return o.totalKey
 }
 
@@ -214,7 +216,7 @@ func (o *orderedRows) invalidate(key []byte) {
 
 // deleteRunsAt deletes the run that a key is in or starts, and the one that ends at it. It reports whether there was any.
 func (o *orderedRows) deleteRunsAt(f *frame, level int, key []byte) (deleted bool) {
-	for at := o.runKey(f, level, key); o.totals.Floor(at) && bytes.HasPrefix(o.totals.Key(), at[:runPrefixBytes]); {
+	for at := o.runKey(f, level, key); o.totals.Floor(at) && bytes.HasPrefix(o.totals.Key(), at[:len(at)-len(key)]); {
 		end, _ := cutPart(o.totals.Value())
 		if bytes.Compare(end, key) < 0 {
 			break
@@ -232,7 +234,8 @@ func (o *orderedRows) deleteRunsAt(f *frame, level int, key []byte) (deleted boo
 func (o *orderedRows) deleteRunsBefore(f *frame, bound []byte) {
 	for level := 1; level <= topLevel && f.long; level++ {
 		end := o.runKey(f, level, bound)
-		for o.totals.SeekTo(end[:runPrefixBytes]); o.totals.Next() && bytes.Compare(o.totals.Key(), end) < 0; o.totals.SeekTo(end[:runPrefixBytes]) {
+		start := end[:len(end)-len(bound)]
+		for o.totals.SeekTo(start); o.totals.Next() && bytes.Compare(o.totals.Key(), end) < 0; o.totals.SeekTo(start) {
 			o.totals.Remove()
 		}
 	}

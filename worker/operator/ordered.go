@@ -78,7 +78,7 @@ func newOrderedRows(s *nodeScope, spec *pb.Over, out *vector.Batch) (*orderedRow
 	o.decodedColumns = vector.Pick(o.decoded.Columns, o.arguments.positions)
 	if rankings := append(slices.Clone(spec.Rankings), spec.LimitBy); len(spec.Rankings) > 0 || spec.Limit > 0 {
 		short := spec.LimitBy == pb.Ranking_RANKING_ROW_NUMBER && spec.Limit <= shortRows
-		o.counting = &frame{Frame: &pb.Frame{End: new(int64(0)), Decisive: true}, id: byte(len(o.frames)), long: !short}
+		o.counting = &frame{Frame: &pb.Frame{End: new(int64(0)), Decisive: true}, id: uint64(len(o.frames)), long: !short}
 		o.frames = append(o.frames, o.counting)
 		o.byPeers = slices.Contains(rankings, pb.Ranking_RANKING_RANK) || slices.Contains(rankings, pb.Ranking_RANKING_DENSE_RANK)
 	}

@@ -2,6 +2,7 @@ package operator
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/sluice-sql/sluice/worker/state"
 )
@@ -11,7 +12,7 @@ const minRunningRows = 4
 // runningTotals keeps, for each partition of a stream, the last totals of the frames that have no start.
 // A row that comes in order is then added to those, and no runs are searched. An entry of runningStore has, for each such total,
 //
-//	the frame (1 byte), the bound before which it has all rows (a part), the total (a part)
+//	uvarint(frame), the bound before which it has all rows (a part), the total (a part)
 type runningTotals struct {
 	*orderedRows
 	store      *state.Store
@@ -28,10 +29,11 @@ func (o *orderedRows) runningTotals() *runningTotals {
 	return nil
 }
 
-func cutRunningTotal(stored []byte) (frame byte, bound, sum, rest []byte) {
-	bound, rest = cutPart(stored[1:])
+func cutRunningTotal(stored []byte) (frame uint64, bound, sum, rest []byte) {
+	frame, width := binary.Uvarint(stored)
+	bound, rest = cutPart(stored[width:])
 	sum, rest = cutPart(rest)
-	return stored[0], bound, sum, rest
+	return frame, bound, sum, rest
 }
 
 // note forgets the open partition's totals if one of them lacks a row that has just come.
@@ -60,7 +62,7 @@ func (r *runningTotals) load() {
 		return
 	}
 	for stored, _ := r.store.Get(r.partition); len(stored) > 0; {
-		var id byte
+		var id uint64
 		var bound, encoded []byte
 		if id, bound, encoded, stored = cutRunningTotal(stored); bytes.Compare(bound, r.floor) < 0 {
 			continue
@@ -90,7 +92,7 @@ func (r *runningTotals) save() {
 			bound = r.entry
 		}
 		r.sum = sum.append(r.sum[:0])
-		r.value = appendPart(appendPart(append(r.value, f.id), bound), r.sum)
+		r.value = appendPart(appendPart(binary.AppendUvarint(r.value, f.id), bound), r.sum)
 	}
 	r.store.Put(r.partition, r.value)
 }
