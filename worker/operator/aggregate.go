@@ -3,7 +3,6 @@ package operator
 import (
 	"bytes"
 
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/window"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -34,8 +33,7 @@ type grouping struct {
 	*nodeScope
 	accumulators *accumulators
 	keys         keyBatch
-	live         selection
-	keyed        vector.Batch
+	live, keyed  selection
 }
 
 func newGrouping(s *nodeScope, spec *pb.Aggregate) (*grouping, error) {
@@ -53,18 +51,10 @@ func (g *grouping) load(b *vector.Batch) *vector.Batch {
 	} else {
 		b = g.live.withoutNullValues(g.nodeScope, b)
 	}
-	g.keys.picker.load(b)
-	g.keyed = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: g.keyed.Sel[:0]}
-	for _, row := range b.Sel {
-		if g.keys.rejects(int(row)) {
-			g.report(rowerror.NullKey, &b.Meta[row], errNullKey)
-		} else {
-			g.keyed.Sel = append(g.keyed.Sel, row)
-		}
-	}
-	g.keys.load(&g.keyed)
-	g.accumulators.load(&g.keyed)
-	return &g.keyed
+	b = g.keyed.withoutNullKeys(g.nodeScope, b, &g.keys)
+	g.keys.load(b)
+	g.accumulators.load(b)
+	return b
 }
 
 // accumulate adds a row to a stored group: its latest effective time (8 bytes) and its accumulators.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/proto/plannode"
@@ -16,13 +15,13 @@ import (
 // so pull queries read them too. After a row's columns come its sort key and the length of that (4 bytes).
 type bestRow struct {
 	*nodeScope
-	store    *state.Store
-	keys     keyBatch
-	values   picker
-	sortKeys sortKeys
-	rows     *storedRows
-	updates  *updates
-	live     selection
+	store       *state.Store
+	keys        keyBatch
+	values      picker
+	sortKeys    sortKeys
+	rows        *storedRows
+	updates     *updates
+	live, keyed selection
 	// ranks is the encoded result of the ranking functions, each of which is 1.
 	ranks          []byte
 	sortKey, value []byte
@@ -62,15 +61,13 @@ func cutSortKey(value []byte) (row, sortKey []byte) {
 
 func (o *bestRow) push(b *vector.Batch) {
 	o.rows.saveLayout(o.nodeScope)
-	b = o.live.withoutNullValues(o.nodeScope, b)
+	b = o.keyed.withoutNullKeys(o.nodeScope, o.live.withoutNullValues(o.nodeScope, b), &o.keys)
 	o.keys.load(b)
 	o.values.load(b)
 	o.store.Prefetch(o.keys.keys)
 	for at, row := range b.Sel {
 		var ok bool
-		if o.keys.rejects(int(row)) {
-			o.report(rowerror.NullKey, &b.Meta[row], errNullKey)
-		} else if o.sortKey, ok = o.sortKeys.append(o.sortKey[:0], b, int(row)); ok {
+		if o.sortKey, ok = o.sortKeys.append(o.sortKey[:0], b, int(row)); ok {
 			o.offer(o.keys.keys[at], int(row), &b.Meta[row])
 		}
 	}

@@ -16,8 +16,6 @@ const (
 	// summarizedInlineBytes takes its place if the result is far smaller than the state, as that of COUNT(DISTINCT x) is.
 	// A collection takes more lookups, but an update then logs no more as its group grows: see BenchmarkGrowth.
 	summarizedInlineBytes = 256
-	// maxEntryBytes leaves a collection's page room for other entries.
-	maxEntryBytes = limits.StateValueBytes / 4 * 3
 	// entryOverhead is what limits.CollectedBytes adds for each entry.
 	entryOverhead = 4
 )
@@ -154,7 +152,7 @@ func (c *collector) Remove(state []byte, args []*vector.Vector, row int) ([]byte
 
 // add puts an entry in the target.
 func (c *collector) add(entry []byte, rows int64, early bool) error {
-	if len(entry) > maxEntryBytes || c.alwaysTooLarge() {
+	if len(entry) > maxStoredBytes || c.alwaysTooLarge() {
 		return function.ErrFull
 	}
 	c.collections.added++

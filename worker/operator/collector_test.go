@@ -239,7 +239,7 @@ func TestAResultPastItsLimitIsNull(t *testing.T) {
 	for _, c := range []struct {
 		name             string
 		valueBytes, rows int
-	}{{"COLLECT_LIST", limits.CollectedBytes / 20, 22}, {"COLLECT_SET", limits.CollectedBytes / 20, 20}, {"MAX", maxGroupBytes, 2}} {
+	}{{"COLLECT_LIST", limits.CollectedBytes / 20, 22}, {"COLLECT_SET", limits.CollectedBytes / 20, 20}, {"MAX", maxStoredBytes, 2}} {
 		r := newRig(t, textPlan(c.name, "COUNT"), mode{merges: true})
 		for i := range c.rows {
 			r.check(r.tasks[0].Step(textBatch(append(bytes.Repeat([]byte("x"), c.valueBytes), uuid(i)...))))

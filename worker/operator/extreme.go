@@ -21,7 +21,7 @@ const (
 	extremeStore = 4
 
 	// maxSortedBytes bounds a value that is the key of a map, whose index may have to hold several.
-	maxSortedBytes = maxGroupBytes / 16
+	maxSortedBytes = maxStoredBytes / 16
 )
 
 // tableExtreme makes MIN or MAX undoable. The accumulator inside only ever holds the map's best value.

@@ -1,8 +1,6 @@
 package operator
 
 import (
-	"encoding/binary"
-
 	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -47,7 +45,7 @@ func (j *foreignKeySubscribe) push(b *vector.Batch) {
 }
 
 func (j *foreignKeySubscribe) ask(key, foreignKey []byte, row int, meta *vector.Meta) {
-	j.leftRow = append(binary.AppendUvarint(j.leftRow[:0], uint64(len(key))), key...)
+	j.leftRow = appendPart(j.leftRow[:0], key)
 	keyEnd := len(j.leftRow)
 	deleted := meta.Flags&vector.Delete != 0
 	if !deleted {

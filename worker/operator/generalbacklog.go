@@ -58,7 +58,7 @@ func (b *joinBacklog) add(c *joinChange) {
 		b.entry = appendInt64(b.entry, n)
 	}
 	for _, part := range [...][]byte{[]byte(cause.Headers), c.joinKey, c.key, c.row} {
-		b.entry = append(binary.AppendUvarint(b.entry, uint64(len(part))), part...)
+		b.entry = appendPart(b.entry, part)
 	}
 	b.changes.Edit(backlogKey)
 	b.changes.Insert(0, b.entry)

@@ -6,7 +6,6 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/base/limits"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/function"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -26,8 +25,6 @@ const (
 
 	// A state of up to this size is changed in a buffer that has room, so that it grows without allocating.
 	smallStateBytes = 256
-	// maxGroupBytes bounds what a group keeps outside collections. The rest of a stored value is left for what frames it.
-	maxGroupBytes = limits.StateValueBytes / 4 * 3
 	// Version 1 gave no more values to the growing states of a group once they held this much.
 	version1FullBytes = 4_000_000
 )
@@ -111,7 +108,7 @@ func (a *accumulators) grow(value []byte, base int, later []byte, meta *vector.M
 		}
 		flags := 0
 		switch size := len(value) + max(roomFor(len(own), cap(room))-cap(room), 0); {
-		case lost || err != nil || size > maxGroupBytes:
+		case lost || err != nil || size > maxStoredBytes:
 			c.collector.discard(own)
 			own, flags = nil, lostFlag
 		case size > version1FullBytes:

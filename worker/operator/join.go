@@ -125,7 +125,7 @@ func (s *nodeScope) tableChange(keys *keyBatch, columns *picker, b *vector.Batch
 }
 
 // streamTableJoin keeps the table in store 2: the key, to the time (8 bytes) and right_columns.
-// Store 1 has the size of a broadcast table, and stores 3 and 4 the table's history.
+// Store 1 has the size of a broadcast table and the times of its history, which is in stores 3 and 4.
 // Its output shares the stream's vectors, so only the table's columns are copied.
 type streamTableJoin struct {
 	*join

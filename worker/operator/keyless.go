@@ -3,7 +3,6 @@ package operator
 import (
 	"slices"
 
-	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/proto/plannode"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -20,23 +19,12 @@ func (b *builder) withoutKeyless(write *pb.Node, emit emitter) emitter {
 	if !needsValue {
 		return emit
 	}
-	s, keys := b.scope(write, emit, false), picker{positions: spec.Keys}
-	var live selection
-	var keyed vector.Batch
+	s, keys := b.scope(write, emit, false), keysAt(spec.Keys)
+	var live, keyed selection
 	return func(batch *vector.Batch) {
 		s.taking[0].Batch = batch
-		batch = live.withoutNullValues(s, batch)
-		keys.load(batch)
-		if needsKey && slices.ContainsFunc(batch.Sel, func(row int32) bool { return keys.hasNull(int(row)) }) {
-			keyed = vector.Batch{Columns: batch.Columns, Meta: batch.Meta, Sel: keyed.Sel[:0]}
-			for _, row := range batch.Sel {
-				if keys.hasNull(int(row)) {
-					s.report(rowerror.NullKey, &batch.Meta[row], errNullKey)
-				} else {
-					keyed.Sel = append(keyed.Sel, row)
-				}
-			}
-			batch = &keyed
+		if batch = live.withoutNullValues(s, batch); needsKey {
+			batch = keyed.withoutNullKeys(s, batch, &keys)
 		}
 		emit(batch)
 	}

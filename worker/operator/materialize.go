@@ -237,17 +237,17 @@ func withOldRows(s *nodeScope, keys int, newJoin func(*nodeScope) (merging, erro
 	if !s.node.WithOldRows {
 		return newJoin(s)
 	}
-	resultSite, joinSite := *s, *s
-	resultSite.firstStore += joinResultStores
-	result, err := newMaterialize(&resultSite, &pb.Materialize{Keys: firstColumns(keys)})
+	resultScope, joinScope := *s, *s
+	resultScope.firstStore += joinResultStores
+	result, err := newMaterialize(&resultScope, &pb.Materialize{Keys: firstColumns(keys)})
 	if err != nil {
 		return nil, err
 	}
-	resultSite.inputs, resultSite.taking = []*pb.Node{s.node}, make([]inputBatch, 1)
-	joinSite.emit = func(b *vector.Batch) {
-		resultSite.taking[0].Batch = b
+	resultScope.inputs, resultScope.taking = []*pb.Node{s.node}, make([]inputBatch, 1)
+	joinScope.emit = func(b *vector.Batch) {
+		resultScope.taking[0].Batch = b
 		result.push(b)
 	}
-	join, err := newJoin(&joinSite)
+	join, err := newJoin(&joinScope)
 	return retractingJoin{join, result}, err
 }

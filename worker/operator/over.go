@@ -125,17 +125,6 @@ func appendSortable(dst []byte, n int64) []byte {
 	return append(append(dst, byte(length)), full[int64Bytes-length:]...)
 }
 
-// appendPart appends bytes after their length, as a uvarint.
-func appendPart(dst, part []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
-}
-
-func cutPart(b []byte) (part, rest []byte) {
-	length, width := binary.Uvarint(b)
-	end := width + int(length)
-	return b[width:end], b[end:]
-}
-
 // passing is the output of an Over node that gives a stream: a view of its input's columns, and the results beside them.
 type passing struct {
 	positions []int32

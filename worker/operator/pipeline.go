@@ -68,8 +68,7 @@ const (
 
 // Pipeline is one fragment's operators on one partition.
 type Pipeline struct {
-	slow bool
-	cfg  Config
+	cfg Config
 	// form is the fragment, or one of its earlier forms. stats always has the fragment's own nodes.
 	form   *pb.Fragment
 	leaves []*pb.Node
@@ -92,8 +91,8 @@ type Pipeline struct {
 	err    error
 	// inputEnded is set by EndInput.
 	inputEnded bool
-	// merged is what TakeMerged returns.
-	merged bool
+	// merged is what TakeMerged returns, and slow what MayBeSlow does.
+	merged, slow bool
 }
 
 // New builds a fragment's operators, which carry on from what cfg.State holds.
@@ -143,8 +142,8 @@ func (p *Pipeline) Leaves() []*pb.Node { return p.leaves }
 // batches. A retraction must be in the same step as the row that follows it.
 func (p *Pipeline) Step(inputs []*vector.Batch) error { return p.run(stepping, inputs) }
 
-// Pending reports whether a large fan-out is unfinished. Its cursor is
-// in state, so the task may commit before it calls Resume.
+// Pending reports whether a large fan-out is unfinished, or an OVER has rows left after EndInput.
+// A fan-out's cursor is in state, so the task may commit before it calls Resume.
 func (p *Pipeline) Pending() bool {
 	for _, unfinished := range p.unfinished {
 		if unfinished() {

@@ -14,7 +14,7 @@ import (
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
-// maxStoredBytes bounds one row or one group. The rest of a stored value is left for what frames it.
+// maxStoredBytes bounds one row, one entry of a collection, and what a group keeps outside those. The rest of a stored value is left for what frames it.
 const maxStoredBytes = limits.StateValueBytes / 4 * 3
 
 var (
@@ -163,6 +163,21 @@ func (s *selection) withoutNullValues(at *nodeScope, b *vector.Batch) *vector.Ba
 	return rest
 }
 
+// withoutNullKeys leaves out the rows that keys rejects, and reports them.
+func (s *selection) withoutNullKeys(at *nodeScope, b *vector.Batch, keys *keyBatch) *vector.Batch {
+	keys.picker.load(b)
+	s.sel = s.sel[:0]
+	for _, row := range b.Sel {
+		if keys.rejects(int(row)) {
+			at.report(rowerror.NullKey, &b.Meta[row], errNullKey)
+		} else {
+			s.sel = append(s.sel, row)
+		}
+	}
+	s.view = vector.Batch{Columns: b.Columns, Meta: b.Meta, Sel: s.sel}
+	return &s.view
+}
+
 // registerStore is the store in which a node keeps its registers.
 const registerStore = 1
 
@@ -219,6 +234,17 @@ func appendInt64(dst []byte, n int64) []byte { return binary.BigEndian.AppendUin
 func uint32At(b []byte) int                  { return int(binary.BigEndian.Uint32(b)) }
 func putUint32(b []byte, n int)              { binary.BigEndian.PutUint32(b, uint32(n)) }
 func appendUint32(dst []byte, n int) []byte  { return binary.BigEndian.AppendUint32(dst, uint32(n)) }
+
+// appendPart appends bytes after their length, as a uvarint.
+func appendPart(dst, part []byte) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
+}
+
+func cutPart(b []byte) (part, rest []byte) {
+	length, width := binary.Uvarint(b)
+	end := width + int(length)
+	return b[width:end], b[end:]
+}
 
 // plus adds a duration that is not negative, and stops at the end of time.
 func plus(time, duration int64) int64 {

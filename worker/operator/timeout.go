@@ -16,7 +16,7 @@ const Never = math.MaxInt64
 const NoRecord = -1
 
 // Wait describes a node that holds results until its stream time reaches them: an EMIT FINAL
-// aggregate, or an outer join of streams with a grace period.
+// aggregate, or with a grace period an outer join of streams or an OVER.
 type Wait struct {
 	Node uint32
 	// Rows counts those that have reached the node since the pipeline was built.

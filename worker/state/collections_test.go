@@ -38,12 +38,12 @@ func (g *rig) same(got, want any) {
 	}
 }
 
-func (g *rig) reading(committed bool, readCommitted func(func()) error, read func()) {
+func (g *rig) reading(committed bool, c state.Collection, read func()) {
 	if !committed {
 		read()
 		return
 	}
-	require.NoError(g.t, readCommitted(read))
+	require.NoError(g.t, g.task.ReadCommitted(func(state.Lookup) { read() }, c))
 }
 
 // text is mostly short, and now and then longer than a page.
@@ -120,7 +120,7 @@ var listTwin = twin{
 	},
 	read: func(g *rig, key []byte, committed bool) (got []item) {
 		l := g.store().List()
-		g.reading(committed, l.ReadCommitted, func() {
+		g.reading(committed, l, func() {
 			l.Open(key)
 			for l.SeekFirst(); l.Next(); {
 				got = append(got, item{number: l.Rank(), value: string(l.Value())})
@@ -188,7 +188,7 @@ var mapTwin = twin{
 	},
 	read: func(g *rig, key []byte, committed bool) (got []item) {
 		m := g.store().Map()
-		g.reading(committed, m.ReadCommitted, func() {
+		g.reading(committed, m, func() {
 			m.Open(key)
 			for m.SeekLast(); m.Prev(); {
 				got = append(got, item{key: string(m.Key()), value: string(m.Value())})
@@ -233,7 +233,7 @@ var setTwin = twin{
 	},
 	read: func(g *rig, key []byte, committed bool) (got []item) {
 		s := g.store().Set()
-		g.reading(committed, s.ReadCommitted, func() {
+		g.reading(committed, s, func() {
 			s.Open(key)
 			for member := range s.All() {
 				got = append(got, item{key: string(member)})

@@ -25,7 +25,8 @@ type Collection interface{ base() *tree }
 // Lookup returns a key's plain value, or nil.
 type Lookup func(s *Store, key []byte) []byte
 
-// ReadCommitted is Map.ReadCommitted for several of the task's collections and its plain values, all as of one commit.
+// ReadCommitted calls read, in which the Lookup, and Open and all that only reads on the given collections, see the state as of one commit.
+// Any goroutine may call it, with handles of its own. The task waits for read, so copy a bounded part and seek again for more.
 func (t *Task) ReadCommitted(read func(Lookup), collections ...Collection) (err error) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

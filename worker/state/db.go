@@ -6,8 +6,8 @@
 // that into the committed cache once Kafka has it. Only the committed cache is ever
 // written to the disk or shown to pull queries, so neither is ever ahead of Kafka.
 //
-// A Task and its Stores belong to one goroutine at a time. Store.ReadCommitted and
-// Store.ScanCommitted, Task.Store and the DB's methods may be called from any.
+// A Task and its Stores belong to one goroutine at a time. Store.ReadCommitted, Store.ScanCommitted,
+// Task.ReadCommitted, Task.Store and the DB's methods may be called from any.
 //
 // A store holds plain values, or one kind of collection under each of its keys: a List, a Map or a
 // Set, of any size. Those are paged over plain values whose keys start with the collection's, so no

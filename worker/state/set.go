@@ -41,9 +41,6 @@ func (s *Store) Set() *Set {
 // Open is like Map.Open.
 func (s *Set) Open(key []byte) bool { return s.members.Open(key) }
 
-// ReadCommitted is like Map.ReadCommitted.
-func (s *Set) ReadCommitted(read func()) error { return s.members.ReadCommitted(read) }
-
 func (s *Set) base() *tree { return &s.members.tree }
 
 // Small is that of the store.

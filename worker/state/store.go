@@ -17,7 +17,7 @@ type Store struct {
 // InMemory reports whether no read needs the disk.
 func (s *Store) InMemory() bool { return s.committed.complete }
 
-// Small reports whether Prefetch has nothing to do, as the store is in memory and stays in the CPU's cache.
+// Small reports whether Prefetch has nothing to do for a full batch, as the store is in memory and stays in the CPU's cache.
 func (s *Store) Small() bool {
 	return s.committed.complete && s.open.inUse()+s.committed.held < minWarmedBytes
 }

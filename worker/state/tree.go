@@ -50,7 +50,7 @@ type tree struct {
 	// pageBytes trades the bytes that a commit logs for a change against the number of pages.
 	pageBytes int
 
-	// committed is set inside ReadCommitted, and readErr is the first error of the disk there.
+	// committed is set inside Task.ReadCommitted, and readErr is the first error of the disk there.
 	committed bool
 	readErr   error
 
@@ -95,12 +95,6 @@ func (t *tree) OpenKey() []byte { return t.key }
 
 // Store returns the store that holds the collections. Prefetching a key there fetches its collection's head.
 func (t *tree) Store() *Store { return t.store }
-
-// ReadCommitted calls read, in which Open and all that only reads see the state as of one commit. Any goroutine
-// may call it, on a handle of its own. The task waits for read, so copy a bounded part and seek again for more.
-func (t *tree) ReadCommitted(read func()) error {
-	return t.store.task.ReadCommitted(func(Lookup) { read() }, t)
-}
 
 func (t *tree) base() *tree { return t }
 
