@@ -108,6 +108,23 @@ func newSlice(t reflect.Type, n int) reflect.Value {
 	return reflect.MakeSlice(reflect.SliceOf(t), n, n)
 }
 
+// scratch is a slice that a codec uses again for each column, so the function must get no pointer into it.
+// An aggregate is called for each row, and making a slice by reflection costs more than the rest of a call.
+type scratch struct{ slice reflect.Value }
+
+func scratchOf(t reflect.Type) scratch { return scratch{reflect.New(reflect.SliceOf(t)).Elem()} }
+
+// reset makes it n zero values, and returns them.
+func (s scratch) reset(n int) reflect.Value {
+	s.slice.Clear()
+	if s.slice.Len() != n {
+		s.slice.SetLen(0)
+		s.slice.Grow(n)
+		s.slice.SetLen(n)
+	}
+	return s.slice
+}
+
 // words is for the types whose bytes in WebAssembly's memory are those of the interface.
 func words(sqlType string) codec {
 	bytesOf := func(values reflect.Value) []byte {
@@ -160,7 +177,7 @@ func texts[T string | []byte](sqlType string) codec {
 }
 
 func nullable(t reflect.Type) codec {
-	inner := codecOf(t)
+	inner, written := codecOf(t), scratchOf(t)
 	return codec{inner.sqlType, func(r *reader, values reflect.Value) []byte {
 		targets := newSlice(t, values.Len())
 		missing := inner.read(r, targets)
@@ -173,7 +190,7 @@ func nullable(t reflect.Type) codec {
 		}
 		return missing
 	}, func(dst []byte, values reflect.Value, missing []byte) []byte {
-		targets, missing := newSlice(t, values.Len()), slices.Clone(missing)
+		targets, missing := written.reset(values.Len()), slices.Clone(missing)
 		for i := range missing {
 			if pointer := values.Index(i); pointer.IsNil() {
 				missing[i] = null
@@ -271,19 +288,19 @@ func sortedKeys(m reflect.Value) []reflect.Value {
 }
 
 func structs(t reflect.Type) codec {
-	members, names, memberTypes := make([]codec, t.NumField()), make([]string, t.NumField()), make([]reflect.Type, t.NumField())
+	members, names, columns := make([]codec, t.NumField()), make([]string, t.NumField()), make([]scratch, t.NumField())
 	for m := range members {
 		field := t.Field(m)
 		if !field.IsExported() {
 			panic("udf: the field " + field.Name + " of " + t.String() + " must be exported")
 		}
-		members[m], memberTypes[m] = codecOf(field.Type), field.Type
+		members[m], columns[m] = codecOf(field.Type), scratchOf(field.Type)
 		names[m] = members[m].sqlType
 	}
 	return codec{"STRUCT<" + strings.Join(names, ", ") + ">", func(r *reader, values reflect.Value) []byte {
 		missing := r.take(values.Len())
 		for m, member := range members {
-			column := newSlice(memberTypes[m], len(missing))
+			column := columns[m].reset(len(missing))
 			lacking := member.read(r, column)
 			for i := range missing {
 				values.Index(i).Field(m).Set(column.Index(i))
@@ -294,7 +311,7 @@ func structs(t reflect.Type) codec {
 	}, func(dst []byte, values reflect.Value, missing []byte) []byte {
 		dst = append(dst, missing...)
 		for m, member := range members {
-			column := newSlice(memberTypes[m], len(missing))
+			column := columns[m].reset(len(missing))
 			for i := range missing {
 				column.Index(i).Set(values.Index(i).Field(m))
 			}

@@ -77,9 +77,10 @@ func perRow(b *testing.B, name string, batch func()) {
 // Each operation is one batch.
 func BenchmarkFunctions(b *testing.B) {
 	numbers, cards, sel := vector.New(types.BigInt), vector.New(types.String), vector.Sequence(nil, vector.BatchRows)
-	posts := vector.New(types.String)
+	posts, prices := vector.New(types.String), vector.New(types.Double)
 	for i := range vector.BatchRows {
 		posts.SetString(posts.Grow(1), "the #sluice is #open")
+		prices.SetFloat(prices.Grow(1), float64(i))
 		numbers.SetInt(numbers.Grow(1), int64(i*7919-4_000_000))
 		cards.SetString(cards.Grow(1), "4111111111111111")
 	}
@@ -89,6 +90,18 @@ func BenchmarkFunctions(b *testing.B) {
 		report := func(_ int, err error) { b.Fatal(err) }
 		perRow(b, name, func() { program.Eval(columns, len(sel), sel, report) })
 	}
+	aggregate := func(name string, call *pb.AggregateCall, args ...*vector.Vector) {
+		accumulator, err := expr.NewAccumulator(call, nil)
+		require.NoError(b, err)
+		var state []byte
+		perRow(b, name, func() {
+			for row := range sel {
+				if state, err = accumulator.Add(state[:0], args, row); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 	measure("net/body", planned(b, sqlBody), numbers)
 	measure("net/sql", planned(b, sqlCall), numbers)
 	measure("abs/built-in", planned(b, "ABS(n)"), numbers)
@@ -96,16 +109,7 @@ func BenchmarkFunctions(b *testing.B) {
 		measure("abs/"+language, expr.UserCall(define(b, m.probes, "magnitude", types.BigInt, types.BigInt)), numbers)
 		measure("luhn/"+language, expr.UserCall(define(b, m.functions, "luhn", types.Boolean, types.String)), cards)
 		measure("hashtags/"+language, expr.UserCall(define(b, m.functions, "hashtags", types.Array(types.String), types.String)), posts)
-
-		accumulator, err := expr.NewAccumulator(expr.UserAggregateCall(define(b, m.probes, "joined", types.String, types.String)), nil)
-		require.NoError(b, err)
-		state, args := []byte{}, []*vector.Vector{cards}
-		perRow(b, "aggregate/"+language, func() {
-			for row := range sel {
-				if state, err = accumulator.Add(state[:0], args, row); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
+		aggregate("aggregate/"+language, expr.UserAggregateCall(define(b, m.probes, "joined", types.String, types.String)), cards)
+		aggregate("aggregate-with-a-struct/"+language, expr.UserAggregateCall(define(b, m.functions, "weighted_avg", types.Double, types.Double, types.Double)), prices, prices)
 	}
 }

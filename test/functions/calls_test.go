@@ -30,7 +30,7 @@ func define(t testing.TB, code []byte, symbol string, result *types.Type, parame
 	for i, parameter := range parameters {
 		definition.Parameters, args = append(definition.Parameters, &pb.Field{Type: parameter.Proto()}), append(args, expr.Column(i, parameter))
 	}
-	if symbol == "joined" {
+	if symbol == "joined" || symbol == "weighted_avg" {
 		definition.Kind = pb.Function_KIND_AGGREGATE
 	}
 	_, err = module.Check(definition)
