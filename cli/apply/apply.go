@@ -22,17 +22,23 @@ import (
 // progressEvery keeps the log of a long wait short.
 const progressEvery = 2 * time.Second
 
-// Run adds the files to the request and sends it. It reports whether the plan has a change.
-func Run(ctx context.Context, c *client.Client, paths []string, request *pb.ApplyRequest, stdout, stderr io.Writer) (changes bool, err error) {
+// Read returns the files, with the modules that their statements name, and what they say should exist.
+func Read(paths []string, variables map[string]string) ([]*pb.SqlFile, *manifest.Manifest, error) {
+	var files []*pb.SqlFile
 	for _, path := range paths {
 		text, err := textfile.Read(path)
 		if err != nil {
-			return false, err
+			return nil, nil, err
 		}
-		request.Files = append(request.Files, &pb.SqlFile{Name: path, Text: text})
+		files = append(files, &pb.SqlFile{Name: path, Text: text})
 	}
-	// This finds the modules that the statements name, which may take variables.
-	if _, err := manifest.Read(manifest.Input{Files: request.Files, Variables: request.Variables, Beside: wasm.Beside}); err != nil {
+	m, err := manifest.Read(manifest.Input{Files: files, Variables: variables, Beside: wasm.Beside})
+	return files, m, err
+}
+
+// Run puts the files in the request and sends it. It reports whether the plan has a change.
+func Run(ctx context.Context, c *client.Client, paths []string, request *pb.ApplyRequest, stdout, stderr io.Writer) (changes bool, err error) {
+	if request.Files, _, err = Read(paths, request.Variables); err != nil {
 		return false, err
 	}
 	p := &printer{out: stdout, log: stderr, shown: map[string]time.Time{}}

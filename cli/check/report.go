@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/sluice-sql/sluice/cli/apply"
 	"github.com/sluice-sql/sluice/internal/base/textfile"
 	"github.com/sluice-sql/sluice/internal/data/display"
-	"github.com/sluice-sql/sluice/internal/eval/wasm"
 	"github.com/sluice-sql/sluice/plan"
-	"github.com/sluice-sql/sluice/plan/manifest"
-	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
 // Report checks files as one script, writes each finding and a summary, and returns how many of each kind there are.
@@ -31,15 +29,7 @@ func Report(ctx context.Context, w io.Writer, paths []string, variables map[stri
 
 // ReportApplied is Report for files as sluice apply reads them: each statement comes after those that it needs.
 func ReportApplied(ctx context.Context, w io.Writer, paths []string, variables map[string]string) (map[Kind]int, error) {
-	in := manifest.Input{Variables: variables, Beside: wasm.Beside}
-	for _, path := range paths {
-		text, err := textfile.Read(path)
-		if err != nil {
-			return nil, err
-		}
-		in.Files = append(in.Files, &pb.SqlFile{Name: path, Text: text})
-	}
-	m, err := manifest.Read(in)
+	_, m, err := apply.Read(paths, variables)
 	if err != nil {
 		return nil, err
 	}

@@ -23,7 +23,7 @@ func newCSVPrinter(out io.Writer, header *pb.QueryHeader) *csvPrinter {
 		p.startField(i)
 		p.addText(column.GetName())
 	}
-	p.endRecord(deletedName)
+	p.endRecord(display.DeletedColumn)
 	return p
 }
 

@@ -35,9 +35,6 @@ func (f *Format) String() string { return string(*f) }
 // Type names the flag's argument in the help.
 func (*Format) Type() string { return "table|json|csv" }
 
-// deletedName is the JSON member or CSV column that marks a key deleted from a table.
-const deletedName = "_deleted"
-
 // A printer writes the rows of one result. Those of a push query are out when print returns.
 type printer interface {
 	print(rows []*pb.Row) error
@@ -68,7 +65,7 @@ func (p *jsonPrinter) print(rows []*pb.Row) error {
 			return p.header.GetColumns()[i].GetName(), row.GetValues()[i]
 		})
 		if row.GetTombstone() {
-			p.buffer.Buf = append(p.buffer.Buf[:len(p.buffer.Buf)-1], `,"`+deletedName+`":true}`...)
+			p.buffer.Buf = append(p.buffer.Buf[:len(p.buffer.Buf)-1], `,"`+display.DeletedColumn+`":true}`...)
 		}
 		p.buffer.RawStr("\n")
 	}

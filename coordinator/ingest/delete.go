@@ -65,20 +65,16 @@ func (s *Service) findRows(ctx context.Context, topic *kafka.Topic, insert *plan
 		return nil, err
 	}
 	rows := map[place][]kafka.TopicHeader{}
-	var key, packed []byte
+	var key []byte
 	return rows, s.Settings.ReadRange(ctx, topic.Name, start, end, func(r *kafka.TopicRecord) error {
 		if r.Key == nil {
 			return nil
 		}
 		headers := slices.DeleteFunc(r.Headers, func(h kafka.TopicHeader) bool { return h.Key != string(format.KeySchemaHeader) })
-		packed = packed[:0]
-		for _, h := range headers {
-			packed = vector.AppendHeader(packed, h.Key, h.Value)
-		}
 		for _, column := range columns {
 			column.Reset(1)
 		}
-		if err := format.KeySchemaHeader.Decode(decoder, vector.Headers(packed), r.Key, columns, 0); errors.Is(err, registry.ErrUnavailable) {
+		if err := format.KeySchemaHeader.Decode(decoder, vector.PackHeaders(headers), r.Key, columns, 0); errors.Is(err, registry.ErrUnavailable) {
 			return err
 		} else if err != nil {
 			return nil //nolint:nilerr // A record whose key cannot be read is no row of the table.

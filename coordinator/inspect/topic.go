@@ -97,14 +97,10 @@ func (in *Inspector) readEnds(ctx context.Context, topic *kafka.Topic, count int
 	for _, offsets := range [][2][]int64{{start, oldEnd}, {newStart, end}} {
 		size := 0
 		err := in.Settings.ReadRange(ctx, topic.Name, offsets[0], offsets[1], func(r *kafka.TopicRecord) error {
-			var headers []byte
-			for _, h := range r.Headers {
-				headers = vector.AppendHeader(headers, h.Key, h.Value)
-			}
 			// A view would keep the whole fetch in memory.
-			kept := record.Record{Key: slices.Clone(r.Key), Value: slices.Clone(r.Value), Headers: vector.Headers(headers), Offset: r.Offset}
+			kept := record.Record{Key: slices.Clone(r.Key), Value: slices.Clone(r.Value), Headers: vector.PackHeaders(r.Headers), Offset: r.Offset}
 			records = append(records, infer.Record{Record: kept, Partition: r.Partition})
-			if size += len(r.Key) + len(r.Value) + len(headers); size > limits.SampleBytes/2 {
+			if size += kept.Size(); size > limits.SampleBytes/2 {
 				return errSampleFull
 			}
 			return nil

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/coordinator/postgres/catalog"
+	"github.com/sluice-sql/sluice/internal/data/display"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -141,9 +142,6 @@ func (c *session) sendColumns(columns []catalog.Column, f formats) {
 	c.send(&pgproto3.RowDescription{Fields: fields})
 }
 
-// deletedColumn follows the columns of a push query on a table, and is true in a row that says that its key is gone.
-const deletedColumn = "_deleted"
-
 func showsDeletes(header *pb.QueryHeader) bool { return header.Push && header.Table }
 
 // resultColumns returns nil without a header. A column that can only be NULL has the type unknown.
@@ -158,7 +156,7 @@ func resultColumns(header *pb.QueryHeader) []catalog.Column {
 		}
 	}
 	if showsDeletes(header) {
-		columns = append(columns, catalog.Column{Name: deletedColumn, Type: pgtype.BoolOID, Modifier: -1})
+		columns = append(columns, catalog.Column{Name: display.DeletedColumn, Type: pgtype.BoolOID, Modifier: -1})
 	}
 	return columns
 }

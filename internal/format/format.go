@@ -87,6 +87,16 @@ func Name(f pb.Format) string { return strings.TrimPrefix(f.String(), "FORMAT_")
 // UsesRegistry reports whether the format keeps its schemas in a registry.
 func UsesRegistry(f pb.Format) bool { return definitions[f].language != nil }
 
+// formatOf returns the format whose schemas are in a language, if there is one.
+func formatOf(language registry.Type) (pb.Format, bool) {
+	for format, def := range definitions {
+		if def.language != nil && def.language.typ == language {
+			return format, true
+		}
+	}
+	return 0, false
+}
+
 // CanWrap reports whether the format can write a single column inside a record.
 func CanWrap(f pb.Format) bool { return definitions[f].wraps }
 

@@ -115,13 +115,11 @@ func guessFramed(ctx context.Context, reg registry.Client, origin Origin, data [
 	if err != nil {
 		return "", 0, false
 	}
-	for format, def := range definitions {
-		if def.language != nil && def.language.typ == schema.Type {
-			text, err := render(def, schema, payload)
-			return string(text), format, err == nil
-		}
+	if format, ok = formatOf(schema.Type); !ok {
+		return "", 0, false
 	}
-	return "", 0, false
+	rendered, err := render(definitions[format], schema, payload)
+	return string(rendered), format, err == nil
 }
 
 func render(def definition, schema *registry.Schema, payload []byte) ([]byte, error) {

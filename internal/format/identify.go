@@ -66,11 +66,8 @@ func (in *Identifier) Identify(ctx context.Context, headers vector.Headers, data
 }
 
 func identify(schema *registry.Schema) *identifiedSchema {
-	for format, def := range definitions {
-		if def.language == nil || def.language.typ != schema.Type {
-			continue
-		}
-		if parsed, err := def.language.parse(schema); err == nil {
+	if format, ok := formatOf(schema.Type); ok {
+		if parsed, err := definitions[format].language.parse(schema); err == nil {
 			return &identifiedSchema{parsed, format, schema.ID, parsed.TypeNamer(), map[string]*types.Type{}}
 		}
 	}

@@ -81,12 +81,8 @@ func (s *sandbox) written(ctx context.Context, topic string) ([][]record.Record,
 			if r.Offset+1 >= unread[r.Partition].Offset {
 				delete(unread, r.Partition)
 			}
-			var headers []byte
-			for _, header := range r.Headers {
-				headers = vector.AppendHeader(headers, header.Key, header.Value)
-			}
 			if !r.Attrs.IsControl() && !s.inputs[position{topic, r.Partition, r.Offset}] {
-				partitions[r.Partition] = append(partitions[r.Partition], record.Record{Key: r.Key, Value: r.Value, Headers: vector.Headers(headers), Time: r.Timestamp.UnixMilli()})
+				partitions[r.Partition] = append(partitions[r.Partition], record.Record{Key: r.Key, Value: r.Value, Headers: vector.PackHeaders(r.Headers), Time: r.Timestamp.UnixMilli()})
 			}
 		}
 	}

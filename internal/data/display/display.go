@@ -17,6 +17,9 @@ import (
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
 
+// DeletedColumn follows the columns of a push query on a table, and is true in a row that says that its key is gone.
+const DeletedColumn = "_deleted"
+
 // IsUnsafe reports whether a character could move the cursor, start an escape
 // sequence or change the direction of the text around it.
 func IsUnsafe(r rune) bool {

@@ -20,6 +20,21 @@ func AppendHeader(dst []byte, key string, value []byte) []byte {
 	return append(binary.AppendUvarint(dst, uint64(len(value))+1), value...)
 }
 
+// header is how a Kafka client has one.
+type header = struct {
+	Key   string
+	Value []byte
+}
+
+// PackHeaders packs those of a Kafka client's record.
+func PackHeaders[H ~header](headers []H) Headers {
+	var packed []byte
+	for _, h := range headers {
+		packed = AppendHeader(packed, header(h).Key, header(h).Value)
+	}
+	return Headers(packed)
+}
+
 // All yields each key and value, which must not be changed. It stops where the packing is corrupt.
 func (h Headers) All() iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {

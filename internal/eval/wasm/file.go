@@ -4,21 +4,18 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/textfile"
 )
 
 // Beside returns what reads the modules that a script names, relative to the script's own path. It is
 // for the tools and for an operator's own files: a server never opens one that a client names.
 func Beside(script string) func(name string) ([]byte, error) {
-	return func(name string) ([]byte, error) { return readFile(script, name) }
+	return func(name string) ([]byte, error) { return readFile(textfile.Resolve(script, name)) }
 }
 
-func readFile(script, name string) ([]byte, error) {
-	if !filepath.IsAbs(name) {
-		name = filepath.Join(filepath.Dir(script), name)
-	}
+func readFile(name string) ([]byte, error) {
 	file, err := os.Open(name)
 	if err != nil {
 		return nil, err

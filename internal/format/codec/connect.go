@@ -49,6 +49,3 @@ func ConnectEncoding(name string, precision, scale int) Encoding {
 	}
 	return connectTypes[name]
 }
-
-// ConnectType returns the SQL type for the name of a Connect schema other than [ConnectDecimal], or nil.
-func ConnectType(name string) *types.Type { return connectTypes[name].Named }
