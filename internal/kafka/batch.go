@@ -43,10 +43,11 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// batch is a record batch as it travels. The data of one that was fetched never changes, so cursors share it.
+// batch is a record batch as it travels. Cursors share the data of one that was fetched, and hold its buffer meanwhile.
 type batch struct {
-	data []byte
-	ends record.Ends
+	data   []byte
+	buffer *sharedBuffer
+	ends   record.Ends
 }
 
 func (b *batch) int32At(at int) int32 { return int32(binary.BigEndian.Uint32(b.data[at:])) }
@@ -58,6 +59,14 @@ func (b *batch) nextOffset() int64    { return b.firstOffset() + int64(b.int32At
 
 func (b *batch) putInt32(at int, n int32) { binary.BigEndian.PutUint32(b.data[at:], uint32(n)) }
 func (b *batch) putInt64(at int, n int64) { binary.BigEndian.PutUint64(b.data[at:], uint64(n)) }
+
+// releaseAll lets go of the buffers of some batches, and clears them.
+func releaseAll(batches []batch) {
+	for i := range batches {
+		batches[i].buffer.release()
+	}
+	clear(batches)
+}
 
 // batchError says that a batch cannot be read, however often it is fetched.
 type batchError struct {

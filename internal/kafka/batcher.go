@@ -46,6 +46,8 @@ type batcher struct {
 	open               []byte
 	count              int32
 	firstTime, maxTime int64
+	// headers has those of the last record that had any.
+	headers []byte
 }
 
 var noHeaders = []byte{0}
@@ -53,7 +55,8 @@ var noHeaders = []byte{0}
 func (b *batcher) add(r *record.Record) {
 	headers := noHeaders
 	if r.Headers != "" {
-		headers = encodeHeaders(r.Headers)
+		b.headers = appendHeaders(b.headers[:0], r.Headers)
+		headers = b.headers
 	}
 	payload := len(r.Key) + len(r.Value) + len(headers)
 	if need := len(b.open) + payload + maxFraming; b.count == 0 || need > min(cap(b.open), b.limit) {
@@ -93,12 +96,12 @@ func lengthOf(field []byte) uint64 {
 	return zigzag(int64(len(field)))
 }
 
-func encodeHeaders(headers vector.Headers) []byte {
+func appendHeaders(out []byte, headers vector.Headers) []byte {
 	var count int64
 	for range headers.All() {
 		count++
 	}
-	out := binary.AppendVarint(make([]byte, 0, len(headers)+maxFraming), count)
+	out = binary.AppendVarint(out, count)
 	for key, value := range headers.All() {
 		out = append(binary.AppendVarint(out, int64(len(key))), key...)
 		out = append(binary.AppendUvarint(out, lengthOf(value)), value...)
@@ -178,7 +181,7 @@ func (b *batcher) empty() bool { return b.count == 0 && len(b.full) == 0 }
 func (b *batcher) close() {
 	b.seal()
 	recycle(b.open)
-	b.open = nil
+	b.open, b.headers = nil, nil
 }
 
 // addAll adds the records of a batch, and recycles it.

@@ -3,6 +3,7 @@ package kafka
 import (
 	"math/bits"
 	"sync"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -25,5 +26,29 @@ func newBuffer(size int) []byte {
 func recycle(buffer []byte) {
 	if cap(buffer) > 0 {
 		buffers[bits.Len(uint(cap(buffer)))-1].Put(unsafe.SliceData(buffer))
+	}
+}
+
+// sharedBuffer is recycled when its last holder lets go, and collected if one never does. A nil one needs no holding.
+type sharedBuffer struct {
+	data    []byte
+	holders atomic.Int32
+}
+
+// newSharedBuffer returns one that the caller holds.
+func newSharedBuffer(size int) *sharedBuffer {
+	return (&sharedBuffer{data: newBuffer(size)[:size]}).hold()
+}
+
+func (b *sharedBuffer) hold() *sharedBuffer {
+	if b != nil {
+		b.holders.Add(1)
+	}
+	return b
+}
+
+func (b *sharedBuffer) release() {
+	if b != nil && b.holders.Add(-1) == 0 {
+		recycle(b.data)
 	}
 }

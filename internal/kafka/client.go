@@ -22,11 +22,8 @@ func (s Settings) NewClient(more ...kgo.Opt) (*kgo.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &liveDialer{conns: map[*trackedConn]bool{}, dropped: map[string]bool{}}
-	var client *kgo.Client
-	if d.dial, err = s.dialer(); err == nil {
-		client, err = kgo.NewClient(slices.Concat(router.options, []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(d.dialLive)}, more)...)
-	}
+	d := &liveDialer{dial: router.dial, conns: map[*trackedConn]bool{}, dropped: map[string]bool{}}
+	client, err := kgo.NewClient(slices.Concat(router.options, []kgo.Opt{kgo.DialTLSConfig(nil), kgo.Dialer(d.dialLive)}, more)...)
 	if err != nil {
 		router.close()
 		return nil, err

@@ -43,7 +43,9 @@ type Cursor struct {
 	fetchAt, end             int64
 	// start is what record.Earliest has turned out to be.
 	start int64
-	queue []batch
+	// stride is how many offsets its last answer with any had.
+	stride int64
+	queue  []batch
 	// It is fetched for while its queue holds less than limit.
 	queued, limit int
 	lane          lane
@@ -83,7 +85,7 @@ func (c *Cursor) Close() {
 	defer c.fetcher.mu.Unlock()
 	c.release()
 	delete(c.fetcher.cursors, c)
-	c.queue = nil
+	c.dequeue(len(c.queue))
 }
 
 // MoveTo implements record.Source.
@@ -91,10 +93,11 @@ func (c *Cursor) MoveTo(offset int64) {
 	c.fetcher.mu.Lock()
 	defer c.fetcher.mu.Unlock()
 	if offset < c.next || offset > c.fetchAt {
-		c.queue, c.queued, c.fetchAt = nil, 0, offset
+		c.dequeue(len(c.queue))
+		c.fetchAt = offset
 	}
 	for len(c.queue) > 0 && c.queue[0].nextOffset() <= offset {
-		c.queue, c.queued = c.queue[1:], c.queued-len(c.queue[0].data)
+		c.dequeue(1)
 	}
 	c.next = offset
 	c.fetcher.wake(c)
@@ -149,14 +152,14 @@ func (c *Cursor) take() (read record.Batch, fresh bool, err error) {
 			records, size = records+c.queue[n].count(), size+len(c.queue[n].data)
 		}
 		c.last, fresh = &unpacked{unpacker: unpackers.Get().(*unpacker), batches: slices.Clone(c.queue[:n]), from: c.next}, true
+		for _, b := range c.last.batches {
+			b.buffer.hold()
+		}
 	}
 	c.last.readers++
 	hadRoom := c.hasRoom()
-	for _, b := range c.queue[:n] {
-		c.queued, read.Ends = c.queued-len(b.data), b.ends
-	}
-	clear(c.queue[:n])
-	if c.queue = c.queue[n:]; len(c.queue) > 0 {
+	read.Ends = c.queue[n-1].ends
+	if c.dequeue(n); len(c.queue) > 0 {
 		read.Next = max(c.queue[0].firstOffset(), c.next)
 	}
 	if !hadRoom && c.hasRoom() {
@@ -166,6 +169,14 @@ func (c *Cursor) take() (read record.Batch, fresh bool, err error) {
 }
 
 // The caller of each method below holds the fetcher's lock.
+
+func (c *Cursor) dequeue(n int) {
+	for _, b := range c.queue[:n] {
+		c.queued -= len(b.data)
+	}
+	releaseAll(c.queue[:n])
+	c.queue = c.queue[n:]
+}
 
 func (c *Cursor) hasRoom() bool { return c.queued < c.limit }
 
@@ -179,10 +190,13 @@ func (c *Cursor) accept(a *partitionFetch, ends record.Ends) {
 	for _, b := range a.batches {
 		if b.nextOffset() > c.fetchAt {
 			b.ends = ends
+			b.buffer.hold()
 			c.queue, c.queued = append(c.queue, b), c.queued+len(b.data)
 		}
 	}
-	c.checkHeld(a)
+	if c.checkHeld(a); a.next > a.offset {
+		c.stride = a.next - a.offset
+	}
 	changed := c.fetchAt != a.next || c.end != a.end
 	c.fetchAt, c.end, c.readEpoch, c.failingSince = a.next, a.end, a.epoch, time.Time{}
 	if changed {

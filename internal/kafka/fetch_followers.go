@@ -79,16 +79,17 @@ func (a *partitionFetch) awaitsFollower() bool {
 func (f *Fetcher) askFollower(id int32, fetches []*partitionFetch, partitionBytes int) error {
 	ctx, cancel := context.WithTimeout(f.ctx, followerPatience)
 	defer cancel()
-	response, err := fetchRequest(fetches, partitionBytes).RequestWith(ctx, broker{f.router, id, forFollowers})
+	response, err := broker{f.router, id, forFollowers}.fetch(ctx, fetchRequest(fetches, partitionBytes))
 	if err != nil {
 		return err
 	}
+	defer response.body.release()
 	if f.note(response.ThrottleMillis); response.ThrottleMillis > 0 {
 		return ErrThrottled
 	}
 	for a, answer := range answers(fetches, response) {
-		if batches, next, err := committedBatches(answer, a.offset); err == nil && answer.ErrorCode == 0 {
-			a.batches, a.next, a.end, a.highWatermark = batches, next, max(a.end, next), max(a.highWatermark, next)
+		if answer.ErrorCode == 0 && a.readRecords(answer, response) == nil {
+			a.end, a.highWatermark = max(a.end, a.next), max(a.highWatermark, a.next)
 		}
 	}
 	return nil

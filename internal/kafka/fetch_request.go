@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"bytes"
 	"iter"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -25,7 +24,7 @@ func fetchRequest(fetches []*partitionFetch, partitionBytes int) *kmsg.FetchRequ
 }
 
 // answers pairs the partitions of a response with their fetches.
-func answers(fetches []*partitionFetch, response *kmsg.FetchResponse) iter.Seq2[*partitionFetch, *kmsg.FetchResponseTopicPartition] {
+func answers(fetches []*partitionFetch, response *fetchResponse) iter.Seq2[*partitionFetch, *kmsg.FetchResponseTopicPartition] {
 	return func(yield func(*partitionFetch, *kmsg.FetchResponseTopicPartition) bool) {
 		if len(response.Topics) == 0 {
 			return
@@ -34,22 +33,38 @@ func answers(fetches []*partitionFetch, response *kmsg.FetchResponse) iter.Seq2[
 		for _, a := range fetches {
 			index(asked, a.partition, a.topicID, a)
 		}
-		total := 0
-		for _, topic := range response.Topics {
-			for i := range topic.Partitions {
-				total += len(topic.Partitions[i].RecordBatches)
-			}
-		}
 		for _, topic := range response.Topics {
 			for i := range topic.Partitions {
 				answer := &topic.Partitions[i]
-				if len(answer.RecordBatches)*pinRatio < total {
-					answer.RecordBatches = bytes.Clone(answer.RecordBatches)
-				}
 				if a := asked[answerKey{topic.Topic, topic.TopicID, answer.Partition}]; a != nil && !yield(a, answer) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// readRecords takes the records of the partition's answer in a response, and holds their buffer until release.
+func (a *partitionFetch) readRecords(answer *kmsg.FetchResponseTopicPartition, response *fetchResponse) error {
+	buffer, share := response.body, len(answer.RecordBatches)
+	if share > 0 && share*pinRatio < response.bytes {
+		buffer = newSharedBuffer(share)
+		defer buffer.release()
+		answer.RecordBatches = append(buffer.data[:0], answer.RecordBatches...)
+	}
+	batches, next, err := committedBatches(answer, a.offset)
+	if err != nil {
+		return err
+	}
+	a.release()
+	a.batches, a.next, a.records = batches, next, 0
+	for i := range batches {
+		batches[i].buffer, a.records = buffer.hold(), a.records+batches[i].count()
+	}
+	return nil
+}
+
+func (a *partitionFetch) release() {
+	releaseAll(a.batches)
+	a.batches = nil
 }

@@ -36,16 +36,14 @@ const (
 var lanes = [...]struct {
 	use  use
 	wait time.Duration
-}{active: {forMost, 0}, bursting: {forBursts, quietAfter}, quiet: {forLongPolls, time.Second}}
+}{active: {forPolls, 0}, bursting: {forBursts, quietAfter}, quiet: {forLongPolls, time.Second}}
 
 // pause returns the wait after a round of the active poller. The round before it began at previous.
 func pause(fetches []*partitionFetch, previous, began time.Time) time.Duration {
 	records, eager := 0, slices.ContainsFunc(fetches, (*partitionFetch).failed)
 	var next time.Time
 	for _, a := range fetches {
-		for i := range a.batches {
-			records += a.batches[i].count()
-		}
+		records += a.records
 		for _, c := range a.cursors {
 			if c.cfg.Interval == 0 {
 				eager = true

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/time/rate"
 
 	"github.com/sluice-sql/sluice/internal/base/sleep"
@@ -20,7 +19,8 @@ import (
 const (
 	minPartitionBytes = 128 << 10
 	maxPartitionBytes = 2 << 20
-	maxResponseBytes  = 8 << 20
+	// maxResponseBytes leaves room for the framing in a buffer of 4 MiB.
+	maxResponseBytes = 4<<20 - 64<<10
 	// A partition's share of a response is copied if the whole is this many times larger, so as not to pin it.
 	pinRatio = 8
 )
@@ -56,6 +56,7 @@ type partitionFetch struct {
 
 	err     error
 	batches []batch
+	records int
 	// next is the offset after the batches, and end the partition's last stable offset.
 	next, end, highWatermark int64
 	// follower is the broker to which the leader has referred the client for the records, or noLeader.
@@ -115,6 +116,9 @@ func (p *poller) round(fetches []*partitionFetch, partitionBytes int) (more bool
 	ends, err := p.fetcher.watch(p.broker, fetches)
 	listing = time.Since(fetched)
 	more = p.deliver(fetches, ends, err)
+	for _, a := range fetches {
+		a.release()
+	}
 	if throttled > 0 {
 		_ = sleep.For(p.fetcher.ctx, throttled)
 	}
@@ -130,14 +134,7 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 	f := p.fetcher
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	now, busy := time.Now(), 1
-	for c := range f.cursors {
-		if c.lane != quiet {
-			busy++
-		}
-	}
-	// A cursor holds up to two answers.
-	partitionBytes := min(max(f.bufferBytes/busy/2, minPartitionBytes), maxPartitionBytes)
+	now, partitionBytes := time.Now(), f.partitionBytes()
 	var fetches []*partitionFetch
 	var riders []*Cursor
 	byPartition := map[record.Partition]*partitionFetch{}
@@ -169,6 +166,9 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		}
 		a.cursors = append(a.cursors, c)
 	}
+	for _, a := range fetches {
+		a.reachBack()
+	}
 	for _, c := range riders {
 		if a := byPartition[c.cfg.Partition]; a != nil {
 			a.riders = append(a.riders, c)
@@ -179,6 +179,37 @@ func (p *poller) plan() ([]*partitionFetch, int) {
 		return cmp.Or(cmp.Compare(a.turn, b.turn), cmp.Compare(a.partition.Topic, b.partition.Topic))
 	})
 	return fetches, partitionBytes
+}
+
+// partitionBytes divides the fetcher's memory among the places that busy cursors are at, as those at one share it.
+// The caller holds the lock.
+func (f *Fetcher) partitionBytes() int {
+	type place struct {
+		partition record.Partition
+		offset    int64
+	}
+	// A cursor holds up to two answers.
+	busy, enough := map[place]bool{}, f.bufferBytes/2/minPartitionBytes
+	for c := range f.cursors {
+		if c.lane == quiet {
+			continue
+		}
+		if busy[place{c.cfg.Partition, c.fetchAt}] = true; len(busy) >= enough {
+			break
+		}
+	}
+	return min(max(f.bufferBytes/(len(busy)+1)/2, minPartitionBytes), maxPartitionBytes)
+}
+
+// reachBack starts the fetch at a cursor that is less than an answer behind, so that it serves both and leaves them
+// at one place. If they took turns, each would pass the other for ever, and all would be read twice.
+func (a *partitionFetch) reachBack() {
+	wanted := a.offset
+	for _, c := range a.cursors {
+		if c.fetchAt < a.offset && wanted < c.fetchAt+c.stride && c.topicID == a.topicID && c.epoch == a.epoch {
+			a.offset = c.fetchAt
+		}
+	}
 }
 
 // fetch fills in each partition's answer, and returns how long the brokers want no further request.
@@ -201,6 +232,7 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled
 	if err != nil {
 		return throttled
 	}
+	defer response.body.release()
 	unwanted := 0
 	for _, topic := range response.Topics {
 		unwanted += len(topic.Partitions)
@@ -209,7 +241,7 @@ func (p *poller) fetch(fetches []*partitionFetch, partitionBytes int) (throttled
 		unwanted--
 		a.end, a.highWatermark, a.follower = answer.LastStableOffset, answer.HighWatermark, max(answer.PreferredReadReplica, noLeader)
 		if a.err = kerr.ErrorForCode(answer.ErrorCode); a.err == nil {
-			a.batches, a.next, a.err = committedBatches(answer, a.offset)
+			a.err = a.readRecords(answer, response)
 		}
 	}
 	p.session.complete(fetches)
@@ -225,13 +257,13 @@ func (p *poller) leader() broker {
 	return broker{p.fetcher.router, p.broker, lanes[p.lane].use}
 }
 
-func (p *poller) askLeader(ctx context.Context, fetches []*partitionFetch, partitionBytes int) (*kmsg.FetchResponse, error) {
+func (p *poller) askLeader(ctx context.Context, fetches []*partitionFetch, partitionBytes int) (*fetchResponse, error) {
 	request := p.session.request(fetches, partitionBytes)
 	request.MaxWaitMillis = int32(lanes[p.lane].wait.Milliseconds())
 	if p.followers.usable() {
 		request.Rack = p.fetcher.settings.rack()
 	}
-	response, err := request.RequestWith(ctx, p.leader())
+	response, err := p.leader().fetch(ctx, request)
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
 	}
@@ -248,7 +280,7 @@ func (p *poller) endSession() {
 	if p.session.id != 0 {
 		ctx, cancel := context.WithTimeout(context.Background(), answerGrace)
 		defer cancel()
-		_, _ = p.session.last().RequestWith(ctx, p.leader())
+		_, _ = p.leader().fetch(ctx, p.session.last())
 	}
 }
 

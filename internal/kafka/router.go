@@ -28,6 +28,7 @@ var errDropped = errors.New("no answer has come, and the cluster has dropped a b
 // So a router has one franz-go client for each address, and asks several: see metadata.go.
 type router struct {
 	options []kgo.Opt
+	dial    dialFunc
 	seeds   []string
 	ctx     context.Context
 	cancel  context.CancelFunc
@@ -49,9 +50,11 @@ type use int
 
 const (
 	forMost use = iota
+	forProofs
+	// The rest only fetch.
+	forPolls
 	forLongPolls
 	forBursts
-	forProofs
 	forFollowers
 )
 
@@ -62,6 +65,9 @@ func newRouter(settings Settings, more ...kgo.Opt) (*router, error) {
 	}
 	r := &router{options: append(options, more...), seeds: settings.seeds(), clients: map[connection]*kgo.Client{}, addresses: map[int32]string{}}
 	if err := kgo.ValidateOpts(r.options...); err != nil {
+		return nil, err
+	}
+	if r.dial, err = settings.dialer(); err != nil {
 		return nil, err
 	}
 	r.ctx, r.cancel = context.WithCancel(context.Background())
@@ -86,7 +92,11 @@ func (r *router) client(to connection) (client *kgo.Client, err error) {
 		return nil, kgo.ErrClientClosed
 	}
 	if client = r.clients[to]; client == nil {
-		if client, err = kgo.NewClient(append(slices.Clip(r.options), kgo.SeedBrokers(to.address))...); err == nil {
+		options := append(slices.Clip(r.options), kgo.SeedBrokers(to.address))
+		if to.use >= forPolls {
+			options = append(options, fetchDialing(r.dial)...)
+		}
+		if client, err = kgo.NewClient(options...); err == nil {
 			r.clients[to] = client
 		}
 	}

@@ -53,6 +53,7 @@ func (c *Cursor) release() {
 		delete(offered, c.cfg.Partition)
 	}
 	u.release()
+	releaseAll(u.batches)
 }
 
 // since returns the records from an offset on.
