@@ -33,6 +33,8 @@ type activeTask struct {
 	throttle *throttle
 	// peers is nil unless a source partition is its only input.
 	peers *peers
+	// isNew says that it has never run before, on any worker.
+	isNew bool
 	// waitingSince is zero unless it waits for a peer. It waits for none before aloneUntil.
 	waitingSince, aloneUntil time.Time
 	// cursors parallels the task's positions.

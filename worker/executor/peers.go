@@ -8,6 +8,8 @@ import (
 const (
 	// A task waits for others to catch up for at most longestWait, and then goes on alone for aloneTime.
 	longestWait, aloneTime = 10 * time.Second, 30 * time.Second
+	// A script creates its queries one by one. Once a second has joined a backlog, they wait this long for each further one.
+	gatherTime = 400 * time.Millisecond
 	// A task that waits for others looks again this often, in case they have stopped.
 	peersPause = 10 * time.Millisecond
 )
@@ -19,6 +21,8 @@ type peers struct {
 	// next is the index of the task whose step is next, and round the loop's as of their last turn.
 	next  int
 	round uint64
+	// gatherUntil is how long more tasks are expected.
+	gatherUntil time.Time
 }
 
 // admit adds a task to the loop.
@@ -32,6 +36,9 @@ func (l *commitLoop) admit(a *activeTask) {
 		l.peers[partition] = new(peers)
 	}
 	a.peers, a.positions = l.peers[partition], a.task.Positions(a.positions[:0])
+	if len(a.peers.tasks) > 0 && a.isNew {
+		a.peers.gatherUntil = time.Now().Add(gatherTime)
+	}
 	a.peers.tasks = append(a.peers.tasks, a)
 }
 
@@ -77,7 +84,7 @@ func (l *commitLoop) turnTogether(p *peers, now time.Time) {
 	}
 }
 
-// waitsForPeers reports whether the task should let a peer catch up, so that the two can read the rest of a backlog once.
+// waitsForPeers reports whether the task should let a peer arrive or catch up, so that they can read the rest of a backlog once.
 // That pays if the gap is short beside the backlog. A task that has caught up with its source waits for nobody.
 func (a *activeTask) waitsForPeers(now time.Time) bool {
 	own := a.positions[0]
@@ -85,7 +92,8 @@ func (a *activeTask) waitsForPeers(now time.Time) bool {
 		gap := own.Offset - b.positions[0].Offset
 		return gap > 0 && gap <= own.Lag()/2 && b.isCatchingUp()
 	}
-	waits := a.backlog && !now.Before(a.aloneUntil) && a.spec.ctx.Err() == nil && slices.ContainsFunc(a.peers.tasks, closeBehind)
+	waits := a.backlog && !now.Before(a.aloneUntil) && a.spec.ctx.Err() == nil &&
+		(now.Before(a.peers.gatherUntil) || slices.ContainsFunc(a.peers.tasks, closeBehind))
 	switch {
 	case !waits:
 		a.waitingSince = time.Time{}

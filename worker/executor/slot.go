@@ -213,7 +213,10 @@ func (s *slot) runActive(sp spec) error {
 		return err
 	}
 	s.inc.cfg.Tables.Publish(s.key.proto(), sp.query, s.state)
-	err = loop.runTask(newActiveTask(s, sp))
+	a := newActiveTask(s, sp)
+	// Each attempt writes a proof of the end.
+	a.isNew = end == 0
+	err = loop.runTask(a)
 	s.state.Abort()
 	s.finishMove(err == nil)
 	return err
