@@ -89,6 +89,9 @@ func (b *bench) prepare(ctx context.Context, j *job) error {
 	if err := b.createTopics(ctx, j.Format, topics...); err != nil || !j.timed {
 		return err
 	}
+	if err := b.warmInputs(ctx, j); err != nil {
+		return err
+	}
 	var err error
 	if j.engineCPUs, j.brokerCPUs, err = shareCPUs(j.cores); err != nil {
 		return err

@@ -17,6 +17,7 @@ import (
 	"syscall"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/sluice-sql/sluice/bench/workload"
 	"github.com/sluice-sql/sluice/internal/format/registry"
@@ -40,6 +41,7 @@ type bench struct {
 	full, fresh, fasterPeer bool
 	profile, extend, resume bool
 
+	client      *kgo.Client
 	admin       *kadm.Client
 	schemas     *registry.Memory
 	registryURL string
@@ -90,7 +92,7 @@ func compare(ctx context.Context) error {
 		return err
 	}
 	defer client.Close()
-	b.admin = kadm.NewClient(client)
+	b.client, b.admin = client, kadm.NewClient(client)
 	b.registerSchemas()
 	defer b.endSeries()
 	server := httptest.NewServer(registry.Handler(b.schemas))
