@@ -185,7 +185,7 @@ func (u *upgrade) checkAggregate(was, now *pb.Node) error {
 		return fmt.Errorf("its state holds %s, and the new one needs %s", list(texts(have)), list(texts(want)))
 	}
 	if a.Keys, a.Calls, b.Keys, b.Calls = nil, nil, nil, nil; !proto.Equal(a, b) {
-		return errors.New("the new one's aggregation has another WINDOW or EMIT")
+		return errors.New("the new one's aggregation has another WINDOW, EMIT or TTL")
 	}
 	if !u.next.above(now, 0).Table {
 		return nil // A new WHERE on a stream counts from now on.
