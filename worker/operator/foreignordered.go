@@ -45,7 +45,7 @@ func (j *foreignKeySubscribe) push(b *vector.Batch) {
 }
 
 func (j *foreignKeySubscribe) ask(key, foreignKey []byte, row int, meta *vector.Meta) {
-	j.leftRow = appendPart(j.leftRow[:0], key)
+	j.leftRow = varint.AppendSized(j.leftRow[:0], key)
 	keyEnd := len(j.leftRow)
 	deleted := meta.Flags&vector.Delete != 0
 	if !deleted {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
 )
@@ -186,7 +187,7 @@ func (o *orderedRows) addLowerRun(f *frame, sum *total, level int, to []byte) {
 	f.clear(run)
 	whole := o.addRun(f, level, to)
 	if run.tooLarge = run.tooLarge || len(run.state) > maxTotalBytes; whole && !found && !run.tooLarge {
-		o.entry = run.append(appendPart(o.entry[:0], o.adding.next))
+		o.entry = run.append(varint.AppendSized(o.entry[:0], o.adding.next))
 		o.totals.Put(key, o.entry)
 		o.adding.afterRun = false
 	}
@@ -249,7 +250,7 @@ func (o *orderedRows) trim(floor []byte) {
 	for _, f := range o.frames {
 		if f.Start == nil {
 			sum := o.total(f, nil, floor)
-			o.entry = sum.append(appendPart(o.entry[:0], nil))
+			o.entry = sum.append(varint.AppendSized(o.entry[:0], ""))
 			o.totals.Put(o.runKey(f, 0, nil), o.entry)
 		}
 		o.deleteRunsBefore(f, floor)

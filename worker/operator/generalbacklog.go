@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/worker/state"
@@ -58,7 +59,7 @@ func (b *joinBacklog) add(c *joinChange) {
 		b.entry = appendInt64(b.entry, n)
 	}
 	for _, part := range [...][]byte{[]byte(cause.Headers), c.joinKey, c.key, c.row} {
-		b.entry = appendPart(b.entry, part)
+		b.entry = varint.AppendSized(b.entry, part)
 	}
 	b.changes.Edit(backlogKey)
 	b.changes.Insert(0, b.entry)

@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/eval/expr"
@@ -119,7 +120,7 @@ func (o *orderedRows) forget() {
 // appendArguments starts the value of a row of the batch that arguments has loaded.
 func (o *orderedRows) appendArguments(dst []byte, row int) []byte {
 	o.entry = o.arguments.encode(o.entry[:0], row)
-	return appendPart(dst, o.entry)
+	return varint.AppendSized(dst, o.entry)
 }
 
 func (o *orderedRows) decodeArguments(value []byte) {

@@ -3,6 +3,7 @@ package operator
 import (
 	"encoding/binary"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	pb "github.com/sluice-sql/sluice/proto/sluice/v1"
@@ -95,7 +96,7 @@ func (r *reorder) hold(b *vector.Batch, row int) {
 	for _, n := range [...]int64{meta.Time, meta.Ahead, meta.Offset, int64(meta.Partition), int64(meta.Scan), int64(meta.Flags)} {
 		p = binary.AppendVarint(p, n)
 	}
-	p = append(binary.AppendUvarint(p, uint64(len(meta.Headers))), meta.Headers...)
+	p = varint.AppendSized(p, meta.Headers)
 	if r.payload = appendUint32(rowcodec.Append(p, b.Columns, row), keyBytes); ok && r.fits(len(r.payload), meta) {
 		r.waiting.Add(meta.Effective(), r.payload)
 	}

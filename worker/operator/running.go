@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/binary"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/worker/state"
 )
 
@@ -92,7 +93,7 @@ func (r *runningTotals) save() {
 			bound = r.entry
 		}
 		r.sum = sum.append(r.sum[:0])
-		r.value = appendPart(appendPart(binary.AppendUvarint(r.value, f.id), bound), r.sum)
+		r.value = varint.AppendSized(varint.AppendSized(binary.AppendUvarint(r.value, f.id), bound), r.sum)
 	}
 	r.store.Put(r.partition, r.value)
 }

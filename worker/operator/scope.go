@@ -235,11 +235,7 @@ func uint32At(b []byte) int                  { return int(binary.BigEndian.Uint3
 func putUint32(b []byte, n int)              { binary.BigEndian.PutUint32(b, uint32(n)) }
 func appendUint32(dst []byte, n int) []byte  { return binary.BigEndian.AppendUint32(dst, uint32(n)) }
 
-// appendPart appends bytes after their length, as a uvarint.
-func appendPart(dst, part []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(part))), part...)
-}
-
+// cutPart takes off what varint.AppendSized has appended.
 func cutPart(b []byte) (part, rest []byte) {
 	length, width := binary.Uvarint(b)
 	end := width + int(length)

@@ -3,6 +3,7 @@ package operator
 import (
 	"bytes"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -136,7 +137,7 @@ func (t *tableOver) apply(b *vector.Batch, at int) {
 		t.rowID.SetText(0, identityOf(t.key))
 		t.row = rowcodec.AppendValue(t.row, t.rowID, 0)
 	}
-	if t.value = appendPart(t.appendArguments(t.value[:0], row), t.row); !t.fits(len(t.key)+len(t.value), meta) {
+	if t.value = varint.AppendSized(t.appendArguments(t.value[:0], row), t.row); !t.fits(len(t.key)+len(t.value), meta) {
 		t.remove(t.key, meta)
 		return
 	}

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	"github.com/sluice-sql/sluice/internal/format"
@@ -181,7 +182,7 @@ func (o *openBlock) add(b *vector.Batch, row int, paired bool, limit func() int)
 		out = binary.AppendUvarint(out, uint64(meta.Ahead))
 	}
 	if meta.Headers != "" {
-		out = append(binary.AppendUvarint(out, uint64(len(meta.Headers))), meta.Headers...)
+		out = varint.AppendSized(out, meta.Headers)
 	}
 	out = rowcodec.Append(out, b.Columns, row)
 	size := len(out) - start - 1

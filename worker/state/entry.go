@@ -1,6 +1,10 @@
 package state
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+
+	"github.com/sluice-sql/sluice/internal/base/varint"
+)
 
 const rankBytes = 8
 
@@ -16,9 +20,9 @@ const (
 
 func (f entryFormat) appendEntry(dst, key, value []byte) []byte {
 	if f == keyed {
-		return appendSized(appendSized(dst, key), value)
+		return varint.AppendSized(varint.AppendSized(dst, key), value)
 	}
-	return appendSized(append(dst, key...), value)
+	return varint.AppendSized(append(dst, key...), value)
 }
 
 // entryAt unpacks the entry at an offset, and returns the offset of the next.
@@ -57,7 +61,7 @@ func (f entryFormat) startOfLast(packed []byte, first, end int) int {
 
 // AppendRanked packs an entry: its rank (8 bytes), uvarint(length) and the value.
 func AppendRanked(dst []byte, rank int64, value []byte) []byte {
-	return appendSized(appendInt64(dst, rank), value)
+	return varint.AppendSized(appendInt64(dst, rank), value)
 }
 
 // RankedAt unpacks the ranked entry at an offset, and returns the offset of the next.
@@ -73,10 +77,6 @@ func EachRanked(packed []byte, visit func(rank int64, value []byte)) {
 		visit(rank, value)
 		at = next
 	}
-}
-
-func appendSized(dst, b []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(b))), b...)
 }
 
 // sizedAt decodes its uvarint by hand, which lets the compiler inline it into the loops over a page.

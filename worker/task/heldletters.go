@@ -62,8 +62,8 @@ func (h *heldLetters) hold(source vector.Meta, to record.Partition, r *record.Re
 		nulls |= nullValue
 	}
 	slot := h.edit(letterKey(ScannedTopic(h.task.plan, source.Scan), source.Partition, source.Offset))
-	entry := appendSized(append(binary.AppendUvarint(slot.Value(), uint64(to.Index)), nulls), to.Topic)
-	slot.Set(appendSized(appendSized(appendSized(entry, r.Key), r.Value), r.Headers))
+	entry := varint.AppendSized(append(binary.AppendUvarint(slot.Value(), uint64(to.Index)), nulls), to.Topic)
+	slot.Set(varint.AppendSized(varint.AppendSized(varint.AppendSized(entry, r.Key), r.Value), r.Headers))
 }
 
 func (h *heldLetters) observeLetter(_ int32, r *record.Record) error {

@@ -83,10 +83,10 @@ func (e *rowEntry) decode(data []byte) {
 }
 
 func (e *rowEntry) appendTo(dst []byte) []byte {
-	dst = appendSized(appendSized(binary.AppendVarint(append(dst, e.flags), e.time), e.headers), e.value)
+	dst = varint.AppendSized(varint.AppendSized(binary.AppendVarint(append(dst, e.flags), e.time), e.headers), e.value)
 	for _, f := range e.found {
 		dst = binary.AppendVarint(binary.AppendUvarint(dst, uint64(f.partition)), f.time)
-		dst = appendSized(binary.BigEndian.AppendUint64(dst, f.digest), f.key)
+		dst = varint.AppendSized(binary.BigEndian.AppendUint64(dst, f.digest), f.key)
 	}
 	return dst
 }

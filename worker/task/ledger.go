@@ -99,7 +99,7 @@ func (l *ledger) edit(key []byte) state.Slot {
 		l.changed = true
 	}
 	page, _ := l.store.Edit(l.pageKey(l.saved.NextPage - 1))
-	page.Set(appendSized(page.Value(), key))
+	page.Set(varint.AppendSized(page.Value(), key))
 	return entry
 }
 
@@ -220,11 +220,6 @@ func (l *ledger) close() {
 			p.source = nil
 		}
 	}
-}
-
-// appendSized appends a field after its length. Nil and empty are the same.
-func appendSized[T ~string | ~[]byte](dst []byte, field T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }
 
 func sizedAt(data []byte, at int) (field []byte, next int) {

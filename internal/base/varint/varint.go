@@ -1,9 +1,11 @@
-// Package varint reads the variable-length fields of Kafka's records and of shuffle blocks.
+// Package varint reads and writes the variable-length fields of Kafka's records, shuffle blocks and state.
 //
-// Each function reads at position i and returns the position after the field. That is past the end of
+// Each reader starts at position i and returns the position after the field. That is past the end of
 // data if the field is cut short or too long, and stays so through further reads, so a caller checks
 // once, after its last field. All are small enough to be inlined, which keeps the position in a register.
 package varint
+
+import "encoding/binary"
 
 // Uint reads an unsigned number.
 func Uint(data []byte, i int) (n uint64, next int) {
@@ -30,4 +32,9 @@ func Bytes(data []byte, i int, size uint64) (field []byte, next int) {
 	}
 	next = i + int(size)
 	return data[i:next:next], next
+}
+
+// AppendSized appends a field after its length. Nil and empty are the same.
+func AppendSized[T ~string | ~[]byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
 }

@@ -4,6 +4,8 @@ import (
 	"encoding/binary"
 	"iter"
 	"unsafe"
+
+	"github.com/sluice-sql/sluice/internal/base/varint"
 )
 
 // Headers is a record's headers, packed, so that a row can carry them for as long as
@@ -13,7 +15,7 @@ type Headers string
 
 // AppendHeader packs one header. Convert the result to Headers when all are in.
 func AppendHeader(dst []byte, key string, value []byte) []byte {
-	dst = append(binary.AppendUvarint(dst, uint64(len(key))), key...)
+	dst = varint.AppendSized(dst, key)
 	if value == nil {
 		return append(dst, 0)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/lists"
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/rowcodec"
 	"github.com/sluice-sql/sluice/internal/data/rowerror"
 	"github.com/sluice-sql/sluice/internal/data/types"
@@ -77,7 +78,7 @@ func (f *Finisher) addGroup(key, states []byte) (err error) {
 }
 
 func appendState(dst, state []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(state))), state...)
+	return varint.AppendSized(dst, state)
 }
 
 func nextState(states []byte) (state, rest []byte, err error) {

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/sluice-sql/sluice/internal/base/limits"
+	"github.com/sluice-sql/sluice/internal/base/varint"
 )
 
 // This file rewrites a module so that it calls the host every so often. The host can then stop it, and Go can
@@ -93,14 +94,10 @@ func meter(code []byte) ([]byte, error) {
 	for _, id := range sectionOrder {
 		if r.in, r.out = sections[id], r.out[:0]; r.in != nil && r.err == nil {
 			r.section(id, count(typeSection))
-			metered = appendSized(append(metered, id), r.out)
+			metered = varint.AppendSized(append(metered, id), r.out)
 		}
 	}
 	return metered, r.err
-}
-
-func appendSized(dst, content []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(content))), content...)
 }
 
 func (r *rewriter) prepare(imports, globals uint64) {
@@ -120,7 +117,7 @@ func (r *rewriter) section(id byte, types uint64) {
 		r.out = append(r.out, typeFunction, 0, 1, typeI32)
 	case importSection:
 		r.repeat(r.extend(1), r.importEntry)
-		r.out = appendSized(appendSized(r.out, []byte(meterModule)), []byte(meterFunction))
+		r.out = varint.AppendSized(varint.AppendSized(r.out, []byte(meterModule)), []byte(meterFunction))
 		r.out = binary.AppendUvarint(append(r.out, kindFunction), types)
 	case tableSection:
 		r.tables()

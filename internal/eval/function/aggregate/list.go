@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/sluice-sql/sluice/internal/base/varint"
 	"github.com/sluice-sql/sluice/internal/data/sqlvalue"
 	"github.com/sluice-sql/sluice/internal/data/vector"
 	fn "github.com/sluice-sql/sluice/internal/eval/function"
@@ -36,7 +37,7 @@ func (l list) push(entry []byte) list {
 }
 
 func appendEntry(dst, entry []byte) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(entry))), entry...)
+	return varint.AppendSized(dst, entry)
 }
 
 // entryAt returns the entry that starts at offset, and where the next one starts.
