@@ -32,6 +32,8 @@ type accumulators struct {
 	// group is the key of the group that add or merge is given, for errors and for the calls that keep more than its state.
 	group      []byte
 	keyColumns []*vector.Vector
+	// groupNumber, unless 0, stands for the state that add is given, and never for another.
+	groupNumber uint64
 
 	collections collections
 	// collects is set if any call may use them.
@@ -55,6 +57,9 @@ type call struct {
 	// With FILTER, condition says which rows of the loaded batch count.
 	filtered  bool
 	condition *vector.Vector
+	// recent is nil unless repeated values change nothing. passes says that the row being added changes nothing.
+	recent *recentValues
+	passes bool
 }
 
 func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
@@ -86,6 +91,9 @@ func newAccumulators(s *nodeScope, spec *pb.Aggregate) (*accumulators, error) {
 		if !a.final {
 			c.args, c.filtered = make([]*vector.Vector, len(expr.Unfiltered(planned).Arguments)), planned.Filtered
 			arguments = append(arguments, planned.Arguments...)
+			if len(c.args) == 1 && ignoresRepeats(accumulator) {
+				c.recent = new(recentValues)
+			}
 		}
 	}
 	if a.collects && s.pipeline.cfg.State != nil {
@@ -132,7 +140,12 @@ func (a *accumulators) add(value []byte, base, row int, meta *vector.Meta) []byt
 			a.lost(meta, err)
 		}
 	}
-	if len(a.growing) == 0 {
+	grows := false
+	for _, c := range a.growing {
+		c.passes = c.skips(row) || a.groupNumber != 0 && c.recent != nil && c.recent.repeats(a.groupNumber, c.args[0], row)
+		grows = grows || !c.passes
+	}
+	if !grows {
 		return value
 	}
 	return a.grow(value, base, nil, meta)

@@ -76,7 +76,7 @@ func (a *accumulators) grow(value []byte, base int, later []byte, meta *vector.M
 	at, laterAt := base+a.fixedBytes, a.fixedBytes
 	for _, c := range a.growing {
 		room, next := growingAt(value, at)
-		if later == nil && !allLost && c.skips(a.adding) {
+		if later == nil && !allLost && c.passes {
 			at = next
 			continue
 		}

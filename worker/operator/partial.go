@@ -26,6 +26,9 @@ type partial struct {
 	groups []update
 	// distinct is set if only the first row of a group counts.
 	distinct bool
+	// sentGroups counts all that have left the table, and rows those that have gone into it since.
+	sentGroups uint64
+	rows       int
 
 	windowed bool
 	windowing
@@ -88,7 +91,11 @@ func (p *partial) push(b *vector.Batch) {
 			continue
 		}
 		p.groups[slot.Mark()-1].cause = *meta
+		if p.rows++; p.rows > rowsBeforeRemembering {
+			p.accumulators.groupNumber = p.sentGroups + uint64(slot.Mark())
+		}
 		p.accumulate(slot, int(row), meta)
+		p.accumulators.groupNumber = 0
 		if len(p.accumulators.growing) > 0 && len(slot.Value()) > partialGroupBytes {
 			p.empty(meta.Seq)
 		}
@@ -147,6 +154,7 @@ func (p *partial) empty(seq int32) {
 		value := g.slot.Value()
 		p.put(&g.cause, int64At(value), g.slot.Key(), value[int64Bytes:])
 	}
+	p.sentGroups, p.rows = p.sentGroups+uint64(len(p.groups)), 0
 	p.emptied(len(p.groups))
 	p.groups = emptied(p.groups)
 }
