@@ -17,21 +17,25 @@ import (
 )
 
 func TestAStoredBlockIsRead(t *testing.T) {
-	want := texts("lock", "", "weir")
-	want.Meta[1] = vector.Meta{
-		Time: 1_700_000_000_000, Offset: 41, Partition: 300, Scan: 2, Flags: vector.Retract,
-		Headers: vector.Headers(vector.AppendHeader(nil, "trace", []byte("t1"))),
-	}
-	out := topic{}
-	w := newWriter(out, 1, 1, 1)
-	require.NoError(t, w.Write(want))
-	require.NoError(t, w.Flush(&pb.ShuffleProgress{Time: 5}))
-	block, err := os.ReadFile("testdata/v1.block")
-	require.NoError(t, err)
-	require.Equal(t, block, out[0][0].Value, "other bytes need another version")
+	for file, ahead := range map[string]int64{"testdata/v1.block": 0, "testdata/v2.block": 90_000} {
+		want := texts("lock", "", "weir")
+		want.Meta[1] = vector.Meta{
+			Time: 1_700_000_000_000, Ahead: ahead, Offset: 41, Partition: 300, Scan: 2, Flags: vector.Retract,
+			Headers: vector.Headers(vector.AppendHeader(nil, "trace", []byte("t1"))),
+		}
+		out := topic{}
+		w := newWriter(out, 1, 1, 1)
+		require.NoError(t, w.Write(want))
+		require.NoError(t, w.Flush(&pb.ShuffleProgress{Time: 5}))
+		block, err := os.ReadFile(file)
+		require.NoError(t, err)
+		require.Equal(t, block, out[0][0].Value, "other bytes need another version")
 
-	reader := shuffle.NewReader(&source{records: []record.Record{{Value: block}}}, 2, nil, 0)
-	require.Equal(t, describe(want), describe(take(t, reader.Senders()[1], 10, types.String)))
+		reader := shuffle.NewReader(&source{records: []record.Record{{Value: block}}}, 2, nil, 0)
+		got := take(t, reader.Senders()[1], 10, types.String)
+		require.Equal(t, describe(want), describe(got))
+		require.Equal(t, ahead, got.Meta[1].Ahead)
+	}
 }
 
 // A running query's state is where its keys were sent.
