@@ -50,7 +50,7 @@ test-cluster: build
 test-debezium: build
 	examples/debezium/run
 
-# Replaces the last release's nodes with this build's, under load.
+# Replaces the previous release's nodes with this build's, under load.
 test-upgrade: build
 	released=$$(scripts/released) && SLUICE_RELEASED=$$released go test -count=1 -v ./test/upgrade
 

@@ -1,3 +1,3 @@
-// Package upgrade tests a rolling upgrade from the last release, on Apache Kafka and under load.
+// Package upgrade tests a rolling upgrade from the previous release, on Apache Kafka and under load.
 // Run it with make test-upgrade, which builds that release.
 package upgrade
