@@ -18,9 +18,9 @@ import (
 
 const (
 	minPartitionBytes = 128 << 10
-	maxPartitionBytes = 2 << 20
-	// maxResponseBytes leaves room for the framing in a buffer of 4 MiB.
-	maxResponseBytes = 4<<20 - 64<<10
+	// These leave room for the framing, as a buffer's size is a power of two.
+	maxPartitionBytes = 2<<20 - 32<<10
+	maxResponseBytes  = 2 * maxPartitionBytes
 	// A partition's share of a response is copied if the whole is this many times larger, so as not to pin it.
 	pinRatio = 8
 )
@@ -206,7 +206,7 @@ func (f *Fetcher) partitionBytes() int {
 func (a *partitionFetch) reachBack() {
 	wanted := a.offset
 	for _, c := range a.cursors {
-		if c.fetchAt < a.offset && wanted < c.fetchAt+c.stride && c.topicID == a.topicID && c.epoch == a.epoch {
+		if c.behind() && c.fetchAt < a.offset && wanted < c.fetchAt+c.stride && c.topicID == a.topicID && c.epoch == a.epoch {
 			a.offset = c.fetchAt
 		}
 	}

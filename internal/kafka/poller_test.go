@@ -23,6 +23,8 @@ func TestOneFetchServesTheCursorsThatAreLessThanAnAnswerApart(t *testing.T) {
 		490: {500, 490},
 		401: {500, 450, 401, 400},
 		500: {500, 400, 510},
+		// One at the end must not keep the broker from saying that the other is past it.
+		1<<20 + 5: {1<<20 + 5, 1 << 20},
 	} {
 		got, _ := planFor(t, offsets...)
 		require.Equal(t, want, got, offsets)

@@ -36,7 +36,8 @@ func (l *commitLoop) admit(a *activeTask) {
 		l.peers[partition] = new(peers)
 	}
 	a.peers, a.positions = l.peers[partition], a.task.Positions(a.positions[:0])
-	if len(a.peers.tasks) > 0 && a.isNew {
+	notBehind := func(b *activeTask) bool { return b.positions[0].Offset >= a.positions[0].Offset }
+	if a.isNew && slices.ContainsFunc(a.peers.tasks, notBehind) {
 		a.peers.gatherUntil = time.Now().Add(gatherTime)
 	}
 	a.peers.tasks = append(a.peers.tasks, a)
