@@ -74,7 +74,7 @@ func (g *generator) joinAnyColumns(left, right relation) selection {
 	if left.windows != nil {
 		shown := bounds("a")
 		if right.windows != nil {
-			condition.reference += " AND a._start = b._start AND a._end = b._end"
+			condition.reference += sameWindow
 			for i, bound := range bounds("b") {
 				shown[i] = both("COALESCE(%s, %s)", shown[i], bound).typed(bigint)
 			}
@@ -195,3 +195,6 @@ func (g *generator) testStream() selection {
 	out.delayed = in.delayed
 	return out
 }
+
+// sameWindow is what Sluice adds to the ON of two windowed tables.
+const sameWindow = " AND a._start = b._start AND a._end = b._end"

@@ -28,6 +28,8 @@ type relation struct {
 	untimed bool
 	// windows is set for a windowed table. The reference has its bounds in _start and _end.
 	windows *windowing
+	// hadWindows takes its place in a pull query, where the windows matter only to a join of two such tables.
+	hadWindows bool
 	// final says that each window is written once.
 	final bool
 }

@@ -31,7 +31,7 @@ func (g *generator) pulledRows() relation {
 		rows = g.operand(g.selectPulled, func(*source) bool { return true })
 	}
 	// The bounds of windows are among the values, and the reference needs no more of them.
-	rows.windows, rows.table = nil, true
+	rows.hadWindows, rows.windows, rows.table = rows.windows != nil, nil, true
 	return rows
 }
 
@@ -99,6 +99,9 @@ func (g *generator) joinPulled() selection {
 			from, where = both("%s%s %s", from, pick(g.random, ",", " CROSS JOIN"), next.as(alias)), on
 		} else {
 			from = both("%s %s JOIN %s%s", from, kind, next.as(alias), clause("ON", on))
+		}
+		if alias == "b" && first.hadWindows && next.hadWindows {
+			from.reference += sameWindow
 		}
 		columns = slices.Concat(columns, next.scope(alias))
 		if alias == "b" {

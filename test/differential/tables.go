@@ -154,7 +154,8 @@ func (g *generator) unionTables(d demand) selection {
 		}
 		s := selecting{keys: append(keys, same(fmt.Sprintf("'branch %d'", i), text)), values: in.scope("a").expressions(g.random, values)}
 		if last := len(values) - 1; i > 0 && g.chance(30) {
-			s.values[last] = same("NULL", values[last])
+			// DuckDB stores a bare NULL as an INTEGER.
+			s.values[last] = expression{"NULL", fmt.Sprintf("CAST(NULL AS %s)", values[last]), values[last]}
 		}
 		branches = append(branches, g.finish(s, "%s%s", in.as("a"), clause("WHERE", in.scope("a").where(g.random, 40))))
 	}
