@@ -34,7 +34,8 @@ func (b *binder) pullJoin(sc *scope, join *syntax.Join, left, right relation) (r
 	for i, bound := range r.bounds {
 		both := []*pb.Expr{left.bounds[i].Ref(), right.bounds[i].Ref()}
 		either, _ := expr.Call("COALESCE", both) // It cannot fail on two BIGINTs.
-		if i < windowKeys(left.window) {
+		// Windows of different lengths may share their start.
+		if i < windowKeys(left.window) || !alike(left.window, right.window) {
 			conditions = append(conditions, mustBinary(pb.Expr_OP_EQUAL, both[0], both[1]))
 		}
 		project.Outputs = append(project.Outputs, logical.Output{Column: bound, Expr: either})
